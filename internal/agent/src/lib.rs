@@ -1,0 +1,1 @@
+//! Galley's drivers for agent programs, and their prompts.

@@ -1,0 +1,154 @@
+//! What agents are asked, as data. Every list is always present.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CommitId, Criterion, Dimension, FindingId, Permission, RepoPath, Severity, Skeleton, TreeId};
+
+/// The work order.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ExecutorRequest {
+    pub task_id: String,
+    pub attempt: u32,
+    /// Attempts left after this one; `None` is unlimited.
+    pub attempts_left: Option<u32>,
+    pub goal: String,
+    pub acceptance_criteria: Vec<Criterion>,
+    /// The task's folder, if it is not the repository's root.
+    pub folder: Option<RepoPath>,
+    pub permission: Permission,
+    pub allowed_paths: Vec<String>,
+    pub forbidden_paths: Vec<String>,
+    pub inputs: Vec<PlacedInput>,
+    /// The commands that Galley will run on the result.
+    pub checks: Vec<String>,
+    /// The project's own commands, by purpose.
+    pub commands: BTreeMap<String, String>,
+    /// Constraints, decisions and risks from the task and the profile, a sentence each.
+    pub guidance: Vec<String>,
+    pub skeletons: Vec<Skeleton>,
+    /// Files in which a merge of the base left conflict markers.
+    pub conflicts: Vec<RepoPath>,
+    pub open_findings: Vec<OpenFinding>,
+    pub revision_requests: Vec<String>,
+    /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a gate, check or hook.
+    pub feedback: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlacedInput {
+    pub path: RepoPath,
+    pub description: Option<String>,
+    pub commit: bool,
+}
+
+/// What one reviewer is shown.
+#[derive(Debug, Clone, Serialize)]
+pub struct ReviewRequest {
+    pub round: u32,
+    pub reviewer: String,
+    /// A built-in focus by name, or the user's own words.
+    pub focus: Option<String>,
+    pub goal: String,
+    /// With people's revision requests among them, as `R1`, `R2`, …
+    pub acceptance_criteria: Vec<Criterion>,
+    /// The supervisor's own last rulings, so that one that starts afresh can judge from a delta.
+    pub earlier_acceptance: Vec<crate::CriterionRuling>,
+    pub base: CommitId,
+    pub tree: TreeId,
+    /// What a read-only task found. It is reviewed in place of a change.
+    pub report: Option<String>,
+    pub inputs: Vec<PlacedInput>,
+    pub skeletons: Vec<Skeleton>,
+    pub checks: Vec<CheckResult>,
+    pub excluded: Vec<Exclusion>,
+    pub changed_paths: Vec<RepoPath>,
+    pub outside_scope: Vec<RepoPath>,
+    pub warnings: Vec<String>,
+    /// The repository's review rules, from the base commit.
+    pub rules: Option<String>,
+    pub dimensions: Vec<Dimension>,
+    pub blocking_severities: Vec<Severity>,
+    /// What the profile asks of evidence, a sentence each.
+    pub guidance: Vec<String>,
+    pub diff: DiffPayload,
+    pub open_findings: Vec<OpenFinding>,
+    pub dismissed_findings: Vec<DismissedFinding>,
+    /// What was wrong with this reviewer's last answer, when it is asked once more.
+    pub fault: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct DiffPayload {
+    pub mode: DiffMode,
+    pub text: String,
+    pub omitted: Vec<OmittedFile>,
+    /// The whole diff from the base, kept with the evidence.
+    pub full_patch: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DiffMode {
+    Full,
+    Delta,
+    Unchanged,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OmittedFile {
+    pub path: RepoPath,
+    pub added: u64,
+    pub removed: u64,
+    /// False for lockfiles and generated files, which a reviewer need not open.
+    pub must_open: bool,
+}
+
+/// A finding at today's location.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct OpenFinding {
+    pub id: FindingId,
+    pub file: Option<RepoPath>,
+    pub line: Option<u32>,
+    pub severity: Severity,
+    pub category: String,
+    pub title: String,
+    pub detail: String,
+    pub dispute: Option<String>,
+    /// Whether it stands between the change and its acceptance.
+    pub blocking: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct DismissedFinding {
+    pub id: FindingId,
+    pub title: String,
+    pub reason: String,
+}
+
+/// A path that differs on disk but is not part of the submission.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Exclusion {
+    pub path: RepoPath,
+    pub reason: String,
+}
+
+/// A check as Galley itself ran it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub id: String,
+    /// The command that decided: the first to pass, else the last one tried.
+    pub command: String,
+    pub required: bool,
+    pub passed: bool,
+    /// It failed, then passed when run again.
+    pub flaky: bool,
+    /// Commands that were tried first and failed.
+    pub failed_commands: Vec<String>,
+    /// The start and end of what it printed.
+    pub output: String,
+    pub duration_ms: u64,
+    pub log: PathBuf,
+}

@@ -1,0 +1,231 @@
+//! What a task runs with, once its file, the profiles and daemon.yaml are laid over each other.
+//!
+//! Settings are recorded in the task's journal, so they hold no keys, and a new field needs a default.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Severity;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub executor: Agent,
+    pub review: ReviewSettings,
+    /// The profile's checks, then each criterion's.
+    pub checks: Vec<Check>,
+    /// The program that runs setup commands and checks with `-c`.
+    pub shell: PathBuf,
+    pub parallel_checks: bool,
+    pub setup: Vec<SetupCommand>,
+    pub discover_setup: bool,
+    pub allowed_paths: crate::PathRules,
+    pub forbidden_paths: crate::PathRules,
+    pub allow_secrets: crate::PathRules,
+    pub permission: Permission,
+    /// False under `constraints.network: deny` or `approval_required`.
+    pub network: bool,
+    pub limits: Limits,
+    pub commands: BTreeMap<String, String>,
+    /// Constraints, decisions and risks for the executor, a sentence each.
+    pub guidance: Vec<String>,
+    pub skeleton: Option<SkeletonSettings>,
+    pub pr: PrSettings,
+    pub cleanup_worktree: bool,
+    /// Ignored folders that survive in a worktree from one task to the next.
+    pub keep: Vec<String>,
+}
+
+/// One agent program, and how to ask it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Agent {
+    pub cli: Cli,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// A cap on one run, where the program can keep one.
+    pub max_budget_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cli {
+    #[default]
+    Claude,
+    Codex,
+    Glm,
+    Kimi,
+    Grok,
+    /// Any program. `name` is `command`, or its name under `agents:` in daemon.yaml.
+    Command {
+        name: String,
+        argv: Vec<String>,
+    },
+}
+
+impl Cli {
+    /// As it is written after `cli:`.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Glm => "glm",
+            Self::Kimi => "kimi",
+            Self::Grok => "grok",
+            Self::Command { name, .. } => name,
+        }
+    }
+
+    /// The program that has to be installed.
+    pub fn program(&self) -> &str {
+        match self {
+            Self::Glm | Self::Kimi => "claude",
+            Self::Command { argv, .. } => argv.first().map_or("", String::as_str),
+            _ => self.name(),
+        }
+    }
+
+    /// What a rate limit or a failed login pauses. Unnamed commands share a limit only if they are the same command.
+    pub fn provider(&self) -> String {
+        match self {
+            Self::Command { name, argv } if name == "command" => {
+                format!("command-{}", &crate::digest(argv.join("\0"))[..8])
+            }
+            _ => self.name().to_owned(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReviewSettings {
+    /// `None` is the `checks` supervisor: no model, it accepts when every check passes.
+    pub supervisor: Option<Agent>,
+    pub reviewers: Vec<Reviewer>,
+    pub auto_select: bool,
+    pub dimensions: Vec<Dimension>,
+    pub policy: PassPolicy,
+    /// The profile's evidence requirements, a sentence each.
+    pub guidance: Vec<String>,
+}
+
+/// The name under which the supervisor's findings and rulings are recorded. No other reviewer may take it.
+pub const SUPERVISOR: &str = "supervisor";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reviewer {
+    pub name: String,
+    pub agent: Agent,
+    pub focus: Option<String>,
+    /// Empty means every change.
+    pub paths: crate::PathRules,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dimension {
+    pub id: String,
+    pub weight: f64,
+    pub required: bool,
+    /// What passing means.
+    pub pass: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PassPolicy {
+    pub blocking_severities: Vec<Severity>,
+    pub min_score: u32,
+    pub required_dimensions_must_pass: bool,
+    pub unresolved_high_findings_allowed: u32,
+}
+
+impl Default for PassPolicy {
+    fn default() -> Self {
+        Self {
+            blocking_severities: vec![Severity::Critical, Severity::High, Severity::Medium],
+            min_score: 0,
+            required_dimensions_must_pass: true,
+            unresolved_high_findings_allowed: 0,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    /// The profile's id for it, or the criterion's.
+    pub id: String,
+    /// Tried in order; the first to pass counts.
+    pub commands: Vec<String>,
+    pub required: bool,
+    pub retries: u32,
+    /// A criterion's check is expected to fail on the base, and runs in the task's folder.
+    pub from_criterion: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Criterion {
+    pub id: String,
+    pub text: String,
+    pub verification: Option<String>,
+    pub check: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SetupCommand {
+    /// A shell command.
+    pub run: String,
+    /// What it provides.
+    #[serde(default)]
+    pub why: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Permission {
+    ReadOnly,
+    #[default]
+    Edit,
+    SandboxFullAccess,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// Executor attempts; 0 is unlimited.
+    pub loop_budget: u32,
+    pub timeout_ms: u64,
+    pub max_cost_usd: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub max_changed_paths: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { loop_budget: 5, timeout_ms: 3_600_000, max_cost_usd: None, max_tokens: None, max_changed_paths: 2000 }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SkeletonSettings {
+    /// Every criterion must get one.
+    pub required: bool,
+    pub allowed_paths: crate::PathRules,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PrSettings {
+    pub enabled: bool,
+    pub base: Option<String>,
+    pub draft: bool,
+    /// Whether `/galley` comments are obeyed.
+    pub comments: bool,
+    /// Whether they are acknowledged.
+    pub reply: bool,
+    pub fix_ci: bool,
+}

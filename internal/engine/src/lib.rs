@@ -1,0 +1,1 @@
+//! The steps of a Galley task, the scheduler and the daemon.

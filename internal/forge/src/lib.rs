@@ -1,0 +1,1 @@
+//! Galley's pull requests on GitHub and Azure DevOps.

@@ -1,0 +1,1 @@
+//! Galley's findings ledger, review payloads and gates.

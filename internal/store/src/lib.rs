@@ -1,0 +1,1 @@
+//! Galley's root on disk: queue folders, claims, journals, evidence.

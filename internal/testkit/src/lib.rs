@@ -1,0 +1,1 @@
+//! Scratch repositories, scripted agents and stand-in servers for Galley's tests.

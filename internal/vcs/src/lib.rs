@@ -1,0 +1,1 @@
+//! Galley's worktrees, path sets, staging, diffs and commits.
