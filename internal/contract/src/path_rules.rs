@@ -1,24 +1,233 @@
 //! Lists of paths and patterns: `allowed_paths`, `forbidden_paths`, `allow_secrets`, a reviewer's `paths`.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, OnceLock};
+
+use bstr::ByteSlice;
+use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::RepoPath;
+use crate::task_file::is_windows_path;
+use crate::{RepoPath, one_line};
 
 /// Entries that have been made relative to the repository's root.
+///
+/// An entry covers what lies under it, and matches both as a glob and as a literal name. In JSON this is a list, in
+/// which a plain string is an entry at the root.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PathRules {
+    rules: Vec<Rule>,
+    /// Built on first use, as most settings that are read from a journal never match a path.
+    #[serde(skip)]
+    matchers: Arc<OnceLock<Vec<Matcher>>>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct PathRules(Vec<String>);
+#[serde(from = "StoredRule")]
+struct Rule {
+    /// Where the pattern starts. It is kept apart because a folder's name is never a glob.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<RepoPath>,
+    /// Empty for everything.
+    pattern: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    any_depth: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ignore_case: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredRule {
+    Plain(String),
+    Full {
+        folder: Option<RepoPath>,
+        pattern: String,
+        #[serde(default)]
+        any_depth: bool,
+        #[serde(default)]
+        ignore_case: bool,
+    },
+}
+
+impl From<StoredRule> for Rule {
+    fn from(stored: StoredRule) -> Self {
+        match stored {
+            StoredRule::Plain(pattern) => {
+                Self::new(&pattern, None, false).unwrap_or(Self { pattern, ..Self::default() })
+            }
+            StoredRule::Full { folder, pattern, any_depth, ignore_case } => {
+                Self { folder, pattern, any_depth, ignore_case }
+            }
+        }
+    }
+}
 
 impl PathRules {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.rules.is_empty()
     }
 
     pub fn covers(&self, path: &RepoPath) -> bool {
-        self.0.iter().filter_map(|entry| RepoPath::new(entry).ok()).any(|entry| path.is_within(&entry))
+        let matchers = self.matchers.get_or_init(|| self.rules.iter().map(Matcher::new).collect());
+        let folded = self.rules.iter().any(|rule| rule.ignore_case).then(|| fold_case(path.as_bytes()));
+        self.rules.iter().zip(matchers).any(|(rule, matcher)| {
+            matcher.covers(folded.as_deref().filter(|_| rule.ignore_case).unwrap_or(path.as_bytes()), rule.any_depth)
+        })
     }
 
     /// The entries as an agent or a user should read them.
     pub fn describe(&self) -> Vec<String> {
-        self.0.clone()
+        let describe = |rule: &Rule| match (&rule.folder, rule.pattern.as_str()) {
+            (None, "") => ".".to_owned(),
+            (None, pattern) => pattern.to_owned(),
+            (Some(folder), "") => folder.to_string(),
+            (Some(folder), pattern) => format!("{folder}/{pattern}"),
+        };
+        self.rules.iter().map(describe).collect()
     }
+
+    /// Adds an entry that starts at `folder`, or says what is wrong with it and how to mend that.
+    pub fn allow(&mut self, entry: &str, folder: Option<&RepoPath>) -> Result<(), (String, &'static str)> {
+        self.push(Rule::new(entry, folder, false)?);
+        Ok(())
+    }
+
+    /// As [`allow`](Self::allow), but letter case is ignored and a bare name matches anywhere in the repository.
+    pub fn forbid(&mut self, entry: &str, folder: Option<&RepoPath>) -> Result<(), (String, &'static str)> {
+        self.push(Rule::new(entry, folder, true)?);
+        Ok(())
+    }
+
+    fn push(&mut self, rule: Rule) {
+        if !self.rules.contains(&rule) {
+            self.rules.push(rule);
+            self.matchers = Arc::default();
+        }
+    }
+}
+
+impl PartialEq for PathRules {
+    fn eq(&self, other: &Self) -> bool {
+        self.rules == other.rules
+    }
+}
+
+impl std::fmt::Debug for PathRules {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.describe().fmt(f)
+    }
+}
+
+impl Rule {
+    /// An entry that could never match is refused, since a forbidden one would protect nothing.
+    fn new(entry: &str, folder: Option<&RepoPath>, forbidden: bool) -> Result<Self, (String, &'static str)> {
+        let refuse = |cause: &str, fix| Err((format!("`{}` {cause}", one_line(entry, 80)), fix));
+        if entry.len() > 1024 || entry.matches('{').count() > 32 {
+            return refuse("is too long for a path", "shorten it");
+        } else if entry.contains(char::is_control) {
+            return refuse(
+                "holds a line break or a control character",
+                "give one path for each item, with `/` between folders",
+            );
+        } else if entry.contains(['\u{200b}', '\u{feff}', '\u{2060}']) {
+            return refuse("holds an invisible character", "type the path again");
+        } else if entry.starts_with(['“', '‘', '„', '`']) {
+            return refuse("is in quotes that YAML keeps as part of the name", "use straight quotes");
+        } else if entry.starts_with('!') {
+            return refuse(
+                "starts with `!`, and a path list has no exceptions",
+                "list what is meant, or write `./!name` for such a name",
+            );
+        } else if entry.starts_with("~/") || entry.starts_with("$HOME") || is_windows_path(entry) {
+            return refuse("is not a path inside the repository", "write it relative to the repository");
+        } else if entry.contains("\\]") {
+            return refuse(
+                "escapes a bracket, but a backslash separates folders",
+                "drop the backslashes: a name also matches as written",
+            );
+        }
+        let slashed = entry.replace('\\', "/");
+        let mut folder = folder.filter(|_| !slashed.starts_with('/')).cloned();
+        let mut parts = Vec::new();
+        for part in slashed.split('/') {
+            match part {
+                "" | "." => {}
+                ".." if parts.pop().is_some() => {}
+                ".." => match folder {
+                    Some(inner) => folder = inner.folders().last(),
+                    None => return refuse("leaves the repository", "name a path inside it"),
+                },
+                _ => parts.push(part),
+            }
+        }
+        let pattern = parts.join("/");
+        if let Err(error) = compile(&pattern) {
+            return refuse(
+                &format!("is not a valid pattern: {}", error.kind()),
+                "close the bracket, or write `[[]` for a plain `[`",
+            );
+        }
+        let is_anchored = slashed.starts_with('/') || slashed.split('/').any(|part| part == "..");
+        let any_depth = forbidden && parts.len() == 1 && !is_anchored && !matches!(pattern.as_str(), "*" | "**");
+        Ok(Self { folder: folder.filter(|_| !any_depth), pattern, any_depth, ignore_case: forbidden })
+    }
+}
+
+struct Matcher {
+    folder: Vec<u8>,
+    literal: Vec<u8>,
+    globs: Option<GlobSet>,
+}
+
+impl Matcher {
+    fn new(rule: &Rule) -> Self {
+        let fold = |bytes: &[u8]| if rule.ignore_case { fold_case(bytes) } else { bytes.to_vec() };
+        let literal = fold(rule.pattern.as_bytes());
+        // A range such as [Z-a] is no longer one in lower case.
+        let globs = compile(&literal.to_str_lossy()).or_else(|_| compile(&rule.pattern)).ok().flatten();
+        Self { folder: rule.folder.as_ref().map_or_else(Vec::new, |folder| fold(folder.as_bytes())), literal, globs }
+    }
+
+    fn covers(&self, path: &[u8], any_depth: bool) -> bool {
+        let inside = match path.strip_prefix(self.folder.as_slice()) {
+            Some(rest) if self.folder.is_empty() => rest,
+            Some([b'/', rest @ ..]) => rest,
+            Some([]) => return self.literal.is_empty(),
+            _ => return false,
+        };
+        let matches = |name: &[u8]| {
+            name == self.literal || self.globs.as_ref().is_some_and(|globs| globs.is_match(OsStr::from_bytes(name)))
+        };
+        if any_depth {
+            return inside.split_str("/").any(matches);
+        }
+        self.literal.is_empty() || matches(inside) || inside.find_iter("/").any(|slash| matches(&inside[..slash]))
+    }
+}
+
+/// The pattern as a glob, and again with plain brackets, for `app/[id]/*.tsx`. `None` if it is only a name.
+fn compile(pattern: &str) -> Result<Option<GlobSet>, globset::Error> {
+    if !pattern.contains(['*', '?', '[', '{']) {
+        return Ok(None);
+    }
+    let glob = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build();
+    let mut set = GlobSet::builder();
+    set.add(glob(pattern)?);
+    if let Some(Ok(plain)) = pattern.contains('[').then(|| glob(&pattern.replace('[', "\\[").replace(']', "\\]"))) {
+        set.add(plain);
+    }
+    set.build().map(Some)
+}
+
+/// Lower case in any script, letter by letter. Bytes that are not UTF-8 stay.
+pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
+    let mut folded = Vec::with_capacity(bytes.len());
+    for chunk in <[u8]>::utf8_chunks(bytes) {
+        folded.extend(chunk.valid().chars().flat_map(char::to_lowercase).collect::<String>().bytes());
+        folded.extend(chunk.invalid());
+    }
+    folded
 }

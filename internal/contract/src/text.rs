@@ -12,9 +12,7 @@ pub fn printable(text: &str) -> String {
     while let Some(character) = rest.next() {
         match character {
             '\x1b' if rest.next_if_eq(&'[').is_some() => drop(rest.find(|c| !(' '..='?').contains(c))),
-            '\x1b' if rest.next_if_eq(&']').is_some() => {
-                while rest.next_if(|c| !c.is_control()).is_some() {}
-            }
+            '\x1b' if rest.next_if_eq(&']').is_some() => while rest.next_if(|c| !c.is_control()).is_some() {},
             '\x1b' => drop(rest.next_if_eq(&'\\')),
             '\n' | '\t' => out.push(character),
             _ if is_unprintable(character) => {}
