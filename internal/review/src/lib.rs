@@ -1,1 +1,85 @@
-//! Galley's findings ledger, review payloads and gates.
+//! Galley's findings ledger, review payloads and gates. Pure: no files, no programs, no clock.
+//!
+//! An [`Inspection`] reads a change as it streams past, and [`check_paths`] turns what it found into a
+//! [`PathsCleared`]. The [`Ledger`] remembers every [`Finding`] and [`Round`]. The [`Gate`] makes the only
+//! [`AcceptedTree`] there is. File contents come in through a [`Source`].
+//!
+//! One round, call by call:
+//!
+//! ```ignore
+//! // The path gates.
+//! let mut inspection = Inspection::new([(&input_path, input_bytes)]);
+//! inspection.feed(line); // for each ChangedLine from the base to the tree
+//! let seen = inspection.finish(&whole_diff, &settings.checks); // secrets, warnings, conflict_markers
+//! let cleared = check_paths(&tree, &changed, &seen.secrets, &settings)?;
+//!
+//! // What the executor declined, and where the findings are now.
+//! ledger.dispute(id, reason, "executor")?;
+//! match ledger.anchored_in().filter(|old| **old != tree).map(|old| diff(old, &tree)) {
+//!     Some(Ok(diff)) => ledger.carry(&tree, &diff, &source),
+//!     Some(Err(_gone)) => ledger.carry_by_search(&tree, &changed, &source),
+//!     None => {}
+//! }
+//!
+//! // Who is asked, and what each is shown. `galley review` skips this unless `ledger.needs_round(..)`.
+//! let subject = Subject { base, tree, brief, report: None };
+//! let panel = Panel::new(&settings.review, &changed, pick.as_ref());
+//! for name in ledger.due(&subject, &panel) {
+//!     let look = ledger.look(&name, &subject); // or Look::Full, if a resume or a replay fails
+//!     let shown = match &look {
+//!         Look::Full => whole_diff.clone(),
+//!         Look::Delta { tree: old, base: old_base } => diff(replayed(old, old_base), &subject.tree),
+//!         Look::Unchanged => Vec::new(),
+//!     };
+//!     let request = ReviewRequest {
+//!         round: ledger.round() + 1, // without the 1 in a catch-up
+//!         diff: ledger.payload(&name, look.mode(), &shown, &whole_diff, full_patch, |file| section(file)),
+//!         open_findings: ledger.findings_for(&name, &settings.review),
+//!         dismissed_findings: ledger.dismissed_findings(),
+//!         earlier_acceptance: ledger.acceptance().to_vec(),
+//!         ..
+//!     };
+//!     let verdict = ask(&request);
+//!     check_answer(&request, &verdict, name == SUPERVISOR)?; // on a fault, ask once more
+//!     answers.push(Answer::new(&request, verdict));
+//! }
+//! ledger.record_round(&subject, &panel, now, &answers, &source);
+//!
+//! let gate = Gate { ledger: &ledger, subject: &subject, panel: &panel, criteria, checks, results, since_round };
+//! match gate.decide(&cleared) {
+//!     Decision::Accept(accepted) => commit(accepted.tree()),
+//!     Decision::CatchUp(names) => {} // ask them as above, `record_catch_up`, and decide again
+//!     Decision::Revise { feedback } => work_order(feedback, ledger.open_findings(&settings.review)),
+//!     Decision::HardStop(why) | Decision::NeedsPerson(why) => stop(why),
+//! }
+//! ```
+
+mod anchor;
+mod answer;
+mod file_kind;
+mod finding;
+mod gate;
+mod inspection;
+mod ledger;
+mod panel;
+mod path_gates;
+mod payload;
+mod policy;
+mod private_key;
+mod report;
+mod round;
+mod secrets;
+mod warnings;
+mod wording;
+
+pub use anchor::Source;
+pub use answer::{Answer, check_answer};
+pub use finding::{Finding, Recovered, Ruling, RulingKind};
+pub use gate::{AcceptedTree, Decision, Gate};
+pub use inspection::{Inspected, Inspection, SecretHit};
+pub use ledger::{Ledger, RulingError, Standing, Subject};
+pub use panel::{Look, Panel, Pick};
+pub use path_gates::{PathsCleared, check_paths};
+pub use payload::MAX_DIFF_BYTES;
+pub use round::Round;
+pub use secrets::redact;

@@ -1,0 +1,63 @@
+//! What a file is, going by its name.
+
+use galley_contract::RepoPath;
+
+const LOCKFILES: &[&str] =
+    &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "go.work.sum", "package.resolved"];
+const GENERATED_ENDINGS: &[&str] = &[
+    ".lock",
+    ".lockb",
+    ".lockfile",
+    ".lock.json",
+    ".lock.hcl",
+    ".min.js",
+    ".min.css",
+    ".js.map",
+    ".css.map",
+    ".pb.go",
+    ".pb.cc",
+    ".pb.h",
+    "_pb2.py",
+    "_pb2.pyi",
+    "_pb2_grpc.py",
+    ".g.dart",
+    ".freezed.dart",
+    ".designer.cs",
+    ".gen.go",
+    ".gen.ts",
+];
+const GENERATED_FOLDERS: &[&str] = &["generated", "__generated__", "node_modules"];
+const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "spec", "e2e"];
+const PROSE_ENDINGS: &[&str] = &[".md", ".mdx", ".rst", ".adoc"];
+
+pub(crate) fn lowercase_name(path: &RepoPath) -> String {
+    String::from_utf8_lossy(path.file_name()).to_ascii_lowercase()
+}
+
+fn lies_in(path: &RepoPath, folders: &[&str]) -> bool {
+    let mut parts = path.as_bytes().rsplit(|byte| *byte == b'/').skip(1);
+    parts.any(|part| folders.iter().any(|folder| part.eq_ignore_ascii_case(folder.as_bytes())))
+}
+
+/// A lockfile or a tool's output. A header that says so does not count: anyone can type one.
+pub(crate) fn is_generated(path: &RepoPath) -> bool {
+    let name = lowercase_name(path);
+    LOCKFILES.contains(&name.as_str())
+        || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || [".generated.", "_generated."].iter().any(|part| name.contains(part))
+        || lies_in(path, GENERATED_FOLDERS)
+}
+
+pub(crate) fn is_prose(path: &RepoPath) -> bool {
+    let name = lowercase_name(path);
+    PROSE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+pub(crate) fn is_test(path: &RepoPath) -> bool {
+    let name = String::from_utf8_lossy(path.file_name());
+    let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
+    let named_so = stem.starts_with("test_")
+        || matches!(stem, "test" | "tests")
+        || ["_test", "_tests", ".test", "-test", "_spec", ".spec", "Test", "Tests"].iter().any(|e| stem.ends_with(e));
+    (named_so || lies_in(path, TEST_FOLDERS)) && !is_prose(path)
+}

@@ -1,0 +1,157 @@
+//! One fault, and everything that was ruled on it.
+
+use galley_contract::{FindingId, FindingState, RepoPath, Severity, TreeId, head_and_tail, one_line, printable};
+use serde::{Deserialize, Serialize};
+
+use crate::anchor::Anchor;
+use crate::{Subject, redact};
+
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_TEXT_BYTES: usize = 2000;
+
+/// Its texts are printable, capped and free of secrets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: FindingId,
+    pub state: FindingState,
+    /// In the tree that the ledger is anchored in.
+    pub file: Option<RepoPath>,
+    pub line: Option<u32>,
+    pub severity: Severity,
+    pub category: String,
+    pub title: String,
+    pub detail: String,
+    /// Everyone who raised it.
+    pub reviewers: Vec<String>,
+    pub confidence: f64,
+    pub pre_existing: bool,
+    /// The reason given against it, until that is rejected or the finding is fixed.
+    pub dispute: Option<String>,
+    /// Oldest first.
+    pub history: Vec<Ruling>,
+    #[serde(default)]
+    pub(crate) anchor: Anchor,
+    /// The work that it was seen in, as `Subject::content` names it. It can't be fixed in any of those.
+    #[serde(default)]
+    pub(crate) seen_in: Vec<String>,
+    /// The dispute has not been put to a reviewer yet.
+    #[serde(default)]
+    pub(crate) unheard: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ruling {
+    /// A dispute or a person's ruling falls between rounds, and belongs to the next one.
+    pub round: u32,
+    /// `None` only for a recovered finding whose tree is unknown.
+    pub tree: Option<TreeId>,
+    pub by: String,
+    pub kind: RulingKind,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RulingKind {
+    /// Reported without enough confidence.
+    Held,
+    Raised,
+    StillPresent,
+    Regressed,
+    Fixed,
+    NotRelevant,
+    Disputed,
+    DisputeRejected,
+    /// A reviewer agrees with the dispute, but only a person may dismiss this finding.
+    DismissalAdvised,
+    Dismissed,
+}
+
+/// A finding as a pull request's comments remember it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recovered {
+    pub id: FindingId,
+    pub state: FindingState,
+    pub file: Option<RepoPath>,
+    pub line: Option<u32>,
+    pub severity: Severity,
+    pub category: String,
+    pub title: String,
+    pub detail: String,
+    /// If empty, the supervisor verifies it.
+    pub reviewers: Vec<String>,
+    pub pre_existing: bool,
+    /// Why it is disputed or was dismissed.
+    pub reason: Option<String>,
+}
+
+impl Finding {
+    /// Open or disputed.
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, FindingState::Open | FindingState::Disputed)
+    }
+
+    /// `src/list.rs:42`, `src/list.rs`, or nothing.
+    pub fn place(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(self.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}")))
+    }
+
+    /// The ruling that dismissed it, while it stays dismissed.
+    pub fn dismissal(&self) -> Option<&Ruling> {
+        self.last(&[RulingKind::Dismissed]).filter(|_| self.state == FindingState::Dismissed)
+    }
+
+    /// A line for the repository's review rules that would keep a dismissed finding from coming back.
+    pub fn suggested_rule(&self) -> Option<String> {
+        let reason = one_line(self.dismissal_reason()?, 300);
+        let place = self.file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default();
+        Some(format!("- Do not report \"{}\"{place}: {reason}", self.title))
+    }
+
+    /// The case that was made against it says more than the agreement with that case.
+    pub(crate) fn dismissal_reason(&self) -> Option<&str> {
+        self.dismissal().map(|ruling| self.dispute.as_deref().unwrap_or(&ruling.reason))
+    }
+
+    pub(crate) fn last(&self, kinds: &[RulingKind]) -> Option<&Ruling> {
+        self.history.iter().rfind(|ruling| kinds.contains(&ruling.kind))
+    }
+
+    pub(crate) fn rule(&mut self, round: u32, tree: Option<&TreeId>, by: &str, kind: RulingKind, reason: &str) {
+        let ruling = Ruling { round, tree: tree.cloned(), by: kept_title(by), kind, reason: kept_text(reason) };
+        self.history.push(ruling);
+    }
+
+    pub(crate) fn note_sighting(&mut self, subject: &Subject) {
+        let content = subject.content();
+        if !self.seen_in.contains(&content) {
+            self.seen_in.push(content);
+        }
+    }
+
+    pub(crate) fn mark_dismissed(&mut self) {
+        self.state = FindingState::Dismissed;
+        self.unheard = false;
+        self.anchor.changed = false;
+    }
+}
+
+/// `F2 src/list.rs:131 Unclear error text`
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.place() {
+            Some(place) => write!(f, "{} {place} {}", self.id, self.title),
+            None => write!(f, "{} {}", self.id, self.title),
+        }
+    }
+}
+
+/// Masked before it is cut, since half a token is no longer recognised.
+pub(crate) fn kept_text(text: &str) -> String {
+    head_and_tail(redact(&printable(text)).trim(), MAX_TEXT_BYTES)
+}
+
+pub(crate) fn kept_title(text: &str) -> String {
+    one_line(&redact(&printable(text)), MAX_TITLE_CHARS)
+}

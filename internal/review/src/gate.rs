@@ -1,0 +1,237 @@
+//! Deciding whether a tree is accepted.
+
+use galley_contract::{
+    Check, CheckResult, Criterion, CriterionStatus, FindingState, SUPERVISOR, TreeId, VerdictStatus, count, some_of,
+};
+
+use crate::answer::same_id;
+use crate::{Finding, Ledger, Panel, PathsCleared, RulingKind, Standing, Subject, panel, policy, redact};
+
+const STUCK_ROUNDS: u32 = 3;
+const MOST_DISPUTES: usize = 2;
+
+/// Proof that a tree passed the gate, or that a person overruled it. It can't be stored: a resume decides again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AcceptedTree(TreeId);
+
+impl AcceptedTree {
+    pub fn tree(&self) -> &TreeId {
+        &self.0
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Decision {
+    Accept(AcceptedTree),
+    /// These reviewers have to see the tree before anything else can be said.
+    CatchUp(Vec<String>),
+    /// For the executor, beside the open findings.
+    Revise {
+        feedback: Vec<String>,
+    },
+    HardStop(String),
+    NeedsPerson(String),
+}
+
+/// Everything that acceptance depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Gate<'a> {
+    pub ledger: &'a Ledger,
+    pub subject: &'a Subject,
+    pub panel: &'a Panel<'a>,
+    pub criteria: &'a [Criterion],
+    /// The checks that were to run. A required one with no result has not passed. Leave out those that are waived.
+    pub checks: &'a [Check],
+    /// How they went on this very tree.
+    pub results: &'a [CheckResult],
+    /// [`Ledger::round`] at the last requeue, else 0. Stuck rounds and disputes count from there.
+    pub since_round: u32,
+}
+
+impl Gate<'_> {
+    pub fn decide(&self, cleared: &PathsCleared) -> Decision {
+        let tree = &self.subject.tree;
+        if cleared.tree() != tree {
+            let (gated, reviewed) = (cleared.tree().short(), tree.short());
+            return Decision::NeedsPerson(format!("The path gates passed tree {gated}, but {reviewed} was reviewed."));
+        }
+        let failed = self.failed_checks(true);
+        if !failed.is_empty() {
+            return Decision::Revise { feedback: failed };
+        }
+        if self.has_supervisor() && self.word_of(SUPERVISOR).is_none() {
+            return Decision::CatchUp(vec![SUPERVISOR.to_owned()]);
+        }
+        if let Some(stop) = self.stop() {
+            return stop;
+        }
+        let objections = self.objections();
+        if !objections.is_empty() {
+            let summary = self.word_of(SUPERVISOR).filter(|word| !word.summary.is_empty());
+            let summary = summary.map(|word| format!("The supervisor says: {}", word.summary));
+            return Decision::Revise { feedback: summary.into_iter().chain(objections).collect() };
+        }
+        if let Some(why) = self.names().find_map(|name| self.will_not_open(name)) {
+            return Decision::NeedsPerson(why);
+        }
+        let behind = self.behind();
+        if !behind.is_empty() {
+            return Decision::CatchUp(behind);
+        }
+        if self.names().next().is_none() && !self.checks.iter().any(|check| check.required) {
+            let why = "Nothing has judged this change: the supervisor is `checks`, and no required check ran. \
+                       Add a check, or name a model as the supervisor.";
+            return Decision::NeedsPerson(why.to_owned());
+        }
+        Decision::Accept(AcceptedTree(tree.clone()))
+    }
+
+    /// A person accepts the tree that passed the path gates. Also says what that overrules, a sentence each.
+    pub fn overrule(&self, cleared: &PathsCleared) -> (AcceptedTree, Vec<String>) {
+        let mut overruled = self.failed_checks(false);
+        overruled.extend(self.requests_to_stop().map(|(_, why)| why));
+        overruled.extend(self.objections());
+        overruled.extend(self.behind().iter().map(|name| format!("{} has not seen all of this tree.", who(name))));
+        (AcceptedTree(cleared.tree().clone()), overruled)
+    }
+
+    fn has_supervisor(&self) -> bool {
+        self.panel.settings.supervisor.is_some()
+    }
+
+    /// Everyone who has to be up to date.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let members = self.panel.members().iter().map(|member| member.name.as_str());
+        self.has_supervisor().then_some(SUPERVISOR).into_iter().chain(members)
+    }
+
+    /// What a reviewer said of this very subject.
+    fn word_of(&self, name: &str) -> Option<&Standing> {
+        self.ledger.standings.get(name).filter(|standing| standing.subject == *self.subject)
+    }
+
+    fn behind(&self) -> Vec<String> {
+        let is_behind = |name: &&str| self.word_of(name).is_none_or(|word| !word.unopened.is_empty());
+        self.names().filter(is_behind).map(str::to_owned).collect()
+    }
+
+    /// Catching up has an end: a reviewer is sent back to its omitted files once in a round.
+    fn will_not_open(&self, name: &str) -> Option<String> {
+        let unopened = &self.word_of(name)?.unopened;
+        let answers = self.ledger.rounds.last()?.reviewers.iter().filter(|reviewer| *reviewer == name).count();
+        (answers >= 2 && !unopened.is_empty()).then(|| {
+            format!("{} was asked twice and did not open {}, too big for its diff.", who(name), some_of(unopened, 10))
+        })
+    }
+
+    fn failed_checks(&self, with_output: bool) -> Vec<String> {
+        let required = || self.checks.iter().filter(|check| check.required);
+        let failed = self.results.iter().filter(|result| !result.passed);
+        let failed = failed.filter(|result| result.required || required().any(|check| check.id == result.id));
+        let failed = failed.map(|CheckResult { id, command, output, .. }| match output.trim_end() {
+            output if with_output && !output.is_empty() => format!("The check {id} failed: {command}\n{output}"),
+            _ => format!("The check {id} failed: {command}"),
+        });
+        let not_run = required().filter(|check| !self.results.iter().any(|result| result.id == check.id));
+        let not_run = not_run.map(|check| format!("The check {} has not run on this tree.", check.id));
+        failed.chain(not_run).map(|text| redact(&text).into_owned()).collect()
+    }
+
+    /// Each with whether it ends the task outright, which only the supervisor may ask.
+    fn requests_to_stop(&self) -> impl Iterator<Item = (bool, String)> {
+        self.names().filter_map(|name| {
+            let word = self.word_of(name)?;
+            let wish = match word.status {
+                VerdictStatus::HardStop => "asks to stop",
+                VerdictStatus::NeedsSupervisorReview => "asks for a person's decision",
+                VerdictStatus::Accepted | VerdictStatus::NeedsRevision => return None,
+            };
+            let is_final = name == SUPERVISOR && word.status == VerdictStatus::HardStop;
+            Some((is_final, sentence(format!("{} {wish}", who(name)), &word.summary)))
+        })
+    }
+
+    fn stop(&self) -> Option<Decision> {
+        if let Some((is_final, why)) = self.requests_to_stop().next() {
+            return Some(if is_final { Decision::HardStop(why) } else { Decision::NeedsPerson(why) });
+        }
+        let deadlocks: Vec<String> = self.blockers().into_iter().filter_map(|f| self.deadlock(f)).collect();
+        (!deadlocks.is_empty()).then(|| Decision::NeedsPerson(deadlocks.join("\n")))
+    }
+
+    fn blockers(&self) -> Vec<&Finding> {
+        policy::blockers(&self.ledger.findings, self.panel.settings)
+    }
+
+    /// Why more rounds would not settle a blocker.
+    fn deadlock(&self, finding: &Finding) -> Option<String> {
+        let recent = || finding.history.iter().filter(|ruling| ruling.round > self.since_round);
+        let opened = finding.last(&[RulingKind::Raised, RulingKind::Regressed]).or(finding.history.first());
+        let age = self.ledger.round().saturating_sub(opened.map_or(0, |ruling| ruling.round).max(self.since_round));
+        let why = if recent().next_back().is_some_and(|ruling| ruling.kind == RulingKind::DismissalAdvised) {
+            "is disputed and the reviewer agrees, but only a person may dismiss it".to_owned()
+        } else if recent().filter(|ruling| ruling.kind == RulingKind::Disputed).count() >= MOST_DISPUTES {
+            "was disputed twice".to_owned()
+        } else if age >= STUCK_ROUNDS {
+            format!("is still open after {}", count(age as usize, "more round"))
+        } else if panel::judges(finding, self.panel.settings).is_empty() {
+            "has no reviewer left to rule on it".to_owned()
+        } else {
+            return None;
+        };
+        Some(format!("{finding} ({}) {why}.", finding.severity))
+    }
+
+    /// What the executor has to mend.
+    fn objections(&self) -> Vec<String> {
+        let mut objections = self.unmet_criteria();
+        objections.extend(self.blockers().into_iter().map(|finding| {
+            let open = format!("{finding} ({})", finding.severity);
+            match finding.history.last() {
+                Some(last) if last.kind == RulingKind::DisputeRejected => {
+                    sentence(format!("{open} stands, and the dispute was rejected"), &last.reason)
+                }
+                Some(last) if last.kind == RulingKind::StillPresent => {
+                    sentence(format!("{open} is still present"), &last.reason)
+                }
+                _ if finding.state == FindingState::Disputed => format!("{open} is disputed, and was not dismissed."),
+                _ => format!("{open} is open."),
+            }
+        }));
+        let (score, least) = (self.ledger.score(self.panel.settings), self.panel.settings.policy.min_score);
+        if score < least {
+            objections.push(format!("The score is {score} and has to reach {least}; each open finding lowers it."));
+        }
+        objections
+    }
+
+    fn unmet_criteria(&self) -> Vec<String> {
+        if !self.has_supervisor() {
+            return Vec::new();
+        }
+        let word = self.word_of(SUPERVISOR);
+        // With no criterion to satisfy and no finding to weigh, the status is all that the supervisor said.
+        let refused = word.is_some_and(|word| word.status == VerdictStatus::NeedsRevision);
+        if refused && self.criteria.is_empty() && self.ledger.findings.is_empty() {
+            return vec!["The supervisor asks for a revision.".to_owned()];
+        }
+        let unmet = |Criterion { id, text, .. }: &Criterion| {
+            let mut rulings = word.iter().flat_map(|word| &word.acceptance).filter(|r| same_id(&r.id, id)).peekable();
+            let text = crate::finding::kept_title(text);
+            if rulings.peek().is_none() {
+                return Some(format!("{id} ({text}) was not confirmed by the supervisor."));
+            }
+            let against = rulings.find(|ruling| ruling.status == CriterionStatus::NotSatisfied)?;
+            Some(sentence(format!("{id} ({text}) is not satisfied"), &against.evidence))
+        };
+        self.criteria.iter().filter_map(unmet).collect()
+    }
+}
+
+fn who(name: &str) -> String {
+    if name == SUPERVISOR { "The supervisor".to_owned() } else { format!("The reviewer {name}") }
+}
+
+fn sentence(claim: String, reason: &str) -> String {
+    if reason.is_empty() { claim + "." } else { format!("{claim}: {reason}") }
+}
