@@ -1,1 +1,29 @@
-//! Runs any program.
+//! Runs any program within limits, keeps its output, and ends what it started.
+//!
+//! A [`Custody`] stands for everything started on behalf of one task. A [`Job`] runs one program in
+//! that custody, sends its output to [`Sink`]s and reports how it ended as [`Finished`]. Each process
+//! inherits a mark of its custody and job, so strays are found even after Galley itself was killed.
+//!
+//! This crate starts programs, writes the logs it is told to, reads the system's process table, and
+//! signals only processes that carry its mark or descend from one that does.
+
+mod awake;
+mod custody;
+mod ending;
+mod job;
+mod limits;
+mod lines;
+mod mark;
+mod pipes;
+mod platform;
+mod program;
+mod sink;
+mod sweep;
+
+pub use awake::KeepAwake;
+pub use custody::Custody;
+pub use ending::{Ending, Finished};
+pub use job::Job;
+pub use limits::Activity;
+pub use program::find_program;
+pub use sink::Sink;

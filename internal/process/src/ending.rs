@@ -1,0 +1,60 @@
+//! How a job ended.
+
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// What is left of a job that has ended.
+#[derive(Debug, Clone)]
+pub struct Finished {
+    pub ending: Ending,
+    /// Everything for `Sink::Capture`, up to 1 MiB of head and tail for `Sink::Log`, else empty.
+    pub stdout: Vec<u8>,
+    /// As `stdout`.
+    pub stderr: Vec<u8>,
+    pub elapsed: Duration,
+}
+
+impl Finished {
+    /// Whether the program exited by itself with code 0.
+    pub fn success(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+}
+
+/// Why a job ended. It displays as a phrase that follows the program's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(i32),
+    /// Ended by a signal that Galley did not send.
+    Signalled(i32),
+    TimedOut,
+    Idle,
+    /// Its custody was told to stop.
+    Stopped,
+    /// It gave its result but did not exit, so Galley ended it.
+    Lingered,
+}
+
+impl Ending {
+    pub(crate) fn of(status: ExitStatus) -> Self {
+        status.code().map_or_else(|| Self::Signalled(status.signal().unwrap_or_default()), Self::Exited)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited with code {code}"),
+            Self::Signalled(signal) => write!(f, "was ended by signal {signal}"),
+            Self::TimedOut => f.write_str("ran out of time"),
+            Self::Idle => f.write_str("was silent for too long"),
+            Self::Stopped => f.write_str("was stopped"),
+            Self::Lingered => f.write_str("gave its result but had to be ended"),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Deciding when a job has had long enough. Nothing here reads a clock or touches a process.
+
+use std::time::Duration;
+
+use crate::Ending;
+
+/// How long a program may take to exit once its result is in.
+const LINGER: Duration = Duration::from_secs(3);
+/// A running job is looked at many times a second, so a longer gap means the machine was suspended.
+const LONGEST_STEP: Duration = Duration::from_secs(2);
+/// Children that use less of a processor than one part in this many are only ticking over.
+const WORKING_SHARE: u32 = 10;
+
+/// What a line of output says about the program that printed it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    /// It is alive; nothing else changes.
+    Output,
+    /// It is inside a tool call, so the idle limit is off until `Waiting`. This takes back a `Done`.
+    Busy,
+    /// It is waiting for its model, so the idle limit applies.
+    Waiting,
+    /// Its result is in. If it has not exited three seconds later, it is ended.
+    Done,
+}
+
+/// What a job's child processes have been doing.
+#[derive(Debug, Default)]
+pub(crate) struct Effort {
+    pub cpu: Duration,
+    /// The pids of those that are on a processor or queueing for one.
+    pub runnable: Vec<i32>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Limits {
+    pub timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    /// How long the job has run while the machine was awake. The other times are on this clock.
+    now: Duration,
+    last_sign_of_life: Duration,
+    in_tool_call: bool,
+    done_at: Option<Duration>,
+    /// Taken halfway through a silence.
+    sample: Option<(Duration, Effort)>,
+}
+
+impl Limits {
+    pub fn advance(&mut self, step: Duration) {
+        self.now += step.min(LONGEST_STEP);
+    }
+
+    pub fn observe(&mut self, activity: Activity) {
+        self.last_sign_of_life = self.now;
+        self.sample = None;
+        match activity {
+            Activity::Output => {}
+            Activity::Busy => (self.in_tool_call, self.done_at) = (true, None),
+            Activity::Waiting => self.in_tool_call = false,
+            Activity::Done => self.done_at = self.done_at.or(Some(self.now)),
+        }
+    }
+
+    /// Why the job must end now, if it must. `effort` is called at most twice in one idle period.
+    pub fn verdict(&mut self, stop: bool, effort: impl FnOnce() -> Effort) -> Option<Ending> {
+        let timed_out = self.timeout.is_some_and(|limit| self.now >= limit);
+        match self.done_at {
+            // A result that is in has been paid for, whatever else ends the program.
+            Some(at) => (stop || timed_out || self.now - at >= LINGER).then_some(Ending::Lingered),
+            None if stop => Some(Ending::Stopped),
+            None if timed_out => Some(Ending::TimedOut),
+            None => self.is_idle(effort).then_some(Ending::Idle),
+        }
+    }
+
+    fn is_idle(&mut self, effort: impl FnOnce() -> Effort) -> bool {
+        let Some(limit) = self.idle_timeout.filter(|_| !self.in_tool_call) else { return false };
+        let silence = self.now - self.last_sign_of_life;
+        match &self.sample {
+            None if silence >= limit / 2 => self.sample = Some((self.now, effort())),
+            Some((at, before)) if silence >= limit => {
+                let after = effort();
+                let computed = after.cpu.saturating_sub(before.cpu) > (self.now - *at) / WORKING_SHARE;
+                // On a crowded machine a child can want the processor throughout and get little of it.
+                if !computed && !after.runnable.iter().any(|pid| before.runnable.contains(pid)) {
+                    return true;
+                }
+                self.observe(Activity::Output);
+            }
+            _ => {}
+        }
+        false
+    }
+}
