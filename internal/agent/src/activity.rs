@@ -1,0 +1,60 @@
+//! Tells a person what an agent is doing, in plain words and at a pace that can be read.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use galley_contract::one_line;
+use galley_review::redact;
+
+/// Lines that may come at once. One more is earned each `PACE`.
+const BURST: u32 = 30;
+const PACE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Narrator<'a> {
+    listener: &'a (dyn Fn(&str) + Sync),
+    worktree: &'a Path,
+    allowance: u32,
+    refilled: Instant,
+    last: String,
+}
+
+impl<'a> Narrator<'a> {
+    pub fn new(listener: &'a (dyn Fn(&str) + Sync), worktree: &'a Path) -> Self {
+        Self { listener, worktree, allowance: BURST, refilled: Instant::now(), last: String::new() }
+    }
+
+    /// Passes on the first line of what an agent or a program said, unless it is JSON.
+    pub fn say(&mut self, text: &str) {
+        let line = text.trim_start().lines().next().unwrap_or("");
+        let is_data = line.starts_with(['{', '}', ']', '"']) || line.starts_with("```") || line.contains("{\"");
+        if !is_data && line != "[" {
+            self.tell(line);
+        }
+    }
+
+    pub fn running(&mut self, command: &str) {
+        self.tell(&format!("Running {command}"));
+    }
+
+    /// `verb` and a path, shortened to start at the worktree.
+    pub fn touching(&mut self, verb: &str, path: &str) {
+        let path = Path::new(path);
+        self.tell(&format!("{verb} {}", path.strip_prefix(self.worktree).unwrap_or(path).display()));
+    }
+
+    fn tell(&mut self, text: &str) {
+        let earned = u32::try_from(self.refilled.elapsed().as_secs() / PACE.as_secs()).unwrap_or(BURST);
+        if earned > 0 {
+            (self.allowance, self.refilled) = (self.allowance.saturating_add(earned).min(BURST), Instant::now());
+        }
+        if self.allowance == 0 || text.is_empty() {
+            return;
+        }
+        self.allowance -= 1;
+        let line = one_line(&redact(&text[..text.floor_char_boundary(4096)]), 160);
+        if !line.is_empty() && line != self.last {
+            (self.listener)(&line);
+            self.last = line;
+        }
+    }
+}

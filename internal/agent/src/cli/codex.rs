@@ -1,0 +1,97 @@
+//! Starting Codex.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use galley_contract::Permission;
+use serde_json::Value;
+
+use super::{Call, Plan, Purpose, Scratch, read_json};
+use crate::Billing;
+use crate::answer::strict;
+use crate::environment::Environment;
+use crate::evidence::SCHEMA;
+
+pub(super) fn plan(call: &Call) -> io::Result<Plan> {
+    let (job, agent) = (call.job, call.job.agent);
+    call.evidence.write_json(SCHEMA, &strict((call.schema)()))?;
+    let scratch = Scratch::new(call)?;
+    let mut plan = Plan::default();
+    plan.args(["exec", "--json", "--disable", "unbounded_connection_retries"]);
+    plan.option("--output-schema", Some(call.evidence.path(SCHEMA)));
+    let mut config = vec![("approval_policy", Value::from("never").to_string())];
+    match call.permission() {
+        Permission::ReadOnly => plan.args(["-s", "read-only"]),
+        Permission::Edit => {
+            plan.args(["-s", "workspace-write"]);
+            let mut roots = package_caches(call.environment);
+            roots.extend(Some(job.worktree.to_owned()).filter(|worktree| worktree != job.cwd));
+            roots.iter().for_each(|root| plan.option("--add-dir", Some(root)));
+            config.push(("sandbox_workspace_write.network_access", job.network.to_string()));
+            // The shared temporary folder may hold other people's worktrees. It gets one of its own.
+            config.push(("sandbox_workspace_write.exclude_slash_tmp", "true".into()));
+            plan.littered = roots;
+            plan.littered.push(job.cwd.to_owned());
+        }
+        Permission::SandboxFullAccess => plan.args(["-s", "danger-full-access"]),
+    }
+    if call.purpose != Purpose::Work {
+        config.push(("project_doc_max_bytes", "0".into()));
+        config.push(("skills.include_instructions", "false".into()));
+        config.push(("projects", distrust(job.cwd, job.worktree)));
+    }
+    plan.option("-m", agent.model.as_ref());
+    let effort = if call.purpose == Purpose::Pick { Some("low") } else { agent.effort.as_deref() };
+    config.extend(effort.map(|effort| ("model_reasoning_effort", Value::from(effort).to_string())));
+    for (name, value) in config {
+        plan.args(["-c", &format!("{name}={value}")]);
+    }
+    plan.option("resume", call.resume.as_ref().map(|session| &session.id));
+    plan.args(["-"]);
+    plan.set.push(("TMPDIR", scratch.path().into()));
+    plan.scratch = Some(scratch);
+    Ok(plan)
+}
+
+/// A worktree inherits the trust that the user gave its repository, and with it `.codex/` would be loaded: settings,
+/// hooks and MCP servers. This TOML table takes the trust away from each folder that could hold one.
+fn distrust(cwd: &Path, worktree: &Path) -> String {
+    let folders = cwd.ancestors().take_while(|folder| folder.starts_with(worktree)).chain([cwd, worktree]);
+    let spellings = folders.flat_map(|folder| [Some(folder.to_owned()), folder.canonicalize().ok()]).flatten();
+    let entries = spellings.collect::<std::collections::BTreeSet<_>>().into_iter().map(|folder| {
+        // A JSON string is also a TOML one.
+        format!("{}={{trust_level=\"untrusted\"}}", Value::from(folder.to_string_lossy()))
+    });
+    format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
+}
+
+/// Only downloads: a package manager's settings and programs stay out of the sandbox's reach.
+fn package_caches(environment: &Environment) -> Vec<PathBuf> {
+    let cached = ["pip", "uv", "pypoetry", "go-build", "pnpm", "yarn", "Yarn", "deno", "composer"];
+    let places: [(Option<PathBuf>, &[&str]); 5] = [
+        (environment.folder("CARGO_HOME", ".cargo"), &["registry", "git"]),
+        (environment.folder("GOPATH", "go"), &["pkg"]),
+        (environment.folder("XDG_CACHE_HOME", ".cache"), &cached),
+        (environment.in_home("Library/Caches"), &cached),
+        (
+            environment.get("HOME").map(PathBuf::from),
+            &[".npm", ".local/share/pnpm/store", "Library/pnpm/store", ".bun/install/cache", ".m2/repository"],
+        ),
+    ];
+    let folders =
+        places.iter().flat_map(|(base, names)| base.iter().flat_map(|base| names.iter().map(|n| base.join(n))));
+    folders.filter(|folder| folder.is_absolute() && folder.is_dir()).collect()
+}
+
+pub(crate) fn billing(environment: &Environment) -> Billing {
+    let login = read_json(environment.folder("CODEX_HOME", ".codex").map(|home| home.join("auth.json")));
+    if environment.get("CODEX_API_KEY").is_some() {
+        Billing::ApiKey("CODEX_API_KEY".into())
+    } else if login["tokens"].is_object() && login["auth_mode"] != "apikey" {
+        Billing::Subscription
+    } else if login["OPENAI_API_KEY"].is_string() {
+        Billing::ApiKey("OPENAI_API_KEY".into())
+    } else {
+        Billing::Unknown
+    }
+}

@@ -1,0 +1,167 @@
+//! One driver for each agent program: how to start it, and how to read what it prints.
+
+pub(crate) mod claude;
+mod claude_events;
+pub(crate) mod codex;
+mod codex_events;
+mod command;
+mod grok;
+mod scratch;
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use galley_contract::{Cli, Permission, Usage};
+use galley_process::Activity;
+use serde_json::Value;
+
+use self::scratch::Scratch;
+use crate::activity::Narrator;
+use crate::environment::Environment;
+use crate::evidence::Evidence;
+use crate::job::Totals;
+use crate::{Job, Limit, Session};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It works in the tree, with the job's permission and the project's own instructions.
+    Work,
+    /// It judges the tree, so it changes nothing and loads nothing from it.
+    Review,
+    /// As a review, but a cheap model will do.
+    Pick,
+}
+
+/// Everything that a driver may know of a run.
+pub(crate) struct Call<'a> {
+    pub job: &'a Job<'a>,
+    pub environment: &'a Environment,
+    pub evidence: &'a Evidence,
+    pub purpose: Purpose,
+    pub prompt_file: &'a str,
+    pub schema: fn() -> Value,
+    /// A file outside the worktree that the agent has to be able to read.
+    pub reads: Option<&'a Path>,
+    pub resume: Option<Session>,
+}
+
+impl Call<'_> {
+    pub fn permission(&self) -> Permission {
+        if self.purpose == Purpose::Work { self.job.permission } else { Permission::ReadOnly }
+    }
+
+    /// What has been counted of the conversation `id` before this run.
+    fn counted(&self, id: Option<&str>) -> Totals {
+        let same = self.resume.as_ref().filter(|session| id.is_none_or(|id| id == session.id));
+        same.map(|session| session.counted).unwrap_or_default()
+    }
+
+    fn session(&self, id: &str, counted: Totals) -> Option<Session> {
+        // It goes back on a command line, where it must not pass for an option.
+        let is_plain = id.starts_with(char::is_alphanumeric) && id.chars().all(|c| c.is_alphanumeric() || c == '-');
+        let (provider, cwd) = (self.job.agent.cli.provider(), self.job.cwd.to_string_lossy().into_owned());
+        is_plain.then(|| Session { provider, id: id.to_owned(), cwd, counted })
+    }
+}
+
+/// How to start a program.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub args: Vec<OsString>,
+    /// These are recorded, so they hold no key.
+    pub set: Vec<(&'static str, OsString)>,
+    /// Inherited variables that start with one of these are withheld.
+    pub withhold: &'static [&'static str],
+    /// It prints nothing until it ends, so silence is not idleness.
+    pub silent: bool,
+    /// Folders that it may leave empty mount points in.
+    pub littered: Vec<PathBuf>,
+    /// Removed when the plan is dropped.
+    pub scratch: Option<Scratch>,
+}
+
+impl Plan {
+    fn args<T: AsRef<OsStr>>(&mut self, args: impl IntoIterator<Item = T>) {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+    }
+
+    fn option(&mut self, name: &str, value: Option<impl AsRef<OsStr>>) {
+        if let Some(value) = value {
+            self.args([name.as_ref(), value.as_ref()]);
+        }
+    }
+}
+
+/// How the program ended, as far as a driver cares.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Code(i32),
+    Signal,
+    /// Galley ended it for its silence.
+    Idle,
+    /// Galley ended it for another reason, or was itself killed and never saw the end.
+    Cut,
+}
+
+/// A program's last word.
+pub(crate) enum Reply {
+    /// An answer that the program itself took for one.
+    Structured(Value),
+    /// Text that has to hold an answer.
+    Required(String),
+    /// Text that may hold one.
+    Text(String),
+    /// Text from a run that did not end by itself. It counts only if it holds a whole answer.
+    Unfinished(String),
+    Unusable(String),
+    Limited(Limit),
+    Failed(String),
+}
+
+pub(crate) struct Report {
+    pub reply: Option<Reply>,
+    pub usage: Usage,
+    pub session: Option<Session>,
+    /// Whether a model got as far as saying or doing anything.
+    pub worked: bool,
+}
+
+impl Report {
+    /// For a program that tells nothing of its cost.
+    fn unpriced(reply: Option<Reply>) -> Self {
+        let unpriced_runs = u32::from(!matches!(reply, Some(Reply::Limited(_))));
+        Self { reply, usage: Usage { unpriced_runs, ..Usage::default() }, session: None, worked: true }
+    }
+}
+
+pub(crate) trait Driver {
+    fn plan(&self, call: &Call) -> io::Result<Plan>;
+
+    /// Takes in one line of standard output.
+    fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity;
+
+    fn report(&self, call: &Call, exit: Exit) -> io::Result<Report>;
+}
+
+pub(crate) fn driver(cli: &Cli) -> Box<dyn Driver> {
+    match cli {
+        Cli::Claude | Cli::Glm | Cli::Kimi => Box::<claude_events::Claude>::default(),
+        Cli::Codex => Box::<codex_events::Codex>::default(),
+        Cli::Grok => Box::new(grok::Grok),
+        Cli::Command { argv, .. } => Box::new(command::Program { argv: argv.clone() }),
+    }
+}
+
+/// A string in an event, or nothing: events differ between versions, and a strange one must not end a run.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn read_json(path: Option<PathBuf>) -> Value {
+    path.and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).unwrap_or_default()
+}

@@ -1,0 +1,166 @@
+//! The files of one run, which are also how a finished run is known after a crash.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use galley_contract::DaemonConfig;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Run, Session};
+
+const VERSION: u32 = 1;
+
+pub(crate) const PLAN: &str = "command_plan.json";
+pub(crate) const RECORD: &str = "run_result.json";
+pub(crate) const REQUEST: &str = "request.json";
+pub(crate) const GUARD: &str = "guard.json";
+pub(crate) const SCHEMA: &str = "answer.schema.json";
+pub(crate) const STDOUT: &str = "agent_stdout.log";
+pub(crate) const STDERR: &str = "agent_stderr.log";
+/// Where a `command` program writes its answer.
+pub(crate) const RESULT: &str = "agent_result.json";
+
+/// More than any log that is kept, and than any answer that makes sense.
+const READ_LIMIT: u64 = 32 * 1024 * 1024;
+
+/// Written last before a program starts, so its presence means that the logs beside it belong to `key`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlanRecord {
+    pub key: String,
+    pub argv: Vec<String>,
+    pub cwd: String,
+    /// Only the variables that Galley sets.
+    pub env: BTreeMap<String, String>,
+    pub resumed: Option<Session>,
+}
+
+/// Written as soon as a program has ended.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RunRecord<A> {
+    pub key: String,
+    pub ending: String,
+    #[serde(flatten)]
+    pub run: Run<A>,
+}
+
+#[derive(Serialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// The keys in daemon.yaml. An agent can print its own environment, so whatever is kept or sent on is cleared of them.
+pub(crate) struct Keys(Vec<String>);
+
+impl Keys {
+    pub fn of(daemon: &DaemonConfig) -> Self {
+        let keys = [&daemon.glm_api_key, &daemon.kimi_api_key].into_iter().flatten().map(|key| key.trim());
+        // Hiding a placeholder such as "x" would only mangle the evidence.
+        Self(keys.filter(|key| key.len() >= 6).map(str::to_owned).collect())
+    }
+
+    pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.0.iter().fold(Cow::Borrowed(text), |text, key| {
+            if text.contains(key) { Cow::Owned(text.replace(key, "[redacted]")) } else { text }
+        })
+    }
+}
+
+pub(crate) struct Evidence {
+    dir: PathBuf,
+    pub keys: Keys,
+}
+
+impl Evidence {
+    pub fn open(dir: &Path, keys: Keys) -> io::Result<Self> {
+        fs::create_dir_all(dir).map_err(about(dir))?;
+        Ok(Self { dir: std::path::absolute(dir)?, keys })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// Whole or not at all.
+    pub fn write(&self, name: &str, text: &str) -> io::Result<()> {
+        let (partial, path) = (self.path(&format!(".{name}.partial")), self.path(name));
+        fs::write(&partial, self.keys.hide(text).as_bytes()).and_then(|()| fs::rename(&partial, &path)).map_err(
+            |error| {
+                drop(fs::remove_file(&partial));
+                about(&path)(error)
+            },
+        )
+    }
+
+    pub fn write_json(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
+        self.write(name, &(serde_json::to_string_pretty(value)? + "\n"))
+    }
+
+    pub fn write_record(&self, name: &str, content: &impl Serialize) -> io::Result<()> {
+        self.write_json(name, &Versioned { version: VERSION, content })
+    }
+
+    /// Empty if it is missing, or is not a plain file: opening a pipe that a program put there would never return.
+    pub fn read(&self, name: &str) -> io::Result<String> {
+        let path = self.path(name);
+        let mut bytes = Vec::new();
+        if path.is_file() {
+            File::open(&path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes)).map_err(about(&path))?;
+        }
+        Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    /// `None` if it is missing or torn. One from a newer Galley is an error, so that it is never replaced.
+    pub fn read_record<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
+        let Ok(record) = serde_json::from_str::<serde_json::Value>(&self.read(name)?) else { return Ok(None) };
+        if record["version"].as_u64().is_some_and(|version| version > u64::from(VERSION)) {
+            return Err(too_new(&self.path(name)));
+        }
+        Ok(serde_json::from_value(record).ok())
+    }
+
+    /// Takes the keys out of the files that the program filled.
+    pub fn scrub(&self) -> io::Result<()> {
+        for name in [STDOUT, STDERR, RESULT].into_iter().filter(|_| !self.keys.0.is_empty()) {
+            if let Cow::Owned(clean) = self.keys.hide(&self.read(name)?) {
+                self.write(name, &clean)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves an earlier run's files, and `others`, to the first free `earlier-N/`.
+    pub fn set_aside(&self, others: [&str; 2]) -> io::Result<()> {
+        // The plan goes first: after a crash half-way, what is left must not pass for a run to recover.
+        let names = [PLAN, RECORD, RESULT, STDOUT, STDERR, REQUEST, GUARD, SCHEMA].into_iter().chain(others);
+        let present: Vec<&str> = names.filter(|name| self.path(name).symlink_metadata().is_ok()).collect();
+        if present.is_empty() {
+            return Ok(());
+        }
+        for number in 1_u64.. {
+            let earlier = self.path(&format!("earlier-{number}"));
+            match fs::create_dir(&earlier) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+                made => made.map_err(about(&earlier))?,
+            }
+            for name in present {
+                fs::rename(self.path(name), earlier.join(name)).map_err(about(&earlier))?;
+            }
+            break;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+pub(crate) fn too_new(path: &Path) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("{} was written by a newer Galley; upgrade Galley", path.display()))
+}

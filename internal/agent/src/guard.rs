@@ -1,0 +1,38 @@
+//! What `galley hook` needs to know about the run that it is called from.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use galley_contract::PathRules;
+use serde::{Deserialize, Serialize};
+
+/// The content of `guard.json`. The hook is an early warning; the gates after the run are the guarantee.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Guard {
+    pub version: u32,
+    pub worktree: PathBuf,
+    pub forbidden: PathRules,
+    pub read_only: bool,
+}
+
+impl Guard {
+    pub const VERSION: u32 = 1;
+    /// The environment variable that holds the file's path during a run.
+    pub const VARIABLE: &str = "GALLEY_GUARD";
+
+    /// Refuses a file from a newer Galley.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let guard: Self = serde_json::from_slice(&std::fs::read(path)?)?;
+        if guard.version > Self::VERSION {
+            return Err(crate::evidence::too_new(path));
+        }
+        Ok(guard)
+    }
+}
+
+/// The shell command that calls the hook, unless `program` is something else that links this crate.
+pub(crate) fn hook_command(program: &Path) -> Option<String> {
+    // Linux marks the path of a program that has been upgraded while it runs.
+    let path = program.to_str()?.trim_end_matches(" (deleted)");
+    (Path::new(path).file_name()? == "galley").then(|| format!("'{}' hook", path.replace('\'', r"'\''")))
+}

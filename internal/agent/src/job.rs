@@ -1,0 +1,118 @@
+//! What a caller gives and gets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use galley_contract::{Agent, Criterion, DaemonConfig, PathRules, Permission, PlacedInput, RepoPath, Role, Usage};
+use galley_process::Custody;
+use serde::{Deserialize, Serialize};
+
+use crate::Limit;
+
+/// Who runs, where, and within which limits.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub agent: &'a Agent,
+    pub role: Role,
+    pub task_id: &'a str,
+    pub attempt: u32,
+    /// Where the program starts: the worktree, or the task's folder in it.
+    pub cwd: &'a Path,
+    pub worktree: &'a Path,
+    /// The folder for the evidence. Files in it that a run does not write are left alone.
+    pub dir: &'a Path,
+    /// Names this logical run. One that finished in `dir` under the same key is returned, not repeated. A run that
+    /// was stopped, limited or could not resume has not finished.
+    pub key: String,
+    pub permission: Permission,
+    pub network: bool,
+    pub timeout: Duration,
+    pub daemon: &'a DaemonConfig,
+    /// Ignored if it belongs to another provider or another `cwd`.
+    pub resume: Option<&'a Session>,
+    pub forbidden: &'a PathRules,
+    pub custody: &'a Custody,
+    /// Gets one printable line in plain words, such as "Reading src/a.rs". A chatty program's lines are thinned out.
+    pub on_activity: &'a (dyn Fn(&str) + Sync),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run<A> {
+    pub outcome: Outcome<A>,
+    /// This run's alone, even if it resumed another.
+    pub usage: Usage,
+    pub session: Option<Session>,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome<A> {
+    Answered(A),
+    /// The program ended well, but its answer cannot be used. The text names the fault.
+    BadAnswer(String),
+    Limited(Limit),
+    /// The conversation could not be taken up again, and no work was done. Run again without it.
+    ResumeFailed(String),
+    Crashed(String),
+    TimedOut,
+    Idle,
+    Stopped,
+}
+
+impl<A> Outcome<A> {
+    pub(crate) fn is_finished(&self) -> bool {
+        !matches!(self, Self::Stopped | Self::Limited(_) | Self::ResumeFailed(_))
+    }
+}
+
+/// A conversation that can be resumed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub(crate) provider: String,
+    pub(crate) id: String,
+    pub(crate) cwd: String,
+    /// Programs report some figures for the whole conversation. This much of them has been counted.
+    #[serde(default)]
+    pub(crate) counted: Totals,
+}
+
+impl Session {
+    /// Whether `agent` is the program that holds this conversation.
+    pub fn fits(&self, agent: &Agent) -> bool {
+        self.provider == agent.cli.provider()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Totals {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct SelectionRequest {
+    pub goal: String,
+    pub changed_paths: Vec<RepoPath>,
+    /// Each one's name and focus. An empty focus means the built-in one of that name.
+    pub reviewers: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct SetupRequest {
+    /// The configured setup command that failed, with its output.
+    pub failed: Option<String>,
+    /// The project's own commands by purpose, which have to work afterwards.
+    pub commands: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct SkeletonRequest {
+    pub goal: String,
+    pub acceptance_criteria: Vec<Criterion>,
+    pub allowed_paths: Vec<String>,
+    pub inputs: Vec<PlacedInput>,
+}

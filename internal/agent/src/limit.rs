@@ -1,0 +1,78 @@
+//! A provider's refusal to work, which is no fault of the task.
+
+use galley_contract::{Cli, one_line};
+use galley_review::redact;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limit {
+    pub kind: LimitKind,
+    /// When it lifts, if the program said.
+    pub until: Option<Timestamp>,
+    /// What happened and how to mend it.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitKind {
+    /// A rate or usage limit, or an overloaded service. It passes by itself.
+    Rate,
+    Auth,
+    Billing,
+}
+
+impl Limit {
+    /// `said` is the program's own account.
+    pub(crate) fn new(kind: LimitKind, cli: &Cli, said: &str, until: Option<Timestamp>) -> Self {
+        let name = cli.name();
+        let said = one_line(&redact(said), 300);
+        let said = if said.is_empty() { said } else { format!(" ({said})") };
+        let message = match kind {
+            LimitKind::Rate => format!("{name} is rate limited or busy{said}; its work goes on when that passes"),
+            LimitKind::Billing => format!("{name} has no credit left{said}; add some, or raise the account's limit"),
+            LimitKind::Auth => {
+                let remedy = match cli {
+                    Cli::Claude => "run `claude auth login`, or correct ANTHROPIC_API_KEY where Galley runs",
+                    Cli::Codex => "run `codex login`, or correct its API key where Galley runs",
+                    Cli::Glm => "correct glm_api_key in daemon.yaml",
+                    Cli::Kimi => "correct kimi_api_key in daemon.yaml",
+                    Cli::Grok | Cli::Command { .. } => "sign in to it again",
+                };
+                format!("{name} failed authentication{said}; {remedy}")
+            }
+        };
+        Self { kind, until, message }
+    }
+}
+
+impl LimitKind {
+    pub(crate) fn of_status(status: u64) -> Option<Self> {
+        match status {
+            401 | 403 => Some(Self::Auth),
+            402 => Some(Self::Billing),
+            429 | 503 | 529 => Some(Self::Rate),
+            _ => None,
+        }
+    }
+
+    /// For programs whose error events carry only a message. Never give this a model's text.
+    pub(crate) fn of_message(message: &str) -> Option<Self> {
+        let message = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        if says(&["quota exceeded", "insufficient_quota", "out of credits", "spend cap"]) {
+            return Some(Self::Billing);
+        }
+        // What follows a status is the server's own text, which may quote anything.
+        let status = message.split("status").skip(1).find_map(|after| {
+            after.trim_start_matches([':', ' ']).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+        });
+        match status {
+            Some(status) => Self::of_status(status),
+            None if says(&["usage limit", "rate limit", "high demand", "at capacity"]) => Some(Self::Rate),
+            None if says(&["sign in again", "not logged in", "missing environment variable"]) => Some(Self::Auth),
+            None => None,
+        }
+    }
+}

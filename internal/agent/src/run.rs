@@ -1,0 +1,234 @@
+//! One question put to an agent, at most once.
+
+use std::io;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use galley_contract::{Cli, Usage, Verdict, head_and_tail, printable};
+use galley_contract::{ExecutorAnswer, ExecutorRequest, ReviewRequest, Role, Selection, SetupPlan, SkeletonAnswer};
+use galley_process::Ending;
+use galley_review::redact;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::activity::Narrator;
+use crate::answer::{self, Answer};
+use crate::cli::{self, Call, Exit, Purpose, Reply, Report};
+use crate::environment::Environment;
+use crate::evidence::{Evidence, Keys, PLAN, PlanRecord, RECORD, REQUEST, RunRecord, STDERR, STDOUT};
+use crate::launch::launch;
+use crate::{Job, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
+
+/// Bytes of a crashed program's last words that go into the message.
+const LAST_WORDS: usize = 1500;
+
+pub(crate) struct Question<A> {
+    purpose: Purpose,
+    prompt: String,
+    request: serde_json::Result<Value>,
+    prompt_file: &'static str,
+    answer_file: &'static str,
+    reads: Option<PathBuf>,
+    answer: PhantomData<A>,
+}
+
+impl Question<ExecutorAnswer> {
+    pub fn execute(request: &ExecutorRequest) -> Self {
+        let request = prompt::without_secrets(request);
+        let question = Self::new(Purpose::Work, prompt::work_order(&request), &request, "executor_result.json");
+        Self { prompt_file: "work_order.md", ..question }
+    }
+}
+
+impl Question<Verdict> {
+    pub fn review(job: &Job, request: &ReviewRequest) -> Self {
+        let request = prompt::review_without_secrets(request);
+        let root = Some(job.worktree).filter(|worktree| *worktree != job.cwd);
+        let prompt = prompt::review(&request, job.role == Role::Supervisor, root);
+        let question = Self::new(Purpose::Review, prompt, &request, "verdict.json");
+        Self { reads: Some(request.diff.full_patch), ..question }
+    }
+}
+
+impl Question<Selection> {
+    pub fn select(request: &SelectionRequest) -> Self {
+        Self::new(Purpose::Pick, prompt::selection(request), request, "selection.json")
+    }
+}
+
+impl Question<SetupPlan> {
+    pub fn discover_setup(request: &SetupRequest) -> Self {
+        let failed = request.failed.as_deref().map(|text| redact(text).into_owned());
+        let request = SetupRequest { failed, ..request.clone() };
+        Self::new(Purpose::Work, prompt::setup(&request), &request, "setup_plan.json")
+    }
+}
+
+impl Question<SkeletonAnswer> {
+    pub fn write_skeletons(request: &SkeletonRequest) -> Self {
+        Self::new(Purpose::Work, prompt::skeleton(request), request, "skeletons.json")
+    }
+}
+
+impl<A: Answer> Question<A> {
+    fn new(purpose: Purpose, prompt: String, request: &impl Serialize, answer_file: &'static str) -> Self {
+        let request = serde_json::to_value(request);
+        Self { purpose, prompt, request, prompt_file: "prompt.md", answer_file, reads: None, answer: PhantomData }
+    }
+
+    pub fn ask(&self, job: &Job, environment: &Environment) -> io::Result<Run<A>> {
+        let evidence = Evidence::open(job.dir, Keys::of(job.daemon))?;
+        let resume = job.resume.filter(|session| session.fits(job.agent) && session.cwd == job.cwd.to_string_lossy());
+        let call = Call {
+            job,
+            environment,
+            evidence: &evidence,
+            purpose: self.purpose,
+            prompt_file: self.prompt_file,
+            schema: answer::schema_of::<A>,
+            reads: self.reads.as_deref(),
+            resume: resume.cloned(),
+        };
+        let run = match self.recall(&call)? {
+            Some(run) => run,
+            None => {
+                evidence.set_aside([self.prompt_file, self.answer_file])?;
+                self.start(&call)?
+            }
+        };
+        if let Outcome::Answered(answer) = &run.outcome {
+            evidence.write_json(self.answer_file, answer)?;
+        }
+        Ok(run)
+    }
+
+    /// This very run, if it has finished before.
+    fn recall(&self, call: &Call) -> io::Result<Option<Run<A>>> {
+        let evidence = call.evidence;
+        if let Some(record) = evidence.read_record::<RunRecord<A>>(RECORD)? {
+            return Ok((record.key == call.job.key && record.run.outcome.is_finished()).then_some(record.run));
+        }
+        let Some(plan) = evidence.read_record::<PlanRecord>(PLAN)? else { return Ok(None) };
+        // Galley was killed while the program ran, or just after.
+        evidence.scrub()?;
+        call.clear_scratch();
+        if plan.key != call.job.key {
+            return Ok(None);
+        }
+        let mut driver = cli::driver(&call.job.agent.cli);
+        let mut narrator = Narrator::new(&|_| {}, call.job.worktree);
+        for line in evidence.read(STDOUT)?.lines() {
+            driver.hear(line, &mut narrator);
+        }
+        let call = Call { resume: plan.resumed, ..*call };
+        let Report { reply, usage, session, .. } = driver.report(&call, Exit::Cut)?;
+        // A failure may have been part of the same crash, so only a run that reached its answer is kept.
+        let Some(answer) = reply.and_then(|reply| self.read(reply)) else { return Ok(None) };
+        let modified = |name| evidence.path(name).metadata().and_then(|file| file.modified()).ok();
+        let elapsed = modified(STDOUT).zip(modified(PLAN)).and_then(|(end, start)| end.duration_since(start).ok());
+        let run = Run { outcome: answer, usage, session, duration_ms: elapsed.unwrap_or_default().as_millis() as u64 };
+        keep(&call, "was recovered from its output after Galley was interrupted", run).map(Some)
+    }
+
+    fn start(&self, call: &Call) -> io::Result<Run<A>> {
+        let evidence = call.evidence;
+        evidence.write(self.prompt_file, &self.prompt)?;
+        evidence.write_json(REQUEST, self.request.as_ref().map_err(|error| io::Error::other(error.to_string()))?)?;
+        let mut driver = cli::driver(&call.job.agent.cli);
+        let launched = launch(call, &mut *driver, &evidence.keys.hide(&self.prompt));
+        let scrubbed = evidence.scrub();
+        let finished = match launched? {
+            Ok(finished) => finished,
+            Err(reason) => {
+                let outcome = Outcome::Crashed(evidence.keys.hide(&reason).into_owned());
+                let run = Run { outcome, usage: Usage::default(), session: call.resume.clone(), duration_ms: 0 };
+                return keep(call, "did not start", run);
+            }
+        };
+        scrubbed?;
+        let exit = match finished.ending {
+            Ending::Exited(code) => Exit::Code(code),
+            Ending::Signalled(_) => Exit::Signal,
+            Ending::Idle => Exit::Idle,
+            Ending::TimedOut | Ending::Stopped | Ending::Lingered => Exit::Cut,
+        };
+        let Report { reply, usage, session, worked } = driver.report(call, exit)?;
+        let outcome = match self.judge(call, finished.ending, reply)? {
+            Outcome::Crashed(reason) if call.resume.is_some() && !worked => Outcome::ResumeFailed(reason),
+            outcome => outcome,
+        };
+        // A run that was refused at the door leaves the conversation as it was.
+        let session = session.or_else(|| call.resume.clone().filter(|_| !matches!(outcome, Outcome::ResumeFailed(_))));
+        let run = Run { outcome, usage, session, duration_ms: finished.elapsed.as_millis() as u64 };
+        keep(call, &finished.ending.to_string(), run)
+    }
+
+    fn judge(&self, call: &Call, ending: Ending, reply: Option<Reply>) -> io::Result<Outcome<A>> {
+        let cut_short = match ending {
+            Ending::TimedOut => Some(Outcome::TimedOut),
+            Ending::Idle => Some(Outcome::Idle),
+            Ending::Stopped => Some(Outcome::Stopped),
+            Ending::Exited(_) | Ending::Signalled(_) | Ending::Lingered => None,
+        };
+        // The others' standard output is a stream of events, which would explain nothing to a person.
+        let is_command = matches!(call.job.agent.cli, Cli::Command { .. });
+        let name = call.job.agent.cli.name();
+        Ok(match (reply, cut_short) {
+            (Some(Reply::Limited(limit)), _) if ending != Ending::Stopped => Outcome::Limited(limit),
+            // What a program says as it is being ended is not its considered last word.
+            (Some(Reply::Text(text)), Some(cut_short)) => self.read(Reply::Unfinished(text)).unwrap_or(cut_short),
+            (reply, Some(cut_short)) => reply.and_then(|reply| self.read(reply)).unwrap_or(cut_short),
+            (Some(Reply::Failed(reason)), None) => crashed(call, format!("{name} failed: {reason}"), &[STDERR])?,
+            (reply, None) => match reply.and_then(|reply| self.read(reply)) {
+                Some(outcome) => outcome,
+                None if ending == Ending::Exited(0) => {
+                    crashed(call, format!("{name} ended with no result"), &[STDERR])?
+                }
+                None if is_command => crashed(call, format!("{name} {ending}"), &[STDERR, STDOUT])?,
+                None => crashed(call, format!("{name} {ending}"), &[STDERR])?,
+            },
+        })
+    }
+
+    /// The answer, good or bad, if the reply amounts to one.
+    fn read(&self, reply: Reply) -> Option<Outcome<A>> {
+        let answer = match reply {
+            Reply::Structured(value) => answer::from_value(value),
+            Reply::Required(text) => answer::required(&text, &self.prompt),
+            Reply::Text(text) => answer::from_text(&text, &self.prompt),
+            Reply::Unfinished(text) => Ok(answer::required(&text, &self.prompt).ok()?),
+            Reply::Unusable(fault) => Err(message(&fault)),
+            Reply::Limited(_) | Reply::Failed(_) => return None,
+        };
+        Some(answer.map_or_else(Outcome::BadAnswer, Outcome::Answered))
+    }
+}
+
+fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>> {
+    let record = RunRecord { key: call.job.key.clone(), ending: ending.to_owned(), run };
+    call.evidence.write_record(RECORD, &record)?;
+    Ok(record.run)
+}
+
+/// `headline`, then the end of the first of `logs` that has anything in it.
+fn crashed<A>(call: &Call, headline: String, logs: &[&str]) -> io::Result<Outcome<A>> {
+    let headline = message(&headline);
+    for log in logs {
+        let log = call.evidence.read(log)?;
+        // Secrets are found in a wider piece than is shown, so that the cut cannot split one.
+        let tail = printable(&redact(tail(log.trim(), 16 * LAST_WORDS)));
+        let tail = self::tail(&tail, LAST_WORDS);
+        if !tail.is_empty() && !headline.contains(tail) {
+            return Ok(Outcome::Crashed(format!("{headline}: {tail}")));
+        }
+    }
+    Ok(Outcome::Crashed(headline))
+}
+
+fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+fn message(text: &str) -> String {
+    head_and_tail(&printable(&redact(text)), LAST_WORDS)
+}
