@@ -92,3 +92,59 @@ impl Limits {
         false
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn limits(timeout: u32, idle: u32) -> Limits {
+        Limits { timeout: Some(SECOND * timeout), idle_timeout: Some(SECOND * idle), ..Limits::default() }
+    }
+
+    /// Lets seconds pass until there is a verdict. `effort` is given the time.
+    fn run(limits: &mut Limits, effort: impl Fn(Duration) -> Effort) -> (Ending, u64) {
+        loop {
+            limits.advance(SECOND);
+            let now = limits.now;
+            if let Some(ending) = limits.verdict(false, || effort(now)) {
+                return (ending, now.as_secs());
+            }
+        }
+    }
+
+    #[test]
+    fn a_night_asleep_uses_up_no_limit() {
+        let mut limits = limits(3600, 600);
+        limits.advance(SECOND * 8 * 3600);
+        assert_eq!(run(&mut limits, |_| Effort::default()), (Ending::Idle, 600));
+    }
+
+    #[test]
+    fn output_starts_the_idle_time_again() {
+        let mut limits = limits(100, 10);
+        limits.advance(SECOND * 2);
+        limits.observe(Activity::Output);
+        assert_eq!(run(&mut limits, |_| Effort::default()), (Ending::Idle, 12));
+    }
+
+    #[test]
+    fn children_must_do_more_than_tick_over() {
+        let using = |share: u32| move |now| Effort { cpu: now / share, runnable: Vec::new() };
+        assert_eq!(run(&mut limits(100, 10), using(50)), (Ending::Idle, 10));
+        assert_eq!(run(&mut limits(100, 10), using(2)), (Ending::TimedOut, 100));
+        let starved = |_| Effort { cpu: Duration::ZERO, runnable: vec![7] };
+        assert_eq!(run(&mut limits(100, 10), starved), (Ending::TimedOut, 100));
+    }
+
+    #[test]
+    fn a_result_outranks_other_endings_until_work_resumes() {
+        let mut limits = limits(2, 1);
+        limits.observe(Activity::Done);
+        assert_eq!(limits.verdict(true, Effort::default), Some(Ending::Lingered));
+        assert_eq!(run(&mut limits, |_| Effort::default()), (Ending::Lingered, 2));
+        limits.observe(Activity::Busy);
+        assert_eq!(limits.verdict(false, Effort::default), Some(Ending::TimedOut));
+    }
+}

@@ -1,11 +1,25 @@
-use std::process::Command;
+//! Jobs and custody, tried on real processes.
 
-use galley_process::{Custody, Ending, Job};
+mod limits;
+mod output;
+mod strays;
 
-#[test]
-fn runs_a_program() {
-    let mut command = Command::new("sh");
-    command.args(["-c", "cat; sleep 60 & exit 3"]);
-    let done = Job::new(command, &Custody::new()).stdin(b"hi").contain().run().unwrap();
-    assert_eq!((done.ending, done.stdout.as_slice()), (Ending::Exited(3), &b"hi"[..]));
+use std::time::Duration;
+
+use galley_process::{Custody, Job};
+use galley_testkit::Scratch;
+
+/// Only a test that is failing waits this long. The scripts' sleeps are longer.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// `stay NAME` becomes a long sleep whose pid is in `$OUT/NAME`; `await NAME` waits for that.
+const PRELUDE: &str = r#"
+stay() { exec sh -c 'echo $$ > "$0"; exec sleep 90' "$OUT/$1"; }
+await() { until [ -s "$OUT/$1" ]; do [ -d "$OUT" ] || exit; sleep 0.01; done; }
+"#;
+
+fn bash<'a>(scratch: &Scratch, custody: &Custody, script: &str) -> Job<'a> {
+    let mut command = scratch.command("bash");
+    command.args(["-c", &format!("{PRELUDE}{script}")]);
+    Job::new(command, custody).timeout(PATIENCE)
 }
