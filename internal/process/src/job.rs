@@ -161,8 +161,10 @@ impl<'a> Running<'a> {
         }
         self.settled = true;
         match verdict {
-            // Not `wait`: a program stuck in the kernel must not take us with it.
-            Some(ending) => self.child.try_wait().map(|_| ending),
+            Some(ending) => {
+                self.put_away();
+                Ok(ending)
+            }
             None => self.child.wait().map(Ending::of),
         }
     }
@@ -200,6 +202,13 @@ impl<'a> Running<'a> {
         effort
     }
 
+    /// Reaps the program after a sweep, and kills it if the process table did not show it.
+    fn put_away(&mut self) {
+        let _ = self.child.kill();
+        // Not `wait`: a program stuck in the kernel must not take us with it.
+        let _ = self.child.try_wait();
+    }
+
     fn sweep(&self) -> Sweep<'a> {
         Sweep::new(self.mark, self.since, &self.custody.spare, Some(Pid::from_child(&self.child)))
     }
@@ -209,7 +218,7 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         if !self.settled {
             self.sweep().end(std::thread::sleep);
-            let _ = self.child.try_wait();
+            self.put_away();
         }
     }
 }

@@ -33,10 +33,10 @@ impl<'a> Sweep<'a> {
 
     /// The living processes that are ours and not spared.
     pub fn find(&mut self) -> io::Result<Vec<Process>> {
-        let table = platform::processes(self.since)?;
+        let table = platform::processes(self.mark, self.since)?;
         let leader = self.leader.map(Pid::as_raw_pid);
         let owned = with_descendants(&table, |process| {
-            Some(process.group) == leader || self.known.contains(&process.identity()) || process.carries(self.mark)
+            process.marked || Some(process.group) == leader || self.known.contains(&process.identity())
         });
         // This very Galley carries the mark if one of the marked processes started it.
         let me = getpid().as_raw_pid();

@@ -23,7 +23,7 @@ pub const INHIBITOR: (&str, &[&str]) =
 const KERNEL_THREAD: u64 = 0x0020_0000;
 /// Too short a time for pids to go all the way round.
 const PIDS_STAY_ORDERED: Duration = Duration::from_millis(200);
-const MOST_LISTINGS: usize = 8;
+const MOST_LISTINGS: usize = 32;
 
 /// A point in time, by which older processes are passed over cheaply.
 #[derive(Debug, Clone, Copy)]
@@ -55,7 +55,7 @@ fn last_pid() -> Option<i32> {
 }
 
 /// The living processes, perhaps without those older than `since`.
-pub fn processes(since: Option<Moment>) -> io::Result<Vec<Process>> {
+pub fn processes(mark: Mark, since: Option<Moment>) -> io::Result<Vec<Process>> {
     let mut table = Vec::new();
     let mut seen = HashSet::new();
     for _ in 0..MOST_LISTINGS {
@@ -66,9 +66,11 @@ pub fn processes(since: Option<Moment>) -> io::Result<Vec<Process>> {
         for pid in listed.into_iter().filter(|&pid| pid > floor && seen.insert(pid)) {
             match look_up(pid) {
                 Found::Living(process) if since.is_some_and(|since| since.is_after(&process)) => {}
-                Found::Living(process) => table.push(process),
+                Found::Living(process) if process.carries(mark) => table.push(Process { marked: true, ..process }),
+                // It may have shown no mark only because it was dying.
+                Found::Living(process) if process.is_alive() => table.push(process),
                 Found::KernelThread => {}
-                Found::Gone => one_died = true,
+                Found::Living(_) | Found::Gone => one_died = true,
             }
         }
         // One that died under our eyes may have left a child that the listing missed.
@@ -109,6 +111,7 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Found> {
         pid,
         parent: field(4)?.parse().ok()?,
         group: field(5)?.parse().ok()?,
+        marked: false,
         started: count(22)?,
         runnable: field(3)? == "R",
         cpu: time(14, 15)?,
@@ -125,7 +128,11 @@ fn read_short(path: &str) -> io::Result<String> {
 }
 
 impl Process {
-    pub fn carries(&self, mark: Mark) -> bool {
+    fn is_alive(&self) -> bool {
+        matches!(look_up(self.pid), Found::Living(now) if now.started == self.started)
+    }
+
+    fn carries(&self, mark: Mark) -> bool {
         let in_limit = read_short(&format!("/proc/{}/limits", self.pid)).is_ok_and(|limits| {
             let row = limits.lines().find_map(|line| line.strip_prefix("Max file locks")).unwrap_or_default();
             let mut values = row.split_whitespace().filter_map(|value| value.parse::<u64>().ok());
@@ -145,7 +152,7 @@ impl Process {
     pub fn signal(&self, signal: Signal) {
         let Some(pid) = Pid::from_raw(self.pid) else { return };
         let handle = process::pidfd_open(pid, PidfdFlags::empty());
-        if matches!(look_up(self.pid), Found::Living(now) if now.started == self.started) {
+        if self.is_alive() {
             let _ = match handle {
                 Ok(handle) => process::pidfd_send_signal(handle, signal),
                 Err(_) => process::kill_process(pid, signal),

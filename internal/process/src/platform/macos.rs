@@ -23,15 +23,11 @@ impl Moment {
     }
 }
 
-pub fn processes(_since: Option<Moment>) -> io::Result<Vec<Process>> {
-    ps::list("-axwwE")
+pub fn processes(mark: Mark, _since: Option<Moment>) -> io::Result<Vec<Process>> {
+    ps::list("-axwwE", mark)
 }
 
 impl Process {
-    pub fn carries(&self, mark: Mark) -> bool {
-        ps::carries(self, mark)
-    }
-
     pub fn names(&self) -> Vec<String> {
         ps::names(self)
     }

@@ -29,12 +29,14 @@ pub use system::{INHIBITOR, Moment, processes};
 /// A pid and a start time, which together name one process for good.
 pub type Identity = (i32, u64);
 
-/// One living process. Each system adds `carries`, `names` and `signal`.
+/// One living process. Each system adds `names` and `signal`.
 #[derive(Debug)]
 pub struct Process {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
+    /// Whether it carries the mark that was asked about.
+    pub marked: bool,
     /// When it started, in a form that is only good for comparing.
     started: u64,
     pub runnable: bool,

@@ -10,7 +10,7 @@ use super::Process;
 use crate::mark::Mark;
 
 /// `flags` must ask for every process, with its environment, at any width.
-pub fn list(flags: &str) -> io::Result<Vec<Process>> {
+pub fn list(flags: &str, mark: Mark) -> io::Result<Vec<Process>> {
     let mut ps = Command::new("/bin/ps");
     // In a group of its own, Ctrl-C does not reach it just when it is needed.
     ps.arg(flags).env_clear().process_group(0);
@@ -21,10 +21,10 @@ pub fn list(flags: &str) -> io::Result<Vec<Process>> {
     if !output.status.success() {
         return Err(io::Error::other(format!("ps failed: {}", String::from_utf8_lossy(&output.stderr))));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(parse_row).collect())
+    Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(|row| parse_row(row, mark)).collect())
 }
 
-fn parse_row(row: &str) -> Option<Process> {
+fn parse_row(row: &str, mark: Mark) -> Option<Process> {
     let words: Vec<_> = row.split_whitespace().collect();
     let [pid, parent, group, state, time, rest @ ..] = words.as_slice() else { return None };
     // A start time reads like `Fri Dec 25 06:50:03 2026`.
@@ -39,16 +39,13 @@ fn parse_row(row: &str) -> Option<Process> {
         pid: pid.parse().ok()?,
         parent: parent.parse().ok()?,
         group: group.parse().ok()?,
+        marked: command.iter().any(|word| mark.is_in(word.as_bytes())),
         started: started.finish(),
         runnable: state.starts_with('R'),
         cpu: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
         reaped_cpu: Duration::ZERO,
         description: command.join(" "),
     })
-}
-
-pub fn carries(process: &Process, mark: Mark) -> bool {
-    process.description.split(' ').any(|word| mark.is_in(word.as_bytes()))
 }
 
 pub fn names(process: &Process) -> Vec<String> {
@@ -65,11 +62,11 @@ mod tests {
     fn reads_a_row_in_the_form_of_macos_and_skips_zombies() {
         let row =
             |state| format!("  812     1   810 {state}    1:02.50 Tue Mar  3 09:15:00 2026     /opt/bin/sccache A=b");
-        let process = parse_row(&row("R+")).unwrap();
+        let process = parse_row(&row("R+"), Mark::random()).unwrap();
         assert_eq!((process.pid, process.parent, process.group, process.runnable), (812, 1, 810, true));
         assert_eq!(process.cpu, Duration::from_millis(62_500));
         assert_eq!(names(&process), ["/opt/bin/sccache"]);
-        assert!(parse_row(&row("Z")).is_none());
+        assert!(parse_row(&row("Z"), Mark::random()).is_none());
     }
 
     #[test]
@@ -80,10 +77,10 @@ mod tests {
         let custody = Mark::random();
         let mut child =
             Command::new("sleep").arg("60").env(VARIABLE, custody.next_job().variable_value()).spawn().unwrap();
-        let table = list(if cfg!(target_os = "linux") { "axwwe" } else { "-axwwE" });
+        let table = list(if cfg!(target_os = "linux") { "axwwe" } else { "-axwwE" }, custody);
         child.kill().unwrap();
         child.wait().unwrap();
-        let marked: Vec<_> = table.unwrap().into_iter().filter(|p| carries(p, custody)).map(|p| p.pid as u32).collect();
+        let marked: Vec<_> = table.unwrap().into_iter().filter(|p| p.marked).map(|p| p.pid as u32).collect();
         assert_eq!(marked, [child.id()]);
     }
 }

@@ -1,5 +1,6 @@
 //! Jobs and custody, tried on real processes.
 
+mod awake;
 mod limits;
 mod output;
 mod strays;
