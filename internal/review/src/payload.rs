@@ -1,6 +1,6 @@
 //! The diff that a reviewer is sent: bounded, with nothing dropped silently.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use galley_contract::{Change, DiffMode, DiffPayload, FileDiff, OmittedFile, RepoPath};
@@ -28,7 +28,7 @@ impl Ledger {
         let mut files: Vec<&FileDiff> = shown.iter().filter(|_| mode != DiffMode::Unchanged).collect();
         files.sort_by_cached_key(|file| (is_generated(&file.path), size(file)));
 
-        let (mut text, mut omitted) = (String::new(), Vec::new());
+        let (mut text, mut omitted) = (String::new(), BTreeMap::new());
         for file in files {
             let room = MAX_DIFF_BYTES - text.len();
             let section = if file.binary {
@@ -41,23 +41,21 @@ impl Ledger {
             let section = redact(&section);
             let ending = if section.ends_with('\n') { "" } else { "\n" };
             if section.is_empty() || section.len() + ending.len() > room {
-                omitted.push(omit(file));
+                omitted.insert(&file.path, omit(file));
             } else {
                 text.extend([&section, ending]);
             }
         }
 
         if let Some(standing) = self.standings.get(reviewer).filter(|_| mode != DiffMode::Full) {
-            let owed: BTreeSet<&RepoPath> = standing.unopened.iter().collect();
-            let owed: BTreeSet<&RepoPath> = whole.iter().map(|file| &file.path).filter(|p| owed.contains(p)).collect();
-            omitted.retain(|file| !owed.contains(&file.path));
-            omitted.extend(whole.iter().filter(|file| owed.contains(&file.path)).map(omit));
+            let unopened: BTreeSet<&RepoPath> = standing.unopened.iter().collect();
+            let owed = whole.iter().filter(|file| unopened.contains(&file.path));
+            omitted.extend(owed.map(|file| (&file.path, omit(file))));
         }
         // What the delta takes back out of the change is named, but there is nothing left of it to open.
         let in_change: BTreeSet<&RepoPath> = whole.iter().map(|file| &file.path).collect();
-        omitted.iter_mut().for_each(|file| file.must_open &= in_change.contains(&file.path));
-        omitted.sort_by(|a, b| a.path.cmp(&b.path));
-        DiffPayload { mode, text, omitted, full_patch }
+        omitted.values_mut().for_each(|file| file.must_open &= in_change.contains(&file.path));
+        DiffPayload { mode, text, omitted: omitted.into_values().collect(), full_patch }
     }
 }
 

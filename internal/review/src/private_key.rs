@@ -37,7 +37,7 @@ fn runs(text: &[u8], within: Range<usize>) -> impl Iterator<Item = Range<usize>>
         let start = at;
         at += word.len() + 1;
         let before = start.checked_sub(1).and_then(|before| text.get(before));
-        let skip = matches!((before, word), (Some(b'\\'), [b'n' | b'r' | b't', ..]) | (Some(b'\n'), [b'+', ..]));
+        let skip = matches!((before, word), (Some(b'\\'), [b'n' | b'r' | b't', ..]) | (Some(b'\n') | None, [b'+', ..]));
         word.iter().skip(usize::from(skip)).any(u8::is_ascii_alphanumeric).then_some(start + usize::from(skip)..at - 1)
     })
 }

@@ -35,6 +35,9 @@ const FAULTS: &[&str] = &[
 
 const SYNONYMS: &[&str] = &[
     "zero 0",
+    "unclear confusing misleading vague ambiguous cryptic",
+    "message text wording",
+    "name naming rename identifier",
     "error exception err failure",
     "crash panic throw raise abort",
     "wrong incorrect invalid bad",
@@ -101,8 +104,12 @@ impl Wording {
             false
         } else {
             // Two faults in one function share its name, so this takes more than a common subject.
+            // A crash is a symptom, and may be that of the fault which the other names.
+            let symptom = [self, other].iter().any(|one| one.faults().is_empty() && one.words.contains("crash"));
             let detailed = self.all_words.intersection(&other.all_words).count() >= 6;
-            (shared >= 3 && in_titles >= if agreed { 55 } else { 70 }) || (detailed && shared > 0 && in_all >= 65)
+            (shared >= 3 && in_titles >= if agreed { 55 } else { 70 })
+                || (symptom && !agreed && shared >= 2 && in_titles >= 55)
+                || (detailed && shared > 0 && in_all >= 65)
         };
         if alike { Likeness::Similar(in_titles.max(in_all)) } else { Likeness::Different }
     }

@@ -1,0 +1,9 @@
+mod anchors;
+mod answers;
+mod gate;
+mod inspection;
+mod payload;
+mod random_answers;
+mod rounds;
+mod secrets;
+mod support;
