@@ -10,6 +10,7 @@ mod agent;
 mod running;
 mod scratch;
 mod task;
+pub mod forge;
 mod tool;
 mod wait;
 mod world;

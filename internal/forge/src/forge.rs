@@ -1,0 +1,128 @@
+//! The one interface to a forge, and the words that it speaks.
+
+use galley_contract::{CommitId, RepoPath};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+/// One repository on a forge. Lists are whole: every page is read.
+///
+/// The writes here send text as it is, and happen as often as they are called. Go through [`crate::publish`],
+/// [`crate::acknowledge`] and [`crate::post_review`], which make text safe and a write repeatable.
+pub trait Forge: Send + Sync {
+    fn limits(&self) -> Limits;
+    /// The pull requests from this branch of the repository itself, in any state, newest first.
+    fn find(&self, branch: &str) -> Result<Vec<u64>>;
+    fn pull_request(&self, number: u64) -> Result<PullRequest>;
+    /// What failed on the present head.
+    fn failing_checks(&self, pull: &PullRequest) -> Result<Vec<FailedCheck>>;
+    /// The start and end of a check's log, in about `limit` printable bytes; its summary if there is no log to be had.
+    fn check_log(&self, check: &FailedCheck, limit: usize) -> Result<String>;
+    /// Every comment: the conversation, the bodies of reviews, and inline threads.
+    fn threads(&self, number: u64) -> Result<Vec<Thread>>;
+    /// `false` also when the forge will not say. An error means that the question must be asked again.
+    fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool>;
+
+    fn create(&self, branch: &str, base: &str, title: &str, body: &str, draft: bool) -> Result<u64>;
+    fn describe(&self, number: u64, title: &str, body: &str) -> Result<()>;
+    /// Changes the base branch. Safe to repeat.
+    fn retarget(&self, number: u64, base: &str) -> Result<()>;
+    /// Comments in the conversation.
+    fn comment(&self, number: u64, body: &str) -> Result<()>;
+    /// Rewrites the first comment of a thread that [`Forge::comment`] made.
+    fn edit(&self, number: u64, thread: &Thread, body: &str) -> Result<()>;
+    /// Starts a thread on a line of `head`, or on the whole file.
+    fn comment_inline(
+        &self,
+        number: u64,
+        head: &CommitId,
+        path: &RepoPath,
+        line: Option<u32>,
+        body: &str,
+    ) -> Result<()>;
+    /// Answers in the thread, or after it where the forge has no replies.
+    fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()>;
+    /// Does nothing where the token may not.
+    fn set_status(&self, number: u64, thread: &Thread, status: ThreadStatus) -> Result<()>;
+}
+
+/// The longest texts that a forge takes, in UTF-16 units.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    pub title: usize,
+    pub description: usize,
+    pub comment: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PullRequest {
+    pub number: u64,
+    pub url: String,
+    pub title: String,
+    pub body: String,
+    pub author: User,
+    pub state: PullState,
+    pub branch: String,
+    pub head: CommitId,
+    /// Fetching this ref from the remote brings `head`, even from a fork. Its tip may be another commit.
+    pub fetch_ref: String,
+    pub base_branch: String,
+    /// The base's tip when the forge last looked, not the merge base.
+    pub base: CommitId,
+    /// Whether it conflicts with its base; `None` until the forge has worked that out.
+    pub conflicts: Option<bool>,
+    /// Changes when comments do, on a forge that keeps such a stamp.
+    pub(crate) activity: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Merged { commit: Option<CommitId> },
+    Closed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct User {
+    /// Empty for a deleted account.
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedCheck {
+    pub name: String,
+    pub url: Option<String>,
+    pub summary: String,
+    /// The job or build whose log the forge holds.
+    pub run: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Thread {
+    pub id: String,
+    pub inline: bool,
+    pub resolved: bool,
+    /// Whether the token may resolve it, or reopen it if it is resolved.
+    pub can_toggle: bool,
+    /// Oldest first.
+    pub comments: Vec<Comment>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comment {
+    /// Unique within the pull request.
+    pub id: String,
+    pub author: User,
+    /// Written under the login that Galley uses: by Galley, or by the person whose login it is.
+    pub own_login: bool,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ThreadStatus {
+    Active,
+    Fixed,
+    WontFix,
+    Closed,
+}

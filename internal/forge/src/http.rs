@@ -1,0 +1,153 @@
+//! What both forges do with a request: obey rate limits, try a read again, and name a refusal.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use galley_contract::{CommitId, one_line};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// Ends the reading of a list whose pages go round in a circle.
+pub(crate) const MOST_PAGES: usize = 1_000;
+const TRIES: u32 = 3;
+const LONGEST_BLOCK: Duration = Duration::from_secs(3_600);
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Response {
+    pub status: u16,
+    /// By their names in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+}
+
+impl Response {
+    pub fn json(&self) -> Result<Value> {
+        serde_json::from_str(&self.body).map_err(|error| Error::Unexpected(format!("it is not JSON: {error}")))
+    }
+
+    fn number(&self, header: &str) -> Option<u64> {
+        self.headers.get(header)?.parse().ok()
+    }
+
+    fn is_blocked(&self) -> bool {
+        let spent = || self.asked_wait().is_some() || self.body.contains("rate limit");
+        self.status == 429 || (self.status == 403 && spent())
+    }
+
+    fn asked_wait(&self) -> Option<Duration> {
+        let now = jiff::Timestamp::now().as_second().unsigned_abs();
+        let reset = self.number("x-ratelimit-reset").filter(|_| self.number("x-ratelimit-remaining") == Some(0));
+        let seconds = self.number("retry-after").or(reset.map(|reset| reset.saturating_sub(now).max(1)))?;
+        Some(Duration::from_secs(seconds).min(LONGEST_BLOCK))
+    }
+
+    fn message(&self) -> String {
+        let answer = self.json().unwrap_or_default();
+        let details = items(&answer["errors"]).iter().map(|error| error.get("message").unwrap_or(error));
+        let parts = [&answer["message"]].into_iter().chain(details).filter(|part| !part.is_null());
+        let parts: Vec<_> = parts.map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned)).collect();
+        one_line(&parts.join(": "), 400)
+    }
+}
+
+/// Sends requests one at a time, and never sooner than the forge asked.
+pub(crate) struct Pacer {
+    longest_wait: Duration,
+    not_before: Mutex<Instant>,
+}
+
+impl Pacer {
+    pub fn new(longest_wait: Duration) -> Self {
+        Self { longest_wait, not_before: Mutex::new(Instant::now()) }
+    }
+
+    /// A request that is not `repeatable` is sent again only when the forge said that it did nothing.
+    pub fn run(&self, request: &str, repeatable: bool, send: impl Fn() -> Result<Response>) -> Result<Response> {
+        let mut not_before = lock(&self.not_before);
+        let mut patience = self.longest_wait;
+        let mut tries = 0;
+        loop {
+            let wait = not_before.saturating_duration_since(Instant::now());
+            patience = patience.checked_sub(wait).ok_or(Error::RateLimited(wait))?;
+            sleep(wait);
+            tries += 1;
+            let sent = send();
+            if let Ok(response) = &sent {
+                let wait = response.asked_wait().or(response.is_blocked().then_some(Duration::from_secs(60)));
+                *not_before = Instant::now() + wait.unwrap_or_default();
+            }
+            let error = match sent {
+                Ok(response) if response.is_blocked() && tries < TRIES => continue,
+                Ok(response) if response.is_blocked() => {
+                    return Err(Error::RateLimited(not_before.saturating_duration_since(Instant::now())));
+                }
+                Ok(response) if matches!(response.status, 200..300 | 304) => return Ok(response),
+                Ok(Response { status: status @ (408 | 500..), .. }) => {
+                    Error::Unavailable(format!("status {status} for {request}"))
+                }
+                Ok(response) => {
+                    Error::Refused { request: request.to_owned(), status: response.status, message: response.message() }
+                }
+                Err(error) => error,
+            };
+            if !(repeatable && error.is_temporary() && tries < TRIES) {
+                return Err(error);
+            }
+            sleep(patience.min(Duration::from_millis(250) * tries));
+        }
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Safe as one segment of a path, or one value of a query.
+pub(crate) fn encode(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn commit(value: &Value) -> Option<CommitId> {
+    value.as_str()?.parse().ok()
+}
+
+pub(crate) fn required<T>(value: Option<T>, what: &str) -> Result<T> {
+    value.ok_or_else(|| Error::Unexpected(format!("it has no {what}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wait_after(status: u16, headers: &[(&str, &str)], body: &str) -> u64 {
+        let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let response = Response { status, headers, body: body.into() };
+        match Pacer::new(Duration::ZERO).run("GET x", true, || Ok(response.clone())) {
+            Err(Error::RateLimited(wait)) => wait.as_secs().div_ceil(60),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn the_wait_is_retry_after_then_the_reset_then_a_minute() {
+        let reset = (jiff::Timestamp::now().as_second() + 600).to_string();
+        let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset), ("retry-after", "300")];
+        assert_eq!(wait_after(403, &spent, ""), 5);
+        assert_eq!(wait_after(403, &spent[..2], ""), 10);
+        assert_eq!(wait_after(403, &[], "You have exceeded a secondary rate limit"), 1);
+        assert_eq!(wait_after(429, &[("retry-after", "18446744073709551615")], ""), 60);
+    }
+}

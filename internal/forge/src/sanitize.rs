@@ -1,0 +1,147 @@
+//! Keeping text from models and users as text on a forge.
+
+use galley_contract::{head_and_tail, one_line, printable};
+use galley_review::redact;
+
+/// A zero-width space: the text reads the same, and no longer means anything to the forge.
+const BREAK: char = '\u{200b}';
+const CUT: &str = "… (cut)";
+
+/// Markdown of at most `limit` UTF-16 units that holds no secret, and cannot mention anyone, refer to or close an
+/// issue, load an image, hold HTML or a marker, give a slash command, or swallow what follows it.
+pub fn sanitize(text: &str, limit: usize) -> String {
+    let safe = defuse(&redact(&printable(text)));
+    let safe = safe.trim();
+    let mut room = limit;
+    loop {
+        let kept = cut(safe, room);
+        let whole = match open_fence(&kept) {
+            Some(fence) => format!("{kept}\n{fence}"),
+            None => kept,
+        };
+        match length(&whole).saturating_sub(limit) {
+            0 => return whole,
+            excess => room = room.saturating_sub(excess),
+        }
+    }
+}
+
+/// [`sanitize`] for a title, a list item or a table's cell.
+pub(crate) fn inline(text: &str, limit: usize) -> String {
+    let line = defuse(&one_line(&redact(&printable(text)), usize::MAX));
+    cut(&if line.starts_with("```") || line.starts_with("~~~") { format!("{BREAK}{line}") } else { line }, limit)
+}
+
+/// [`inline`], shown as code.
+pub(crate) fn code(text: &str, limit: usize) -> String {
+    format!("`{}`", inline(&text.replace('`', "'"), limit))
+}
+
+pub(crate) fn bounded_log(log: &str, limit: usize) -> String {
+    head_and_tail(redact(&printable(log)).trim(), limit)
+}
+
+pub(crate) fn length(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+pub(crate) fn cut(text: &str, limit: usize) -> String {
+    if length(text) <= limit {
+        return text.to_owned();
+    }
+    let Some(room) = limit.checked_sub(length(CUT)) else { return String::new() };
+    let mut used = 0;
+    let kept = text.chars().take_while(|character| {
+        used += character.len_utf16();
+        used <= room
+    });
+    kept.chain(CUT.chars()).collect()
+}
+
+fn defuse(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    // A link to an issue closes it only after one of these words; other links are left working.
+    let may_close = ["clos", "fix", "resolv"].iter().any(|word| lower.contains(word));
+    let mut out = String::with_capacity(text.len());
+    let mut line_start = true;
+    for (index, character) in text.char_indices() {
+        out.push(character);
+        let (before, after) = lower.split_at(index + character.len_utf8());
+        let word = || after.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+        let number = after.starts_with(|c: char| c.is_ascii_digit());
+        let live = match character {
+            '@' => !after.starts_with(BREAK),
+            '#' => number,
+            '!' => number || after.starts_with('['),
+            '-' => number && (before.ends_with("gh-") || before.ends_with("gh\\-")),
+            '<' => after.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '!' | '/' | '?')),
+            // An entity would become one of the characters above.
+            '&' => after.starts_with('#') || word().starts_with(';'),
+            '/' if line_start => after.starts_with(|c: char| c.is_ascii_alphabetic()),
+            '/' => may_close && number && (before.ends_with("/issues/") || before.ends_with("/pull/")),
+            _ => false,
+        };
+        if live {
+            out.push(BREAK);
+        }
+        line_start = character == '\n' || (line_start && character.is_whitespace());
+    }
+    out
+}
+
+/// The fence of a code block that `text` leaves open.
+fn open_fence(text: &str) -> Option<&str> {
+    let mut open: Option<&str> = None;
+    for line in text.lines().map(str::trim) {
+        let Some(mark) = line.chars().next().filter(|mark| matches!(mark, '`' | '~')) else { continue };
+        let (fence, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
+        open = match open {
+            None if fence.len() >= 3 && (mark == '~' || !rest.contains('`')) => Some(fence),
+            Some(opening) if fence.starts_with(opening) && rest.is_empty() => None,
+            unchanged => unchanged,
+        };
+    }
+    open
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_forge_would_act_on_is_broken() {
+        let shown = |text| sanitize(text, 200).replace(BREAK, "·");
+        assert_eq!(
+            shown("ask @ops/all, @<1f-2> or &#64;x &commat;y"),
+            "ask @·ops/all, @·<1f-2> or &·#·64;x &·commat;y"
+        );
+        assert_eq!(shown("Fixes #1, a/b#2, GH-3, AB#4"), "Fixes #·1, a/b#·2, GH-·3, AB#·4");
+        assert_eq!(shown("closes https://x.test/a/b/issues/5"), "closes https://x.test/a/b/issues/·5");
+        assert_eq!(shown(" /galley go\n/close"), "/·galley go\n/·close");
+        assert_eq!(shown("<\x1b[0m!-- galley:summary --> ![](x)"), "<·!-- galley:summary --> !·[](x)");
+        assert_eq!(shown("```rust\nlet a"), "```rust\nlet a\n```");
+        assert!(!shown(&format!("ghp_{}", "a1B2".repeat(9))).contains("a1B2a1B2"));
+    }
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        let text = "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// code\n```";
+        assert_eq!(sanitize(text, 200), text);
+    }
+
+    #[test]
+    fn any_text_comes_out_harmless_and_short_enough() {
+        let pieces =
+            ["@", "a", "#", "1", "<", "!--", "/galley", "\n", " ", "```", "~~~~", "😀", "\x1b[m", "\r", "&", ";"];
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..3_000 {
+            let text: String = (0..random.usize(..40)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let limit = random.usize(..80);
+            for safe in [sanitize(&text, limit), inline(&text, limit)] {
+                assert!(length(&safe) <= limit && open_fence(&safe).is_none(), "{text:?} gave {safe:?}");
+                assert!(!["@a", "#1", "<!--"].iter().any(|live| safe.contains(live)), "{text:?} gave {safe:?}");
+                assert!(!safe.lines().any(|line| line.trim().starts_with("/galley")), "{text:?} gave {safe:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! What a stand-in forge remembers, in neither vendor's words.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Exchange, Fault, ME, Vendor, When};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// The forge refuses to say.
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Merged(String),
+    Closed,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pull {
+    pub number: u64,
+    pub author: String,
+    pub title: String,
+    pub body: String,
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    pub base_commit: String,
+    pub draft: bool,
+    pub state: PullState,
+    pub conflict: bool,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Thread {
+    pub id: u64,
+    pub kind: ThreadKind,
+    /// `active`; or `resolved` on GitHub; or one of Azure DevOps' statuses, such as `fixed` and `wontFix`.
+    pub status: String,
+    pub comments: Vec<Comment>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ThreadKind {
+    Conversation,
+    Review,
+    /// With no line, it is on the whole file.
+    Inline {
+        path: String,
+        line: Option<u64>,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Comment {
+    pub id: u64,
+    pub author: String,
+    pub body: String,
+}
+
+impl Pull {
+    pub fn comments(&self) -> impl Iterator<Item = &Comment> {
+        self.threads.iter().flat_map(|thread| &thread.comments)
+    }
+
+    pub fn comments_with(&self, text: &str) -> Vec<&Comment> {
+        self.comments().filter(|comment| comment.body.contains(text)).collect()
+    }
+
+    pub fn inline_threads(&self) -> Vec<&Thread> {
+        self.threads.iter().filter(|thread| matches!(thread.kind, ThreadKind::Inline { .. })).collect()
+    }
+
+    pub(super) fn thread_mut(&mut self, id: u64) -> Option<&mut Thread> {
+        self.threads.iter_mut().find(|thread| thread.id == id)
+    }
+}
+
+pub struct Check {
+    pub id: u64,
+    pub number: u64,
+    pub commit: String,
+    pub name: String,
+    /// Only a failed run has one.
+    pub log: Option<String>,
+}
+
+pub struct State {
+    pub vendor: Vendor,
+    bare: PathBuf,
+    last_id: u64,
+    pub pulls: Vec<Pull>,
+    pub checks: Vec<Check>,
+    pub access: BTreeMap<String, Access>,
+    pub restricted: bool,
+    pub down: bool,
+    pub faults: Vec<(When, Fault)>,
+    pub exchanges: Vec<Exchange>,
+}
+
+impl State {
+    pub fn new(vendor: Vendor, bare: PathBuf) -> Self {
+        Self {
+            vendor,
+            bare,
+            // GitHub's ids no longer fit in 32 bits.
+            last_id: if vendor == Vendor::Azure { 100 } else { 5_000_000_000 },
+            pulls: Vec::new(),
+            checks: Vec::new(),
+            access: BTreeMap::from([(ME.to_owned(), Access::Write)]),
+            restricted: false,
+            down: false,
+            faults: Vec::new(),
+            exchanges: Vec::new(),
+        }
+    }
+
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// The number in a route, if there is such a pull request.
+    pub fn number(&self, text: &str) -> Option<u64> {
+        text.parse().ok().filter(|number| (1..=self.pulls.len() as u64).contains(number))
+    }
+
+    pub fn pull(&self, number: u64) -> &Pull {
+        &self.pulls[number as usize - 1]
+    }
+
+    pub fn pull_mut(&mut self, number: u64) -> &mut Pull {
+        &mut self.pulls[number as usize - 1]
+    }
+
+    pub fn access(&self, login: &str) -> Access {
+        self.access.get(login).copied().unwrap_or(Access::Read)
+    }
+
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        git(&self.bare, &["rev-parse", "--verify", &format!("refs/heads/{branch}")]).ok()
+    }
+
+    pub fn is_open(&self, branch: &str, base: &str) -> bool {
+        self.pulls.iter().any(|pull| pull.branch == branch && pull.base == base && pull.state == PullState::Open)
+    }
+
+    pub fn open(&mut self, by: &str, branch: &str, base: &str, title: &str, body: &str, draft: bool) -> Option<u64> {
+        let number = self.pulls.len() as u64 + 1;
+        self.tip(branch)?;
+        self.pulls.push(Pull {
+            number,
+            author: by.to_owned(),
+            title: title.to_owned(),
+            body: body.to_owned(),
+            branch: branch.to_owned(),
+            base: base.to_owned(),
+            head: String::new(),
+            base_commit: self.tip(base)?,
+            draft,
+            state: PullState::Open,
+            conflict: false,
+            threads: Vec::new(),
+        });
+        self.follow_branches();
+        Some(number)
+    }
+
+    /// Brings open pull requests, and GitHub's `refs/pull/N/head`, up to what was pushed.
+    pub fn follow_branches(&mut self) {
+        let refs = git(&self.bare, &["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
+        let refs = refs.unwrap_or_default();
+        let tips: BTreeMap<_, _> = refs.lines().filter_map(|line| line.split_once(' ')).collect();
+        for pull in self.pulls.iter_mut().filter(|pull| pull.state == PullState::Open) {
+            if let Some(tip) = tips.get(pull.base.as_str()) {
+                pull.base_commit = tip.to_string();
+            }
+            if let Some(tip) = tips.get(pull.branch.as_str()).filter(|tip| **tip != pull.head) {
+                pull.head = tip.to_string();
+                if self.vendor != Vendor::Azure {
+                    git(&self.bare, &["update-ref", &format!("refs/pull/{}/head", pull.number), tip]).unwrap();
+                }
+            }
+        }
+    }
+
+    pub fn start_thread(&mut self, number: u64, kind: ThreadKind, author: &str, body: &str) -> u64 {
+        let id = self.next_id();
+        // Azure DevOps counts comments within their thread.
+        let first = if self.vendor == Vendor::Azure { 1 } else { id };
+        let comments = vec![Comment { id: first, author: author.to_owned(), body: body.to_owned() }];
+        self.pull_mut(number).threads.push(Thread { id, kind, status: "active".to_owned(), comments });
+        id
+    }
+
+    pub fn reply(&mut self, number: u64, thread: u64, author: &str, body: &str) -> Option<u64> {
+        let (global, vendor) = (self.next_id(), self.vendor);
+        let comments = &mut self.pull_mut(number).thread_mut(thread)?.comments;
+        let id = if vendor == Vendor::Azure { comments.len() as u64 + 1 } else { global };
+        comments.push(Comment { id, author: author.to_owned(), body: body.to_owned() });
+        Some(id)
+    }
+
+    pub fn changed_paths(&self, number: u64) -> Vec<String> {
+        self.diff(number, &["--name-only", "-z"]).split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// Whether the diff shows this line of the new file, as a change or as context.
+    pub fn shows_line(&self, number: u64, path: &str, line: u64) -> bool {
+        self.diff(number, &["--", path]).lines().any(|header| {
+            let range = header.strip_prefix("@@ ").and_then(|rest| rest.split(' ').nth(1)).unwrap_or("0,0");
+            let (start, length) = range.split_once(',').unwrap_or((range, "1"));
+            let start: u64 = start.parse().unwrap();
+            (start..start + length.parse::<u64>().unwrap()).contains(&line)
+        })
+    }
+
+    fn diff(&self, number: u64, more: &[&str]) -> String {
+        let range = format!("{}...{}", self.pull(number).base_commit, self.pull(number).head);
+        git(&self.bare, &[&["--literal-pathspecs", "diff", &range], more].concat()).unwrap()
+    }
+}
+
+pub fn git(folder: &Path, arguments: &[&str]) -> Result<String, String> {
+    let output = Command::new("git")
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .args(["-c", "user.name=Forge", "-c", "user.email=forge@example.test"])
+        .args(arguments)
+        .current_dir(folder)
+        .output()
+        .map_err(|error| error.to_string())?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
