@@ -7,10 +7,10 @@
 //! Everything here panics on failure, and writes only under the system's temporary folder.
 
 mod agent;
+pub mod forge;
 mod running;
 mod scratch;
 mod task;
-pub mod forge;
 mod tool;
 mod wait;
 mod world;
