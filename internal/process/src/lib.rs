@@ -5,7 +5,7 @@
 //! inherits a mark of its custody and job, so strays are found even after Galley itself was killed.
 //!
 //! This crate starts programs, writes the logs it is told to, reads the system's process table, and
-//! signals only processes that carry its mark or descend from one that does.
+//! signals only processes that carry its mark, or have one that does as an ancestor or group leader.
 
 mod awake;
 mod custody;

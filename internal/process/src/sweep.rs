@@ -35,8 +35,10 @@ impl<'a> Sweep<'a> {
     pub fn find(&mut self) -> io::Result<Vec<Process>> {
         let table = platform::processes(self.mark, self.since)?;
         let leader = self.leader.map(Pid::as_raw_pid);
+        // A process group is ours if its leader is.
+        let groups: HashSet<_> = table.iter().filter(|p| p.marked).map(|p| p.pid).chain(leader).collect();
         let owned = with_descendants(&table, |process| {
-            process.marked || Some(process.group) == leader || self.known.contains(&process.identity())
+            process.marked || groups.contains(&process.group) || self.known.contains(&process.identity())
         });
         // This very Galley carries the mark if one of the marked processes started it.
         let me = getpid().as_raw_pid();

@@ -1,7 +1,7 @@
 //! macOS: `ps` and `caffeinate`.
 //!
-//! There is no second mark here. A process that clears its environment, leaves its process group
-//! and loses its parent is not found.
+//! There is no second mark here. A process that clears its environment is found only through a
+//! living ancestor or its process group, and one that keeps changing its pid can outrun `ps`.
 
 use std::io;
 use std::os::fd::OwnedFd;

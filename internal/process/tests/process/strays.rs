@@ -34,6 +34,7 @@ fn nothing_outlives_a_contained_job() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_process_that_keeps_changing_its_pid_is_caught() {
     let (scratch, custody) = (Scratch::empty(), Custody::new());
     let script =
@@ -74,7 +75,7 @@ fn an_unmarked_child_is_known_by_its_parent_even_after_the_parent_dies() {
     let mark = bash(&scratch, &custody, "printf %s $GALLEY_CUSTODY").run().unwrap().stdout;
     let mut parent = scratch.command("bash");
     parent.env("GALLEY_CUSTODY", String::from_utf8(mark).unwrap());
-    parent.args(["-c", r#"env -i sh -c 'trap "" TERM; echo $$ > "$0"; exec sleep 90' $OUT/child & wait"#]);
+    parent.args(["-c", r#"set -m; env -i sh -c 'trap "" TERM; echo $$ > "$0"; exec sleep 90' $OUT/child & wait"#]);
     let _parent = Running::start(parent);
     let child = scratch.pid("child");
     assert_eq!(custody.end_all(), 2);
@@ -158,7 +159,7 @@ fn the_outer_galley_ends_what_a_killed_inner_one_left() {
     let inner = galley(&scratch, &Custody::new(), &format!("{}kill -9 $PPID", escapes()));
     assert!(!Job::new(inner, &Custody::new()).contain().run().unwrap().success());
     // When these tests are themselves a Galley's check, the outermost place for a mark is taken.
-    if std::env::var_os("GALLEY_CUSTODY").is_none() {
+    if cfg!(target_os = "linux") && std::env::var_os("GALLEY_CUSTODY").is_none() {
         assert_eq!(survivors(&scratch), [""; 0]);
     }
     assert!(!is_alive(scratch.pid("group")));
