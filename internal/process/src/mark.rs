@@ -43,8 +43,8 @@ impl Mark {
     /// The value of [`VARIABLE`] for a process with this mark.
     pub fn variable_value(self) -> String {
         match std::env::var(VARIABLE) {
-            Ok(outer) if !outer.is_empty() => format!("{outer},{:x}", self.0),
-            _ => format!("{:x}", self.0),
+            Ok(outer) if !outer.is_empty() => format!("{outer},{:x}", self.number()),
+            _ => format!("{:x}", self.number()),
         }
     }
 
