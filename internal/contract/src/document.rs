@@ -81,7 +81,8 @@ impl<T: Format> Document<T> {
     fn blank(name: &Path, text: &str, root: Option<&Node>) -> Self {
         let known = ["glm_api_key", "kimi_api_key"].into_iter().filter_map(|key| root?.text_at(&[key]));
         // Also when daemon.yaml is read as another format by mistake.
-        let may_hold_keys = T::guide()["properties"]["glm_api_key"].is_object() || text.contains("_api_key:");
+        let may_hold_keys = T::guide()["properties"]["glm_api_key"].is_object()
+            || ["glm_api_key:", "kimi_api_key:"].iter().any(|key| text.contains(key));
         let secrets = if may_hold_keys { Secrets::find(text, known) } else { Secrets::default() };
         Self {
             value: None,

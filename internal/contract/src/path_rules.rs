@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use bstr::ByteSlice;
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::task_file::is_windows_path;
 use crate::{RepoPath, one_line};
@@ -222,11 +223,14 @@ fn compile(pattern: &str) -> Result<Option<GlobSet>, globset::Error> {
     set.build().map(Some)
 }
 
-/// Lower case in any script, letter by letter. Bytes that are not UTF-8 stay.
+/// Lower case in any script, with accents composed, since macOS tells neither apart. Bytes that are not UTF-8 stay.
 pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
+    if bytes.is_ascii() {
+        return bytes.to_ascii_lowercase();
+    }
     let mut folded = Vec::with_capacity(bytes.len());
     for chunk in <[u8]>::utf8_chunks(bytes) {
-        folded.extend(chunk.valid().chars().flat_map(char::to_lowercase).collect::<String>().bytes());
+        folded.extend(chunk.valid().chars().flat_map(char::to_lowercase).nfc().collect::<String>().bytes());
         folded.extend(chunk.invalid());
     }
     folded

@@ -52,9 +52,11 @@ fn for_editors(guide: &Value) -> Value {
         let mut types = vec![own];
         if own == "object" && takes_text(guide) || own == "array" && takes_text(&guide["items"]) {
             types.push("string");
-        } else if own == "string" && guide["enum"].is_null() {
-            // `id: 7` and `check: true` are text to Galley.
-            types.extend(["number", "boolean"]);
+        } else if guide["x-kind"] == "task-id" {
+            types.push("integer");
+        }
+        if guide["x-kind"] == "argv" {
+            schema.insert("items".into(), json!({"type": ["string", "number", "boolean"]}));
         }
         if guide["required"].is_null() {
             types.push("null");

@@ -44,18 +44,17 @@ pub fn with_status(bytes: &[u8], status: Status) -> Option<Vec<u8>> {
     let after_key = decoded.text.get(entry.span.end..)?;
     let value = after_key.trim_start_matches([' ', '\t']).strip_prefix(':')?;
     let colon_end = decoded.text.len() - value.len();
-    let span = entry.value.span.clone();
-    if span.is_empty() {
-        value.starts_with(char::is_whitespace).then_some(()).or(value.is_empty().then_some(()))?;
-        decoded.text.insert_str(colon_end, &format!(" {status}"));
-        return Some(decoded.encode());
-    }
+    let span = if entry.value.span.is_empty() { colon_end..colon_end } else { entry.value.span.clone() };
     // An anchor, an alias or a block scalar ties the value to other lines, which are not Galley's to change.
-    decoded.text.get(colon_end..span.start).filter(|gap| gap.trim().is_empty())?;
+    let gap = decoded.text.get(colon_end..span.start)?;
     let written = decoded.text.get(span.start..)?;
     let quote = written.get(..1).filter(|first| matches!(*first, "\"" | "'")).unwrap_or_default();
-    let (old, new) = (format!("{quote}{old}{quote}"), format!("{quote}{status}{quote}"));
-    written.starts_with(&old).then_some(())?;
+    let old = format!("{quote}{old}{quote}");
+    if !gap.trim().is_empty() || !written.starts_with(&old) || written.trim_start().starts_with(['&', '!', '|', '>']) {
+        return None;
+    }
+    let space = if span.is_empty() { " " } else { "" };
+    let new = format!("{space}{quote}{status}{quote}");
     decoded.text.replace_range(span.start..span.start + old.len(), &new);
     Some(decoded.encode())
 }

@@ -53,7 +53,7 @@ pub enum Select {
 #[serde(default)]
 #[schemars(extend("x-shorthand" = "name", "required" = ["name"]))]
 pub struct ReviewerSpec {
-    /// A built-in focus, or a name of your own. Without a `cli` the reviewer uses the supervisor's.
+    /// A built-in focus, or a name of your own. Without a `cli` the reviewer runs on the supervisor's.
     #[schemars(extend("examples" = ["correctness", "tests", "security", "performance", "simplicity", "readability"]))]
     pub name: String,
     #[serde(flatten)]

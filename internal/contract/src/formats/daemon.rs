@@ -77,7 +77,7 @@ pub struct Notifications {
     pub enabled: Option<bool>,
     /// The statuses to tell of. Default: failed, needs_supervisor_review.
     #[schemars(schema_with = "statuses")]
-    pub on: Option<Vec<Status>>,
+    pub on: Vec<Status>,
     /// A script, a shell command, or a list of a program and its arguments.
     pub command: Vec<String>,
 }
@@ -169,7 +169,7 @@ impl DaemonConfig {
     /// The program and arguments that tell of `status`, if any should. One string that is not a file goes to a shell.
     pub fn notify_command(&self, status: Status) -> Option<Vec<String>> {
         let Notifications { enabled, on, command } = &self.notifications;
-        let on = on.as_deref().unwrap_or(&[Status::Failed, Status::NeedsSupervisorReview]);
+        let on = if on.is_empty() { &[Status::Failed, Status::NeedsSupervisorReview] } else { on.as_slice() };
         if *enabled == Some(false) || !on.contains(&status) {
             return None;
         }

@@ -15,6 +15,8 @@ pub use task::*;
 
 use std::collections::HashSet;
 
+use serde_json::Value;
+
 use crate::{Problem, one_line};
 
 /// A problem for each name that an earlier one of the list has taken. `key` gives an item's key path.
@@ -29,4 +31,20 @@ pub(crate) fn repeats<'a>(names: impl Iterator<Item = &'a str>, key: impl Fn(usi
         )
     };
     repeated.map(problem).collect()
+}
+
+/// A free-form value as one line for an agent.
+pub(crate) fn prose(value: &Value) -> String {
+    let parts: Vec<String> = match value {
+        Value::String(text) => return text.clone(),
+        Value::Array(items) => items.iter().map(prose).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| format!("{key}: {}", prose(value)))
+            .collect(),
+        Value::Null => Vec::new(),
+        other => return other.to_string(),
+    };
+    parts.join("; ")
 }

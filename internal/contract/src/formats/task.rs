@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::prose;
 use crate::{Criterion, ExecutorSpec, Format, Permission, Problem, SupervisorSpec, TaskId};
 
 /// One piece of work for a coding agent. Only `goal` is required.
@@ -44,8 +45,8 @@ pub struct Task {
     pub decisions: Vec<Value>,
     /// Known risks, passed to the executor.
     pub risks: Vec<Value>,
-    /// Changes asked for, passed to the executor.
-    pub revision_requests: Vec<RevisionRequest>,
+    /// Changes asked for, passed to the executor: text, or `{text, status}`. An `addressed` one is left out.
+    pub revision_requests: Vec<Value>,
     /// The version of this file format.
     #[schemars(range(min = 1, max = 1))]
     pub version: Option<u32>,
@@ -157,16 +158,6 @@ pub struct SkeletonSpec {
     pub allowed_paths: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(extend("x-shorthand" = "text", "x-ignored" = ["id", "source", "comment_id", "evidence"], "required" = ["text"]))]
-pub struct RevisionRequest {
-    /// The change that is asked for.
-    pub text: String,
-    /// A request that is `addressed` is not passed on.
-    pub status: Option<String>,
-}
-
 impl Task {
     /// The criteria with their ids filled in. A task that lists none has its goal as AC1.
     pub fn criteria(&self) -> Vec<Criterion> {
@@ -188,9 +179,10 @@ impl Task {
 
     /// The requests in the file that are still to be met.
     pub fn revision_requests(&self) -> Vec<String> {
-        let is_open =
-            |request: &&RevisionRequest| !request.status.as_ref().is_some_and(|s| s.eq_ignore_ascii_case("addressed"));
-        self.revision_requests.iter().filter(is_open).map(|request| request.text.clone()).collect()
+        let is_addressed =
+            |request: &Value| request["status"].as_str().is_some_and(|s| s.eq_ignore_ascii_case("addressed"));
+        let open = self.revision_requests.iter().filter(|request| !is_addressed(request));
+        open.map(|request| prose(request.get("text").unwrap_or(request))).filter(|text| !text.is_empty()).collect()
     }
 }
 

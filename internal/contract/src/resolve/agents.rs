@@ -144,7 +144,11 @@ pub(super) fn choose(
         name => match daemon.agents.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             Some((name, agent)) => Cli::Command { name: name.clone(), argv: with_home(&agent.command) },
             None => {
-                problems.push(unknown_name(key, name, daemon));
+                let mut problem = unknown_name(key, name, daemon);
+                if chooser.as_ref().is_some_and(|(index, _)| *index > 0) {
+                    problem.message.insert_str(0, "a profile or the daemon's settings name an ");
+                }
+                problems.push(problem);
                 Cli::Command { name: name.into(), argv: Vec::new() }
             }
         },
@@ -169,6 +173,8 @@ pub(super) fn reviewers(
     else {
         return Vec::new();
     };
+    // A reviewer with no cli takes the one that its own file names, since that is what its model was chosen for.
+    let lender = if cli_name(&layers[layer].agent).is_some() { layer } else { 0 };
     let mut reviewers = Vec::new();
     for (index, spec) in specs.iter().enumerate() {
         let key = format!("supervisor.reviewers[{index}]");
@@ -178,7 +184,7 @@ pub(super) fn reviewers(
             choose(&key, &stack, daemon, problems)
         } else {
             // A fault in what it inherits is the supervisor's, and is reported there.
-            stack.extend(layers.iter().map(|layer| &layer.agent));
+            stack.extend(layers.iter().skip(lender).map(|layer| &layer.agent));
             choose(&key, &stack, daemon, &mut Vec::new())
         };
         if agent.is_none() && !has_own_cli {

@@ -1,9 +1,8 @@
 //! The keys that no code enforces, as sentences for the agents.
 
-use serde_json::Value;
-
 use super::Profiles;
 use crate::Task;
+use crate::formats::prose;
 
 pub(super) fn for_executor(task: &Task, profiles: &Profiles) -> Vec<String> {
     let policy = &task.execution_policy;
@@ -37,18 +36,4 @@ pub(super) fn for_reviewers(profiles: &Profiles) -> Vec<String> {
         ),
     ];
     wishes.into_iter().filter(|(is_set, _)| *is_set == Some(true)).map(|(_, wish)| wish.to_owned()).collect()
-}
-
-fn prose(value: &Value) -> String {
-    let parts: Vec<String> = match value {
-        Value::String(text) => return text.clone(),
-        Value::Array(items) => items.iter().map(prose).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| format!("{key}: {}", prose(value)))
-            .collect(),
-        other => return other.to_string(),
-    };
-    parts.join("; ")
 }

@@ -14,7 +14,8 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::tree::{Entry, Kind, Node, duplicate};
+use super::syntax::{duplicate, lacks_space_after_key};
+use super::tree::{Entry, Kind, Node};
 use super::{Flaw, MOST_FAULTS, scalar, suggest};
 use crate::one_line;
 
@@ -117,13 +118,7 @@ impl Walk<'_> {
                     let value = self.value(node, &schema["properties"][field], &inner)?;
                     Some(Map::from_iter([(field.to_owned(), value)]).into())
                 }
-                _ => {
-                    let key =
-                        schema["properties"].as_object().and_then(|keys| keys.keys().find(|key| *key != "version"));
-                    let fix = format!("write lines such as `{}: …`, with no dash", key.map_or("name", String::as_str));
-                    let found = if node.text().is_some() { "text" } else { "a list" };
-                    self.refuse(at, format!("must hold keys and values, not {found}"), fix)
-                }
+                _ => self.not_a_mapping(node, schema, at),
             },
             (Some("array"), Kind::List(items)) => self.list(items.iter().map(|item| &**item), schema, at),
             (Some("array"), Kind::Map(_)) if wanted_type(&schema["items"]) == Some("string") => self.refuse(
@@ -133,9 +128,7 @@ impl Walk<'_> {
             ),
             (Some("array"), _) => self.lone_item(node, schema, at),
             (Some(wanted), Kind::Scalar { text, plain }) => {
-                if *plain && wanted == "string" {
-                    self.check_plain_text(node, text, at);
-                }
+                let text = if *plain && wanted == "string" { &self.plain_text(node, text, at) } else { text };
                 match scalar::read(text.trim(), wanted, schema) {
                     Ok(value) => Some(value),
                     Err((complaint, fix)) => self.refuse(at, complaint, fix),
@@ -152,8 +145,20 @@ impl Walk<'_> {
         }
     }
 
-    /// Valid YAML that probably does not say what its writer meant.
-    fn check_plain_text(&mut self, node: &Node, text: &str, at: &At) {
+    fn not_a_mapping(&mut self, node: &Node, schema: &Value, at: &At) -> Option<Value> {
+        let key = schema["properties"].as_object().and_then(|keys| keys.keys().next()).map_or("name", String::as_str);
+        let (found, fix) = match node.text() {
+            Some(text) if lacks_space_after_key(text) => {
+                ("and a colon needs an ordinary space after it", "write `key: value`".into())
+            }
+            Some(_) => ("not text", format!("write keys such as `{key}: …`")),
+            None => ("not a list", format!("write keys such as `{key}: …`, with no dash")),
+        };
+        self.refuse(at, format!("must hold keys and values, {found}"), fix)
+    }
+
+    /// Unquoted text, with a warning where it is valid YAML that probably does not say what its writer meant.
+    fn plain_text(&mut self, node: &Node, text: &str, at: &At) -> String {
         let after = self.text.get(node.span.end..).unwrap_or_default();
         if after.strip_prefix(" #").is_some_and(|comment| comment.starts_with(|first: char| !first.is_whitespace())) {
             self.warn(
@@ -165,6 +170,19 @@ impl Walk<'_> {
         if text.starts_with(['“', '‘', '„']) && text.ends_with(['”', '’', '“']) {
             self.warn(at, "is in curly quotes, which YAML keeps as part of the text", "use straight quotes");
         }
+        let written = self.text.get(node.span.clone()).unwrap_or_default();
+        if written.lines().skip(1).any(|line| line.trim_start().starts_with("- ")) {
+            self.warn(at, "takes in the `- ` line below it as more text", "indent the items of a list alike");
+        }
+        // They come with text copied from a web page, and a shell would not split words at them.
+        if text.trim().contains('\u{a0}') {
+            self.warn(
+                at,
+                "holds non-breaking spaces, which are read as ordinary ones",
+                "retype them, or quote the text to keep them",
+            );
+        }
+        text.replace('\u{a0}', " ")
     }
 
     fn fields(&mut self, entries: &[Entry], schema: &Value, at: &At) -> Option<Value> {

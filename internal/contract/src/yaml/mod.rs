@@ -8,6 +8,7 @@ pub(crate) mod encoding;
 pub(crate) mod redact;
 mod scalar;
 mod suggest;
+mod syntax;
 pub(crate) mod tree;
 
 use std::ops::Range;

@@ -31,7 +31,7 @@ pub(super) fn unknown_key<'a>(key: &str, here: &'a Value, root: &Value) -> Unkno
     list_keys(root, "", &mut everywhere);
     everywhere.sort_by_key(|(parent, _)| parent.matches('.').count() + usize::from(!parent.is_empty()));
     let home = |name: &str| everywhere.iter().find(|(_, known)| known.eq_ignore_ascii_case(name));
-    let meant = nearest(key, known());
+    let mut meant = nearest(key, known());
     let elsewhere = match meant {
         Some(_) => home(key),
         None => home(nearest(key, everywhere.iter().map(|(_, name)| *name)).unwrap_or(key)),
@@ -41,13 +41,15 @@ pub(super) fn unknown_key<'a>(key: &str, here: &'a Value, root: &Value) -> Unkno
     } else if key.split_whitespace().count() > 2
         || key.contains(' ') && meant.is_none() && here["x-shorthand"].is_string()
     {
+        meant = here["x-shorthand"].as_str();
         (format!("{unknown}: YAML reads text before `: ` as a key"), "put the whole text in quotes".into())
     } else if key.contains(':') {
         (format!("{unknown}: a colon needs a space after it"), "write `key: value`".into())
     } else if let Some((parent, name)) = elsewhere {
         let place = if parent.is_empty() { "at the top level".into() } else { format!("under `{parent}`") };
         let also = meant.map(|near| format!(", or did you mean `{near}`?")).unwrap_or_default();
-        (format!("{unknown}; `{name}` belongs {place}{also}"), format!("move it {place}"))
+        let subject = if name.eq_ignore_ascii_case(key) { "it".into() } else { format!("`{name}`") };
+        (format!("{unknown}; {subject} belongs {place}{also}"), format!("move it {place}"))
     } else if let Some(near) = meant {
         (format!("{unknown}; did you mean `{near}`?"), format!("rename it to `{near}`"))
     } else {

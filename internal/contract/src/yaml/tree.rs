@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Span, Tag};
+use granit_parser::{Event, Options, Parser, ScalarStyle, Span, Tag};
 
-use super::{Flaw, MOST_FAULTS, position};
-use crate::one_line;
+use super::syntax::{duplicate, explain, too_deep};
+use super::{Flaw, MOST_FAULTS};
 
-const MOST_DEPTH: usize = 64;
+pub(super) const MOST_DEPTH: usize = 64;
 /// What aliases may add to a file, in bytes of text plus [`NODE_WEIGHT`] for each node.
 const MOST_ALIASED: usize = 1 << 20;
 const NODE_WEIGHT: usize = 16;
@@ -93,7 +93,7 @@ impl Builder<'_> {
         options.set_emit_comments(false);
         let mut document = 0..0;
         for (number, event) in Parser::new_from_str_with_options(self.text, options).enumerate() {
-            let (event, place) = event.map_err(|error| self.explain(&error))?;
+            let (event, place) = event.map_err(|error| explain(self.text, &error))?;
             let span = place.byte_range().unwrap_or_default();
             if number > MOST_NODES {
                 return Err(Flaw::new(span, "the file holds too many values", "keep it under 100,000"));
@@ -226,47 +226,4 @@ impl Builder<'_> {
         own.append(&mut merged);
         own
     }
-
-    /// The parser says what it expected; people need to hear what they typed.
-    fn explain(&self, error: &ScanError) -> Flaw {
-        let at = self.text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
-        let span = at..self.text.ceil_char_boundary(at + 1);
-        let (before, rest) = self.text.split_at(at);
-        let start = before.rfind(['\n', '\r']).map_or(0, |end| end + 1);
-        let line = self.text[start..].split(['\n', '\r']).next().unwrap_or_default();
-        let indent = &line[..line.len() - line.trim_start().len()];
-        let cause = error.info().to_string();
-        let (message, fix) = if cause.contains("recursion") || cause.contains("nesting") {
-            return too_deep(span);
-        } else if indent.contains('\t') || cause.starts_with("tab") {
-            ("a tab is used for indentation, which YAML forbids", "indent with spaces")
-        } else if indent.contains(|space| space != ' ') {
-            ("the line is indented with non-breaking spaces", "indent with ordinary spaces")
-        } else if line.starts_with("```") {
-            ("a Markdown code fence is not YAML", "remove the ``` lines")
-        } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
-            ("a merge conflict marker is not YAML", "resolve the conflict")
-        } else if rest.starts_with('*') {
-            ("YAML reads a leading `*` as an alias, and no anchor has that name", "put a pattern in quotes: \"*.pem\"")
-        } else {
-            let fix = if cause.contains("escape") {
-                "use single quotes around text with backslashes"
-            } else if cause.contains("mapping values") {
-                "put quotes around a value that holds `: `, and line keys up with their neighbours"
-            } else {
-                "check the indentation, quotes and brackets here and on the line above"
-            };
-            return Flaw::new(span, format!("invalid YAML: {cause}"), fix);
-        };
-        Flaw::new(span, message, fix)
-    }
-}
-
-fn too_deep(span: Range<usize>) -> Flaw {
-    Flaw::new(span, format!("the file is nested over {MOST_DEPTH} deep"), "flatten it")
-}
-
-pub(super) fn duplicate(text: &str, key: &str, first: usize, span: Range<usize>) -> Flaw {
-    let message = format!("duplicate key `{}`: line {} sets it too", one_line(key, 60), position(text, first).0);
-    Flaw::new(span, message, "keep one of the two, or join their values")
 }
