@@ -8,6 +8,7 @@
 
 mod agent;
 pub mod forge;
+mod model;
 mod running;
 mod scratch;
 mod task;
@@ -16,6 +17,7 @@ mod wait;
 mod world;
 
 pub use agent::{Agent, Call, Step, accept, answer, decline, finding, rate_limited, revise, sh};
+pub use model::{ModelRequest, ModelServer, Turn, Wire};
 pub use running::{Outcome, Running};
 pub use scratch::Scratch;
 pub use task::Task;

@@ -1,0 +1,208 @@
+//! A scripted stand-in for the model services, on loopback, for the real `claude` and `codex` to talk to.
+
+mod claude;
+mod codex;
+mod http;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+/// Which program's protocol. Each has a script of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wire {
+    Claude,
+    Codex,
+}
+
+/// What the model does in reply to one request.
+#[derive(Debug, Clone)]
+pub enum Turn {
+    /// Writes a file with the program's own tool. Codex adds a last newline, and has the tool only for
+    /// models that it knows.
+    Write {
+        path: String,
+        content: String,
+    },
+    Run(String),
+    Read(String),
+    /// Ends the run with a structured answer.
+    Answer(Value),
+    /// Ends the run with text.
+    Prose(String),
+    /// Refuses the request, as with 401 or 429.
+    Http(u16),
+    /// Says nothing until the program goes away.
+    Hang,
+}
+
+impl Turn {
+    pub fn write(path: &str, content: &str) -> Self {
+        Self::Write { path: path.into(), content: content.into() }
+    }
+
+    pub fn run(command: &str) -> Self {
+        Self::Run(command.into())
+    }
+
+    pub fn read(path: impl AsRef<Path>) -> Self {
+        Self::Read(path.as_ref().display().to_string())
+    }
+
+    pub fn prose(text: &str) -> Self {
+        Self::Prose(text.into())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ModelRequest {
+    /// Names are in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: Value,
+}
+
+impl ModelRequest {
+    /// Every string in the body: the instructions, the conversation so far and the results of tools.
+    pub fn text(&self) -> String {
+        strings(&self.body)
+    }
+
+    /// What has come since the model last spoke: a prompt, or the result of a tool.
+    pub fn latest(&self) -> String {
+        let items = self.body["messages"].as_array().or(self.body["input"].as_array()).map_or(&[][..], Vec::as_slice);
+        let is_model = |item: &Value| {
+            item["role"] == "assistant" || item["type"] == "function_call" || item["type"] == "custom_tool_call"
+        };
+        items[items.iter().rposition(is_model).map_or(0, |last| last + 1)..].iter().map(strings).collect()
+    }
+}
+
+fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(fields) => fields.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}
+
+#[derive(Default)]
+struct State {
+    scripts: BTreeMap<Wire, VecDeque<Turn>>,
+    requests: Vec<(Wire, ModelRequest)>,
+    last_prose: String,
+    closed: bool,
+}
+
+/// Plays one [`Turn`] for each request, and refuses a request for which the script has none left.
+pub struct ModelServer {
+    address: SocketAddr,
+    state: Arc<Mutex<State>>,
+}
+
+impl ModelServer {
+    /// What each reply claims to have consumed.
+    pub const INPUT_TOKENS: u64 = 100;
+    pub const OUTPUT_TOKENS: u64 = 20;
+
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a loopback port is free");
+        let server = Self { address: listener.local_addr().expect("it is bound"), state: Arc::default() };
+        let state = Arc::clone(&server.state);
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                if state.lock().unwrap().closed {
+                    break;
+                }
+                let state = Arc::clone(&state);
+                std::thread::spawn(move || serve(stream, &state));
+            }
+        });
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Adds to the end of a script.
+    pub fn script(&self, wire: Wire, turns: impl IntoIterator<Item = Turn>) -> &Self {
+        self.state.lock().unwrap().scripts.entry(wire).or_default().extend(turns);
+        self
+    }
+
+    pub fn requests(&self, wire: Wire) -> Vec<ModelRequest> {
+        let state = self.state.lock().unwrap();
+        state.requests.iter().filter(|(of, _)| *of == wire).map(|(_, request)| request.clone()).collect()
+    }
+
+    /// The whole environment for either program, or for a Galley that starts them: use it after `env_clear`. Writes
+    /// Codex's settings into the scratch folder `home`. `None` if the pinned programs are missing; see [`crate::tool`].
+    pub fn environment(&self, home: &Path) -> Option<Vec<(String, OsString)>> {
+        let tools = crate::tool("codex").and(crate::tool("claude"))?.parent()?.to_owned();
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&inherited))).ok()?;
+        std::fs::create_dir_all(home.join(".codex")).expect("the scratch home is writable");
+        std::fs::write(home.join(".codex/config.toml"), codex::config(&self.url()))
+            .expect("the scratch home is writable");
+        let variables = [
+            ("PATH", path),
+            ("HOME", home.into()),
+            ("ANTHROPIC_BASE_URL", self.url().into()),
+            ("ANTHROPIC_API_KEY", "dummy-anthropic-key".into()),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+            ("CLAUDE_CODE_MAX_RETRIES", "0".into()),
+            ("STAND_IN_API_KEY", "dummy-codex-key".into()),
+            ("GALLEY_GLM_BASE_URL", self.url().into()),
+            ("GALLEY_KIMI_BASE_URL", self.url().into()),
+        ];
+        Some(variables.map(|(name, value)| (name.to_owned(), value)).into())
+    }
+}
+
+impl Drop for ModelServer {
+    fn drop(&mut self) {
+        if let Ok(mut state) = self.state.lock() {
+            state.closed = true;
+        }
+        // Wakes the thread that waits for connections.
+        drop(TcpStream::connect(self.address));
+    }
+}
+
+fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    let (path, request) = http::read(&stream)?;
+    let wire = match path.split('?').next() {
+        Some("/v1/messages") => Wire::Claude,
+        Some("/v1/responses") => Wire::Codex,
+        _ => return http::refuse(&mut stream, 404, "the stand-in has no such path"),
+    };
+    let mut state = state.lock().unwrap();
+    state.requests.push((wire, request.clone()));
+    if let Some(fault) = codex::strict_schema_fault(&request.body["text"]["format"]["schema"]) {
+        return http::refuse(&mut stream, 400, &fault);
+    }
+    // A conversation may be resumed against another server, and its ids must not repeat.
+    let id = format!("{}x{}", stream.local_addr()?.port(), state.requests.len());
+    let turn = if claude::is_reminder(&request) {
+        Some(Turn::Prose(state.last_prose.clone()))
+    } else {
+        state.scripts.entry(wire).or_default().pop_front()
+    };
+    if let Some(Turn::Prose(text)) = &turn {
+        state.last_prose.clone_from(text);
+    }
+    drop(state);
+    match (turn, wire) {
+        (None, _) => http::refuse(&mut stream, 400, "the stand-in's script has run out"),
+        (Some(Turn::Http(status)), _) => http::refuse(&mut stream, status, "refused by the script"),
+        (Some(Turn::Hang), _) => stream.read_to_end(&mut Vec::new()).map(drop),
+        (Some(turn), Wire::Claude) => http::send_events(&mut stream, &claude::events(turn, &id, &request)),
+        (Some(turn), Wire::Codex) => http::send_events(&mut stream, &codex::events(turn, &id)),
+    }
+}
