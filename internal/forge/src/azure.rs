@@ -7,6 +7,7 @@ mod identity;
 use std::sync::OnceLock;
 
 use galley_contract::{CommitId, RepoPath};
+use galley_process::Custody;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result, unless_refused};
@@ -26,10 +27,10 @@ pub(crate) struct Azure {
 }
 
 impl Azure {
-    pub fn new(remote: &Remote, options: &Options) -> Result<Self> {
+    pub fn new(remote: &Remote, custody: &Custody, options: &Options) -> Result<Self> {
         let ((collection, project), repo) = (remote.azure_urls(), encode(&remote.repo));
         Ok(Self {
-            client: client::Client::new(remote, options)?,
+            client: client::Client::new(remote, custody, options)?,
             page: format!("{project}/_git/{repo}"),
             pulls: format!("{project}/_apis/git/repositories/{repo}/pullRequests"),
             collection,

@@ -6,6 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use galley_contract::{CommitId, one_line};
+use galley_process::Custody;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -57,12 +58,25 @@ impl Response {
 /// Sends requests one at a time, and never sooner than the forge asked.
 pub(crate) struct Pacer {
     longest_wait: Duration,
+    custody: Custody,
     not_before: Mutex<Instant>,
 }
 
 impl Pacer {
-    pub fn new(longest_wait: Duration) -> Self {
-        Self { longest_wait, not_before: Mutex::new(Instant::now()) }
+    pub fn new(longest_wait: Duration, custody: &Custody) -> Self {
+        Self { longest_wait, custody: custody.clone(), not_before: Mutex::new(Instant::now()) }
+    }
+
+    /// Sleeps, unless the work is cancelled meanwhile.
+    pub fn pause(&self, wait: Duration) -> Result<()> {
+        let until = Instant::now() + wait;
+        while !self.custody.should_stop() {
+            match until.checked_duration_since(Instant::now()) {
+                Some(left) => sleep(left.min(Duration::from_millis(50))),
+                None => return Ok(()),
+            }
+        }
+        Err(Error::Unavailable("Galley was told to stop".into()))
     }
 
     /// A request that is not `repeatable` is sent again only when the forge said that it did nothing.
@@ -73,7 +87,7 @@ impl Pacer {
         loop {
             let wait = not_before.saturating_duration_since(Instant::now());
             patience = patience.checked_sub(wait).ok_or(Error::RateLimited(wait))?;
-            sleep(wait);
+            self.pause(wait)?;
             tries += 1;
             let sent = send();
             if let Ok(response) = &sent {
@@ -97,7 +111,7 @@ impl Pacer {
             if !(repeatable && error.is_temporary() && tries < TRIES) {
                 return Err(error);
             }
-            sleep(patience.min(Duration::from_millis(250) * tries));
+            self.pause(patience.min(Duration::from_millis(250) * tries))?;
         }
     }
 }
@@ -135,10 +149,16 @@ mod tests {
     fn wait_after(status: u16, headers: &[(&str, &str)], body: &str) -> u64 {
         let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         let response = Response { status, headers, body: body.into() };
-        match Pacer::new(Duration::ZERO).run("GET x", true, || Ok(response.clone())) {
+        match Pacer::new(Duration::ZERO, &Custody::new()).run("GET x", true, || Ok(response.clone())) {
             Err(Error::RateLimited(wait)) => wait.as_secs().div_ceil(60),
             other => panic!("{other:?}"),
         }
+    }
+
+    #[test]
+    fn a_stop_ends_a_wait() {
+        let pacer = Pacer::new(LONGEST_BLOCK, &Custody::new().stop_when(|| true));
+        assert!(matches!(pacer.pause(Duration::from_secs(30)), Err(Error::Unavailable(_))));
     }
 
     #[test]

@@ -88,6 +88,6 @@ impl Default for Options {
 pub fn connect(remote: &Remote, custody: &Custody, options: Options) -> Result<Box<dyn Forge>, Error> {
     Ok(match remote.vendor {
         Vendor::GitHub => Box::new(github::GitHub::new(remote, custody, options)?),
-        Vendor::AzureDevOps => Box::new(azure::Azure::new(remote, &options)?),
+        Vendor::AzureDevOps => Box::new(azure::Azure::new(remote, custody, &options)?),
     })
 }

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use galley_process::Custody;
 use serde_json::Value;
 use ureq::http::{HeaderValue, Request};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -24,7 +25,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(remote: &Remote, options: &Options) -> Result<Self> {
+    pub fn new(remote: &Remote, custody: &Custody, options: &Options) -> Result<Self> {
         let host = remote.host.split(':').next().unwrap_or_default();
         let loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
         if remote.plain_http && !loopback {
@@ -58,7 +59,7 @@ impl Client {
             .user_agent(concat!("galley/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls.build());
         let agent = if loopback { config.proxy(None) } else { config }.build().new_agent();
-        Ok(Self { agent, pacer: Pacer::new(options.longest_wait), variable, authorization })
+        Ok(Self { agent, pacer: Pacer::new(options.longest_wait, custody), variable, authorization })
     }
 
     pub fn get(&self, url: &str) -> Result<Value> {

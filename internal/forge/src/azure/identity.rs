@@ -40,9 +40,17 @@ impl Azure {
     fn descriptor(&self, user: &User) -> Result<Option<String>> {
         let url = format!("{}/_apis/identities?identityIds={}", self.collection, encode(&user.id));
         match unless_refused(self.client.list(&url))? {
-            Some(found) => Ok(found.first().and_then(|identity| identity["descriptor"].as_str()).map(str::to_owned)),
-            None => Ok(in_same_directory(&text(&self.me()?["descriptor"]), &user.name)),
+            Some(found) => Ok(found.first().and_then(descriptor_of)),
+            None => Ok(descriptor_of(self.me()?).and_then(|own| in_same_directory(&own, &user.name))),
         }
+    }
+}
+
+/// The reference shows one string; the published types have its two halves.
+fn descriptor_of(identity: &Value) -> Option<String> {
+    match &identity["descriptor"] {
+        Value::String(whole) => Some(whole.clone()),
+        halves => Some(format!("{};{}", halves["identityType"].as_str()?, halves["identifier"].as_str()?)),
     }
 }
 

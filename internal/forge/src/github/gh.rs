@@ -32,7 +32,7 @@ pub(super) struct Gh {
 
 impl Gh {
     pub fn new(host: &str, custody: &Custody, options: Options) -> Self {
-        let (pacer, custody) = (Pacer::new(options.longest_wait), custody.clone());
+        let (pacer, custody) = (Pacer::new(options.longest_wait, custody), custody.clone());
         Self { host: host.into(), custody, options, pacer, cache: Mutex::default(), creations: Mutex::default() }
     }
 
@@ -69,7 +69,13 @@ impl Gh {
     }
 
     pub fn log(&self, path: &str) -> Result<String> {
-        Ok(self.pacer.run(&format!("GET {path}"), true, || self.send("GET", path, &[], None))?.body)
+        // A newer gh prints a coloured log only with this flag, which an older one does not know.
+        let flag = ["--allow-escape-sequences".to_owned()];
+        let send = || match self.send("GET", path, &[], None) {
+            Err(Error::Unavailable(complaint)) if complaint.contains(&flag[0]) => self.send("GET", path, &flag, None),
+            sent => sent,
+        };
+        Ok(self.pacer.run(&format!("GET {path}"), true, send)?.body)
     }
 
     pub fn post(&self, path: &str, body: Value) -> Result<Value> {
@@ -107,7 +113,7 @@ impl Gh {
             if wait > self.options.longest_wait {
                 return Err(Error::RateLimited(wait));
             }
-            std::thread::sleep(wait);
+            self.pacer.pause(wait)?;
             recent.pop_front();
         }
         recent.push_back(Instant::now());
