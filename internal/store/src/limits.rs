@@ -1,0 +1,111 @@
+//! What holds work back across restarts: a pause, a provider's limit, the day's spending.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use galley_contract::{Usage, slug};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use crate::{At, Entry, Journal, Result, Root, disk};
+
+/// A provider that refused work.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProviderPause {
+    pub provider: String,
+    /// When to try it again.
+    pub until: Timestamp,
+    /// What happened, and how to mend it.
+    pub reason: String,
+    /// Waiting will not help: a login or a bill needs seeing to.
+    pub needs_person: bool,
+    /// Refusals in a row, for the backoff.
+    pub strikes: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Charge {
+    run: String,
+    usage: Usage,
+}
+
+impl Root {
+    pub fn is_paused(&self) -> bool {
+        self.pause_file().exists()
+    }
+
+    pub fn set_paused(&self, paused: bool) -> Result<()> {
+        let file = self.pause_file();
+        if paused { fs::write(&file, "").at(&file) } else { disk::remove_if_present(&file) }
+    }
+
+    /// The provider's last pause, even one that has run out.
+    pub fn last_pause(&self, provider: &str) -> Result<Option<ProviderPause>> {
+        disk::read_versioned(&self.provider_file(provider))
+    }
+
+    /// The pauses that are in force.
+    pub fn provider_pauses(&self) -> Result<Vec<ProviderPause>> {
+        let mut pauses = Vec::new();
+        for name in disk::names_in(&self.path().join("providers"))? {
+            let pause = name.strip_suffix(".json").map(|provider| self.last_pause(provider)).transpose()?;
+            pauses.extend(pause.flatten().filter(|pause| pause.until > Timestamp::now()));
+        }
+        pauses.sort_by(|a, b| a.provider.cmp(&b.provider));
+        Ok(pauses)
+    }
+
+    pub fn pause_provider(&self, pause: &ProviderPause) -> Result<()> {
+        disk::write_versioned(&self.provider_file(&pause.provider), pause)
+    }
+
+    pub fn resume_provider(&self, provider: &str) -> Result<()> {
+        disk::remove_if_present(&self.provider_file(provider))
+    }
+
+    /// Adds a run's usage to a day. The same `run` counts once, however often a crash makes it be charged.
+    pub fn charge(&self, day: Date, run: &str, usage: Usage) -> Result<()> {
+        let (_lock, path) = (self.lock("spend")?, self.spend_file(day));
+        path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
+        let entry = Entry { at: Timestamp::now(), event: Charge { run: run.to_owned(), usage } };
+        Journal::open::<Charge>(&path)?.0.append(&entry)
+    }
+
+    pub fn spent_on(&self, day: Date) -> Result<Usage> {
+        let charges = Journal::open::<Charge>(&self.spend_file(day))?.1.into_iter();
+        let by_run: BTreeMap<String, Usage> = charges.map(|entry| (entry.event.run, entry.event.usage)).collect();
+        let mut total = Usage::default();
+        by_run.into_values().for_each(|usage| total += usage);
+        Ok(total)
+    }
+
+    fn pause_file(&self) -> PathBuf {
+        self.path().join("paused")
+    }
+
+    fn provider_file(&self, provider: &str) -> PathBuf {
+        self.path().join("providers").join(format!("{}.json", slug(provider)))
+    }
+
+    fn spend_file(&self, day: Date) -> PathBuf {
+        self.path().join("spend").join(format!("{day}.jsonl"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_charged_twice_counts_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, day) = (Root::at(folder.path()).unwrap(), Date::constant(2030, 1, 2));
+        for run in ["a", "b", "a"] {
+            root.charge(day, run, Usage { cost_usd: Some(1.5), ..Usage::default() }).unwrap();
+        }
+        assert_eq!(root.spent_on(day).unwrap().cost_usd, Some(3.0));
+        assert_eq!(root.spent_on(day.tomorrow().unwrap()).unwrap().cost_usd, None);
+    }
+}
