@@ -1,1 +1,29 @@
-//! Galley's worktrees, path sets, staging, diffs and commits.
+//! Everything that Galley does to a git repository.
+//!
+//! A [`Repo`] is the user's repository, whose checkout, index, stash and branches are never changed. A [`Worktree`] is
+//! one task's own checkout of it. Staging turns the files on disk into a [`Submission`], an immutable tree with its
+//! [`Patch`], and [`Worktree::commit`] makes a commit of a tree that the gate accepted, and of no other.
+//!
+//! This crate may touch the task's worktree, its branch, and refs under `refs/galley/`. Objects are read in process;
+//! whatever involves filters, hooks, signing or the network is done by the user's own `git`.
+
+mod config;
+mod error;
+mod git;
+mod merge;
+mod objects;
+mod patch;
+mod path_set;
+mod preflight;
+mod repo;
+mod worktree;
+
+pub use error::Error;
+pub use git::Timing;
+pub use merge::Merge;
+pub use objects::Objects;
+pub use patch::Patch;
+pub use repo::Repo;
+pub use worktree::{Committed, Guest, Input, Site, Start, Submission, Worktree};
+
+type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,201 @@
+//! Running the user's `git`, with a time limit and without what the caller's environment would smuggle in.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::path::Path;
+use std::process::Command;
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use galley_contract::{RepoPath, head_and_tail, printable};
+use galley_process::{Custody, Ending, Finished, Job, Sink};
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// Long enough for a checkout that downloads a large repository's files.
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+const INHERITED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_DIFF_OPTS",
+];
+
+/// One git command as it was run, for the evidence.
+#[derive(Debug, Clone, Serialize)]
+pub struct Timing {
+    pub command: String,
+    pub ending: String,
+    pub duration_ms: f64,
+}
+
+/// What the git commands of one task share.
+#[derive(Debug, Clone)]
+pub(crate) struct Runner {
+    pub custody: Custody,
+    timings: Arc<Mutex<Vec<Timing>>>,
+}
+
+impl Runner {
+    pub fn new(custody: &Custody) -> Self {
+        Self { custody: custody.clone(), timings: Arc::default() }
+    }
+
+    pub fn take_timings(&self) -> Vec<Timing> {
+        std::mem::take(&mut self.timings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Git as the user would run it, hooks included.
+    pub fn with_hooks(&self, folder: &Path) -> Git<'_> {
+        let mut command = Command::new("git");
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        command.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0").env("GIT_EDITOR", ":");
+        let git = Git { runner: self, command, shown: "git".into(), input: Vec::new(), limit: TIME_LIMIT, file: None };
+        // What the journal names must be on disk first; and a background gc would be ended with the step.
+        git.set("core.fsync", "committed,reference")
+            .set("core.fsyncMethod", "batch")
+            .set("gc.auto", "0")
+            .set("maintenance.auto", "false")
+            .set("core.fsmonitor", "false")
+    }
+
+    /// Git for Galley's own bookkeeping.
+    pub fn git(&self, folder: &Path) -> Git<'_> {
+        self.with_hooks(folder)
+            .set("core.hooksPath", "/dev/null")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+    }
+}
+
+pub(crate) struct Git<'a> {
+    runner: &'a Runner,
+    command: Command,
+    shown: String,
+    input: Vec<u8>,
+    limit: Duration,
+    file: Option<File>,
+}
+
+impl Git<'_> {
+    /// A setting for this command alone. Settings come before arguments.
+    pub fn set(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut setting = OsStr::new(key).to_owned();
+        setting.push("=");
+        setting.push(value);
+        self.command.arg("-c").arg(setting);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.shown.extend([" ", &argument.as_ref().to_string_lossy()]);
+        self.command.arg(argument);
+        self
+    }
+
+    pub fn args<S: AsRef<OsStr>>(self, arguments: impl IntoIterator<Item = S>) -> Self {
+        arguments.into_iter().fold(self, Self::arg)
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = bytes.into();
+        self
+    }
+
+    /// Paths on stdin, for `-z --stdin`: never patterns, and never too many for a command line.
+    pub fn paths<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
+        self.input(paths.into_iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect::<Vec<_>>())
+    }
+
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.limit = limit;
+        self
+    }
+
+    pub fn write_to(mut self, file: File) -> Self {
+        self.file = Some(file);
+        self
+    }
+
+    /// Runs it and leaves the exit code to the caller.
+    pub fn finish(mut self) -> Result<Finished> {
+        let stdout = self.file.take().map_or(Sink::Capture, Sink::File);
+        self.finish_with(|job| job.stdout(stdout))
+    }
+
+    /// Runs a command that starts the user's hooks: both streams go to `log`, and nothing outlives it.
+    pub fn finish_logged(self, log: &Path) -> Result<Finished> {
+        self.finish_with(|job| job.stdout(Sink::Log(log.to_owned())).stderr(Sink::Stdout).contain())
+    }
+
+    fn finish_with(self, adjust: impl for<'j> FnOnce(Job<'j>) -> Job<'j>) -> Result<Finished> {
+        let mut job = Job::new(self.command, &self.runner.custody).timeout(self.limit);
+        if !self.input.is_empty() {
+            job = job.stdin(&self.input);
+        }
+        let finished = adjust(job).run().map_err(|error| Error::Git {
+            command: self.shown.clone(),
+            detail: format!("could not be run: {error}. Galley needs git 2.39 or later on its PATH"),
+        })?;
+        self.runner.timings.lock().unwrap_or_else(PoisonError::into_inner).push(Timing {
+            command: self.shown,
+            ending: finished.ending.to_string(),
+            duration_ms: (finished.elapsed.as_secs_f64() * 1e4).round() / 10.0,
+        });
+        if finished.ending == Ending::Stopped { Err(Error::Stopped) } else { Ok(finished) }
+    }
+
+    /// Its output, if it succeeds.
+    pub fn run(self) -> Result<Vec<u8>> {
+        let command = self.shown.clone();
+        let finished = self.finish()?;
+        if finished.success() {
+            return Ok(finished.stdout);
+        }
+        Err(Error::Git { command, detail: format!("{}: {}", finished.ending, message(&finished.stderr)) })
+    }
+
+    /// Its one line of output, as an id or a name.
+    pub fn parse<T: FromStr<Err: ToString>>(self) -> Result<T> {
+        parse(&self.run()?)
+    }
+
+    /// Like [`Self::parse`], for a question that git answers with "no" by failing.
+    pub fn ask<T: FromStr<Err: ToString>>(self) -> Result<Option<T>> {
+        let finished = self.finish()?;
+        finished.success().then(|| parse(&finished.stdout)).transpose()
+    }
+}
+
+pub(crate) fn parse<T: FromStr<Err: ToString>>(output: &[u8]) -> Result<T> {
+    String::from_utf8_lossy(output).trim().parse().map_err(Error::unreadable)
+}
+
+/// What git or a hook printed, fit to quote.
+pub(crate) fn message(output: &[u8]) -> String {
+    head_and_tail(printable(&galley_review::redact(&String::from_utf8_lossy(output))).trim(), 12_000)
+}
+
+/// The fields of `-z` output.
+pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+pub(crate) fn paths(output: &[u8]) -> Result<Vec<RepoPath>> {
+    fields(output).map(|field| RepoPath::new(field).map_err(Error::unreadable)).collect()
+}

@@ -1,0 +1,119 @@
+//! The user's repository.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
+use galley_process::Custody;
+
+use crate::error::At;
+use crate::git::{Git, Runner, Timing, message};
+use crate::{Error, Objects, Result};
+
+#[derive(Debug, Clone)]
+pub struct Repo {
+    root: PathBuf,
+    folder: Option<RepoPath>,
+    /// The git folder that all worktrees share.
+    pub(crate) common: PathBuf,
+    pub(crate) sha256: bool,
+    pub(crate) runner: Runner,
+}
+
+impl Repo {
+    /// The repository that holds `folder`.
+    pub fn discover(folder: &Path, custody: &Custody) -> Result<Self> {
+        let shown = folder.display();
+        if !folder.is_dir() {
+            return Err(Error::Refused(format!("{shown} is not a folder")));
+        }
+        let runner = Runner::new(custody);
+        let asked = ["--show-object-format", "--show-toplevel", "--git-common-dir", "--show-prefix"];
+        let answer = runner.git(folder).args(["rev-parse", "--path-format=absolute"]).args(asked).finish()?;
+        let lines: Vec<&[u8]> = answer.stdout.lines().collect();
+        let (true, &[format, root, common, prefix]) = (answer.success(), lines.as_slice()) else {
+            let said = message(&answer.stderr);
+            let detail = if said.contains("not a git repository") { String::new() } else { format!(" ({said})") };
+            return Err(Error::Refused(format!("{shown} is not in a git repository's checkout{detail}")));
+        };
+        let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
+        let folder = RepoPath::new(prefix).ok();
+        Ok(Self { root: path(root), folder, common: path(common), sha256: format == b"sha256", runner })
+    }
+
+    /// The top of the user's checkout, with symlinks resolved.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The top of the main checkout, which differs from [`Self::root`] in a linked worktree.
+    pub fn main_root(&self) -> &Path {
+        self.common.parent().filter(|_| self.common.ends_with(".git")).unwrap_or(&self.root)
+    }
+
+    /// The folder that it was discovered from, unless that is the root.
+    pub fn folder(&self) -> Option<&RepoPath> {
+        self.folder.as_ref()
+    }
+
+    /// The git commands run since the last call.
+    pub fn take_timings(&self) -> Vec<Timing> {
+        self.runner.take_timings()
+    }
+
+    pub fn objects(&self) -> Result<Objects<'_>> {
+        Objects::open(self)
+    }
+
+    /// The commit that a branch, tag or other revision names.
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        self.git()
+            .args(["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+            .ask()
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    pub fn is_branch_name(&self, name: &str) -> Result<bool> {
+        let well_formed = self.git().args(["check-ref-format", &format!("refs/heads/{name}")]).finish()?.success();
+        Ok(well_formed && name != "HEAD" && !name.starts_with('-'))
+    }
+
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
+        Ok(self.git().args(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).finish()?.success())
+    }
+
+    /// Who is acting, as git would name them.
+    pub fn user(&self) -> Result<Option<String>> {
+        self.git().args(["config", "user.name"]).ask()
+    }
+
+    /// Keeps `commit` from git's garbage collection, as `refs/galley/<task>/<name>`.
+    pub fn pin(&self, task: &TaskId, name: &str, commit: &CommitId) -> Result<()> {
+        self.git().args(["update-ref", &format!("refs/galley/{task}/{name}"), commit.as_str()]).run().map(drop)
+    }
+
+    /// A commit for Galley's own records. It is never pushed, so it needs no identity, hook or signature.
+    pub(crate) fn record(&self, tree: &TreeId, parent: &CommitId, subject: &str) -> Result<CommitId> {
+        let git = ["AUTHOR", "COMMITTER"].iter().fold(self.git(), |git, who| {
+            git.env(&format!("GIT_{who}_NAME"), "Galley").env(&format!("GIT_{who}_EMAIL"), "galley@localhost")
+        });
+        git.args(["commit-tree", "--no-gpg-sign", "-p", parent.as_str(), "-m", subject, tree.as_str()]).parse()
+    }
+
+    pub(crate) fn git(&self) -> Git<'_> {
+        self.runner.git(&self.root)
+    }
+
+    /// Git's list of worktrees and its config file are not safe to change from two processes at once.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let folder = File::open(&self.common).at(&self.common)?;
+        folder.lock().at(&self.common)?;
+        Ok(folder)
+    }
+}

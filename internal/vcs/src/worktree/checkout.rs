@@ -1,0 +1,105 @@
+//! Making a worktree, and moving it to another tree.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use galley_contract::{CommitId, RepoPath, TreeId};
+use galley_process::Ending;
+
+use super::memory::{Memory, Notes, VERSION};
+use super::{Site, Worktree, files, link};
+use crate::config::Config;
+use crate::error::At;
+use crate::git::message;
+use crate::{Error, Repo, Result};
+
+/// What a worktree is to hold.
+#[derive(Debug, Clone)]
+pub struct Start {
+    /// What its change is measured from.
+    pub base: CommitId,
+    /// The tip of its branch.
+    pub head: CommitId,
+    /// Its files.
+    pub tree: TreeId,
+    /// Those with conflict markers that must be gone before a submission counts.
+    pub conflicts: Vec<RepoPath>,
+}
+
+impl Worktree {
+    /// Checks every file out, even from a sparse clone, since checks must see the tree that will be committed.
+    ///
+    /// The site must be recorded as the task's own: whatever an interrupted call left there is removed.
+    pub fn create(repo: &Repo, site: Site, start: &Start) -> Result<Self> {
+        Self::discard(repo, &site)?;
+        fs::create_dir_all(&site.private).at(&site.private)?;
+        let config = Config::read(&repo.runner, repo.root())?;
+        let memory = Memory {
+            version: VERSION,
+            admin: link::attach(repo, &site.path, start.head.as_str())?,
+            file_mode: config.flag("core.filemode").unwrap_or(true),
+            symlinks: config.flag("core.symlinks").unwrap_or(true),
+            ignore_case: config.flag("core.ignorecase").unwrap_or(false),
+            base: start.base.clone(),
+            head: start.head.clone(),
+            tree: start.tree.clone(),
+            changed: BTreeSet::new(),
+            notes: Notes::default(),
+        };
+        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false };
+        let index = worktree.site.private.join("draft.index");
+        worktree.check_out(&index, start)?;
+        if worktree.site.branch.is_some() {
+            worktree.run_checkout_hook(&config)?;
+        }
+        Ok(worktree)
+    }
+
+    /// Replaces the files, base and branch tip, after saving whatever is there now.
+    pub fn switch(&mut self, start: &Start) -> Result<()> {
+        self.save()?;
+        let index = self.draft_index(&self.submission_index())?;
+        self.check_out(&index, start)
+    }
+
+    fn check_out(&mut self, index: &Path, start: &Start) -> Result<()> {
+        self.write_files(index, &start.tree)?;
+        let base_tree = self.repo.objects()?.tree_of(&start.base)?;
+        files::copy_index(index, &self.base_index())?;
+        let mut changed = BTreeSet::new();
+        if base_tree != start.tree {
+            self.git(&self.base_index()).args(["read-tree", "--reset", base_tree.as_str()]).run()?;
+            changed.extend(self.repo.changed_paths(&base_tree, &start.tree)?);
+        }
+        (self.memory.base, self.memory.head) = (start.base.clone(), start.head.clone());
+        // Any of them may be ignored. The next staging finds out which, and lets the others go.
+        self.memory.notes.forced = changed.clone();
+        self.memory.notes.conflicted.extend(start.conflicts.iter().cloned());
+        self.point_branch()?;
+        files::copy_index(index, &self.real_index())?;
+        self.populate_submodules()?;
+        self.adopt(index, start.tree.clone(), changed)
+    }
+
+    /// Makes the files that `index` describes into those of `tree`.
+    pub(super) fn write_files(&self, index: &Path, tree: &TreeId) -> Result<()> {
+        self.git(index).set("checkout.workers", "0").args(["read-tree", "--reset", "-u", tree.as_str()]).run().map(drop)
+    }
+
+    /// As `git worktree add` would. What it writes counts as set-up.
+    fn run_checkout_hook(&mut self, config: &Config) -> Result<()> {
+        if !self.has_hook(config, "post-checkout") {
+            return Ok(());
+        }
+        self.admit(super::Guest::Setup)?;
+        let head = self.memory.head.as_str();
+        let hook = ["hook", "run", "post-checkout", "--", &"0".repeat(head.len()), head, "1"];
+        let log = self.site.private.join("post-checkout.log");
+        let ran = self.repo.runner.with_hooks(&self.site.path).args(hook).finish_logged(&log)?;
+        if ran.ending != Ending::Exited(0) {
+            return Err(Error::Refused(format!("the post-checkout hook {}:\n{}", ran.ending, message(&ran.stdout))));
+        }
+        self.tidy().map(drop)
+    }
+}

@@ -1,0 +1,163 @@
+//! Keeping what set-up, checks, hooks and reviewers write from becoming the executor's work.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use galley_contract::{RepoPath, TreeId};
+use serde::{Deserialize, Serialize};
+
+use super::memory::Litter;
+use super::{Worktree, files};
+use crate::path_set::PathSet;
+use crate::{Error, Result};
+
+/// An edit to an ignore file can hide other edits until it has been undone.
+const MOST_PASSES: usize = 4;
+
+/// Anyone but the executor who runs in the worktree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guest {
+    /// What it writes stays, since the task needs it, but is not submitted.
+    Setup,
+    /// New files stay and are not submitted; edits to the submission are undone.
+    Check,
+    /// Its edits to the submission count; new files count only if it adds them.
+    Hook,
+    /// Everything that it writes is undone.
+    Reviewer,
+}
+
+impl fmt::Display for Guest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Setup => "set-up",
+            Self::Check => "a check",
+            Self::Hook => "a commit hook",
+            Self::Reviewer => "a reviewer",
+        })
+    }
+}
+
+impl Worktree {
+    /// Lets `guest` in, on exactly the last submission. Call [`Self::tidy`] when it has left.
+    pub fn admit(&mut self, guest: Guest) -> Result<()> {
+        self.tidy()?;
+        self.memory.notes.guest = Some(guest);
+        self.settled = false;
+        self.remember()
+    }
+
+    /// Whether the files are still those of `tree`. A person may edit them while a task is stopped.
+    pub fn holds(&mut self, tree: &TreeId) -> Result<bool> {
+        let holds = self.save()? == *tree;
+        if holds && !self.settled {
+            self.restore_git_state()?;
+        }
+        Ok(holds)
+    }
+
+    /// Runs `work`, as a check, with the base's files in place of the submission's.
+    pub fn on_base<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
+        self.admit(Guest::Check)?;
+        let index = self.draft_index(&self.submission_index())?;
+        let base = self.repo.objects()?.tree_of(&self.memory.base)?;
+        let mut differing = PathSet::default();
+        for path in &self.memory.changed {
+            let in_base = self.repo.objects()?.entry(&base, path)?.is_some_and(|(mode, _)| !mode.is_tree());
+            if in_base { &mut differing.update } else { &mut differing.remove }.insert(path.clone());
+        }
+        self.git(&index).args(["read-tree", "--reset", base.as_str()]).run()?;
+        self.restore_files(&index, &differing)?;
+        files::copy_index(&index, &self.real_index())?;
+        let outcome = work();
+        let undone = self.memory.notes.undone.clone();
+        self.tidy()?;
+        self.memory.notes.undone = undone;
+        Ok(outcome)
+    }
+
+    /// Clears up after the last guest, if there was one, and returns the paths in which its edits were undone.
+    pub fn tidy(&mut self) -> Result<Vec<RepoPath>> {
+        let Some(guest) = self.memory.notes.guest else { return Ok(Vec::new()) };
+        self.repair()?;
+        self.undo_sparse_checkout()?;
+        for (path, fingerprint) in self.changed_litter()? {
+            self.memory.notes.litter.insert(path, Litter { author: guest, fingerprint });
+        }
+        let mut undone = BTreeSet::new();
+        for _ in 0..MOST_PASSES {
+            let more = self.tidy_once(guest)?;
+            if more.is_empty() {
+                break;
+            }
+            undone.extend(more);
+        }
+        self.memory.notes.undone.extend(undone.iter().map(|path| (path.clone(), guest)));
+        if guest != Guest::Hook {
+            self.restore_git_state()?;
+        }
+        self.memory.notes.guest = None;
+        self.remember()?;
+        Ok(undone.into_iter().collect())
+    }
+
+    fn restore_git_state(&mut self) -> Result<()> {
+        self.forget_operations()?;
+        self.put_head_back()?;
+        if !files::same_index(&self.submission_index(), &self.real_index()) {
+            files::copy_index(&self.submission_index(), &self.real_index())?;
+        }
+        self.settled = true;
+        Ok(())
+    }
+
+    fn tidy_once(&mut self, guest: Guest) -> Result<Vec<RepoPath>> {
+        let scan = self.scan(&self.submission_index())?;
+        let mut written = PathSet::build(&scan.differences, &self.left_out()).map_err(Error::unreadable)?;
+        self.memory.notes.nested = written.nested.clone();
+        let is_new = |path: &RepoPath| scan.untracked.contains(path.as_bytes());
+        let added_by_hook = if guest == Guest::Hook { self.added_to_real_index()? } else { BTreeSet::new() };
+        // A file cannot be left out where the submission has a say: it would fall back to the base's version.
+        let changed = &self.memory.changed;
+        let is_submitted = |path: &RepoPath| {
+            let folder = RepoPath::new([path.as_bytes(), b"/\x01"].concat()).ok();
+            changed.contains(path)
+                || path.folders().any(|folder| changed.contains(&folder))
+                || folder.and_then(|start| changed.range(start..).next()).is_some_and(|next| next.is_within(path))
+        };
+        let stays = |path: &RepoPath| guest != Guest::Reviewer && !is_submitted(path) && !added_by_hook.contains(path);
+        let mut litter: Vec<RepoPath> = written.update.extract_if(.., |path| is_new(path) && stays(path)).collect();
+
+        let mut undo = PathSet::default();
+        if guest != Guest::Hook && !(written.update.is_empty() && written.remove.is_empty()) {
+            let tree = self.write_tree(&self.draft_index(&self.submission_index())?, &written)?;
+            for path in self.repo.changed_paths(&self.memory.tree, &tree)? {
+                match guest == Guest::Setup && stays(&path) {
+                    true => litter.push(path),
+                    false => drop(if is_new(&path) { &mut undo.remove } else { &mut undo.update }.insert(path)),
+                }
+            }
+            if !(undo.update.is_empty() && undo.remove.is_empty()) {
+                self.pin_tree(&format!("undone/{tree}"), &tree)?;
+                self.restore_files(&self.submission_index(), &undo)?;
+            }
+        }
+        for path in litter {
+            let fingerprint = files::fingerprint(&self.on_disk(&path))?;
+            self.memory.notes.litter.insert(path, Litter { author: guest, fingerprint });
+        }
+        Ok(undo.update.into_iter().chain(undo.remove).collect())
+    }
+
+    /// Deletes the set's removals from the disk, and writes its updates as `index` has them.
+    fn restore_files(&self, index: &std::path::Path, set: &PathSet) -> Result<()> {
+        for path in set.remove.iter().filter(|path| files::is_stageable(&self.site.path, path)) {
+            files::remove(&self.on_disk(path))?;
+            // Only folders that this left empty go.
+            let folders: Vec<RepoPath> = path.folders().collect();
+            let _ = folders.iter().rev().try_for_each(|folder| std::fs::remove_dir(self.on_disk(folder)));
+        }
+        self.git(index).args(["checkout-index", "--force", "-z", "--stdin"]).paths(&set.update).run().map(drop)
+    }
+}

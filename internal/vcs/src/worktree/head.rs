@@ -1,0 +1,84 @@
+//! Putting HEAD and the task's branch back, whatever was done to them.
+
+use std::collections::BTreeSet;
+
+use galley_contract::{CommitId, RepoPath};
+
+use super::{Worktree, files};
+use crate::Result;
+use crate::git::fields;
+
+/// The file by which git remembers each operation that it has not finished.
+const OPERATIONS: &[(&str, &str)] = &[
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+];
+
+impl Worktree {
+    /// Puts HEAD on the task's branch and the branch where it belongs. Commits made meanwhile stay reachable.
+    pub(super) fn put_head_back(&self) -> Result<()> {
+        let git = || self.git(&self.real_index());
+        let wanted = self.site.branch.as_ref().map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
+        let found = git().args(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]).finish()?;
+        if found.stdout.starts_with(format!("{}\n{wanted}\n", self.memory.head).as_bytes()) {
+            return Ok(());
+        }
+        self.pin_commit("HEAD")?;
+        self.pin_commit(&wanted)?;
+        if let Some(branch) = &self.site.branch {
+            self.repo.check_not_checked_out(branch, &self.site.path)?;
+        }
+        self.point_branch()
+    }
+
+    /// Keeps the commit that `name` points to, unless it is the one that Galley put there.
+    pub(super) fn pin_commit(&self, name: &str) -> Result<()> {
+        let tip: Option<CommitId> =
+            self.git(&self.real_index()).args(["rev-parse", "--quiet", "--verify", name]).ask()?;
+        let stray = tip.filter(|tip| *tip != self.memory.head);
+        stray.map_or(Ok(()), |tip| self.repo.pin(&self.site.task, &format!("commits/{tip}"), &tip))
+    }
+
+    pub(super) fn point_branch(&self) -> Result<()> {
+        let Some(branch) = &self.site.branch else { return self.detach() };
+        let (git, branch) = (|| self.git(&self.real_index()), format!("refs/heads/{branch}"));
+        git().args(["update-ref", "--no-deref", "-m", "galley", &branch, self.memory.head.as_str()]).run()?;
+        git().args(["symbolic-ref", "HEAD", &branch]).run().map(drop)
+    }
+
+    /// Lets go of the branch, so that it can be checked out elsewhere.
+    pub fn detach(&self) -> Result<()> {
+        self.git(&self.real_index())
+            .args(["update-ref", "--no-deref", "HEAD", self.memory.head.as_str()])
+            .run()
+            .map(drop)
+    }
+
+    /// The name of the git operation that was left half done, if there is one.
+    pub(super) fn unfinished_operation(&self) -> Result<Option<&'static str>> {
+        for (file, operation) in OPERATIONS {
+            // A reftable repository keeps the last two in its tables, not in files.
+            let in_tables = *operation != "rebase" && self.memory.admin.join("reftable").is_dir();
+            let ask = || self.git(&self.real_index()).args(["rev-parse", "--quiet", "--verify", file]).finish();
+            if self.memory.admin.join(file).exists() || in_tables && ask()?.success() {
+                return Ok(Some(operation));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Drops what git remembers of operations that a check or a reviewer began.
+    pub(super) fn forget_operations(&self) -> Result<()> {
+        OPERATIONS.iter().try_for_each(|(file, _)| files::remove(&self.memory.admin.join(file)))
+    }
+
+    /// The files that the real index has in conflict.
+    pub(super) fn unmerged_paths(&self) -> Result<BTreeSet<RepoPath>> {
+        let listing = self.git(&self.real_index()).args(["ls-files", "-z", "--unmerged"]).finish()?.stdout;
+        let names = fields(&listing).filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        Ok(names.filter_map(|name| RepoPath::new(name).ok()).collect())
+    }
+}

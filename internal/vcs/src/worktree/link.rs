@@ -1,0 +1,80 @@
+//! The link between a worktree and its repository: the `.git` file, and git's folder that it points to.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::{Worktree, files};
+use crate::error::At;
+use crate::{Error, Repo, Result};
+
+/// Makes `path` a worktree at `head`, detached and with no index, and leaves any files there as they are.
+pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
+    let _lock = repo.lock()?;
+    forget(repo, path)?;
+    fs::create_dir_all(path).at(path)?;
+    // Git wants an empty folder, so it gets one inside, whose `.git` file is then moved up.
+    let outer = path.join(".galley-attach");
+    let inner = outer.join(path.file_name().unwrap_or("worktree".as_ref()));
+    forget(repo, &inner)?;
+    files::remove(&outer)?;
+    let git = repo.git().set("core.sparseCheckout", "false").set("worktree.useRelativePaths", "false");
+    git.args(["worktree", "add", "--quiet", "--no-checkout", "--detach"]).arg(&inner).arg(head).run()?;
+    let admin = points_to(&inner.join(".git")).ok_or_else(|| Error::unreadable("a new worktree's .git file"))?;
+    // Replaced whole: another git may be listing the worktrees at this moment.
+    let draft = admin.join("gitdir.galley");
+    fs::write(&draft, line("", &path.join(".git")))
+        .and_then(|()| fs::rename(&draft, admin.join("gitdir")))
+        .at(&admin)?;
+    fs::rename(inner.join(".git"), path.join(".git")).at(path)?;
+    files::remove(&outer)?;
+    Ok(admin)
+}
+
+/// Removes git's record of a worktree at `path`, and of no other. The caller holds the repository's lock.
+pub(super) fn forget(repo: &Repo, path: &Path) -> Result<()> {
+    let records = fs::read_dir(repo.common.join("worktrees")).into_iter().flatten().flatten();
+    records.map(|record| record.path()).filter(|admin| serves(admin, path)).try_for_each(|admin| files::remove(&admin))
+}
+
+fn serves(admin: &Path, path: &Path) -> bool {
+    points_to(&admin.join("gitdir")).is_some_and(|link| link == path.join(".git"))
+}
+
+fn points_to(file: &Path) -> Option<PathBuf> {
+    let text = fs::read(file).ok()?;
+    Some(text.strip_prefix(b"gitdir: ").unwrap_or(&text).trim_ascii_end().to_path().ok()?.to_owned())
+}
+
+fn line(prefix: &str, path: &Path) -> Vec<u8> {
+    [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat()
+}
+
+impl Worktree {
+    /// Mends a link that was cut or redirected, so that git can never mistake a parent repository for this one.
+    pub(super) fn repair(&mut self) -> Result<()> {
+        let (path, link) = (&self.site.path, self.site.path.join(".git"));
+        if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            return Err(Error::Refused(format!("the worktree {} was deleted or replaced", path.display())));
+        }
+        if link.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            // `git init` was run here. Its commits are someone's work, so they are kept.
+            let aside = tempfile::Builder::new().prefix("replaced-git-").tempdir_in(self.rescued()?).at(&link)?.keep();
+            fs::rename(&link, aside).at(&link)?;
+        }
+        let admin = &self.memory.admin;
+        if !(serves(admin, path) && admin.join("HEAD").is_file() && admin.join("commondir").is_file()) {
+            self.memory.admin = attach(&self.repo, path, self.memory.head.as_str())?;
+            files::copy_index(&self.submission_index(), &self.real_index())?;
+            return self.remember();
+        }
+        if points_to(&link).as_ref() != Some(admin) {
+            files::remove(&link)?;
+            fs::write(&link, line("gitdir: ", admin)).at(&link)?;
+        }
+        // Every program that could hold these was ours, and has ended.
+        ["index.lock", "HEAD.lock"].iter().try_for_each(|lock| files::remove(&admin.join(lock)))
+    }
+}

@@ -1,0 +1,130 @@
+//! A task's own checkout.
+//!
+//! Nothing that an agent can edit is trusted. Galley keeps two private indexes beside the evidence, one of the base and
+//! one of the last submission, and a [`Memory`] of whose files are whose. The worktree's real index and HEAD are only
+//! ever overwritten from those.
+
+mod checkout;
+mod commit;
+mod files;
+mod guests;
+mod head;
+mod inputs;
+mod link;
+mod memory;
+mod release;
+mod scan;
+mod shared;
+mod stage;
+mod submodules;
+
+use std::path::{Path, PathBuf};
+
+pub use checkout::Start;
+pub use commit::Committed;
+use galley_contract::{RepoPath, TaskId, TreeId};
+pub use guests::Guest;
+pub use inputs::Input;
+use memory::Memory;
+pub use stage::Submission;
+
+use crate::git::Git;
+use crate::{Repo, Result};
+
+/// Where a task's worktree is, or will be.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub task: TaskId,
+    pub path: PathBuf,
+    /// `None` for a scratch checkout, whose HEAD stays detached.
+    pub branch: Option<String>,
+    /// A folder outside the worktree for what Galley knows about it.
+    pub private: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Worktree {
+    repo: Repo,
+    site: Site,
+    memory: Memory,
+    /// Nothing has run here since the files were last seen to be the submission, so they need no new scan.
+    settled: bool,
+}
+
+impl Worktree {
+    /// The worktree that [`Self::create`] finished making at `site`, repaired if need be; `None` if it is gone.
+    ///
+    /// No program that ran in it may still be alive.
+    pub fn open(repo: &Repo, site: Site) -> Result<Option<Self>> {
+        let Some(memory) = Memory::load(&site.private)?.filter(|_| site.path.is_dir()) else { return Ok(None) };
+        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false };
+        worktree.repair()?;
+        Ok(Some(worktree))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.site.path
+    }
+
+    /// The last submission's tree.
+    pub fn tree(&self) -> &TreeId {
+        &self.memory.tree
+    }
+
+    fn on_disk(&self, path: &RepoPath) -> PathBuf {
+        self.site.path.join(path.as_path())
+    }
+
+    fn remember(&self) -> Result<()> {
+        self.memory.save(&self.site.private)
+    }
+
+    fn base_index(&self) -> PathBuf {
+        self.site.private.join("base.index")
+    }
+
+    /// Named after its tree, so that a crash cannot leave the memory describing another index.
+    fn index_of(&self, tree: &TreeId) -> PathBuf {
+        self.site.private.join(format!("{tree}.index"))
+    }
+
+    fn submission_index(&self) -> PathBuf {
+        self.index_of(&self.memory.tree)
+    }
+
+    fn real_index(&self) -> PathBuf {
+        self.memory.admin.join("index")
+    }
+
+    /// A copy of `index` to work on.
+    fn draft_index(&self, index: &Path) -> Result<PathBuf> {
+        let draft = self.site.private.join("draft.index");
+        files::remove(&draft.with_extension("index.lock"))?;
+        files::copy_index(index, &draft)?;
+        Ok(draft)
+    }
+
+    /// Git on this worktree and `index`, wherever the `.git` file points and whatever settings would hide a change.
+    fn git(&self, index: &Path) -> Git<'_> {
+        let pinned = [
+            ("core.fileMode", self.memory.file_mode),
+            ("core.symlinks", self.memory.symlinks),
+            ("core.trustctime", true),
+            ("core.ignoreCase", false),
+            ("core.ignoreStat", false),
+            ("core.sparseCheckout", false),
+            ("core.splitIndex", false),
+            ("core.untrackedCache", false),
+            ("index.sparse", false),
+            ("index.skipHash", false),
+            ("submodule.recurse", false),
+        ];
+        let git = self.repo.runner.git(&self.site.path).set("core.checkStat", "default");
+        pinned
+            .iter()
+            .fold(git, |git, (key, value)| git.set(key, value.to_string()))
+            .env("GIT_DIR", &self.memory.admin)
+            .env("GIT_WORK_TREE", &self.site.path)
+            .env("GIT_INDEX_FILE", index)
+    }
+}

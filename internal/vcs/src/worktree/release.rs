@@ -1,0 +1,62 @@
+//! Giving a worktree up, with nothing lost.
+
+use std::fs;
+use std::path::PathBuf;
+
+use galley_contract::{RepoPath, some_of};
+
+use super::{Site, Worktree, files, link, memory};
+use crate::error::At;
+use crate::preflight::check_vacant;
+use crate::{Repo, Result};
+
+impl Worktree {
+    /// Saves what is here and removes the worktree. If some work cannot be saved, it stays, and the answer says why.
+    pub fn release(mut self) -> Result<Option<String>> {
+        self.save()?;
+        let mut submodules = self.edited_submodules()?;
+        submodules.extend(self.unpushed_submodules()?);
+        submodules.dedup();
+        if !submodules.is_empty() {
+            self.detach()?;
+            return Ok(Some(format!("it holds the only copy of work in the submodule {}", some_of(submodules, 3))));
+        }
+        // A ref cannot hold another repository, so each is moved out whole.
+        for nested in &self.memory.notes.nested {
+            if self.rescue(nested).is_err() {
+                self.detach()?;
+                return Ok(Some(format!("it holds the nested repository {nested}")));
+            }
+        }
+        Self::discard(&self.repo, &self.site).map(|()| None)
+    }
+
+    /// Removes whatever is at a site that is recorded as the task's own, without saving anything.
+    pub fn discard(repo: &Repo, site: &Site) -> Result<()> {
+        // The memory goes first: without it, nothing will take a half-deleted folder for the executor's work.
+        files::remove(&site.private.join(memory::FILE))?;
+        files::remove(&site.path)?;
+        repo.lock().and_then(|_held| link::forget(repo, &site.path))?;
+        files::remove(&site.private)
+    }
+
+    /// Whether a task that has no worktree just now may make one at `site`.
+    pub fn check_vacant(site: &Site) -> Result<()> {
+        check_vacant(&site.path)
+    }
+
+    fn rescue(&self, nested: &RepoPath) -> Result<()> {
+        let (from, to) = (self.on_disk(nested), self.rescued()?.join(nested.as_path()));
+        if from.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(&from, &to)).at(&from)
+    }
+
+    /// Beside the private folder, so that it outlives the worktree.
+    pub(super) fn rescued(&self) -> Result<PathBuf> {
+        let folder = self.site.private.with_file_name("rescued");
+        fs::create_dir_all(&folder).at(&folder)?;
+        Ok(folder)
+    }
+}

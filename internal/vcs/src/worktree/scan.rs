@@ -1,0 +1,108 @@
+//! Finding what differs between the files on disk and one of Galley's own indexes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use galley_contract::{RepoPath, TreeId};
+
+use super::{Worktree, files};
+use crate::git::fields;
+use crate::path_set::{Differences, PathSet};
+use crate::{Error, Result};
+
+const GITLINK: &[u8] = b"160000";
+
+#[derive(Debug, Default)]
+pub(super) struct Scan {
+    /// Tracked files among these may only have been touched; staging them tells.
+    pub differences: Differences,
+    /// The part of `differences.present` that the index lacks.
+    pub untracked: BTreeSet<Vec<u8>>,
+}
+
+impl Scan {
+    pub fn status(&self) -> Vec<(String, &'static str)> {
+        let state = |name: &Vec<u8>| if self.untracked.contains(name) { "untracked" } else { "changed" };
+        let present = self.differences.present.iter().map(|name| (name, state(name)));
+        let gone = self.differences.gone.iter().map(|name| (name, "deleted"));
+        present.chain(gone).map(|(name, state)| (name.to_str_lossy().into_owned(), state)).collect()
+    }
+}
+
+impl Worktree {
+    /// Unlike `git status`, this reads neither HEAD nor any setting that hides files.
+    pub(super) fn scan(&self, index: &Path) -> Result<Scan> {
+        let tracked = ["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=dirty"];
+        let (tracked, untracked) = std::thread::scope(|scope| {
+            let untracked =
+                scope.spawn(|| self.git(index).args(["ls-files", "-z", "--others", "--exclude-standard"]).run());
+            (self.git(index).args(tracked).run(), untracked.join())
+        });
+        let (tracked, untracked) = (tracked?, untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+
+        let mut scan = Scan { untracked: fields(&untracked).map(<[u8]>::to_vec).collect(), ..Scan::default() };
+        let Differences { present, gone } = &mut scan.differences;
+        present.extend(scan.untracked.iter().cloned());
+        let mut records = fields(&tracked);
+        while let (Some(record), Some(name)) = (records.next(), records.next()) {
+            let path = RepoPath::new(name).map_err(Error::unreadable)?;
+            let (was_gitlink, is_gitlink) = (record.get(1..7) == Some(GITLINK), record.get(8..14) == Some(GITLINK));
+            if was_gitlink && is_gitlink || files::is_stageable(&self.site.path, &path) {
+                present.push(name.to_vec());
+            } else {
+                gone.push(name.to_vec());
+                present.extend(is_gitlink.then(|| [name, b"/"].concat()));
+            }
+        }
+        if self.memory.ignore_case && !scan.untracked.is_empty() {
+            gone.extend(self.respelled(index, &scan.untracked)?);
+        }
+        Ok(scan)
+    }
+
+    /// Tracked names that now differ in letter case. A file system that ignores case still finds the old ones.
+    fn respelled(&self, index: &Path, untracked: &BTreeSet<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        let folded = |name: &[u8]| name.to_str_lossy().to_lowercase();
+        let inode = |name: &[u8]| Some(self.site.path.join(name.to_path().ok()?).symlink_metadata().ok()?.ino());
+        let new: HashMap<String, &Vec<u8>> = untracked.iter().map(|name| (folded(name), name)).collect();
+        let tracked = self.git(index).args(["ls-files", "-z"]).run()?;
+        let old = fields(&tracked).filter(|old| new.get(&folded(old)).is_some_and(|new| inode(new) == inode(old)));
+        Ok(old.map(<[u8]>::to_vec).collect())
+    }
+
+    /// Stages the set's paths, and no others, in `index`.
+    pub(super) fn write_tree(&self, index: &Path, set: &PathSet) -> Result<TreeId> {
+        // Removals go first, so that a file can take a folder's place and the other way round.
+        if !set.remove.is_empty() {
+            self.git(index).args(["update-index", "--force-remove", "-z", "--stdin"]).paths(&set.remove).run()?;
+        }
+        if !set.update.is_empty() {
+            let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+            self.git(index).set("core.bigFileThreshold", "32m").args(update).paths(&set.update).run()?;
+        }
+        self.git(index).arg("write-tree").parse()
+    }
+
+    /// The files in the real index that the base lacks. An index that cannot be read has none.
+    pub(super) fn added_to_real_index(&self) -> Result<BTreeSet<RepoPath>> {
+        let added = ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A"];
+        let listing = self.git(&self.real_index()).args(added).args([self.memory.base.as_str(), "--"]).finish()?.stdout;
+        Ok(fields(&listing).filter_map(|name| RepoPath::new(name).ok()).collect())
+    }
+
+    /// If sparse checkout was turned on, brings back the files that it hid, which were never deleted.
+    pub(super) fn undo_sparse_checkout(&self) -> Result<()> {
+        let patterns = self.memory.admin.join("info/sparse-checkout");
+        if !patterns.exists() {
+            return Ok(());
+        }
+        let git = || self.git(&self.real_index());
+        let listing = git().args(["ls-files", "-z", "-t"]).run()?;
+        let hidden = fields(&listing).filter_map(|entry| RepoPath::new(entry.strip_prefix(b"S ")?).ok());
+        let hidden: Vec<RepoPath> = hidden.filter(|path| self.on_disk(path).symlink_metadata().is_err()).collect();
+        git().args(["checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin"]).paths(&hidden).run()?;
+        files::remove(&patterns)
+    }
+}

@@ -1,0 +1,59 @@
+//! The config and hooks that a worktree shares with the user's checkout.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use super::{Worktree, files};
+use crate::config::Config;
+use crate::{Error, Result};
+
+impl Worktree {
+    /// The shared files that changed since the attempt began. They are the user's, so they are never put back.
+    pub fn shared_changes(&self) -> Result<Vec<String>> {
+        let (before, now) = (&self.memory.notes.shared, self.shared_files()?);
+        let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
+        let changed = names.into_iter().filter(|name| !before.is_empty() && before.get(*name) != now.get(*name));
+        Ok(changed.cloned().collect())
+    }
+
+    /// Starts watching afresh at the next attempt.
+    pub fn forget_shared_files(&mut self) {
+        self.memory.notes.shared.clear();
+    }
+
+    pub(super) fn shared_files(&self) -> Result<BTreeMap<String, String>> {
+        let common = &self.repo.common;
+        let hooks = fs::read_dir(common.join("hooks")).into_iter().flatten().flatten().map(|hook| hook.path());
+        let hooks = hooks.filter(|hook| hook.extension().is_none_or(|extension| extension != "sample"));
+        let settings = ["config", "info/exclude", "info/attributes"].map(|name| common.join(name));
+        let all = hooks.chain(settings).chain([self.memory.admin.join("config.worktree")]);
+        let name = |path: &PathBuf| format!(".git/{}", path.strip_prefix(common).unwrap_or(path).display());
+        all.map(|path| Ok((name(&path), files::fingerprint(&path)?))).collect()
+    }
+
+    pub(super) fn config(&self) -> Result<Config> {
+        Config::read(&self.repo.runner, &self.site.path)
+    }
+
+    pub(super) fn has_hook(&self, config: &Config, name: &str) -> bool {
+        let folder =
+            config.path("core.hookspath").map_or(self.repo.common.join("hooks"), |path| self.site.path.join(path));
+        folder.join(name).metadata().is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
+    }
+
+    /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.
+    pub fn check_hooks_present(&self) -> Result<()> {
+        let Some(folder) = self.config()?.path("core.hookspath") else { return Ok(()) };
+        if self.site.path.join(&folder).is_dir() || !self.repo.root().join(&folder).is_dir() {
+            return Ok(());
+        }
+        Err(Error::Refused(format!(
+            "core.hooksPath names {folder}, which your checkout has and the task's worktree lacks, so git would skip \
+             your hooks. Add the command that installs them (such as `npm ci` or `npx husky`) to `setup.commands` in \
+             the environment profile, or list {folder} in .worktreeinclude",
+            folder = folder.display()
+        )))
+    }
+}
