@@ -1,14 +1,13 @@
 //! Tells a person what an agent is doing, in plain words and at a pace that can be read.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use galley_contract::one_line;
 use galley_review::redact;
 
-/// Lines that may come at once. One more is earned each `PACE`.
+/// Lines that may come at once. One more is earned each second.
 const BURST: u32 = 30;
-const PACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Narrator<'a> {
     listener: &'a (dyn Fn(&str) + Sync),
@@ -43,7 +42,7 @@ impl<'a> Narrator<'a> {
     }
 
     fn tell(&mut self, text: &str) {
-        let earned = u32::try_from(self.refilled.elapsed().as_secs() / PACE.as_secs()).unwrap_or(BURST);
+        let earned = u32::try_from(self.refilled.elapsed().as_secs()).unwrap_or(BURST);
         if earned > 0 {
             (self.allowance, self.refilled) = (self.allowance.saturating_add(earned).min(BURST), Instant::now());
         }

@@ -40,7 +40,7 @@ pub struct Job<'a> {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run<A> {
     pub outcome: Outcome<A>,
-    /// This run's alone, even if it resumed another.
+    /// What no earlier `Run` has reported: nothing of a conversation's past, but any start that a crash cut short.
     pub usage: Usage,
     pub session: Option<Session>,
     pub duration_ms: u64,

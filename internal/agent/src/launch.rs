@@ -14,7 +14,7 @@ use crate::evidence::{GUARD, PLAN, PlanRecord, STDERR, STDOUT};
 use crate::ready::check_in;
 
 /// Inherited variables that describe Galley's own caller, and would mislead an agent.
-const NOT_INHERITED: [&str; 15] = [
+const NOT_INHERITED: [&str; 14] = [
     // From a git hook: they would point the agent's git at the user's checkout.
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -33,7 +33,6 @@ const NOT_INHERITED: [&str; 15] = [
     "GALLEY_RESULT",
     "GALLEY_MODEL",
     "GALLEY_EFFORT",
-    "OLDPWD",
 ];
 
 /// What an interrupted Codex sandbox leaves, empty, in each folder that it could write to.

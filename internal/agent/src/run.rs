@@ -32,6 +32,15 @@ pub(crate) struct Question<A> {
     answer: PhantomData<A>,
 }
 
+/// What the evidence folder holds of this very run.
+enum Earlier<A> {
+    Finished(Run<A>),
+    /// `uncounted` is what it had used when Galley was killed.
+    Unfinished {
+        uncounted: Usage,
+    },
+}
+
 impl Question<ExecutorAnswer> {
     pub fn execute(request: &ExecutorRequest) -> Self {
         let request = prompt::without_secrets(request);
@@ -90,10 +99,10 @@ impl<A: Answer> Question<A> {
             resume: resume.cloned(),
         };
         let run = match self.recall(&call)? {
-            Some(run) => run,
-            None => {
+            Earlier::Finished(run) => run,
+            Earlier::Unfinished { uncounted } => {
                 evidence.set_aside([self.prompt_file, self.answer_file])?;
-                self.start(&call)?
+                self.start(&call, uncounted)?
             }
         };
         if let Outcome::Answered(answer) = &run.outcome {
@@ -102,18 +111,19 @@ impl<A: Answer> Question<A> {
         Ok(run)
     }
 
-    /// This very run, if it has finished before.
-    fn recall(&self, call: &Call) -> io::Result<Option<Run<A>>> {
+    fn recall(&self, call: &Call) -> io::Result<Earlier<A>> {
         let evidence = call.evidence;
+        let nothing = Earlier::Unfinished { uncounted: Usage::default() };
         if let Some(record) = evidence.read_record::<RunRecord<A>>(RECORD)? {
-            return Ok((record.key == call.job.key && record.run.outcome.is_finished()).then_some(record.run));
+            let is_this_run = record.key == call.job.key && record.run.outcome.is_finished();
+            return Ok(if is_this_run { Earlier::Finished(record.run) } else { nothing });
         }
-        let Some(plan) = evidence.read_record::<PlanRecord>(PLAN)? else { return Ok(None) };
+        let Some(plan) = evidence.read_record::<PlanRecord>(PLAN)? else { return Ok(nothing) };
         // Galley was killed while the program ran, or just after.
         evidence.scrub()?;
         call.clear_scratch();
         if plan.key != call.job.key {
-            return Ok(None);
+            return Ok(nothing);
         }
         let mut driver = cli::driver(&call.job.agent.cli);
         let mut narrator = Narrator::new(&|_| {}, call.job.worktree);
@@ -123,14 +133,18 @@ impl<A: Answer> Question<A> {
         let call = Call { resume: plan.resumed, ..*call };
         let Report { reply, usage, session, .. } = driver.report(&call, Exit::Cut)?;
         // A failure may have been part of the same crash, so only a run that reached its answer is kept.
-        let Some(answer) = reply.and_then(|reply| self.read(reply)) else { return Ok(None) };
+        let Some(answer) = reply.and_then(|reply| self.read(reply)) else {
+            // What a resumed conversation used will show in its totals when it is resumed again.
+            let is_lost = call.resume.is_none() && usage.tokens() > 0;
+            return Ok(if is_lost { Earlier::Unfinished { uncounted: usage } } else { nothing });
+        };
         let modified = |name| evidence.path(name).metadata().and_then(|file| file.modified()).ok();
         let elapsed = modified(STDOUT).zip(modified(PLAN)).and_then(|(end, start)| end.duration_since(start).ok());
         let run = Run { outcome: answer, usage, session, duration_ms: elapsed.unwrap_or_default().as_millis() as u64 };
-        keep(&call, "was recovered from its output after Galley was interrupted", run).map(Some)
+        keep(&call, "was recovered from its output after Galley was interrupted", run).map(Earlier::Finished)
     }
 
-    fn start(&self, call: &Call) -> io::Result<Run<A>> {
+    fn start(&self, call: &Call, uncounted: Usage) -> io::Result<Run<A>> {
         let evidence = call.evidence;
         evidence.write(self.prompt_file, &self.prompt)?;
         evidence.write_json(REQUEST, self.request.as_ref().map_err(|error| io::Error::other(error.to_string()))?)?;
@@ -141,7 +155,7 @@ impl<A: Answer> Question<A> {
             Ok(finished) => finished,
             Err(reason) => {
                 let outcome = Outcome::Crashed(evidence.keys.hide(&reason).into_owned());
-                let run = Run { outcome, usage: Usage::default(), session: call.resume.clone(), duration_ms: 0 };
+                let run = Run { outcome, usage: uncounted, session: call.resume.clone(), duration_ms: 0 };
                 return keep(call, "did not start", run);
             }
         };
@@ -152,7 +166,8 @@ impl<A: Answer> Question<A> {
             Ending::Idle => Exit::Idle,
             Ending::TimedOut | Ending::Stopped | Ending::Lingered => Exit::Cut,
         };
-        let Report { reply, usage, session, worked } = driver.report(call, exit)?;
+        let Report { reply, mut usage, session, worked } = driver.report(call, exit)?;
+        usage += uncounted;
         let outcome = match self.judge(call, finished.ending, reply)? {
             Outcome::Crashed(reason) if call.resume.is_some() && !worked => Outcome::ResumeFailed(reason),
             outcome => outcome,

@@ -25,10 +25,12 @@ impl<'a> Likeness<'a> {
     /// It has the mark with a value that fits, or the mark or `findings` beside another field of an answer.
     fn of_pairs<'p>(&self, pairs: impl Iterator<Item = (&'p str, Option<&'p str>)>) -> bool {
         let mark = &self.schema["properties"][self.mark];
+        // Not the aliases: many programs log a status of "ok".
+        let is_choice = |word: &str| tidy::choice(word, mark).is_some_and(|choice| fold(choice) == fold(word));
         let (mut known, mut telling) = (Vec::new(), false);
         for (key, word) in pairs {
             let key = fold(key);
-            let fits = mark.get("enum").is_none() || word.is_some_and(|word| tidy::choice(word, mark).is_some());
+            let fits = mark.get("enum").is_none() || word.is_some_and(is_choice);
             if key == self.mark && fits {
                 return true;
             }
@@ -61,14 +63,15 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
     let is_quoted = |source: &str| source.len() < text.len() && squeezed_prompt.contains(&squeeze(source));
 
     let mut found = Vec::new();
-    let (mut at, mut passes) = (0, 0);
+    let (mut at, mut passes, mut in_unclosed) = (0, 0, false);
     while let Some(start) = text[at..].find('{').map(|offset| at + offset) {
         let rest = &text[start..];
         at = start + 1;
         if !rest[1..].trim_start().starts_with(['"', '\'']) {
             continue;
         }
-        let is_member = text[..start].trim_end().strip_suffix(':').is_some_and(|key| key.ends_with('"'));
+        let before = text[..start].trim_end();
+        let is_member = before.ends_with("\":") || in_unclosed && before.ends_with([':', '[', ',']);
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
         match values.next() {
             Some(Ok(value)) => {
@@ -91,6 +94,7 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
                 let source = &rest[..rest.ceil_char_boundary(length.max(1))];
                 at = start + source.len();
                 let likely = likeness.of_broken(&source.replace('\'', "\"")) || likeness.of_broken(source);
+                in_unclosed |= end.is_none();
                 passes += usize::from(likely || end.is_none());
                 if likely && !is_quoted(source) {
                     return Err(match end {

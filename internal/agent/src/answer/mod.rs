@@ -30,8 +30,8 @@ impl Answer for ExecutorAnswer {
     const MARK: &'static str = "status";
 
     fn when_missing(prose: &str) -> Option<Self> {
-        // Long enough for the report of a read-only task.
-        let summary = printable(&head_and_tail(&redact(prose.trim()), 64 * 1024));
+        // Long enough for the report of a read-only task. The cut that is kept comes last, so it splits no secret.
+        let summary = head_and_tail(&redact(&printable(&head_and_tail(prose.trim(), 128 * 1024))), 64 * 1024);
         Some(Self { summary, ..Self::default() })
     }
 }

@@ -37,6 +37,8 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         }
         Permission::SandboxFullAccess => plan.args(["--permission-mode", "bypassPermissions"]),
     }
+    // These would move the work to another worktree, or put it off until after the run.
+    plan.args(["--disallowedTools", "EnterWorktree,CronCreate,ScheduleWakeup"]);
     plan.option("--add-dir", Some(job.worktree).filter(|worktree| *worktree != job.cwd));
     plan.option("--add-dir", call.reads.and_then(Path::parent).filter(|folder| folder.is_dir()));
     if call.purpose == Purpose::Pick && agent.cli == Cli::Claude {

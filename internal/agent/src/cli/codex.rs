@@ -17,7 +17,7 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     call.evidence.write_json(SCHEMA, &strict((call.schema)()))?;
     let scratch = Scratch::new(call)?;
     let mut plan = Plan::default();
-    plan.args(["exec", "--json", "--disable", "unbounded_connection_retries"]);
+    plan.args(["exec", "--json", "--skip-git-repo-check", "--disable", "unbounded_connection_retries"]);
     plan.option("--output-schema", Some(call.evidence.path(SCHEMA)));
     let mut config = vec![("approval_policy", Value::from("never").to_string())];
     match call.permission() {

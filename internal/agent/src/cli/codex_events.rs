@@ -82,14 +82,16 @@ impl Driver for Codex {
             None => (None, None),
         };
         let now = now.or_else(|| transcript_totals(call, self.thread.as_deref()?)).unwrap_or(before);
+        // A command is announced some time after it starts, so a run can be stopped before it shows any work.
+        let worked = self.worked || now != before;
         let usage = Usage {
             input_tokens: now.input_tokens.checked_sub(before.input_tokens).unwrap_or(now.input_tokens),
             output_tokens: now.output_tokens.checked_sub(before.output_tokens).unwrap_or(now.output_tokens),
-            unpriced_runs: u32::from(self.worked),
+            unpriced_runs: u32::from(worked),
             ..Usage::default()
         };
-        let session = self.thread.as_deref().filter(|_| self.worked).and_then(|id| call.session(id, now));
-        Ok(Report { reply, usage, session, worked: self.worked })
+        let session = self.thread.as_deref().filter(|_| worked).and_then(|id| call.session(id, now));
+        Ok(Report { reply, usage, session, worked })
     }
 }
 
