@@ -1,7 +1,6 @@
 //! One task's folder under `runs/`, and the claim on it.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -69,8 +68,7 @@ impl RunDir {
 impl Claim {
     /// The mark on the processes of a holder that died without ending them.
     pub fn abandoned_mark(&self) -> Option<String> {
-        let mut mark = String::new();
-        (&self.file).read_to_string(&mut mark).ok().filter(|&length| length > 0).map(|_| mark)
+        fs::read_to_string(&self.path).ok().filter(|mark| !mark.is_empty())
     }
 
     /// Records the mark before any process gets it; an empty one says that none is left. No process survives a power

@@ -70,15 +70,15 @@ impl Repo {
             || self.git().args(search).finish()?.success())
     }
 
-    /// Whether a new task may take this branch and this folder.
-    pub fn check_unclaimed(&self, branch: &str, folder: &Path) -> Result<()> {
+    /// Whether a new task may take this branch.
+    pub fn check_branch_free(&self, branch: &str) -> Result<()> {
         if self.branch_tip(branch)?.is_some() {
             return Err(Error::Refused(format!(
                 "the branch {branch} already exists and is not this task's. Name another in `worktree.branch`, or \
                  delete it if you no longer need it"
             )));
         }
-        check_vacant(folder)
+        Ok(())
     }
 
     /// Whether the task's own branch can be moved without changing anyone's checkout but `own`.

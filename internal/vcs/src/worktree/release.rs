@@ -1,7 +1,7 @@
 //! Giving a worktree up, with nothing lost.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use galley_contract::{RepoPath, some_of};
 
@@ -40,9 +40,9 @@ impl Worktree {
         files::remove(&site.private)
     }
 
-    /// Whether a task that has no worktree just now may make one at `site`.
-    pub fn check_vacant(site: &Site) -> Result<()> {
-        check_vacant(&site.path)
+    /// Whether a task that has no worktree just now may make one in `folder`.
+    pub fn check_vacant(folder: &Path) -> Result<()> {
+        check_vacant(folder)
     }
 
     fn rescue(&self, nested: &RepoPath) -> Result<()> {

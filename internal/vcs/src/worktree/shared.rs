@@ -18,12 +18,13 @@ impl Worktree {
         Ok(changed.cloned().collect())
     }
 
-    /// Starts watching afresh at the next attempt.
-    pub fn forget_shared_files(&mut self) {
-        self.memory.notes.shared.clear();
+    /// Notes how the shared files are as an attempt begins.
+    pub fn watch_shared_files(&mut self) -> Result<()> {
+        self.memory.notes.shared = self.shared_files()?;
+        self.remember()
     }
 
-    pub(super) fn shared_files(&self) -> Result<BTreeMap<String, String>> {
+    fn shared_files(&self) -> Result<BTreeMap<String, String>> {
         let common = &self.repo.common;
         let hooks = fs::read_dir(common.join("hooks")).into_iter().flatten().flatten().map(|hook| hook.path());
         let hooks = hooks.filter(|hook| hook.extension().is_none_or(|extension| extension != "sample"));

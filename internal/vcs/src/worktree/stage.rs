@@ -42,10 +42,6 @@ impl Worktree {
     pub fn begin_attempt(&mut self) -> Result<()> {
         self.tidy()?;
         self.settled = false;
-        if self.memory.notes.shared.is_empty() {
-            self.memory.notes.shared = self.shared_files()?;
-            self.remember()?;
-        }
         Ok(())
     }
 
@@ -152,6 +148,11 @@ impl Worktree {
             }
         }
         Ok(changed)
+    }
+
+    /// What lies in the worktree now that is not the executor's work.
+    pub fn exclusions(&self) -> Vec<Exclusion> {
+        PathSet::build(&Default::default(), &self.left_out()).map(|set| set.exclusions()).unwrap_or_default()
     }
 
     pub(super) fn left_out(&self) -> BTreeMap<RepoPath, String> {
