@@ -1,0 +1,12 @@
+//! A task's history: the events in its journal, the state that they fold to, and the step that follows. Pure.
+
+mod attempt;
+mod event;
+mod next;
+mod state;
+
+pub(crate) use attempt::Attempt;
+pub use event::Approval;
+pub(crate) use event::*;
+pub(crate) use next::{Step, next};
+pub(crate) use state::State;

@@ -1,0 +1,8 @@
+//! Pictures of tasks, for the terminal, the dashboard and scripts. Reading never changes a task.
+
+mod find;
+mod summary;
+mod task;
+
+pub use summary::{PrView, Summary};
+pub use task::{AttemptView, CriterionView, FindingView, TaskView};

@@ -1,0 +1,88 @@
+//! Why a queued task has not started.
+
+use galley_contract::{Folder, Status, TaskId};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use crate::history::Hold;
+use crate::{Engine, Summary};
+
+/// Something that a free slot would not cure.
+#[derive(Debug)]
+pub(crate) struct Obstacle {
+    pub reason: String,
+    /// It will not pass soon unless a person acts.
+    pub lasting: bool,
+}
+
+/// A day of spending runs from midnight to midnight where the user is.
+pub(crate) fn today() -> Date {
+    TimeZone::system().to_datetime(Timestamp::now()).date()
+}
+
+impl Engine {
+    pub(crate) fn obstacle(&self, task: &Summary) -> Option<Obstacle> {
+        if task.status != Status::Queued {
+            return None;
+        }
+        let unmet: Vec<Obstacle> = task.depends_on.iter().filter_map(|id| self.unmet_dependency(id)).collect();
+        if !unmet.is_empty() {
+            let reasons: Vec<&str> = unmet.iter().map(|obstacle| obstacle.reason.as_str()).collect();
+            let reason = format!("it depends on {}", reasons.join(", and on "));
+            return Some(Obstacle { reason, lasting: unmet.iter().any(|obstacle| obstacle.lasting) });
+        }
+        self.held_by(task.hold.as_ref()?)
+    }
+
+    pub(crate) fn held_by(&self, hold: &Hold) -> Option<Obstacle> {
+        match hold {
+            Hold::Provider(provider) => {
+                let pause = self.root.last_pause(provider).ok()?.filter(|pause| pause.until > Timestamp::now())?;
+                let until = TimeZone::system().to_datetime(pause.until).strftime("%a %H:%M:%S");
+                let then = if pause.needs_person { " Then run `galley daemon resume`." } else { "" };
+                let reason = format!("{provider} is paused until {until}. {}{then}", pause.reason);
+                Some(Obstacle { reason, lasting: pause.needs_person })
+            }
+            Hold::DailySpend => {
+                let cap = self.config.max_daily_cost_usd?;
+                let spent = self.root.spent_on(today()).ok()?.metered_usd();
+                let reason = format!(
+                    "today's spending of ${spent:.2} has reached max_daily_cost_usd (${cap:.2}). It goes on tomorrow, or \
+                     when you raise that in daemon.yaml"
+                );
+                (spent >= cap).then_some(Obstacle { reason, lasting: true })
+            }
+        }
+    }
+
+    fn unmet_dependency(&self, id: &TaskId) -> Option<Obstacle> {
+        let (reason, lasting) = match self.summary(id) {
+            Ok(task) if task.accepted && task.status != Status::Closed => return None,
+            Ok(task) if task.status.folder() == Folder::Failed => {
+                (format!("{id}, which stopped as {}; see `galley task show {id}`", task.status), true)
+            }
+            Ok(task) if task.status == Status::Running => (format!("{id}, which is running"), false),
+            Ok(task) => {
+                (format!("{id}, which is {}", task.status), task.status != Status::Queued || self.has_no_daemon())
+            }
+            Err(_) => (format!("{id}, which has not been queued"), true),
+        };
+        Some(Obstacle { reason, lasting })
+    }
+
+    /// What every queued task waits for, when nothing of its own is in the way.
+    pub(crate) fn general_wait(&self) -> String {
+        if self.root.is_paused() {
+            "the queue is paused; go on with `galley daemon resume`".to_owned()
+        } else if self.has_no_daemon() {
+            "no daemon is running; start one with `galley daemon start`".to_owned()
+        } else {
+            "it is waiting for a free slot (max_concurrent_tasks, max_concurrent_per_repo)".to_owned()
+        }
+    }
+
+    fn has_no_daemon(&self) -> bool {
+        self.root.daemons().is_ok_and(|daemons| daemons.is_empty())
+    }
+}
