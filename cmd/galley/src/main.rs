@@ -1,1 +1,22 @@
-fn main() {}
+//! The `galley` binary: arguments and terminal output, one file a command.
+//!
+//! A command parses its arguments, calls the engine and shows the result. Only this crate talks to the terminal.
+
+mod cli;
+mod commands;
+mod context;
+mod signals;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    let context = context::Context::new(cli.root, cli.output);
+    commands::run(cli.command, &context).unwrap_or_else(|error| {
+        terminal::report_error(&context, &error);
+        ExitCode::FAILURE
+    })
+}

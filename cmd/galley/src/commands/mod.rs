@@ -1,0 +1,58 @@
+//! The commands. Each has its arguments, with its help in their doc comments, and a `run`.
+
+mod completions;
+mod daemon;
+mod demo;
+mod doctor;
+mod gc;
+mod hook;
+mod init;
+mod overview;
+mod profile;
+mod review;
+mod run;
+mod schema;
+mod task;
+mod ui;
+
+use crate::context::{Context, Result};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    Demo(demo::Args),
+    Init(init::Args),
+    Run(run::Args),
+    #[command(subcommand)]
+    Task(task::Command),
+    Review(review::Args),
+    #[command(subcommand)]
+    Daemon(daemon::Command),
+    Ui(ui::Args),
+    Doctor(doctor::Args),
+    #[command(subcommand)]
+    Profile(profile::Command),
+    Gc(gc::Args),
+    #[command(subcommand)]
+    Schema(schema::Command),
+    Completions(completions::Args),
+    Hook(hook::Args),
+}
+
+pub fn run(command: Option<Command>, context: &Context) -> Result {
+    match command {
+        None => overview::run(context),
+        Some(Command::Demo(args)) => args.run(context),
+        Some(Command::Init(args)) => args.run(context),
+        Some(Command::Run(args)) => args.run(context),
+        Some(Command::Task(command)) => command.run(context),
+        Some(Command::Review(args)) => args.run(context),
+        Some(Command::Daemon(command)) => command.run(context),
+        Some(Command::Ui(args)) => args.run(context),
+        Some(Command::Doctor(args)) => args.run(context),
+        Some(Command::Profile(command)) => command.run(context),
+        Some(Command::Gc(args)) => args.run(context),
+        Some(Command::Schema(command)) => command.run(context),
+        Some(Command::Completions(args)) => args.run(),
+        Some(Command::Hook(args)) => args.run(context),
+    }
+}

@@ -1,0 +1,47 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use galley_engine::{Draft, Engine, TaskView};
+
+use crate::context::{Context, Result, exit};
+use crate::signals::stop_on_signals;
+use crate::terminal;
+use crate::terminal::progress::Progress;
+
+/// Run one task here and now, and watch it
+///
+/// Exits 0 if the task is accepted. Ctrl-C leaves it in the queue with its work, for a daemon to go on with.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A task file, or a goal in quotes for the current repository
+    #[arg(value_name = "FILE|GOAL")]
+    task: String,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let engine = context.engine()?;
+        // A mistyped file name must not be sent to a model as a goal.
+        let is_one_word = !self.task.trim().contains(char::is_whitespace);
+        let names_a_file = is_one_word && (galley_store::is_task_file_name(&self.task) || self.task.contains('/'));
+        let draft = match names_a_file || Path::new(&self.task).is_file() {
+            true => Draft::read(Path::new(&self.task))?,
+            false => Draft::from_goal(&engine, &self.task, &std::env::current_dir()?)?,
+        };
+        super::task::validate::warn(&engine, &draft)?;
+        let task = watch(engine, &draft)?;
+        context.print(&task, || super::task::show::outcome(&task))?;
+        exit(task.summary.accepted)
+    }
+}
+
+/// Runs a task with its progress on stderr.
+pub fn watch(engine: Engine, draft: &Draft) -> Result<TaskView> {
+    let progress = Arc::new(Progress::new(terminal::note));
+    let shown = progress.clone();
+    let engine = engine.observed(move |_, activity| shown.show(activity));
+    let ran = engine.run_now(draft, &stop_on_signals(true)?);
+    progress.finish();
+    terminal::note("");
+    Ok(engine.show(&engine.find(ran?.as_str())?)?)
+}

@@ -1,0 +1,20 @@
+use super::Named;
+use crate::context::{Context, Result};
+
+/// Put a task away
+///
+/// Its work is saved under refs/galley/ and its worktree removed. The branch and the evidence stay.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    task: Named,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let engine = context.reader()?;
+        let task = self.task.find(&engine)?;
+        engine.archive(&task)?;
+        super::show_outcome(context, &engine, &task.id)
+    }
+}

@@ -1,0 +1,90 @@
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
+use std::process::{Command, Stdio};
+
+use anstyle::Style;
+use galley_contract::printable;
+use serde_json::json;
+
+use super::Named;
+use crate::context::{Context, Result, exit};
+use crate::terminal::style::{BAD, COMMAND, GOOD, STRONG, paint};
+
+/// A longer line is shown in pieces.
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// Show a task's change
+///
+/// On a terminal it is coloured and paged (GALLEY_PAGER, else PAGER, else less). Piped, it is a patch for `git apply`.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    task: Named,
+    /// This attempt's submission, not the last one
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// Only what changed since this attempt
+    #[arg(long, value_name = "N")]
+    since: Option<u32>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let engine = context.reader()?;
+        let task = engine.show(&self.task.find(&engine)?)?;
+        let patch = engine.diff(&task, self.attempt, self.since)?;
+        let files = patch.files.clone();
+        let mut text = patch.into_reader()?;
+        if context.json {
+            let mut bytes = Vec::new();
+            text.read_to_end(&mut bytes)?;
+            let files = files.iter().map(|it| json!({"path": it.path, "renamed_from": it.renamed_from, "change": it.change, "added": it.added, "removed": it.removed}));
+            let patch = String::from_utf8_lossy(&bytes);
+            return context.print(
+                &json!({"id": task.summary.id, "files": files.collect::<Vec<_>>(), "patch": patch}),
+                String::new,
+            );
+        }
+        let shown =
+            if io::stdout().is_terminal() { page(text) } else { io::copy(&mut text, &mut io::stdout()).map(drop) };
+        shown.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+        exit(true)
+    }
+}
+
+fn page(patch: impl Read) -> io::Result<()> {
+    let chosen = ["GALLEY_PAGER", "PAGER"].into_iter().find_map(|name| std::env::var(name).ok());
+    let pager = chosen.or_else(|| galley_process::find_program("less").map(|_| "less".to_owned()));
+    let Some(pager) = pager.filter(|pager| !pager.is_empty()) else { return colour(patch, io::stdout()) };
+    let less_options = std::env::var_os("LESS").unwrap_or("FRX".into());
+    let mut pager = Command::new("sh").args(["-c", &pager]).env("LESS", less_options).stdin(Stdio::piped()).spawn()?;
+    let written = pager.stdin.take().map_or(Ok(()), |input| colour(patch, input));
+    pager.wait().and(written)
+}
+
+fn colour(patch: impl Read, out: impl Write) -> io::Result<()> {
+    let wanted = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let (mut patch, mut out, mut line) = (BufReader::new(patch), io::BufWriter::new(out), Vec::new());
+    let (mut in_hunk, mut in_binary) = (false, false);
+    while patch.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        let mut text = printable(String::from_utf8_lossy(&line).trim_end_matches('\n'));
+        line.clear();
+        if text.starts_with("diff --git ") {
+            (in_hunk, in_binary) = (false, false);
+        } else if in_binary || !in_hunk && text.starts_with("index ") {
+            continue;
+        } else if !in_hunk && text == "GIT binary patch" {
+            (in_binary, text) = (true, "A binary file".to_owned());
+        }
+        in_hunk |= text.starts_with("@@ ");
+        let style = match text.as_bytes().first() {
+            _ if !wanted => Style::new(),
+            _ if !in_hunk => STRONG,
+            Some(b'@') => COMMAND,
+            Some(b'+') => GOOD,
+            Some(b'-') => BAD,
+            _ => Style::new(),
+        };
+        writeln!(out, "{}", paint(style, text))?;
+    }
+    out.flush()
+}

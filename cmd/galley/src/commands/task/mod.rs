@@ -1,0 +1,77 @@
+mod approve;
+mod archive;
+mod cancel;
+mod diff;
+mod dismiss;
+pub mod list;
+mod logs;
+mod new;
+mod queue;
+mod requeue;
+pub mod show;
+pub mod validate;
+mod wait;
+mod work_order;
+
+use galley_engine::{Engine, Summary};
+
+use crate::context::{Context, Result};
+
+/// Write, queue, follow and rule on tasks
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    New(new::Args),
+    Validate(validate::Args),
+    WorkOrder(work_order::Args),
+    Queue(queue::Args),
+    List(list::Args),
+    Show(show::Args),
+    Logs(logs::Args),
+    Diff(diff::Args),
+    Wait(wait::Args),
+    Requeue(requeue::Args),
+    Approve(approve::Args),
+    Dismiss(dismiss::Args),
+    Cancel(cancel::Args),
+    Archive(archive::Args),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result {
+        match self {
+            Self::New(args) => args.run(context),
+            Self::Validate(args) => args.run(context),
+            Self::WorkOrder(args) => args.run(context),
+            Self::Queue(args) => args.run(context),
+            Self::List(args) => args.run(context),
+            Self::Show(args) => args.run(context),
+            Self::Logs(args) => args.run(context),
+            Self::Diff(args) => args.run(context),
+            Self::Wait(args) => args.run(context),
+            Self::Requeue(args) => args.run(context),
+            Self::Approve(args) => args.run(context),
+            Self::Dismiss(args) => args.run(context),
+            Self::Cancel(args) => args.run(context),
+            Self::Archive(args) => args.run(context),
+        }
+    }
+}
+
+#[derive(Debug, clap::Args)]
+struct Named {
+    /// A task's id, the start of one, or its file
+    #[arg(value_name = "ID")]
+    name: String,
+}
+
+impl Named {
+    fn find(&self, engine: &Engine) -> Result<Summary> {
+        Ok(engine.find(&self.name)?)
+    }
+}
+
+/// Ends a command that changed a task by showing where it stands now.
+fn show_outcome(context: &Context, engine: &Engine, id: &galley_contract::TaskId) -> Result {
+    let task = engine.show(&engine.find(id.as_str())?)?;
+    context.print(&task, || show::outcome(&task))
+}

@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use galley_contract::Status;
+use galley_engine::Draft;
+
+use crate::context::{Context, Result};
+
+/// Check a task file and put a copy of it in the queue
+///
+/// Its relative paths are resolved, its inputs copied and its base fixed at this moment.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A task file, or the id of a draft
+    file: PathBuf,
+    /// Why, for the task's history
+    #[arg(long)]
+    reason: Option<String>,
+    /// Take the file itself, not a copy
+    #[arg(long = "move")]
+    take: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let engine = context.engine()?;
+        let named = (!self.file.exists()).then(|| engine.find(&self.file.to_string_lossy()).ok()).flatten();
+        let own_draft = named.filter(|task| task.status == Status::Draft).map(|task| engine.file_of(&task));
+        let draft = Draft::read(own_draft.as_ref().unwrap_or(&self.file))?;
+        super::validate::warn(&engine, &draft)?;
+        let id = engine.queue(&draft, self.reason, self.take || own_draft.is_some())?;
+        super::show_outcome(context, &engine, &id)
+    }
+}

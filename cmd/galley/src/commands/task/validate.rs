@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use galley_contract::Report;
+use galley_engine::{Draft, Engine, Error};
+
+use crate::context::{Context, Result, exit};
+use crate::terminal::{self, words};
+
+/// Report every fault in task files, and change nothing
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let (mut drafts, mut report) = (Vec::new(), Report::default());
+        for file in &self.files {
+            match Draft::read(file) {
+                Ok(draft) => drafts.push(draft),
+                Err(Error::Invalid(faults)) => report.extend(faults),
+                Err(other) => return Err(other.into()),
+            }
+        }
+        report.extend(context.checker()?.validate(&drafts)?);
+        conclude(context, &report, &self.files)
+    }
+}
+
+pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result {
+    let valid = files.iter().filter(|_| report.is_valid()).map(|file| format!("{} is valid.\n", words::path(file)));
+    context.print(report, || terminal::faults(report) + &valid.collect::<String>())?;
+    exit(report.is_valid())
+}
+
+/// Shows the warnings about a task that is about to be queued. Its errors are the queueing's to report.
+pub fn warn(engine: &Engine, draft: &Draft) -> Result<()> {
+    let mut report = engine.validate(std::slice::from_ref(draft))?;
+    report.warnings.retain(|warning| warning.path != "id");
+    if report.is_valid() && !report.warnings.is_empty() {
+        terminal::note(&terminal::faults(&report));
+    }
+    Ok(())
+}

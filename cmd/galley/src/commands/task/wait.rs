@@ -1,0 +1,45 @@
+use std::time::{Duration, Instant};
+
+use galley_contract::{Folder, Status, parse_duration};
+use galley_engine::{Summary, TaskView};
+
+use crate::context::{Context, Result, exit};
+use crate::terminal;
+
+/// Wait until tasks have ended; exit 0 if all were accepted
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Each a task's id, the start of one, or its file
+    #[arg(required = true, value_name = "ID")]
+    names: Vec<String>,
+    /// Give up after this long, such as 30m, and exit 1
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+}
+
+pub const POLL: Duration = Duration::from_millis(100);
+
+pub fn is_active(task: &Summary) -> bool {
+    matches!(task.status, Status::Queued | Status::Running)
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let (engine, started) = (context.reader()?, Instant::now());
+        let named = self.names.iter().map(|name| engine.find(name)).collect::<std::result::Result<Vec<_>, _>>()?;
+        let mut tasks: Vec<TaskView> = Vec::new();
+        for mut task in named {
+            if let Some(why) = engine.show(&task)?.summary.waiting {
+                terminal::note(&format!("{} is queued: {}", task.id, galley_contract::printable(&why)));
+            }
+            task = engine.find(task.id.as_str())?;
+            while is_active(&task) && self.timeout.is_none_or(|limit| started.elapsed() < limit) {
+                std::thread::sleep(POLL);
+                task = engine.find(task.id.as_str())?;
+            }
+            tasks.push(engine.show(&task)?);
+        }
+        context.print(&tasks, || tasks.iter().map(super::show::outcome).collect::<Vec<_>>().join("\n"))?;
+        exit(tasks.iter().all(|task| task.summary.accepted || task.summary.status.folder() == Folder::Done))
+    }
+}

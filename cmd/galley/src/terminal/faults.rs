@@ -1,0 +1,43 @@
+//! A file's faults, each with its lines and a fix.
+
+use galley_contract::{Fault, Report, count, printable};
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity};
+
+/// A line longer than this, as in a minified file, would fill the screen.
+const LONGEST_SHOWN_LINE: usize = 400;
+
+pub fn faults(report: &Report) -> String {
+    let mut theme = GraphicalTheme::unicode();
+    theme.styles = miette::ThemeStyles::ansi();
+    let handler =
+        GraphicalReportHandler::new_themed(theme).with_width(super::width().unwrap_or(10_000)).with_context_lines(1);
+    let errors = report.errors.iter().map(|fault| (fault, Severity::Error));
+    let mut text = String::new();
+    for (fault, severity) in errors.chain(report.warnings.iter().map(|fault| (fault, Severity::Warning))) {
+        let _ = handler.render_report(&mut text, diagnostic(fault, severity).as_ref());
+        text.push('\n');
+    }
+    if !report.is_valid() {
+        text += &format!("{} to mend.\n", count(report.errors.len(), "fault"));
+    }
+    text
+}
+
+fn diagnostic(fault: &Fault, severity: Severity) -> miette::Report {
+    let plain = |message: &str| {
+        MietteDiagnostic::new(printable(message)).with_severity(severity).with_help(printable(&fault.fix))
+    };
+    let mut shown_lines = fault.source.lines().skip(fault.line.saturating_sub(2)).take(4);
+    if fault.source.get(fault.span.clone()).is_none()
+        || fault.source.is_empty()
+        || shown_lines.any(|line| line.len() > LONGEST_SHOWN_LINE)
+    {
+        return plain(&fault.to_string()).into();
+    }
+    // Replaced byte for byte, so that the span still points at the same place.
+    let blank =
+        |it: char| if it.is_control() && !it.is_ascii_whitespace() { "?".repeat(it.len_utf8()) } else { it.into() };
+    let source = NamedSource::new(printable(&fault.file), fault.source.chars().map(blank).collect::<String>());
+    miette::Report::new(plain(&fault.message).with_label(LabeledSpan::underline(fault.span.clone())))
+        .with_source_code(source)
+}

@@ -1,0 +1,81 @@
+//! What a task is doing, as it happens: plain lines, and on a terminal a last line that keeps the time.
+
+use std::io::IsTerminal;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use galley_contract::{TaskId, one_line};
+use galley_engine::{Activity, ActivityKind};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::style::{CAUTION, FAINT, STRONG, paint};
+use super::words;
+
+/// Follows one task.
+pub struct Progress {
+    write: fn(&str),
+    started: OnceLock<Timestamp>,
+    spinner: Mutex<Option<ProgressBar>>,
+}
+
+impl Progress {
+    /// Its lines go to `write`.
+    pub fn new(write: fn(&str)) -> Self {
+        Self { write, started: OnceLock::new(), spinner: Mutex::new(None) }
+    }
+
+    pub fn show(&self, activity: &Activity) {
+        let elapsed = activity.at.duration_since(*self.started.get_or_init(|| activity.at)).as_secs();
+        let line = format!("{}  {}", paint(FAINT, format!("{:>7}", words::duration(elapsed))), styled(activity, 9));
+        let mut spinner = self.spinner.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(activity.kind, ActivityKind::Step | ActivityKind::Outcome) {
+            spinner.take().inspect(ProgressBar::finish_and_clear);
+        }
+        match &*spinner {
+            Some(spinner) => spinner.suspend(|| (self.write)(&line)),
+            None => (self.write)(&line),
+        }
+        if activity.kind == ActivityKind::Step && std::io::stderr().is_terminal() {
+            *spinner = Some(spinner_for(activity));
+        }
+    }
+
+    pub fn finish(&self) {
+        self.spinner.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(ProgressBar::finish_and_clear);
+    }
+}
+
+fn spinner_for(step: &Activity) -> ProgressBar {
+    let began = step.at;
+    let elapsed = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+        let _ = out.write_str(&words::duration(Timestamp::now().duration_since(began).as_secs()));
+    };
+    let style = ProgressStyle::with_template("      {spinner}  {for}  {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner =
+        ProgressBar::new_spinner().with_style(style.with_key("for", elapsed)).with_message(one_line(&step.text, 200));
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
+}
+
+/// A line of a daemon's log, which mixes tasks and leaves out what their agents do.
+pub fn log(task: Option<&TaskId>, activity: &Activity) {
+    if activity.kind != ActivityKind::Agent {
+        let time = TimeZone::system().to_datetime(activity.at).strftime("%F %T");
+        let task = task.map(|id| format!("{id}  ")).unwrap_or_default();
+        super::note(&format!("{}  {task}{}", paint(FAINT, time), styled(activity, 21).trim_start()));
+    }
+}
+
+fn styled(activity: &Activity, indent: usize) -> String {
+    let text = activity.text.trim_end().replace('\n', &format!("\n{:indent$}", ""));
+    match activity.kind {
+        ActivityKind::Step => text,
+        ActivityKind::Agent => format!("  {}", paint(FAINT, text)),
+        ActivityKind::Note => format!("  {text}"),
+        ActivityKind::Warning => format!("  {}", paint(CAUTION, text)),
+        ActivityKind::Outcome => paint(STRONG, text),
+    }
+}

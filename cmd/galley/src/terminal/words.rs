@@ -1,0 +1,60 @@
+//! Times, costs and paths as people say them.
+
+use std::path::Path;
+
+use galley_contract::{Usage, count, printable};
+use jiff::Timestamp;
+
+/// "4s", "3m 20s", "2h 05m".
+pub fn duration(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub fn ago(then: Timestamp) -> String {
+    match Timestamp::now().duration_since(then).as_mins() {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// Never zero for a cost that is unknown.
+pub fn cost(usage: &Usage) -> String {
+    let mut parts = vec![usage.cost_usd.map_or("no cost reported".to_owned(), |cost| format!("${cost:.2}"))];
+    if usage.notional_usd > 0.0 {
+        parts.push(format!("of which ${:.2} is notional, on a subscription", usage.notional_usd));
+    }
+    if usage.cost_usd.is_some() && usage.unpriced_runs > 0 {
+        parts.push(format!("plus {} with no cost reported", count(usage.unpriced_runs as usize, "run")));
+    }
+    if usage.tokens() > 0 {
+        parts.push(format!("{} tokens in, {} out", quantity(usage.input_tokens), quantity(usage.output_tokens)));
+    }
+    parts.join(", ")
+}
+
+fn quantity(number: u64) -> String {
+    match number {
+        ..10_000 => number.to_string(),
+        10_000..1_000_000 => format!("{}k", number / 1000),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// With the home folder as `~`.
+pub fn path(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    let short = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    printable(&short.as_deref().unwrap_or(path).to_string_lossy())
+}
+
+/// `text` as one word of a shell command.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "/._-+=:@".contains(it));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
