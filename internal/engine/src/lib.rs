@@ -25,7 +25,7 @@ mod waiting;
 
 pub use actions::{Reclaimed, Requeue};
 pub use activity::{Activity, ActivityKind, ActivityReader};
-pub use daemon::{DaemonControl, DaemonOptions};
+pub use daemon::{DaemonControl, DaemonOptions, DaemonStatus};
 pub use engine::Engine;
 pub use error::Error;
 pub use history::Approval;

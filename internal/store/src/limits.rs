@@ -65,6 +65,12 @@ impl Root {
         disk::remove_if_present(&self.provider_file(provider))
     }
 
+    /// Forgets every pause, and with it the backoff.
+    pub fn resume_providers(&self) -> Result<()> {
+        let folder = self.path().join("providers");
+        disk::names_in(&folder)?.iter().try_for_each(|name| disk::remove_if_present(&folder.join(name)))
+    }
+
     /// Adds a run's usage to a day. The same `run` counts once, however often a crash makes it be charged.
     pub fn charge(&self, day: Date, run: &str, usage: Usage) -> Result<()> {
         let (_lock, path) = (self.lock("spend")?, self.spend_file(day));

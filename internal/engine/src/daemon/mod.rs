@@ -5,6 +5,7 @@ mod control;
 mod notifications;
 mod open_files;
 mod scheduler;
+mod status;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use control::Wake;
 use galley_contract::{DaemonOverrides, Folder};
 use galley_store::{DaemonInfo, Place};
 use jiff::Timestamp;
+pub use status::DaemonStatus;
 
 use self::arrivals::Arrivals;
 use self::scheduler::Scheduler;
