@@ -70,6 +70,14 @@ impl Engine {
         ActivityReader { path: self.activity_file(task), offset: 0 }
     }
 
+    /// The step that a task in `tasks/running` is on.
+    pub(crate) fn doing(&self, task: &TaskId) -> Option<String> {
+        if !self.root.run(task).is_claimed() {
+            return Some("Its daemon has died. `galley daemon start` goes on from the last finished step.".to_owned());
+        }
+        self.activity(task).read_new().into_iter().rfind(|it| it.kind == ActivityKind::Step).map(|step| step.text)
+    }
+
     pub(crate) fn say(&self, task: &TaskId, kind: ActivityKind, text: &str) {
         let activity = Activity::new(kind, text);
         // A line of progress is not worth failing a task for.

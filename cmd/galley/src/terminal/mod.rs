@@ -2,7 +2,9 @@
 
 mod faults;
 pub mod progress;
+pub mod review;
 pub mod style;
+pub mod table;
 pub mod words;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use galley_contract::{
     CheckResult, CommitId, CriterionStatus, ErrorKind, Exclusion, ExecutorAnswer, Failure, FindingId, FindingState,
-    Permission, RepoPath, Severity, TreeId, VerdictStatus,
+    Permission, RepoPath, Severity, Status, TreeId, VerdictStatus,
 };
 use galley_review::{Finding, Ledger, Round, Ruling};
 use galley_vcs::Patch;
@@ -23,6 +23,8 @@ pub struct TaskView {
     pub tree: Option<TreeId>,
     /// The command that most likely comes next.
     pub next: Option<String>,
+    /// The step that a running task is on, in words.
+    pub doing: Option<String>,
     pub task_file: PathBuf,
     pub run_dir: PathBuf,
     pub executor: Option<String>,
@@ -154,6 +156,7 @@ impl Engine {
             base: state.base.clone().or_else(|| state.order.as_ref()?.base.clone()),
             tree: last.map(|staged| staged.tree.clone()),
             next: summary.next_command(),
+            doing: (summary.status == Status::Running).then(|| self.doing(&task.id)).flatten(),
             task_file: self.file_of(&summary),
             run_dir: dir.path().to_owned(),
             executor: settings.map(|settings| settings.executor.cli.name().to_owned()),

@@ -1,12 +1,84 @@
+use std::path::PathBuf;
+
+use galley_contract::{Folder, Status, one_line};
+use galley_engine::Summary;
+
 use crate::context::{Context, Result};
+use crate::terminal::style::{FAINT, of_status, paint};
+use crate::terminal::{self, table, words};
+
+/// The least room worth giving to the last column; others are dropped to make it.
+const ROOM_FOR_WORDS: usize = 28;
 
 /// List tasks, with those that need you first
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Only those with this status, or in this folder (done); may be repeated, or a list with commas
+    #[arg(long, value_delimiter = ',', value_parser = statuses)]
+    status: Vec<Vec<Status>>,
+    /// Only those of the repository that holds this folder, or that has this name
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
+}
+
+fn statuses(name: &str) -> std::result::Result<Vec<Status>, String> {
+    let in_folder = |folder| Status::ALL.iter().copied().filter(|status| status.folder() == folder).collect();
+    Status::named(name).map(|status| vec![status]).or(Folder::named(name).map(in_folder)).ok_or_else(|| {
+        format!("use done, {}", Status::ALL.iter().map(|status| status.as_str()).collect::<Vec<_>>().join(", "))
+    })
+}
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let tasks = context.reader()?.list()?;
-        context.print(&tasks, || tasks.iter().map(|task| format!("{} {}\n", task.id, task.status)).collect())
+        let engine = context.reader()?;
+        let mut tasks = engine.list()?;
+        let all = tasks.len();
+        tasks.retain(|task| self.status.is_empty() || self.status.iter().flatten().any(|status| *status == task.status));
+        if let Some(named) = &self.repo {
+            let repo = engine.profile_files(named).map_or(named.clone(), |found| found.repo);
+            tasks.retain(|task| task.repo.as_ref().is_some_and(|own| own.ends_with(&repo)));
+        }
+        context.print(&tasks, || match (tasks.len(), all) {
+            (_, 0) => "No tasks yet. Write one with `galley task new \"GOAL\"`, or try `galley demo`.".to_owned(),
+            (0, all) => format!("None of the {all} tasks matches."),
+            _ => rows(&tasks),
+        })
+    }
+}
+
+/// A table that fits the terminal, if there is one.
+pub fn rows(tasks: &[Summary]) -> String {
+    let columns = terminal::width();
+    let lay_out = |kept: usize| {
+        let heading = ["ID", "STATUS", "UPDATED", "COST", "REPO"].map(|name| paint(FAINT, name));
+        let longest_id = columns.map_or(100, |columns| (columns / 3).max(8));
+        let cells = [heading].into_iter().chain(tasks.iter().map(|task| cells(task, longest_id)));
+        table::align(cells.map(|row| row.into_iter().take(kept).chain([String::new()]).collect()))
+    };
+    let room = |lines: &Vec<String>| columns.map(|columns| columns.saturating_sub(lines.first().map_or(0, |it| table::width(it))));
+    let lines = (3..=5).rev().map(lay_out).find(|lines| room(lines).is_none_or(|room| room >= ROOM_FOR_WORDS));
+    let lines = lines.unwrap_or_else(|| lay_out(2));
+    let room = room(&lines).unwrap_or(160);
+    let last = [paint(FAINT, table::fit("WHAT", room))].into_iter().chain(tasks.iter().map(|task| table::fit(&what(task), room)));
+    lines.iter().zip(last).map(|(line, last)| format!("{line}{last}\n")).collect()
+}
+
+fn cells(task: &Summary, longest_id: usize) -> [String; 5] {
+    let cost = task.usage.cost_usd.map_or("-".to_owned(), |cost| {
+        format!("{}${cost:.2}{}", if task.usage.notional_usd > 0.0 { "~" } else { "" }, if task.usage.unpriced_runs > 0 { "+" } else { "" })
+    });
+    let repo = task.repo.as_ref().and_then(|repo| repo.file_name()).unwrap_or("-".as_ref());
+    let status = paint(of_status(task.status), task.status);
+    [table::fit(task.id.as_str(), longest_id), status, words::ago(task.updated_at), cost, one_line(&repo.to_string_lossy(), 20)]
+}
+
+/// The goal, after what a person most needs to know.
+fn what(task: &Summary) -> String {
+    match (&task.error, &task.waiting) {
+        (Some(error), _) if task.status != Status::Archived => {
+            format!("{}: {}", error.kind, if task.goal.is_empty() { &error.message } else { &task.goal })
+        }
+        (_, Some(why)) => format!("{} (waits: {why})", one_line(&task.goal, 40)),
+        _ => task.goal.clone(),
     }
 }

@@ -1,0 +1,82 @@
+//! Review rounds and findings, as `task show` and `galley review` print them.
+
+use anstyle::Style;
+use galley_contract::{FindingId, FindingState, SUPERVISOR, Severity, one_line};
+use galley_engine::FindingView;
+use galley_review::Round;
+
+use super::style::{BAD, CAUTION, FAINT, GOOD, STRONG, paint};
+use super::table::paragraph;
+use super::words;
+
+/// What each round changed. `reviewers` gives each reviewer's name and program.
+pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String, String)]) -> String {
+    let mut text = String::new();
+    for (index, round) in rounds.iter().enumerate() {
+        let earlier = index.checked_sub(1).and_then(|index| rounds.get(index));
+        let was = earlier.map(|it| format!(" (round {} was {}, {})", it.number, it.subject.tree.short(), words::ago(it.at)));
+        let heading = format!("Round {}, tree {}{}", round.number, round.subject.tree.short(), was.unwrap_or_default());
+        let before = round.score_before.map(|score| format!("{score} → ")).unwrap_or_default();
+        text += &format!("{heading:<56}  score {before}{}\n", paint(STRONG, round.score));
+        let groups = [
+            ("addressed", GOOD, &round.addressed),
+            ("dismissed", FAINT, &round.dismissed),
+            ("persistent", CAUTION, &round.persistent),
+            ("regressed", BAD, &round.regressed),
+            ("new", CAUTION, &round.new),
+        ];
+        for (name, style, ids) in groups.into_iter().filter(|(.., ids)| !ids.is_empty()) {
+            let named: Vec<String> = ids.iter().map(|&id| mention(id, findings, reviewers)).collect();
+            let on_one_line = named.join(" · ");
+            let fits = super::table::width(&on_one_line) + 18 <= super::width().unwrap_or(120);
+            let named = if fits { on_one_line } else { named.join(&format!("\n{:18}", "")) };
+            text += &format!("  {}  {:<4}{named}\n", paint(style, format!("{name:<10}")), ids.len());
+        }
+    }
+    text
+}
+
+fn mention(id: FindingId, findings: &[FindingView], reviewers: &[(String, String)]) -> String {
+    let Some(finding) = findings.iter().find(|finding| finding.id == id) else { return id.to_string() };
+    let credit = |name: &String| match reviewers.iter().find(|(known, _)| known == name) {
+        Some((_, cli)) if finding.reviewers.len() == 1 => one_line(&format!("{name}, {cli}"), 60),
+        _ => one_line(name, 60),
+    };
+    let by = finding.reviewers.iter().map(credit).collect::<Vec<_>>().join(", ");
+    let by = if finding.reviewers == [SUPERVISOR] { String::new() } else { paint(FAINT, format!(" ({by})")) };
+    format!("{id} {}{}{by}", place(finding), one_line(&finding.title, 100))
+}
+
+/// The findings that are still open, in full, and then the others in a line each.
+pub fn findings(findings: &[FindingView]) -> String {
+    let is_open = |finding: &FindingView| matches!(finding.state, FindingState::Open | FindingState::Disputed);
+    let mut ordered: Vec<&FindingView> = findings.iter().collect();
+    ordered.sort_by_key(|finding| (!is_open(finding), std::cmp::Reverse(finding.severity), finding.id));
+    let mut text = String::new();
+    for finding in ordered {
+        let style = match finding.severity {
+            _ if !is_open(finding) => FAINT,
+            Severity::Critical | Severity::High => BAD,
+            Severity::Medium => CAUTION,
+            Severity::Low => Style::new(),
+        };
+        let label = paint(style, format!("{:<8} {:<9}", finding.severity, finding.state));
+        let age = if finding.pre_existing { paint(FAINT, " (there before this change)") } else { String::new() };
+        text += &format!("  {:<4}{label} {}{}{age}\n", finding.id, place(finding), one_line(&finding.title, 200));
+        if is_open(finding) {
+            text += &paragraph(&finding.detail, 6);
+            text.extend(finding.dispute.iter().map(|reason| paragraph(&format!("Disputed: {reason}"), 6)));
+        }
+        text.extend(finding.suggested_rule.iter().map(|rule| paragraph(&format!("For .galley/review.md: {rule}"), 6)));
+    }
+    text
+}
+
+/// With a space after it, unless there is none.
+fn place(finding: &FindingView) -> String {
+    match (&finding.file, finding.line) {
+        (Some(file), Some(line)) => format!("{file}:{line} "),
+        (Some(file), None) => format!("{file} "),
+        (None, _) => String::new(),
+    }
+}
