@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Installs the programs that the full test suite drives, and any other commands named as arguments.
+# The npm packages go under target/tools; system packages are installed only if they are missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+npm_packages=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 typescript@5.9.3)
+
+has() {
+    case $1 in
+    chromium) command -v chromium || command -v google-chrome || command -v chrome || [[ -d "/Applications/Google Chrome.app" ]] ;;
+    *) command -v "$1" ;;
+    esac >/dev/null
+}
+
+package_of() {
+    case $(uname -s):$1 in
+    Linux:chromedriver) echo chromium-driver ;;
+    Linux:ssh-keygen) echo openssh-client ;;
+    Linux:ps) echo procps ;;
+    Darwin:npm) echo node ;;
+    *) echo "$1" ;;
+    esac
+}
+
+missing=()
+for command in git git-lfs gh ssh-keygen ps make python3 npm chromium chromedriver "$@"; do
+    has "$command" || missing+=("$(package_of "$command")")
+done
+
+if ((${#missing[@]})); then
+    echo "Installing ${missing[*]}" >&2
+    as_root=(env DEBIAN_FRONTEND=noninteractive)
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    if has apt-get; then
+        "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq "${missing[@]}" >/dev/null
+    elif has brew; then
+        brew install "${missing[@]}"
+    else
+        false
+    fi || echo "Could not install ${missing[*]}. The tests that need them are skipped, or fail if CI=true." >&2
+fi
+
+stamp=target/tools/installed
+if [[ $(cat "$stamp" 2>/dev/null) != "${npm_packages[*]}" ]]; then
+    echo "Installing ${npm_packages[*]} under target/tools" >&2
+    mkdir -p target/tools
+    npm install --prefix target/tools --save-exact --no-audit --no-fund --loglevel=error "${npm_packages[@]}" >&2
+    echo "${npm_packages[*]}" >"$stamp"
+fi
