@@ -18,6 +18,7 @@ mod history;
 mod intake;
 mod panel;
 mod providers;
+mod pulls;
 mod shell;
 mod steps;
 mod view;

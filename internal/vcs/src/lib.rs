@@ -15,6 +15,7 @@ mod objects;
 mod patch;
 mod path_set;
 mod preflight;
+mod remote;
 mod repo;
 mod worktree;
 
@@ -23,6 +24,7 @@ pub use git::Timing;
 pub use merge::Merge;
 pub use objects::Objects;
 pub use patch::Patch;
+pub use remote::Pushed;
 pub use repo::Repo;
 pub use worktree::{Committed, Guest, Input, Site, Start, Submission, Worktree};
 

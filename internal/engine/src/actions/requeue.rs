@@ -15,6 +15,8 @@ pub struct Requeue {
     pub reason: Option<String>,
     /// For the executor to do, and for the supervisor to check like a criterion.
     pub revision_request: Option<String>,
+    /// Merge the base in first.
+    pub update: bool,
 }
 
 impl Engine {

@@ -40,10 +40,15 @@ pub struct Summary {
     pub(crate) hold: Option<Hold>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrView {
     pub url: String,
+    /// `open`, `merged` or `closed`.
     pub status: String,
+    /// The names of the forge's checks that fail on the pushed commit.
+    pub failing_checks: Vec<String>,
+    /// It cannot be merged into its base as it is.
+    pub conflicts: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -149,7 +154,7 @@ impl Engine {
             status: peek.status.filter(|status| status.folder() == place.folder).unwrap_or(by_folder),
             goal: peek.goal,
             repo: peek.cwd.map(PathBuf::from),
-            pr: peek.pr_url.map(|url| PrView { url, status: peek.pr_status.unwrap_or_default() }),
+            pr: peek.pr_url.map(|url| PrView { url, status: peek.pr_status.unwrap_or_default(), ..PrView::default() }),
             file: place.name.clone(),
             queued_at: modified.unwrap_or_default(),
             updated_at: modified.unwrap_or_default(),
