@@ -143,7 +143,7 @@ impl World {
             let reviewed = task.supervisor.requests().pop().expect("the supervisor was called");
             assert_eq!(reviewed["tree"], tree, "the tree that was reviewed");
         }
-        let changed = self.paths(&["diff-tree", "-rz", "--name-only", "--no-renames", base, commit]);
+        let changed = self.paths(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, commit]);
         assert_eq!(changed, paths.iter().map(|path| (*path).to_owned()).collect(), "the changed paths");
     }
 
