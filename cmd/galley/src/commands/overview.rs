@@ -15,8 +15,10 @@ pub fn run(context: &Context) -> Result {
     let engine = context.reader()?;
     let (tasks, daemon) = (engine.list()?, engine.daemon_status()?);
     let in_folder = |folder| tasks.iter().filter(|task| task.status.folder() == folder).count();
-    let [stopped, running, queued, done] = [Folder::Failed, Folder::Running, Folder::Queued, Folder::Done].map(in_folder);
-    let figures = json!({"need_attention": stopped, "running": running, "queued": queued, "done": done, "daemon": daemon});
+    let [stopped, running, queued, done] =
+        [Folder::Failed, Folder::Running, Folder::Queued, Folder::Done].map(in_folder);
+    let figures =
+        json!({"need_attention": stopped, "running": running, "queued": queued, "done": done, "daemon": daemon});
     context.print(&figures, || {
         if tasks.is_empty() {
             return welcome();
@@ -32,12 +34,20 @@ pub fn run(context: &Context) -> Result {
         if daemon.spent_today.tokens() > 0 {
             text += &format!(" Today: {}.", words::cost(&daemon.spent_today));
         }
-        text.extend(daemon.providers.iter().map(|pause| printable(&format!("\n{} is paused: {}", pause.provider, pause.reason))));
-        let shown: Vec<Summary> = tasks.iter().filter(|task| task.status != Status::Archived).take(MOST_SHOWN).cloned().collect();
+        text.extend(
+            daemon
+                .providers
+                .iter()
+                .map(|pause| printable(&format!("\n{} is paused: {}", pause.provider, pause.reason))),
+        );
+        let shown: Vec<Summary> =
+            tasks.iter().filter(|task| task.status != Status::Archived).take(MOST_SHOWN).cloned().collect();
         text += &if shown.is_empty() { "\n\n".to_owned() } else { format!("\n\n{}\n", list::rows(&shown)) };
         let show = shown.first().map(|task| (format!("galley task show {}", task.id), "the reason, and what to do"));
-        let start = (daemon.daemons.is_empty() && queued > 0).then(|| ("galley daemon start".to_owned(), "run the queue"));
-        let always = [("galley task list", "every task"), ("galley ui", "the dashboard")].map(|(command, why)| (command.to_owned(), why));
+        let start =
+            (daemon.daemons.is_empty() && queued > 0).then(|| ("galley daemon start".to_owned(), "run the queue"));
+        let always = [("galley task list", "every task"), ("galley ui", "the dashboard")]
+            .map(|(command, why)| (command.to_owned(), why));
         text + &commands(show.filter(|_| stopped > 0).into_iter().chain(start).chain(always))
     })
 }
@@ -56,5 +66,7 @@ fn welcome() -> String {
 
 /// Commands to type, each with what it is for.
 pub fn commands(commands: impl IntoIterator<Item = (String, &'static str)>) -> String {
-    table::align(commands.into_iter().map(|(command, why)| vec![format!("  {}", paint(COMMAND, command)), why.to_owned()])).join("\n")
+    table::lines(
+        commands.into_iter().map(|(command, why)| vec![format!("  {}", paint(COMMAND, command)), why.to_owned()]),
+    )
 }

@@ -1,6 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use galley_contract::one_line;
 use galley_engine::{Draft, Engine, TaskView};
 
 use crate::context::{Context, Result, exit};
@@ -39,7 +40,12 @@ impl Args {
 pub fn watch(engine: Engine, draft: &Draft) -> Result<TaskView> {
     let progress = Arc::new(Progress::new(terminal::note));
     let shown = progress.clone();
-    let engine = engine.observed(move |_, activity| shown.show(activity));
+    let engine = engine.observed(move |_, activity| {
+        // The whole of a long reason follows, with the result.
+        let mut activity = activity.clone();
+        activity.text = one_line(&activity.text, 300);
+        shown.show(&activity);
+    });
     let ran = engine.run_now(draft, &stop_on_signals(true)?);
     progress.finish();
     terminal::note("");

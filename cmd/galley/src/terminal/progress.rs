@@ -37,7 +37,9 @@ impl Progress {
             Some(spinner) => spinner.suspend(|| (self.write)(&line)),
             None => (self.write)(&line),
         }
-        if activity.kind == ActivityKind::Step && std::io::stderr().is_terminal() {
+        let stderr = std::io::stderr();
+        let is_lively = stderr.is_terminal() && anstream::AutoStream::choice(&stderr) != anstream::ColorChoice::Never;
+        if activity.kind == ActivityKind::Step && is_lively {
             *spinner = Some(spinner_for(activity));
         }
     }

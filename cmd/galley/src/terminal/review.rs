@@ -14,7 +14,8 @@ pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String
     let mut text = String::new();
     for (index, round) in rounds.iter().enumerate() {
         let earlier = index.checked_sub(1).and_then(|index| rounds.get(index));
-        let was = earlier.map(|it| format!(" (round {} was {}, {})", it.number, it.subject.tree.short(), words::ago(it.at)));
+        let was =
+            earlier.map(|it| format!(" (round {} was {}, {})", it.number, it.subject.tree.short(), words::ago(it.at)));
         let heading = format!("Round {}, tree {}{}", round.number, round.subject.tree.short(), was.unwrap_or_default());
         let before = round.score_before.map(|score| format!("{score} → ")).unwrap_or_default();
         text += &format!("{heading:<56}  score {before}{}\n", paint(STRONG, round.score));

@@ -16,6 +16,11 @@ pub fn align(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).lines().map(str::to_owned).collect()
 }
 
+/// The same, as text in which no line ends in blanks.
+pub fn lines(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    align(rows).iter().map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
 /// The columns that styled text takes.
 pub fn width(text: &str) -> usize {
     anstream::adapter::strip_str(text).map(UnicodeWidthStr::width).sum()

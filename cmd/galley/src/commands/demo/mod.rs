@@ -36,7 +36,11 @@ pub struct Args {}
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let temp = std::env::temp_dir();
-        let scratch = tempfile::Builder::new().prefix("galley-demo-").tempdir().and_then(|dir| dir.keep().canonicalize()).at(&temp)?;
+        let scratch = tempfile::Builder::new()
+            .prefix("galley-demo-")
+            .tempdir()
+            .and_then(|dir| dir.keep().canonicalize())
+            .at(&temp)?;
         make_project(&scratch)?;
         terminal::note(&format!(
             "{} The executor here is a shell script that plays an agent, not a model.\n\
@@ -89,6 +93,12 @@ fn make_project(scratch: &Path) -> Result<()> {
 fn git(repo: &Path, args: &[&str]) -> Result<()> {
     let mut git = Command::new("git");
     git.args(args).current_dir(repo).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    let ran = Job::new(git, &Custody::new()).run().map_err(|why| format!("the demo needs git 2.39 or later on PATH: {why}"))?;
-    if ran.success() { Ok(()) } else { Err(format!("`git {}` failed: {}", args.join(" "), String::from_utf8_lossy(&ran.stderr)).into()) }
+    let ran = Job::new(git, &Custody::new())
+        .run()
+        .map_err(|why| format!("the demo needs git 2.39 or later on PATH: {why}"))?;
+    if ran.success() {
+        Ok(())
+    } else {
+        Err(format!("`git {}` failed: {}", args.join(" "), String::from_utf8_lossy(&ran.stderr)).into())
+    }
 }

@@ -33,7 +33,8 @@ impl Args {
         let engine = context.reader()?;
         let mut tasks = engine.list()?;
         let all = tasks.len();
-        tasks.retain(|task| self.status.is_empty() || self.status.iter().flatten().any(|status| *status == task.status));
+        tasks
+            .retain(|task| self.status.is_empty() || self.status.iter().flatten().any(|status| *status == task.status));
         if let Some(named) = &self.repo {
             let repo = engine.profile_files(named).map_or(named.clone(), |found| found.repo);
             tasks.retain(|task| task.repo.as_ref().is_some_and(|own| own.ends_with(&repo)));
@@ -55,21 +56,35 @@ pub fn rows(tasks: &[Summary]) -> String {
         let cells = [heading].into_iter().chain(tasks.iter().map(|task| cells(task, longest_id)));
         table::align(cells.map(|row| row.into_iter().take(kept).chain([String::new()]).collect()))
     };
-    let room = |lines: &Vec<String>| columns.map(|columns| columns.saturating_sub(lines.first().map_or(0, |it| table::width(it))));
+    let room = |lines: &Vec<String>| {
+        columns.map(|columns| columns.saturating_sub(lines.first().map_or(0, |it| table::width(it))))
+    };
     let lines = (3..=5).rev().map(lay_out).find(|lines| room(lines).is_none_or(|room| room >= ROOM_FOR_WORDS));
     let lines = lines.unwrap_or_else(|| lay_out(2));
     let room = room(&lines).unwrap_or(160);
-    let last = [paint(FAINT, table::fit("WHAT", room))].into_iter().chain(tasks.iter().map(|task| table::fit(&what(task), room)));
+    let last = [paint(FAINT, table::fit("WHAT", room))]
+        .into_iter()
+        .chain(tasks.iter().map(|task| table::fit(&what(task), room)));
     lines.iter().zip(last).map(|(line, last)| format!("{line}{last}\n")).collect()
 }
 
 fn cells(task: &Summary, longest_id: usize) -> [String; 5] {
     let cost = task.usage.cost_usd.map_or("-".to_owned(), |cost| {
-        format!("{}${cost:.2}{}", if task.usage.notional_usd > 0.0 { "~" } else { "" }, if task.usage.unpriced_runs > 0 { "+" } else { "" })
+        format!(
+            "{}${cost:.2}{}",
+            if task.usage.notional_usd > 0.0 { "~" } else { "" },
+            if task.usage.unpriced_runs > 0 { "+" } else { "" }
+        )
     });
     let repo = task.repo.as_ref().and_then(|repo| repo.file_name()).unwrap_or("-".as_ref());
     let status = paint(of_status(task.status), task.status);
-    [table::fit(task.id.as_str(), longest_id), status, words::ago(task.updated_at), cost, one_line(&repo.to_string_lossy(), 20)]
+    [
+        table::fit(task.id.as_str(), longest_id),
+        status,
+        words::ago(task.updated_at),
+        cost,
+        one_line(&repo.to_string_lossy(), 20),
+    ]
 }
 
 /// The goal, after what a person most needs to know.

@@ -27,26 +27,34 @@ pub fn outcome(task: &TaskView) -> String {
     let summary = &task.summary;
     let error = summary.error.as_ref().filter(|_| summary.status != Status::Archived);
     let kind = error.map(|error| format!(" ({})", error.kind)).unwrap_or_default();
-    let mut text = format!("{}  {}{kind}\n", paint(STRONG, &summary.id), paint(of_status(summary.status), summary.status));
+    let mut text =
+        format!("{}  {}{kind}\n", paint(STRONG, &summary.id), paint(of_status(summary.status), summary.status));
     text += &paragraph(&error.map_or_else(|| standing(task), |error| error.message.clone()), 2);
     text.extend(task.report.iter().filter(|_| summary.accepted).map(|report| format!("\n{}", paragraph(report, 2))));
     if let Some(pr) = &summary.pr {
         text += &paragraph(&format!("Pull request, {}: {}", pr.status, pr.url), 2);
+        let failing =
+            (!pr.failing_checks.is_empty()).then(|| format!("Its CI is failing: {}", some_of(&pr.failing_checks, 8)));
+        let conflict = pr.conflicts.then(|| "It conflicts with its base.".to_owned());
+        text.extend(failing.iter().chain(&conflict).map(|trouble| caution(trouble)));
     }
-    for notice in task.attempts.iter().flat_map(|attempt| &attempt.notices) {
-        text += &paint(CAUTION, paragraph(notice, 2).trim_end());
-        text.push('\n');
-    }
+    text.extend(task.attempts.iter().flat_map(|attempt| &attempt.notices).map(|notice| caution(notice)));
     let next = next_steps(task).into_iter().zip(["Next", "or", "or"]);
     let rows = next.map(|((command, why), lead)| vec![format!("  {lead}"), paint(COMMAND, command), paint(FAINT, why)]);
-    let rows = table::align(rows);
-    text + if rows.is_empty() { "" } else { "\n" } + &rows.join("\n") + if rows.is_empty() { "" } else { "\n" }
+    let rows = table::lines(rows);
+    if rows.is_empty() { text } else { format!("{text}\n{rows}") }
+}
+
+fn caution(text: &str) -> String {
+    paint(CAUTION, paragraph(text, 2).trim_end()) + "\n"
 }
 
 fn standing(task: &TaskView) -> String {
     let summary = &task.summary;
     match (summary.status, &summary.commit, &summary.branch) {
-        (Status::Queued, ..) => format!("It has not started: {}.", summary.waiting.as_deref().unwrap_or("it is next").trim_end_matches('.')),
+        (Status::Queued, ..) => {
+            format!("It has not started: {}.", summary.waiting.as_deref().unwrap_or("it is next").trim_end_matches('.'))
+        }
         (Status::Running, ..) => task.doing.clone().unwrap_or_default(),
         (Status::Draft, ..) => format!("A draft, in {}", words::path(&task.task_file)),
         (Status::Archived, ..) => match &task.worktree_kept_because {
@@ -55,7 +63,8 @@ fn standing(task: &TaskView) -> String {
         },
         (_, Some(commit), Some(branch)) => {
             let paths = task.attempts.iter().rfind(|attempt| attempt.accepted).map_or(0, |it| it.changed_paths.len());
-            let how = task.approval.as_ref().map_or("reviewed".to_owned(), |approval| format!("approved by {}", approval.by));
+            let how =
+                task.approval.as_ref().map_or("reviewed".to_owned(), |approval| format!("approved by {}", approval.by));
             format!("Commit {} on {branch} changes {}, exactly as {how}.", commit.short(), count(paths, "path"))
         }
         _ if task.report.is_some() => "The task was read-only, so there is no commit. Its report:".to_owned(),
@@ -67,16 +76,20 @@ fn standing(task: &TaskView) -> String {
 fn next_steps(task: &TaskView) -> Vec<(String, String)> {
     let (id, kind) = (&task.summary.id, task.summary.error.as_ref().map(|error| error.kind));
     let why = match kind {
-        Some(ErrorKind::InvalidTask | ErrorKind::SpendLimit) => format!("after editing {}", words::path(&task.task_file)),
-        Some(ErrorKind::CheckFailsOnBase) => "to waive the check".to_owned(),
-        Some(ErrorKind::WorkspaceFailed | ErrorKind::SetupFailed | ErrorKind::FinalizeFailed | ErrorKind::PublishFailed) => {
-            "once that is mended".to_owned()
+        Some(ErrorKind::InvalidTask | ErrorKind::SpendLimit) => {
+            format!("after editing {}", words::path(&task.task_file))
         }
+        Some(ErrorKind::CheckFailsOnBase) => "to waive the check".to_owned(),
+        Some(
+            ErrorKind::WorkspaceFailed | ErrorKind::SetupFailed | ErrorKind::FinalizeFailed | ErrorKind::PublishFailed,
+        ) => "once that is mended".to_owned(),
         _ => String::new(),
     };
     let mut steps: Vec<(String, String)> = task.next.iter().map(|next| (next.clone(), why.clone())).collect();
     match kind.filter(|_| task.summary.status != Status::Archived) {
-        Some(ErrorKind::CheckFailsOnBase) => steps.push((format!("galley task requeue {id}"), "once the check is mended".into())),
+        Some(ErrorKind::CheckFailsOnBase) => {
+            steps.push((format!("galley task requeue {id}"), "once the check is mended".into()))
+        }
         Some(ErrorKind::HumanDecision | ErrorKind::LoopBudgetExhausted | ErrorKind::SupervisorFailed) => {
             steps.push((format!("galley task approve {id}"), "to commit it as it is".into()));
         }
@@ -88,16 +101,26 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
 fn details(task: &TaskView) -> String {
     let last = task.attempts.iter().rfind(|attempt| attempt.tree.is_some());
     let left_out = last.iter().flat_map(|it| &it.excluded).map(|it| format!("{}: {}", it.path, it.reason));
-    let outside = (!task.outside_scope.is_empty()).then(|| format!("Changed outside allowed_paths: {}", some_of(&task.outside_scope, 10)));
+    let outside = (!task.outside_scope.is_empty())
+        .then(|| format!("Changed outside allowed_paths: {}", some_of(&task.outside_scope, 10)));
     let warnings = last.iter().flat_map(|attempt| attempt.warnings.clone()).chain(outside);
-    let overruled = task.approval.iter().flat_map(|approval| approval.reason.iter().map(|why| format!("Their reason: {why}")).chain(approval.overruled.clone()));
-    let overruler = format!("Overruled by {}", one_line(task.approval.as_ref().map_or("", |approval| &approval.by), 80));
+    let overruled = task.approval.iter().flat_map(|approval| {
+        approval.reason.iter().map(|why| format!("Their reason: {why}")).chain(approval.overruled.clone())
+    });
+    let overruler =
+        format!("Overruled by {}", one_line(task.approval.as_ref().map_or("", |approval| &approval.by), 80));
     let sections = [
         ("Goal", paragraph(&head_and_tail(&task.summary.goal, 2000), 2)),
         ("Criteria", criteria(task)),
         ("Checks", task.attempts.iter().rfind(|attempt| !attempt.checks.is_empty()).map(checks).unwrap_or_default()),
         ("Findings", review::findings(&task.findings)),
-        ("Review", review::timeline(&task.rounds, &task.findings, &task.reviewers).lines().map(|line| format!("  {line}\n")).collect()),
+        (
+            "Review",
+            review::timeline(&task.rounds, &task.findings, &task.reviewers)
+                .lines()
+                .map(|line| format!("  {line}\n"))
+                .collect(),
+        ),
         (&overruler, bullets(overruled)),
         ("Left out", bullets(left_out)),
         ("Warnings", bullets(warnings)),
@@ -126,7 +149,8 @@ fn criteria(task: &TaskView) -> String {
     let line = |criterion: &galley_engine::CriterionView| {
         let mark = mark(criterion.status.map(|status| status == CriterionStatus::Satisfied));
         let text = paragraph(&format!("{}  {}", criterion.id, one_line(&criterion.text, 400)), 4);
-        let evidence = paragraph(&criterion.evidence, 6).lines().map(|line| paint(FAINT, line) + "\n").collect::<String>();
+        let evidence =
+            paragraph(&criterion.evidence, 6).lines().map(|line| paint(FAINT, line) + "\n").collect::<String>();
         format!("  {mark} {}{evidence}", text.trim_start())
     };
     task.criteria.iter().map(line).collect()
@@ -135,22 +159,36 @@ fn criteria(task: &TaskView) -> String {
 fn checks(attempt: &AttemptView) -> String {
     let row = |check: &galley_contract::CheckResult| {
         let notes = [(check.flaky, "flaky: passed when run again"), (!check.required, "not required")];
-        let mut notes: Vec<String> = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect();
+        let mut notes: Vec<String> =
+            notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect();
         notes.extend((!check.passed).then(|| words::path(&check.log)));
         let (name, time) = (one_line(&check.id, 30), words::duration((check.duration_ms / 1000) as i64));
-        vec![format!("  {} {name}", mark(Some(check.passed))), one_line(&check.command, 50), time, paint(FAINT, notes.join(", "))]
+        vec![
+            format!("  {} {name}", mark(Some(check.passed))),
+            one_line(&check.command, 50),
+            time,
+            paint(FAINT, notes.join(", ")),
+        ]
     };
-    table::align(attempt.checks.iter().map(row)).iter().map(|line| format!("{line}\n")).collect()
+    table::lines(attempt.checks.iter().map(row))
 }
 
 fn attempts(attempts: &[AttemptView]) -> String {
     let row = |attempt: &AttemptView| {
-        let staged = attempt.tree.as_ref().map(|tree| format!("tree {}, {}", tree.short(), count(attempt.changed_paths.len(), "path")));
+        let staged = attempt
+            .tree
+            .as_ref()
+            .map(|tree| format!("tree {}, {}", tree.short(), count(attempt.changed_paths.len(), "path")));
         let time = attempt.ended_at.map(|ended| words::duration(ended.duration_since(attempt.started_at).as_secs()));
-        vec![format!("  {}", attempt.number), staged.unwrap_or("nothing staged".into()), time.unwrap_or_default(), String::new()]
+        vec![
+            format!("  {}", attempt.number),
+            staged.unwrap_or("nothing staged".into()),
+            time.unwrap_or_default(),
+            String::new(),
+        ]
     };
     let line = |(start, attempt): (String, &AttemptView)| {
-        let room = terminal::width().unwrap_or(160).saturating_sub(table::width(&start));
+        let room = terminal::width().unwrap_or(100).saturating_sub(table::width(&start));
         let fate = match (&attempt.sent_back, &attempt.error) {
             _ if attempt.accepted => paint(GOOD, "accepted"),
             (Some(why), _) => table::fit(&format!("sent back: {why}"), room),
@@ -176,6 +214,8 @@ fn facts(task: &TaskView) -> String {
         ("File", Some(words::path(&task.task_file))),
         ("Evidence", task.run_dir.is_dir().then(|| words::path(&task.run_dir))),
     ];
-    let line = |(name, value): (&str, Option<String>)| Some(format!("{}{}\n", paint(FAINT, format!("{name:<10}")), printable(&value?)));
+    let line = |(name, value): (&str, Option<String>)| {
+        Some(format!("{}{}\n", paint(FAINT, format!("{name:<10}")), printable(&value?)))
+    };
     facts.into_iter().filter_map(line).collect()
 }
