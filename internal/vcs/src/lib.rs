@@ -10,6 +10,7 @@
 mod config;
 mod error;
 mod git;
+mod hidden_text;
 mod merge;
 mod objects;
 mod patch;

@@ -34,7 +34,8 @@ impl Engine {
             let kept_because = if is_users {
                 Some(format!("`worktree.path` names it; `galley task archive {}` removes it", task.id))
             } else if dry_run {
-                None
+                let work = self.attend(&mut claimed, |run| Ok(run.irreplaceable_work()?));
+                work.unwrap_or_else(|why| Some(why.to_string()))
             } else {
                 let released = self.attend(&mut claimed, |run| Ok(run.release(None)?));
                 released.err().map(|why| why.to_string()).or(claimed.state.kept_because.clone())

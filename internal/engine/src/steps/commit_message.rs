@@ -2,22 +2,29 @@
 
 use galley_contract::{TaskId, one_line, printable};
 
-use crate::history::{Order, State};
+use crate::history::{Attempt, Cause, Order, State};
 
 const TRAILER: &str = "Galley-Task:";
 const LONGEST_SUBJECT: usize = 72;
 
-/// The task's own, else the executor's, else one made from the goal. A revision is described by its executor first.
+/// The task's own, else the executor's, else one made from the goal. A revision is described by its executor first,
+/// and so is a change whose message a hook has refused.
 pub(super) fn commit_message(id: &TaskId, order: &Order, state: &State) -> String {
     let since_last_commit = state.attempts.iter().rev().take_while(|attempt| !attempt.accepted);
     let mut offered = since_last_commit.filter_map(|attempt| attempt.answer()?.commit_message.clone());
     let (executors, own) = (offered.find(|message| !message.trim().is_empty()), order.task.commit_message.clone());
+    let own = own.filter(|_| executors.is_none() || !state.recent_attempts().iter().any(had_message_refused));
     let message = match (&state.commit, state.requests.last()) {
         (None, _) => own.or(executors),
         (Some(_), _) if !state.merged().is_empty() => executors.or_else(|| Some(from_prose("Merge the base"))),
         (Some(_), request) => executors.or(request.map(|request| from_prose(request))).or(own),
     };
     with_trailer(&message.unwrap_or_else(|| from_prose(&order.task.goal)), id)
+}
+
+/// A hook said no although `pre-commit` had passed the same files.
+fn had_message_refused(attempt: &Attempt) -> bool {
+    attempt.cause() == Some(Cause::Hook) && attempt.staged.as_ref().is_some_and(|staged| staged.hook_refusal.is_none())
 }
 
 /// The first line as the subject, and the whole as the body if that left anything out.

@@ -27,7 +27,14 @@ impl Run<'_> {
             }
             Decision::Accept(accepted) => match self.commit(&accepted)? {
                 None => return Ok(()),
-                Some(Committed::Rejected(output)) => Setback::by_hook(&output),
+                Some(Committed::Rejected(output)) => {
+                    let mut setback = Setback::by_hook(&output);
+                    let message = commit_message(&self.task.id, &*self.order()?, &self.task.state);
+                    setback.feedback.push(format!(
+                        "If the hook objects to the commit message, answer with a new `commit_message`. It was:\n{message}"
+                    ));
+                    setback
+                }
                 Some(_) if attempt.rewrites < MOST_REWRITES => return self.record(Event::Unstaged { by_hook: true }),
                 Some(_) => {
                     return Err(Halt::Error(

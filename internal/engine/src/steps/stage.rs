@@ -124,6 +124,11 @@ impl Run<'_> {
         read.collect()
     }
 
+    /// Why a release would leave the worktree in place, if it would.
+    pub fn irreplaceable_work(&mut self) -> Result<Option<String>> {
+        Ok(self.open_worktree()?.map(|worktree| worktree.irreplaceable_work()).transpose()?.flatten())
+    }
+
     /// Whether the worktree still holds the submission. If not, the task goes back to staging.
     pub(super) fn submission_stands(&mut self) -> Result<bool> {
         let tree = super::known(self.attempt()?.tree().cloned(), "submission")?;

@@ -60,7 +60,10 @@ impl Worktree {
     pub fn switch(&mut self, start: &Start) -> Result<()> {
         self.save()?;
         let index = self.draft_index(&self.submission_index())?;
-        self.check_out(&index, start)
+        self.rescue_edited_context()?;
+        self.check_out(&index, start)?;
+        // An input that covers a tracked file has just been overwritten.
+        self.restore_context(|_| true)
     }
 
     fn check_out(&mut self, index: &Path, start: &Start) -> Result<()> {

@@ -41,6 +41,11 @@ impl Worktree {
         let git = self.git_for_hooks(&config)?.env("GIT_INDEX_FILE", self.real_index());
         let ran = git.args(["hook", "run", "pre-commit"]).time_limit(limit).finish_logged(log)?;
         self.tidy()?;
+        if !files::same_index(&self.real_index(), &self.submission_index())
+            && let Some(staged) = self.git(&self.real_index()).arg("write-tree").ask()?
+        {
+            self.take_from_hook(&staged)?;
+        }
         Ok(Some(if ran.success() { Ok(()) } else { Err(format!("It {}:\n{}", ran.ending, message(&ran.stdout))) }))
     }
 
@@ -92,10 +97,8 @@ impl Worktree {
         let output = message(&ran.stdout);
         match (ran.ending, other) {
             (Ending::Exited(0), Some(other)) => {
-                // The hook may have changed the index alone, so its tree is put on disk.
-                self.save()?;
-                let tree = self.repo.objects()?.tree_of(&other)?;
-                self.write_files(&self.draft_index(&self.submission_index())?, &tree)?;
+                self.tidy()?;
+                self.take_from_hook(&self.repo.objects()?.tree_of(&other)?)?;
                 Ok(Committed::Rewritten)
             }
             (Ending::Exited(1), _) if has_hooks => Ok(Committed::Rejected(output)),
@@ -109,6 +112,17 @@ impl Worktree {
                 Err(Error::Refused(format!("`git commit` {ending}{hint}\n{output}").trim_end().to_owned()))
             }
         }
+    }
+
+    /// Puts what a hook staged on disk, where staging looks: it may have changed the index alone.
+    fn take_from_hook(&self, staged: &TreeId) -> Result<()> {
+        let (submitted, left_out) = (&self.memory.tree, self.left_out());
+        if staged == submitted {
+            return Ok(());
+        }
+        self.pin_tree(&format!("saved/{submitted}"), submitted)?;
+        let changed = self.repo.changed_paths(submitted, staged)?.into_iter();
+        self.write_paths(staged, &changed.filter(|path| !left_out.contains_key(path)).collect()).map(drop)
     }
 
     /// Takes `commit`, which the journal now records, as where the branch belongs.

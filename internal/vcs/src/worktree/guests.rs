@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use galley_contract::{RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
 
-use super::memory::Litter;
 use super::{Worktree, files};
 use crate::path_set::PathSet;
 use crate::{Error, Result};
@@ -43,9 +43,8 @@ impl Worktree {
     /// Lets `guest` in, on exactly the last submission. Call [`Self::tidy`] when it has left.
     pub fn admit(&mut self, guest: Guest) -> Result<()> {
         self.tidy()?;
-        self.memory.notes.guest = Some(guest);
         self.settled = false;
-        self.remember()
+        self.begin_visit(guest)
     }
 
     /// Whether the files are still those of `tree`. A person may edit them while a task is stopped.
@@ -60,15 +59,8 @@ impl Worktree {
     /// Runs `work`, as a check, with the base's files in place of the submission's.
     pub fn on_base<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
         self.admit(Guest::Check)?;
-        let index = self.draft_index(&self.submission_index())?;
         let base = self.repo.objects()?.tree_of(&self.memory.base)?;
-        let mut differing = PathSet::default();
-        for path in &self.memory.changed {
-            let in_base = self.repo.objects()?.entry(&base, path)?.is_some_and(|(mode, _)| !mode.is_tree());
-            if in_base { &mut differing.update } else { &mut differing.remove }.insert(path.clone());
-        }
-        self.git(&index).args(["read-tree", "--reset", base.as_str()]).run()?;
-        self.restore_files(&index, &differing)?;
+        let index = self.write_paths(&base, &self.memory.changed)?;
         files::copy_index(&index, &self.real_index())?;
         let outcome = work();
         let undone = self.memory.notes.undone.clone();
@@ -82,8 +74,8 @@ impl Worktree {
         let Some(guest) = self.memory.notes.guest else { return Ok(Vec::new()) };
         self.repair()?;
         self.undo_sparse_checkout()?;
-        for (path, fingerprint) in self.changed_litter()? {
-            self.memory.notes.litter.insert(path, Litter { author: guest, fingerprint });
+        for path in self.changed_litter()? {
+            self.note_litter(path, guest)?;
         }
         let mut undone = BTreeSet::new();
         for _ in 0..MOST_PASSES {
@@ -97,14 +89,14 @@ impl Worktree {
         if guest != Guest::Hook {
             self.restore_git_state()?;
         }
-        self.memory.notes.guest = None;
-        self.remember()?;
+        self.end_visit()?;
         Ok(undone.into_iter().collect())
     }
 
     fn restore_git_state(&mut self) -> Result<()> {
         self.forget_operations()?;
         self.put_head_back()?;
+        self.memory.notes.committing = false;
         if !files::same_index(&self.submission_index(), &self.real_index()) {
             files::copy_index(&self.submission_index(), &self.real_index())?;
         }
@@ -140,24 +132,34 @@ impl Worktree {
             }
             if !(undo.update.is_empty() && undo.remove.is_empty()) {
                 self.pin_tree(&format!("undone/{tree}"), &tree)?;
-                self.restore_files(&self.submission_index(), &undo)?;
+                self.restore_files(&self.submission_index(), &self.memory.tree, &undo)?;
             }
         }
-        for path in litter {
-            let fingerprint = files::fingerprint(&self.on_disk(&path))?;
-            self.memory.notes.litter.insert(path, Litter { author: guest, fingerprint });
-        }
+        litter.into_iter().try_for_each(|path| self.note_litter(path, guest))?;
         Ok(undo.update.into_iter().chain(undo.remove).collect())
     }
 
-    /// Deletes the set's removals from the disk, and writes its updates as `index` has them.
-    fn restore_files(&self, index: &std::path::Path, set: &PathSet) -> Result<()> {
+    /// Makes `paths` on disk as `tree` has them, and gives an index of that tree.
+    pub(super) fn write_paths(&self, tree: &TreeId, paths: &BTreeSet<RepoPath>) -> Result<PathBuf> {
+        let (index, objects) = (self.draft_index(&self.submission_index())?, self.repo.objects()?);
+        let mut set = PathSet::default();
+        for path in paths {
+            let is_there = objects.entry(tree, path)?.is_some_and(|(mode, _)| !mode.is_tree());
+            if is_there { &mut set.update } else { &mut set.remove }.insert(path.clone());
+        }
+        self.git(&index).args(["read-tree", "--reset", tree.as_str()]).run()?;
+        self.restore_files(&index, tree, &set).map(|()| index)
+    }
+
+    /// Deletes the set's removals from the disk, and writes its updates as `index`, which holds `tree`, has them.
+    fn restore_files(&self, index: &Path, tree: &TreeId, set: &PathSet) -> Result<()> {
         for path in set.remove.iter().filter(|path| files::is_stageable(&self.site.path, path)) {
             files::remove(&self.on_disk(path))?;
             // Only folders that this left empty go.
             let folders: Vec<RepoPath> = path.folders().collect();
             let _ = folders.iter().rev().try_for_each(|folder| std::fs::remove_dir(self.on_disk(folder)));
         }
-        self.git(index).args(["checkout-index", "--force", "-z", "--stdin"]).paths(&set.update).run().map(drop)
+        self.git(index).args(["checkout-index", "--force", "-z", "--stdin"]).paths(&set.update).run()?;
+        set.update.iter().try_for_each(|path| self.restore_submodule(tree, path))
     }
 }

@@ -6,7 +6,13 @@ use galley_contract::{CommitId, RepoPath};
 
 use super::{Worktree, files};
 use crate::Result;
+use crate::error::At;
 use crate::git::fields;
+
+const REFLOG_NOTE: &str = "galley";
+
+/// How git's reflog names a commit that ends a conflict.
+const RESOLUTIONS: [&str; 3] = ["commit (merge)", "commit (cherry-pick)", "rebase (continue)"];
 
 /// The file by which git remembers each operation that it has not finished.
 const OPERATIONS: &[(&str, &str)] = &[
@@ -43,14 +49,20 @@ impl Worktree {
     }
 
     pub(super) fn point_branch(&self) -> Result<()> {
-        let Some(branch) = &self.site.branch else { return self.detach() };
+        let Some(branch) = &self.site.branch else { return self.detach_head() };
         let (git, branch) = (|| self.git(&self.real_index()), format!("refs/heads/{branch}"));
-        git().args(["update-ref", "--no-deref", "-m", "galley", &branch, self.memory.head.as_str()]).run()?;
-        git().args(["symbolic-ref", "HEAD", &branch]).run().map(drop)
+        git().args(["update-ref", "--no-deref", "-m", REFLOG_NOTE, &branch, self.memory.head.as_str()]).run()?;
+        git().args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch]).run()?;
+        files::remove(&self.handed_over())
     }
 
     /// Lets go of the branch, so that it can be checked out elsewhere.
     pub fn detach(&self) -> Result<()> {
+        std::fs::write(self.handed_over(), "").at(&self.site.private)?;
+        self.detach_head()
+    }
+
+    fn detach_head(&self) -> Result<()> {
         self.git(&self.real_index())
             .args(["update-ref", "--no-deref", "HEAD", self.memory.head.as_str()])
             .run()
@@ -77,7 +89,27 @@ impl Worktree {
 
     /// The files that the real index has in conflict.
     pub(super) fn unmerged_paths(&self) -> Result<BTreeSet<RepoPath>> {
-        let listing = self.git(&self.real_index()).args(["ls-files", "-z", "--unmerged"]).finish()?.stdout;
+        self.index_entries("--unmerged")
+    }
+
+    /// Those of `marked` whose conflict markers git may have written, in an operation that was then declared finished.
+    pub(super) fn once_in_conflict(&self, mut marked: BTreeSet<RepoPath>) -> Result<BTreeSet<RepoPath>> {
+        if marked.is_empty() {
+            return Ok(marked);
+        }
+        let log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--"];
+        let log = String::from_utf8_lossy(&self.git(&self.real_index()).args(log).finish()?.stdout).into_owned();
+        let mut recent = log.lines().take_while(|entry| *entry != REFLOG_NOTE);
+        // The index remembers which files were in conflict, but only until the next checkout.
+        if !recent.any(|entry| RESOLUTIONS.iter().any(|resolution| entry.starts_with(resolution))) {
+            let resolved = self.index_entries("--resolve-undo")?;
+            marked.retain(|path| resolved.contains(path));
+        }
+        Ok(marked)
+    }
+
+    fn index_entries(&self, kind: &str) -> Result<BTreeSet<RepoPath>> {
+        let listing = self.git(&self.real_index()).args(["ls-files", "-z", kind]).finish()?.stdout;
         let names = fields(&listing).filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
         Ok(names.filter_map(|name| RepoPath::new(name).ok()).collect())
     }

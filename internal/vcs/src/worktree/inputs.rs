@@ -1,10 +1,11 @@
 //! Copying a task's input files, and the user's `.worktreeinclude` files, into the worktree.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use galley_contract::RepoPath;
+use galley_contract::{RepoPath, digest};
 
+use super::memory::Placed;
 use super::{Worktree, files};
 use crate::error::At;
 use crate::{Error, Result, git};
@@ -39,19 +40,73 @@ impl Worktree {
                 notes.context.insert(path, (*reason).to_owned());
             }
         }
+        self.rescue_edited_context()?;
         self.remember()?;
+        let mut receipts = Vec::new();
         for (input, _) in &copies {
-            let path = self.on_disk(&input.destination);
-            files::remove(&path)?;
-            path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
-            fs::copy(&input.source, &path).at(&input.source)?;
+            let receipt = input.commit.then(|| self.receipt(input)).transpose()?;
+            // Once it is part of the change it is the executor's to edit, in this worktree or a later one.
+            let is_in_change = !self.memory.changed.is_empty()
+                && receipt.as_ref().is_some_and(|(file, text)| fs::read_to_string(file).is_ok_and(|it| it == *text));
+            if !is_in_change {
+                self.copy_in(&input.source, &input.destination)?;
+                receipts.extend(receipt);
+            }
+            let fingerprint = files::fingerprint(&self.on_disk(&input.destination))?;
+            let source = input.source.to_str().map(str::to_owned);
+            self.memory.notes.placed.insert(input.destination.clone(), Placed { source, fingerprint });
         }
-        if inputs.iter().any(|input| input.commit) {
+        if !receipts.is_empty() {
             self.settled = false;
             let tree = self.save()?;
             self.holds(&tree)?;
         }
+        for (file, text) in receipts {
+            file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text)).at(&file)?;
+        }
+        self.remember()
+    }
+
+    /// Copies back each context file that is no longer as it was placed, and whose fingerprint is `wanted`.
+    pub(super) fn restore_context(&self, wanted: impl Fn(&str) -> bool) -> Result<()> {
+        for (path, placed) in self.placed_context() {
+            let found = files::fingerprint(&self.on_disk(path))?;
+            let source = placed.source.as_deref().map(Path::new).filter(|source| source.is_file());
+            let is_due = found != placed.fingerprint && wanted(&found) && self.check_destination(path).is_ok();
+            source.filter(|_| is_due).map_or(Ok(()), |source| self.copy_in(source, path))?;
+        }
         Ok(())
+    }
+
+    /// Copies out the context files that were edited. They may hold secrets, so they go in no ref.
+    pub(super) fn rescue_edited_context(&self) -> Result<()> {
+        for (path, placed) in self.placed_context() {
+            let (from, found) = (self.on_disk(path), files::fingerprint(&self.on_disk(path))?);
+            if found != placed.fingerprint && self.check_destination(path).is_ok() && from.is_file() {
+                let to = self.rescued()?.join(format!("input-{:.12}", digest(&found))).join(path.as_path());
+                files::remove(&to)?;
+                to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(&from, &to)).at(&to)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn placed_context(&self) -> impl Iterator<Item = (&RepoPath, &Placed)> {
+        let notes = &self.memory.notes;
+        notes.placed.iter().filter(|(path, _)| notes.context.contains_key(path))
+    }
+
+    /// A file that outlives the worktree, and the text by which it says that this version of `input` was placed.
+    fn receipt(&self, input: &Input) -> Result<(PathBuf, String)> {
+        let file = self.site.private.with_file_name("placed").join(digest(input.destination.as_bytes()));
+        Ok((file, files::fingerprint(&input.source)?))
+    }
+
+    fn copy_in(&self, source: &Path, destination: &RepoPath) -> Result<()> {
+        let path = self.on_disk(destination);
+        files::remove(&path)?;
+        path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
+        fs::copy(source, &path).map(drop).at(source)
     }
 
     fn check_destination(&self, destination: &RepoPath) -> Result<()> {

@@ -10,6 +10,9 @@ use super::{Worktree, files};
 use crate::error::At;
 use crate::{Error, Repo, Result};
 
+/// A file in git's folder for a worktree that Galley made, holding that worktree's path.
+const MARK: &str = "galley";
+
 /// Makes `path` a worktree at `head`, detached and with no index, and leaves any files there as they are.
 pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
     let _lock = repo.lock()?;
@@ -23,6 +26,7 @@ pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
     let git = repo.git().set("core.sparseCheckout", "false").set("worktree.useRelativePaths", "false");
     git.args(["worktree", "add", "--quiet", "--no-checkout", "--detach"]).arg(&inner).arg(head).run()?;
     let admin = points_to(&inner.join(".git")).ok_or_else(|| Error::unreadable("a new worktree's .git file"))?;
+    fs::write(admin.join(MARK), line("", path)).at(&admin)?;
     // Replaced whole: another git may be listing the worktrees at this moment.
     let draft = admin.join("gitdir.galley");
     fs::write(&draft, line("", &path.join(".git")))
@@ -53,11 +57,33 @@ fn line(prefix: &str, path: &Path) -> Vec<u8> {
 }
 
 impl Worktree {
+    /// Exists from when the user is given the worktree until a task takes it back.
+    pub(super) fn handed_over(&self) -> PathBuf {
+        self.site.private.join("handed-over")
+    }
+
+    /// The user may have removed the worktree and put something of their own in its place.
+    fn is_own_folder(&self) -> bool {
+        let (path, admin) = (&self.site.path, &self.memory.admin);
+        let is_marked = |admin: &Path| points_to(&admin.join(MARK)).as_ref() == Some(path);
+        let link_is_ours =
+            points_to(&path.join(".git")).is_some_and(|to| is_marked(&to) || to == *admin && !serves(admin, path));
+        link_is_ours || is_marked(admin) && !self.handed_over().exists()
+    }
+
     /// Mends a link that was cut or redirected, so that git can never mistake a parent repository for this one.
     pub(super) fn repair(&mut self) -> Result<()> {
         let (path, link) = (&self.site.path, self.site.path.join(".git"));
         if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             return Err(Error::Refused(format!("the worktree {} was deleted or replaced", path.display())));
+        }
+        if !self.is_own_folder() {
+            return Err(Error::Refused(format!(
+                "{} is no longer the worktree that Galley made, so it was left alone. Move it away; the task's work \
+                 is saved under refs/galley/{}/",
+                path.display(),
+                self.site.task
+            )));
         }
         if link.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             // `git init` was run here. Its commits are someone's work, so they are kept.

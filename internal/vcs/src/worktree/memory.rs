@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use galley_contract::{CommitId, RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
@@ -39,7 +40,11 @@ pub(super) struct Memory {
 pub(super) struct Notes {
     /// Files that are there to be read and never submitted, each with the reason.
     pub context: BTreeMap<RepoPath, String>,
+    /// What was copied in, whether or not it is submitted.
+    pub placed: BTreeMap<RepoPath, Placed>,
     pub litter: BTreeMap<RepoPath, Litter>,
+    /// When each guest had the worktree.
+    pub visits: Vec<Visit>,
     /// Edits that were taken back since the executor last ran.
     pub undone: BTreeMap<RepoPath, Guest>,
     /// Ignored files that are submitted all the same.
@@ -60,6 +65,20 @@ pub(super) struct Notes {
 pub(super) struct Litter {
     pub author: Guest,
     pub fingerprint: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Placed {
+    /// Absent if its name is not UTF-8, which JSON cannot hold.
+    pub source: Option<String>,
+    pub fingerprint: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Visit {
+    pub guest: Guest,
+    pub from: SystemTime,
+    pub until: Option<SystemTime>,
 }
 
 impl Memory {

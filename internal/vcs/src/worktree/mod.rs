@@ -11,6 +11,7 @@ mod guests;
 mod head;
 mod inputs;
 mod link;
+mod litter;
 mod memory;
 mod release;
 mod scan;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use galley_contract::{RepoPath, some_of};
+use galley_contract::RepoPath;
 
 use super::{Site, Worktree, files, link, memory};
 use crate::error::At;
@@ -14,13 +14,11 @@ impl Worktree {
     /// Saves what is here and removes the worktree. If some work cannot be saved, it stays, and the answer says why.
     pub fn release(mut self) -> Result<Option<String>> {
         self.save()?;
-        let mut submodules = self.edited_submodules()?;
-        submodules.extend(self.unpushed_submodules()?);
-        submodules.dedup();
-        if !submodules.is_empty() {
+        if let Some(why) = self.irreplaceable_work()? {
             self.detach()?;
-            return Ok(Some(format!("it holds the only copy of work in the submodule {}", some_of(submodules, 3))));
+            return Ok(Some(why));
         }
+        self.rescue_edited_context()?;
         // A ref cannot hold another repository, so each is moved out whole.
         for nested in &self.memory.notes.nested {
             if self.rescue(nested).is_err() {

@@ -43,6 +43,12 @@ impl Worktree {
         let (tracked, untracked) = (tracked?, untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
 
         let mut scan = Scan { untracked: fields(&untracked).map(<[u8]>::to_vec).collect(), ..Scan::default() };
+        for nested in fields(&untracked).filter_map(|name| RepoPath::new(name.strip_suffix(b"/")?).ok()) {
+            if self.is_submodule(&nested)? {
+                scan.untracked.remove(&[nested.as_bytes(), b"/"].concat());
+                scan.untracked.insert(nested.as_bytes().to_vec());
+            }
+        }
         let Differences { present, gone } = &mut scan.differences;
         present.extend(scan.untracked.iter().cloned());
         let mut records = fields(&tracked);

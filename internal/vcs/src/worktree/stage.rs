@@ -1,6 +1,6 @@
 //! Turning the files on disk into a submission.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
 
@@ -59,6 +59,13 @@ impl Worktree {
         }
         let Snapshot { tree, index, mut set, scan } = self.snapshot()?;
         let base_tree = self.repo.objects()?.tree_of(&self.memory.base)?;
+        let mut marked = BTreeSet::new();
+        let inspect = &mut |line: ChangedLine| {
+            if line.added && (line.text.starts_with(b"<<<<<<< ") || line.text.starts_with(b">>>>>>> ")) {
+                marked.insert(line.path.clone());
+            }
+            inspect(line);
+        };
         let (patch, pinned) = std::thread::scope(|scope| {
             let pinned = scope.spawn(|| self.pin_tree(name, &tree));
             (self.repo.diff_into(&base_tree, &tree, Some(patch), inspect), pinned.join())
@@ -66,6 +73,10 @@ impl Worktree {
         pinned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let patch = patch?;
         let paths = patch.changed_paths();
+        self.repo.objects()?.inspect_hidden_text((&base_tree, &tree), &patch.files, inspect)?;
+        let by_git = self.once_in_conflict(marked)?;
+        self.memory.notes.conflicted.extend(by_git);
+        self.memory.notes.committing = false;
 
         for (path, guest) in std::mem::take(&mut self.memory.notes.undone) {
             if paths.binary_search(&path).is_err() {
@@ -80,6 +91,7 @@ impl Worktree {
             files::copy_index(&index, &self.real_index())?;
         }
         self.adopt(&index, tree.clone(), paths.iter().cloned().collect())?;
+        self.restore_context(|fingerprint| fingerprint == files::ABSENT)?;
         self.settled = unfinished.is_none();
         let conflicted = self.memory.notes.conflicted.clone();
         Ok(Submission { tree, patch, paths, excluded: set.exclusions(), unfinished, conflicted, status: scan.status() })
@@ -109,7 +121,7 @@ impl Worktree {
         let mut scan = self.scan(&self.base_index())?;
         self.memory.notes.forced = self.forced_paths(&scan.untracked)?;
         scan.differences.present.extend(self.memory.notes.forced.iter().map(|path| path.as_bytes().to_vec()));
-        self.release_changed_litter()?;
+        self.sort_litter(&scan)?;
         let set = PathSet::build(&scan.differences, &self.left_out())
             .map_err(|error| Error::Refused(format!("{error}, so it cannot be staged. Rename or delete it")))?;
         self.memory.notes.nested = set.nested.clone();
@@ -124,41 +136,17 @@ impl Worktree {
         let mut forced = memory.notes.forced.clone();
         if !files::same_index(&self.real_index(), &self.submission_index()) {
             let added = self.added_to_real_index()?;
+            // `git rm --cached` takes a forced file back, but not an input that the task wants committed.
+            forced.retain(|path| added.contains(path) || memory.notes.placed.contains_key(path));
             forced.extend(added.into_iter().filter(|path| !memory.changed.contains(path)));
         }
         forced.retain(|path| !untracked.contains(path.as_bytes()) && files::is_stageable(&self.site.path, path));
         Ok(forced)
     }
 
-    /// Litter that the executor has changed is its work from now on.
-    fn release_changed_litter(&mut self) -> Result<()> {
-        for (path, _) in self.changed_litter()? {
-            self.memory.notes.litter.remove(&path);
-        }
-        Ok(())
-    }
-
-    /// Each piece of litter that is no longer as it was left, with its fingerprint now.
-    pub(super) fn changed_litter(&self) -> Result<Vec<(RepoPath, String)>> {
-        let mut changed = Vec::new();
-        for (path, left) in &self.memory.notes.litter {
-            let fingerprint = files::fingerprint(&self.on_disk(path))?;
-            if fingerprint != left.fingerprint {
-                changed.push((path.clone(), fingerprint));
-            }
-        }
-        Ok(changed)
-    }
-
     /// What lies in the worktree now that is not the executor's work.
     pub fn exclusions(&self) -> Vec<Exclusion> {
         PathSet::build(&Default::default(), &self.left_out()).map(|set| set.exclusions()).unwrap_or_default()
-    }
-
-    pub(super) fn left_out(&self) -> BTreeMap<RepoPath, String> {
-        let notes = &self.memory.notes;
-        let litter = notes.litter.iter().map(|(path, left)| (path.clone(), format!("{} wrote it", left.author)));
-        litter.chain(notes.context.clone()).collect()
     }
 
     pub(super) fn pin_tree(&self, name: &str, tree: &TreeId) -> Result<()> {

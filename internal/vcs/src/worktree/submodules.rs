@@ -1,6 +1,6 @@
 //! Submodules: filled from the user's own copies where there are any, and never emptied of someone's work.
 
-use galley_contract::RepoPath;
+use galley_contract::{CommitId, RepoPath, TreeId};
 
 use super::Worktree;
 use crate::Result;
@@ -16,13 +16,12 @@ impl Worktree {
         let config = self.config()?;
         for (name, path) in submodules {
             let update = |git: Git| {
-                let git = git.env("GIT_LITERAL_PATHSPECS", "1");
-                git.args(["submodule", "update", "--init", "--recursive", "--"]).arg(path.as_path()).run()
+                // `--init` would write to the config that the user's checkout shares.
+                let git = git.set("submodule.active", ".").env("GIT_LITERAL_PATHSPECS", "1");
+                git.args(["submodule", "update", "--recursive", "--"]).arg(path.as_path()).run()
             };
             let (users_copy, url) = (self.repo.root().join(path.as_path()), format!("submodule.{name}.url"));
             let user_has_it = users_copy.join(".git").exists();
-            // Registering a submodule writes to the shared config.
-            let _lock = self.repo.lock()?;
             let git = || self.repo.runner.git(&self.site.path);
             if user_has_it && self.inside(&path).is_none() {
                 // This needs no network or login. If the commit is not there, the second update fetches it.
@@ -39,13 +38,42 @@ impl Worktree {
         Ok(())
     }
 
+    /// Moves a submodule back to the commit that `tree` names. Any other path is left alone.
+    pub(super) fn restore_submodule(&self, tree: &TreeId, path: &RepoPath) -> Result<()> {
+        let Some(git) = self.inside(path) else { return Ok(()) };
+        let Some((_, commit)) = self.repo.objects()?.entry(tree, path)?.filter(|(mode, _)| mode.is_commit()) else {
+            return Ok(());
+        };
+        git.args(["checkout", "--quiet", "--detach", &commit.to_string(), "--"]).run().map(drop)
+    }
+
+    /// The commit that the repository at `path` is on, if there is one.
+    pub(super) fn submodule_head(&self, path: &RepoPath) -> Result<Option<CommitId>> {
+        self.inside(path).map_or(Ok(None), |git| git.args(["rev-parse", "--quiet", "--verify", "HEAD"]).ask())
+    }
+
+    /// Whether `.gitmodules` declares the repository at `path`, which makes it no accident.
+    pub(super) fn is_submodule(&self, path: &RepoPath) -> Result<bool> {
+        Ok(self.submodules()?.iter().any(|(_, declared)| declared == path) && self.submodule_head(path)?.is_some())
+    }
+
+    /// Why the worktree cannot be removed, if it cannot: no ref of the repository can hold a submodule's work.
+    pub fn irreplaceable_work(&self) -> Result<Option<String>> {
+        let mut submodules = self.edited_submodules()?;
+        submodules.extend(self.unpushed_submodules()?);
+        submodules.sort();
+        submodules.dedup();
+        let named = (!submodules.is_empty()).then(|| galley_contract::some_of(submodules, 3));
+        Ok(named.map(|named| format!("it holds the only copy of work in the submodule {named}")))
+    }
+
     /// Those with edits that no commit of theirs holds.
     pub(super) fn edited_submodules(&self) -> Result<Vec<RepoPath>> {
         self.submodules_where(|_| true, &["status", "--porcelain", "--untracked-files=normal"])
     }
 
     /// Those that the change moved to a commit that exists only in this worktree.
-    pub(super) fn unpushed_submodules(&self) -> Result<Vec<RepoPath>> {
+    fn unpushed_submodules(&self) -> Result<Vec<RepoPath>> {
         self.submodules_where(
             |path| self.memory.changed.contains(path),
             &["rev-list", "-1", "HEAD", "--not", "--remotes"],
@@ -76,6 +104,7 @@ impl Worktree {
 
     fn inside(&self, submodule: &RepoPath) -> Option<Git<'_>> {
         let folder = self.on_disk(submodule);
-        folder.join(".git").exists().then(|| self.repo.runner.git(&folder))
+        let is_folder = folder.symlink_metadata().is_ok_and(|found| found.is_dir());
+        (is_folder && folder.join(".git").exists()).then(|| self.repo.runner.git(&folder))
     }
 }

@@ -1,0 +1,113 @@
+//! What lies in the worktree and is not the executor's work.
+
+use galley_testkit::{accept, revise};
+
+use super::*;
+use crate::world;
+
+#[test]
+fn a_context_input_stays_out_and_a_tracked_file_under_one_stays_as_it_was() {
+    let world = world();
+    let task = world.task("t").input_file("docs/spec.md", "spec\n", false).input_file("README.md", "cover\n", false);
+    let task = task.executor([
+        "grep -q cover README.md; echo edit | tee -a docs/spec.md README.md a; git add -Af; git commit -qm all",
+    ]);
+    accepted(&world, &task, &["a"]);
+    assert_mentions(&staging(&world, 1)["excluded"], &["docs/spec.md", "README.md", "commit: false"]);
+    assert_eq!(last_review(&task)["excluded"], staging(&world, 1)["excluded"]);
+    assert_eq!(world.sh("cat ../root/runs/t/rescued/*/docs/spec.md"), "spec\nedit");
+    assert!(!world.saved_paths("t").is_empty());
+}
+
+#[test]
+fn a_context_input_that_the_executor_cleans_away_comes_back_for_the_reviewer() {
+    let world = world();
+    let task = world.task("t").input_file("docs/spec.md", "spec\n", false).executor(["git clean -fdq; echo a > a"]);
+    accepted(&world, &task.supervisor([accept().sh("grep -q spec docs/spec.md")]), &["a"]);
+}
+
+#[test]
+fn a_committed_input_is_submitted_even_if_ignored_but_is_no_progress() {
+    let world = world();
+    world.commit(&[(".gitignore", "*.csv\n")]);
+    let task = world.task("t").input_file("data.csv", "1\n", true).budget(2);
+    let task = task.executor(["true", "git reset -q; echo a > a"]);
+    accepted(&world, &task, &["a", "data.csv"]);
+    assert_eq!(task.supervisor.calls().len(), 1);
+}
+
+#[test]
+fn a_revision_keeps_the_executors_edit_to_a_committed_input() {
+    let world = world();
+    let task = world.task("t").input_file("plan.md", "draft\n", true).executor(["echo final > plan.md", "echo b > b"]);
+    accepted(&world, &task, &["plan.md"]);
+    assert_eq!(requeue(&world, "t", &["--revision-request", "Add b"])["status"], "accepted");
+    assert_eq!((committed(&world, "plan.md"), committed(&world, "b")), ("final".into(), "b".into()));
+}
+
+#[test]
+fn an_input_is_never_written_through_a_symlink_or_outside() {
+    let world = world();
+    world.sh("ln -s $OUT docs");
+    world.commit(&[]);
+    let task = world.task("t").input_file("first.md", "1", false).input_file("docs/spec.md", "2", false);
+    assert_mentions(failed(&world, &task, "setup_failed"), &["docs is a symlink"]);
+    assert!(!world.out.join("spec.md").exists() && !worktree(&world).join("first.md").exists());
+    failed(&world, &world.task("u").input_file("../spec.md", "2", false), "invalid_task");
+}
+
+#[test]
+fn litter_stays_out_across_attempts_until_the_executor_changes_it() {
+    let world = world();
+    world.commit(&[("lock", "old\n"), ("source", "old\n")]);
+    set_up_with(&world, "echo new > lock; touch setup.out adopted");
+    let task = world.task("t").budget(2).executor([
+        "grep -q new lock; echo 1 > a",
+        "test ! -e review.out; grep -qx 1 a; git add -A; git commit -qm all; echo mine > adopted",
+    ]);
+    let meddle = "touch review.out; echo reviewer >> a; rm README.md; git add -A; git commit -qm reviewer";
+    let task = task.supervisor([revise([]).sh(meddle), accept().sh(meddle)]);
+    let task = with_check(task, "date > check.out; echo check | tee -a source a");
+    let shown = accepted(&world, &task, &["a", "adopted"]);
+    assert_eq!(committed(&world, "a"), "1");
+    assert_mentions(&staging(&world, 2)["excluded"], &["lock", "setup.out", "check.out", "a check wrote it"]);
+    assert_mentions(&task.supervisor.requests()[0]["excluded"], &["check.out"]);
+    assert_mentions(shown, &["A reviewer edited", "review.out"]);
+    assert!(world.saved_paths("t").contains("review.out"), "what was undone is saved");
+}
+
+#[test]
+fn ignored_litter_stays_out_when_the_executor_uncovers_it() {
+    let world = world();
+    world.commit(&[(".gitignore", "deps/\n")]);
+    set_up_with(&world, "mkdir deps; echo x > deps/installed");
+    let task = world.task("t").executor(["echo '*.tmp' > .gitignore; echo mine > deps/mine"]);
+    accepted(&world, &task, &[".gitignore", "deps/mine"]);
+    assert_mentions(&staging(&world, 1)["excluded"], &["deps/installed", "set-up wrote it"]);
+}
+
+#[test]
+fn included_files_are_copied_and_never_submitted_even_if_forbidden() {
+    let world = world();
+    world.commit(&[(".gitignore", ".env\nother\n"), (".worktreeinclude", ".env\nuntracked\n")]);
+    world.sh("echo KEY=1 > .env; touch other untracked");
+    let task = world.task("t").set("scope.forbidden_paths", json!([".env"])).executor([
+        "grep -q KEY .env; test ! -e other; test ! -e untracked; echo more | tee -a .env a; git add -f .env",
+    ]);
+    accepted(&world, &task, &["a"]);
+    assert_mentions(&last_review(&task)["excluded"], &[".env", ".worktreeinclude"]);
+    assert!(!world.saved_paths("t").contains(".env"));
+    assert_eq!(world.sh("cat .env"), "KEY=1");
+}
+
+#[test]
+fn nested_repositories_are_skipped_and_outlive_the_worktree() {
+    let world = world();
+    let task = world.task("t").executor([
+        "git init -q full; git -C full commit -q --allow-empty -m theirs; git add -A
+         git init -q empty; echo x > empty/x; echo a > a",
+    ]);
+    accepted(&world, &task, &["a"]);
+    assert_mentions(&last_review(&task)["excluded"], &["full", "empty", "nested git repository"]);
+    assert_eq!(world.sh("cd ../root/runs/t/rescued; git -C full log --format=%s; cat empty/x"), "theirs\nx");
+}
