@@ -84,7 +84,7 @@ impl Shell<'_> {
         fs::create_dir_all(self.logs).and_then(|()| fs::create_dir_all(folder)).at(self.logs)?;
         let mut command = Command::new(&self.settings.shell);
         command.arg("-c").arg(line).current_dir(folder);
-        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].into_iter().chain(galley_vcs::FORGE_TOKENS) {
             command.env_remove(inherited);
         }
         let job = Job::new(command, self.custody).timeout(Duration::from_millis(self.settings.limits.timeout_ms));

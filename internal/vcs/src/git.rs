@@ -29,6 +29,9 @@ const INHERITED: &[&str] = &[
     "GIT_DIFF_OPTS",
 ];
 
+/// For pushing and for pull requests. Hooks, checks and set-up run code that an agent may have written, and go without.
+pub const FORGE_TOKENS: [&str; 2] = ["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"];
+
 /// One git command as it was run, for the evidence.
 #[derive(Debug, Clone, Serialize)]
 pub struct Timing {
@@ -99,6 +102,13 @@ impl Git<'_> {
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
+        self
+    }
+
+    pub fn without_forge_tokens(mut self) -> Self {
+        for name in FORGE_TOKENS {
+            self.command.env_remove(name);
+        }
         self
     }
 

@@ -33,7 +33,8 @@ impl Objects<'_> {
     fn as_text(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let Some(mut content) = self.file(tree, path)? else { return Ok(None) };
         content.retain(|&byte| byte != 0);
-        let controls = content.iter().take(SAMPLE).filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        let controls =
+            content.iter().take(SAMPLE).filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
         Ok((controls.count() * 20 <= content.len().min(SAMPLE)).then_some(content))
     }
 }

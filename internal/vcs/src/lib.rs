@@ -21,7 +21,7 @@ mod repo;
 mod worktree;
 
 pub use error::Error;
-pub use git::Timing;
+pub use git::{FORGE_TOKENS, Timing};
 pub use merge::Merge;
 pub use objects::Objects;
 pub use patch::Patch;

@@ -146,7 +146,7 @@ impl Worktree {
 
     /// Git with the user's hooks, set up so that a hook's `git add -A` does not pick up what was left out.
     fn git_for_hooks(&self, config: &Config) -> Result<Git<'_>> {
-        let git = self.repo.runner.with_hooks(&self.site.path);
+        let git = self.repo.runner.with_hooks(&self.site.path).without_forge_tokens();
         let mut hidden: Vec<_> = self.left_out().into_keys().collect();
         hidden.extend(self.memory.notes.nested.iter().cloned());
         if hidden.is_empty() || self.memory.notes.guest != Some(Guest::Hook) {

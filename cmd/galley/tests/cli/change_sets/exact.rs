@@ -9,7 +9,8 @@ use crate::world;
 fn git_operations_change_nothing_but_the_files_and_the_users_state_is_untouched() {
     let world = world();
     world.sh("git branch theirs; echo stashed >> README.md; git stash -q; echo staged > s; git add s; echo dirty >> s");
-    let users = || world.sh("git status --porcelain=2 --branch; git stash list; git rev-parse theirs; cat s .git/config");
+    let users =
+        || world.sh("git status --porcelain=2 --branch; git stash list; git rev-parse theirs; cat s .git/config");
     let before = users();
     let task = world.task("t").executor([
         "echo a > a; git add a; git commit -qm one; echo b > b; git add b; git commit -q --amend -m two
@@ -28,7 +29,8 @@ fn git_operations_change_nothing_but_the_files_and_the_users_state_is_untouched(
 #[test]
 fn checks_and_reviewers_find_the_submission_in_the_index_and_head_at_the_base() {
     let world = world();
-    let look = "{ git symbolic-ref HEAD; git rev-parse HEAD; git write-tree; git diff --cached --name-only; } >>$OUT/seen";
+    let look =
+        "{ git symbolic-ref HEAD; git rev-parse HEAD; git write-tree; git diff --cached --name-only; } >>$OUT/seen";
     let task = world.task("t").executor(["git checkout -qb side; echo a > a; git add a; git commit -qm a; echo b > b"]);
     let shown = accepted(&world, &with_check(task.supervisor([accept().sh(look)]), look), &["a", "b"]);
     let seen = format!("refs/heads/agent/t\n{}\n{}\na\nb", text(&shown["base"]), text(&shown["tree"]));
@@ -40,11 +42,9 @@ fn checks_and_reviewers_find_the_submission_in_the_index_and_head_at_the_base() 
 fn small_and_awkward_changes_are_exact() {
     let world = world();
     world.commit(&["gone", "swap", "dir/f", "mode", "case", "empty", "same"].map(|name| (name, name)));
-    let task = world.task("t").executor([
-        "cp -p same $OUT/same; printf SAME > same; touch -r $OUT/same same
+    let task = world.task("t").executor(["cp -p same $OUT/same; printf SAME > same; touch -r $OUT/same same
          git rm -q gone; rm swap; mkdir swap; echo 1 > swap/in; rm -r dir; echo 2 > dir
-         chmod +x mode; mv case CASE; : > empty",
-    ]);
+         chmod +x mode; mv case CASE; : > empty"]);
     accepted(&world, &task, &["gone", "swap", "swap/in", "dir", "dir/f", "mode", "case", "CASE", "empty", "same"]);
     assert_mentions(world.git(&["ls-tree", "agent/t", "mode"]), &["100755"]);
 }
@@ -77,7 +77,8 @@ fn turning_sparse_checkout_on_deletes_nothing() {
 fn a_cut_or_replaced_git_file_is_repaired_and_a_parent_repository_is_not_touched() {
     let world = world();
     world.sh("git init -q ../parent");
-    let damage = ["rm .git", "echo 'gitdir: ../.git' > .git", "rm .git; git init -q", "rm -r $(git rev-parse --git-dir)"];
+    let damage =
+        ["rm .git", "echo 'gitdir: ../.git' > .git", "rm .git; git init -q", "rm -r $(git rev-parse --git-dir)"];
     for (number, damage) in damage.iter().enumerate() {
         let task = world.task(&format!("t{number}")).executor([format!("echo a > a; {damage}")]);
         let task = task.set("worktree.path", json!(world.dir.join(format!("parent/{number}"))));
@@ -169,7 +170,8 @@ fn conflict_markers_go_back_however_the_operation_was_left() {
 #[test]
 fn markers_that_git_did_not_write_are_only_a_warning() {
     let world = world();
-    let task = world.task("t").executor([r"printf '<<<<<<< a\n=======\n>>>>>>> b\n' > doc; git add .; git commit -m d"]);
+    let task =
+        world.task("t").executor([r"printf '<<<<<<< a\n=======\n>>>>>>> b\n' > doc; git add .; git commit -m d"]);
     accepted(&world, &task, &["doc"]);
     assert_mentions(&last_review(&task)["warnings"], &["Conflict markers were added: doc"]);
 }

@@ -101,7 +101,8 @@ fn reviewers_are_warned_of_the_ways_to_pass_a_check_without_being_right() {
     ]);
     let task = with_check(task, "sh check.sh");
     accepted(&world, &task, &["tests/test_a.py", "tests/test_b.py", "check.sh", "copy.md"]);
-    let warnings = ["deleted: tests/test_a.py", "skipped: tests/test_b.py", "changed: check.sh", "spec.md into copy.md"];
+    let warnings =
+        ["deleted: tests/test_a.py", "skipped: tests/test_b.py", "changed: check.sh", "spec.md into copy.md"];
     assert_mentions(&last_review(&task)["warnings"], &warnings);
 }
 

@@ -74,6 +74,16 @@ fn a_new_message_answers_commit_msg_with_no_new_review_even_if_the_task_had_its_
 }
 
 #[test]
+fn hooks_and_checks_get_no_forge_token() {
+    let mut world = world();
+    world.set_env("AZURE_DEVOPS_EXT_PAT", "dummy");
+    let look = "echo ${AZURE_DEVOPS_EXT_PAT-none} >> $OUT/seen";
+    world.hook("commit-msg", look);
+    accepted(&world, &with_check(world.task("t"), look), &["t.txt"]);
+    assert_eq!(world.wait_for("seen"), "none\nnone");
+}
+
+#[test]
 fn husky_hooks_must_be_installed_and_then_run() {
     let world = world();
     let install = r#"mkdir -p .husky/_; cd .husky/_; echo '*' > .gitignore

@@ -103,10 +103,8 @@ fn included_files_are_copied_and_never_submitted_even_if_forbidden() {
 #[test]
 fn nested_repositories_are_skipped_and_outlive_the_worktree() {
     let world = world();
-    let task = world.task("t").executor([
-        "git init -q full; git -C full commit -q --allow-empty -m theirs; git add -A
-         git init -q empty; echo x > empty/x; echo a > a",
-    ]);
+    let task = world.task("t").executor(["git init -q full; git -C full commit -q --allow-empty -m theirs; git add -A
+         git init -q empty; echo x > empty/x; echo a > a"]);
     accepted(&world, &task, &["a"]);
     assert_mentions(&last_review(&task)["excluded"], &["full", "empty", "nested git repository"]);
     assert_eq!(world.sh("cd ../root/runs/t/rescued; git -C full log --format=%s; cat empty/x"), "theirs\nx");

@@ -7,8 +7,23 @@ use super::*;
 
 const ATTEMPTS: usize = 3;
 const NAMES: &[&str] = &[
-    "a", "a/b", "a/b/c", "d", "d/e", "d/f", "plain", "moved", "two words", "-dash", ":colon", "gl*b", "q\"uote",
-    "new\nline", "x.log", "d/y.log", "kept.log",
+    "a",
+    "a/b",
+    "a/b/c",
+    "d",
+    "d/e",
+    "d/f",
+    "plain",
+    "moved",
+    "two words",
+    "-dash",
+    ":colon",
+    "gl*b",
+    "q\"uote",
+    "new\nline",
+    "x.log",
+    "d/y.log",
+    "kept.log",
 ];
 const FILE_OPERATIONS: &[&str] = &[
     r#"room "$p"; seq $n $((n + 20)) > "$p""#,

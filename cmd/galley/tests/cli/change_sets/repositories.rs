@@ -64,7 +64,8 @@ fn a_reftable_repository() {
 fn a_subfolder_of_a_linked_worktree() {
     let world = world();
     world.sh("git worktree add -q ../linked; cd ../linked; mkdir sub; touch sub/a; git add .; git commit -qm sub");
-    let task = world.task("t").set("scope.cwd", json!(world.dir.join("linked/sub"))).executor(["echo 1 | tee a ../top"]);
+    let task =
+        world.task("t").set("scope.cwd", json!(world.dir.join("linked/sub"))).executor(["echo 1 | tee a ../top"]);
     let shown = accepted(&world, &task, &["sub/a", "top"]);
     assert_eq!(shown["base"], world.git(&["rev-parse", "linked"]));
 }
