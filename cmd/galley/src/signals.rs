@@ -1,17 +1,37 @@
-//! Stopping in good order on a signal.
+//! Stopping in good order on a signal, and asking a daemon to.
+
+use std::io::{self, IsTerminal};
 
 use galley_engine::DaemonControl;
+use galley_store::DaemonInfo;
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-/// The first signal lets the running steps finish, unless `impatient`. A second one, or SIGQUIT, ends them at once.
-pub fn stop_on_signals(impatient: bool) -> std::io::Result<DaemonControl> {
+/// Lets the running steps finish, however often it is sent.
+pub const STOP: Signal = Signal::TERM;
+/// Ends them at once.
+pub const STOP_NOW: Signal = Signal::QUIT;
+
+/// A signal lets the running steps finish, unless `impatient`. A second Ctrl-C, or SIGQUIT, ends them at once.
+pub fn stop_on_signals(impatient: bool) -> io::Result<DaemonControl> {
     let (control, mut signals) = (DaemonControl::default(), Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?);
-    let handle = control.clone();
+    let (handle, has_terminal) = (control.clone(), io::stderr().is_terminal());
     std::thread::spawn(move || {
-        for (earlier, signal) in signals.forever().enumerate() {
-            handle.stop(impatient || earlier > 0 || signal == SIGQUIT);
+        // Under `nohup`, or with a log to write to, losing the terminal is no reason to stop.
+        for (earlier, signal) in signals.forever().filter(|&signal| signal != SIGHUP || has_terminal).enumerate() {
+            handle.stop(impatient || signal == SIGQUIT || signal == SIGINT && earlier > 0);
         }
     });
     Ok(control)
+}
+
+/// `daemon` must have just come from `Root::daemons`, which proves that the pid is still its own.
+pub fn send(daemon: &DaemonInfo, signal: Signal) -> Result<(), String> {
+    let pid = i32::try_from(daemon.pid).ok().and_then(Pid::from_raw);
+    match pid.map_or(Err(Errno::INVAL), |pid| kill_process(pid, signal)) {
+        Ok(()) | Err(Errno::SRCH) => Ok(()),
+        Err(error) => Err(format!("cannot signal the daemon (pid {}): {error}. Stop it as its own user", daemon.pid)),
+    }
 }

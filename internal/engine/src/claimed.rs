@@ -30,7 +30,10 @@ impl Engine {
     pub(crate) fn try_claim(&self, id: &TaskId) -> Result<Option<Claimed>> {
         let dir = self.root.run(id);
         let Some(claim) = dir.try_claim()? else { return Ok(None) };
-        let (journal, entries) = Journal::open(&dir.journal())?;
+        let (journal, entries) = Journal::open(&dir.journal()).inspect_err(|_| {
+            // The task cannot go on, but what a dead daemon left running for it must still end.
+            end_abandoned(&claim, self.spared());
+        })?;
         let state = State::fold(entries);
         let place = find_file(&self.root, id, &state);
         Ok(Some(Claimed { id: id.clone(), dir, state, place, root: self.root.clone(), journal, claim }))
@@ -74,9 +77,7 @@ impl Claimed {
 
     /// Ends whatever a holder that died left running.
     pub fn end_abandoned(&self, spare: Vec<String>) {
-        if let Some(abandoned) = self.claim.abandoned_mark().and_then(|mark| Custody::from_token(&mark)) {
-            self.end_custody(&abandoned.sparing(spare));
-        }
+        end_abandoned(&self.claim, spare);
     }
 
     /// Records the mark of what this holder starts, so that the next can end it all.
@@ -86,9 +87,7 @@ impl Claimed {
     }
 
     pub fn end_custody(&self, custody: &Custody) {
-        custody.end_all();
-        // A stale mark only costs the next holder a search.
-        let _ = self.claim.set_mark("");
+        end_custody(&self.claim, custody);
     }
 
     pub fn summary(&self) -> Summary {
@@ -104,8 +103,20 @@ impl Drop for Claimed {
     }
 }
 
+fn end_abandoned(claim: &Claim, spare: Vec<String>) {
+    if let Some(abandoned) = claim.abandoned_mark().and_then(|mark| Custody::from_token(&mark)) {
+        end_custody(claim, &abandoned.sparing(spare));
+    }
+}
+
+fn end_custody(claim: &Claim, custody: &Custody) {
+    custody.end_all();
+    // A stale mark only costs the next holder a search.
+    let _ = claim.set_mark("");
+}
+
 /// The journal says where the file should be, but a crash or a person may have left it elsewhere.
-fn find_file(root: &Root, id: &TaskId, state: &State) -> Option<Place> {
+pub(crate) fn find_file(root: &Root, id: &TaskId, state: &State) -> Option<Place> {
     if !state.exists() {
         return None;
     }

@@ -9,9 +9,9 @@ use galley_process::KeepAwake;
 use galley_store::Place;
 
 use crate::claimed::Claimed;
-use crate::history::{Event, next};
+use crate::history::{Event, Step, next};
 use crate::steps::{Halt, Run};
-use crate::{ActivityKind, DaemonControl, Draft, Engine, Result};
+use crate::{Activity, ActivityKind, DaemonControl, Draft, Engine, Result};
 
 /// How the owner of a run asks it to end, leaving the task to be resumed.
 #[derive(Debug, Default)]
@@ -27,8 +27,8 @@ impl Engine {
     pub fn run_now(&self, draft: &Draft, control: &DaemonControl) -> Result<TaskId> {
         let task = self.admit_draft(draft, None)?;
         let (id, mut held) = (task.id.clone(), Some(task));
-        let (_awake, brake) = (KeepAwake::start(), control.brake());
-        while !brake.after_this_step.load(Ordering::Relaxed) {
+        let (_awake, brake, mut told) = (KeepAwake::start(), control.brake(), String::new());
+        while !control.is_stopping() {
             let summary = self.summary(&id)?;
             let obstacle = self.obstacle(&summary);
             if !matches!(summary.status, Status::Queued | Status::Running)
@@ -36,12 +36,23 @@ impl Engine {
             {
                 break;
             }
-            // A daemon on the same root may take it over while it waits.
-            match held.take().map_or_else(|| self.try_claim(&id), |task| Ok(Some(task)))?.filter(|_| obstacle.is_none())
-            {
-                Some(mut task) => self.drive(&mut task, &brake)?,
-                None => std::thread::sleep(Duration::from_millis(200)),
+            // It is let go while it waits, so a daemon on the same root may take it over.
+            let why = match (obstacle, held.take()) {
+                (Some(obstacle), _) => Some(obstacle.reason),
+                (None, held) => match held.map_or_else(|| self.try_claim(&id), |task| Ok(Some(task)))? {
+                    Some(mut task) => {
+                        self.drive(&mut task, &brake)?;
+                        continue;
+                    }
+                    None => (summary.status == Status::Running)
+                        .then(|| format!("a daemon has taken it over; follow it with `galley task logs {id} -f`")),
+                },
+            };
+            if let Some(why) = why.filter(|why| *why != told) {
+                self.tell(Some(&id), &Activity::new(ActivityKind::Step, &format!("Waiting: {why}")));
+                told = why;
             }
+            std::thread::sleep(Duration::from_millis(200));
         }
         Ok(id)
     }
@@ -58,7 +69,7 @@ impl Engine {
             task.record(Event::Started)?;
         }
         task.file()?;
-        let stepped = Run::new(self, task, &custody).run_steps(brake);
+        let stepped = Run::new(self, task, &custody).run_steps(self, brake);
         task.end_custody(&custody);
         stepped?;
         task.dir.forget_cancel()?;
@@ -75,13 +86,23 @@ impl Engine {
         }
         if task.state.status() == Status::Running {
             self.say(&task.id, ActivityKind::Warning, "Its daemon died. It goes on from the last finished step");
+            if let Some((order, plan)) = task.state.order.as_ref().zip(task.state.plan.as_ref())
+                && let Ok(repo) = self.repo_at(&order.repo)
+            {
+                repo.clear_stale_locks(&task.id, &plan.branch);
+            }
             task.record(Event::Parked { hold: None })?;
         }
         task.place = Some(place.clone());
         task.file()?;
+        // Its daemon died between ending it and saying so.
+        if task.state.status() != Status::Queued {
+            self.announce(task);
+        }
         Ok(task.place.clone().unwrap_or_else(|| place.clone()))
     }
 
+    /// Tells the log, and the user's notification command, how a task was left.
     pub(crate) fn announce(&self, task: &Claimed) {
         let (state, summary) = (&task.state, task.summary());
         let text = match (&state.failure, &state.commit, &state.plan) {
@@ -93,12 +114,15 @@ impl Engine {
             (None, Some(commit), Some(plan)) => format!("Accepted: commit {} on {}", commit.short(), plan.branch),
             _ => "Accepted".to_owned(),
         };
+        let opened = summary.pr.as_ref().filter(|_| state.status() == Status::PrOpened);
+        let text = opened.map_or(text.clone(), |pr| format!("{text}, at {}", pr.url));
         self.say(&task.id, ActivityKind::Outcome, &text);
+        self.notify(&summary);
     }
 }
 
 impl Run<'_> {
-    fn run_steps(&mut self, brake: &Brake) -> Result<()> {
+    fn run_steps(&mut self, engine: &Engine, brake: &Brake) -> Result<()> {
         while let Some(step) = next(&self.task.state) {
             let event = if self.task.dir.cancel_requested() && !self.task.state.is_accepted() {
                 self.cancel(step.failure_kind().0)
@@ -109,12 +133,17 @@ impl Run<'_> {
                 if self.task.state.is_accepted() {
                     self.task.dir.forget_cancel()?;
                 }
-                let (phase, kind) = step.failure_kind();
+                let ((phase, kind), is_verdict) = (step.failure_kind(), matches!(step, Step::Stop(_)));
                 match self.take(step) {
                     Ok(()) => continue,
                     Err(Halt::Interrupted) if self.task.dir.cancel_requested() => continue,
                     Err(Halt::Interrupted) => Event::Parked { hold: None },
                     Err(Halt::Wait(hold)) => Event::Parked { hold: Some(hold) },
+                    // Every task would fail in turn, and each would need a requeue in the morning.
+                    Err(halt @ (Halt::Error(_) | Halt::Stop(_))) if !is_verdict && engine.root.is_full() => {
+                        engine.say(&self.task.id, ActivityKind::Warning, &format!("The step failed: {halt}"));
+                        Event::Parked { hold: None }
+                    }
                     Err(Halt::Stop(failure)) => stopped(failure),
                     Err(Halt::Error(message)) => stopped(Failure { phase, kind, message }),
                 }

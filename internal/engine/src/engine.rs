@@ -8,24 +8,34 @@ use galley_process::Custody;
 use galley_store::Root;
 use galley_vcs::Repo;
 
+use crate::dependencies::FinishedFiles;
+use crate::notifications::Notifications;
 use crate::{Activity, Result};
 
 /// Git may start these on the way, but they hold the user's unlocked keys for every program.
 const USERS_OWN_SERVICES: [&str; 3] = ["gpg-agent", "keyboxd", "git-credential-cache--daemon"];
 
-type Observer = dyn Fn(Option<&TaskId>, &Activity) + Send + Sync;
+pub(crate) type Observer = dyn Fn(Option<&TaskId>, &Activity) + Send + Sync;
 
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) root: Root,
     pub(crate) config: Arc<DaemonConfig>,
-    observer: Arc<Observer>,
+    pub(crate) observer: Arc<Observer>,
+    pub(crate) notifications: Arc<Notifications>,
+    pub(crate) finished_files: Arc<FinishedFiles>,
 }
 
 impl Engine {
     /// For looking at tasks, which needs no settings and changes nothing.
     pub fn open(root: &Path) -> Result<Self> {
-        Ok(Self { root: Root::at(root)?, config: Arc::default(), observer: Arc::new(|_, _| {}) })
+        Ok(Self {
+            root: Root::at(root)?,
+            config: Arc::default(),
+            observer: Arc::new(|_, _| {}),
+            notifications: Arc::default(),
+            finished_files: Arc::default(),
+        })
     }
 
     /// With daemon.yaml read, and `flags` laid over it.

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use crate::history::Hold;
-use crate::{Engine, Summary};
+use crate::{Engine, Error, Summary};
 
 /// Something that a free slot would not cure.
 #[derive(Debug)]
@@ -32,7 +32,14 @@ impl Engine {
             let reason = format!("it depends on {}", reasons.join(", and on "));
             return Some(Obstacle { reason, lasting: unmet.iter().any(|obstacle| obstacle.lasting) });
         }
+        if self.root.is_full() {
+            return Some(Obstacle { reason: self.full_disk(), lasting: true });
+        }
         self.held_by(task.hold.as_ref()?)
+    }
+
+    pub(crate) fn full_disk(&self) -> String {
+        format!("the disk that holds {} is full. Free some space; `galley gc` may help", self.root.path().display())
     }
 
     pub(crate) fn held_by(&self, hold: &Hold) -> Option<Obstacle> {
@@ -40,8 +47,8 @@ impl Engine {
             Hold::Provider(provider) => {
                 let pause = self.root.last_pause(provider).ok()?.filter(|pause| pause.until > Timestamp::now())?;
                 let until = TimeZone::system().to_datetime(pause.until).strftime("%a %H:%M:%S");
-                let then = if pause.needs_person { " Then run `galley daemon resume`." } else { "" };
-                let reason = format!("{provider} is paused until {until}. {}{then}", pause.reason);
+                let then = if pause.needs_person { ", then run `galley daemon resume`" } else { "" };
+                let reason = format!("{provider} is paused until {until}: {}{then}", pause.reason);
                 Some(Obstacle { reason, lasting: pause.needs_person })
             }
             Hold::DailySpend => {
@@ -57,15 +64,18 @@ impl Engine {
     }
 
     fn unmet_dependency(&self, id: &TaskId) -> Option<Obstacle> {
-        let (reason, lasting) = match self.summary(id) {
+        let (reason, lasting) = match self.dependency(id) {
             Ok(task) if task.accepted && task.status != Status::Closed => return None,
             Ok(task) if task.status.folder() == Folder::Failed => {
                 (format!("{id}, which stopped as {}; see `galley task show {id}`", task.status), true)
             }
-            Ok(task) if task.status == Status::Running => (format!("{id}, which is running"), false),
+            Ok(task) if task.status == Status::Running => {
+                (format!("{id}, which is running"), !self.root.run(id).is_claimed() && self.has_no_daemon())
+            }
             Ok(task) => {
                 (format!("{id}, which is {}", task.status), task.status != Status::Queued || self.has_no_daemon())
             }
+            Err(Error::Store(_)) => (format!("{id}, whose history cannot be read; see `galley task show {id}`"), true),
             Err(_) => (format!("{id}, which has not been queued"), true),
         };
         Some(Obstacle { reason, lasting })

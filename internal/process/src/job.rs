@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
@@ -76,6 +77,13 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Makes this empty file the moment the program exits 0, before the seconds that it can take to end what the
+    /// program left running. A caller that is killed in that time can tell later that the work was done.
+    pub fn receipt(mut self, file: PathBuf) -> Self {
+        self.watcher.receipt = Some(file);
+        self
+    }
+
     /// When the program exits, also ends whatever it left running. Other jobs are not touched.
     pub fn contain(self) -> Self {
         Self { contain: true, ..self }
@@ -103,6 +111,7 @@ struct Watcher<'a> {
     limits: Limits,
     lines: Lines,
     on_line: Option<OnLine<'a>>,
+    receipt: Option<PathBuf>,
 }
 
 impl Watcher<'_> {
@@ -141,6 +150,14 @@ impl<'a> Running<'a> {
 
     fn see_through(mut self, pipes: &mut Pipes<'_>, watcher: &mut Watcher<'_>) -> io::Result<Ending> {
         let verdict = self.watch(pipes, watcher)?;
+        if let Some(receipt) = watcher.receipt.take()
+            && verdict.is_none()
+            && platform::has_succeeded(Pid::from_child(&self.child))
+        {
+            // Its last words reach the log first. Without a receipt, a crash only costs another run.
+            pipes.pump(Duration::ZERO, None, |stream, bytes| watcher.see(stream, bytes))?;
+            let _ = std::fs::write(receipt, "");
+        }
         if verdict.is_some() || self.contain {
             let exited = Instant::now();
             while verdict.is_none() && pipes.is_open() && exited.elapsed() < LAST_WORDS {

@@ -1,4 +1,4 @@
-//! What holds work back across restarts: a pause, a provider's limit, the day's spending.
+//! What holds work back across restarts: a pause, a provider's limit, the day's spending, a full disk.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,7 +9,10 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::{At, Entry, Journal, Result, Root, disk};
+use crate::{At, Entry, Error, Journal, Result, Root, disk};
+
+/// With fewer bytes free than this, no step can keep its evidence.
+const LEAST_SPACE: u64 = 1 << 20;
 
 /// A provider that refused work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,14 +39,25 @@ impl Root {
         self.pause_file().exists()
     }
 
+    pub fn is_full(&self) -> bool {
+        rustix::fs::statvfs(self.path()).is_ok_and(|disk| {
+            let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+            // Some file systems report no size at all.
+            disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < LEAST_SPACE
+        })
+    }
+
     pub fn set_paused(&self, paused: bool) -> Result<()> {
         let file = self.pause_file();
         if paused { fs::write(&file, "").at(&file) } else { disk::remove_if_present(&file) }
     }
 
-    /// The provider's last pause, even one that has run out.
+    /// The provider's last pause, even one that has run out. A damaged one is none: the next refusal replaces it.
     pub fn last_pause(&self, provider: &str) -> Result<Option<ProviderPause>> {
-        disk::read_versioned(&self.provider_file(provider))
+        match disk::read_versioned(&self.provider_file(provider)) {
+            Err(Error::Damaged { .. }) => Ok(None),
+            read => read,
+        }
     }
 
     /// The pauses that are in force.

@@ -42,6 +42,11 @@ impl Root {
         self.0.join("daemon.yaml")
     }
 
+    /// What a daemon in the background prints.
+    pub fn log_file(&self) -> PathBuf {
+        self.0.join("daemon.log")
+    }
+
     pub fn profiles(&self, repo: &Path) -> PathBuf {
         self.0.join("profiles").join(repo_key(repo))
     }

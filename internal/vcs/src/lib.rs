@@ -18,6 +18,7 @@ mod path_set;
 mod preflight;
 mod remote;
 mod repo;
+mod stale_locks;
 mod worktree;
 
 pub use error::Error;

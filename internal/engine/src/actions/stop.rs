@@ -31,7 +31,12 @@ impl Engine {
             };
             match claimed {
                 Some(claimed) => break claimed,
-                None if Instant::now() < deadline => dir.request_cancel()?,
+                // Once the work is committed, asking again would only keep interrupting the last steps.
+                None if Instant::now() < deadline => {
+                    if !dir.cancel_requested() && !self.state(id).is_ok_and(|state| state.is_accepted()) {
+                        dir.request_cancel()?;
+                    }
+                }
                 None => {
                     return Err(Error::Refused(format!(
                         "{id} has been asked to stop, and has not yet. See `galley task logs {id} -f`"

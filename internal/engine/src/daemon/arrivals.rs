@@ -42,10 +42,16 @@ impl Arrivals {
         self.unsettled.insert(name, (change, Instant::now() + wait));
     }
 
-    /// A file that a scan found, and of which no event has told.
-    pub fn found(&mut self, root: &Root, place: Place) {
-        let wait = if self.impatient { Duration::ZERO } else { time_to_settle(root, &place) };
-        self.unsettled.entry(place.name).or_insert((FileChange::Written, Instant::now() + wait));
+    /// Files that a scan found, and of which no event has told. The fresh ones settle together, so that their
+    /// priorities decide which starts first.
+    pub fn found(&mut self, root: &Root, places: Vec<Place>) {
+        let wait = |place| if self.impatient { Duration::ZERO } else { time_to_settle(root, place) };
+        let waits: Vec<Duration> = places.iter().map(wait).collect();
+        let (now, longest) = (Instant::now(), waits.iter().copied().max().unwrap_or_default());
+        for (place, wait) in places.into_iter().zip(waits) {
+            let due = if wait.is_zero() { now } else { now + longest };
+            self.unsettled.entry(place.name).or_insert((FileChange::Written, due));
+        }
     }
 
     pub fn is_unsettled(&self, name: &str) -> bool {

@@ -45,6 +45,10 @@ impl DaemonControl {
         self.wake(Wake::Look);
     }
 
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.brake.after_this_step.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn brake(&self) -> Arc<Brake> {
         self.brake.clone()
     }

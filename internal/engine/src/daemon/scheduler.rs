@@ -13,7 +13,6 @@ use jiff::Timestamp;
 
 use super::arrivals::Arrivals;
 use super::control::{DaemonControl, Wake};
-use super::notifications::Notifications;
 use crate::claimed::Claimed;
 use crate::intake::Arrival;
 use crate::{Engine, Result, Summary};
@@ -34,8 +33,8 @@ pub(super) struct Scheduler {
     ranks: HashMap<String, (Rank, Option<SystemTime>)>,
     /// Queued files whose id another process holds, and since when.
     busy: HashMap<String, Instant>,
-    /// Files in `tasks/running` that are not ours: another daemon's, or a dead one's to resume.
-    foreign: HashMap<String, TaskId>,
+    /// Files in `tasks/running` that are not ours: another daemon's, or a dead one's to resume; and since when.
+    foreign: HashMap<String, (TaskId, Instant)>,
     /// Each running task's repository.
     running: HashMap<TaskId, Option<PathBuf>>,
     /// Trouble that has been reported once, and is tried again at each scan.
@@ -43,7 +42,6 @@ pub(super) struct Scheduler {
     /// Tasks whose journal could not be written, and when.
     stalled: HashMap<TaskId, Instant>,
     failures: usize,
-    notifications: Notifications,
     awake: Option<KeepAwake>,
 }
 
@@ -59,7 +57,6 @@ impl Scheduler {
             reported: HashSet::new(),
             stalled: HashMap::new(),
             failures: 0,
-            notifications: Notifications::default(),
             awake: None,
         }
     }
@@ -74,7 +71,8 @@ impl Scheduler {
 
     /// Nothing runs, and whatever is left in the queue cannot run now.
     pub fn is_drained(&self) -> bool {
-        !self.is_running() && self.busy.values().all(|since| since.elapsed() >= BUSY_PATIENCE)
+        let mut held = self.busy.values().chain(self.foreign.values().map(|(_, since)| since));
+        !self.is_running() && held.all(|since| since.elapsed() >= BUSY_PATIENCE)
     }
 
     /// Whether this queued file has been read as it is now.
@@ -83,9 +81,8 @@ impl Scheduler {
             || self.ranks.get(&place.name).is_some_and(|(_, read)| *read == modified(engine, place))
     }
 
-    /// Waits for the last notifications, and gives the number of tasks that failed.
-    pub fn finish(self) -> usize {
-        self.notifications.wait();
+    /// How many tasks have failed, or could not go on.
+    pub fn failures(&self) -> usize {
         self.failures
     }
 
@@ -101,7 +98,8 @@ impl Scheduler {
             let path = engine.root.file(&place);
             let id = peek_task(&path).id;
             if path.exists() && !self.running.contains_key(&id) {
-                self.foreign.insert(place.name, id);
+                let since = self.foreign.get(&place.name).map_or_else(Instant::now, |&(_, since)| since);
+                self.foreign.insert(place.name, (id, since));
             }
         }
     }
@@ -110,14 +108,20 @@ impl Scheduler {
         for name in self.busy.keys().filter(|name| !arrivals.is_unsettled(name)).cloned().collect::<Vec<_>>() {
             self.receive(engine, Place { folder: Folder::Queued, name });
         }
-        for (name, id) in self.foreign.clone() {
+        for (name, (id, _)) in self.foreign.clone() {
             let place = Place { folder: Folder::Running, name };
             if let Err(error) = self.recover(engine, &place, &id) {
                 self.foreign.remove(&place.name);
                 self.report(engine, &place.name, &error.to_string());
             }
         }
-        while self.running.len() < engine.config.max_concurrent_tasks() && !engine.root.is_paused() {
+        if !self.queue.is_empty() && engine.root.is_full() {
+            self.report(engine, "The queue is held", &engine.full_disk());
+        }
+        while self.running.len() < engine.config.max_concurrent_tasks()
+            && !engine.root.is_paused()
+            && !self.control.is_stopping()
+        {
             let can_start = |task: &&Summary| !arrivals.is_unsettled(&task.file) && self.can_start(engine, task);
             let Some(name) = self.queue.values().find(can_start).map(|task| task.file.clone()) else { break };
             // The file is read once more under the claim, so what starts is what it says now.
@@ -136,7 +140,7 @@ impl Scheduler {
         self.running.remove(id);
         match outcome {
             Ok(task) if task.status == Status::Queued => self.enqueue(engine, *task),
-            Ok(task) => self.count_ending(engine, &task),
+            Ok(task) => self.count_ending(&task),
             Err(why) => {
                 self.failures += 1;
                 self.stalled.insert(id.clone(), Instant::now());
@@ -162,7 +166,7 @@ impl Scheduler {
         let busy_since = self.busy.remove(&place.name);
         match engine.receive(place) {
             Ok(Arrival::Ready(task)) => return Some(*task),
-            Ok(Arrival::Refused(task)) => self.count_ending(engine, &task.summary()),
+            Ok(Arrival::Refused(task)) => self.count_ending(&task.summary()),
             Ok(Arrival::Busy) => drop(self.busy.insert(place.name.clone(), busy_since.unwrap_or_else(Instant::now))),
             Ok(Arrival::Gone) => {}
             Err(error) => self.report(engine, &place.name, &error.to_string()),
@@ -190,7 +194,7 @@ impl Scheduler {
                         drop(task);
                         self.receive(engine, queued);
                     }
-                    _ => self.count_ending(engine, &task.summary()),
+                    _ => self.count_ending(&task.summary()),
                 }
             }
         }
@@ -218,9 +222,8 @@ impl Scheduler {
         }
     }
 
-    fn count_ending(&mut self, engine: &Engine, task: &Summary) {
+    fn count_ending(&mut self, task: &Summary) {
         self.failures += usize::from(task.status == Status::Failed);
-        self.notifications.send(engine, task);
     }
 
     fn report(&mut self, engine: &Engine, about: &str, trouble: &str) {

@@ -1,6 +1,7 @@
 //! Letting a task into the queue, whether a command brought its file or someone dropped it there.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use galley_contract::{ErrorKind, Failure, Folder, Phase, Status, TaskId, peek_task};
@@ -8,7 +9,7 @@ use galley_store::{At, Place, is_task_file_name};
 
 use super::inputs::with_copies;
 use super::inspect::Sound;
-use crate::claimed::Claimed;
+use crate::claimed::{Claimed, find_file};
 use crate::history::{Event, Order};
 use crate::{ActivityKind, Draft, Engine, Error, Result};
 
@@ -67,18 +68,16 @@ impl Engine {
             return Ok(Arrival::Gone);
         }
         let id = peek_task(&path).id;
-        let Some(mut task) = self.try_claim(&id)? else { return Ok(Arrival::Busy) };
+        let Some(mut task) = self.try_claim(&id)? else {
+            return if self.has_other_file(&id, place) { self.refuse_duplicate(&id, place) } else { Ok(Arrival::Busy) };
+        };
         if path.symlink_metadata().is_err() {
             return Ok(Arrival::Gone);
         }
         // A task that was refused has only held its id for a corrected file.
         let is_taken = task.state.order.is_some() && task.place.as_ref().is_some_and(|own| own != place);
         if is_taken || !task.state.exists() && self.finished_twin(&id).is_some() {
-            let why = format!("{}: another task already has the id {id}. Give this one another `id`", place.name);
-            let Some(twin) = self.try_claim(&self.free_id(&format!("{id}-duplicate"), |_| true))? else {
-                return Ok(Arrival::Busy);
-            };
-            return self.refuse(twin, place, why);
+            return self.refuse_duplicate(&id, place);
         }
         task.place = Some(place.clone());
         match self.read_again(&mut task, &path) {
@@ -92,6 +91,29 @@ impl Engine {
             }
             Err(Error::Store(error)) => Err(error.into()),
             Err(other) => self.refuse(task, place, other.to_string()),
+        }
+    }
+
+    /// Whether a task that someone else holds has a file other than the one at `place`.
+    fn has_other_file(&self, id: &TaskId, place: &Place) -> bool {
+        // Its holder may be moving its file about meanwhile, and any move changes this time.
+        let changed =
+            || self.root.file(place).symlink_metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+        let before = changed();
+        let own = self.state(id).ok().filter(|it| it.order.is_some()).and_then(|it| find_file(&self.root, id, &it));
+        own.is_some_and(|own| own != *place) && changed() == before
+    }
+
+    /// The fault is recorded under an id of its own, so that the other task's history is not touched.
+    fn refuse_duplicate(&self, id: &TaskId, place: &Place) -> Result<Arrival> {
+        let _one_daemon = self.root.lock("duplicates")?;
+        if self.root.file(place).symlink_metadata().is_err() {
+            return Ok(Arrival::Gone);
+        }
+        let why = format!("{}: another task already has the id {id}. Give this one another `id`", place.name);
+        match self.try_claim(&self.free_id(&format!("{id}-duplicate"), |_| true))? {
+            Some(twin) => self.refuse(twin, place, why),
+            None => Ok(Arrival::Busy),
         }
     }
 

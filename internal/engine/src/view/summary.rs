@@ -142,7 +142,7 @@ impl Engine {
     }
 
     /// A file with no history: a draft, a fresh drop, or the Go program's.
-    pub(super) fn summary_of_file(&self, place: &Place) -> Summary {
+    pub(crate) fn summary_of_file(&self, place: &Place) -> Summary {
         let path = self.root.file(place);
         let peek = peek_task(&path);
         let by_folder = match place.folder {

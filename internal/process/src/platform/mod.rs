@@ -84,6 +84,12 @@ pub fn exit_notice(pid: Pid) -> io::Result<OwnedFd> {
     system::exit_notice(pid).map_or_else(|| exit_notice_by_thread(pid), Ok)
 }
 
+/// Whether our child `pid` has exited 0. It is not reaped.
+pub fn has_succeeded(pid: Pid) -> bool {
+    let status = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG);
+    status.is_ok_and(|status| status.is_some_and(|status| status.exit_status() == Some(0)))
+}
+
 fn exit_notice_by_thread(pid: Pid) -> io::Result<OwnedFd> {
     let (reader, writer) = io::pipe()?;
     std::thread::Builder::new().name("await-exit".into()).spawn(move || {

@@ -1,9 +1,7 @@
-use std::time::Duration;
-
-use galley_contract::{DaemonOverrides, parse_duration};
 use galley_engine::DaemonOptions;
 use serde_json::json;
 
+use super::settings::Settings;
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
 use crate::terminal::progress;
@@ -16,59 +14,20 @@ pub struct Args {
     /// Run what can run, then exit: 1 if any task failed
     #[arg(long)]
     once: bool,
+    /// Leave the terminal's session, as `daemon start` has it do
+    #[arg(long, hide = true)]
+    detached: bool,
     #[command(flatten)]
     settings: Settings,
 }
 
-/// Flags that outrank daemon.yaml.
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Settings, over those of daemon.yaml")]
-pub struct Settings {
-    /// The supervisor of tasks and profiles that name none [default: claude]
-    #[arg(long, value_name = "CLI")]
-    supervisor: Option<String>,
-    /// How many tasks run at once [default: 2]
-    #[arg(long, value_name = "N")]
-    max_concurrent_tasks: Option<usize>,
-    /// How many run at once in one repository [default: 0, no limit]
-    #[arg(long, value_name = "N")]
-    max_concurrent_per_repo: Option<usize>,
-    /// How often to rescan the queue and look at pull requests [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    poll_interval: Option<Duration>,
-    /// How long an agent may be silent outside a tool call [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    idle_timeout: Option<Duration>,
-    /// How long a stop waits for the running steps [default: 5m]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    shutdown_timeout: Option<Duration>,
-}
-
-impl From<Settings> for DaemonOverrides {
-    fn from(flags: Settings) -> Self {
-        let Settings {
-            supervisor,
-            max_concurrent_tasks,
-            max_concurrent_per_repo,
-            poll_interval,
-            idle_timeout,
-            shutdown_timeout,
-        } = flags;
-        Self {
-            supervisor,
-            max_concurrent_tasks,
-            max_concurrent_per_repo,
-            poll_interval,
-            idle_timeout,
-            shutdown_timeout,
-        }
-    }
-}
-
 impl Args {
     pub fn run(self, context: &Context) -> Result {
+        if self.detached {
+            rustix::process::setsid()?;
+        }
         let mut options = DaemonOptions::default();
-        (options.once, options.overrides) = (self.once, self.settings.into());
+        (options.once, options.overrides) = (self.once, self.settings.overrides());
         let failed = context.reader()?.observed(progress::log).run_daemon(&options, &stop_on_signals(false)?)?;
         context.print(&json!({"failed": failed}), String::new)?;
         exit(failed == 0 || !self.once)

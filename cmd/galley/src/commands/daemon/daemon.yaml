@@ -1,0 +1,37 @@
+# Galley's settings for every repository. Each key is optional; the first six show their defaults.
+# A running daemon reads this file again when it changes, and keeps its last good settings if it has faults.
+
+# Who rules on the work, unless a task or a profile says otherwise.
+supervisor: claude
+
+# How many tasks a daemon runs at once: in all, and in one repository (0 is no limit).
+max_concurrent_tasks: 2
+max_concurrent_per_repo: 0
+
+# How often to look at pull requests and rescan the queue. New tasks do not wait for this.
+poll_interval: 10s
+
+# An agent that is silent this long, outside a tool call, is stopped.
+idle_timeout: 10m
+
+# How long `galley daemon stop` lets the running steps finish.
+shutdown_timeout: 5m
+
+# No agent starts once a day's metered runs have cost this much.
+# max_daily_cost_usd: 50
+
+# Shared build servers that may outlive a step.
+# spare_processes: [sccache]
+
+# Keys for `cli: glm` and `cli: kimi`. Each goes to its own provider only.
+# glm_api_key: your-key
+# kimi_api_key: your-key
+
+# Programs that a task can name as its `cli`. The prompt is on stdin.
+# agents:
+#   aider: {command: [aider, --yes, --message-file, /dev/stdin]}
+
+# A command to run when a task ends with one of these statuses.
+# notifications:
+#   on: [failed, needs_supervisor_review]
+#   command: ~/bin/notify-desktop.sh

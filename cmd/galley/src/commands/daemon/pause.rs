@@ -1,0 +1,16 @@
+use serde_json::json;
+
+use crate::context::{Context, Result};
+
+/// Start no more tasks until `resume`; those that are running go on
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        context.reader()?.created()?.pause()?;
+        context.print(&json!({"paused": true}), || {
+            "Paused. Running tasks go on, and no other starts until `galley daemon resume`.".to_owned()
+        })
+    }
+}

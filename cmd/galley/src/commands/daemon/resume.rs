@@ -1,0 +1,26 @@
+use galley_contract::{printable, some_of};
+use serde_json::json;
+
+use crate::context::{Context, Result};
+
+/// Let tasks start again, and try paused providers again now
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result {
+        let engine = context.reader()?;
+        let (was_paused, pauses) = (engine.root().is_paused(), engine.root().provider_pauses()?);
+        let providers: Vec<String> = pauses.into_iter().map(|pause| pause.provider).collect();
+        engine.resume()?;
+        let has_daemon = !engine.root().daemons()?.is_empty();
+        context.print(&json!({"paused": false, "providers": providers}), || {
+            let lifted = was_paused.then_some("the queue").into_iter().chain(providers.iter().map(String::as_str));
+            let news = match printable(&some_of(lifted, 8)) {
+                nothing if nothing.is_empty() => "Nothing was paused.".to_owned(),
+                lifted => format!("Resumed {lifted}."),
+            };
+            if has_daemon { news } else { news + " No daemon is running; start one with `galley daemon start`." }
+        })
+    }
+}
