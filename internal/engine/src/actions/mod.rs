@@ -14,7 +14,7 @@ use crate::{Engine, Result};
 
 impl Engine {
     /// Does some work on a claimed task's worktree outside a run, after ending whatever a dead daemon left in it.
-    fn attend<T>(&self, task: &mut Claimed, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
+    pub(crate) fn attend<T>(&self, task: &mut Claimed, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
         let custody = self.new_custody();
         task.take_custody(&custody, self.spared())?;
         let outcome = work(&mut Run::new(self, task, &custody));

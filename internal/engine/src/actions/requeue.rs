@@ -25,7 +25,7 @@ impl Engine {
         let mut claimed = self.claim(&task.id)?;
         if claimed.state.order.is_none() {
             claimed = self.queue_anew(claimed, task, how.reason.clone())?;
-            if how.revision_request.is_none() {
+            if how.revision_request.is_none() && !how.update {
                 return Ok(claimed.id.clone());
             }
         }
@@ -58,7 +58,11 @@ impl Engine {
         {
             self.root.resume_provider(provider)?;
         }
-        task.record(Event::Requeued { order, reason: how.reason, request })?;
+        // It may have been archived, and no longer followed.
+        if task.state.forged.open_pull().is_some() {
+            self.follow(&id)?;
+        }
+        task.record(Event::Requeued { order, reason: how.reason, request, update: how.update })?;
         Ok(task.file()?)
     }
 

@@ -30,6 +30,11 @@ impl Engine {
                 "only a task that stopped short of its commit can be. See `galley task show {id}`"
             )));
         }
+        if task.state.submission_is_stale {
+            return Err(refused(&format_args!(
+                "its last submission lacks commits that have been merged in since. Requeue it with `galley task requeue {id}`"
+            )));
+        }
         // The gates hold as the profiles have them now, not only as they were when the task ran.
         let (tree, overruled) = self.attend(&mut task, |run| {
             run.overrule().and_then(|_| run.configure_for_approval()).map_err(|why| refused(&why))?;

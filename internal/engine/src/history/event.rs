@@ -10,6 +10,8 @@ use galley_contract::{
 use galley_review::{Answer, Inspected, Ledger, Pick};
 use serde::{Deserialize, Serialize};
 
+use super::PullEvent;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(crate) enum Event {
@@ -29,6 +31,9 @@ pub(crate) enum Event {
         order: Box<Order>,
         reason: Option<String>,
         request: Option<String>,
+        /// The base is to be merged in first.
+        #[serde(default)]
+        update: bool,
     },
     /// The file took another name, because its own was in use in the folder that it moved to.
     FileRenamed {
@@ -49,6 +54,11 @@ pub(crate) enum Event {
     CheckedOut,
     /// Someone deleted it.
     WorktreeLost,
+    /// The remote has commits that the task has to take in, and with `update` so does the base.
+    SyncWanted {
+        update: bool,
+    },
+    Synced,
     /// The branch or the base moved on, and the work with it.
     Moved(Position),
     /// The inputs are in place and set-up has run. `tree` is what an attempt has to improve on.
@@ -104,6 +114,7 @@ pub(crate) enum Event {
     },
     Approved(Approval),
     Archived,
+    Pull(PullEvent),
 }
 
 /// A task as it was admitted, with everything that was relative made absolute.
@@ -116,6 +127,9 @@ pub(crate) struct Order {
     pub folder: Option<RepoPath>,
     /// The base as it stood when the task was first seen. A repository with no commits has none.
     pub base: Option<CommitId>,
+    /// The branch that `base` was the tip of, as a full ref.
+    #[serde(default)]
+    pub base_branch: Option<String>,
     /// One for each of the task's `files`: the name of its copy under `inputs/`, which is its content's digest.
     pub copies: Vec<String>,
 }
@@ -147,6 +161,12 @@ pub(crate) struct Position {
     /// Further parents of the next commit.
     pub merged: Vec<CommitId>,
     pub conflicts: Vec<RepoPath>,
+    /// The files hold work that has not been accepted, so submitting them as they are is progress.
+    #[serde(default)]
+    pub holds_work: bool,
+    /// For a merge commit that no executor has described.
+    #[serde(default)]
+    pub subject: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -12,6 +12,8 @@ const MOST_REFUSALS: usize = 3;
 pub(crate) enum Step {
     Configure,
     CheckOut,
+    /// Takes in what people pushed, and the base if that was asked for.
+    Sync,
     SetUp,
     WriteSkeletons,
     StartAttempt,
@@ -24,6 +26,7 @@ pub(crate) enum Step {
     /// The gate, and the commit if it passes.
     Conclude,
     CommitApproved,
+    Publish,
     Release,
     Finish,
     SendBack(Setback),
@@ -36,12 +39,17 @@ pub(crate) fn next(state: &State) -> Option<Step> {
         return None;
     }
     let Some(settings) = state.settings.as_deref().filter(|_| state.configured) else { return Some(Step::Configure) };
-    Some(if state.is_accepted() {
+    let is_unpublished = settings.pr.enabled && state.commit.is_some() && !state.delivered;
+    Some(if state.is_accepted() && !is_unpublished && !state.sync_due {
         if state.released { Step::Finish } else { Step::Release }
-    } else if !state.has_worktree || state.released {
+    } else if !state.has_worktree || state.released || state.files_lag {
         Step::CheckOut
+    } else if state.sync_due && state.tree.is_some() {
+        Step::Sync
     } else if !state.prepared {
         Step::SetUp
+    } else if state.is_accepted() {
+        Step::Publish
     } else if state.approval.is_some() {
         Step::CommitApproved
     } else if settings.skeleton.is_some() && !state.skeletons_accepted && state.attempts.is_empty() {

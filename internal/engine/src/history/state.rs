@@ -13,12 +13,12 @@ use galley_store::Entry;
 use jiff::Timestamp;
 
 use super::attempt::Review;
-use super::{AgentRun, Approval, Attempt, Event, Hold, Order, Plan, Position, RunResult};
+use super::{AgentRun, Approval, Attempt, Event, Forged, Hold, Order, Plan, Position, PullEvent, RunResult};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct State {
     /// `None` until the first event.
-    status: Option<Status>,
+    pub(super) status: Option<Status>,
     pub file: String,
     pub goal: String,
     pub order: Option<Arc<Order>>,
@@ -28,6 +28,8 @@ pub(crate) struct State {
     pub failure: Option<Failure>,
     /// What people asked for since the task was written, oldest first.
     pub requests: Vec<String>,
+    /// The logs of the forge's failing checks, until a revision is accepted.
+    pub ci_logs: Vec<String>,
 
     pub settings: Option<Arc<Settings>>,
     /// False from a requeue until the profiles have been read again.
@@ -37,6 +39,12 @@ pub(crate) struct State {
     pub plan: Option<Plan>,
     /// The last move of the branch or the base, until a commit takes it in.
     pub position: Option<Position>,
+    /// The remote's branch has to be looked at before the work goes on, and the base merged in.
+    pub sync_due: bool,
+    pub update_due: bool,
+    /// The worktree's files, and the last submission, are from before the last move.
+    pub files_lag: bool,
+    pub submission_is_stale: bool,
     /// The tip of the branch, once that is no longer the base.
     pub head: Option<CommitId>,
     /// The last tree that stood for the worktree's files.
@@ -48,6 +56,8 @@ pub(crate) struct State {
     pub released: bool,
     pub kept_because: Option<String>,
     pub prepared: bool,
+    /// `tree` has the `commit: true` inputs in it, perhaps edited since, so they must not be placed again.
+    pub holds_inputs: bool,
     pub setup_plan: Option<Vec<SetupCommand>>,
     pub skeletons: Option<Vec<Skeleton>>,
     pub skeletons_accepted: bool,
@@ -63,6 +73,11 @@ pub(crate) struct State {
     pub passes_on_base: BTreeSet<String>,
     pub approval: Option<Approval>,
     pub commit: Option<CommitId>,
+    /// The last commit has been published, or has no pull request left to go to.
+    pub delivered: bool,
+    /// How many attempts there were at the last push.
+    pub published_attempts: usize,
+    pub forged: Forged,
 
     pub usage: Usage,
     /// How often each agent has run, by name, and the conversation that it left.
@@ -142,7 +157,7 @@ impl State {
                 self.goal = if goal.is_empty() { std::mem::take(&mut self.goal) } else { goal };
                 (self.status, self.failure) = (Some(Status::Failed), Some(failure));
             }
-            Event::Requeued { order, request, .. } => self.requeue(*order, request, at),
+            Event::Requeued { order, request, update, .. } => self.requeue(*order, request, update, at),
             Event::FileRenamed { file } => self.file = file,
             Event::Started => (self.status, self.hold) = (Some(Status::Running), None),
             Event::Parked { hold } => (self.status, self.hold) = (Some(Status::Queued), hold),
@@ -152,15 +167,15 @@ impl State {
             }
             Event::WorktreePlanned(plan) => (self.plan, self.owns_folder) = (Some(plan), true),
             Event::WorktreeLost => (self.has_worktree, self.owns_folder, self.prepared) = (false, false, false),
-            Event::CheckedOut => (self.has_worktree, self.released, self.kept_because) = (true, false, None),
-            Event::Moved(position) => {
-                (self.base, self.head) = (Some(position.base.clone()), Some(position.head.clone()));
-                self.tree = Some(position.tree.clone());
-                self.seed = self.tree.clone().filter(|_| position.merged.is_empty());
-                self.position = Some(position);
+            Event::CheckedOut => {
+                (self.has_worktree, self.released, self.kept_because, self.files_lag) = (true, false, None, false);
             }
+            Event::SyncWanted { update } => self.want_sync(update),
+            Event::Synced => (self.sync_due, self.update_due) = (false, false),
+            Event::Moved(position) => self.move_to(position, at),
+            Event::Pull(event) => self.apply_to_pull(event),
             Event::Prepared { tree } => {
-                self.prepared = true;
+                (self.prepared, self.holds_inputs) = (true, true);
                 self.start_from(tree);
             }
             Event::SkeletonsAccepted { tree } => {
@@ -181,7 +196,7 @@ impl State {
                     (true, kept.is_some(), self.prepared && kept.is_some());
                 (self.owns_folder, self.kept_because) = (kept.is_some(), kept);
             }
-            Event::Finished => self.status = Some(Status::Accepted),
+            Event::Finished => self.status = Some(self.forged.resting_status()),
             Event::Stopped { failure } => {
                 if let Some(attempt) = self.attempts.last_mut().filter(|attempt| attempt.ended.is_none()) {
                     attempt.failure = Some(failure.clone());
@@ -191,6 +206,7 @@ impl State {
             Event::Dismissed { finding, reason, by } => drop(self.ledger.dismiss(finding, &reason, &by)),
             Event::Approved(approval) => {
                 (self.status, self.failure, self.approval) = (Some(Status::Running), None, Some(approval));
+                (self.sync_due, self.update_due) = (false, false);
                 self.attempts.iter_mut().for_each(|attempt| attempt.superseded = false);
             }
             Event::Archived => self.status = Some(Status::Archived),
@@ -202,7 +218,7 @@ impl State {
         let Some(attempt) = self.attempts.last_mut() else { return };
         match event {
             Event::Staged(staged) => {
-                self.tree = Some(staged.tree.clone());
+                (self.tree, self.submission_is_stale) = (Some(staged.tree.clone()), false);
                 (attempt.staged, attempt.checks, attempt.review) = (Some(*staged), None, Review::default());
             }
             Event::Unstaged { by_hook } => {
@@ -222,10 +238,23 @@ impl State {
                 (attempt.accepted, attempt.ended, attempt.failure) = (true, Some(at), None);
                 (self.seed, self.tree, self.position) = (Some(tree.clone()), Some(tree), None);
                 self.head = commit.clone().or(self.head.take());
-                self.commit = commit;
+                (self.commit, self.delivered, self.ci_logs) = (commit, false, Vec::new());
             }
             _ => {}
         }
+    }
+
+    fn apply_to_pull(&mut self, event: PullEvent) {
+        match &event {
+            PullEvent::Published { .. } => (self.delivered, self.published_attempts) = (true, self.attempts.len()),
+            // A running task has its worktree to release first.
+            PullEvent::Ended(_) if self.status() == Status::Running => self.delivered = true,
+            PullEvent::Ended(ending) => {
+                (self.status, self.failure, self.delivered) = (Some(ending.status()), None, true)
+            }
+            _ => {}
+        }
+        self.forged.apply(event);
     }
 
     fn start_from(&mut self, tree: TreeId) {
@@ -233,35 +262,6 @@ impl State {
             self.seed = Some(tree.clone());
         }
         self.tree = Some(tree);
-    }
-
-    fn enqueue(&mut self, order: Order, at: Timestamp) {
-        self.goal = order.task.goal.clone();
-        self.prepared &=
-            self.order.as_ref().is_some_and(|old| (&old.task.files, &old.copies) == (&order.task.files, &order.copies));
-        (self.status, self.order, self.queued_at) = (Some(Status::Queued), Some(Arc::new(order)), at);
-        (self.configured, self.failure, self.hold) = (false, None, None);
-    }
-
-    /// With nothing new asked for, the task goes on from the step at which it stopped.
-    fn requeue(&mut self, order: Order, request: Option<String>, at: Timestamp) {
-        let (brief, was_done) = (self.brief(), self.is_accepted() && self.failure.is_none());
-        self.requests.extend(request);
-        self.enqueue(order, at);
-        let asks_more = was_done || brief != self.brief();
-        (self.earlier_attempts, self.earlier_rounds) = (self.attempts.len(), self.ledger.round());
-        (self.approval, self.setup_plan) = (None, None);
-        self.skeletons = self.skeletons.take().filter(|_| self.skeletons_accepted);
-        let Some(attempt) = self.attempts.last_mut() else { return };
-        attempt.superseded |= attempt.executed.is_some() && (asks_more || attempt.setback.is_some());
-        if attempt.executed.is_none() {
-            self.earlier_attempts -= 1;
-        }
-        if !attempt.superseded && !attempt.accepted {
-            // The profiles may have changed, and with them what the checks are.
-            (attempt.checks, attempt.failure, attempt.rewrites) = (None, None, 0);
-            attempt.review.faults.clear();
-        }
     }
 
     fn count_run(&mut self, run: AgentRun, result: RunResult) {

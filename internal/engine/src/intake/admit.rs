@@ -136,7 +136,7 @@ impl Engine {
             task.record(Event::Queued { file: draft.file_name(), order, reason: None })?;
         } else {
             let reason = if is_waiting { "its file was edited" } else { "its file was moved back to the queue" };
-            task.record(Event::Requeued { order, reason: Some(reason.to_owned()), request: None })?;
+            task.record(Event::Requeued { order, reason: Some(reason.to_owned()), request: None, update: false })?;
         }
         Ok(())
     }

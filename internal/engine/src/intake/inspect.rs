@@ -122,12 +122,17 @@ impl Engine {
         let origin = earlier.map_or(draft.origin.clone(), |earlier| earlier.origin.clone());
         let repo = self.find_repo(&task, origin.as_deref(), earlier, &mut document);
         let folder = repo.as_ref().and_then(|repo| repo.folder().cloned());
-        let (mut profiles, mut base, mut elsewhere) = (Profiles::default(), None, Report::default());
+        let (mut profiles, mut elsewhere) = (Profiles::default(), Report::default());
+        let (mut base, mut base_branch) = (None, None);
         if let Some(repo) = &repo {
             let kept = earlier.filter(|it| it.repo == repo.root() && it.task.worktree.base == task.worktree.base);
-            base = kept
-                .and_then(|it| it.base.clone())
-                .map_or_else(|| self.find_base(&task, repo, &mut document), |it| Ok(Some(it)))?;
+            (base, base_branch) = match kept.filter(|it| it.base.is_some()) {
+                Some(kept) => (kept.base.clone(), kept.base_branch.clone()),
+                None => match self.find_base(&task, repo, &mut document)? {
+                    Some((name, commit)) => (Some(commit), repo.branch_named(&name)?),
+                    None => (None, None),
+                },
+            };
             (profiles, elsewhere) = self.profiles(repo, base.as_ref())?;
             check_worktree(&task, repo, &mut document)?;
         }
@@ -142,7 +147,8 @@ impl Engine {
         let mut report = document.report;
         report.extend(elsewhere);
         let sound = repo.filter(|_| report.is_valid()).map(|repo| {
-            let order = Order { task, origin, repo: repo.root().to_owned(), folder, base, copies: Vec::new() };
+            let order =
+                Order { task, origin, repo: repo.root().to_owned(), folder, base, base_branch, copies: Vec::new() };
             Sound { id, order, sources, resolved }
         });
         Ok((sound, report))
@@ -175,10 +181,12 @@ impl Engine {
             .ok()
     }
 
-    fn find_base(&self, task: &Task, repo: &Repo, document: &mut Document<Task>) -> Result<Option<CommitId>> {
+    /// The base, and the name that it was found by.
+    fn find_base(&self, task: &Task, repo: &Repo, document: &mut Document<Task>) -> Result<Option<(String, CommitId)>> {
+        let find = |name: &str| repo.resolve(name).map(|commit| Some((name.to_owned(), commit?)));
         let root = repo.root().display();
         if let Some(named) = &task.worktree.base {
-            let base = repo.resolve(named)?;
+            let base = find(named)?;
             if base.is_none() {
                 document.error(
                     "worktree.base",
@@ -188,7 +196,7 @@ impl Engine {
             }
             return Ok(base);
         }
-        let Some(head) = repo.resolve("HEAD")? else {
+        let Some(head) = find("HEAD")? else {
             document.warn(
                 "scope.cwd",
                 format!("{root} has no commits, so the task cannot start"),
@@ -196,9 +204,12 @@ impl Engine {
             );
             return Ok(None);
         };
-        let Some(branch) = self.profiles(repo, Some(&head))?.0.pr_base() else { return Ok(Some(head)) };
-        let base =
-            repo.resolve(&branch)?.map_or_else(|| repo.resolve(&format!("origin/{branch}")), |base| Ok(Some(base)))?;
+        let profiles = self.profiles(repo, Some(&head.1))?.0;
+        let Some(branch) = profiles.pr_base() else { return Ok(Some(head)) };
+        // It is fetched when the task starts, so this checkout need not have it.
+        let is_fetched = profiles.environment.iter().find_map(|layer| layer.pr.enabled) == Some(true);
+        let base = find(&branch)?.map_or_else(|| find(&format!("origin/{branch}")), |base| Ok(Some(base)))?;
+        let base = base.or(is_fetched.then_some(head));
         if base.is_none() {
             let message = format!("the profile's `pr.base` is {branch:?}, which {root} does not have");
             document.error("worktree.base", message, "Fetch that branch, correct the profile, or set `worktree.base`");

@@ -8,7 +8,7 @@ use galley_vcs::{Repo, Start, Worktree};
 
 use super::{Halt, Result, Run, known};
 use crate::ActivityKind;
-use crate::history::{Event, Plan, Position};
+use crate::history::{Event, Plan};
 
 impl Run<'_> {
     pub(super) fn check_out(&mut self) -> Result {
@@ -118,21 +118,15 @@ impl Run<'_> {
     }
 
     /// Makes `tip`, which descends from the branch's last known tip, the new one, with any unaccepted work on top.
-    pub(super) fn take_in(&mut self, repo: &Repo, tip: CommitId) -> Result {
-        let start = self.start(repo)?;
-        let merge = repo.replay(&start.tree, &start.head, &tip)?;
-        let merged = self.task.state.merged().to_vec();
+    fn take_in(&mut self, repo: &Repo, tip: CommitId) -> Result {
+        let mut position = self.position(repo)?;
+        let head = std::mem::replace(&mut position.head, tip.clone());
+        super::sync::replay(repo, &mut position, &head, &tip)?;
         self.say(
             ActivityKind::Note,
             &format!("Keeping the commits that were added to the branch, up to {}", tip.short()),
         );
-        self.record(Event::Moved(Position {
-            base: start.base,
-            head: tip,
-            tree: merge.tree,
-            merged,
-            conflicts: merge.conflicts,
-        }))
+        self.record(Event::Moved(position))
     }
 }
 

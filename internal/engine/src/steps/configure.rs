@@ -1,8 +1,9 @@
 //! Fixing the base and the settings, and finding what would fail later before any model is paid.
 
-use galley_contract::{CommitId, ErrorKind, Failure, Permission, Phase, Resolved, Settings, Status, resolve, some_of};
+use galley_contract::{CommitId, ErrorKind, Failure, Permission, Phase, Resolved, Settings, resolve};
 use galley_vcs::Repo;
 
+use super::upstream::{Upstream, recorded_base};
 use super::{Halt, Result, Run};
 use crate::ActivityKind;
 use crate::history::{Event, Order};
@@ -57,53 +58,18 @@ impl Run<'_> {
             .map_err(|why| Halt::Stop(Failure::new(Phase::Setup, ErrorKind::SetupFailed, why)))
     }
 
-    fn choose_base(&self, order: &Order, repo: &Repo) -> Result<CommitId> {
-        let recorded = order.base.clone().ok_or_else(|| {
-            Halt::Error(format!("{} has no commits to start from. Make a first commit there", order.repo.display()))
-        })?;
-        if order.task.worktree.base.is_some() {
-            return Ok(recorded);
+    /// The profiles at the base as it was first seen say whether a newer one is to be fetched.
+    fn choose_base(&mut self, order: &Order, repo: &Repo) -> Result<CommitId> {
+        let first_seen = recorded_base(order)?;
+        let pr = self.resolve(order, repo, &first_seen)?.settings.pr;
+        let Upstream { parts, target } = self.upstream(order, repo, &pr, false)?;
+        target.map_or(Ok(()), |target| self.aim_at(target))?;
+        if parts.iter().all(|(_, commit)| *commit == first_seen) {
+            return Ok(first_seen);
         }
-        let mut base: Option<CommitId> = None;
-        for id in &order.task.depends_on {
-            let dependency = self.engine.summary(id)?;
-            let elsewhere = |other: &std::path::PathBuf| {
-                *other != order.repo && !self.engine.repo_at(other).is_ok_and(|it| it.main_root() == repo.main_root())
-            };
-            let Some(commit) = dependency.commit.filter(|_| !dependency.repo.as_ref().is_some_and(elsewhere)) else {
-                continue;
-            };
-            if dependency.status == Status::Merged {
-                continue;
-            }
-            self.say(ActivityKind::Note, &format!("Starting from {id}'s commit {}", commit.short()));
-            base = Some(match base {
-                None => commit,
-                Some(so_far) => self.join(repo, so_far, commit, id.as_str())?,
-            });
+        for (name, commit) in &parts {
+            self.say(ActivityKind::Note, &format!("Starting from {name} at {}", commit.short()));
         }
-        Ok(base.unwrap_or(recorded))
-    }
-
-    fn join(&self, repo: &Repo, ours: CommitId, theirs: CommitId, their_task: &str) -> Result<CommitId> {
-        if repo.is_ancestor(&theirs, &ours)? {
-            return Ok(ours);
-        }
-        if repo.is_ancestor(&ours, &theirs)? {
-            return Ok(theirs);
-        }
-        let merge = repo.merge(&ours, &theirs)?;
-        if !merge.conflicts.is_empty() {
-            let message = format!(
-                "{their_task} clashes with this task's other dependencies in {}. Merge them on a branch yourself, and \
-                 name that branch in `worktree.base`.",
-                some_of(&merge.conflicts, 10)
-            );
-            return Err(Halt::Stop(Failure::new(Phase::Workspace, ErrorKind::MergeConflict, message)));
-        }
-        let commit =
-            repo.commit_merge(&merge.tree, [&ours, &theirs], &format!("Merge {their_task} for {}", self.task.id))?;
-        repo.pin(&self.task.id, "base", &commit)?;
-        Ok(commit)
+        self.join(repo, &parts)
     }
 }

@@ -43,6 +43,7 @@ pub(crate) fn work_order(id: &str, order: &Order, settings: &Settings, state: &S
         state.attempts.iter().rev().find(|attempt| attempt.executed.is_some()).and_then(|it| it.setback.as_ref());
     // A crash or an empty attempt does not answer what the checks or reviewers said before it.
     let standing = state.last_objection().filter(|objection| Some(*objection) != last);
+    let setbacks = last.into_iter().chain(standing);
     let budget = settings.limits.loop_budget;
     ExecutorRequest {
         task_id: id.to_owned(),
@@ -62,7 +63,7 @@ pub(crate) fn work_order(id: &str, order: &Order, settings: &Settings, state: &S
         conflicts: state.position.iter().flat_map(|position| position.conflicts.clone()).collect(),
         open_findings: state.ledger.open_findings(&settings.review),
         revision_requests: order.task.revision_requests().into_iter().chain(state.requests.clone()).collect(),
-        feedback: last.into_iter().chain(standing).flat_map(|setback| setback.feedback.clone()).collect(),
+        feedback: setbacks.flat_map(|setback| &setback.feedback).chain(&state.ci_logs).cloned().collect(),
     }
 }
 

@@ -9,11 +9,14 @@ mod commit_message;
 mod conclude;
 mod configure;
 mod execute;
+mod publish;
 mod release;
 mod review;
 mod set_up;
 mod skeletons;
 mod stage;
+mod sync;
+mod upstream;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -76,7 +79,7 @@ impl Step {
     /// How the task stops if the step meets an error.
     pub fn failure_kind(&self) -> (Phase, ErrorKind) {
         match self {
-            Self::Configure | Self::CheckOut => (Phase::Workspace, ErrorKind::WorkspaceFailed),
+            Self::Configure | Self::CheckOut | Self::Sync => (Phase::Workspace, ErrorKind::WorkspaceFailed),
             Self::SetUp | Self::WriteSkeletons => (Phase::Setup, ErrorKind::SetupFailed),
             Self::StartAttempt | Self::Execute | Self::SendBack(_) => (Phase::Executor, ErrorKind::ExecutorFailed),
             Self::Stage => (Phase::ReviewStaging, ErrorKind::ReviewStagingFailed),
@@ -85,6 +88,7 @@ impl Step {
             Self::Conclude | Self::CommitApproved | Self::Release | Self::Finish => {
                 (Phase::Finalize, ErrorKind::FinalizeFailed)
             }
+            Self::Publish => (Phase::Publish, ErrorKind::PublishFailed),
             Self::Stop(failure) => (failure.phase, failure.kind),
         }
     }
@@ -117,6 +121,7 @@ impl<'a> Run<'a> {
         match step {
             Step::Configure => self.configure(),
             Step::CheckOut => self.check_out(),
+            Step::Sync => self.sync(),
             Step::SetUp => self.set_up(),
             Step::WriteSkeletons => self.write_skeletons(),
             Step::StartAttempt => self.start_attempt(),
@@ -127,7 +132,8 @@ impl<'a> Run<'a> {
             Step::Review => self.review(),
             Step::Conclude => self.conclude(),
             Step::CommitApproved => self.commit_approved(),
-            Step::Release => self.release_accepted(),
+            Step::Publish => self.publish(),
+            Step::Release => self.release_finished(self.task.state.forged.open_pull().is_some()),
             Step::Finish => self.record(Event::Finished),
             Step::SendBack(setback) => self.send_back(setback),
             Step::Stop(failure) => Err(Halt::Stop(failure)),

@@ -8,9 +8,11 @@ use crate::history::Event;
 
 impl Run<'_> {
     /// The commit is made, so trouble with the worktree is no reason to fail the task.
-    pub(super) fn release_accepted(&mut self) -> Result {
+    pub fn release_finished(&mut self, pull_is_open: bool) -> Result {
         let keep = if known(self.task.state.plan.as_ref(), "worktree")?.user_placed {
             Some("`worktree.path` names it")
+        } else if pull_is_open {
+            Some("its pull request is open")
         } else {
             (!self.settings()?.cleanup_worktree).then_some("`worktree.cleanup` is off")
         };
@@ -44,8 +46,8 @@ impl Run<'_> {
     }
 
     /// The journal learns of a commit before the worktree does.
-    fn catch_up_with_commit(&mut self) -> Result {
-        let head = self.task.state.head().cloned();
+    pub(super) fn catch_up_with_commit(&mut self) -> Result {
+        let head = self.task.state.head().cloned().filter(|_| !self.task.state.files_lag);
         Ok(self.open_worktree()?.zip(head).map_or(Ok(()), |(worktree, head)| worktree.advance_to(&head))?)
     }
 

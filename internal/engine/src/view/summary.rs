@@ -14,6 +14,8 @@ use crate::{Engine, Error, Result};
 /// A cache of any other version is not read; the journal is.
 const CACHE_VERSION: u32 = 1;
 
+const OPEN: &str = "open";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub id: TaskId,
@@ -51,6 +53,12 @@ pub struct PrView {
     pub conflicts: bool,
 }
 
+impl PrView {
+    pub fn is_open(&self) -> bool {
+        self.status == OPEN
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Cached<T> {
     version: u32,
@@ -71,7 +79,12 @@ impl Summary {
             commit: state.commit.clone(),
             waiting: None,
             error: state.failure.clone(),
-            pr: None,
+            pr: state.forged.pull.as_ref().map(|pull| PrView {
+                url: pull.url.clone(),
+                status: pull.ending.map_or(OPEN, |ending| ending.status().as_str()).to_owned(),
+                failing_checks: pull.health.failing_checks.clone(),
+                conflicts: pull.health.conflicts,
+            }),
             usage: state.usage,
             attempt_count: state.attempts.len(),
             priority: task.map_or(0, |task| task.priority),
@@ -79,9 +92,15 @@ impl Summary {
             file: state.file.clone(),
             queued_at: state.queued_at,
             updated_at: state.updated_at,
-            accepted: state.is_accepted() && matches!(state.status().folder(), Folder::Done | Folder::Archived),
+            accepted: (state.is_accepted() || state.forged.resting_status() == Status::Merged)
+                && matches!(state.status().folder(), Folder::Done | Folder::Archived),
             hold: state.hold.clone(),
         }
+    }
+
+    /// Also once it has been archived.
+    pub(crate) fn is_merged(&self) -> bool {
+        self.accepted && self.pr.as_ref().is_some_and(|pr| pr.status == Status::Merged.as_str())
     }
 
     /// The cache can always be rebuilt, so it is neither synced nor worth an error.
@@ -98,6 +117,9 @@ impl Summary {
             (Status::Draft, _) => format!("galley task queue {id}"),
             (Status::Queued | Status::Running, _) => format!("galley task logs {id} -f"),
             (Status::Archived | Status::Merged | Status::Closed, _) => return None,
+            (Status::PrOpened, _) if self.pr.as_ref().is_some_and(|pr| pr.conflicts) => {
+                format!("galley task requeue {id} --update")
+            }
             (Status::Accepted | Status::PrOpened, _) => format!("galley task diff {id}"),
             (_, Some(CheckFailsOnBase)) => format!("galley task approve {id}"),
             (_, Some(HardStop | HumanDecision | LoopBudgetExhausted | NoProgress)) => {

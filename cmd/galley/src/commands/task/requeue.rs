@@ -17,12 +17,15 @@ pub struct Args {
     /// Something for the executor to do, which the supervisor then checks like a criterion
     #[arg(long, value_name = "TEXT")]
     revision_request: Option<String>,
+    /// Merge the base branch in first; the executor is called only if there are conflicts or a request
+    #[arg(long)]
+    update: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let (engine, mut how) = (context.engine()?, Requeue::default());
-        (how.reason, how.revision_request) = (self.reason, self.revision_request);
+        (how.reason, how.revision_request, how.update) = (self.reason, self.revision_request, self.update);
         let id = engine.requeue(&self.task.find(&engine)?, how)?;
         super::show_outcome(context, &engine, &id)
     }
