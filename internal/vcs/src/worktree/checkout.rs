@@ -63,7 +63,7 @@ impl Worktree {
         self.rescue_edited_context()?;
         self.check_out(&index, start)?;
         // An input that covers a tracked file has just been overwritten.
-        self.restore_context(|_| true)
+        self.restore_context(|_| true).map(drop)
     }
 
     fn check_out(&mut self, index: &Path, start: &Start) -> Result<()> {

@@ -12,9 +12,6 @@ use sha2::{Digest, Sha256};
 use crate::Result;
 use crate::error::At;
 
-/// The fingerprint of nothing.
-pub(super) const ABSENT: &str = "absent";
-
 /// Copies with the modification time, by which git knows whose timestamps are too fresh to trust.
 pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
     let temporary = to.with_extension("galley");
@@ -75,7 +72,7 @@ pub(super) fn fingerprint(path: &Path) -> Result<String> {
             Ok(format!("{:o} {}", found.permissions().mode() & 0o100, hex(&hash.finalize())))
         }
         Ok(found) if found.is_dir() => Ok("folder".to_owned()),
-        _ => Ok(ABSENT.to_owned()),
+        _ => Ok("absent".to_owned()),
     };
     read().at(path)
 }

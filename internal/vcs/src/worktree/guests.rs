@@ -44,6 +44,9 @@ impl Worktree {
     pub fn admit(&mut self, guest: Guest) -> Result<()> {
         self.tidy()?;
         self.settled = false;
+        if guest == Guest::Reviewer {
+            self.memory.notes.edited_context = self.edited_context()?;
+        }
         self.begin_visit(guest)
     }
 
@@ -78,6 +81,10 @@ impl Worktree {
             self.note_litter(path, guest)?;
         }
         let mut undone = BTreeSet::new();
+        if guest == Guest::Reviewer {
+            let (now, before) = (self.edited_context()?, &self.memory.notes.edited_context);
+            undone.extend(self.restore_context(|path| now.contains(path) && !before.contains(path))?);
+        }
         for _ in 0..MOST_PASSES {
             let more = self.tidy_once(guest)?;
             if more.is_empty() {

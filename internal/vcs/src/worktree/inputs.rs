@@ -1,5 +1,6 @@
 //! Copying a task's input files, and the user's `.worktreeinclude` files, into the worktree.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -67,23 +68,37 @@ impl Worktree {
         self.remember()
     }
 
-    /// Copies back each context file that is no longer as it was placed, and whose fingerprint is `wanted`.
-    pub(super) fn restore_context(&self, wanted: impl Fn(&str) -> bool) -> Result<()> {
+    /// The context files that are no longer as they were placed.
+    pub(super) fn edited_context(&self) -> Result<BTreeSet<RepoPath>> {
+        let mut edited = BTreeSet::new();
         for (path, placed) in self.placed_context() {
-            let found = files::fingerprint(&self.on_disk(path))?;
-            let source = placed.source.as_deref().map(Path::new).filter(|source| source.is_file());
-            let is_due = found != placed.fingerprint && wanted(&found) && self.check_destination(path).is_ok();
-            source.filter(|_| is_due).map_or(Ok(()), |source| self.copy_in(source, path))?;
+            if files::fingerprint(&self.on_disk(path))? != placed.fingerprint {
+                edited.insert(path.clone());
+            }
         }
-        Ok(())
+        Ok(edited)
+    }
+
+    /// Copies the `wanted` context files in again, where that is still possible, and names them.
+    pub(super) fn restore_context(&self, wanted: impl Fn(&RepoPath) -> bool) -> Result<Vec<RepoPath>> {
+        let mut restored = Vec::new();
+        for (path, placed) in self.placed_context().filter(|(path, _)| wanted(path)) {
+            let source = placed.source.as_deref().map(Path::new).filter(|source| source.is_file());
+            if let Some(source) = source.filter(|_| self.check_destination(path).is_ok()) {
+                self.copy_in(source, path)?;
+                restored.push(path.clone());
+            }
+        }
+        Ok(restored)
     }
 
     /// Copies out the context files that were edited. They may hold secrets, so they go in no ref.
     pub(super) fn rescue_edited_context(&self) -> Result<()> {
-        for (path, placed) in self.placed_context() {
-            let (from, found) = (self.on_disk(path), files::fingerprint(&self.on_disk(path))?);
-            if found != placed.fingerprint && self.check_destination(path).is_ok() && from.is_file() {
-                let to = self.rescued()?.join(format!("input-{:.12}", digest(&found))).join(path.as_path());
+        for path in self.edited_context()? {
+            let from = self.on_disk(&path);
+            if self.check_destination(&path).is_ok() && from.is_file() {
+                let version = digest(files::fingerprint(&from)?);
+                let to = self.rescued()?.join(format!("input-{version:.12}")).join(path.as_path());
                 files::remove(&to)?;
                 to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(&from, &to)).at(&to)?;
             }

@@ -42,6 +42,8 @@ pub(super) struct Notes {
     pub context: BTreeMap<RepoPath, String>,
     /// What was copied in, whether or not it is submitted.
     pub placed: BTreeMap<RepoPath, Placed>,
+    /// The context files that had been edited before the last reviewer came.
+    pub edited_context: BTreeSet<RepoPath>,
     pub litter: BTreeMap<RepoPath, Litter>,
     /// When each guest had the worktree.
     pub visits: Vec<Visit>,

@@ -91,7 +91,7 @@ impl Worktree {
             files::copy_index(&index, &self.real_index())?;
         }
         self.adopt(&index, tree.clone(), paths.iter().cloned().collect())?;
-        self.restore_context(|fingerprint| fingerprint == files::ABSENT)?;
+        self.restore_context(|path| self.on_disk(path).symlink_metadata().is_err())?;
         self.settled = unfinished.is_none();
         let conflicted = self.memory.notes.conflicted.clone();
         Ok(Submission { tree, patch, paths, excluded: set.exclusions(), unfinished, conflicted, status: scan.status() })

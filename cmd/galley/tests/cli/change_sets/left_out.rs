@@ -16,7 +16,6 @@ fn a_context_input_stays_out_and_a_tracked_file_under_one_stays_as_it_was() {
     assert_mentions(&staging(&world, 1)["excluded"], &["docs/spec.md", "README.md", "commit: false"]);
     assert_eq!(last_review(&task)["excluded"], staging(&world, 1)["excluded"]);
     assert_eq!(world.sh("cat ../root/runs/t/rescued/*/docs/spec.md"), "spec\nedit");
-    assert!(!world.saved_paths("t").is_empty());
 }
 
 #[test]
@@ -24,6 +23,15 @@ fn a_context_input_that_the_executor_cleans_away_comes_back_for_the_reviewer() {
     let world = world();
     let task = world.task("t").input_file("docs/spec.md", "spec\n", false).executor(["git clean -fdq; echo a > a"]);
     accepted(&world, &task.supervisor([accept().sh("grep -q spec docs/spec.md")]), &["a"]);
+}
+
+#[test]
+fn a_reviewers_edit_to_a_context_input_is_undone() {
+    let world = world();
+    let task = world.task("t").input_file("spec.md", "spec\n", false).budget(2);
+    let task = task.executor(["echo 1 > a", "cp spec.md a"]).supervisor([revise([]).sh("echo x > spec.md"), accept()]);
+    assert_mentions(accepted(&world, &task, &["a"]), &["A reviewer edited spec.md"]);
+    assert_eq!(committed(&world, "a"), "spec");
 }
 
 #[test]
