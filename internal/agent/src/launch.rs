@@ -13,8 +13,8 @@ use crate::cli::{Call, Driver, Plan};
 use crate::evidence::{GUARD, PLAN, PlanRecord, STDERR, STDOUT};
 use crate::ready::check_in;
 
-/// Inherited variables that describe Galley's own caller, and would mislead an agent.
-const NOT_INHERITED: [&str; 14] = [
+/// Inherited variables that would mislead an agent, or are none of its business.
+const NOT_INHERITED: [&str; 16] = [
     // From a git hook: they would point the agent's git at the user's checkout.
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -33,6 +33,9 @@ const NOT_INHERITED: [&str; 14] = [
     "GALLEY_RESULT",
     "GALLEY_MODEL",
     "GALLEY_EFFORT",
+    // Only Galley speaks to Azure DevOps.
+    "AZURE_DEVOPS_EXT_PAT",
+    "SYSTEM_ACCESSTOKEN",
 ];
 
 /// What an interrupted Codex sandbox leaves, empty, in each folder that it could write to.

@@ -18,6 +18,7 @@ mod error;
 mod history;
 mod intake;
 mod notifications;
+mod own_review;
 mod panel;
 mod providers;
 mod pulls;
@@ -33,6 +34,7 @@ pub use engine::Engine;
 pub use error::Error;
 pub use history::Approval;
 pub use intake::{Draft, ProfileFiles};
+pub use own_review::{PostedView, ReviewOrder, ReviewView};
 pub use view::{AttemptView, CriterionView, FindingView, PrView, Summary, TaskView};
 
 type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,26 +1,30 @@
 //! Putting a tree before its reviewers. A task's rounds and `galley review` share this.
 
+mod agenda;
+mod programs;
+mod request;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
+pub(crate) use agenda::Agenda;
 use galley_agent::{Job, Outcome, SelectionRequest, Session};
 use galley_contract::{
-    Agent, DiffMode, ErrorKind, Failure, Permission, Phase, RepoPath, ReviewRequest, Role, SUPERVISOR, Settings,
-    TreeId, one_line,
+    Agent, ErrorKind, Failure, Permission, Phase, RepoPath, ReviewRequest, Role, SUPERVISOR, Settings, TreeId,
+    one_line, some_of,
 };
 use galley_process::Custody;
 use galley_review::{Answer, Ledger, Look, Panel, Pick, Subject, check_answer};
 use galley_store::At;
 use galley_vcs::{Patch, Repo};
+use programs::BaseCopy;
+pub(crate) use request::blank_request;
 
-use crate::Engine;
 use crate::history::{AgentRun, Hold, RunResult};
 use crate::steps::Halt;
-
-const RULES_FILES: [&str; 3] = [".galley/review.md", "REVIEW.md", ".codereview.md"];
-const LONGEST_RULES: usize = 32 << 10;
+use crate::{ActivityKind, Engine};
 
 /// A reviewer whose answer cannot be used is asked once more, and no more.
 const MOST_TRIES: usize = 2;
@@ -44,6 +48,8 @@ pub(crate) struct Sitting<'a> {
     /// Already carried to the subject's tree.
     pub ledger: &'a Ledger,
     pub subject: &'a Subject,
+    /// The tree that the rules and the reviewers' own programs come from, which the change has had no hand in.
+    pub trusted: &'a TreeId,
     /// From the base.
     pub whole: &'a Patch,
     /// What everyone is told. The parts that differ between reviewers are filled in here.
@@ -51,20 +57,42 @@ pub(crate) struct Sitting<'a> {
     /// How often each reviewer has run before, and the conversation that it left.
     pub runs: BTreeMap<String, u32>,
     pub sessions: BTreeMap<String, Session>,
-    pub tell: &'a (dyn Fn(&str) + Sync),
+    /// What was wrong with each reviewer's answers so far.
+    pub faults: BTreeMap<String, Vec<String>>,
+    /// Whether `select: auto` has had its turn.
+    pub picked: bool,
+    pub tell: &'a (dyn Fn(ActivityKind, &str) + Sync),
 }
 
 impl Sitting<'_> {
-    /// Asks each of `reviewers`, given with the faults of its answers so far, in parallel. `record` gets every run as
-    /// soon as it ends, so that one reviewer's failure does not cost another's answer.
-    pub fn ask_all(
+    /// Asks those who are `due`; or, if a pick is still to be made among them, makes only that. `record` gets every run
+    /// as soon as it ends, so that one reviewer's failure does not cost another's answer.
+    pub fn hold(
+        mut self,
+        due: &[String],
+        mut record: impl FnMut(AgentRun, RunResult) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        self.complete_common()?;
+        let review = &self.settings.review;
+        let wants_pick = review.auto_select && !self.picked && due.iter().any(|name| name != SUPERVISOR);
+        if let Some(agent) = review.supervisor.as_ref().filter(|_| wants_pick) {
+            return self.select(agent).and_then(|(run, result)| record(run, result));
+        }
+        (self.tell)(ActivityKind::Step, &format!("Round {}: review by {}", self.common.round, due.join(", ")));
+        let agents: Vec<&Agent> = due.iter().map(|name| Ok(self.reviewer(name)?.1)).collect::<Result<_, Halt>>()?;
+        let base = self.copy_base(&agents)?;
+        self.ask_all(due, base.as_ref(), record)
+    }
+
+    fn ask_all(
         &self,
-        reviewers: Vec<(String, Vec<String>)>,
+        reviewers: &[String],
+        base: Option<&BaseCopy>,
         mut record: impl FnMut(AgentRun, RunResult) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
         let (sender, runs) = mpsc::channel();
         std::thread::scope(|scope| {
-            let spawn = |(name, faults): (String, Vec<String>)| {
+            let spawn = |name: String| {
                 let sender = sender.clone();
                 // The reviewer waits for the record: a retry must not start before its first run is on disk.
                 let report = move |run, result| {
@@ -75,9 +103,9 @@ impl Sitting<'_> {
                         .and_then(|()| recorded.recv().ok())
                         .unwrap_or(Err(Halt::Interrupted))
                 };
-                scope.spawn(move || self.ask(&name, faults, &report))
+                scope.spawn(move || self.ask(&name, base, &report))
             };
-            let asking: Vec<_> = reviewers.into_iter().map(spawn).collect();
+            let asking: Vec<_> = reviewers.iter().cloned().map(spawn).collect();
             drop(sender);
             for (run, result, done) in runs {
                 let _ = done.send(record(run, result));
@@ -91,10 +119,12 @@ impl Sitting<'_> {
     fn ask(
         &self,
         name: &str,
-        mut faults: Vec<String>,
+        base: Option<&BaseCopy>,
         report: &dyn Fn(AgentRun, RunResult) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
         let (role, agent, focus) = self.reviewer(name)?;
+        let program = self.as_in_base(agent, base)?;
+        let mut faults = self.faults.get(name).cloned().unwrap_or_default();
         let mut session = self.sessions.get(name).filter(|session| session.fits(agent)).cloned();
         let mut look = self.ledger.look(name, self.subject);
         let mut number = self.runs.get(name).copied().unwrap_or(0);
@@ -102,8 +132,8 @@ impl Sitting<'_> {
             number += 1;
             let request = self.request(name, focus, &look, faults.last())?;
             let dir = self.evidence.join(format!("{name}-{number}"));
-            let tell = |text: &str| (self.tell)(&format!("{name}: {text}"));
-            let job = Job { resume: session.as_ref(), ..self.job(role, agent, &dir, &tell) };
+            let tell = |text: &str| (self.tell)(ActivityKind::Agent, &format!("{name}: {text}"));
+            let job = Job { resume: session.as_ref(), ..self.job(role, &program, &dir, &tell) };
             let run = galley_agent::review(&job, &request).at(&dir)?;
             self.engine.account_for(agent, &dir.to_string_lossy(), &run)?;
             let mut record = AgentRun::of(role, name, agent, &run, session.as_ref());
@@ -140,19 +170,24 @@ impl Sitting<'_> {
     }
 
     /// One cheap call that picks among the eligible reviewers. If it fails in any way, nobody is left out.
-    pub fn select(&self, agent: &Agent) -> Result<(AgentRun, RunResult), Halt> {
+    fn select(&self, agent: &Agent) -> Result<(AgentRun, RunResult), Halt> {
         let everyone = Panel::new(&self.settings.review, &self.common.changed_paths, None);
         let offered =
             everyone.members().iter().map(|member| (member.name.clone(), member.focus.clone().unwrap_or_default()));
         let (goal, changed_paths) = (self.common.goal.clone(), self.common.changed_paths.clone());
         let request = SelectionRequest { goal, changed_paths, reviewers: offered.collect() };
         let dir = self.evidence.with_file_name("selection");
-        let run = galley_agent::select(&self.job(Role::Reviewer, agent, &dir, self.tell), &request).at(&dir)?;
+        let (base, tell) = (self.copy_base(&[agent])?, |text: &str| (self.tell)(ActivityKind::Agent, text));
+        let program = self.as_in_base(agent, base.as_ref())?;
+        let run = galley_agent::select(&self.job(Role::Reviewer, &program, &dir, &tell), &request).at(&dir)?;
         self.engine.account_for(agent, &dir.to_string_lossy(), &run)?;
         let pick = match &run.outcome {
             Outcome::Answered(selection) => Pick::new(everyone.members(), selection),
             Outcome::Stopped => return Err(Halt::Interrupted),
-            _ => Pick::default(),
+            _ => {
+                (self.tell)(ActivityKind::Note, "The pick of reviewers failed, so all of them take part");
+                Pick::default()
+            }
         };
         Ok((AgentRun::of(Role::Reviewer, SELECTOR, agent, &run, None), RunResult::Picked(pick)))
     }
@@ -187,52 +222,7 @@ impl Sitting<'_> {
             on_activity: tell,
         }
     }
-
-    fn request(
-        &self,
-        name: &str,
-        focus: Option<&String>,
-        look: &Look,
-        fault: Option<&String>,
-    ) -> Result<ReviewRequest, Halt> {
-        let mut request = self.common.clone();
-        let delta = self.delta(look)?;
-        let (mode, shown) = match (look, &delta) {
-            (Look::Unchanged, _) => (DiffMode::Unchanged, None),
-            (_, Some(delta)) => (DiffMode::Delta, Some(delta)),
-            (Look::Delta { .. }, None) => {
-                request.warnings.push(LOST_DELTA.to_owned());
-                (self.tell)(LOST_DELTA);
-                (DiffMode::Full, Some(self.whole))
-            }
-            (Look::Full, None) => (DiffMode::Full, Some(self.whole)),
-        };
-        let files = shown.map_or(&[][..], |patch| &patch.files);
-        let section = |file: &_| shown.and_then(|patch| patch.text(file).ok()).unwrap_or_default();
-        request.diff = self.ledger.payload(name, mode, files, &self.whole.files, request.diff.full_patch, section);
-        (request.reviewer, request.focus, request.fault) = (name.to_owned(), focus.cloned(), fault.cloned());
-        request.open_findings = self.ledger.findings_for(name, &self.settings.review);
-        request.dismissed_findings = self.ledger.dismissed_findings();
-        if name == SUPERVISOR && mode != DiffMode::Full {
-            request.earlier_acceptance = self.ledger.acceptance().to_vec();
-        }
-        Ok(request)
-    }
-
-    /// What changed since a reviewer's last look, without what a new base brought in, if that can be told.
-    fn delta(&self, look: &Look) -> Result<Option<Patch>, Halt> {
-        let Look::Delta { tree, base } = look else { return Ok(None) };
-        if !self.repo.objects()?.has_tree(tree) {
-            return Ok(None);
-        }
-        let replayed = || self.repo.replay(tree, base, &self.subject.base).ok().filter(|it| it.conflicts.is_empty());
-        let from = if *base == self.subject.base { Some(tree.clone()) } else { replayed().map(|merge| merge.tree) };
-        Ok(from.map(|from| self.repo.diff(&from, &self.subject.tree)).transpose()?)
-    }
 }
-
-const LOST_DELTA: &str =
-    "The tree that was last reviewed cannot be replayed onto today's base, so this is a full review.";
 
 /// Moves the findings' anchors to `tree`.
 pub(crate) fn carry(ledger: &mut Ledger, repo: &Repo, tree: &TreeId, changed: &[RepoPath]) -> Result<(), Halt> {
@@ -246,13 +236,16 @@ pub(crate) fn carry(ledger: &mut Ledger, repo: &Repo, tree: &TreeId, changed: &[
     Ok(())
 }
 
-/// The repository's review rules. They come from the base, so that a change cannot rewrite them for itself.
-pub(crate) fn rules(repo: &Repo, base: &TreeId) -> Result<Option<String>, Halt> {
-    let (objects, mut found) = (repo.objects()?, Vec::new());
-    for path in RULES_FILES.iter().filter_map(|name| name.parse().ok()) {
-        found.extend(objects.file(base, &path)?.map(|text| String::from_utf8_lossy(&text).into_owned()));
-    }
-    Ok((!found.is_empty()).then(|| galley_contract::head_and_tail(&found.join("\n\n"), LONGEST_RULES)))
+/// What to say of the edits that were undone after a sitting, if there were any.
+pub(crate) fn undone_edits(undone: Vec<RepoPath>) -> Option<String> {
+    (!undone.is_empty()).then(|| format!("A reviewer edited {}. The edits were undone.", some_of(undone, 10)))
+}
+
+/// Each reviewer's name and program, the supervisor first.
+pub(crate) fn seats(settings: &Settings) -> Vec<(String, String)> {
+    let supervisor = settings.review.supervisor.as_ref().map_or("checks", |agent| agent.cli.name());
+    let others = settings.review.reviewers.iter().map(|it| (it.name.as_str(), it.agent.cli.name()));
+    [(SUPERVISOR, supervisor)].into_iter().chain(others).map(|(name, cli)| (name.to_owned(), cli.to_owned())).collect()
 }
 
 impl AgentRun {

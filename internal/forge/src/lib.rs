@@ -31,11 +31,10 @@
 //!
 //! ```ignore
 //! let pull = forge.pull_request(number)?; // fetch `fetch_ref` and `base_branch`, then review `head`
-//! let recalled = recall(&*forge, number)?.map(|last| last.ledger); // also has the last head, base and tree
-//! let mut ledger = local.into_iter().chain(recalled).min_by_key(|l| Reverse(l.round())).unwrap_or_default();
+//! let mut ledger = recall(&*forge, number)?.map(|last| last.ledger).unwrap_or_default(); // or a later, local one
 //! file_disputes(&*forge, &pull, &mut ledger)?;
 //! // … a round, if the ledger needs one …
-//! post_review(&*forge, number, &Reviewed { head, base, tree, passed, ledger }, &whole_diff)?;
+//! post_review(&*forge, number, &Reviewed { head, base, tree, passed, ledger, pick }, &whole_diff)?;
 //! ```
 
 mod azure;

@@ -19,6 +19,7 @@ mod preflight;
 mod remote;
 mod repo;
 mod stale_locks;
+mod snapshot;
 mod worktree;
 
 pub use error::Error;
@@ -28,6 +29,7 @@ pub use objects::Objects;
 pub use patch::Patch;
 pub use remote::Pushed;
 pub use repo::Repo;
+pub use snapshot::Snapshot;
 pub use worktree::{Committed, Guest, Input, Site, Start, Submission, Worktree};
 
 type Result<T, E = Error> = std::result::Result<T, E>;

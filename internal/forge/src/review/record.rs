@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use galley_contract::{CommitId, TreeId, head_and_tail};
-use galley_review::{Ledger, redact};
+use galley_review::{Ledger, Pick, redact};
 use miniz_oxide::{deflate, inflate};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,6 +25,8 @@ pub struct Reviewed {
     pub tree: TreeId,
     pub passed: bool,
     pub ledger: Ledger,
+    #[serde(default)]
+    pub pick: Option<Pick>,
 }
 
 /// The review that Galley last posted under this login, if any. A copy in anyone else's comment is ignored.

@@ -54,7 +54,7 @@ fn round(world: &World, mut ledger: Ledger, findings: &[Value], rulings: &[Value
     let settings = ReviewSettings { supervisor: Some(Agent::default()), ..ReviewSettings::default() };
     ledger.carry(&tree, &[], &NoFiles);
     ledger.record_round(&subject, &Panel::new(&settings, &[], None), jiff::Timestamp::UNIX_EPOCH, &answers, &NoFiles);
-    Reviewed { head: world.head.clone(), base: world.base.clone(), tree, passed: false, ledger }
+    Reviewed { head: world.head.clone(), base: world.base.clone(), tree, passed: false, ledger, pick: None }
 }
 
 fn recalled(world: &World) -> Ledger {
