@@ -21,6 +21,8 @@ pub(crate) const GUARD: &str = "guard.json";
 pub(crate) const SCHEMA: &str = "answer.schema.json";
 pub(crate) const STDOUT: &str = "agent_stdout.log";
 pub(crate) const STDERR: &str = "agent_stderr.log";
+/// Made the moment a program exits 0.
+pub(crate) const RECEIPT: &str = "exited_ok";
 /// Where a `command` program writes its answer.
 pub(crate) const RESULT: &str = "agent_result.json";
 
@@ -137,7 +139,7 @@ impl Evidence {
     /// Moves an earlier run's files, and `others`, to the first free `earlier-N/`.
     pub fn set_aside(&self, others: [&str; 2]) -> io::Result<()> {
         // The plan goes first: after a crash half-way, what is left must not pass for a run to recover.
-        let names = [PLAN, RECORD, RESULT, STDOUT, STDERR, REQUEST, GUARD, SCHEMA].into_iter().chain(others);
+        let names = [PLAN, RECORD, RECEIPT, RESULT, STDOUT, STDERR, REQUEST, GUARD, SCHEMA].into_iter().chain(others);
         let present: Vec<&str> = names.filter(|name| self.path(name).symlink_metadata().is_ok()).collect();
         if present.is_empty() {
             return Ok(());

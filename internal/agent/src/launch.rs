@@ -10,7 +10,7 @@ use galley_process::{Ending, Finished, Sink};
 use crate::Guard;
 use crate::activity::Narrator;
 use crate::cli::{Call, Driver, Plan};
-use crate::evidence::{GUARD, PLAN, PlanRecord, STDERR, STDOUT};
+use crate::evidence::{GUARD, PLAN, PlanRecord, RECEIPT, STDERR, STDOUT};
 use crate::ready::check_in;
 
 /// Inherited variables that would mislead an agent, or are none of its business.
@@ -72,6 +72,7 @@ pub(crate) fn launch(call: &Call, driver: &mut dyn Driver, prompt: &str) -> io::
         .stdout(Sink::Log(evidence.path(STDOUT)))
         .stderr(Sink::Log(evidence.path(STDERR)))
         .on_line(|line| driver.hear(&evidence.keys.hide(&String::from_utf8_lossy(line)), &mut narrator))
+        .receipt(evidence.path(RECEIPT))
         .contain();
     if !plan.silent && !job.daemon.idle_timeout().is_zero() {
         process = process.idle_timeout(job.daemon.idle_timeout());

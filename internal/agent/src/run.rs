@@ -15,7 +15,7 @@ use crate::activity::Narrator;
 use crate::answer::{self, Answer};
 use crate::cli::{self, Call, Exit, Purpose, Reply, Report};
 use crate::environment::Environment;
-use crate::evidence::{Evidence, Keys, PLAN, PlanRecord, RECORD, REQUEST, RunRecord, STDERR, STDOUT};
+use crate::evidence::{Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RunRecord, STDERR, STDOUT};
 use crate::launch::launch;
 use crate::{Job, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
 
@@ -131,7 +131,8 @@ impl<A: Answer> Question<A> {
             driver.hear(line, &mut narrator);
         }
         let call = Call { resume: plan.resumed, ..*call };
-        let Report { reply, usage, session, .. } = driver.report(&call, Exit::Cut)?;
+        let exit = if evidence.path(RECEIPT).exists() { Exit::Code(0) } else { Exit::Cut };
+        let Report { reply, usage, session, .. } = driver.report(&call, exit)?;
         // A failure may have been part of the same crash, so only a run that reached its answer is kept.
         let Some(answer) = reply.and_then(|reply| self.read(reply)) else {
             // What a resumed conversation used will show in its totals when it is resumed again.

@@ -18,8 +18,8 @@ mod path_set;
 mod preflight;
 mod remote;
 mod repo;
-mod stale_locks;
 mod snapshot;
+mod stale_locks;
 mod worktree;
 
 pub use error::Error;
