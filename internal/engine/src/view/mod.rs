@@ -1,6 +1,7 @@
 //! Pictures of tasks, for the terminal, the dashboard and scripts. Reading never changes a task.
 
 mod find;
+mod source;
 mod summary;
 mod task;
 

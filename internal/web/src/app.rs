@@ -1,0 +1,74 @@
+//! What requests share. Every method may block.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use galley_contract::{CommitId, DaemonOverrides, TaskId, TreeId};
+use galley_engine::{Engine, Summary, TaskView};
+use galley_vcs::Patch;
+
+use crate::listing::Listings;
+use crate::problem::{Problem, Result};
+
+/// The base, the tree that the patch starts from if that is not the base's, and the submission.
+type PatchKey = (Option<CommitId>, Option<TreeId>, Option<TreeId>);
+
+/// One page needs two: the change itself, and the one that carries findings to it.
+const PATCHES_KEPT: usize = 4;
+
+pub struct App {
+    engine: Engine,
+    pub listings: Listings,
+    patches: Mutex<Vec<(PatchKey, Arc<Patch>)>>,
+}
+
+impl App {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, listings: Listings::default(), patches: Mutex::default() }
+    }
+
+    /// With the settings that the dashboard started with.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// With daemon.yaml as it is now. Looking works even when that is broken.
+    pub fn reader(&self) -> Engine {
+        self.engine.configured(&DaemonOverrides::default()).unwrap_or_else(|_| self.engine.clone())
+    }
+
+    /// With sound settings and a root to write to.
+    pub fn writer(&self) -> Result<Engine> {
+        Ok(self.engine.configured(&DaemonOverrides::default())?.created()?)
+    }
+
+    /// By its whole id. A prefix or a file's path would do for a command, but an address must keep its meaning.
+    pub fn find(&self, id: &str) -> Result<Summary> {
+        let missing = || Problem::missing(format!("No task is called `{id}`."));
+        match self.engine.find(id.parse::<TaskId>().map_err(|_| missing())?.as_str()) {
+            Ok(task) if task.id.as_str() == id => Ok(task),
+            Ok(_) | Err(galley_engine::Error::Refused(_)) => Err(missing()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub fn show(&self, id: &str) -> Result<TaskView> {
+        Ok(self.reader().show(&self.find(id)?)?)
+    }
+
+    /// The last submission against the base, or against an earlier one. Kept, since a browser asks file by file.
+    pub fn patch(&self, task: &TaskView, since: Option<&TreeId>) -> Result<Arc<Patch>> {
+        let key = (task.base.clone(), since.cloned(), task.tree.clone());
+        let mut patches = self.patches.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, patch)) = patches.iter().find(|(kept, _)| *kept == key) {
+            return Ok(patch.clone());
+        }
+        let attempt = since.map(|tree| {
+            let attempt = task.attempts.iter().find(|attempt| attempt.tree.as_ref() == Some(tree));
+            attempt.map(|it| it.number).ok_or_else(|| Problem::missing("That round's submission has been replaced."))
+        });
+        let patch = Arc::new(self.engine.diff(task, None, attempt.transpose()?)?);
+        patches.insert(0, (key, patch.clone()));
+        patches.truncate(PATCHES_KEPT);
+        Ok(patch)
+    }
+}

@@ -1,0 +1,93 @@
+//! Every task, listed again only when the root has changed.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use galley_contract::{Status, Usage};
+use galley_engine::{Engine, Summary};
+use jiff::ToSpan;
+use jiff::civil::Date;
+
+use crate::live::Stamp;
+use crate::problem::{Problem, Result};
+use crate::words::today;
+
+const DAYS_CHARTED: i64 = 14;
+/// Of each status. The rest are seen to change when any task file moves.
+const MOST_WATCHED: usize = 200;
+
+#[derive(Default)]
+pub struct Listing {
+    pub tasks: Vec<Summary>,
+    /// Oldest first, up to yesterday.
+    pub spending: Vec<(Date, Usage)>,
+    stamp: Option<Stamp>,
+}
+
+#[derive(Default)]
+pub struct Listings(Mutex<Arc<Listing>>);
+
+impl Listings {
+    pub fn last(&self) -> Arc<Listing> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn current(&self, engine: &Engine) -> Result<Arc<Listing>> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // Taken first, so that a change during the listing is noticed next time.
+        let stamp = Some(kept.sources(engine));
+        if kept.stamp != stamp {
+            *kept = Arc::new(Listing { tasks: engine.list()?, spending: past_spending(engine)?, stamp });
+        }
+        Ok(kept.clone())
+    }
+}
+
+impl Listing {
+    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &Summary> {
+        self.tasks.iter().filter(move |task| task.status == status)
+    }
+
+    /// Most changes move a task file. Those that don't, such as an edit or a merge, happen to tasks that are not over.
+    /// Running tasks change all the time, so the board looks each of them up itself.
+    pub fn sources(&self, engine: &Engine) -> Stamp {
+        let open = [Status::NeedsSupervisorReview, Status::Failed, Status::Queued, Status::PrOpened, Status::Draft];
+        let watched = open.into_iter().flat_map(|status| self.with_status(status).take(MOST_WATCHED));
+        watched.fold(Stamp::of_queue(engine).with(today()), |stamp, task| {
+            stamp.with(engine.root().run(&task.id).journal_length()).with_file(&engine.file_of(task))
+        })
+    }
+}
+
+fn past_spending(engine: &Engine) -> Result<Vec<(Date, Usage)>> {
+    let today = today();
+    let days = (1..DAYS_CHARTED).rev().map(|back| today.saturating_sub(back.days()));
+    days.map(|day| Ok((day, engine.root().spent_on(day).map_err(Problem::broken)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::time::SystemTime;
+
+    use galley_contract::Folder;
+
+    use super::*;
+
+    #[test]
+    fn tasks_are_listed_again_only_after_a_change() {
+        let root = tempfile::tempdir().unwrap();
+        let engine = Engine::open(root.path()).unwrap().created().unwrap();
+        let (listings, draft) = (Listings::default(), engine.root().folder(Folder::Draft).join("a.yaml"));
+        fs::write(&draft, "goal: first").unwrap();
+        for path in Folder::ALL.iter().map(|&folder| engine.root().folder(folder)).chain([draft.clone()]) {
+            File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        let [_, settled, again] = [(); 3].map(|()| listings.current(&engine).unwrap());
+        assert!(Arc::ptr_eq(&settled, &again));
+
+        fs::write(&draft, "goal: other").unwrap();
+        assert_eq!(listings.current(&engine).unwrap().tasks[0].goal, "other");
+        fs::write(draft.with_file_name("b.yaml"), "goal: second").unwrap();
+        assert_eq!(listings.current(&engine).unwrap().tasks.len(), 2);
+    }
+}

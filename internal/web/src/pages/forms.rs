@@ -1,0 +1,112 @@
+//! The forms behind the buttons. Each says what it will do before it does it.
+
+use galley_contract::{Folder, Status, TaskId};
+use galley_engine::{FindingView, TaskView};
+use maud::{Markup, html};
+
+enum Text {
+    None,
+    Optional(&'static str),
+    Required(&'static str),
+}
+
+struct Form {
+    action: &'static str,
+    button: &'static str,
+    explanation: &'static str,
+    text: Text,
+    confirm: &'static str,
+}
+
+const REVISE: Form = Form {
+    action: "revise",
+    button: "Request a revision",
+    explanation: "The executor goes on from its saved work, and the supervisor checks your request like a criterion.",
+    text: Text::Required("What should change?"),
+    confirm: "Queue the revision",
+};
+const APPROVE: Form = Form {
+    action: "approve",
+    button: "Approve",
+    explanation: "Commits the last submission on your authority, over open findings and failing checks. Forbidden \
+                  paths and secrets still stop it.",
+    text: Text::Optional("Why, for the record"),
+    confirm: "Approve and commit",
+};
+const REQUEUE: Form = Form {
+    action: "requeue",
+    button: "Requeue",
+    explanation: "Reads the task file again and goes on from the saved work, with a new loop budget.",
+    text: Text::Optional("Why, for the record"),
+    confirm: "Requeue the task",
+};
+const QUEUE: Form = Form {
+    action: "requeue",
+    button: "Queue",
+    explanation: "Validates the draft and puts it in the queue.",
+    text: Text::None,
+    confirm: "Queue the task",
+};
+const CANCEL: Form = Form {
+    action: "cancel",
+    button: "Cancel",
+    explanation: "Ends the task's processes and saves its work. A requeue goes on from there.",
+    text: Text::None,
+    confirm: "Cancel the task",
+};
+const ARCHIVE: Form = Form {
+    action: "archive",
+    button: "Archive",
+    explanation: "Removes the worktree and puts the task away. Its branch, saved work and evidence stay.",
+    text: Text::None,
+    confirm: "Archive the task",
+};
+const DISMISS: Form = Form {
+    action: "dismiss",
+    button: "Dismiss",
+    explanation: "This only records your ruling. Requeue or approve the task to go on.",
+    text: Text::Required("Why is it no fault? Reviewers are shown this."),
+    confirm: "Dismiss the finding",
+};
+
+pub fn task_actions(task: &TaskView) -> Markup {
+    let (id, status) = (&task.summary.id, task.summary.status);
+    let has_stopped = status.folder() == Folder::Failed;
+    let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
+    let offers = [
+        (REVISE, is_open && !task.attempts.is_empty()),
+        (APPROVE, has_stopped && task.tree.is_some() && task.attempts.last().is_some_and(|last| !last.accepted)),
+        (REQUEUE, has_stopped || status == Status::Archived),
+        (QUEUE, status == Status::Draft),
+        (CANCEL, matches!(status, Status::Queued | Status::Running)),
+        (ARCHIVE, !matches!(status, Status::Queued | Status::Running | Status::Archived)),
+    ];
+    let shown = html! { @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); } };
+    html! { div.actions { @for (form, _) in offers.iter().filter(|offer| offer.1) {
+        (form.render(form.action, id, &shown))
+    } } }
+}
+
+pub fn dismiss(task: &TaskId, finding: &FindingView) -> Markup {
+    let which = html! { input type="hidden" name="finding" value=(finding.id); };
+    DISMISS.render(&format!("dismiss-{}", finding.id), task, &which)
+}
+
+impl Form {
+    fn render(&self, id: &str, task: &TaskId, hidden: &Markup) -> Markup {
+        html! { details.action id=(id) name="action" {
+            summary.button { (self.button) }
+            form method="post" action={ "/tasks/" (task) "/actions/" (self.action) } {
+                @match self.text {
+                    Text::None => {}
+                    Text::Optional(label) => label { (label) " " span.muted { "(optional)" } textarea name="text" rows="2" {} },
+                    Text::Required(label) => label { (label) textarea name="text" rows="3" required {} },
+                }
+                p.muted { (self.explanation) }
+                output.text {}
+                button.button.primary { (self.confirm) }
+                (hidden)
+            }
+        } }
+    }
+}

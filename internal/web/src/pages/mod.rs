@@ -1,0 +1,102 @@
+//! The pages, and the frame around them. maud escapes all text, and nothing here opts out of that.
+//!
+//! An element that comes and goes has an id, by which the browser's copy of the page is patched.
+
+pub mod board;
+pub mod diff;
+pub mod evidence;
+pub mod task;
+
+mod attempts;
+mod charts;
+mod file_diff;
+mod findings;
+mod forms;
+mod parts;
+
+use galley_contract::one_line;
+use galley_engine::TaskView;
+use maud::{DOCTYPE, Markup, html};
+
+use self::parts::{Standing, ago, prose, repo_name};
+use crate::live::Subscription;
+use crate::problem::Problem;
+
+const LONGEST_TITLE: usize = 160;
+
+fn frame(title: &str, live: Option<&Subscription>, content: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                title { (title) " · Galley" }
+                link rel="icon" href="/icon.svg";
+                link rel="stylesheet" href="/style.css";
+                script type="module" src="/app.js" {}
+            }
+            body {
+                a.skip href="#main" { "Skip to the content" }
+                header.masthead {
+                    a.brand href="/" { img src="/icon.svg" alt="" width="22" height="22"; "Galley" }
+                    span #connection role="status" {}
+                    span.keys { kbd { "j" } kbd { "k" } " move " kbd { "b" } " board" }
+                }
+                main #main data-events=[live.map(|it| &it.address)] data-stamp=[live.map(|it| it.stamp)] { (content) }
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tab {
+    Overview,
+    Changes,
+    Evidence,
+}
+
+fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -> Markup {
+    let (summary, id) = (&task.summary, &task.summary.id);
+    let tabs =
+        [(Tab::Overview, "", "Overview"), (Tab::Changes, "/diff", "Changes"), (Tab::Evidence, "/evidence", "Evidence")];
+    let page = html! {
+        header #heading .heading {
+            nav.crumbs aria-label="Breadcrumb" { a href="/" { "Board" } " / " span.mono { (id) } }
+            h1 { (parts::title(summary, LONGEST_TITLE)) }
+            p.meta {
+                span #status { (Standing::of(summary).badge()) }
+                @if let Some(repo) = repo_name(summary) { span { (repo) } }
+                @if let Some(branch) = &summary.branch { span.mono { (branch) } }
+                (ago(summary.updated_at))
+            }
+            div.toolbar {
+                nav.tabs aria-label="Views of this task" {
+                    @for (each, path, name) in tabs {
+                        a href={ "/tasks/" (id) (path) } aria-current=[(each == tab).then_some("page")] { (name) }
+                    }
+                }
+                (forms::task_actions(task))
+            }
+        }
+        (content)
+    };
+    frame(&one_line(id.as_str(), 60), Some(live), page)
+}
+
+pub fn problem(problem: &Problem) -> Markup {
+    let title = match problem.status.as_u16() {
+        404 => "Not found",
+        409 => "That cannot be done",
+        _ => "Something went wrong",
+    };
+    let page = html! {
+        div.card.empty {
+            h1 { (title) }
+            p #problem .text { (prose(&problem.message)) }
+            a.button href="/" { "Back to the board" }
+        }
+    };
+    frame(title, None, page)
+}

@@ -1,0 +1,94 @@
+//! Times, costs and sizes, short enough for a table.
+
+use galley_contract::{Usage, count};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+pub fn duration(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub fn ago(then: Timestamp) -> String {
+    match Timestamp::now().duration_since(then).as_mins() {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// A day of spending runs from midnight to midnight where the user is.
+pub fn today() -> Date {
+    TimeZone::system().to_datetime(Timestamp::now()).date()
+}
+
+pub fn local(time: Timestamp, format: &str) -> String {
+    TimeZone::system().to_datetime(time).strftime(format).to_string()
+}
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.005 { "<$0.01".to_owned() } else { format!("${amount:.2}") }
+}
+
+pub fn has_run(usage: &Usage) -> bool {
+    *usage != Usage::default()
+}
+
+/// Never zero for a cost that is unknown. A plus marks one that is known only in part.
+pub fn cost(usage: &Usage) -> String {
+    match usage.cost_usd {
+        Some(cost) if usage.unpriced_runs > 0 => format!("{}+", dollars(cost)),
+        Some(cost) => dollars(cost),
+        None if has_run(usage) => "unknown".to_owned(),
+        None => "–".to_owned(),
+    }
+}
+
+/// What [`cost`] leaves unsaid.
+pub fn cost_notes(usage: &Usage) -> Vec<String> {
+    let notional = format!("{} is notional, on a subscription", dollars(usage.notional_usd));
+    let unpriced = format!("{} reported no cost", count(usage.unpriced_runs as usize, "run"));
+    let notes = [(usage.notional_usd > 0.0, notional), (usage.unpriced_runs > 0, unpriced)];
+    notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+}
+
+pub fn quantity(number: u64) -> String {
+    match number {
+        ..10_000 => number.to_string(),
+        10_000..1_000_000 => format!("{}k", number / 1000),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{} kB", bytes / 1000),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+/// `text` as part of an address. Slashes stay.
+pub fn percent_encoded(text: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+    text.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cost_that_is_unknown_or_tiny_is_not_zero() {
+        let of = |cost_usd, unpriced_runs| cost(&Usage { cost_usd, unpriced_runs, ..Usage::default() });
+        assert_eq!([of(None, 0), of(None, 2), of(Some(1.5), 1)], ["–", "unknown", "$1.50+"]);
+        assert_eq!([of(Some(0.001), 0), of(Some(0.0), 0)], ["<$0.01", "$0.00"]);
+    }
+}
