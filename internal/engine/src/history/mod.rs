@@ -6,6 +6,8 @@ mod next;
 mod pull;
 mod resume;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use attempt::Attempt;
 pub use event::Approval;

@@ -11,7 +11,7 @@ pub(crate) const MOST_CI_FIXES: usize = 3;
 
 /// Stored, like the event that holds it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "what", rename_all = "snake_case")]
+#[serde(tag = "what", content = "with", rename_all = "snake_case")]
 pub(crate) enum PullEvent {
     Targeted(Target),
     /// People pushed `tree`, changing these paths.
