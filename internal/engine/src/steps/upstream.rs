@@ -72,7 +72,7 @@ impl Run<'_> {
         let mut next = 0;
         while let Some(id) = ids.get(next).cloned() {
             next += 1;
-            let task = self.engine.summary(&id)?;
+            let task = self.engine.dependency(&id)?;
             let elsewhere = |other: &std::path::PathBuf| {
                 *other != order.repo && !self.engine.repo_at(other).is_ok_and(|it| it.main_root() == repo.main_root())
             };
