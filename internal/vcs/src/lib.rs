@@ -20,6 +20,7 @@ mod remote;
 mod repo;
 mod snapshot;
 mod stale_locks;
+mod survey;
 mod worktree;
 
 pub use error::Error;

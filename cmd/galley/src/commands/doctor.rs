@@ -1,11 +1,64 @@
-use crate::context::{Context, Result};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
-/// Not built yet
+use galley_contract::count;
+use galley_engine::{Diagnosis, Health};
+use serde_json::json;
+
+use crate::context::{Context, Result, exit};
+use crate::terminal::style::{BAD, CAUTION, FAINT, GOOD, paint};
+
+/// Check that tasks can run here, and say how to mend what would stop them
+///
+/// Looks at git, the agents and their billing, the root and the disk, and at this repository's profiles, signing and
+/// push access. If a daemon is running, it looks with that daemon's PATH and logins. Exits 1 for a fault, not for a
+/// warning.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Check this shell's environment, even if a daemon is running
+    #[arg(long)]
+    here: bool,
+    /// The pid of the daemon whose environment this process has been given
+    #[arg(long, hide = true)]
+    as_daemon: Option<u32>,
+}
 
 impl Args {
-    pub fn run(self, _: &Context) -> Result {
-        Err("this command is not built yet".into())
+    pub fn run(self, context: &Context) -> Result {
+        let engine = context.reader()?;
+        if let Some((pid, variables)) = engine.daemon_environment().filter(|_| !self.here && self.as_daemon.is_none()) {
+            // Starting afresh gives that environment to every check, and to each program that one starts.
+            let mut again = Command::new(std::env::current_exe()?);
+            again.args(["doctor", "--as-daemon", &pid.to_string(), "-o", if context.json { "json" } else { "text" }]);
+            let error = again.arg("--root").arg(engine.root().path()).env_clear().envs(variables).exec();
+            return Err(format!("cannot start again in the daemon's environment: {error}. Try --here").into());
+        }
+        let checks = engine.diagnose(&std::env::current_dir()?);
+        let is_well = checks.iter().all(|check| check.status != Health::Fault);
+        context
+            .print(&json!({"ok": is_well, "daemon_pid": self.as_daemon, "checks": checks}), || self.text(&checks))?;
+        exit(is_well)
+    }
+
+    fn text(&self, checks: &[Diagnosis]) -> String {
+        let mut text = self.as_daemon.map_or(String::new(), |pid| {
+            format!("In the environment of the running daemon (pid {pid}). Restart it after changing that.\n\n")
+        });
+        let width = checks.iter().map(|check| check.name.len()).max().unwrap_or_default();
+        for check in checks {
+            let mark = match check.status {
+                Health::Ok => paint(GOOD, "ok     "),
+                Health::Warning => paint(CAUTION, "warning"),
+                Health::Fault => paint(BAD, "fault  "),
+            };
+            text += &format!("{mark}  {:width$}  {}\n", check.name, check.detail);
+            if let Some(remedy) = &check.remedy {
+                text += &format!("         {:width$}  {} {remedy}\n", "", paint(FAINT, "fix:"));
+            }
+        }
+        text + &match checks.iter().filter(|check| check.status == Health::Fault).count() {
+            0 => "\nNothing here would stop a task.".to_owned(),
+            faults => format!("\n{} to mend.", count(faults, "fault")),
+        }
     }
 }

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use galley_contract::{DaemonConfig, Document, Environment, Quality, Report};
+use galley_engine::ProfileKind;
 use galley_store::At;
 
 use crate::context::{Context, Result};
@@ -39,7 +39,12 @@ impl Command {
     pub fn run(self, context: &Context) -> Result {
         match self {
             Self::Validate { kind, file } => {
-                let report = validate(&file, kind, context.reader()?.config());
+                let kind = kind.map(|kind| match kind {
+                    Kind::Quality => ProfileKind::Quality,
+                    Kind::Environment => ProfileKind::Environment,
+                    Kind::Daemon => ProfileKind::Daemon,
+                });
+                let report = context.reader()?.validate_profile(&file, kind);
                 super::task::validate::conclude(context, &report, &[file])
             }
             Self::Resolve { cwd, mkdir } => {
@@ -62,24 +67,4 @@ impl Command {
             }
         }
     }
-}
-
-/// A file whose name does not say what it is counts as the kind that it fits best.
-pub fn validate(file: &Path, kind: Option<Kind>, daemon: &DaemonConfig) -> Report {
-    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let by_name = [("quality", Kind::Quality), ("environment", Kind::Environment), ("daemon", Kind::Daemon)];
-    let kind = kind.or_else(|| by_name.into_iter().find(|(word, _)| name.contains(word)).map(|(_, kind)| kind));
-    let read = |kind| match kind {
-        Kind::Quality => Document::<Quality>::read(file).report,
-        Kind::Daemon => Document::<DaemonConfig>::read(file).report,
-        Kind::Environment => {
-            let mut document = Document::<Environment>::read(file);
-            for problem in document.value.as_ref().map(|profile| profile.unknown_agents(daemon)).unwrap_or_default() {
-                document.error(&problem.key, problem.message, problem.fix);
-            }
-            document.report
-        }
-    };
-    let kinds = kind.map_or(vec![Kind::Quality, Kind::Environment], |kind| vec![kind]);
-    kinds.into_iter().map(read).min_by_key(|report| report.errors.len()).unwrap_or_default()
 }

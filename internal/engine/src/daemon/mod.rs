@@ -32,7 +32,7 @@ const TICK: Duration = Duration::from_millis(250);
 const CONFIG_SETTLES: Duration = Duration::from_millis(100);
 
 /// The variables that decide which programs a daemon finds and which account they use.
-const RECORDED_VARIABLES: [&str; 6] =
+pub(crate) const RECORDED_VARIABLES: [&str; 6] =
     ["PATH", "HOME", "SSH_AUTH_SOCK", "GH_CONFIG_DIR", "CODEX_HOME", "CLAUDE_CONFIG_DIR"];
 
 #[derive(Debug, Clone, Default)]

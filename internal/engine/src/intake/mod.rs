@@ -8,4 +8,4 @@ mod profiles;
 pub(crate) use admit::Arrival;
 pub(crate) use inputs::copy_of;
 pub use inspect::Draft;
-pub use profiles::ProfileFiles;
+pub use profiles::{ProfileFiles, ProfileKind};

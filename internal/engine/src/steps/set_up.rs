@@ -13,18 +13,28 @@ use crate::shell::Shell;
 impl Run<'_> {
     pub(super) fn set_up(&mut self) -> Result {
         let (order, settings) = (self.order()?, self.settings()?);
-        let inputs = self.task.state.inputs.iter().zip(&order.copies).map(|(input, copy)| Input {
-            source: crate::intake::copy_of(&self.task.dir, copy),
-            destination: input.path.clone(),
-            commit: input.commit,
-        });
+        // Inputs that are part of the change by now may hold the executor's edits.
+        let inputs = self
+            .task
+            .state
+            .inputs
+            .iter()
+            .zip(&order.copies)
+            .filter(|(input, _)| !(input.commit && self.task.state.holds_inputs))
+            .map(|(input, copy)| Input {
+                source: crate::intake::copy_of(&self.task.dir, copy),
+                destination: input.path.clone(),
+                commit: input.commit,
+            });
         let inputs: Vec<Input> = inputs.collect();
         self.worktree()?.place(&inputs)?;
 
         if !settings.setup.is_empty() || settings.discover_setup {
             self.say(ActivityKind::Step, "Setting up");
             self.worktree()?.admit(Guest::Setup)?;
-            let configured = if self.task.state.setup_plan.is_some() { &[][..] } else { &settings.setup };
+            // After a crash, a plan that was already found takes the place of the commands that had failed.
+            let has_plan = settings.discover_setup && self.task.state.setup_plan.is_some();
+            let configured = if has_plan { &[][..] } else { &settings.setup };
             let failed = self.run_setup(configured, "setup")?.err();
             match failed {
                 _ if settings.discover_setup && (configured.is_empty() || failed.is_some()) => self.discover(failed)?,
@@ -49,22 +59,37 @@ impl Run<'_> {
                 Ended::Answered(plan) => {
                     self.record(Event::AgentRan { run, result: RunResult::SetupPlanned(plan.commands) })?
                 }
-                Ended::Unreadable(why) | Ended::Crashed(_, why) => {
+                Ended::Unreadable(why) => {
+                    self.record(Event::AgentRan { run, result: RunResult::Void })?;
+                    self.say(ActivityKind::Warning, &format!("The set-up agent gave no plan to save: {why}"));
+                    return self.go_on_without_plan();
+                }
+                Ended::Crashed(_, why) => {
                     self.record(Event::AgentRan { run, result: RunResult::Void })?;
                     return Err(Halt::Error(format!("No set-up plan was found. {why}")));
                 }
             }
         }
         let plan = self.task.state.setup_plan.clone().unwrap_or_default();
+        if plan.is_empty() && !self.settings()?.setup.is_empty() {
+            return self.go_on_without_plan();
+        }
         self.run_setup(&plan, "setup-plan")?
             .map_err(|why| Halt::Error(format!("The agent's plan does not work. {why}")))?;
-        match self.engine.save_setup_plan(&self.order()?.repo, &plan) {
+        let repo = self.repo()?;
+        match self.engine.save_setup_plan(&repo, &plan) {
             Ok(file) => {
                 self.say(ActivityKind::Note, &format!("The set-up plan works, and is saved in {}", file.display()))
             }
             Err(why) => self.say(ActivityKind::Warning, &format!("The set-up plan works, but was not saved: {why}")),
         }
         Ok(())
+    }
+
+    /// The agent may have mended this worktree by hand. The user's own commands tell, and they stay in the profile.
+    fn go_on_without_plan(&self) -> Result {
+        self.run_setup(&self.settings()?.setup, "setup-again")?
+            .map_err(|why| Halt::Error(format!("The set-up agent found no other plan. {why}")))
     }
 
     fn run_setup(&self, commands: &[SetupCommand], logs: &str) -> Result<Result<(), String>> {

@@ -1,11 +1,37 @@
-use crate::context::{Context, Result};
+use std::path::PathBuf;
 
-/// Not built yet
+use galley_contract::TaskId;
+use serde_json::json;
+
+use crate::context::{Context, Result};
+use crate::terminal::style::{COMMAND, paint};
+use crate::terminal::{self, words};
+
+/// Write a commented draft of a task, and print its path
+///
+/// The draft waits in tasks/draft in the root until you queue it.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// What should be done, in quotes
+    goal: String,
+    /// The task's id, and so its branch [default: from the goal]
+    #[arg(long)]
+    id: Option<TaskId>,
+    /// The repository, or a folder in it
+    #[arg(long, default_value = ".", value_name = "DIR")]
+    cwd: PathBuf,
+}
 
 impl Args {
-    pub fn run(self, _: &Context) -> Result {
-        Err("this command is not built yet".into())
+    pub fn run(self, context: &Context) -> Result {
+        let (id, file) = context.reader()?.new_draft(&self.goal, self.id, &self.cwd)?;
+        let draft = json!({"id": id, "status": "draft", "file": file.to_string_lossy()});
+        // In full and alone on stdout, for `$EDITOR "$(galley task new …)"`.
+        let printed = context.print(&draft, || galley_contract::printable(&file.to_string_lossy()));
+        if !context.json {
+            let queue = paint(COMMAND, format!("galley task queue {}", words::shell_word(id.as_str())));
+            terminal::note(&format!("Add its acceptance criteria there, then run {queue}"));
+        }
+        printed
     }
 }
