@@ -56,9 +56,11 @@ impl Args {
                 text += &format!("         {:width$}  {} {remedy}\n", "", paint(FAINT, "fix:"));
             }
         }
-        text + &match checks.iter().filter(|check| check.status == Health::Fault).count() {
-            0 => "\nNothing here would stop a task.".to_owned(),
-            faults => format!("\n{} to mend.", count(faults, "fault")),
+        let number = |status| checks.iter().filter(|check| check.status == status).count();
+        text + &match (number(Health::Fault), number(Health::Warning)) {
+            (0, 0) => "\nAll is well.".to_owned(),
+            (0, warnings) => format!("\nNo faults, and {}.", count(warnings, "warning")),
+            (faults, _) => format!("\n{} to mend.", count(faults, "fault")),
         }
     }
 }

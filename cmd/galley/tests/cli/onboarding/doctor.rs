@@ -1,0 +1,103 @@
+use galley_testkit::{World, tool, wait_until};
+use serde_json::{Value, json};
+
+use super::{bare_path, profile_file};
+
+/// A machine with git and something that answers as Claude Code does.
+fn healthy() -> World {
+    let mut world = crate::world();
+    let programs = bare_path(&mut world);
+    world.script(programs.join("claude"), "echo 2.0.0");
+    world
+}
+
+#[track_caller]
+fn doctor(world: &World, exit: i32) -> Value {
+    let report = world.galley(&["doctor", "-o", "json"]).exits(exit).json();
+    for check in report["checks"].as_array().unwrap() {
+        assert_eq!(check["status"] == "ok", check["remedy"].is_null(), "{check}");
+    }
+    report
+}
+
+#[track_caller]
+fn assert_says(report: &Value, name: &str, status: &str, words: &str) {
+    let mut checks = report["checks"].as_array().unwrap().iter();
+    let fits = |check: &Value| check["name"] == name && check["status"] == status && check.to_string().contains(words);
+    assert!(checks.any(fits), "no {status} for {name} with {words:?} in {report:#}");
+}
+
+#[test]
+fn what_is_only_missing_or_costly_is_no_fault() {
+    let mut world = healthy();
+    world.set_env("ANTHROPIC_API_KEY", "dummy-never-shown");
+    let report = doctor(&world, 0);
+    assert_says(&report, "claude", "warning", "ANTHROPIC_API_KEY");
+    assert_says(&report, "profiles", "warning", "galley init");
+    assert_says(&report, "gh", "ok", "not installed");
+    assert_says(&report, "watching", "ok", "events");
+    assert!(!report.to_string().contains("never-shown") && !world.root.exists());
+}
+
+#[test]
+fn every_fault_is_reported_in_one_go() {
+    let world = healthy();
+    world.profile("environment", &json!({"supervisor": {"cli": "codex"}, "pr": {"enabled": true}}));
+    world.write(profile_file(&world, "quality"), "id: a\nrequired_cheks: []\n");
+    world.write(world.root.join("daemon.yaml"), "max_concurrent_tasks: many\n");
+    world.sh("git config commit.gpgsign true; git config gpg.program false; git config --global --unset user.email");
+    let report = doctor(&world, 1);
+    assert_says(&report, "codex", "fault", "npm install");
+    assert_says(&report, "profiles", "fault", "quality.yaml:2:1");
+    assert_says(&report, "settings", "fault", "daemon.yaml:1");
+    assert_says(&report, "signing", "fault", "signingkey");
+    assert_says(&report, "repository", "fault", "user.email");
+    assert_says(&report, "push", "fault", "git remote add");
+}
+
+#[test]
+fn pushing_is_tried_and_nothing_is_sent() {
+    let world = healthy();
+    world.profile("environment", &json!({"pr": {"enabled": true}}));
+    world.sh("git remote add origin https://github.com/a/b; git config url.../remote.insteadOf https://github.com/a/b");
+    assert_says(&doctor(&world, 1), "push", "fault", "trial push");
+    world.git(&["init", "-q", "--bare", "../remote"]);
+    let report = doctor(&world, 1);
+    assert_says(&report, "push", "ok", "origin");
+    assert_says(&report, "gh", "fault", "Install the GitHub CLI");
+    assert_eq!(world.git_in(world.dir.join("remote"), &["for-each-ref"]), "");
+}
+
+#[test]
+fn a_key_with_a_passphrase_is_a_fault_and_no_prompt() {
+    let Some(keygen) = tool("ssh-keygen") else { return };
+    let world = healthy();
+    let keygen = keygen.display();
+    world
+        .sh(&format!("git config commit.gpgsign true; git config gpg.format ssh; git config gpg.ssh.program {keygen}"));
+    for (key, phrase, exit, status) in [("open", "", 0, "ok"), ("locked", "a phrase", 1, "fault")] {
+        world.sh(&format!("{keygen} -q -t ed25519 -N '{phrase}' -f ~/{key}; git config user.signingkey ~/{key}"));
+        let objects = world.git(&["count-objects"]);
+        assert_says(&doctor(&world, exit), "signing", status, "signed");
+        assert_eq!(world.git(&["count-objects"]), objects);
+    }
+}
+
+#[test]
+fn a_running_daemon_is_judged_by_its_own_environment() {
+    let mut world = healthy();
+    world.set_env("CODEX_API_KEY", "dummy");
+    let (daemons, shells) = (world.dir.join("bin"), world.dir.join("shell-bin"));
+    world.sh("mkdir ../shell-bin");
+    std::fs::rename(daemons.join("claude"), shells.join("claude")).unwrap();
+    world.script(daemons.join("codex"), "echo 0.1.0");
+    let daemon = world.start_daemon(&[]);
+    wait_until("the daemon", || world.galley(&["doctor", "-o", "json"]).json()["daemon_pid"] == daemon.pid());
+
+    world.env.remove("CODEX_API_KEY");
+    world.set_env("PATH", std::env::join_paths([shells, daemons]).unwrap());
+    let report = doctor(&world, 1);
+    assert_says(&report, "claude", "fault", "not found");
+    assert_says(&report, "codex", "warning", "CODEX_API_KEY");
+    world.galley(&["doctor", "--here"]).exits(0);
+}
