@@ -217,7 +217,7 @@ impl<'a> Outline<'a> {
             }
             _ => return None,
         };
-        if !file.hunks.last().is_some_and(|hunk| (hunk.old.end, hunk.new.end) == (*old, *new)) {
+        if file.hunks.last().is_none_or(|hunk| (hunk.old.end, hunk.new.end) != (*old, *new)) {
             file.hunks.push(Hunk { old: *old..*old, new: *new..*new });
         }
         let hunk = file.hunks.last_mut()?;

@@ -47,6 +47,7 @@ impl Engine {
                 kept_because,
             });
         }
+        reclaimed.extend(self.expired_reviews(dry_run)?);
         Ok(reclaimed)
     }
 }

@@ -17,6 +17,7 @@ pub(super) fn commit_message(id: &TaskId, order: &Order, state: &State) -> Strin
     let message = match (&state.commit, state.requests.last()) {
         (None, _) => own.or(executors),
         (Some(_), _) if !state.merged().is_empty() => executors.or_else(|| Some(from_prose("Merge the base"))),
+        (Some(_), _) if !state.ci_logs.is_empty() => executors.or_else(|| Some(from_prose("Fix the failing checks"))),
         (Some(_), request) => executors.or(request.map(|request| from_prose(request))).or(own),
     };
     with_trailer(&message.unwrap_or_else(|| from_prose(&order.task.goal)), id)

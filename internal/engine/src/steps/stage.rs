@@ -110,7 +110,7 @@ impl Run<'_> {
             }
         };
         let (tree, paths, excluded) = (submission.tree, submission.paths, submission.excluded);
-        Ok(Staged { tree, paths, excluded, seen, unresolved, hook_refusal: None })
+        self.without_peoples_work(Staged { tree, paths, excluded, seen, unresolved, hook_refusal: None })
     }
 
     fn context_inputs(&self) -> Result<Vec<(RepoPath, Vec<u8>)>> {

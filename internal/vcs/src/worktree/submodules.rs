@@ -22,6 +22,10 @@ impl Worktree {
             };
             let (users_copy, url) = (self.repo.root().join(path.as_path()), format!("submodule.{name}.url"));
             let user_has_it = users_copy.join(".git").exists();
+            // A scratch checkout may hold a stranger's change, whose URLs are not to be contacted.
+            if !user_has_it && self.site.branch.is_none() {
+                continue;
+            }
             let git = || self.repo.runner.git(&self.site.path);
             if user_has_it && self.inside(&path).is_none() {
                 // This needs no network or login. If the commit is not there, the second update fetches it.
