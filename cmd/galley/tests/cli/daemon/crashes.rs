@@ -1,0 +1,219 @@
+//! Whatever kills the daemon or damages its root, the next start goes on from the last finished step.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use galley_testkit::{Running, World, accept, is_alive, revise, sh, tool, wait_until};
+use serde_json::{Value, json};
+
+use super::{held, queue};
+use crate::world;
+
+fn journal(world: &World, id: &str) -> PathBuf {
+    world.root.join("runs").join(id).join("events.jsonl")
+}
+
+/// Its events, without those that only tell of a restart.
+fn progress(world: &World, id: &str) -> Vec<String> {
+    let text = fs::read_to_string(journal(world, id)).unwrap_or_default();
+    let entries = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let events = entries.map(|entry| entry["event"].as_str().unwrap().to_owned());
+    events.filter(|event| event != "started" && event != "parked").collect()
+}
+
+/// Kills its caller once before and once after each kind of git command, after each event of the task `t`.
+const DEADLY_GIT: &str = r#"
+events=$(grep -s '"event"' "$GALLEY_ROOT/runs/t/events.jsonl" | grep -Evc '"event":"(started|parked)"')
+for word; do case $word in -* | *=*) ;; *) break ;; esac; done
+die_once() { mkdir "$OUT/died-$1-${word##*/}-$events" 2> /dev/null && kill -KILL $PPID && exit 1; }
+die_once before
+PATH=${PATH#*:} git "$@"
+code=$?
+die_once after
+exit $code
+"#;
+
+#[test]
+fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_makes_one_commit() {
+    let world = world();
+    let criterion = json!({"id": "AC1", "text": "It is there", "check": "test -e a.txt"});
+    let task = world.task("t").executor(["echo a > a.txt", "echo b > b.txt"]).supervisor([revise([]), accept()]);
+    let task = task.push("acceptance_criteria", criterion).budget(2).set("status", "queued");
+    let shim = world.script(world.dir.join("shim/git"), DEADLY_GIT);
+    let path = format!("{}:{}", shim.parent().unwrap().display(), world.env["PATH"].display());
+    world.drop_task(&task);
+
+    let (mut kills, mut killed_after) = (0, BTreeSet::new());
+    loop {
+        let mut daemon = world.galley_command(&["daemon", "run", "--once"]);
+        daemon.env("PATH", &path);
+        let outcome = Running::start(daemon).wait();
+        if outcome.code.is_some() {
+            outcome.exits(0);
+            break;
+        }
+        kills += 1;
+        killed_after.extend(progress(&world, "t").pop());
+        // As a power cut would, this leaves half a line.
+        if let Ok(mut journal) = fs::File::options().append(true).open(journal(&world, "t")) {
+            journal.write_all(br#"{"version":1,"at":"20"#).unwrap();
+        }
+    }
+
+    eprintln!("{kills} kills, after {killed_after:?}");
+    for event in ["queued", "configured", "worktree_planned", "agent_ran", "ruled", "accepted"] {
+        assert!(killed_after.contains(event), "no kill came after {event}");
+    }
+    world.assert_accepted(&task, &["a.txt", "b.txt"]);
+    assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (2, 2));
+    assert_eq!(progress(&world, "t").iter().filter(|event| *event == "accepted").count(), 1);
+    world.git(&["fsck", "--strict"]);
+}
+
+/// These boundaries have no git command on either side.
+#[test]
+fn killed_between_the_commit_and_the_filing_a_task_is_only_filed() {
+    for lost_events in 0..=2 {
+        let world = world();
+        let task = world.task("t");
+        let commit = world.run_task(&task)["commit"].clone();
+        let text = fs::read_to_string(journal(&world, "t")).unwrap();
+        let lines: Vec<&str> = text.split_inclusive('\n').collect();
+        fs::write(journal(&world, "t"), lines[..lines.len() - lost_events].concat()).unwrap();
+        fs::rename(world.root.join("tasks/done/t.yaml"), world.root.join("tasks/running/t.yaml")).unwrap();
+
+        world.drain().exits(0);
+        world.assert_accepted(&task, &["t.txt"]);
+        assert_eq!((&world.show("t")["commit"], task.executor.calls().len()), (&commit, 1));
+        assert!(world.root.join("tasks/done/t.yaml").exists());
+    }
+}
+
+#[test]
+fn a_second_daemon_ends_a_dead_ones_processes_and_repeats_only_the_unfinished_step() {
+    let world = world();
+    let stray = r#"set -m; env -i sh -c 'echo $$ > "$0"; exec sleep 90' "$OUT/stray" &"#;
+    let task = world.task("t").supervisor([accept().sh(stray).held_until("never"), accept()]);
+    queue(&world, &task);
+    let first = world.start_daemon(&[]);
+    let stray = world.pid("stray");
+    let _second = super::watching(&world, &[]);
+    assert!(is_alive(stray), "a living daemon's task is left alone");
+
+    first.kill();
+    world.wait_for_status("t", "accepted");
+    assert!(!is_alive(stray));
+    assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (1, 2));
+}
+
+#[test]
+fn an_executor_that_answered_while_no_daemon_was_there_is_not_run_again() {
+    let world = world();
+    let task = world.task("t").executor([held().with("status", "completed")]);
+    queue(&world, &task);
+    let daemon = world.start_daemon(&[]);
+    let agent = world.pid("t");
+    daemon.kill();
+    world.release("go");
+    wait_until("the agent to finish", || !is_alive(agent));
+
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
+    assert_eq!(task.executor.calls().len(), 1);
+}
+
+#[test]
+fn an_executor_that_exited_with_no_answer_is_not_run_again_when_the_daemon_dies_ending_its_strays() {
+    let world = world();
+    let stray = r#"
+        (trap 'kill -KILL $(cat "$OUT/daemon"); exit' TERM; : > "$OUT/ready"; while sleep 0.02 || :; do :; done) &
+        until [ -e "$OUT/ready" ]; do sleep 0.02; done"#;
+    let task = world.task("t").executor([sh("echo a > a.txt").held_until("go").sh(stray), sh("echo b > b.txt")]);
+    queue(&world, &task);
+    let daemon = world.start_daemon(&[]);
+    world.write(world.out.join("daemon"), daemon.pid().to_string());
+    world.release("go");
+    assert_eq!(daemon.wait().code, None);
+
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["a.txt"]);
+}
+
+#[test]
+fn the_locks_that_a_power_cut_leaves_on_a_tasks_refs_are_cleared_and_no_others() {
+    let world = world();
+    let task = world.task("t").executor([held(), sh("echo done > t.txt")]);
+    queue(&world, &task);
+    let daemon = world.start_daemon(&[]);
+    world.pid("t");
+    daemon.kill();
+    world.write(".git/refs/heads/agent/t.lock", "");
+    world.write(".git/refs/galley/t/attempt-1.lock", "");
+    let users = world.write(".git/refs/heads/main.lock", "");
+
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
+    assert!(users.exists());
+}
+
+#[test]
+fn a_damaged_or_newer_history_is_left_as_it_is_and_stalls_nothing_else() {
+    let world = world();
+    for id in ["damaged", "newer"] {
+        queue(&world, &world.task(id).executor([held()]));
+    }
+    let daemon = world.start_daemon(&[]);
+    let agents = [world.pid("damaged"), world.pid("newer")];
+    daemon.kill();
+    let spoiled = [("damaged", "{nonsense"), ("newer", r#"{"version":99"#)].map(|(id, start)| {
+        let text = fs::read_to_string(journal(&world, id)).unwrap().replacen(r#"{"version":1"#, start, 1);
+        (world.write(journal(&world, id), &text), text)
+    });
+    let sound = world.task("sound");
+    world.drop_task(&sound);
+
+    let log = world.drain().stderr;
+    world.assert_accepted(&sound, &["sound.txt"]);
+    assert!(log.contains("line 1, is damaged") && log.contains("newer Galley"), "{log}");
+    assert_eq!(agents.map(is_alive), [false; 2]);
+    for (file, text) in spoiled {
+        assert_eq!(fs::read_to_string(file).unwrap(), text);
+    }
+    assert_eq!(world.galley(&["task", "list", "-o", "json"]).json().as_array().unwrap().len(), 3);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_holds_the_queue_and_loses_nothing() {
+    let world = world();
+    let Some(unshare) = tool("unshare") else { return };
+    let on_a_small_disk = |script: &str| {
+        let mount = r#"mkdir -p "$GALLEY_ROOT"; mount -t tmpfs -o size=8m tmpfs "$GALLEY_ROOT""#;
+        let mut shell = world.command(&unshare);
+        shell.args(["-Urm", "sh", "-ec", &format!("{mount}\n{script}"), env!("CARGO_BIN_EXE_galley")]);
+        Running::start(shell).wait()
+    };
+    if on_a_small_disk("true").code != Some(0) {
+        let _ = writeln!(std::io::stderr(), "skipped the test of a full disk: this system allows no private mount");
+        return;
+    }
+    let fill = r#"echo a > a.txt; cat /dev/zero > "$GALLEY_ROOT/filler" 2> /dev/null || true"#;
+    let first = world.task("first").executor([fill, "true"]).set("priority", 1);
+    let files = [world.task_file(&first), world.task_file(&world.task("second"))];
+
+    let outcome = on_a_small_disk(&format!(
+        r#"for file in {}; do "$0" task queue "$file"; done
+        "$0" daemon run --once --max-concurrent-tasks 1 || true
+        "$0" task show second -o json > "$OUT/second"
+        rm "$GALLEY_ROOT/filler"
+        "$0" daemon run --once
+        "$0" task wait first second --timeout 1s"#,
+        files.join(" ")
+    ));
+    let log = outcome.exits(0).stderr;
+    assert!(log.contains("No space left on device"), "{log}");
+    assert!(world.wait_for("second").contains("is full. Free some space"));
+    assert_eq!(world.git(&["show", "agent/first:a.txt"]), "a");
+}
