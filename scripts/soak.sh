@@ -92,12 +92,23 @@ start_daemon() {
 
 count_files() { find "$GALLEY_ROOT/tasks/$1" -name '*.yaml' 2> /dev/null | wc -l | tr -d ' '; }
 
+# Waits until no more than this many tasks are unfinished. Fails if none ends for two minutes.
+wait_for_all_but() {
+  local now ended=-1 moved
+  while now=$(($(count_files "done") + $(count_files failed))); ((dropped - now > $1)); do
+    ((now == ended)) || ended=$now moved=$SECONDS
+    ((SECONDS - moved < 120)) || return 1
+    sleep 0.3
+  done
+}
+
 RANDOM=$seed
 start_daemon 0
 start_daemon 1
 dropped=0
 for ((kill = 1; kill <= kills; kill++)); do
-  # Tasks come all along, so that the last kills also find work to interrupt.
+  # Tasks and kills keep pace with the work, so that even a slow machine is hit in every step.
+  wait_for_all_but 10 || break
   while ((dropped * kills < kill * tasks)); do drop_task $((++dropped)); done
   sleep "0.$((RANDOM % 10))$((RANDOM % 10))"
   victim=$((RANDOM % 2))
@@ -107,14 +118,7 @@ for ((kill = 1; kill <= kills; kill++)); do
 done
 while ((dropped < tasks)); do drop_task $((++dropped)); done
 
-# Until the queue is empty, or has not moved for a minute.
-ended=-1
-while :; do
-  now=$(($(count_files "done") + $(count_files failed)))
-  ((now == ended)) || ended=$now moved=$SECONDS
-  ((ended < tasks && SECONDS - moved < 60)) || break
-  sleep 0.5
-done
+wait_for_all_but 0 || true
 kill -TERM "${daemons[@]}"
 wait "${daemons[@]}" || true
 
