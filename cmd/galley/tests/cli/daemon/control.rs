@@ -22,7 +22,8 @@ impl Drop for StopsDaemons<'_> {
 fn a_started_daemon_is_up_detached_and_alone_until_it_is_stopped() {
     let mut world = world();
     world.set_env("ANTHROPIC_API_KEY", "dummy-key");
-    let started = world.galley(&["daemon", "start", "--max-concurrent-tasks", "1", "--idle-timeout", "1.5m", "-o", "json"]);
+    let started =
+        world.galley(&["daemon", "start", "--max-concurrent-tasks", "1", "--idle-timeout", "1.5m", "-o", "json"]);
     world.env.remove("ANTHROPIC_API_KEY");
     let _guard = StopsDaemons(&world);
     let pid = started.exits(0).json()["pid"].clone();

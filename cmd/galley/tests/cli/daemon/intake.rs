@@ -96,7 +96,9 @@ fn things_that_only_look_like_task_files_stall_nothing() {
     let world = world();
     let task = world.task("t");
     world.drop_task(&task);
-    world.sh(r#"cd "$GALLEY_ROOT/tasks/queued"; mkfifo pipe.yaml; mkdir folder.yaml; ln -s none link.yaml; : > empty.yaml"#);
+    world.sh(
+        r#"cd "$GALLEY_ROOT/tasks/queued"; mkfifo pipe.yaml; mkdir folder.yaml; ln -s none link.yaml; : > empty.yaml"#,
+    );
 
     world.drain().exits(1);
     world.assert_accepted(&task, &["t.txt"]);

@@ -74,7 +74,8 @@ fn the_desktop_example_passes_the_summary_as_text() {
 fn the_slack_example_posts_the_summary_as_text() {
     let Some(_) = tool("curl") else { return };
     let (world, webhook) = (world(), TcpListener::bind("127.0.0.1:0").unwrap());
-    world.write(world.home.join(".config/galley/slack-webhook"), format!("http://{}/\n", webhook.local_addr().unwrap()));
+    world
+        .write(world.home.join(".config/galley/slack-webhook"), format!("http://{}/\n", webhook.local_addr().unwrap()));
     let posted = world.out.join("posted");
     std::thread::spawn(move || {
         let mut request = BufReader::new(webhook.accept().unwrap().0);

@@ -56,7 +56,8 @@ fn a_cancellation_in_mid_command_ends_the_command_and_saves_the_work() {
         let task = task(&world, "t", cli);
         queue(&world, &task);
         let _daemon = world.start_daemon(&[]);
-        let half = || world.show("t")["worktree"].as_str().is_some_and(|it| world.dir.join(it).join("half.txt").exists());
+        let half =
+            || world.show("t")["worktree"].as_str().is_some_and(|it| world.dir.join(it).join("half.txt").exists());
         wait_until("the command to start", || is_running() && half());
 
         world.galley(&["task", "cancel", "t"]).exits(0);

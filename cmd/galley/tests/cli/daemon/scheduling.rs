@@ -67,7 +67,8 @@ fn one_repositorys_checks_take_turns_unless_its_profile_says_otherwise() {
 
     let world = world();
     world.profile("environment", &json!({"required_checks": {"parallel": true}}));
-    let together = r#"echo >> "$OUT/in"; until [ $(wc -l < "$OUT/in") -ge 3 ]; do [ -d "$OUT" ] || exit; sleep 0.05; done"#;
+    let together =
+        r#"echo >> "$OUT/in"; until [ $(wc -l < "$OUT/in") -ge 3 ]; do [ -d "$OUT" ] || exit; sleep 0.05; done"#;
     run_three_with_check(&world, together);
 }
 
