@@ -14,7 +14,7 @@ pub(crate) const MOST_CI_FIXES: usize = 3;
 #[serde(tag = "what", content = "with", rename_all = "snake_case")]
 pub(crate) enum PullEvent {
     Targeted(Target),
-    /// People pushed `tree`, changing these paths.
+    /// People pushed `tree`. These are all the paths in which they have made it differ from the base.
     PeoplePushed {
         tree: TreeId,
         paths: Vec<RepoPath>,
@@ -118,8 +118,7 @@ impl Forged {
         match (event, &mut self.pull) {
             (PullEvent::Targeted(target), _) => self.target = Some(target),
             (PullEvent::PeoplePushed { tree, paths }, _) => {
-                self.peoples_tree = Some(tree);
-                self.peoples_paths.extend(paths);
+                (self.peoples_tree, self.peoples_paths) = (Some(tree), paths.into_iter().collect());
             }
             (PullEvent::Published { number, url, commit }, pull) => {
                 let mut same = pull.take().filter(|pull| pull.number == number).unwrap_or_default();

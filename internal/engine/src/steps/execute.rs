@@ -44,6 +44,9 @@ pub(crate) fn work_order(id: &str, order: &Order, settings: &Settings, state: &S
     // A crash or an empty attempt does not answer what the checks or reviewers said before it.
     let standing = state.last_objection().filter(|objection| Some(*objection) != last);
     let setbacks = last.into_iter().chain(standing);
+    let peoples = state.forged.peoples_paths.iter().filter(|path| settings.forbidden_paths.covers(path));
+    let peoples =
+        peoples.map(|path| format!("A person changed {path} on this branch. Keep their version, not the base's."));
     let budget = settings.limits.loop_budget;
     ExecutorRequest {
         task_id: id.to_owned(),
@@ -58,7 +61,7 @@ pub(crate) fn work_order(id: &str, order: &Order, settings: &Settings, state: &S
         inputs: state.inputs.clone(),
         checks: settings.checks.iter().filter_map(|check| check.commands.first().cloned()).collect(),
         commands: settings.commands.clone(),
-        guidance: settings.guidance.clone(),
+        guidance: settings.guidance.iter().cloned().chain(peoples).collect(),
         skeletons: state.skeletons.clone().unwrap_or_default(),
         conflicts: state.position.iter().flat_map(|position| position.conflicts.clone()).collect(),
         open_findings: state.ledger.open_findings(&settings.review),

@@ -60,10 +60,6 @@ impl Run<'_> {
         );
         repo.pin(&self.task.id, &format!("commits/{tip}"), &tip)?;
 
-        let objects = repo.objects()?;
-        let (tree, old_tree) = (objects.tree_of(&tip)?, objects.tree_of(&fork)?);
-        let paths = repo.changed_paths(&old_tree, &tree)?;
-        self.record(Event::Pull(PullEvent::PeoplePushed { tree, paths }))?;
         if all_pushed || fork == position.head {
             let head = std::mem::replace(&mut position.head, tip.clone());
             replay(repo, position, &head, &tip)?;
@@ -78,7 +74,13 @@ impl Run<'_> {
         {
             position.base = base;
         }
-        Ok(())
+        let objects = repo.objects()?;
+        let tree = objects.tree_of(&tip)?;
+        let since = |commit| repo.changed_paths(&objects.tree_of(commit)?, &tree);
+        let mut theirs = self.task.state.forged.peoples_paths.clone();
+        theirs.extend(since(&fork)?);
+        let paths = since(&position.base)?.into_iter().filter(|path| theirs.contains(path)).collect();
+        self.record(Event::Pull(PullEvent::PeoplePushed { tree, paths }))
     }
 
     fn merge_base(&mut self, repo: &Repo, position: &mut Position) -> Result {
@@ -135,18 +137,20 @@ impl Run<'_> {
         Ok(known(self.task.state.plan.as_ref(), "branch")?.branch.clone())
     }
 
-    /// A file that is just as a person pushed it is not the executor's doing, and no gate may have it taken back.
+    /// For the gates, a file that a person pushed is measured from their version: keeping that is not the executor's
+    /// doing, and taking it back is.
     pub(super) fn without_peoples_work(&mut self, mut staged: Staged) -> Result<Staged> {
         let (settings, repo, forged) = (self.settings()?, self.repo()?, &self.task.state.forged);
-        let is_gated = |path: &RepoPath| {
-            settings.forbidden_paths.covers(path) || staged.seen.secrets.iter().any(|hit| hit.path == *path)
+        let is_gated = |path: &&RepoPath| {
+            settings.forbidden_paths.covers(path) || staged.seen.secrets.iter().any(|hit| hit.path == **path)
         };
-        let theirs = staged.paths.iter().filter(|path| forged.peoples_paths.contains(path) && is_gated(path));
-        let mut theirs: Vec<RepoPath> = theirs.cloned().collect();
-        let Some(pushed) = forged.peoples_tree.as_ref().filter(|_| !theirs.is_empty()) else { return Ok(staged) };
+        let gated: Vec<RepoPath> = forged.peoples_paths.iter().filter(is_gated).cloned().collect();
+        let Some(pushed) = forged.peoples_tree.as_ref().filter(|_| !gated.is_empty()) else { return Ok(staged) };
         let changed_since = repo.changed_paths(pushed, &staged.tree)?;
-        theirs.retain(|path| !changed_since.contains(path));
-        staged.paths.retain(|path| !theirs.contains(path));
+        let (touched, theirs): (Vec<_>, Vec<_>) = gated.into_iter().partition(|path| changed_since.contains(path));
+        staged.paths.retain(|path| !theirs.contains(path) && !touched.contains(path));
+        staged.paths.extend(touched);
+        staged.paths.sort();
         staged.seen.secrets.retain(|hit| !theirs.contains(&hit.path));
         let reason = "a person pushed this change to the branch; it stays, and is not the task's own";
         staged.excluded.extend(theirs.into_iter().map(|path| Exclusion { path, reason: reason.to_owned() }));

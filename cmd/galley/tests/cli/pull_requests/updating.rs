@@ -31,7 +31,7 @@ fn a_stacked_pull_request_follows_its_dependency(team: &Team) {
 #[test]
 fn peoples_commits_are_kept_even_in_a_forbidden_path() {
     let team = Team::new();
-    let steps = ["echo 1 > a", "cp policy a", "echo mine > policy"];
+    let steps = ["echo 1 > a", "cp policy a", "echo mine > policy", "rm policy"];
     let task = team.task("t").executor(steps).set("scope.forbidden_paths", json!(["policy"]));
     team.open(&task);
     let theirs = team.forge.push(BRANCH, &[("policy", "theirs\n")]);
@@ -39,8 +39,10 @@ fn peoples_commits_are_kept_even_in_a_forbidden_path() {
     team.drain_to("t", "pr_opened");
     assert_eq!((team.parents(BRANCH), team.pushed_file("a")), (vec![theirs], "theirs".to_owned()));
 
-    team.forge.comment(1, ME, "/galley change it");
-    assert_eq!(team.drain_to("t", "failed")["error"]["kind"], "forbidden_path");
+    for request in ["/galley change it", "/galley take it back"] {
+        team.forge.comment(1, ME, request);
+        assert_eq!(team.drain_to("t", "failed")["error"]["kind"], "forbidden_path");
+    }
     assert_eq!(team.pushed_file("policy"), "theirs");
 }
 
