@@ -79,13 +79,14 @@ impl Sitting<'_> {
         let (mode, shown) = match (look, &delta) {
             (Look::Unchanged, _) => (DiffMode::Unchanged, None),
             (_, Some(delta)) => (DiffMode::Delta, Some(delta)),
-            (Look::Delta { .. }, None) => {
-                request.warnings.push(LOST_DELTA.to_owned());
-                (self.tell)(ActivityKind::Warning, LOST_DELTA);
-                (DiffMode::Full, Some(self.whole))
-            }
-            (Look::Full, None) => (DiffMode::Full, Some(self.whole)),
+            (_, None) => (DiffMode::Full, Some(self.whole)),
         };
+        let last = self.ledger.standings().get(name).map(|standing| &standing.subject);
+        let only_base_moved = last.is_some_and(|last| last.tree == self.subject.tree && last.base != self.subject.base);
+        if mode == DiffMode::Full && (look.mode() == DiffMode::Delta || only_base_moved) {
+            request.warnings.push(LOST_DELTA.to_owned());
+            (self.tell)(ActivityKind::Warning, LOST_DELTA);
+        }
         let files = shown.map_or(&[][..], |patch| &patch.files);
         let section = |file: &_| shown.and_then(|patch| patch.text(file).ok()).unwrap_or_default();
         request.diff = self.ledger.payload(name, mode, files, &self.whole.files, request.diff.full_patch, section);

@@ -1,0 +1,55 @@
+//! Telling the executor's faults from a check's own.
+
+use galley_testkit::World;
+use serde_json::json;
+
+use super::{asked, text};
+use crate::world;
+
+fn world_with_check(command: &str) -> World {
+    let world = world();
+    world.profile("quality", &json!({"required_checks": [{"id": "tests", "preferred_commands": [command]}]}));
+    world
+}
+
+#[test]
+fn a_flaky_check_costs_no_attempt_and_the_reviewer_is_told() {
+    let world = world_with_check(r#"test -e "$OUT/again" || { touch "$OUT/again"; false; }"#);
+    let task = world.task("t");
+    world.run_task(&task);
+    world.assert_accepted(&task, &["t.txt"]);
+    assert_eq!(asked(&task.supervisor, "/checks/0/flaky"), json!([true]));
+}
+
+#[test]
+fn a_check_that_the_change_broke_goes_back_with_its_output_and_costs_no_review() {
+    let world = world_with_check("! grep -r BROKEN a");
+    let task = world.task("t").executor(["echo BROKEN 1 > a", "echo BROKEN 2 > a", "echo whole > a"]).budget(3);
+    world.run_task(&task);
+    world.assert_accepted(&task, &["a"]);
+    assert!(text(&task.executor.requests()[2]["feedback"][0]).contains("BROKEN 2"));
+    assert_eq!(task.supervisor.calls().len(), 1);
+}
+
+#[test]
+fn a_check_that_fails_on_the_base_stops_the_task_and_a_person_can_waive_it() {
+    let world = world_with_check("test -e missing");
+    let task = world.task("t").executor(["echo more >> a"]).budget(9);
+    world.run_task(&task);
+    world.assert_stopped(&task, "needs_supervisor_review", "check_fails_on_base");
+    assert_eq!([&task.executor, &task.supervisor].map(|agent| agent.calls().len()), [2, 0]);
+
+    world.galley(&["task", "approve", "t"]).exits(0);
+    let shown = world.show("t");
+    assert_eq!(shown["status"], "accepted");
+    assert!(text(&shown["approval"]["overruled"][0]).contains("The check tests failed"));
+}
+
+#[test]
+fn a_criterions_check_is_expected_to_fail_on_the_base() {
+    let world = world_with_check("test -e wanted");
+    let task = world.task("t").executor(["echo 1 > a", "echo 2 > a", "touch wanted"]).budget(3);
+    let task = task.push("acceptance_criteria", json!({"text": "It is there", "check": "test -e wanted"}));
+    world.run_task(&task);
+    world.assert_accepted(&task, &["a", "wanted"]);
+}
