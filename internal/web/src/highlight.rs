@@ -6,7 +6,7 @@
 use maud::{Markup, html};
 
 const KEYWORDS: &str = "abstract and as async await begin break case catch class const continue def default defer \
-    del do done elif else elsif end enum esac except export extends false False fi final finally fn for from fun func \
+    del do elif else elsif end enum esac except export extends false False fi final finally fn for from fun func \
     function go if impl implements import in interface is lambda let loop match mod module mut namespace new nil None \
     not null or override package pass private protected pub public raise return select self Self static struct super \
     switch then this throw throws trait true True try type typedef typeof undefined unless unsafe use using val var \

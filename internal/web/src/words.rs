@@ -1,6 +1,8 @@
 //! Times, costs and sizes, short enough for a table.
 
-use galley_contract::{Usage, count};
+use std::path::Path;
+
+use galley_contract::{Usage, count, printable};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -71,6 +73,13 @@ pub fn size(bytes: u64) -> String {
         1000..1_000_000 => format!("{} kB", bytes / 1000),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),
     }
+}
+
+/// With the home folder as `~`.
+pub fn path(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    let short = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    printable(&short.as_deref().unwrap_or(path).to_string_lossy())
 }
 
 /// `text` as part of an address. Slashes stay.

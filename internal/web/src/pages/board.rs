@@ -14,6 +14,8 @@ use crate::problem::Result;
 use crate::words;
 
 const ROWS_ON_BOARD: usize = 12;
+/// A long queue must not push what has finished out of sight.
+const QUEUED_ON_BOARD: usize = 5;
 const ROWS_ON_PAGE: usize = 100;
 
 #[derive(Debug, Deserialize)]
@@ -203,6 +205,7 @@ fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter)
     let (skipped, most) = match filter.show {
         Some(_) => ((page - 1) * ROWS_ON_PAGE, ROWS_ON_PAGE),
         None if group == Group::Archived && filter.q.is_empty() => (0, 0),
+        None if group == Group::Queued => (0, QUEUED_ON_BOARD),
         None => (0, ROWS_ON_BOARD),
     };
     let body = html! {
@@ -232,7 +235,7 @@ fn row(engine: &Engine, listed: &Summary) -> Markup {
             (standing.tone.icon())
             span.what {
                 span.goal { (parts::title(task, 200)) }
-                @if let Some(reason) = parts::reason(listed) { span.why { (prose(&one_line(&reason, 240))) } }
+                @if let Some(reason) = parts::reason(listed) { span.why { (prose(&one_line(reason.lines().next().unwrap_or_default(), 240))) } }
                 @if let Some(step) = step { span.why {
                     (one_line(&step.text, 120))
                     @if let Some(doing) = doing { span.muted { " · " (doing.text) } }

@@ -161,11 +161,11 @@ fn facts(task: &TaskView) -> Markup {
             dt { "Depends on" }
             dd { @for id in &task.summary.depends_on { a.mono href={ "/tasks/" (id) } { (id) } " " } }
         }
-        dt { "Task file" } dd.mono { (printable(&task.task_file.to_string_lossy())) }
+        dt { "Task file" } dd.mono { (words::path(&task.task_file)) }
         @if let Some(worktree) = &task.summary.worktree {
             dt { "Worktree" }
             dd {
-                span.mono { (printable(&worktree.to_string_lossy())) }
+                span.mono { (words::path(worktree)) }
                 @if let Some(why) = &task.worktree_kept_because { small.muted { (prose(why)) } }
             }
         }
