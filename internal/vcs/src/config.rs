@@ -41,6 +41,16 @@ impl Config {
         })
     }
 
+    /// The file that `key` names, or else git's default: `name` among the user's own settings.
+    pub fn users_file(&self, key: &str, name: &str) -> Option<PathBuf> {
+        let chosen = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        self.path(key).or_else(|| Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git").join(name)))
+    }
+
+    pub fn starting_with(&self, prefixes: &[&str]) -> Vec<(&String, &String)> {
+        self.0.iter().filter(|(key, _)| prefixes.iter().any(|prefix| key.starts_with(prefix))).collect()
+    }
+
     /// `(name, value)` for each `<section>.<name>.<variable>`.
     pub fn each<'a>(&'a self, section: &'a str, variable: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.iter().filter_map(move |(key, value)| {

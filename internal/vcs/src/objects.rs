@@ -1,5 +1,7 @@
 //! Reading git objects by id, in process.
 
+use std::collections::HashMap;
+
 use bstr::ByteSlice;
 use galley_contract::{CommitId, RepoPath, TreeId};
 use gix_hash::{Kind, ObjectId};
@@ -63,6 +65,13 @@ impl<'a> Objects<'a> {
         Ok(Some(found))
     }
 
+    /// One tree's entries, by name.
+    pub(crate) fn listing(&self, tree: ObjectId) -> Result<HashMap<Vec<u8>, (EntryMode, ObjectId)>> {
+        let data = self.load("tree", tree)?;
+        let entries = TreeRefIter::from_bytes(&data, self.hash).map_while(Result::ok);
+        Ok(entries.map(|entry| (entry.filename.to_vec(), (entry.mode, entry.oid.to_owned()))).collect())
+    }
+
     fn load(&self, kind: &str, object: ObjectId) -> Result<Vec<u8>> {
         match self.database.try_find(&object, &mut Vec::new()) {
             Ok(Some(found)) => Ok(found.data.to_vec()),
@@ -78,6 +87,6 @@ impl galley_review::Source for Objects<'_> {
     }
 }
 
-fn id(hex: &str) -> Result<ObjectId> {
+pub(crate) fn id(hex: &str) -> Result<ObjectId> {
     ObjectId::from_hex(hex.as_bytes()).map_err(Error::unreadable)
 }

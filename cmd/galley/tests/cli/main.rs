@@ -6,6 +6,7 @@ mod dashboard;
 mod onboarding;
 mod own_review;
 mod pipeline;
+mod pool;
 mod pull_requests;
 mod real_agents;
 mod rounds;

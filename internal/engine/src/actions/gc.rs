@@ -48,6 +48,12 @@ impl Engine {
             });
         }
         reclaimed.extend(self.expired_reviews(dry_run)?);
+        for path in self.pool().entries() {
+            if !dry_run {
+                self.pool().remove(&path)?;
+            }
+            reclaimed.push(Reclaimed { path, what: "an idle worktree".into(), task: None, kept_because: None });
+        }
         Ok(reclaimed)
     }
 }

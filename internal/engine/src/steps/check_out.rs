@@ -16,9 +16,12 @@ impl Run<'_> {
         if self.task.state.tree.is_none() {
             self.plan_worktree(&repo)?;
         }
-        let (site, plan) = (self.site()?, known(self.task.state.plan.clone(), "worktree")?);
+        let mut plan = known(self.task.state.plan.clone(), "worktree")?;
         self.say(ActivityKind::Step, &format!("Checking out {} from {}", plan.branch, self.base()?.short()));
         if !self.task.state.owns_folder {
+            if !plan.user_placed {
+                plan.path = resolved(&self.choose_folder(&repo)?);
+            }
             Worktree::check_vacant(&plan.path)?;
             self.record(Event::WorktreePlanned(plan.clone()))?;
         }
@@ -26,7 +29,7 @@ impl Run<'_> {
             repo.check_not_checked_out(&plan.branch, &plan.path)?;
             self.follow_branch(&repo, &plan.branch)?;
         }
-        let start = self.start(&repo)?;
+        let (site, start) = (self.site()?, self.start(&repo)?);
         match self.open_worktree()? {
             Some(worktree) => worktree.switch(&start)?,
             None => self.worktree = Some(Worktree::create(&repo, site, &start)?),
@@ -58,19 +61,17 @@ impl Run<'_> {
         let wanted = &order.task.worktree;
         let cwd = order.folder.as_ref().map_or(order.repo.clone(), |folder| order.repo.join(folder.as_path()));
         let path = wanted.path.as_deref().map(|path| expand_path(path, Some(&cwd))).transpose().map_err(Halt::Error)?;
-        let plan = Plan {
-            user_placed: path.is_some(),
-            path: resolved(&path.unwrap_or_else(|| self.engine.root.worktrees().join(id.as_str()))),
-            branch: wanted.branch.clone().unwrap_or_else(|| format!("agent/{id}")),
-        };
-        let earlier = self.task.state.plan.clone();
-        if earlier.as_ref() == Some(&plan) {
+        let (path, branch) = (path.as_deref().map(resolved), wanted.branch.clone().unwrap_or_else(|| format!("agent/{id}")));
+        let earlier = self.task.state.plan.clone().filter(|earlier| earlier.branch == branch);
+        if earlier.as_ref().is_some_and(|earlier| earlier.user_placed.then_some(&earlier.path) == path.as_ref()) {
             return Ok(());
         }
         self.release(None)?;
-        if earlier.is_none_or(|earlier| earlier.branch != plan.branch) {
-            repo.check_branch_free(&plan.branch)?;
+        if earlier.is_none() {
+            repo.check_branch_free(&branch)?;
         }
+        let user_placed = path.is_some();
+        let plan = Plan { path: resolved(&path.map_or_else(|| self.choose_folder(repo), Ok)?), branch, user_placed };
         Worktree::check_vacant(&plan.path)?;
         if wanted.path.is_some() {
             self.reserve(&format!("the folder {}", plan.path.display()), |other| {

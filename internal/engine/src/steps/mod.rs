@@ -10,6 +10,7 @@ mod conclude;
 mod configure;
 mod execute;
 mod publish;
+mod pool;
 mod release;
 mod review;
 mod set_up;

@@ -30,12 +30,19 @@ impl Run<'_> {
             return Ok(());
         }
         self.catch_up_with_commit()?;
+        let (repo, folders) = (self.repo()?, self.kept_folders());
+        let is_own = self.task.state.plan.as_ref().is_some_and(|plan| !plan.user_placed);
         let kept = match (self.worktree.take(), keep) {
             (Some(worktree), Some(reason)) => worktree.detach().map(|()| Some(reason.to_owned()))?,
-            (Some(worktree), None) => worktree.release()?,
-            (None, _) => Worktree::discard(&self.repo()?, &self.site()?).map(|()| None)?,
+            (Some(worktree), None) => worktree.release(is_own.then_some(&folders))?,
+            (None, _) => Worktree::discard(&repo, &self.site()?).map(|()| None)?,
         };
-        self.record_release(kept)
+        self.record_release(kept)?;
+        // Only now: until the journal gives the folder up, no other task may be handed its path.
+        if let Err(why) = self.engine.pool().put(&repo, self.task.dir.path()) {
+            self.say(ActivityKind::Warning, &format!("An idle worktree could not be removed: {why}"));
+        }
+        Ok(())
     }
 
     /// Pins whatever the worktree holds, even while the task is being stopped. False if it has none.

@@ -1,18 +1,25 @@
 //! Making a worktree, and moving it to another tree.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
 
 use galley_contract::{CommitId, RepoPath, TreeId};
 use galley_process::Ending;
 
 use super::memory::{Memory, Notes, VERSION};
+use super::spare::{self, Checkout, Spare};
 use super::{Site, Worktree, files, link};
 use crate::config::Config;
 use crate::error::At;
 use crate::git::message;
 use crate::{Error, Repo, Result};
+
+/// After a checkout this long, waiting for the next second costs less than reading its last files in every scan.
+const LONG_CHECKOUT: Duration = Duration::from_secs(1);
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// What a worktree is to hold.
 #[derive(Debug, Clone)]
@@ -35,6 +42,8 @@ impl Worktree {
         Self::discard(repo, &site)?;
         fs::create_dir_all(&site.private).at(&site.private)?;
         let config = Config::read(&repo.runner, repo.root())?;
+        let (index, conditions) = (site.private.join("draft.index"), spare::conditions(repo, &config, &site.private)?);
+        let kept = Spare::move_in(repo, &site, &start.tree, &conditions, &index)?;
         let memory = Memory {
             version: VERSION,
             admin: link::attach(repo, &site.path, start.head.as_str())?,
@@ -48,8 +57,15 @@ impl Worktree {
             notes: Notes::default(),
         };
         let mut worktree = Self { repo: repo.clone(), site, memory, settled: false };
-        let index = worktree.site.private.join("draft.index");
-        worktree.check_out(&index, start)?;
+        let (is_fresh, began) = (!index.exists(), Instant::now());
+        worktree.write_files(&index, &start.tree)?;
+        if is_fresh && began.elapsed() > LONG_CHECKOUT {
+            worktree.outwait_racy_second(&index)?;
+        }
+        worktree.start_from(&index, start)?;
+        let (finished, folder_mode) = (worktree.file_clock()?, worktree.path().metadata().at(worktree.path())?.mode());
+        worktree.memory.notes.checkout = Some(Checkout { tree: start.tree.clone(), conditions, finished, folder_mode });
+        worktree.drop_unignored(&kept)?;
         if worktree.site.branch.is_some() {
             worktree.run_checkout_hook(&config)?;
         }
@@ -61,13 +77,25 @@ impl Worktree {
         self.save()?;
         let index = self.draft_index(&self.submission_index())?;
         self.rescue_edited_context()?;
-        self.check_out(&index, start)?;
+        self.write_files(&index, &start.tree)?;
+        self.start_from(&index, start)?;
         // An input that covers a tracked file has just been overwritten.
         self.restore_context(|_| true).map(drop)
     }
 
-    fn check_out(&mut self, index: &Path, start: &Start) -> Result<()> {
-        self.write_files(index, &start.tree)?;
+    /// Git cannot trust the times of files from the same second as the index, so each scan reads them all again. Once
+    /// that second is over and nobody has been here, the index can truthfully be dated later.
+    fn outwait_racy_second(&self, index: &Path) -> Result<()> {
+        let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let written = since_epoch(index.metadata().and_then(|index| index.modified()).at(index)?);
+        let safe = Duration::from_secs(written.as_secs() + 1) + CLOCK_TICK;
+        std::thread::sleep(safe.saturating_sub(since_epoch(self.file_clock()?)).min(Duration::from_secs(1) + CLOCK_TICK));
+        let now = self.file_clock()?;
+        File::open(index).and_then(|index| index.set_modified(now)).at(index)
+    }
+
+    /// Takes `index`, which describes the files on disk, as the state that `start` names.
+    fn start_from(&mut self, index: &Path, start: &Start) -> Result<()> {
         let base_tree = self.repo.objects()?.tree_of(&start.base)?;
         files::copy_index(index, &self.base_index())?;
         let mut changed = BTreeSet::new();

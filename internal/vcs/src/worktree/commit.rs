@@ -1,7 +1,7 @@
 //! Committing the accepted tree, through the user's hooks and signing.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use galley_contract::{CommitId, TreeId};
@@ -152,7 +152,7 @@ impl Worktree {
         if hidden.is_empty() || self.memory.notes.guest != Some(Guest::Hook) {
             return Ok(git);
         }
-        let mut rules = users_ignore_file(config).and_then(|file| fs::read(file).ok()).unwrap_or_default();
+        let mut rules = config.users_file("core.excludesfile", "ignore").and_then(|file| fs::read(file).ok()).unwrap_or_default();
         let (objects, mut tracked) = (self.repo.objects()?, Vec::new());
         for path in &hidden {
             rules.extend(b"\n/");
@@ -171,10 +171,4 @@ impl Worktree {
         fs::write(&file, rules).at(&file)?;
         Ok(git.set("core.excludesFile", file))
     }
-}
-
-fn users_ignore_file(config: &Config) -> Option<PathBuf> {
-    let settings =
-        || std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or(Some(std::env::home_dir()?.join(".config")));
-    config.path("core.excludesfile").or_else(|| Some(settings()?.join("git/ignore")))
 }

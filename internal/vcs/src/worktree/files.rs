@@ -3,8 +3,9 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use galley_contract::{RepoPath, digest, hex};
 use sha2::{Digest, Sha256};
@@ -34,7 +35,7 @@ pub(super) fn same_index(one: &Path, other: &Path) -> bool {
 }
 
 /// Removes whatever is at `path`, if anything is.
-pub(super) fn remove(path: &Path) -> Result<()> {
+pub(crate) fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
         Ok(found) if found.is_dir() => {
@@ -42,6 +43,19 @@ pub(super) fn remove(path: &Path) -> Result<()> {
         }
         _ => fs::remove_file(path).at(path),
     }
+}
+
+/// Removes `path`, and the folders above it that this leaves empty.
+pub(super) fn remove_with_empty_folders(root: &Path, path: &RepoPath) -> Result<()> {
+    remove(&root.join(path.as_path()))?;
+    let folders: Vec<RepoPath> = path.folders().collect();
+    let _ = folders.iter().rev().try_for_each(|folder| fs::remove_dir(root.join(folder.as_path())));
+    Ok(())
+}
+
+/// When the file's inode last changed.
+pub(super) fn changed_at(file: &fs::Metadata) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
 }
 
 /// Some package caches take the write permission off their folders.

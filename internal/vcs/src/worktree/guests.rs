@@ -161,10 +161,7 @@ impl Worktree {
     /// Deletes the set's removals from the disk, and writes its updates as `index`, which holds `tree`, has them.
     fn restore_files(&self, index: &Path, tree: &TreeId, set: &PathSet) -> Result<()> {
         for path in set.remove.iter().filter(|path| files::is_stageable(&self.site.path, path)) {
-            files::remove(&self.on_disk(path))?;
-            // Only folders that this left empty go.
-            let folders: Vec<RepoPath> = path.folders().collect();
-            let _ = folders.iter().rev().try_for_each(|folder| std::fs::remove_dir(self.on_disk(folder)));
+            files::remove_with_empty_folders(&self.site.path, path)?;
         }
         self.git(index).args(["checkout-index", "--force", "-z", "--stdin"]).paths(&set.update).run()?;
         set.update.iter().try_for_each(|path| self.restore_submodule(tree, path))

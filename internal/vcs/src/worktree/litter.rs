@@ -1,8 +1,7 @@
 //! Telling the files that guests left behind from the executor's.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use galley_contract::RepoPath;
 
@@ -76,14 +75,13 @@ impl Worktree {
 
     fn present_at_last_change(&self, path: &RepoPath) -> Option<Guest> {
         let found = self.on_disk(path).symlink_metadata().ok().filter(|found| !found.is_dir())?;
-        let age = Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec().try_into().ok()?);
-        let changed = SystemTime::UNIX_EPOCH.checked_add(age)?;
+        let changed = files::changed_at(&found)?;
         let covers = |visit: &&Visit| visit.until.is_some_and(|until| (visit.from..until).contains(&changed));
         self.memory.notes.visits.iter().find(covers).map(|visit| visit.guest)
     }
 
     /// Files are stamped by a coarser clock than the one that programs read.
-    fn file_clock(&self) -> Result<SystemTime> {
+    pub(super) fn file_clock(&self) -> Result<SystemTime> {
         tempfile::tempfile_in(&self.site.private).and_then(|file| file.metadata()?.modified()).at(&self.site.private)
     }
 

@@ -38,6 +38,7 @@ pub(super) struct Memory {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Notes {
+    pub checkout: Option<super::spare::Checkout>,
     /// Files that are there to be read and never submitted, each with the reason.
     pub context: BTreeMap<RepoPath, String>,
     /// What was copied in, whether or not it is submitted.

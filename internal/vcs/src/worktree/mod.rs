@@ -6,7 +6,7 @@
 
 mod checkout;
 mod commit;
-mod files;
+pub(crate) mod files;
 mod guests;
 mod head;
 mod inputs;
@@ -15,7 +15,9 @@ mod litter;
 mod memory;
 mod release;
 mod scan;
+mod scrub;
 mod shared;
+pub(crate) mod spare;
 mod stage;
 mod submodules;
 
@@ -41,6 +43,12 @@ pub struct Site {
     pub branch: Option<String>,
     /// A folder outside the worktree for what Galley knows about it.
     pub private: PathBuf,
+}
+
+impl Site {
+    fn spare(&self) -> PathBuf {
+        spare::Spare::folder_in(self.private.parent().unwrap_or(&self.private))
+    }
 }
 
 #[derive(Debug)]

@@ -12,7 +12,9 @@ use crate::{Repo, Result};
 
 impl Worktree {
     /// Saves what is here and removes the worktree. If some work cannot be saved, it stays, and the answer says why.
-    pub fn release(mut self) -> Result<Option<String>> {
+    ///
+    /// With `keep`, its files and those ignored folders are left as a spare for a [`crate::Pool`] to take in.
+    pub fn release(mut self, keep: Option<&[RepoPath]>) -> Result<Option<String>> {
         self.save()?;
         if let Some(why) = self.irreplaceable_work()? {
             self.detach()?;
@@ -25,6 +27,10 @@ impl Worktree {
                 self.detach()?;
                 return Ok(Some(format!("it holds the nested repository {nested}")));
             }
+        }
+        // A spare is only a saving of time, so one that cannot be made is no error.
+        if keep.is_some_and(|keep| self.retire(keep).is_err()) {
+            files::remove(&self.site.spare())?;
         }
         Self::discard(&self.repo, &self.site).map(|()| None)
     }
