@@ -39,6 +39,6 @@ pub use hook::HookEvent;
 pub use intake::{Draft, ProfileFiles, ProfileKind};
 pub use onboarding::{Diagnosis, Health, PluginHost, Project, ProjectCheck, Proposal, Standing, Survey};
 pub use own_review::{PostedView, ReviewOrder, ReviewView};
-pub use view::{AttemptView, CriterionView, FindingView, PrView, Summary, TaskView};
+pub use view::{AttemptView, CriterionView, FindingView, PrView, Summary, TaskView, words};
 
 type Result<T, E = Error> = std::result::Result<T, E>;

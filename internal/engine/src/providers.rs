@@ -23,7 +23,7 @@ impl Engine {
     /// Books a run, which `key` names across restarts: its cost against the day, and its news about the provider.
     pub(crate) fn account_for<A>(&self, agent: &Agent, key: &str, run: &Run<A>) -> Result<(), Error> {
         if run.usage.tokens() > 0 || run.usage.cost_usd.is_some() {
-            self.root.charge(crate::waiting::today(), key, run.usage)?;
+            self.root.charge(crate::words::today(), key, run.usage)?;
         }
         let provider = agent.cli.provider();
         let last = self.root.last_pause(&provider)?;

@@ -2,11 +2,9 @@
 
 use galley_contract::{Folder, Status, TaskId};
 use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 
 use crate::history::Hold;
-use crate::{Engine, Error, Summary};
+use crate::{Engine, Error, Summary, words};
 
 /// Something that a free slot would not cure.
 #[derive(Debug)]
@@ -14,11 +12,6 @@ pub(crate) struct Obstacle {
     pub reason: String,
     /// It will not pass soon unless a person acts.
     pub lasting: bool,
-}
-
-/// A day of spending runs from midnight to midnight where the user is.
-pub(crate) fn today() -> Date {
-    TimeZone::system().to_datetime(Timestamp::now()).date()
 }
 
 impl Engine {
@@ -46,14 +39,14 @@ impl Engine {
         match hold {
             Hold::Provider(provider) => {
                 let pause = self.root.last_pause(provider).ok()?.filter(|pause| pause.until > Timestamp::now())?;
-                let until = TimeZone::system().to_datetime(pause.until).strftime("%a %H:%M:%S");
+                let until = words::local(pause.until, "%a %H:%M:%S");
                 let then = if pause.needs_person { ", then run `galley daemon resume`" } else { "" };
                 let reason = format!("{provider} is paused until {until}: {}{then}", pause.reason);
                 Some(Obstacle { reason, lasting: pause.needs_person })
             }
             Hold::DailySpend => {
                 let cap = self.config.max_daily_cost_usd?;
-                let spent = self.root.spent_on(today()).ok()?.metered_usd();
+                let spent = self.root.spent_on(words::today()).ok()?.metered_usd();
                 let reason = format!(
                     "today's spending of ${spent:.2} has reached max_daily_cost_usd (${cap:.2}). It goes on tomorrow, or \
                      when you raise that in daemon.yaml"

@@ -44,7 +44,8 @@ impl Config {
     /// The file that `key` names, or else git's default: `name` among the user's own settings.
     pub fn users_file(&self, key: &str, name: &str) -> Option<PathBuf> {
         let chosen = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        self.path(key).or_else(|| Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git").join(name)))
+        self.path(key)
+            .or_else(|| Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git").join(name)))
     }
 
     pub fn starting_with(&self, prefixes: &[&str]) -> Vec<(&String, &String)> {

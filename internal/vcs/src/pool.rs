@@ -60,7 +60,9 @@ impl Pool {
 
     fn entries_of(&self, repo: &Repo) -> impl Iterator<Item = PathBuf> {
         let prefix = prefix(repo);
-        self.entries().into_iter().filter(move |entry| entry.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix)))
+        self.entries()
+            .into_iter()
+            .filter(move |entry| entry.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix)))
     }
 }
 

@@ -1,41 +1,7 @@
 //! Times, costs and sizes, short enough for a table.
 
-use std::path::Path;
-
-use galley_contract::{Usage, count, printable};
-use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
-
-pub fn duration(seconds: i64) -> String {
-    match seconds.max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
-    }
-}
-
-pub fn ago(then: Timestamp) -> String {
-    match Timestamp::now().duration_since(then).as_mins() {
-        ..1 => "just now".to_owned(),
-        minutes @ ..60 => format!("{minutes}m ago"),
-        minutes @ ..2880 => format!("{}h ago", minutes / 60),
-        minutes => format!("{}d ago", minutes / 1440),
-    }
-}
-
-/// A day of spending runs from midnight to midnight where the user is.
-pub fn today() -> Date {
-    TimeZone::system().to_datetime(Timestamp::now()).date()
-}
-
-pub fn local(time: Timestamp, format: &str) -> String {
-    TimeZone::system().to_datetime(time).strftime(format).to_string()
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.005 { "<$0.01".to_owned() } else { format!("${amount:.2}") }
-}
+use galley_contract::{Usage, count};
+pub use galley_engine::words::*;
 
 pub fn has_run(usage: &Usage) -> bool {
     *usage != Usage::default()
@@ -59,27 +25,12 @@ pub fn cost_notes(usage: &Usage) -> Vec<String> {
     notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
 }
 
-pub fn quantity(number: u64) -> String {
-    match number {
-        ..10_000 => number.to_string(),
-        10_000..1_000_000 => format!("{}k", number / 1000),
-        _ => format!("{:.1}M", number as f64 / 1e6),
-    }
-}
-
 pub fn size(bytes: u64) -> String {
     match bytes {
         ..1000 => format!("{bytes} B"),
         1000..1_000_000 => format!("{} kB", bytes / 1000),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),
     }
-}
-
-/// With the home folder as `~`.
-pub fn path(path: &Path) -> String {
-    let home = std::env::home_dir().filter(|home| home.parent().is_some());
-    let short = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    printable(&short.as_deref().unwrap_or(path).to_string_lossy())
 }
 
 /// `text` as part of an address. Slashes stay.

@@ -8,7 +8,6 @@ use galley_contract::{TaskId, one_line};
 use galley_engine::{Activity, ActivityKind};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::style::{CAUTION, FAINT, STRONG, paint};
 use super::words;
@@ -65,7 +64,7 @@ fn spinner_for(step: &Activity) -> ProgressBar {
 /// A line of a daemon's log, which mixes tasks and leaves out what their agents do.
 pub fn log(task: Option<&TaskId>, activity: &Activity) {
     if activity.kind != ActivityKind::Agent {
-        let time = TimeZone::system().to_datetime(activity.at).strftime("%F %T");
+        let time = words::local(activity.at, "%F %T");
         let task = task.map(|id| format!("{id}  ")).unwrap_or_default();
         super::note(&format!("{}  {task}{}", paint(FAINT, time), styled(activity, 21).trim_start()));
     }

@@ -1,31 +1,11 @@
-//! Times, costs and paths as people say them.
+//! The engine's words for things, and a few that only the terminal needs.
 
-use std::path::Path;
-
-use galley_contract::{Usage, count, printable};
-use jiff::Timestamp;
-
-/// "4s", "3m 20s", "2h 05m".
-pub fn duration(seconds: i64) -> String {
-    match seconds.max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
-    }
-}
-
-pub fn ago(then: Timestamp) -> String {
-    match Timestamp::now().duration_since(then).as_mins() {
-        ..1 => "just now".to_owned(),
-        minutes @ ..60 => format!("{minutes}m ago"),
-        minutes @ ..2880 => format!("{}h ago", minutes / 60),
-        minutes => format!("{}d ago", minutes / 1440),
-    }
-}
+use galley_contract::{Usage, count};
+pub use galley_engine::words::*;
 
 /// Never zero for a cost that is unknown.
 pub fn cost(usage: &Usage) -> String {
-    let mut parts = vec![usage.cost_usd.map_or("no cost reported".to_owned(), |cost| format!("${cost:.2}"))];
+    let mut parts = vec![usage.cost_usd.map_or("no cost reported".to_owned(), dollars)];
     if usage.notional_usd > 0.0 {
         parts.push(format!("of which ${:.2} is notional, on a subscription", usage.notional_usd));
     }
@@ -36,21 +16,6 @@ pub fn cost(usage: &Usage) -> String {
         parts.push(format!("{} tokens in, {} out", quantity(usage.input_tokens), quantity(usage.output_tokens)));
     }
     parts.join(", ")
-}
-
-fn quantity(number: u64) -> String {
-    match number {
-        ..10_000 => number.to_string(),
-        10_000..1_000_000 => format!("{}k", number / 1000),
-        _ => format!("{:.1}M", number as f64 / 1e6),
-    }
-}
-
-/// With the home folder as `~`.
-pub fn path(path: &Path) -> String {
-    let home = std::env::home_dir().filter(|home| home.parent().is_some());
-    let short = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    printable(&short.as_deref().unwrap_or(path).to_string_lossy())
 }
 
 /// `text` as one word of a shell command.

@@ -7,7 +7,7 @@ use galley_contract::{Cli, Folder, Usage, peek_task};
 use galley_store::{DaemonInfo, ProviderPause};
 use serde::Serialize;
 
-use crate::waiting::today;
+use crate::words::today;
 use crate::{Engine, Result};
 
 #[derive(Debug, Clone, Serialize)]

@@ -61,7 +61,8 @@ impl Run<'_> {
         let wanted = &order.task.worktree;
         let cwd = order.folder.as_ref().map_or(order.repo.clone(), |folder| order.repo.join(folder.as_path()));
         let path = wanted.path.as_deref().map(|path| expand_path(path, Some(&cwd))).transpose().map_err(Halt::Error)?;
-        let (path, branch) = (path.as_deref().map(resolved), wanted.branch.clone().unwrap_or_else(|| format!("agent/{id}")));
+        let (path, branch) =
+            (path.as_deref().map(resolved), wanted.branch.clone().unwrap_or_else(|| format!("agent/{id}")));
         let earlier = self.task.state.plan.clone().filter(|earlier| earlier.branch == branch);
         if earlier.as_ref().is_some_and(|earlier| earlier.user_placed.then_some(&earlier.path) == path.as_ref()) {
             return Ok(());

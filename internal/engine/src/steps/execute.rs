@@ -20,7 +20,7 @@ impl Run<'_> {
         let request = work_order(self.task.id.as_str(), &*self.order()?, &settings, &self.task.state);
         self.say(
             ActivityKind::Step,
-            &format!("Attempt {}: {} is working", request.attempt, settings.executor.cli.name()),
+            &format!("Attempt {}: the executor ({}) is working", request.attempt, settings.executor.cli.name()),
         );
         self.worktree()?.begin_attempt()?;
         let (run, ended) = self.run_agent(Role::Executor, &dir, |job| galley_agent::execute(job, &request))?;

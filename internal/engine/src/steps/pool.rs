@@ -26,13 +26,22 @@ impl Run<'_> {
         let prefix = format!("{}.", slug(&repo.main_root().file_name().unwrap_or_default().to_string_lossy()));
         let is_shared = |path: &PathBuf| {
             let name = path.strip_prefix(&worktrees).ok().and_then(|name| name.to_str());
-            name.and_then(|name| name.strip_prefix(&prefix)).is_some_and(|mark| mark.len() == 8 && u32::from_str_radix(mark, 16).is_ok())
+            name.and_then(|name| name.strip_prefix(&prefix))
+                .is_some_and(|mark| mark.len() == 8 && u32::from_str_radix(mark, 16).is_ok())
         };
         let mark = || digest(format!("{} {}", self.task.id, jiff::Timestamp::now()));
-        Ok(former.filter(|path| is_shared(path) && !path.exists()).unwrap_or_else(|| worktrees.join(format!("{prefix}{:.8}", mark()))))
+        Ok(former
+            .filter(|path| is_shared(path) && !path.exists())
+            .unwrap_or_else(|| worktrees.join(format!("{prefix}{:.8}", mark()))))
     }
 
     pub(super) fn kept_folders(&self) -> Vec<RepoPath> {
-        self.task.state.settings.iter().flat_map(|settings| &settings.keep).filter_map(|name| name.parse().ok()).collect()
+        self.task
+            .state
+            .settings
+            .iter()
+            .flat_map(|settings| &settings.keep)
+            .filter_map(|name| name.parse().ok())
+            .collect()
     }
 }

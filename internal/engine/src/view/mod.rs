@@ -4,6 +4,7 @@ mod find;
 mod source;
 mod summary;
 mod task;
+pub mod words;
 
 pub use summary::{PrView, Summary};
 pub use task::{AttemptView, CriterionView, FindingView, TaskView};

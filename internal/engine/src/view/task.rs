@@ -147,10 +147,6 @@ impl Engine {
         let dir = self.root.run(&task.id);
         let (settings, ledger) = (state.settings.as_deref(), &state.ledger);
         let last = state.attempts.iter().rev().find_map(|attempt| attempt.staged.as_ref());
-        let supervisor = settings.map(|it| it.review.supervisor.as_ref().map_or("checks", |agent| agent.cli.name()));
-        let others =
-            settings.iter().flat_map(|it| &it.review.reviewers).map(|it| (it.name.as_str(), it.agent.cli.name()));
-        let reviewers = supervisor.map(|cli| (galley_contract::SUPERVISOR, cli)).into_iter().chain(others);
         let is_report = settings.is_some_and(|settings| settings.permission == Permission::ReadOnly);
         Ok(TaskView {
             base: state.base.clone().or_else(|| state.order.as_ref()?.base.clone()),
@@ -160,7 +156,7 @@ impl Engine {
             task_file: self.file_of(&summary),
             run_dir: dir.path().to_owned(),
             executor: settings.map(|settings| settings.executor.cli.name().to_owned()),
-            reviewers: reviewers.map(|(name, cli)| (name.to_owned(), cli.to_owned())).collect(),
+            reviewers: settings.map(crate::panel::seats).unwrap_or_default(),
             criteria: criteria(&state),
             attempts: state
                 .attempts

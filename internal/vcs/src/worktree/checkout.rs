@@ -89,7 +89,9 @@ impl Worktree {
         let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let written = since_epoch(index.metadata().and_then(|index| index.modified()).at(index)?);
         let safe = Duration::from_secs(written.as_secs() + 1) + CLOCK_TICK;
-        std::thread::sleep(safe.saturating_sub(since_epoch(self.file_clock()?)).min(Duration::from_secs(1) + CLOCK_TICK));
+        std::thread::sleep(
+            safe.saturating_sub(since_epoch(self.file_clock()?)).min(Duration::from_secs(1) + CLOCK_TICK),
+        );
         let now = self.file_clock()?;
         File::open(index).and_then(|index| index.set_modified(now)).at(index)
     }

@@ -152,7 +152,8 @@ impl Worktree {
         if hidden.is_empty() || self.memory.notes.guest != Some(Guest::Hook) {
             return Ok(git);
         }
-        let mut rules = config.users_file("core.excludesfile", "ignore").and_then(|file| fs::read(file).ok()).unwrap_or_default();
+        let mut rules =
+            config.users_file("core.excludesfile", "ignore").and_then(|file| fs::read(file).ok()).unwrap_or_default();
         let (objects, mut tracked) = (self.repo.objects()?, Vec::new());
         for path in &hidden {
             rules.extend(b"\n/");

@@ -55,8 +55,10 @@ impl<'a> Scrub<'a> {
                         true
                     }
                     None => {
-                        let leads_to_kept = tracked.is_none() && self.keep.iter().any(|kept| kept.as_path().starts_with(name));
-                        let is_wanted = found.mode() == self.checkout.folder_mode && (subtree.is_some() || leads_to_kept);
+                        let leads_to_kept =
+                            tracked.is_none() && self.keep.iter().any(|kept| kept.as_path().starts_with(name));
+                        let is_wanted =
+                            found.mode() == self.checkout.folder_mode && (subtree.is_some() || leads_to_kept);
                         is_wanted && self.folder(top, &path, subtree)?
                     }
                 }

@@ -46,7 +46,9 @@ impl Spare {
     }
 
     pub fn load(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?).ok().filter(|spare: &Self| spare.version == VERSION)
+        serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?)
+            .ok()
+            .filter(|spare: &Self| spare.version == VERSION)
     }
 
     /// `None` for a folder that is not a spare of this version, and so not ours to use or remove.
@@ -72,7 +74,13 @@ impl Spare {
 
     /// Moves the task's spare to the site and its index to `index`, if it has one that checking `tree` out can finish.
     /// Gives the folders that were kept in it.
-    pub(super) fn move_in(repo: &Repo, site: &Site, tree: &TreeId, conditions: &str, index: &Path) -> Result<Vec<RepoPath>> {
+    pub(super) fn move_in(
+        repo: &Repo,
+        site: &Site,
+        tree: &TreeId,
+        conditions: &str,
+        index: &Path,
+    ) -> Result<Vec<RepoPath>> {
         let folder = site.spare();
         // Git rewrites no file just because its attributes changed.
         let same_attributes = |old: &TreeId| {
@@ -94,7 +102,8 @@ impl Spare {
 
 /// See [`Checkout::conditions`]. `probe` is a folder that this process has just made, whose mode shows the umask.
 pub(super) fn conditions(repo: &Repo, config: &Config, probe: &Path) -> Result<String> {
-    let settings = config.starting_with(&["core.autocrlf", "core.eol", "core.symlinks", "core.checkroundtrip", "filter.", "lfs."]);
+    let settings =
+        config.starting_with(&["core.autocrlf", "core.eol", "core.symlinks", "core.checkroundtrip", "filter.", "lfs."]);
     let rules = [Some(repo.common.join("info/attributes")), config.users_file("core.attributesfile", "attributes")];
     let rules = rules.map(|file| fs::read(file?).ok());
     let skips_lfs = std::env::var_os("GIT_LFS_SKIP_SMUDGE");
@@ -117,7 +126,8 @@ impl Worktree {
         let objects = self.repo.objects()?;
         let kept = Scrub::new(&objects, &checkout, keep).run(&top, &objects.tree_of(&self.memory.base)?)?;
         fs::rename(self.base_index(), folder.join("index")).at(&folder)?;
-        Spare { version: VERSION, checkout, kept, former_path: self.site.path.to_str().map(str::to_owned) }.save(&folder)
+        Spare { version: VERSION, checkout, kept, former_path: self.site.path.to_str().map(str::to_owned) }
+            .save(&folder)
     }
 
     /// A kept folder that this tree does not ignore would pass for the executor's work.
