@@ -7,6 +7,7 @@ mod doctor;
 mod gc;
 mod hook;
 mod init;
+mod manual;
 mod overview;
 mod profile;
 mod review;
@@ -36,6 +37,7 @@ pub enum Command {
     Schema(schema::Command),
     Completions(completions::Args),
     Hook(hook::Args),
+    Manual(manual::Args),
 }
 
 pub fn run(command: Option<Command>, context: &Context) -> Result {
@@ -53,6 +55,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Gc(args)) => args.run(context),
         Some(Command::Schema(command)) => command.run(context),
         Some(Command::Completions(args)) => args.run(),
+        Some(Command::Manual(args)) => args.run(),
         Some(Command::Hook(args)) => args.run(context),
     }
 }
