@@ -24,7 +24,7 @@ package_of() {
 }
 
 missing=()
-for command in git git-lfs gh ssh-keygen ps make python3 npm chromium chromedriver "$@"; do
+for command in git git-lfs gh ssh-keygen ps make curl tmux python3 npm chromium chromedriver "$@"; do
     has "$command" || missing+=("$(package_of "$command")")
 done
 

@@ -61,7 +61,9 @@ fn idle(pid: u32) {
     let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim().trim_end_matches(" kB");
     let megabytes = kilobytes.parse::<f64>().unwrap() / 1024.0;
     let missed = if megabytes < 30.0 && percent < 0.1 { "" } else { ", **missed**" };
-    println!("| An idle daemon, 10,000 finished | {megabytes:.1} MB, {percent:.3}% of a core | | | 30 MB, 0.1%{missed} |");
+    println!(
+        "| An idle daemon, 10,000 finished | {megabytes:.1} MB, {percent:.3}% of a core | | | 30 MB, 0.1%{missed} |"
+    );
 }
 
 pub fn hook() {

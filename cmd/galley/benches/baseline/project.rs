@@ -32,7 +32,8 @@ impl Project {
     /// A packed repository of `files` files of 1.8 KB, a hundred to a folder.
     pub fn new(files: usize) -> Self {
         let world = World::new(std::env::var_os("GALLEY").unwrap_or(env!("CARGO_BIN_EXE_galley").into()));
-        let mut stream = "commit refs/heads/generated\ncommitter Bench <bench@galley.invalid> 0 +0000\ndata 0\n".to_owned();
+        let mut stream =
+            "commit refs/heads/generated\ncommitter Bench <bench@galley.invalid> 0 +0000\ndata 0\n".to_owned();
         for number in 0..files {
             let text = text(number, "source");
             write!(stream, "M 644 inline {}\ndata {}\n{text}\n", name("src", number), text.len()).unwrap();
@@ -81,7 +82,8 @@ impl Project {
         let whole = time(command);
         let journal = fs::read_to_string(self.world.root.join(format!("runs/{id}/events.jsonl"))).unwrap();
         let at = |event: &str| {
-            let entry = journal.lines().map(|line| line.parse::<Value>().unwrap()).find(|it| it["event"] == event).unwrap();
+            let entry =
+                journal.lines().map(|line| line.parse::<Value>().unwrap()).find(|it| it["event"] == event).unwrap();
             entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
         };
         Times { whole, staging: at("staged").duration_since(at("agent_ran")).unsigned_abs() }
@@ -95,13 +97,15 @@ impl Project {
             command.args(args).current_dir(folder);
             time(command)
         };
-        let [place, change, patch, verdict] = [&worktree, &self.change, &self.world.out.join("patch"), &self.world.out.join("verdict")]
-            .map(|path| path.to_str().unwrap().to_owned());
+        let [place, change, patch, verdict] =
+            [&worktree, &self.change, &self.world.out.join("patch"), &self.world.out.join("verdict")]
+                .map(|path| path.to_str().unwrap().to_owned());
         self.settle();
         let started = Instant::now();
         run(&self.world.repo, "git", &["worktree", "add", "-q", "-b", &id, &place]);
         run(&worktree, "sh", &["-c", EXECUTOR, &change]);
-        let staging = run(&worktree, "git", &["add", "-A"]) + run(&worktree, "git", &["diff", "--cached", "--output", &patch]);
+        let staging =
+            run(&worktree, "git", &["add", "-A"]) + run(&worktree, "git", &["diff", "--cached", "--output", &patch]);
         let mut reviewer = self.world.command("sh");
         reviewer.args(["-c", REVIEWER, &verdict]).stdin(fs::File::open(&patch).unwrap());
         time(reviewer);
@@ -122,5 +126,12 @@ fn name(top: &str, number: usize) -> String {
 }
 
 fn text(number: usize, kind: &str) -> String {
-    (0..40_usize).map(|line| format!("{kind:>10} {number:>6} line {line:>2} holds {:012x}\n", (number * 40 + line).wrapping_mul(0x9e37_79b9) % (1 << 48))).collect()
+    (0..40_usize)
+        .map(|line| {
+            format!(
+                "{kind:>10} {number:>6} line {line:>2} holds {:012x}\n",
+                (number * 40 + line).wrapping_mul(0x9e37_79b9) % (1 << 48)
+            )
+        })
+        .collect()
 }

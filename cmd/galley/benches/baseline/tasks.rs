@@ -15,7 +15,8 @@ pub fn large() {
     let [mut first, mut reused, mut staging_first, mut staging_reused] = <[Comparison; 4]>::default();
     for _ in 0..runs(5) {
         project.world.galley(&["gc"]).exits(0);
-        let (fresh, script, again) = (project.by_galley(20, 200), project.by_script(20, 200), project.by_galley(20, 200));
+        let (fresh, script, again) =
+            (project.by_galley(20, 200), project.by_script(20, 200), project.by_galley(20, 200));
         first.push(fresh.whole, script.whole);
         reused.push(again.whole, script.whole);
         staging_first.push(fresh.staging, script.staging);

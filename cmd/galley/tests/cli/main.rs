@@ -3,6 +3,7 @@
 mod change_sets;
 mod daemon;
 mod dashboard;
+mod manual;
 mod onboarding;
 mod own_review;
 mod pipeline;
@@ -10,10 +11,31 @@ mod pool;
 mod pull_requests;
 mod real_agents;
 mod rounds;
+mod stored_root;
 mod terminal;
+
+use std::path::{Path, PathBuf};
 
 use galley_testkit::World;
 
 fn world() -> World {
     World::new(env!("CARGO_BIN_EXE_galley"))
+}
+
+fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// Every file under `folder`, relative to it and in order.
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().unwrap().map(Result::unwrap) {
+        let name = PathBuf::from(entry.file_name());
+        match entry.path().is_dir() {
+            true => files.extend(files_under(&entry.path()).iter().map(|file| name.join(file))),
+            false => files.push(name),
+        }
+    }
+    files.sort();
+    files
 }

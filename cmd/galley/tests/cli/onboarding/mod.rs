@@ -11,23 +11,7 @@ use std::path::{Path, PathBuf};
 
 use galley_testkit::World;
 
-fn checkout() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
-}
-
-/// Every file under `folder`, relative to it and in order.
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for entry in folder.read_dir().unwrap().map(Result::unwrap) {
-        let name = PathBuf::from(entry.file_name());
-        match entry.path().is_dir() {
-            true => files.extend(files_under(&entry.path()).iter().map(|file| name.join(file))),
-            false => files.push(name),
-        }
-    }
-    files.sort();
-    files
-}
+use crate::{checkout, files_under};
 
 fn read(file: impl AsRef<Path>) -> String {
     std::fs::read_to_string(file).unwrap()

@@ -49,14 +49,25 @@ const MEANWHILE: &[&str] = &[
 ];
 
 fn script(random: &mut Rng, operations: &[&str], length: usize) -> String {
-    let line = |_| format!("p={} n={}; {}\n", FILES[random.usize(..FILES.len())], random.u16(..), operations[random.usize(..operations.len())]);
+    let line = |_| {
+        format!(
+            "p={} n={}; {}\n",
+            FILES[random.usize(..FILES.len())],
+            random.u16(..),
+            operations[random.usize(..operations.len())]
+        )
+    };
     format!("set +e; exec > /dev/null 2>&1\n{}true", (0..length).map(line).collect::<String>())
 }
 
 fn project() -> World {
     let world = world();
     let mut files: Vec<(&str, &str)> = FILES.iter().map(|name| (*name, "one\n")).collect();
-    files.extend([("untouched", "x"), (".gitignore", "*.log\ncache\ntarget\n"), (".gitattributes", "*.crlf eol=crlf\n")]);
+    files.extend([
+        ("untouched", "x"),
+        (".gitignore", "*.log\ncache\ntarget\n"),
+        (".gitattributes", "*.crlf eol=crlf\n"),
+    ]);
     world.commit(&files);
     world.hook("post-checkout", r#"echo "$1 $3" >> hook.log"#);
     world
