@@ -56,7 +56,7 @@ impl Worktree {
             changed: BTreeSet::new(),
             notes: Notes::default(),
         };
-        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false };
+        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false, patch: None };
         let (is_fresh, began) = (!index.exists(), Instant::now());
         worktree.write_files(&index, &start.tree)?;
         if is_fresh && began.elapsed() > LONG_CHECKOUT {

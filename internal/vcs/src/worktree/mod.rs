@@ -22,6 +22,7 @@ mod stage;
 mod submodules;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use checkout::Start;
 pub use commit::Committed;
@@ -32,7 +33,7 @@ use memory::Memory;
 pub use stage::Submission;
 
 use crate::git::Git;
-use crate::{Repo, Result};
+use crate::{Patch, Repo, Result};
 
 /// Where a task's worktree is, or will be.
 #[derive(Debug, Clone)]
@@ -58,6 +59,8 @@ pub struct Worktree {
     memory: Memory,
     /// Nothing has run here since the files were last seen to be the submission, so they need no new scan.
     settled: bool,
+    /// From the base to the last submission, if staging has just read it.
+    patch: Option<Arc<Patch>>,
 }
 
 impl Worktree {
@@ -66,7 +69,7 @@ impl Worktree {
     /// No program that ran in it may still be alive.
     pub fn open(repo: &Repo, site: Site) -> Result<Option<Self>> {
         let Some(memory) = Memory::load(&site.private)?.filter(|_| site.path.is_dir()) else { return Ok(None) };
-        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false };
+        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false, patch: None };
         worktree.repair()?;
         Ok(Some(worktree))
     }
@@ -78,6 +81,13 @@ impl Worktree {
     /// The last submission's tree.
     pub fn tree(&self) -> &TreeId {
         &self.memory.tree
+    }
+
+    /// From the base to the last submission.
+    pub fn patch(&self) -> Result<Arc<Patch>> {
+        let anew =
+            || self.repo.diff(&self.repo.objects()?.tree_of(&self.memory.base)?, &self.memory.tree).map(Arc::new);
+        self.patch.clone().map_or_else(anew, Ok)
     }
 
     fn on_disk(&self, path: &RepoPath) -> PathBuf {

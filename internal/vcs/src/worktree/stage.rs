@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Arc;
 
 use galley_contract::{ChangedLine, Exclusion, RepoPath, TreeId};
 
@@ -18,7 +19,7 @@ use crate::{Error, Patch, Result};
 pub struct Submission {
     pub tree: TreeId,
     /// From the base.
-    pub patch: Patch,
+    pub patch: Arc<Patch>,
     pub paths: Vec<RepoPath>,
     pub excluded: Vec<Exclusion>,
     /// A git operation that was left half done, such as `merge`. HEAD and the index are then as the executor left them.
@@ -71,7 +72,7 @@ impl Worktree {
             (self.repo.diff_into(&base_tree, &tree, Some(patch), inspect), pinned.join())
         });
         pinned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        let patch = patch?;
+        let patch = Arc::new(patch?);
         let paths = patch.changed_paths();
         self.repo.objects()?.inspect_hidden_text((&base_tree, &tree), &patch.files, inspect)?;
         let by_git = self.once_in_conflict(marked)?;
@@ -92,7 +93,7 @@ impl Worktree {
         }
         self.adopt(&index, tree.clone(), paths.iter().cloned().collect())?;
         self.restore_context(|path| self.on_disk(path).symlink_metadata().is_err())?;
-        self.settled = unfinished.is_none();
+        (self.settled, self.patch) = (unfinished.is_none(), Some(patch.clone()));
         let conflicted = self.memory.notes.conflicted.clone();
         Ok(Submission { tree, patch, paths, excluded: set.exclusions(), unfinished, conflicted, status: scan.status() })
     }
@@ -158,7 +159,7 @@ impl Worktree {
     pub(super) fn adopt(&mut self, index: &Path, tree: TreeId, changed: BTreeSet<RepoPath>) -> Result<()> {
         let (old, new) = (self.submission_index(), self.index_of(&tree));
         File::open(index).and_then(|file| file.sync_data()).and_then(|()| fs::rename(index, &new)).at(index)?;
-        (self.memory.tree, self.memory.changed) = (tree, changed);
+        (self.memory.tree, self.memory.changed, self.patch) = (tree, changed, None);
         self.remember()?;
         if old == new { Ok(()) } else { files::remove(&old) }
     }
