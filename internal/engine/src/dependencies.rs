@@ -17,22 +17,33 @@ const CLOCK_TICK: Duration = Duration::from_millis(50);
 /// When each of the folders last changed.
 type Stamps = [Option<SystemTime>; 2];
 
-/// The finished files by id. A waiting task asks several times a second, so they are read only when a folder changes.
+/// The ids of the finished files. A waiting task asks several times a second, so each file is read once.
 #[derive(Default)]
-pub(crate) struct FinishedFiles(Mutex<(Option<Stamps>, HashMap<TaskId, Place>)>);
+pub(crate) struct FinishedFiles(Mutex<(Option<Stamps>, Ids)>);
+
+/// `None` for a file that is named after a task with a history.
+type Ids = HashMap<Place, Option<TaskId>>;
 
 impl FinishedFiles {
-    fn find(&self, root: &Root, id: &TaskId) -> Option<Place> {
+    pub fn find(&self, root: &Root, id: &TaskId) -> Option<Place> {
         let stamps = FINISHED.map(|folder| root.folder(folder).metadata().and_then(|it| it.modified()).ok());
         let (read_at, files) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if *read_at != Some(stamps) {
             let is_fresh = stamps.iter().flatten().any(|time| time.elapsed().is_ok_and(|age| age < CLOCK_TICK));
             *read_at = (!is_fresh).then_some(stamps);
             let places = FINISHED.into_iter().flat_map(|folder| root.task_files(folder).unwrap_or_default());
-            let others = places.filter(|place| root.run(&TaskId::from_file_name(&place.name)).journal_length() == 0);
-            *files = others.map(|place| (peek_task(&root.file(&place)).id, place)).collect();
+            let read = |place: &Place| {
+                let has_history = root.run(&TaskId::from_file_name(&place.name)).journal_length() > 0;
+                (!has_history).then(|| peek_task(&root.file(place)).id)
+            };
+            let mut known = std::mem::take(files);
+            files.extend(places.map(|place| {
+                let id = known.remove(&place).unwrap_or_else(|| read(&place));
+                (place, id)
+            }));
         }
-        files.get(id).cloned()
+        let places = files.iter().filter(|(_, found)| found.as_ref() == Some(id)).map(|(place, _)| place);
+        places.max_by_key(|place| (place.folder == Folder::Done, &place.name)).cloned()
     }
 }
 

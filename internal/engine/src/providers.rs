@@ -45,7 +45,9 @@ fn pause(provider: String, limit: &Limit, last: Option<ProviderPause>, now: Time
     let backoff = (FIRST_BACKOFF * (1 << strikes.saturating_sub(1).min(6))).min(LONGEST_BACKOFF);
     let after = |wait| now.saturating_add(wait).unwrap_or(now);
     let until = limit.until.unwrap_or(after(if needs_person { LOGIN_RETRY } else { backoff }));
-    let until = until.max(after(SHORTEST_PAUSE)).max(last.map_or(now, |last| last.until));
+    // "Try again now" is believed once.
+    let until =
+        until.max(if strikes > 1 { after(SHORTEST_PAUSE) } else { now }).max(last.map_or(now, |last| last.until));
     ProviderPause { provider, until, reason: limit.message.clone(), needs_person, strikes }
 }
 

@@ -1,9 +1,10 @@
 //! Putting a task back in the queue, to go on from its saved work.
 
+use std::collections::HashSet;
 use std::fs;
 
-use galley_contract::{Folder, Status, TaskId};
-use galley_store::At;
+use galley_contract::{Folder, Status, TaskId, peek_task};
+use galley_store::{At, Place};
 
 use crate::claimed::Claimed;
 use crate::history::Event;
@@ -34,10 +35,13 @@ impl Engine {
 
     pub(crate) fn requeue_claimed(&self, task: &mut Claimed, how: Requeue) -> Result<()> {
         let id = task.id.clone();
+        if task.place.is_none() {
+            task.place = self.stray_file(&id)?;
+        }
         let Some(place) = &task.place else {
             let folder = self.root.folder(task.state.status().folder());
             return Err(Error::Refused(format!(
-                "{id}'s file {} is missing. Put it back in {}",
+                "{id}'s file {} is missing. Put it back, or write it again, in {}",
                 task.state.file,
                 folder.display()
             )));
@@ -64,6 +68,16 @@ impl Engine {
         }
         task.record(Event::Requeued { order, reason: how.reason, request, update: how.update })?;
         Ok(task.file()?)
+    }
+
+    /// A task's file that someone renamed, or moved to the drafts. The refused file of a twin is not it.
+    fn stray_file(&self, id: &TaskId) -> Result<Option<Place>> {
+        let tasks = self.list()?;
+        let others = tasks.iter().filter(|task| task.id != *id);
+        let taken: HashSet<_> = others.map(|task| (task.status.folder(), &task.file)).collect();
+        let places = Folder::ALL.iter().flat_map(|&folder| self.root.task_files(folder).unwrap_or_default());
+        let mut free = places.filter(|place| !taken.contains(&(place.folder, &place.name)));
+        Ok(free.find(|place| peek_task(&self.root.file(place)).id == *id))
     }
 
     /// For a file that was refused or has no history: nothing has run, so it is admitted like a new one.

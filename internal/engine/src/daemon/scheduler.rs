@@ -23,6 +23,9 @@ const BUSY_PATIENCE: Duration = Duration::from_millis(600);
 /// How long a task rests after its journal could not be written, as on a full disk.
 const STALL: Duration = Duration::from_secs(5);
 
+/// How long a task rests after a limit, however short that was, so that `--once` leaves it queued.
+const AFTER_LIMIT: Duration = Duration::from_secs(1);
+
 /// Higher priority first, then the oldest.
 type Rank = (Reverse<i64>, Timestamp, String);
 
@@ -39,8 +42,8 @@ pub(super) struct Scheduler {
     running: HashMap<TaskId, Option<PathBuf>>,
     /// Trouble that has been reported once, and is tried again at each scan.
     reported: HashSet<String>,
-    /// Tasks whose journal could not be written, and when.
-    stalled: HashMap<TaskId, Instant>,
+    /// Tasks that are not to be tried again at once, and until when.
+    resting: HashMap<TaskId, Instant>,
     failures: usize,
     awake: Option<KeepAwake>,
 }
@@ -55,7 +58,7 @@ impl Scheduler {
             foreign: HashMap::new(),
             running: HashMap::new(),
             reported: HashSet::new(),
-            stalled: HashMap::new(),
+            resting: HashMap::new(),
             failures: 0,
             awake: None,
         }
@@ -139,11 +142,16 @@ impl Scheduler {
     pub fn ended(&mut self, engine: &Engine, id: &TaskId, outcome: Result<Box<Summary>, String>) {
         self.running.remove(id);
         match outcome {
-            Ok(task) if task.status == Status::Queued => self.enqueue(engine, *task),
+            Ok(task) if task.status == Status::Queued => {
+                if task.hold.is_some() {
+                    self.resting.insert(id.clone(), Instant::now() + AFTER_LIMIT);
+                }
+                self.enqueue(engine, *task);
+            }
             Ok(task) => self.count_ending(&task),
             Err(why) => {
                 self.failures += 1;
-                self.stalled.insert(id.clone(), Instant::now());
+                self.resting.insert(id.clone(), Instant::now() + STALL);
                 self.report(engine, id.as_str(), &format!("it cannot go on just now, and is left to resume: {why}"));
             }
         }
@@ -152,8 +160,7 @@ impl Scheduler {
     fn can_start(&self, engine: &Engine, task: &Summary) -> bool {
         let (limit, same_repo) =
             (engine.config.max_concurrent_per_repo(), self.running.values().filter(|repo| **repo == task.repo));
-        let is_stalled = self.stalled.get(&task.id).is_some_and(|since| since.elapsed() < STALL);
-        !is_stalled
+        self.resting.get(&task.id).is_none_or(|until| *until <= Instant::now())
             && !self.running.contains_key(&task.id)
             && (limit == 0 || same_repo.count() < limit)
             && engine.obstacle(task).is_none()

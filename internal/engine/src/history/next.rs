@@ -44,7 +44,8 @@ pub(crate) fn next(state: &State) -> Option<Step> {
         if state.released { Step::Finish } else { Step::Release }
     } else if !state.has_worktree || state.released || state.files_lag {
         Step::CheckOut
-    } else if state.sync_due && state.tree.is_some() {
+    } else if state.sync_due && (state.tree.is_some() || state.update_due) {
+        // Before set-up, since the newer base may be what mends that.
         Step::Sync
     } else if !state.prepared {
         Step::SetUp
@@ -91,7 +92,10 @@ fn unfit_for_review(attempt: &Attempt, staged: &Staged, state: &State, settings:
         return Some(Setback { cause: Cause::Crash, failure: crash.clone(), feedback });
     }
     if let Some(answer) = attempt.answer().filter(|answer| answer.status == ExecutorStatus::HardStop) {
-        let why = format!("The executor stopped: {}", one_line(&answer.summary, 2000));
+        let why = match one_line(&answer.summary, 2000) {
+            summary if summary.is_empty() => "The executor stopped, and gave no reason.".to_owned(),
+            summary => format!("The executor stopped: {summary}"),
+        };
         return Some(Setback::new(Cause::Escalation, Phase::Executor, ErrorKind::HardStop, why));
     }
     if let Some(gate) = gates {

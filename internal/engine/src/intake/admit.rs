@@ -45,7 +45,7 @@ impl Engine {
             return Err(duplicate(why));
         }
         let mut task = self.claim(&id)?;
-        if task.state.order.is_some() {
+        if task.state.order.is_some() && (task.state.plan.is_some() || task.place.is_some()) {
             return Err(duplicate(format!("a task with the id {id} has already been queued")));
         }
         let order = with_copies(sound, &task.dir, None, false)?;
@@ -55,6 +55,7 @@ impl Engine {
             Some(place) => place,
             None => self.root.add_task_file(Folder::Queued, &name, &draft.content)?,
         };
+        task.dir.forget_cancel()?;
         task.record(Event::Queued { file: place.name.clone(), order: Box::new(order), reason })?;
         task.place = Some(place);
         task.file()?;
@@ -86,7 +87,7 @@ impl Engine {
                 let faults = report
                     .errors
                     .iter()
-                    .map(|it| format!("{}:{}:{}: {}. {}", place.name, it.line, it.column, it.message, it.fix));
+                    .map(|it| format!("{}:{}:{}: {} ({})", place.name, it.line, it.column, it.message, it.fix));
                 self.refuse(task, place, faults.collect::<Vec<_>>().join("\n"))
             }
             Err(Error::Store(error)) => Err(error.into()),
@@ -151,6 +152,12 @@ impl Engine {
             );
             return Err(Error::Refused(why));
         }
+        let is_moved = |earlier: &Order| earlier.task.worktree != sound.order.task.worktree;
+        if task.state.tree.is_some() && earlier.is_some_and(is_moved) {
+            let why = "It has started, so it keeps its branch and its folder, and only `task requeue --update` takes \
+                       in another `worktree.base`. To start afresh, give the file a new `id`";
+            self.say(&task.id, ActivityKind::Warning, why);
+        }
         with_copies(sound, &task.dir, earlier, keep_inputs)
     }
 
@@ -170,9 +177,12 @@ impl Engine {
         if let Ok(task) = self.summary(id) {
             let is_own = own == Some(Place { folder: task.status.folder(), name: task.file.clone() });
             let was_refused = task.repo.is_none();
-            return Ok(
-                (!is_own && !was_refused).then(|| format!("a task with the id {id} already exists ({})", task.status))
-            );
+            // Taking a file out of the queue before it starts withdraws the task.
+            let was_withdrawn = task.status == Status::Queued
+                && task.branch.is_none()
+                && find_file(&self.root, id, &self.state(id)?).is_none();
+            let is_taken = !is_own && !was_refused && !was_withdrawn;
+            return Ok(is_taken.then(|| format!("a task with the id {id} already exists ({})", task.status)));
         }
         let mut dropped = self.root.task_files(Folder::Queued)?;
         // Reading is much cheaper than parsing, and rules nearly every file out.
@@ -191,7 +201,8 @@ impl Engine {
         let places = [Folder::Done, Folder::Failed]
             .into_iter()
             .flat_map(|folder| ["yaml", "yml"].map(|extension| Place { folder, name: format!("{id}.{extension}") }));
-        places.into_iter().find(|place| self.root.file(place).is_file() && peek_task(&self.root.file(place)).id == *id)
+        let mut places = places.chain(self.finished_files.find(&self.root, id));
+        places.find(|place| self.root.file(place).is_file() && peek_task(&self.root.file(place)).id == *id)
     }
 
     /// An id like `wanted` that no task has.

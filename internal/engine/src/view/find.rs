@@ -37,7 +37,9 @@ impl Engine {
             Ok(summary) => Some(summary),
             Err(Error::Store(damage)) => {
                 let error = Some(Failure::new(Phase::Intake, ErrorKind::InvalidTask, damage));
-                Some(Summary { status: Status::Failed, error, ..Summary::of(id, &State::default()) })
+                let written = self.root.run(id).journal().metadata().and_then(|file| file.modified());
+                let updated_at = written.ok().and_then(|time| time.try_into().ok()).unwrap_or_default();
+                Some(Summary { status: Status::Failed, error, updated_at, ..Summary::of(id, &State::default()) })
             }
             Err(_) => None,
         }

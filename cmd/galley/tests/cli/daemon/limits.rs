@@ -36,6 +36,15 @@ fn a_limited_supervisor_is_asked_again_by_itself_without_another_executor_run() 
 }
 
 #[test]
+fn a_limit_that_is_over_at_once_is_left_to_the_next_drain() {
+    let world = world();
+    let task = world.task("t").executor([rate_limited(0), sh("echo a > a.txt")]);
+    assert_eq!(world.run_task(&task)["status"], "queued");
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["a.txt"]);
+}
+
+#[test]
 fn a_damaged_record_of_a_pause_fails_no_task() {
     let world = world();
     let agent = world.agent(["echo a > a.txt"]);

@@ -1,5 +1,6 @@
 //! A daemon left alone: crashes, intake, order, limits and control.
 
+mod by_hand;
 mod control;
 mod crashes;
 mod intake;
