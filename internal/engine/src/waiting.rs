@@ -41,6 +41,8 @@ impl Engine {
                 let pause = self.root.last_pause(provider).ok()?.filter(|pause| pause.until > Timestamp::now())?;
                 let until = words::local(pause.until, "%a %H:%M:%S");
                 let then = if pause.needs_person { ", then run `galley daemon resume`" } else { "" };
+                // An unnamed command is known only by a digest, which would tell the user nothing.
+                let provider = if provider.starts_with("command-") { "its command" } else { provider };
                 let reason = format!("{provider} is paused until {until}: {}{then}", pause.reason);
                 Some(Obstacle { reason, lasting: pause.needs_person })
             }
@@ -82,6 +84,21 @@ impl Engine {
             "no daemon is running; start one with `galley daemon start`".to_owned()
         } else {
             "it is waiting for a free slot (max_concurrent_tasks, max_concurrent_per_repo)".to_owned()
+        }
+    }
+
+    /// What a person has to type before a queued task can start, if anything.
+    pub(crate) fn unblocking_command(&self, task: &Summary) -> Option<String> {
+        if task.status != Status::Queued {
+            return None;
+        }
+        let has_stopped = |id: &&TaskId| self.dependency(id).is_ok_and(|it| it.status.folder() == Folder::Failed);
+        if let Some(id) = task.depends_on.iter().find(has_stopped) {
+            Some(format!("galley task show {id}"))
+        } else if self.root.is_paused() {
+            Some("galley daemon resume".to_owned())
+        } else {
+            self.has_no_daemon().then(|| "galley daemon start".to_owned())
         }
     }
 

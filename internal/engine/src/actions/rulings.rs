@@ -30,6 +30,11 @@ impl Engine {
                 "only a task that stopped short of its commit can be. See `galley task show {id}`"
             )));
         }
+        if task.state.attempts.is_empty() {
+            return Err(refused(&format_args!(
+                "it has submitted no change. Go on with `galley task requeue {id}`, or put it away with `galley task archive {id}`"
+            )));
+        }
         if task.state.submission_is_stale {
             return Err(refused(&format_args!(
                 "its last submission lacks commits that have been merged in since. Requeue it with `galley task requeue {id}`"

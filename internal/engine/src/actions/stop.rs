@@ -18,7 +18,10 @@ impl Engine {
     pub fn cancel(&self, task: &Summary) -> Result<()> {
         let (id, is_active) = (&task.id, |status| matches!(status, Status::Queued | Status::Running));
         if !is_active(task.status) {
-            return Err(Error::Refused(format!("{id} is {}, so there is nothing to cancel", task.status)));
+            return Err(Error::Refused(format!(
+                "{id} is {}, so there is nothing to cancel. `galley task archive {id}` puts a task away",
+                task.status
+            )));
         }
         let (dir, deadline) = (self.root.run(id), Instant::now() + CANCEL_LIMIT);
         let mut claimed = loop {

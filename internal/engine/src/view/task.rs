@@ -151,7 +151,7 @@ impl Engine {
         Ok(TaskView {
             base: state.base.clone().or_else(|| state.order.as_ref()?.base.clone()),
             tree: last.map(|staged| staged.tree.clone()),
-            next: summary.next_command(),
+            next: self.unblocking_command(&summary).or_else(|| summary.next_command()),
             doing: (summary.status == Status::Running).then(|| self.doing(&task.id)).flatten(),
             task_file: self.file_of(&summary),
             run_dir: dir.path().to_owned(),

@@ -107,6 +107,7 @@ fn the_task_that_closes_a_cycle_is_refused() {
     let shown = world.run_task(&world.task("c").set("depends_on", ["a"]));
     assert!(shown["error"]["message"].as_str().unwrap().contains("c → a → b → c"), "{shown:#}");
     assert_waits(&world, "b", "c, which stopped as failed");
+    assert_eq!([&world.show("a")["next"], &world.show("b")["next"]], ["galley daemon start", "galley task show c"]);
 }
 
 #[test]
