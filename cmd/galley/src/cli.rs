@@ -1,5 +1,8 @@
 //! What every command has in common.
 
+use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, Parser};
+
 use crate::commands::Command;
 
 /// Runs coding agents from a queue, has their work reviewed, and commits exactly the tree that was accepted.
@@ -26,6 +29,23 @@ pub struct Cli {
 
     #[command(subcommand)]
     pub command: Option<Command>,
+}
+
+impl Cli {
+    /// Exits on wrong usage. Someone who types `galley list` is pointed to `galley task list`.
+    pub fn from_arguments() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            if let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) {
+                let galley = Self::command();
+                let groups = galley.get_subcommands().filter(|group| group.find_subcommand(typed).is_some());
+                let meant: Vec<String> = groups.map(|group| format!("galley {} {typed}", group.get_name())).collect();
+                if !meant.is_empty() {
+                    error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(meant));
+                }
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -10,10 +10,8 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
+    let cli = cli::Cli::from_arguments();
     let context = context::Context::new(cli.root, cli.output);
     commands::run(cli.command, &context).unwrap_or_else(|error| {
         terminal::report_error(&context, &error);

@@ -7,6 +7,7 @@ use crate::terminal;
 /// Print a completion script for your shell
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// The shell that will read it
     shell: clap_complete::Shell,
 }
 

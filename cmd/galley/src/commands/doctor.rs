@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::context::{Context, Result, exit};
 use crate::terminal::style::{BAD, CAUTION, FAINT, GOOD, paint};
+use crate::terminal::table::hang;
 
 /// Check that tasks can run here, and say how to mend what would stop them
 ///
@@ -42,7 +43,7 @@ impl Args {
 
     fn text(&self, checks: &[Diagnosis]) -> String {
         let mut text = self.as_daemon.map_or(String::new(), |pid| {
-            format!("In the environment of the running daemon (pid {pid}). Restart it after changing that.\n\n")
+            format!("As the running daemon (pid {pid}) sees it. `--here` checks this shell.\n\n")
         });
         let width = checks.iter().map(|check| check.name.len()).max().unwrap_or_default();
         for check in checks {
@@ -51,9 +52,9 @@ impl Args {
                 Health::Warning => paint(CAUTION, "warning"),
                 Health::Fault => paint(BAD, "fault  "),
             };
-            text += &format!("{mark}  {:width$}  {}\n", check.name, check.detail);
+            text += &hang(&format!("{mark}  {:width$}  ", check.name), &check.detail);
             if let Some(remedy) = &check.remedy {
-                text += &format!("         {:width$}  {} {remedy}\n", "", paint(FAINT, "fix:"));
+                text += &hang(&format!("         {:width$}  {} ", "", paint(FAINT, "fix:")), remedy);
             }
         }
         let number = |status| checks.iter().filter(|check| check.status == status).count();

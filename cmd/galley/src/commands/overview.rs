@@ -1,6 +1,6 @@
 //! Bare `galley`: what needs you, what is going on, and what it has cost today.
 
-use galley_contract::{Folder, Status, count, printable};
+use galley_contract::{Folder, Status, count};
 use galley_engine::Summary;
 use serde_json::json;
 
@@ -34,12 +34,9 @@ pub fn run(context: &Context) -> Result {
         if daemon.spent_today.tokens() > 0 {
             text += &format!(" Today: {}.", words::cost(&daemon.spent_today));
         }
-        text.extend(
-            daemon
-                .providers
-                .iter()
-                .map(|pause| printable(&format!("\n{} is paused: {}", pause.provider, pause.reason))),
-        );
+        text.extend(daemon.providers.iter().map(|pause| {
+            format!("\n{}", table::paragraph(&format!("{} is paused: {}", pause.provider, pause.reason), 0).trim_end())
+        }));
         let shown: Vec<Summary> =
             tasks.iter().filter(|task| task.status != Status::Archived).take(MOST_SHOWN).cloned().collect();
         text += &if shown.is_empty() { "\n\n".to_owned() } else { format!("\n\n{}\n", list::rows(&shown)) };
@@ -59,7 +56,7 @@ fn welcome() -> String {
         ("galley run \"GOAL\"", "run a task there, and watch it"),
         ("galley --help", "every command"),
     ];
-    let about = "runs coding agents from a queue, and commits exactly the tree that was reviewed.";
+    let about = "runs coding agents from a queue, and commits exactly what was reviewed.";
     let first_steps = commands(first_steps.map(|(command, why)| (command.to_owned(), why)));
     format!("{} {about}\nThere are no tasks yet.\n\n{first_steps}", paint(STRONG, "Galley"))
 }

@@ -15,6 +15,7 @@ pub enum Command {
         /// What the file is [default: told from its name, else its keys]
         #[arg(long, value_enum)]
         kind: Option<Kind>,
+        /// quality.yaml, environment.yaml or daemon.yaml
         file: PathBuf,
     },
     /// Say where a repository's profiles are in the root

@@ -142,7 +142,7 @@ fn text(view: &ReviewView, again: &str) -> String {
     let is_news = |reason: &&String| view.summary.as_ref().is_none_or(|it| it.is_empty() || !reason.ends_with(it));
     let reasons: Vec<String> = view.reasons.iter().filter(is_news).cloned().collect();
     let sections = [
-        if has_past { review::timeline(&view.rounds, &view.findings, &view.reviewers) } else { String::new() },
+        if has_past { review::timeline(&view.rounds, &view.findings, &view.reviewers, 0) } else { String::new() },
         section("Summary", list(view.summary.as_slice())),
         section("Checks", checks.collect()),
         section("Findings", review::findings(&view.findings)),

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use galley_contract::one_line;
-use galley_engine::{Draft, Engine, TaskView};
+use galley_engine::{ActivityKind, Draft, Engine, TaskView};
 
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
@@ -21,6 +21,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
+        if self.task.trim().is_empty() {
+            return Err("the goal is empty. Say what to do, as in `galley run \"Add a --json flag\"`".into());
+        }
         let engine = context.engine()?;
         // A mistyped file name must not be sent to a model as a goal.
         let is_one_word = !self.task.trim().contains(char::is_whitespace);
@@ -30,17 +33,21 @@ impl Args {
             false => Draft::from_goal(&engine, &self.task, &std::env::current_dir()?)?,
         };
         super::task::validate::warn(&engine, &draft)?;
-        let task = watch(engine, &draft)?;
+        // As text, the result says how it ended.
+        let task = watch(engine, &draft, context.json)?;
         context.print(&task, || super::task::show::outcome(&task))?;
         exit(task.summary.accepted)
     }
 }
 
 /// Runs a task with its progress on stderr.
-pub fn watch(engine: Engine, draft: &Draft) -> Result<TaskView> {
+pub fn watch(engine: Engine, draft: &Draft, with_outcome: bool) -> Result<TaskView> {
     let progress = Arc::new(Progress::new(terminal::note));
     let shown = progress.clone();
     let engine = engine.observed(move |_, activity| {
+        if activity.kind == ActivityKind::Outcome && !with_outcome {
+            return shown.finish();
+        }
         // The whole of a long reason follows, with the result.
         let mut activity = activity.clone();
         activity.text = one_line(&activity.text, 300);
@@ -48,6 +55,8 @@ pub fn watch(engine: Engine, draft: &Draft) -> Result<TaskView> {
     });
     let ran = engine.run_now(draft, &stop_on_signals(true)?);
     progress.finish();
-    terminal::note("");
+    if progress.has_shown_anything() {
+        terminal::note("");
+    }
     Ok(engine.show(&engine.find(ran?.as_str())?)?)
 }

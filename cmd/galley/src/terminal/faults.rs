@@ -5,12 +5,16 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnost
 
 /// A line longer than this, as in a minified file, would fill the screen.
 const LONGEST_SHOWN_LINE: usize = 400;
+/// What stands before a line of the file: its number and a rule.
+const GUTTER: usize = 7;
 
 pub fn faults(report: &Report) -> String {
     let mut theme = GraphicalTheme::unicode();
     theme.styles = miette::ThemeStyles::ansi();
-    let handler =
-        GraphicalReportHandler::new_themed(theme).with_width(super::width().unwrap_or(10_000)).with_context_lines(1);
+    let handler = GraphicalReportHandler::new_themed(theme)
+        .with_width(super::width().unwrap_or(10_000))
+        .with_context_lines(1)
+        .with_break_words(false);
     let errors = report.errors.iter().map(|fault| (fault, Severity::Error));
     let mut text = String::new();
     for (fault, severity) in errors.chain(report.warnings.iter().map(|fault| (fault, Severity::Warning))) {
@@ -27,10 +31,12 @@ fn diagnostic(fault: &Fault, severity: Severity) -> miette::Report {
     let plain = |message: &str| {
         MietteDiagnostic::new(printable(message)).with_severity(severity).with_help(printable(&fault.fix))
     };
-    let mut shown_lines = fault.source.lines().skip(fault.line.saturating_sub(2)).take(4);
+    // Under a line that the terminal folds, the mark would point at the wrong place.
+    let longest = super::width().map_or(LONGEST_SHOWN_LINE, |columns| columns.saturating_sub(GUTTER));
+    let mut shown_lines = fault.source.lines().skip(fault.line.saturating_sub(2)).take(3);
     if fault.source.get(fault.span.clone()).is_none()
         || fault.source.is_empty()
-        || shown_lines.any(|line| line.len() > LONGEST_SHOWN_LINE)
+        || shown_lines.any(|line| super::table::width(line) > longest)
     {
         return plain(&fault.to_string()).into();
     }

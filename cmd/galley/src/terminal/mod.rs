@@ -54,6 +54,9 @@ pub fn report_error(context: &Context, error: &Error) {
     match report {
         Some(report) if context.json => drop(context.print(report, String::new)),
         Some(report) => note(&faults(report)),
-        None => note(&format!("{} {}", paint(BAD, "error:"), printable(&error.to_string()))),
+        None if context.json => {
+            note(&serde_json::json!({"error": {"message": printable(&error.to_string())}}).to_string())
+        }
+        None => note(&table::hang(&paint(BAD, "error: "), printable(&error.to_string()).trim_end())),
     }
 }

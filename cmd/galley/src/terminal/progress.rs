@@ -4,13 +4,14 @@ use std::io::IsTerminal;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use anstyle::Style;
 use galley_contract::{TaskId, one_line};
 use galley_engine::{Activity, ActivityKind};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use jiff::Timestamp;
 
 use super::style::{CAUTION, FAINT, STRONG, paint};
-use super::words;
+use super::{table, words};
 
 /// Follows one task.
 pub struct Progress {
@@ -27,7 +28,7 @@ impl Progress {
 
     pub fn show(&self, activity: &Activity) {
         let elapsed = activity.at.duration_since(*self.started.get_or_init(|| activity.at)).as_secs();
-        let line = format!("{}  {}", paint(FAINT, format!("{:>7}", words::duration(elapsed))), styled(activity, 9));
+        let line = styled(&paint(FAINT, format!("{:>7}  ", words::duration(elapsed))), activity);
         let mut spinner = self.spinner.lock().unwrap_or_else(PoisonError::into_inner);
         if matches!(activity.kind, ActivityKind::Step | ActivityKind::Outcome) {
             spinner.take().inspect(ProgressBar::finish_and_clear);
@@ -41,6 +42,10 @@ impl Progress {
         if activity.kind == ActivityKind::Step && is_lively {
             *spinner = Some(spinner_for(activity));
         }
+    }
+
+    pub fn has_shown_anything(&self) -> bool {
+        self.started.get().is_some()
     }
 
     pub fn finish(&self) {
@@ -66,17 +71,17 @@ pub fn log(task: Option<&TaskId>, activity: &Activity) {
     if activity.kind != ActivityKind::Agent {
         let time = words::local(activity.at, "%F %T");
         let task = task.map(|id| format!("{id}  ")).unwrap_or_default();
-        super::note(&format!("{}  {task}{}", paint(FAINT, time), styled(activity, 21).trim_start()));
+        super::note(&styled(&format!("{}  {task}", paint(FAINT, time)), activity));
     }
 }
 
-fn styled(activity: &Activity, indent: usize) -> String {
-    let text = activity.text.trim_end().replace('\n', &format!("\n{:indent$}", ""));
-    match activity.kind {
-        ActivityKind::Step => text,
-        ActivityKind::Agent => format!("  {}", paint(FAINT, text)),
-        ActivityKind::Note => format!("  {text}"),
-        ActivityKind::Warning => format!("  {}", paint(CAUTION, text)),
-        ActivityKind::Outcome => paint(STRONG, text),
-    }
+fn styled(lead: &str, activity: &Activity) -> String {
+    let (indent, style) = match activity.kind {
+        ActivityKind::Step => ("", Style::new()),
+        ActivityKind::Agent => ("  ", FAINT),
+        ActivityKind::Note => ("  ", Style::new()),
+        ActivityKind::Warning => ("  ", CAUTION),
+        ActivityKind::Outcome => ("", STRONG),
+    };
+    table::hang(&format!("{lead}{indent}"), &paint(style, activity.text.trim_end()))
 }

@@ -6,19 +6,19 @@ use galley_engine::FindingView;
 use galley_review::Round;
 
 use super::style::{BAD, CAUTION, FAINT, GOOD, STRONG, paint};
-use super::table::paragraph;
+use super::table::{self, hang, paragraph};
 use super::words;
 
-/// What each round changed. `reviewers` gives each reviewer's name and program.
-pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String, String)]) -> String {
-    let mut text = String::new();
+/// What each round changed, after `indent` spaces. `reviewers` gives each reviewer's name and program.
+pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String, String)], indent: usize) -> String {
+    let (mut text, margin) = (String::new(), " ".repeat(indent));
     for (index, round) in rounds.iter().enumerate() {
         let earlier = index.checked_sub(1).and_then(|index| rounds.get(index));
         let was =
             earlier.map(|it| format!(" (round {} was {}, {})", it.number, it.subject.tree.short(), words::ago(it.at)));
         let heading = format!("Round {}, tree {}{}", round.number, round.subject.tree.short(), was.unwrap_or_default());
         let before = round.score_before.map(|score| format!("{score} → ")).unwrap_or_default();
-        text += &format!("{heading:<56}  score {before}{}\n", paint(STRONG, round.score));
+        text += &format!("{margin}{heading:<56}  score {before}{}\n", paint(STRONG, round.score));
         let groups = [
             ("addressed", GOOD, &round.addressed),
             ("dismissed", FAINT, &round.dismissed),
@@ -29,9 +29,9 @@ pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String
         for (name, style, ids) in groups.into_iter().filter(|(.., ids)| !ids.is_empty()) {
             let named: Vec<String> = ids.iter().map(|&id| mention(id, findings, reviewers)).collect();
             let on_one_line = named.join(" · ");
-            let fits = super::table::width(&on_one_line) + 18 <= super::width().unwrap_or(120);
-            let named = if fits { on_one_line } else { named.join(&format!("\n{:18}", "")) };
-            text += &format!("  {}  {:<4}{named}\n", paint(style, format!("{name:<10}")), ids.len());
+            let lead = format!("{margin}  {}  {:<4}", paint(style, format!("{name:<10}")), ids.len());
+            let fits = table::width(&lead) + table::width(&on_one_line) <= super::width().unwrap_or(120);
+            text += &hang(&lead, &if fits { on_one_line } else { named.join("\n") });
         }
     }
     text
@@ -63,7 +63,8 @@ pub fn findings(findings: &[FindingView]) -> String {
         };
         let label = paint(style, format!("{:<8} {:<9}", finding.severity, finding.state));
         let age = if finding.pre_existing { paint(FAINT, " (there before this change)") } else { String::new() };
-        text += &format!("  {:<4}{label} {}{}{age}\n", finding.id, place(finding), one_line(&finding.title, 200));
+        let title = format!("{}{}{age}", place(finding), one_line(&finding.title, 200));
+        text += &hang(&format!("  {:<4}{label} ", finding.id), &title);
         if is_open(finding) {
             text += &paragraph(&finding.detail, 6);
             text.extend(finding.dispute.iter().map(|reason| paragraph(&format!("Disputed: {reason}"), 6)));

@@ -42,18 +42,50 @@ pub fn fit(text: &str, columns: usize) -> String {
 
 /// Printable, with every line after `indent` spaces, and on a terminal wrapped to its width.
 pub fn paragraph(text: &str, indent: usize) -> String {
-    let columns = super::width().map_or(usize::MAX, |columns| columns.min(110).saturating_sub(indent).max(20));
-    let mut out = String::new();
-    for line in galley_contract::printable(text).trim_end().lines() {
-        let mut row = String::new();
-        for word in line.split_inclusive(' ') {
-            if !row.trim().is_empty() && row.width() + word.trim_end().width() > columns {
-                out += &format!("{:indent$}{}\n", "", std::mem::take(&mut row).trim_end());
-            }
-            row += word;
-        }
-        out += format!("{:indent$}{row}", "").trim_end();
-        out.push('\n');
+    match galley_contract::printable(text).trim_end() {
+        "" => String::new(),
+        text => hang(&" ".repeat(indent), text),
     }
-    out
+}
+
+/// `text` after `lead`, with its later lines under its first. Both must be printable already, and may be styled.
+pub fn hang(lead: &str, text: &str) -> String {
+    let indent = width(lead);
+    let columns = super::width().map_or(usize::MAX, |columns| columns.min(110).saturating_sub(indent).max(20));
+    let rows = text.split('\n').flat_map(|line| wrap(line, columns));
+    let leads = std::iter::once(lead.to_owned()).chain(std::iter::repeat(" ".repeat(indent)));
+    leads.zip(rows).map(|(lead, row)| format!("{}\n", (lead + &row).trim_end())).collect()
+}
+
+/// A command in backticks stays on one row if it can, so that it can be copied.
+fn wrap(line: &str, columns: usize) -> Vec<String> {
+    let mut is_quoted = false;
+    let ends_phrase = |character| {
+        is_quoted ^= character == '`';
+        character == ' ' && !is_quoted
+    };
+    let (mut rows, mut row) = (Vec::new(), String::new());
+    for phrase in line.split_inclusive(ends_phrase) {
+        let is_too_long = width(phrase.trim_end()) > columns;
+        for piece in phrase.split_inclusive(|character| is_too_long && character == ' ') {
+            if columns < usize::MAX && !row.trim().is_empty() && width(&row) + width(piece.trim_end()) > columns {
+                rows.push(std::mem::take(&mut row));
+            }
+            row += piece;
+        }
+    }
+    rows.push(row);
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wrap;
+
+    #[test]
+    fn a_command_is_broken_only_if_no_row_could_hold_it() {
+        let advice = "then run `galley daemon start` again";
+        assert_eq!(wrap(advice, 24), ["then run ", "`galley daemon start` ", "again"]);
+        assert_eq!(wrap(advice, 16), ["then run `galley ", "daemon start` ", "again"]);
+    }
 }

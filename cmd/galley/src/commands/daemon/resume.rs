@@ -20,7 +20,7 @@ impl Args {
                 nothing if nothing.is_empty() => "Nothing was paused.".to_owned(),
                 lifted => format!("Resumed {lifted}."),
             };
-            if has_daemon { news } else { news + " No daemon is running; start one with `galley daemon start`." }
+            if has_daemon { news } else { news + "\nNo daemon is running; start one with `galley daemon start`." }
         })
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::context::{Context, Result};
 use crate::terminal::style::{CAUTION, COMMAND, FAINT, GOOD, paint};
-use crate::terminal::words;
+use crate::terminal::{table, words};
 
 /// Show the daemons, what holds the queue, and today's spending
 ///
@@ -60,7 +60,7 @@ impl Report {
         rows.extend(status.providers.iter().map(|pause| ("Provider", provider(pause, &command("resume")))));
         rows.push(("Today", spending(status)));
         rows.push(("Billing", billing(&self.api_keys)));
-        let lines = rows.iter().map(|(label, text)| format!("{}{text}\n", paint(FAINT, format!("{label:10}"))));
+        let lines = rows.iter().map(|(label, text)| table::hang(&paint(FAINT, format!("{label:10}")), text));
         lines.collect()
     }
 }

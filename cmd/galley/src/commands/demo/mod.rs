@@ -49,7 +49,8 @@ impl Args {
         ));
         terminal::note("");
         let (root, repo) = (scratch.join("root"), scratch.join("repo"));
-        let task = super::run::watch(Engine::open(&root)?.created()?, &Draft::read(&scratch.join("tidy-slugs.yaml"))?)?;
+        let task =
+            super::run::watch(Engine::open(&root)?.created()?, &Draft::read(&scratch.join("tidy-slugs.yaml"))?, true)?;
         context.print(&task, || {
             if !task.summary.accepted {
                 return super::task::show::outcome(&task);

@@ -44,6 +44,11 @@ impl Args {
                 String::new,
             );
         }
+        if files.is_empty() {
+            let id = &task.summary.id;
+            crate::terminal::note(&format!("There is no change to show. `galley task show {id}` lists the attempts."));
+            return exit(true);
+        }
         let shown =
             if io::stdout().is_terminal() { page(text) } else { io::copy(&mut text, &mut io::stdout()).map(drop) };
         shown.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;

@@ -1,4 +1,4 @@
-use galley_contract::{CriterionStatus, ErrorKind, Status, count, head_and_tail, one_line, printable, some_of};
+use galley_contract::{CriterionStatus, ErrorKind, Folder, Status, count, head_and_tail, one_line, printable, some_of};
 use galley_engine::{AttemptView, TaskView};
 
 use super::Named;
@@ -39,10 +39,24 @@ pub fn outcome(task: &TaskView) -> String {
         text.extend(failing.iter().chain(&conflict).map(|trouble| caution(trouble)));
     }
     text.extend(task.attempts.iter().flat_map(|attempt| &attempt.notices).map(|notice| caution(notice)));
-    let next = next_steps(task).into_iter().zip(["Next", "or", "or"]);
-    let rows = next.map(|((command, why), lead)| vec![format!("  {lead}"), paint(COMMAND, command), paint(FAINT, why)]);
-    let rows = table::lines(rows);
-    if rows.is_empty() { text } else { format!("{text}\n{rows}") }
+    match next_steps(task).as_slice() {
+        [] => text,
+        steps => format!("{text}\n{}", choices(steps)),
+    }
+}
+
+/// Each command has its reason beside it, or under it if the terminal is too narrow for that.
+fn choices(steps: &[(String, String)]) -> String {
+    let choice = |((command, why), lead): (&(String, String), &str)| {
+        let command = format!("  {lead:<6}{}", paint(COMMAND, command));
+        let fits = terminal::width().is_none_or(|columns| table::width(&command) + 2 + table::width(why) <= columns);
+        match why.as_str() {
+            "" => command + "\n",
+            why if fits => format!("{command}  {}\n", paint(FAINT, why)),
+            why => format!("{command}\n{}", table::hang(&" ".repeat(8), &paint(FAINT, why))),
+        }
+    };
+    steps.iter().zip(["Next", "or", "or"]).map(choice).collect()
 }
 
 fn caution(text: &str) -> String {
@@ -53,7 +67,8 @@ fn standing(task: &TaskView) -> String {
     let summary = &task.summary;
     match (summary.status, &summary.commit, &summary.branch) {
         (Status::Queued, ..) => {
-            format!("It has not started: {}.", summary.waiting.as_deref().unwrap_or("it is next").trim_end_matches('.'))
+            let lead = if task.attempts.is_empty() { "It has not started" } else { "It is waiting to go on" };
+            format!("{lead}: {}.", summary.waiting.as_deref().unwrap_or("it is next").trim_end_matches('.'))
         }
         (Status::Running, ..) => task.doing.clone().unwrap_or_default(),
         (Status::Draft, ..) => format!("A draft, in {}", words::path(&task.task_file)),
@@ -75,10 +90,18 @@ fn standing(task: &TaskView) -> String {
 /// Each command, with when to choose it.
 fn next_steps(task: &TaskView) -> Vec<(String, String)> {
     let (id, kind) = (&task.summary.id, task.summary.error.as_ref().map(|error| error.kind));
-    let why = match kind {
-        Some(ErrorKind::InvalidTask | ErrorKind::SpendLimit) => {
-            format!("after editing {}", words::path(&task.task_file))
+    let file = words::path(&task.task_file);
+    let why = match kind.filter(|_| task.summary.status.folder() == Folder::Failed) {
+        Some(ErrorKind::InvalidTask) => format!("after editing {file}"),
+        Some(ErrorKind::SpendLimit | ErrorKind::Timeout) => format!("after raising the limit in {file}"),
+        Some(ErrorKind::ForbiddenPath | ErrorKind::SecretDetected | ErrorKind::TooManyChanges) => {
+            format!("for the executor to mend it; or first allow it in {file}")
         }
+        Some(ErrorKind::ExecutorFailed | ErrorKind::IdleTimeout) => match task.attempts.last() {
+            Some(attempt) => format!("to try again; its output is in {}", words::path(&attempt.dir)),
+            None => "to try again".to_owned(),
+        },
+        Some(ErrorKind::SupervisorFailed) => "to review it again".to_owned(),
         Some(ErrorKind::CheckFailsOnBase) => "to waive the check".to_owned(),
         Some(
             ErrorKind::WorkspaceFailed | ErrorKind::SetupFailed | ErrorKind::FinalizeFailed | ErrorKind::PublishFailed,
@@ -86,7 +109,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         _ => String::new(),
     };
     let mut steps: Vec<(String, String)> = task.next.iter().map(|next| (next.clone(), why.clone())).collect();
-    match kind.filter(|_| task.summary.status != Status::Archived) {
+    match kind.filter(|_| task.summary.status.folder() == Folder::Failed) {
         Some(ErrorKind::CheckFailsOnBase) => {
             steps.push((format!("galley task requeue {id}"), "once the check is mended".into()))
         }
@@ -114,13 +137,7 @@ fn details(task: &TaskView) -> String {
         ("Criteria", criteria(task)),
         ("Checks", task.attempts.iter().rfind(|attempt| !attempt.checks.is_empty()).map(checks).unwrap_or_default()),
         ("Findings", review::findings(&task.findings)),
-        (
-            "Review",
-            review::timeline(&task.rounds, &task.findings, &task.reviewers)
-                .lines()
-                .map(|line| format!("  {line}\n"))
-                .collect(),
-        ),
+        ("Review", review::timeline(&task.rounds, &task.findings, &task.reviewers, 2)),
         (&overruler, bullets(overruled)),
         ("Left out", bullets(left_out)),
         ("Warnings", bullets(warnings)),
@@ -159,9 +176,7 @@ fn criteria(task: &TaskView) -> String {
 fn checks(attempt: &AttemptView) -> String {
     let row = |check: &galley_contract::CheckResult| {
         let notes = [(check.flaky, "flaky: passed when run again"), (!check.required, "not required")];
-        let mut notes: Vec<String> =
-            notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect();
-        notes.extend((!check.passed).then(|| words::path(&check.log)));
+        let notes: Vec<&str> = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note).collect();
         let (name, time) = (one_line(&check.id, 30), words::duration((check.duration_ms / 1000) as i64));
         vec![
             format!("  {} {name}", mark(Some(check.passed))),
@@ -170,7 +185,11 @@ fn checks(attempt: &AttemptView) -> String {
             paint(FAINT, notes.join(", ")),
         ]
     };
-    table::lines(attempt.checks.iter().map(row))
+    let with_log = |(line, check): (String, &galley_contract::CheckResult)| match check.passed {
+        true => format!("{}\n", line.trim_end()),
+        false => format!("{}\n      {}\n", line.trim_end(), paint(FAINT, words::path(&check.log))),
+    };
+    table::align(attempt.checks.iter().map(row)).into_iter().zip(&attempt.checks).map(with_log).collect()
 }
 
 fn attempts(attempts: &[AttemptView]) -> String {
@@ -215,7 +234,7 @@ fn facts(task: &TaskView) -> String {
         ("Evidence", task.run_dir.is_dir().then(|| words::path(&task.run_dir))),
     ];
     let line = |(name, value): (&str, Option<String>)| {
-        Some(format!("{}{}\n", paint(FAINT, format!("{name:<10}")), printable(&value?)))
+        Some(table::hang(&paint(FAINT, format!("{name:<10}")), &printable(&value?)))
     };
     facts.into_iter().filter_map(line).collect()
 }

@@ -9,6 +9,7 @@ use crate::terminal::{self, words};
 /// Report every fault in task files, and change nothing
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// One or more task files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

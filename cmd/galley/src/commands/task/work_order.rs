@@ -9,6 +9,7 @@ use crate::context::{Context, Result};
 /// Print the prompt that the executor would get
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// A task file
     file: PathBuf,
 }
 

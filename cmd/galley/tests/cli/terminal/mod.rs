@@ -62,7 +62,7 @@ fn show_leads_with_the_outcome_the_reason_and_the_next_command() {
       F2 a.txt:10 Unclear error text (medium) is still present.
 
       Next  galley task requeue t --revision-request "what to do differently"
-      or    galley task approve t                                              to commit it as it is
+      or    galley task approve t  to commit it as it is
 
     Goal
       Follow the script
@@ -120,6 +120,29 @@ fn the_list_puts_trouble_first_filters_and_fits_the_terminal() {
         assert!((usize::from(columns) - 2..=usize::from(columns)).contains(&widest), "{screen}");
     }
     assert!(world.galley(&[]).exits(0).stdout.starts_with("1 task needs you · 0 running · 0 queued · 1 done"));
+}
+
+#[test]
+fn a_narrow_terminal_folds_no_line_of_a_run_or_its_result() {
+    let mut world = world();
+    world.set_env("NO_COLOR", "1");
+    let long = finding("high", "a.txt", 1, &"A title that goes on ".repeat(4));
+    let file = world.task_file(&world.task("t").budget(1).executor(["echo 1 > a.txt"]).supervisor([revise([long])]));
+    let screen = on_terminal(&world, 80, &["run", &file]);
+    assert_eq!(screen.matches("loop_budget_exhausted").count(), 1, "the outcome is told once: {screen}");
+    let screen = screen + &on_terminal(&world, 80, &["task", "show", "t"]);
+    let has_no_path = |line: &&str| !line.contains(world.dir.to_str().unwrap());
+    assert!(screen.lines().filter(has_no_path).all(|line| line.chars().count() <= 80), "{screen}");
+}
+
+#[test]
+fn a_slip_gets_a_hint_and_json_gets_its_errors_as_json() {
+    let world = world();
+    assert!(world.galley(&["list"]).exits(2).stderr.contains("galley task list"));
+    assert!(world.galley(&["run", " "]).exits(1).stderr.contains("the goal is empty"));
+    let refused = world.galley(&["task", "show", "nope", "-o", "json"]).exits(1);
+    let error: serde_json::Value = serde_json::from_str(&refused.stderr).unwrap();
+    assert!(refused.stdout.is_empty() && error["error"]["message"].as_str().unwrap().contains("nope"));
 }
 
 #[test]

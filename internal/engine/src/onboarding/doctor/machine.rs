@@ -31,7 +31,7 @@ impl Engine {
 
     pub(super) fn root_health(&self) -> Diagnosis {
         let (root, existing) = (self.root.path(), self.nearest_to_root());
-        let (shown, elsewhere) = (root.display(), "or name another root with --root or GALLEY_ROOT");
+        let (shown, elsewhere) = (crate::words::path(root), "or name another root with --root or GALLEY_ROOT");
         if !existing.is_dir() {
             Diagnosis::fault(
                 "root",

@@ -14,7 +14,7 @@ const NOT_NEEDED: &str = "not needed, as `pr.enabled` is off";
 impl Engine {
     /// Gives the profiles, as far as they can be read.
     pub(super) fn repository_health(&self, repo: &Repo, found: &mut Vec<Diagnosis>) -> Profiles {
-        let (name, top) = ("repository", repo.root().display());
+        let (name, top) = ("repository", crate::words::path(repo.root()));
         let head = repo.resolve("HEAD").ok().flatten();
         found.push(match head.as_ref().map(|head| repo.check_usable(&repo.objects()?.tree_of(head)?, true)) {
             None => Diagnosis::fault(name, format!("{top} has no commits"), "Make one: a task starts from a commit"),
