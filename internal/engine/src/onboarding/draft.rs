@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use galley_contract::{Folder, TaskId};
+use galley_vcs::Repo;
 
 use super::templates;
 use crate::{Engine, Error, Result};
@@ -29,14 +30,17 @@ impl Engine {
         let id = match id {
             Some(id) if is_free(&id) => id,
             Some(id) => return Err(refused(format!("there is already a task called {id}. Choose another --id"))),
-            None => engine.free_id(&first_words(goal), |id| {
-                is_free(id) && repo.check_branch_free(&format!("agent/{id}")).is_ok()
-            }),
+            None => engine.id_for_goal(goal, &repo, is_free),
         };
         engine.write_schemas()?;
         let content = templates::task(id.as_str(), goal.trim(), cwd);
         let place = engine.root.add_task_file(Folder::Draft, &format!("{id}.yaml"), content.as_bytes())?;
         Ok((id, engine.root.file(&place)))
+    }
+
+    /// An id of the goal's first words that no task has, and whose branch is free in `repo`.
+    pub(crate) fn id_for_goal(&self, goal: &str, repo: &Repo, is_usable: impl Fn(&TaskId) -> bool) -> TaskId {
+        self.free_id(&first_words(goal), |id| is_usable(id) && repo.check_branch_free(&format!("agent/{id}")).is_ok())
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Settings {
     /// How long a stop waits for the running steps [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     shutdown_timeout: Option<Duration>,
+    /// A service file written for the Go program may pass it. Claims here end with their owner.
+    #[arg(long = "claim-ttl", hide = true)]
+    _claim_ttl: Option<String>,
 }
 
 impl Settings {

@@ -23,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.engine()?;
-        let named = (!self.file.exists()).then(|| engine.find(&self.file.to_string_lossy()).ok()).flatten();
+        let named = super::named_by(&engine, &self.file);
         let own_draft = named.filter(|task| task.status == Status::Draft).map(|task| engine.file_of(&task));
         let draft = Draft::read(own_draft.as_ref().unwrap_or(&self.file))?;
         super::validate::warn(&engine, &draft)?;

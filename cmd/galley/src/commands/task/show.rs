@@ -89,6 +89,10 @@ fn standing(task: &TaskView) -> String {
 
 /// Each command, with when to choose it.
 fn next_steps(task: &TaskView) -> Vec<(String, String)> {
+    // A file from the Go program has no change here to look at.
+    if task.summary.status.folder() == Folder::Done && task.attempts.is_empty() {
+        return Vec::new();
+    }
     let (id, kind) = (&task.summary.id, task.summary.error.as_ref().map(|error| error.kind));
     let file = words::path(&task.task_file);
     let why = match kind.filter(|_| task.summary.status.folder() == Folder::Failed) {

@@ -30,7 +30,7 @@ impl Args {
         let mut tasks: Vec<TaskView> = Vec::new();
         for mut task in named {
             if let Some(why) = engine.show(&task)?.summary.waiting {
-                terminal::note(&format!("{} is queued: {}", task.id, galley_contract::printable(&why)));
+                terminal::note(&terminal::table::paragraph(&format!("{} is queued: {why}", task.id), 0));
             }
             task = engine.find(task.id.as_str())?;
             while is_active(&task) && self.timeout.is_none_or(|limit| started.elapsed() < limit) {

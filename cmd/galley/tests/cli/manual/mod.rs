@@ -112,8 +112,8 @@ fn the_readmes_commands_work_in_order() {
         ]
     };
     let verdict = || Turn::Answer(json!({"status": "accepted", "acceptance": [{"id": "AC1", "status": "satisfied"}]}));
-    // `init` makes the other vendor the supervisor.
-    model.script(Wire::Claude, work().into_iter().chain(work())).script(Wire::Codex, [verdict(), verdict()]);
+    // Claude Code reviews the first task, by default; the second names Codex.
+    model.script(Wire::Claude, work().into_iter().chain([verdict()]).chain(work())).script(Wire::Codex, [verdict()]);
 
     let mut script = "trap 'galley daemon stop --force' EXIT\n".to_owned();
     for line in blocks(&readme, "sh").concat().lines() {

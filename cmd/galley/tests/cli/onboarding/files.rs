@@ -13,7 +13,7 @@ fn every_example_validates_from_a_checkout() {
         world.write(Path::new("examples").join(file), read(examples.join(file)));
     }
     world.commit(&[]);
-    for file in files.iter().filter(|file| !file.starts_with("inputs")) {
+    for file in files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "yaml")) {
         let name = file.file_name().unwrap().to_str().unwrap();
         let command = if name.ends_with("task.yaml") { "task" } else { "profile" };
         world.galley(&[command, "validate", &format!("examples/{}", file.display())]).exits(0);
@@ -34,6 +34,7 @@ fn a_draft_keeps_any_goal_and_can_be_queued_as_it_is() {
         let schema = text.lines().next().unwrap().strip_prefix("# yaml-language-server: $schema=").unwrap();
         assert!(read(file.with_file_name(schema)).contains("acceptance_criteria"));
         assert!(text.contains(world.repo.to_str().unwrap()) && !text.contains("reviewers"));
+        assert!(world.galley(&["task", "work-order", id]).exits(0).stdout.contains("AC1"));
         assert_eq!(world.galley(&["task", "queue", id, "-o", "json"]).exits(0).json()["goal"], goal);
     }
     assert_eq!(world.show("add-a-flag-2")["status"], "queued");
