@@ -8,7 +8,7 @@ const FILLER: &str = "a an the of to in on at by for from with without and or bu
     being it its this that these there here not no never can could may might will would should must does do doesn \
     isn has have as than then so into via possible possibly potential potentially missing lack lacks cause causes \
     caused lead leads issue problem bug risk case check checked unchecked add need needs use used uses using get gets \
-    happen happens occur occurs equal equals before after s t";
+    happen happens occur occurs equal equals before after guard guarded unguarded s t";
 
 /// Kinds of fault, each with the words that name it. The first word stands for the rest.
 const FAULTS: &[&str] = &[
@@ -31,6 +31,10 @@ const FAULTS: &[&str] = &[
     "traversal",
     "xss",
     "timeout",
+    "rounding truncate precision",
+    "stale outdated invalidate invalidation",
+    "authorization authorisation authorize unauthorized authz",
+    "authentication authenticate unauthenticated",
 ];
 
 const SYNONYMS: &[&str] = &[
@@ -46,12 +50,19 @@ const SYNONYMS: &[&str] = &[
     "parameter param argument arg",
     "function method fn",
     "validate validation verify",
+    "compare comparison",
 ];
 
 const PHRASES: &[(&str, &str)] = &[
     ("off by one", "bounds"),
     ("out of range", "bounds"),
     ("past the end", "bounds"),
+    ("one too many", "bounds"),
+    ("iteration too many", "bounds"),
+    ("never ends", "infinite"),
+    ("never terminates", "infinite"),
+    ("not terminate", "infinite"),
+    ("lock held", "lock leak"),
     ("hard coded", "hardcoded"),
     ("never used", "unused"),
     ("not used", "unused"),
@@ -87,6 +98,11 @@ impl Wording {
         names.filter(|name| self.words.contains(*name)).collect()
     }
 
+    fn differs_in_one_word(&self, other: &Self) -> bool {
+        let [mine, theirs] = [self, other].map(|one| one.title.split_whitespace().collect::<Vec<_>>());
+        mine.len() == theirs.len() && mine.iter().zip(&theirs).filter(|(a, b)| a != b).count() == 1
+    }
+
     pub fn likeness(&self, other: &Self) -> Likeness {
         let shared = self.words.intersection(&other.words).count();
         let fewer = self.words.len().min(other.words.len());
@@ -98,7 +114,10 @@ impl Wording {
         }
         let in_titles = overlap(&self.words, &other.words);
         let in_all = overlap(&self.all_words, &other.all_words);
-        let alike = if same_fault {
+        let alike = if same_fault && shared == 1 && (mine != theirs || self.differs_in_one_word(other)) {
+            // The same kind of fault in two things, or two faults of one thing.
+            in_all >= 65
+        } else if same_fault {
             shared >= 2 || in_titles >= 30 || in_all >= 30
         } else if !mine.is_empty() && !theirs.is_empty() {
             false
@@ -107,7 +126,8 @@ impl Wording {
             // A crash is a symptom, and may be that of the fault which the other names.
             let symptom = [self, other].iter().any(|one| one.faults().is_empty() && one.words.contains("crash"));
             let detailed = self.all_words.intersection(&other.all_words).count() >= 6;
-            (shared >= 3 && in_titles >= if agreed { 55 } else { 70 })
+            (shared >= 2 && shared == fewer && in_titles >= 75)
+                || (shared >= 3 && in_titles >= if agreed { 55 } else { 70 })
                 || (symptom && !agreed && shared >= 2 && in_titles >= 55)
                 || (detailed && shared > 0 && in_all >= 65)
         };
@@ -146,5 +166,8 @@ fn root(word: &str) -> String {
 
 fn stem(word: &str) -> &str {
     let cut = |ending| word.strip_suffix(ending).filter(|stem: &&str| stem.len() >= 3);
-    ["ing", "ed", "es", "ly", "s", "e"].into_iter().find_map(cut).filter(|_| !word.ends_with("ss")).unwrap_or(word)
+    let stem = ["ing", "ed", "es", "ly", "s", "e"].into_iter().find_map(cut).filter(|_| !word.ends_with("ss"));
+    // "logged" is "log".
+    let is_doubled = |stem: &str| ["gg", "mm", "nn", "pp", "tt"].iter().any(|ending| stem.ends_with(ending));
+    stem.map_or(word, |stem| if is_doubled(stem) { &stem[..stem.len() - 1] } else { stem })
 }
