@@ -151,3 +151,20 @@ fn the_index_of_open_pull_requests_is_rebuilt() {
     team.forge.merge(1);
     team.drain_to("t", "merged");
 }
+
+#[test]
+fn two_daemons_act_on_a_comment_once() {
+    let team = Team::new();
+    let task = team.task("t").executor(["echo more >> a"]);
+    let first = team.open(&task)["commit"].clone();
+    let _daemons = [(); 2].map(|()| team.start_daemon(&["--poll-interval", "100ms"]));
+    team.forge.comment(1, ME, "/galley more");
+    galley_testkit::wait_until("the revision", || {
+        let shown = team.show("t");
+        shown["status"] == "pr_opened" && shown["commit"] != first && !team.answers().is_empty()
+    });
+    team.forge.merge(1);
+    galley_testkit::wait_until("the merge to be seen", || team.show("t")["status"] == "merged");
+    assert_eq!((task.executor.calls().len(), team.answers().len(), team.forge.pulls().len()), (2, 1, 1));
+    assert_eq!(team.parents(BRANCH), [text(&first)]);
+}

@@ -29,6 +29,39 @@ fn a_stacked_pull_request_follows_its_dependency(team: &Team) {
 }
 
 #[test]
+fn a_dependency_that_was_squashed_brings_no_conflict() {
+    let team = Team::new();
+    team.open(&team.task("z").executor(["echo below > shared"]));
+    let task = team.task("t").executor(["echo above > shared"]).set("depends_on", json!(["z"]));
+    let stacked = team.open(&task);
+    let merge = team.forge.merge(1);
+    let squash =
+        team.remote(&["commit-tree", &format!("{merge}^{{tree}}"), "-p", &format!("{merge}^"), "-m", "Squash"]);
+    team.remote(&["update-ref", "refs/heads/main", &squash]);
+    team.remote(&["update-ref", "-d", "refs/heads/agent/z"]);
+
+    team.drain_to("t", "pr_opened");
+    assert_eq!(team.forge.pull(2).base, "main");
+    assert_eq!(team.parents(BRANCH), [text(&stacked["commit"]), &squash]);
+    assert_eq!((team.pushed_file("shared").as_str(), task.executor.calls().len()), ("above", 1));
+}
+
+#[test]
+fn a_revision_builds_on_a_branch_that_a_person_rebased_and_rewrote() {
+    let team = Team::new();
+    let task = team.task("t").executor(["echo one > a; echo stray > b", "echo two >> a"]);
+    team.open(&task);
+    let base = team.forge.push("main", &[("theirs.txt", "new\n")]);
+    team.sh("git fetch -q; git checkout -q --detach origin/agent/t; git rebase -q origin/main; git rm -q b
+             git commit -q --amend --no-edit; git push -qf origin HEAD:agent/t; git checkout -q main");
+    let rewritten = team.remote(&["rev-parse", BRANCH]);
+    team.forge.comment(1, ME, "/galley add two");
+    assert_eq!(team.drain_to("t", "pr_opened")["base"], base);
+    assert_eq!((team.parents(BRANCH), team.pushed_file("a")), (vec![rewritten], "one\ntwo".to_owned()));
+    assert_eq!(last_review(&task)["changed_paths"], json!(["a"]));
+}
+
+#[test]
 fn peoples_commits_are_kept_even_in_a_forbidden_path() {
     let team = Team::new();
     let steps = ["echo 1 > a", "cp policy a", "echo mine > policy", "rm policy"];
