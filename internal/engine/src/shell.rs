@@ -43,7 +43,13 @@ impl Shell<'_> {
     }
 
     /// Tries the check's commands in order until one passes, and all of them again for each retry.
-    pub fn check(&self, check: &Check, number: usize) -> Result<CheckResult, Halt> {
+    /// `reset` comes before every try.
+    pub fn check(
+        &self,
+        check: &Check,
+        number: usize,
+        mut reset: impl FnMut() -> Result<(), Halt>,
+    ) -> Result<CheckResult, Halt> {
         let folder = self.folder.filter(|_| check.from_criterion);
         let folder = folder.map_or(self.worktree.to_owned(), |folder| self.worktree.join(folder.as_path()));
         let mut result = CheckResult {
@@ -61,6 +67,7 @@ impl Shell<'_> {
         let tries = (0..=check.retries).flat_map(|retry| check.commands.iter().map(move |command| (retry, command)));
         for ((retry, command), run) in tries.zip(1..) {
             result.log = self.logs.join(format!("{number}-{:.60}-{run}.log", slug(&check.id)));
+            reset()?;
             let ran = self.run(command, &folder, &result.log)?;
             result.command = command.clone();
             result.duration_ms += ran.elapsed.as_millis() as u64;

@@ -64,7 +64,7 @@ pub(crate) fn all(files: &[FileNotes], diff: &[FileDiff], checks: &[Check], inpu
 
     let paths: BTreeSet<&RepoPath> = diff.iter().flat_map(|file| [&file.path, file.old_path()]).collect();
     for check in checks {
-        let what = format!("The script or configuration of the check {} changed", check.id);
+        let what = format!("The script or configuration of the check `{}` changed", check.id);
         warn(&what, own_files(check, &paths));
     }
     let profiles = paths.iter().filter(|path| path.as_bytes().starts_with(b".galley/"));

@@ -41,7 +41,8 @@ impl Desk {
     /// Waits for any other review of the same target.
     pub fn take(engine: &Engine, target: &Target, repo: &Repo, custody: &Custody) -> Result<Self, Halt> {
         let id = Self::id_for(engine, &target.history);
-        let lock = engine.wait_for_lock(id.as_str(), custody, &format!("another review of {}", target.name))?;
+        let tell = || engine.mention(ActivityKind::Step, &format!("Waiting for another review of {}", target.name));
+        let lock = engine.wait_for_lock(id.as_str(), custody, tell)?;
         let desk = Self { engine: engine.clone(), id, lock };
         desk.clear()?;
         let in_use = InUse { repo: repo.main_root().to_owned(), custody: custody.token() };
@@ -123,14 +124,15 @@ impl Engine {
         ids.filter_map(|id| Desk::try_take(self, id).ok()?).map(|desk| desk.site().path).collect()
     }
 
-    pub(super) fn wait_for_lock(&self, name: &str, custody: &Custody, holder: &str) -> Result<File, Halt> {
+    /// Calls `tell` once if it has to wait.
+    pub(crate) fn wait_for_lock(&self, name: &str, custody: &Custody, tell: impl Fn()) -> Result<File, Halt> {
         let mut told = false;
         while !custody.should_stop() {
             if let Some(lock) = self.root.try_lock(name)? {
                 return Ok(lock);
             }
             if !std::mem::replace(&mut told, true) {
-                self.mention(ActivityKind::Step, &format!("Waiting for {holder}"));
+                tell();
             }
             std::thread::sleep(Duration::from_millis(20));
         }

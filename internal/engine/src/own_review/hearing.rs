@@ -8,7 +8,6 @@ use galley_contract::{
 };
 use galley_forge::Reviewed;
 use galley_review::{Decision, Gate, Inspected, Inspection, Panel, PathsCleared, Subject, check_paths};
-use galley_store::repo_key;
 use galley_vcs::{Guest, Patch, Snapshot, Start, Worktree};
 
 use super::{Case, PostedView, ReviewView};
@@ -125,15 +124,10 @@ impl<'a, 'c> Hearing<'a, 'c> {
         shell.set_up(&settings.setup, &|text| engine.mention(ActivityKind::Step, text))?.map_err(Halt::Error)?;
 
         let shell = Shell { logs: &logs, ..shell };
-        let lock = format!("checks-{}", repo_key(self.case.repo.main_root()));
-        let wait = || engine.wait_for_lock(&lock, &custody, "another run of this repository's checks");
-        let _turn = (!settings.parallel_checks).then(wait).transpose()?;
-        for (check, number) in settings.checks.iter().zip(1..) {
-            self.say(ActivityKind::Step, &format!("Checking {}: {}", check.id, check.commands.join(", or ")));
-            self.checkout()?.admit(Guest::Check)?;
-            self.checks.push(shell.check(check, number)?);
-        }
-        Ok(self.checkout()?.tidy().map(drop)?)
+        let tell = |text: &str| engine.mention(ActivityKind::Step, text);
+        let _turn = engine.wait_to_check(&self.case.repo, settings, &custody, &tell)?;
+        self.checks = shell.check_all(self.checkout()?, &|kind, text| engine.mention(kind, text))?;
+        Ok(())
     }
 
     /// Moves the findings to this tree, and files the replies that they have had.

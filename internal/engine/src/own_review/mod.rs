@@ -151,7 +151,12 @@ impl Engine {
 
 impl<'a> Case<'a> {
     fn open(engine: &'a Engine, folder: &Path, order: &'a ReviewOrder, custody: Custody) -> Result<Self, Halt> {
-        let repo = Repo::discover(folder, &custody)?;
+        let repo = Repo::discover(folder, &custody).map_err(|why| match why {
+            galley_vcs::Error::Refused(why) => {
+                Halt::Error(format!("{why}. Run this in the repository whose change you want reviewed"))
+            }
+            other => other.into(),
+        })?;
         let target = Target::find(engine, &repo, order, &custody)?;
         let desk = Desk::take(engine, &target, &repo, &custody)?;
         engine.clear_abandoned_desks();

@@ -1,17 +1,17 @@
 //! Running the checks on a submission, and telling the executor's faults from the base's.
 
 use std::fs::File;
-use std::time::Duration;
 
-use galley_contract::{CheckResult, ErrorKind, Failure, Phase, head_and_tail};
+use galley_contract::{Check, CheckResult, ErrorKind, Failure, Phase, Settings, head_and_tail};
+use galley_process::Custody;
 use galley_store::{repo_key, write_evidence};
-use galley_vcs::Guest;
+use galley_vcs::{Guest, Repo, Worktree};
 use serde_json::json;
 
 use super::{Halt, Result, Run};
-use crate::ActivityKind;
 use crate::history::{Cause, Event, Setback};
 use crate::shell::Shell;
+use crate::{ActivityKind, Engine};
 
 impl Run<'_> {
     pub(super) fn check(&mut self) -> Result {
@@ -31,21 +31,8 @@ impl Run<'_> {
             logs: &logs,
         };
         let _turn = self.wait_for_turn()?;
-        let mut results = Vec::new();
-        for (check, number) in settings.checks.iter().zip(1..) {
-            self.say(ActivityKind::Step, &format!("Checking {}: {}", check.id, check.commands.join(", or ")));
-            // Each check starts from the submission, whatever the one before did to it.
-            self.worktree()?.admit(Guest::Check)?;
-            let result = shell.check(check, number)?;
-            let outcome = match (result.passed, result.flaky) {
-                (true, true) => "passed when it was run again, so it is flaky",
-                (true, false) => "passed",
-                (false, _) => "failed",
-            };
-            self.say(ActivityKind::Note, &format!("{} {outcome}", check.id));
-            results.push(result);
-        }
-        self.worktree()?.tidy()?;
+        let (engine, id) = (self.engine, self.task.id.clone());
+        let results = shell.check_all(self.worktree()?, &|kind, text| engine.say(&id, kind, text))?;
         write_evidence(&logs.with_extension("json"), &json!({"version": 1, "checks": results}))?;
         self.record(Event::Checked { results })
     }
@@ -71,7 +58,15 @@ impl Run<'_> {
         let (site, logs, custody) = (self.site()?, self.attempt_dir()?.join("checks-on-base"), self.custody.clone());
         let shell = Shell { settings: &settings, custody: &custody, worktree: &site.path, folder: None, logs: &logs };
         let _turn = self.wait_for_turn()?;
-        let on_base = self.worktree()?.on_base(|| shell.check(suspect, 1))??;
+        // The base's files are put back for each retry, as the submission's are.
+        let (once, worktree) = (Check { retries: 0, ..suspect.clone() }, self.worktree()?);
+        let mut try_on_base = |number| worktree.on_base(|| shell.check(&once, number, || Ok(())))?;
+        let mut on_base = try_on_base(1)?;
+        for retry in 1..=suspect.retries as usize {
+            if !on_base.passed {
+                on_base = try_on_base(retry + 1)?;
+            }
+        }
         if on_base.passed {
             return self.record(Event::PassedOnBase { check: suspect.id.clone() });
         }
@@ -86,22 +81,45 @@ impl Run<'_> {
         Err(Halt::Stop(Failure::new(Phase::Checks, ErrorKind::CheckFailsOnBase, message)))
     }
 
-    /// One repository's checks may share ports and databases, so its tasks take turns unless the profile allows more.
     fn wait_for_turn(&mut self) -> Result<Option<File>> {
-        if self.settings()?.parallel_checks {
-            return Ok(None);
+        let (settings, repo) = (self.settings()?, self.repo()?);
+        self.engine.wait_to_check(&repo, &settings, &self.custody, &|text| self.say(ActivityKind::Step, text))
+    }
+}
+
+impl Shell<'_> {
+    /// Every try starts from the submission. A formatter that fails, and mends the files as it does so, would
+    /// otherwise pass its retry on files that are not the ones to be committed.
+    pub fn check_all(&self, worktree: &mut Worktree, tell: &dyn Fn(ActivityKind, &str)) -> Result<Vec<CheckResult>> {
+        let mut results = Vec::new();
+        for (check, number) in self.settings.checks.iter().zip(1..) {
+            tell(ActivityKind::Step, &format!("Checking {}: {}", check.id, check.commands.join(", or ")));
+            let result = self.check(check, number, || Ok(worktree.admit(Guest::Check)?))?;
+            let outcome = match (result.passed, result.flaky) {
+                (true, true) => "passed when it was run again, so it is flaky",
+                (true, false) => "passed",
+                (false, _) => "failed",
+            };
+            tell(ActivityKind::Note, &format!("{} {outcome}", check.id));
+            results.push(result);
         }
-        let (lock, mut told) = (format!("checks-{}", repo_key(self.repo()?.main_root())), false);
-        while !self.custody.should_stop() {
-            if let Some(turn) = self.engine.root.try_lock(&lock)? {
-                return Ok(Some(turn));
-            }
-            if !std::mem::replace(&mut told, true) {
-                self.say(ActivityKind::Step, "Waiting for another task's checks in this repository");
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        Err(Halt::Interrupted)
+        worktree.tidy()?;
+        Ok(results)
+    }
+}
+
+impl Engine {
+    /// One repository's checks may share ports and databases, so they take turns unless the profile allows more.
+    pub(crate) fn wait_to_check(
+        &self,
+        repo: &Repo,
+        settings: &Settings,
+        custody: &Custody,
+        tell: &dyn Fn(&str),
+    ) -> Result<Option<File>> {
+        let lock = format!("checks-{}", repo_key(repo.main_root()));
+        let wait = || self.wait_for_lock(&lock, custody, || tell("Waiting for other checks in this repository"));
+        (!settings.parallel_checks).then(wait).transpose()
     }
 }
 

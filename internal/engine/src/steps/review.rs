@@ -43,6 +43,11 @@ impl Run<'_> {
             let open = count(ledger.open_findings(&settings.review).len(), "open finding");
             self.say(ActivityKind::Note, &format!("Score {}, {open}", ledger.score(&settings.review)));
         }
+        if settings.review.supervisor.is_none() && !self.task.state.requests.is_empty() {
+            self.notice(
+                "Nobody has judged whether the revision requests were met: the supervisor is `checks`.".into(),
+            )?;
+        }
         self.record(Event::Ruled { ledger: Box::new(ledger) })
     }
 
@@ -60,6 +65,7 @@ impl Run<'_> {
         let (attempt, id, custody) = (self.attempt()?.clone(), self.task.id.clone(), self.custody.clone());
         let (engine, cwd, site, dir) = (self.engine, self.cwd()?, self.site()?, self.attempt_dir()?);
         let base_tree = repo.objects()?.tree_of(&subject.base)?;
+        let whole = self.worktree()?.patch()?;
         let mut common = self.common_request(&attempt, settings, subject, round)?;
         // What the checks wrote came after staging.
         let late = self
@@ -81,7 +87,7 @@ impl Run<'_> {
             ledger,
             subject,
             trusted: &base_tree,
-            whole: &repo.diff(&base_tree, &subject.tree)?,
+            whole: &whole,
             common,
             runs: self.task.state.runs.clone(),
             sessions: self.task.state.sessions.clone(),

@@ -87,7 +87,7 @@ fn a_checks_own_files_are_pointed_out_and_its_subjects_are_not() {
         ("lint --config out.txt", Some("out.txt")),
         ("grep -q done out.txt", None),
     ] {
-        let expected = own.map(|own| format!("The script or configuration of the check t changed: {own}"));
+        let expected = own.map(|own| format!("The script or configuration of the check `t` changed: {own}"));
         assert_eq!(
             inspect(Inspection::default(), &[], &diff, &[check("t", command)]).warnings,
             Vec::from_iter(expected)

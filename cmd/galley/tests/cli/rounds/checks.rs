@@ -22,6 +22,37 @@ fn a_flaky_check_costs_no_attempt_and_the_reviewer_is_told() {
 }
 
 #[test]
+fn a_check_that_mends_the_files_does_not_pass_on_its_own_work() {
+    let formatter = "grep -q tidy a || { echo tidy > a; false; }";
+    for commands in [json!([formatter]), json!([formatter, "grep -q tidy a"])] {
+        let world = world();
+        world.profile("quality", &json!({"required_checks": [{"id": "format", "preferred_commands": commands}]}));
+        let task = world.task("t").executor(["echo messy > a"]);
+        world.run_task(&task);
+        world.assert_stopped(&task, "needs_supervisor_review", "loop_budget_exhausted");
+        assert!(task.supervisor.calls().is_empty());
+    }
+}
+
+#[test]
+fn a_check_that_mends_the_base_still_fails_on_it() {
+    let world = world_with_check("grep -q tidy README.md || { echo tidy > README.md; false; }");
+    let task = world.task("t").executor(["echo more >> a"]).budget(3);
+    world.run_task(&task);
+    world.assert_stopped(&task, "needs_supervisor_review", "check_fails_on_base");
+}
+
+#[test]
+fn a_revision_request_that_only_checks_saw_is_said_to_be_unjudged() {
+    let world = world_with_check("true");
+    let task = world.task("t").executor(["echo more >> a"]).set("supervisor", json!({"cli": "checks"}));
+    assert_eq!(world.run_task(&task)["attempts"][0]["notices"], json!([]));
+    world.galley(&["task", "requeue", "t", "--revision-request", "Say more"]).exits(0);
+    world.drain().exits(0);
+    assert!(text(&world.show("t")["attempts"][1]["notices"][0]).contains("Nobody has judged"));
+}
+
+#[test]
 fn a_check_that_the_change_broke_goes_back_with_its_output_and_costs_no_review() {
     let world = world_with_check("! grep -r BROKEN a");
     let task = world.task("t").executor(["echo BROKEN 1 > a", "echo BROKEN 2 > a", "echo whole > a"]).budget(3);
