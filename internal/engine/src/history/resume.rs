@@ -41,8 +41,6 @@ impl State {
                 attempt.review.faults.clear();
             }
         }
-        // What a first set-up left behind when it failed is not work to be merged.
-        self.files_lag |= update && self.tree.is_none();
         if update || self.forged.pull.is_some() && !self.is_accepted() {
             self.want_sync(update);
         }

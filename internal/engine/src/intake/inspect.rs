@@ -3,13 +3,15 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use galley_contract::{
-    CommitId, Document, Permission, Profiles, Report, Resolved, Task, TaskId, expand_path, one_line, resolve,
+    CommitId, Document, Permission, Profiles, Report, Resolved, Task, TaskId, expand_path, peek_task, resolve,
 };
 use galley_store::At;
 use galley_vcs::Repo;
 
+use crate::claimed::find_file;
 use crate::history::{Order, State};
 use crate::{Engine, Error, Result};
 
@@ -44,8 +46,7 @@ impl Draft {
     /// A task that has nothing but a goal, for the repository that holds `folder`.
     pub fn from_goal(engine: &Engine, goal: &str, folder: &Path) -> Result<Self> {
         let repo = engine.repo_at(folder).map_err(|why| Error::Refused(format!("{why}. Run this in a repository")))?;
-        let id = engine
-            .free_id(&one_line(goal, 40).to_lowercase(), |id| repo.check_branch_free(&format!("agent/{id}")).is_ok());
+        let id = engine.id_for_goal(goal, &repo, |_| true);
         let (goal, cwd) = (serde_json::json!(goal), serde_json::json!(repo.root().to_string_lossy()));
         let content = format!("goal: {goal}\nscope:\n  cwd: {cwd}\n").into_bytes();
         Ok(Self { path: format!("{id}.yaml").into(), content, origin: Some(folder.to_owned()) })
@@ -92,16 +93,24 @@ impl Engine {
                 }
                 seen.push((id, draft));
             }
-            report.extend(self.inspect(draft, document, None)?.1);
+            report.extend(self.inspect(draft, document, self.admission_of(draft).as_deref())?.1);
         }
         Ok(report)
     }
 
     /// The prompt that the executor would get for its first attempt.
     pub fn work_order(&self, draft: &Draft) -> Result<String> {
-        let Sound { id, order, resolved, .. } = self.sound(draft, None)?;
+        let Sound { id, order, resolved, .. } = self.sound(draft, self.admission_of(draft).as_deref())?;
         let state = State::with_inputs(resolved.inputs);
         Ok(galley_agent::work_order(&crate::steps::work_order(id.as_str(), &order, &resolved.settings, &state)))
+    }
+
+    /// A task's own file is judged as a requeue would judge it: its relative paths start where it was queued from.
+    fn admission_of(&self, draft: &Draft) -> Option<Arc<Order>> {
+        let place = self.root.place_of(&draft.path)?;
+        let id = peek_task(&draft.path).id;
+        let state = self.state(&id).ok()?;
+        state.order.clone().filter(|_| find_file(&self.root, &id, &state) == Some(place))
     }
 
     /// `earlier` is the same task's last admission, which settles whatever the file leaves open.

@@ -61,3 +61,14 @@ fn a_finished_file_with_no_history_keeps_its_id_whatever_it_is_called() {
     assert_eq!(world.show("old")["goal"], "From before");
     assert!(twin.executor.calls().is_empty());
 }
+
+#[test]
+fn a_queued_file_with_relative_paths_is_still_valid_where_it_lies() {
+    let world = world();
+    let file = world.write(world.dir.join("t.yaml"), world.task("t").set("scope.cwd", "repo").yaml());
+    world.galley(&["task", "queue", file.to_str().unwrap()]).exits(0);
+    let queued = world.root.join("tasks/queued/t.yaml");
+    for command in ["validate", "work-order"] {
+        world.galley(&["task", command, queued.to_str().unwrap()]).exits(0);
+    }
+}
