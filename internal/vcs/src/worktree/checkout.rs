@@ -127,7 +127,7 @@ impl Worktree {
         }
         self.admit(super::Guest::Setup)?;
         let head = self.memory.head.as_str();
-        let hook = ["hook", "run", "post-checkout", "--", &"0".repeat(head.len()), head, "1"];
+        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &"0".repeat(head.len()), head, "1"];
         let log = self.site.private.join("post-checkout.log");
         let ran = self.repo.runner.with_hooks(&self.site.path).args(hook).finish_logged(&log)?;
         if ran.ending != Ending::Exited(0) {

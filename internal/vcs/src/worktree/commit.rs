@@ -39,7 +39,7 @@ impl Worktree {
         }
         self.admit(Guest::Hook)?;
         let git = self.git_for_hooks(&config)?.env("GIT_INDEX_FILE", self.real_index());
-        let ran = git.args(["hook", "run", "pre-commit"]).time_limit(limit).finish_logged(log)?;
+        let ran = git.args(["hook", "run", "--ignore-missing", "pre-commit"]).time_limit(limit).finish_logged(log)?;
         self.tidy()?;
         if !files::same_index(&self.real_index(), &self.submission_index())
             && let Some(staged) = self.git(&self.real_index()).arg("write-tree").ask()?

@@ -12,6 +12,9 @@ use crate::git::fields;
 use crate::path_set::{Differences, PathSet};
 use crate::{Error, Result};
 
+/// Where git itself stops unpacking what it fetches.
+const MOST_LOOSE_OBJECTS: usize = 100;
+
 const GITLINK: &[u8] = b"160000";
 
 #[derive(Debug, Default)]
@@ -86,7 +89,15 @@ impl Worktree {
         }
         if !set.update.is_empty() {
             let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-            self.git(index).set("core.bigFileThreshold", "32m").args(update).paths(&set.update).run()?;
+            // Git streams files over the threshold into one pack. That bounds its memory for a huge file; for many
+            // small ones it makes one file to create and sync in place of thousands.
+            let threshold = if set.update.len() > MOST_LOOSE_OBJECTS { "1" } else { "32m" };
+            self.git(index)
+                .set("core.bigFileThreshold", threshold)
+                .set("pack.compression", "1")
+                .args(update)
+                .paths(&set.update)
+                .run()?;
         }
         self.git(index).arg("write-tree").parse()
     }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use galley_contract::{RepoPath, TreeId};
 use gix_hash::ObjectId;
@@ -14,60 +14,87 @@ use gix_hash::ObjectId;
 use super::files;
 use super::spare::Checkout;
 use crate::error::At;
-use crate::{Objects, Result, objects};
+use crate::{Objects, Repo, Result, objects};
+
+/// Fewer are not worth a thread.
+const FOLDERS_FOR_A_THREAD: usize = 16;
 
 pub(super) struct Scrub<'a> {
-    objects: &'a Objects<'a>,
-    checkout: &'a Checkout,
-    keep: &'a [RepoPath],
-    kept: Vec<RepoPath>,
+    pub repo: &'a Repo,
+    pub top: &'a Path,
+    pub checkout: &'a Checkout,
+    pub keep: &'a [RepoPath],
 }
 
-impl<'a> Scrub<'a> {
-    pub fn new(objects: &'a Objects, checkout: &'a Checkout, keep: &'a [RepoPath]) -> Self {
-        Self { objects, checkout, keep, kept: Vec::new() }
+/// A folder, and the tree that it should hold. One with no tree only leads to a kept folder.
+type Folder = (PathBuf, Option<ObjectId>);
+
+impl Scrub<'_> {
+    /// Gives those of the folders to keep that are there.
+    pub fn run(&self, tree: &TreeId) -> Result<Vec<RepoPath>> {
+        fs::set_permissions(self.top, Permissions::from_mode(self.checkout.folder_mode)).at(self.top)?;
+        let (mut level, mut emptied) = (vec![(self.top.to_owned(), Some(objects::id(tree.as_str())?))], Vec::new());
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        while !level.is_empty() {
+            let shares = level.chunks(level.len().div_ceil(threads).max(FOLDERS_FOR_A_THREAD));
+            let scrubbed: Vec<_> = std::thread::scope(|scope| {
+                let working: Vec<_> = shares.map(|share| scope.spawn(|| self.folders(share))).collect();
+                working
+                    .into_iter()
+                    .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                    .collect()
+            });
+            level = Vec::new();
+            for share in scrubbed {
+                let (inner, without_files) = share?;
+                level.extend(inner);
+                emptied.extend(without_files);
+            }
+        }
+        // Deepest first. One that still holds a folder stays.
+        emptied.iter().rev().filter(|folder| *folder != self.top).for_each(|folder| drop(fs::remove_dir(folder)));
+        let is_there = |kept: &&RepoPath| self.top.join(kept.as_path()).symlink_metadata().is_ok_and(|it| it.is_dir());
+        let is_reached = |kept: &&RepoPath| kept.folders().all(|folder| is_there(&&folder));
+        Ok(self.keep.iter().filter(is_there).filter(is_reached).cloned().collect())
     }
 
-    /// Gives those of the folders to keep that were there.
-    pub fn run(mut self, top: &Path, tree: &TreeId) -> Result<Vec<RepoPath>> {
-        fs::set_permissions(top, Permissions::from_mode(self.checkout.folder_mode)).at(top)?;
-        self.folder(top, top, Some(objects::id(tree.as_str())?))?;
-        Ok(self.kept)
+    /// Gives the folders inside these that need scrubbing too, and those of these in which no file is left.
+    fn folders(&self, folders: &[Folder]) -> Result<(Vec<Folder>, Vec<PathBuf>)> {
+        let (objects, mut inner, mut without_files) = (self.repo.objects()?, Vec::new(), Vec::new());
+        for folder in folders {
+            if !self.folder(&objects, folder, &mut inner)? {
+                without_files.push(folder.0.clone());
+            }
+        }
+        Ok((inner, without_files))
     }
 
-    /// Says whether anything is left in `folder`, which should hold `tree`.
-    fn folder(&mut self, top: &Path, folder: &Path, tree: Option<ObjectId>) -> Result<bool> {
-        let tracked = tree.map_or(Ok(HashMap::new()), |tree| self.objects.listing(tree))?;
-        let mut is_used = false;
+    fn folder(&self, objects: &Objects, (folder, tree): &Folder, inner: &mut Vec<Folder>) -> Result<bool> {
+        let tracked = tree.map_or(Ok(HashMap::new()), |tree| objects.listing(tree))?;
+        let mut has_files = false;
         for entry in fs::read_dir(folder).at(folder)? {
             let entry = entry.at(folder)?;
             let (found, tracked) = (entry.metadata().at(folder)?, tracked.get(entry.file_name().as_encoded_bytes()));
-            let stays = if !found.is_dir() {
-                let is_untouched = files::changed_at(&found).is_some_and(|changed| changed < self.checkout.finished);
-                is_untouched && tracked.is_some_and(|(mode, _)| mode.is_blob_or_symlink())
-            } else {
-                let path = entry.path();
-                let name = path.strip_prefix(top).unwrap_or(&path);
-                let subtree = tracked.filter(|(mode, _)| mode.is_tree()).map(|&(_, subtree)| subtree);
-                match self.keep.iter().find(|kept| kept.as_path() == name).filter(|_| tracked.is_none()) {
-                    Some(kept) => {
-                        self.kept.push(kept.clone());
-                        true
-                    }
-                    None => {
-                        let leads_to_kept =
-                            tracked.is_none() && self.keep.iter().any(|kept| kept.as_path().starts_with(name));
-                        let is_wanted =
-                            found.mode() == self.checkout.folder_mode && (subtree.is_some() || leads_to_kept);
-                        is_wanted && self.folder(top, &path, subtree)?
-                    }
-                }
-            };
-            if !stays {
-                files::remove(&entry.path())?;
+            let is_untouched = files::changed_at(&found).is_some_and(|changed| changed < self.checkout.finished);
+            if !found.is_dir() && is_untouched && tracked.is_some_and(|(mode, _)| mode.is_blob_or_symlink()) {
+                has_files = true;
+                continue;
             }
-            is_used |= stays;
+            let path = entry.path();
+            let name = path.strip_prefix(self.top).unwrap_or(&path);
+            let mut kept = self.keep.iter().map(RepoPath::as_path).filter(|_| found.is_dir() && tracked.is_none());
+            if kept.clone().any(|kept| kept == name) {
+                continue;
+            }
+            let subtree = tracked.filter(|(mode, _)| mode.is_tree()).map(|&(_, subtree)| subtree);
+            if found.mode() == self.checkout.folder_mode
+                && (subtree.is_some() || kept.any(|kept| kept.starts_with(name)))
+            {
+                inner.push((path, subtree));
+            } else {
+                files::remove(&path)?;
+            }
         }
-        Ok(is_used)
+        Ok(has_files)
     }
 }

@@ -41,7 +41,9 @@ impl Worktree {
     pub(super) fn has_hook(&self, config: &Config, name: &str) -> bool {
         let folder =
             config.path("core.hookspath").map_or(self.repo.common.join("hooks"), |path| self.site.path.join(path));
-        folder.join(name).metadata().is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
+        // A newer git also takes hooks from its config.
+        config.each("hook", "command").next().is_some()
+            || folder.join(name).metadata().is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
     }
 
     /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.

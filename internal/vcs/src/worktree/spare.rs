@@ -123,8 +123,8 @@ impl Worktree {
         for path in self.memory.notes.placed.keys().filter(|path| files::is_stageable(&top, path)) {
             files::remove(&top.join(path.as_path()))?;
         }
-        let objects = self.repo.objects()?;
-        let kept = Scrub::new(&objects, &checkout, keep).run(&top, &objects.tree_of(&self.memory.base)?)?;
+        let tree = self.repo.objects()?.tree_of(&self.memory.base)?;
+        let kept = Scrub { repo: &self.repo, top: &top, checkout: &checkout, keep }.run(&tree)?;
         fs::rename(self.base_index(), folder.join("index")).at(&folder)?;
         Spare { version: VERSION, checkout, kept, former_path: self.site.path.to_str().map(str::to_owned) }
             .save(&folder)
