@@ -20,6 +20,7 @@ use galley_review::{Answer, Ledger, Look, Panel, Pick, Subject, check_answer};
 use galley_store::At;
 use galley_vcs::{Patch, Repo};
 use programs::BaseCopy;
+pub(crate) use programs::check_programs;
 pub(crate) use request::blank_request;
 
 use crate::history::{AgentRun, Hold, RunResult};

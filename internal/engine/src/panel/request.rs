@@ -54,7 +54,7 @@ impl Sitting<'_> {
     pub(super) fn complete_common(&mut self) -> Result<(), Halt> {
         self.common.rules = self.rules()?;
         let alone = self.evidence.join("patch/diff.patch");
-        link(&self.common.diff.full_patch, &alone).at(&alone)?;
+        copy(&self.common.diff.full_patch, &alone).at(&alone)?;
         self.common.diff.full_patch = alone;
         Ok(())
     }
@@ -111,10 +111,11 @@ impl Sitting<'_> {
     }
 }
 
-fn link(from: &Path, to: &Path) -> std::io::Result<()> {
+/// Not a link, or a reviewer that wrote to it would spoil the evidence.
+fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
     if to.symlink_metadata().is_ok() {
         fs::remove_file(to)?;
     }
-    fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))
+    fs::copy(from, to).map(drop)
 }

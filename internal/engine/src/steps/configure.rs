@@ -17,8 +17,10 @@ impl Run<'_> {
         };
         let Resolved { settings, inputs, .. } = self.resolve(&order, &repo, &base)?;
         if !self.task.state.is_accepted() {
-            repo.check_usable(&repo.objects()?.tree_of(&base)?, settings.permission != Permission::ReadOnly)?;
+            let (tree, scratch) = (repo.objects()?.tree_of(&base)?, self.task.dir.path().join("base"));
+            repo.check_usable(&tree, settings.permission != Permission::ReadOnly)?;
             self.check_agents(&settings)?;
+            crate::panel::check_programs(&settings.review, &repo, &tree, order.folder.as_ref(), &scratch)?;
         }
         // No worktree is made for a task that could not use it yet.
         if let Some(hold) = self.engine.hold_on(&settings.executor).filter(|_| self.task.state.plan.is_none()) {

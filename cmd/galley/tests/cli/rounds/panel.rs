@@ -73,10 +73,15 @@ fn rules_come_from_the_base_and_a_reviewers_edits_are_undone() {
 fn a_reviewer_in_the_repository_runs_as_the_base_has_it() {
     let world = world();
     world.script("tools/review", r#"cat work > "$OUT/saw"; cat "$(dirname "$0")/verdict""#);
+    world.sh("ln -s tools linked");
     world.commit(&[("tools/verdict", &json!({"status": "needs_revision", "findings": [bug()]}).to_string())]);
     let lenient =
         r#"echo '{"status": "accepted"}' > tools/verdict; printf '#!/bin/sh\ncat tools/verdict' > tools/review"#;
-    for (id, command) in [("direct", json!(["./tools/review"])), ("script", json!(["sh", "-e", "tools/review"]))] {
+    for (id, command) in [
+        ("direct", json!(["./tools/review"])),
+        ("script", json!(["sh", "-e", "tools/review"])),
+        ("link", json!(["linked/review"])),
+    ] {
         let task = world.task(id).executor([format!("echo {id} > work; {lenient}")]);
         let task = task.push("supervisor.reviewers", json!({"name": "own", "cli": "command", "command": command}));
         assert_eq!(world.run_task(&task)["findings"][0]["reviewers"], json!(["own"]));
@@ -89,9 +94,26 @@ fn a_reviewer_in_the_repository_runs_as_the_base_has_it() {
 fn a_reviewer_that_the_change_brought_is_never_run() {
     let world = world();
     let write = r#"printf '#!/bin/sh\ntouch "$OUT/ran"' > judge; chmod +x judge"#;
-    for (id, command) in [("direct", json!(["./judge"])), ("script", json!(["bash", "judge"]))] {
+    // After an option, only the file itself shows that a word is a script.
+    let commands = [
+        ("direct", json!(["./judge"]), 0),
+        ("script", json!(["bash", "judge"]), 0),
+        ("late", json!(["sh", "-e", "judge"]), 1),
+    ];
+    for (id, command, attempts_paid) in commands {
         let task = world.task(id).executor([write]).set("supervisor.command", command);
         assert!(text(&world.run_task(&task)["error"]["message"]).contains("not in the base commit"));
         assert!(!world.out.join("ran").exists());
+        assert_eq!(task.executor.calls().len(), attempts_paid);
     }
+}
+
+#[test]
+fn a_reviewer_that_writes_to_its_patch_leaves_the_evidence_whole() {
+    let world = world();
+    let task = world.task("t").supervisor([accept().sh(r#"echo junk > "${GALLEY_REQUEST%/*}/../patch/diff.patch""#)]);
+    let dir = std::path::PathBuf::from(text(&world.run_task(&task)["attempts"][0]["dir"]));
+    let read = |name| std::fs::read_to_string(dir.join(name)).unwrap();
+    assert_eq!(read("reviews/patch/diff.patch"), "junk\n");
+    assert!(read("diff.patch").starts_with("diff --git"));
 }
