@@ -14,7 +14,7 @@ use crate::{Error, Repo, Result};
 impl Repo {
     /// Whether git could check `base` out, stage files and, if the task `commits`, make a commit.
     pub fn check_usable(&self, base: &TreeId, commits: bool) -> Result<()> {
-        let config = Config::read(&self.runner, self.root())?;
+        let config = self.config()?;
         let configured = config.get("user.name").is_some() && config.get("user.email").is_some();
         for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].into_iter().filter(|_| commits && !configured) {
             // Git would otherwise invent an address from the host's name.
@@ -26,7 +26,7 @@ impl Repo {
                 ));
             }
         }
-        self.check_filters(&config, base)
+        self.check_filters(config, base)
     }
 
     fn check_filters(&self, config: &Config, base: &TreeId) -> Result<()> {

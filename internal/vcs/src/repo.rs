@@ -4,11 +4,13 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
 use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
 use galley_process::Custody;
 
+use crate::config::Config;
 use crate::error::At;
 use crate::git::{Git, Runner, Timing, message};
 use crate::{Error, Objects, Result};
@@ -21,6 +23,7 @@ pub struct Repo {
     pub(crate) common: PathBuf,
     pub(crate) sha256: bool,
     pub(crate) runner: Runner,
+    config: Arc<OnceLock<Config>>,
 }
 
 impl Repo {
@@ -41,7 +44,14 @@ impl Repo {
         };
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
         let folder = RepoPath::new(prefix).ok();
-        Ok(Self { root: path(root), folder, common: path(common), sha256: format == b"sha256", runner })
+        Ok(Self {
+            root: path(root),
+            folder,
+            common: path(common),
+            sha256: format == b"sha256",
+            runner,
+            config: Arc::default(),
+        })
     }
 
     /// The top of the user's checkout, with symlinks resolved.
@@ -104,6 +114,14 @@ impl Repo {
             git.env(&format!("GIT_{who}_NAME"), "Galley").env(&format!("GIT_{who}_EMAIL"), "galley@localhost")
         });
         git.args(["commit-tree", "--no-gpg-sign", "-p", parent.as_str(), "-m", subject, tree.as_str()]).parse()
+    }
+
+    /// The settings in the user's checkout, as they were when first asked for.
+    pub(crate) fn config(&self) -> Result<&Config> {
+        match self.config.get() {
+            Some(config) => Ok(config),
+            None => Config::read(&self.runner, &self.root).map(|config| self.config.get_or_init(|| config)),
+        }
     }
 
     pub(crate) fn git(&self) -> Git<'_> {

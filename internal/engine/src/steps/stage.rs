@@ -45,8 +45,11 @@ impl Run<'_> {
         let staged = staged?;
         written?;
 
-        let files = count(staged.paths.len(), "path");
-        self.say(ActivityKind::Step, &format!("Staged {files} as tree {}", staged.tree.short()));
+        let told = match staged.paths.len() {
+            0 => "Nothing to stage".to_owned(),
+            paths => format!("Staged {} as tree {}", count(paths, "path"), staged.tree.short()),
+        };
+        self.say(ActivityKind::Step, &told);
         for left_out in &staged.excluded {
             self.say(ActivityKind::Note, &format!("Left out {}: {}", left_out.path, left_out.reason));
         }

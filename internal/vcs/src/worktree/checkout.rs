@@ -41,8 +41,8 @@ impl Worktree {
     pub fn create(repo: &Repo, site: Site, start: &Start) -> Result<Self> {
         Self::discard(repo, &site)?;
         fs::create_dir_all(&site.private).at(&site.private)?;
-        let config = Config::read(&repo.runner, repo.root())?;
-        let (index, conditions) = (site.private.join("draft.index"), spare::conditions(repo, &config, &site.private)?);
+        let config = repo.config()?;
+        let (index, conditions) = (site.private.join("draft.index"), spare::conditions(repo, config, &site.private)?);
         let kept = Spare::move_in(repo, &site, &start.tree, &conditions, &index)?;
         let memory = Memory {
             version: VERSION,
@@ -67,7 +67,7 @@ impl Worktree {
         worktree.memory.notes.checkout = Some(Checkout { tree: start.tree.clone(), conditions, finished, folder_mode });
         worktree.drop_unignored(&kept)?;
         if worktree.site.branch.is_some() {
-            worktree.run_checkout_hook(&config)?;
+            worktree.run_checkout_hook(config)?;
         }
         Ok(worktree)
     }

@@ -48,7 +48,7 @@ impl Worktree {
 
     /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.
     pub fn check_hooks_present(&self) -> Result<()> {
-        let Some(folder) = self.config()?.path("core.hookspath") else { return Ok(()) };
+        let Some(folder) = self.repo.config()?.path("core.hookspath") else { return Ok(()) };
         if self.site.path.join(&folder).is_dir() || !self.repo.root().join(&folder).is_dir() {
             return Ok(());
         }
