@@ -43,7 +43,7 @@ impl Worktree {
         fs::create_dir_all(&site.private).at(&site.private)?;
         let config = repo.config()?;
         let (index, conditions) = (site.private.join("draft.index"), spare::conditions(repo, config, &site.private)?);
-        let kept = Spare::move_in(repo, &site, &start.tree, &conditions, &index)?;
+        let spare = Spare::move_in(repo, &site, &start.tree, &conditions, &index)?;
         let memory = Memory {
             version: VERSION,
             admin: link::attach(repo, &site.path, start.head.as_str())?,
@@ -57,15 +57,18 @@ impl Worktree {
             notes: Notes::default(),
         };
         let mut worktree = Self { repo: repo.clone(), site, memory, settled: false, patch: None };
-        let (is_fresh, began) = (!index.exists(), Instant::now());
-        worktree.write_files(&index, &start.tree)?;
-        if is_fresh && began.elapsed() > LONG_CHECKOUT {
+        let began = Instant::now();
+        match &spare {
+            Some(spare) if spare.indexed == start.tree => worktree.refill(&index)?,
+            _ => worktree.write_files(&index, &start.tree)?,
+        }
+        if spare.is_none() && began.elapsed() > LONG_CHECKOUT {
             worktree.outwait_racy_second(&index)?;
         }
         worktree.start_from(&index, start)?;
         let (finished, folder_mode) = (worktree.file_clock()?, worktree.path().metadata().at(worktree.path())?.mode());
         worktree.memory.notes.checkout = Some(Checkout { tree: start.tree.clone(), conditions, finished, folder_mode });
-        worktree.drop_unignored(&kept)?;
+        worktree.drop_unignored(&spare.map(|spare| spare.kept).unwrap_or_default())?;
         if worktree.site.branch.is_some() {
             worktree.run_checkout_hook(config)?;
         }

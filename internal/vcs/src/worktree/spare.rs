@@ -35,7 +35,9 @@ pub(crate) struct Checkout {
 pub(crate) struct Spare {
     version: u32,
     checkout: Checkout,
-    kept: Vec<RepoPath>,
+    /// The tree in its index.
+    pub(super) indexed: TreeId,
+    pub(super) kept: Vec<RepoPath>,
     pub former_path: Option<String>,
 }
 
@@ -73,14 +75,13 @@ impl Spare {
     }
 
     /// Moves the task's spare to the site and its index to `index`, if it has one that checking `tree` out can finish.
-    /// Gives the folders that were kept in it.
     pub(super) fn move_in(
         repo: &Repo,
         site: &Site,
         tree: &TreeId,
         conditions: &str,
         index: &Path,
-    ) -> Result<Vec<RepoPath>> {
+    ) -> Result<Option<Self>> {
         let folder = site.spare();
         // Git rewrites no file just because its attributes changed.
         let same_attributes = |old: &TreeId| {
@@ -96,7 +97,7 @@ impl Spare {
             fs::rename(folder.join("index"), index).at(index)?;
         }
         files::remove(&folder)?;
-        Ok(moved.map(|spare| spare.kept).unwrap_or_default())
+        Ok(moved)
     }
 }
 
@@ -126,8 +127,22 @@ impl Worktree {
         let tree = self.repo.objects()?.tree_of(&self.memory.base)?;
         let kept = Scrub { repo: &self.repo, top: &top, checkout: &checkout, keep }.run(&tree)?;
         fs::rename(self.base_index(), folder.join("index")).at(&folder)?;
-        Spare { version: VERSION, checkout, kept, former_path: self.site.path.to_str().map(str::to_owned) }
-            .save(&folder)
+        Spare {
+            version: VERSION,
+            checkout,
+            indexed: tree,
+            kept,
+            former_path: self.site.path.to_str().map(str::to_owned),
+        }
+        .save(&folder)
+    }
+
+    /// Writes the files of `index` that are missing or changed. Git looks for them on every core, which a checkout
+    /// does not.
+    pub(super) fn refill(&self, index: &Path) -> Result<()> {
+        let stale = ["diff-files", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"];
+        let stale = self.git(index).args(stale).run()?;
+        self.git(index).args(["checkout-index", "--force", "--index", "-z", "--stdin"]).input(stale).run().map(drop)
     }
 
     /// A kept folder that this tree does not ignore would pass for the executor's work.

@@ -77,7 +77,8 @@ fn standing(task: &TaskView) -> String {
             None => "Put away. Its evidence stays, and so does any work, under refs/galley/.".to_owned(),
         },
         (_, Some(commit), Some(branch)) => {
-            let paths = task.attempts.iter().rfind(|attempt| attempt.accepted).map_or(0, |it| it.changed_paths.len());
+            let paths =
+                task.attempts.iter().rfind(|attempt| attempt.tree.is_some()).map_or(0, |it| it.changed_paths.len());
             let how =
                 task.approval.as_ref().map_or("reviewed".to_owned(), |approval| format!("approved by {}", approval.by));
             format!("Commit {} on {branch} changes {}, exactly as {how}.", commit.short(), count(paths, "path"))

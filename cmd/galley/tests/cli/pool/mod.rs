@@ -40,6 +40,8 @@ const MISCHIEF: &[&str] = &[
 /// What may happen to the repository between two tasks.
 const MEANWHILE: &[&str] = &[
     "true",
+    "true",
+    "true",
     "echo $n >> $p; git commit -am edit",
     "git rm $p; git commit -m remove",
     "git update-index --chmod=+x $p; git commit -m mode; git reset --hard",
