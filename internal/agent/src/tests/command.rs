@@ -16,8 +16,8 @@ fn it_gets_the_prompt_the_request_and_a_place_for_its_answer() {
     assert_eq!((answer.status, answer.summary.as_str()), (ExecutorStatus::HardStop, "executor t 1"));
     let copy = |name| fs::read_to_string(bench.worktree.join(name)).unwrap();
     assert_eq!((copy("prompt"), copy("request")), (bench.evidence("work_order.md"), bench.evidence("request.json")));
-    let files = "agent_result.json agent_stderr.log agent_stdout.log command_plan.json executor_result.json guard.json \
-                 request.json run_result.json work_order.md";
+    let files = "agent_result.json agent_stderr.log agent_stdout.log command_plan.json executor_result.json exited_ok \
+                 guard.json request.json run_result.json work_order.md";
     assert_eq!(names_in(&bench.dir).join(" "), files);
 }
 

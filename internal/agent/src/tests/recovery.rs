@@ -55,13 +55,22 @@ fn only_a_whole_answer_under_the_same_key_is_recovered() {
     for (result, key, expected) in cases {
         let bench = counting(ANSWER);
         bench.execute("one");
-        fs::remove_file(bench.dir.join("executor_result.json")).unwrap();
+        ["executor_result.json", "exited_ok"].iter().for_each(|name| fs::remove_file(bench.dir.join(name)).unwrap());
         bench.put("runs/attempt-1/run_result.json", "{\"vers");
         bench.put("runs/attempt-1/agent_result.json", result);
         answer(bench.execute(key));
         assert_eq!(starts(&bench), expected, "{result} under {key}");
         assert!(bench.evidence("executor_result.json").contains("completed"));
     }
+}
+
+#[test]
+fn a_run_that_was_seen_to_exit_well_is_recovered_without_an_answer() {
+    let bench = counting("true");
+    bench.execute("one");
+    fs::remove_file(bench.dir.join("run_result.json")).unwrap();
+    answer(bench.execute("one"));
+    assert_eq!(starts(&bench), 1);
 }
 
 #[test]

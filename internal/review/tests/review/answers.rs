@@ -132,7 +132,7 @@ fn an_approval_has_to_rule_on_everything() {
         DiffPayload { mode: DiffMode::Full, text: String::new(), omitted: omitted.into(), full_patch: "/p".into() };
     let request = story.request(diff);
 
-    let bare = verdict(json!({"status": "accepted", "reviewed_files": ["/work/other/big.txt"]}));
+    let bare = verdict(json!({"status": "accepted", "reviewed_files": ["/checkout/other/big.txt"]}));
     assert_eq!(
         check_answer(&request, &bare, true).unwrap_err(),
         "The answer says `accepted`, but `acceptance` has no ruling on AC1; `fix_verifications` has no ruling on F1; \
@@ -140,7 +140,7 @@ fn an_approval_has_to_rule_on_everything() {
     );
     assert!(!check_answer(&request, &bare, false).unwrap_err().contains("AC1"));
     assert_eq!(check_answer(&request, &verdict(json!({"status": "needs_revision"})), true), Ok(()));
-    let whole = with(with(rules("fixed"), "status", "accepted"), "reviewed_files", json!(["/work/big.txt"]));
+    let whole = with(with(rules("fixed"), "status", "accepted"), "reviewed_files", json!(["/checkout/big.txt"]));
     assert_eq!(check_answer(&request, &verdict(whole), true), Ok(()));
 }
 

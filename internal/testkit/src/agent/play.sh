@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # A scripted agent: records this call, then plays the step that is due.
 # Run as `bash play.sh STEP_COUNT`, with step-N.sh files beside it.
 set -eu

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use galley_testkit::{Running, World, accept, is_alive, revise, sh, tool, wait_until};
+use galley_testkit::{Running, World, accept, is_alive, revise, sh, wait_until};
 use serde_json::{Value, json};
 
 use super::{held, queue};
@@ -188,7 +188,7 @@ fn a_damaged_or_newer_history_is_left_as_it_is_and_stalls_nothing_else() {
 #[cfg(target_os = "linux")]
 fn a_full_disk_holds_the_queue_and_loses_nothing() {
     let world = world();
-    let Some(unshare) = tool("unshare") else { return };
+    let Some(unshare) = galley_testkit::tool("unshare") else { return };
     let on_a_small_disk = |script: &str| {
         let mount = r#"mkdir -p "$GALLEY_ROOT"; mount -t tmpfs -o size=8m tmpfs "$GALLEY_ROOT""#;
         let mut shell = world.command(&unshare);

@@ -1,7 +1,6 @@
 //! Files come to the queue in many ways, and none is read early, lost or overwritten.
 
 use std::fs;
-use std::io::Write;
 use std::time::Duration;
 
 use galley_testkit::{is_alive, wait_until};
@@ -12,6 +11,8 @@ use crate::world;
 #[test]
 #[cfg(target_os = "linux")]
 fn a_file_that_is_still_open_waits_however_long_it_rests() {
+    use std::io::Write;
+
     let world = world();
     let _daemon = watching(&world, &[]);
     let task = world.task("t");
