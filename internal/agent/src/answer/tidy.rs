@@ -95,6 +95,10 @@ fn object(fields: Map<String, Value>, schema: &Value) -> Result<Value, String> {
             claim["id"].is_string() && (claim["status"] == "satisfied" || claim["status"] == "not_satisfied")
         });
     }
+    // Nor may a dispute with no reason cost the answer its `hard_stop`.
+    if let Some(Value::Array(disputes)) = tidied.get_mut("declined_findings") {
+        disputes.retain(|dispute| dispute["id"].is_string() && dispute["reason"].is_string());
+    }
     Ok(tidied.into())
 }
 

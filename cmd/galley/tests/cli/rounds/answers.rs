@@ -64,3 +64,12 @@ fn a_file_too_big_for_the_diff_is_owed_until_it_is_opened() {
     assert_eq!(each(&omitted[1], "/path"), json!(["big"]));
     assert!(text(&task.supervisor.requests()[2]["fault"]).contains("big"));
 }
+
+#[test]
+fn an_executors_hard_stop_counts_even_beside_a_dispute_that_cannot_be_read() {
+    let world = world();
+    let stop = answer(json!({"status": "hard_stop", "declined_findings": ["F1", {"id": "F2"}]}));
+    let task = world.task("t").executor([stop.sh(MAKE)]);
+    world.run_task(&task);
+    world.assert_stopped(&task, "failed", "hard_stop");
+}
