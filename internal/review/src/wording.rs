@@ -30,7 +30,6 @@ const FAULTS: &[&str] = &[
     "undocumented docstring documentation",
     "traversal",
     "xss",
-    "timeout",
     "rounding truncate precision",
     "stale outdated invalidate invalidation",
     "authorization authorisation authorize unauthorized authz",
@@ -114,7 +113,8 @@ impl Wording {
         }
         let in_titles = overlap(&self.words, &other.words);
         let in_all = overlap(&self.all_words, &other.all_words);
-        let alike = if same_fault && shared == 1 && (mine != theirs || self.differs_in_one_word(other)) {
+        let names_things = mine.contains("unused") || self.differs_in_one_word(other);
+        let alike = if same_fault && shared == 1 && (mine != theirs || names_things) {
             // The same kind of fault in two things, or two faults of one thing.
             in_all >= 65
         } else if same_fault {

@@ -78,6 +78,8 @@ fn one_fault_in_other_words_is_one_finding() {
         (BUG, "Division rounds down"),
         ("Missing null check on user", "Missing null check on order"),
         ("Unused variable", "Unused import"),
+        ("Unused variable x", "Unused import os"),
+        ("Timeout is too short", "Timeout is not configurable"),
         (BUG, "Rename count to total"),
         (BUG, "The error message for a zero count is unclear"),
         ("Missing null check", "Missing bounds check"),
