@@ -44,7 +44,11 @@ fn runs(text: &[u8], within: Range<usize>) -> impl Iterator<Item = Range<usize>>
 
 fn is_body(run: &[u8], shortest: usize) -> bool {
     let is_random = run.iter().any(u8::is_ascii_uppercase) && run.iter().any(u8::is_ascii_digit);
-    run.len() >= shortest && (is_random || run.starts_with(b"MI") || run.len() >= 64) && !is_placeholder(run)
+    // In base64 that is a run of zeros, not a blank to fill in.
+    let is_zeros = run.iter().all(|&byte| byte == b'A');
+    run.len() >= shortest
+        && (is_random || run.starts_with(b"MI") || run.len() >= 64)
+        && (is_zeros || !is_placeholder(run))
 }
 
 pub(crate) enum Follows {

@@ -72,6 +72,7 @@ fn a_private_key_is_found_and_masked_however_it_is_written() {
     assert!(!redact(&tail).contains("aZ7"));
     let head = format!("{}\n{}", armour("BEGIN", labels[0]), random(64));
     assert!(!redact(&head).contains("aZ7"));
+    assert_eq!(hits(&format!("{}\n{}", armour("BEGIN", labels[0]), "A".repeat(64))).len(), 1);
 }
 
 #[test]
