@@ -106,7 +106,11 @@ impl Engine {
             uncommitted.report = Report::default();
             let message =
                 format!("{shared} is not committed like this at the task's base, so what you see here has no effect");
-            uncommitted.warn("", message, "Commit it, or move it to the root; `galley profile resolve` says where");
+            uncommitted.warn(
+                "",
+                message,
+                "Commit it on that branch, or move it to the root; `galley profile resolve` says where",
+            );
             report.extend(uncommitted.report);
         }
         let keep = |document: Document<T>| {

@@ -16,6 +16,9 @@ impl Run<'_> {
             _ => self.choose_base(&order, &repo)?,
         };
         let Resolved { settings, inputs, .. } = self.resolve(&order, &repo, &base)?;
+        if order.base.as_ref() != Some(&base) {
+            self.compare_profiles(&order, &repo, &base)?;
+        }
         if !self.task.state.is_accepted() {
             let (tree, scratch) = (repo.objects()?.tree_of(&base)?, self.task.dir.path().join("base"));
             repo.check_usable(&tree, settings.permission != Permission::ReadOnly)?;
@@ -38,7 +41,13 @@ impl Run<'_> {
 
     fn resolve(&self, order: &Order, repo: &Repo, base: &CommitId) -> Result<Resolved> {
         let invalid = |message: String| Halt::Stop(Failure::new(Phase::Intake, ErrorKind::InvalidTask, message));
-        let (profiles, report) = self.engine.profiles(repo, Some(base))?;
+        // A fetched base that has yet to get `.galley/` must not switch off the gates that it was queued under.
+        let first_seen = order.base.as_ref().filter(|first_seen| *first_seen != base);
+        let source = match first_seen {
+            Some(first_seen) if lacks_own_profiles(repo, base, first_seen)? => first_seen,
+            _ => base,
+        };
+        let (profiles, report) = self.engine.profiles(repo, Some(source))?;
         if !report.is_valid() {
             return Err(invalid(report.to_string()));
         }
@@ -47,6 +56,24 @@ impl Run<'_> {
             return Err(invalid(format!("{}: {}. {}", problem.key, problem.message, problem.fix)));
         }
         Ok(resolved)
+    }
+
+    /// Validation saw the profiles of the base as it was first seen, so a difference would go unnoticed.
+    fn compare_profiles(&self, order: &Order, repo: &Repo, base: &CommitId) -> Result {
+        let first_seen = recorded_base(order)?;
+        if committed_profiles(repo, base)? == committed_profiles(repo, &first_seen)? {
+            return Ok(());
+        }
+        let used = if lacks_own_profiles(repo, base, &first_seen)? { &first_seen } else { base };
+        let told = format!(
+            "The profiles in .galley/ differ between the base {} and {}, where the task was queued. Those of {} apply. \
+             Push or pull to bring them in line",
+            base.short(),
+            first_seen.short(),
+            used.short()
+        );
+        self.say(ActivityKind::Warning, &told);
+        Ok(())
     }
 
     fn check_agents(&self, settings: &Settings) -> Result {
@@ -74,4 +101,19 @@ impl Run<'_> {
         }
         self.join(repo, &parts)
     }
+}
+
+/// Whether `base` has none of the profiles of `first_seen` only because it has not got that far.
+fn lacks_own_profiles(repo: &Repo, base: &CommitId, first_seen: &CommitId) -> Result<bool> {
+    Ok(committed_profiles(repo, base)?.is_empty()
+        && !committed_profiles(repo, first_seen)?.is_empty()
+        && !repo.is_ancestor(first_seen, base)?)
+}
+
+/// None for a commit that git has since collected.
+fn committed_profiles(repo: &Repo, commit: &CommitId) -> Result<Vec<Vec<u8>>> {
+    let objects = repo.objects()?;
+    let Ok(tree) = objects.tree_of(commit) else { return Ok(Vec::new()) };
+    let paths = [".galley/quality.yaml", ".galley/environment.yaml"].into_iter().filter_map(|path| path.parse().ok());
+    Ok(paths.filter_map(|path| objects.file(&tree, &path).transpose()).collect::<Result<_, _>>()?)
 }

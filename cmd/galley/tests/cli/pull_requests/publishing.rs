@@ -88,3 +88,14 @@ fn the_forges_token_reaches_no_agent_or_check() {
         assert!(!team.wait_for(name).contains(galley_testkit::forge::TOKEN), "the {name} has the token");
     }
 }
+
+#[test]
+fn profiles_that_have_not_been_pushed_still_hold_on_the_fetched_base() {
+    let team = Team::new();
+    team.commit(&[(".galley/environment.yaml", "forbidden_paths: [t.txt]\n")]);
+    let task = team.task("t");
+    team.drop_task(&task);
+    assert!(team.drain().stderr.contains("The profiles in .galley/ differ"));
+    team.assert_stopped(&task, "failed", "forbidden_path");
+    assert_eq!(team.show("t")["base"], team.remote(&["rev-parse", "main"]));
+}
