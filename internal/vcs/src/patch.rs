@@ -50,8 +50,20 @@ impl Repo {
         self.diff_into(from, to, None, &mut |_| {})
     }
 
-    /// Like [`Self::diff`], keeping the patch at `path` and showing each changed line to `inspect`.
-    pub fn diff_into(
+    /// Like [`Self::diff`], keeping the patch at `path` and showing each changed line to `inspect`, even in text that
+    /// git calls binary.
+    pub fn inspect_diff(
+        &self,
+        from: &TreeId,
+        to: &TreeId,
+        path: Option<&Path>,
+        inspect: &mut dyn FnMut(ChangedLine),
+    ) -> Result<Patch> {
+        let patch = self.diff_into(from, to, path, inspect)?;
+        self.objects()?.inspect_hidden_text((from, to), &patch.files, inspect).map(|()| patch)
+    }
+
+    fn diff_into(
         &self,
         from: &TreeId,
         to: &TreeId,

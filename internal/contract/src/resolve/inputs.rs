@@ -2,12 +2,12 @@
 
 use crate::path_rules::fold_case;
 use crate::task_file::is_windows_path;
-use crate::{InputFile, PathRules, PlacedInput, Problem, RepoPath, one_line};
+use crate::{InputFile, Permission, PlacedInput, Problem, RepoPath, Settings, one_line};
 
 pub(super) fn place(
     files: &[InputFile],
     folder: Option<&RepoPath>,
-    forbidden: &PathRules,
+    settings: &Settings,
     problems: &mut Vec<Problem>,
 ) -> Vec<PlacedInput> {
     let (mut placed, mut taken) = (Vec::new(), Vec::<RepoPath>::new());
@@ -25,10 +25,14 @@ pub(super) fn place(
         };
         // On macOS two names that differ in letter case are one file.
         let folded = RepoPath::new(fold_case(path.as_bytes())).unwrap_or_else(|_| path.clone());
-        if forbidden.covers(&path) {
+        if settings.forbidden_paths.covers(&path) {
             refuse("is a forbidden path", "choose another destination, or take it out of `forbidden_paths`");
         } else if taken.iter().any(|other| other.is_within(&folded) || folded.is_within(other)) {
             refuse("clashes with an earlier file's", "give each file its own destination");
+        }
+        if file.commit && settings.permission == Permission::ReadOnly {
+            let fix = "set `commit: false`, or `scope.permission: edit`";
+            problems.push(Problem::new(format!("files[{index}].commit"), "a read-only task commits nothing", fix));
         }
         taken.push(folded);
         placed.push(PlacedInput { path, description: file.description.clone(), commit: file.commit });

@@ -92,7 +92,7 @@ pub fn resolve(task: &Task, folder: Option<&RepoPath>, profiles: &Profiles, daem
         cleanup_worktree: profiles.environment(|layer| layer.worktree.cleanup).unwrap_or(true),
         keep: keep.filter_map(|name| kept_folder(name).ok()).map(String::from).collect(),
     };
-    let inputs = inputs::place(&task.files, folder, &settings.forbidden_paths, problems);
+    let inputs = inputs::place(&task.files, folder, &settings, problems);
     problems.extend(nothing_decides(task, &settings));
     Resolved { settings, inputs, problems: found }
 }

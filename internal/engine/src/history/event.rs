@@ -54,6 +54,8 @@ pub(crate) enum Event {
     CheckedOut,
     /// Someone deleted it.
     WorktreeLost,
+    /// Someone deleted the hooks that set-up had installed, so it runs again.
+    HooksLost,
     /// The remote has commits that the task has to take in, and with `update` so does the base.
     SyncWanted {
         update: bool,

@@ -125,9 +125,9 @@ fn lack_of_progress(attempt: &Attempt, staged: &Staged, state: &State, settings:
     let message = |attempt: &Attempt| attempt.answer().and_then(|answer| answer.commit_message.clone());
     let same = |earlier: &&Attempt| earlier.tree() == Some(&staged.tree) && report(earlier) == report(attempt);
     state.recent_attempts().iter().filter(same).find_map(|earlier| match earlier.cause()? {
-        Cause::Check | Cause::Review if !state.ledger.has_new_dispute() => {
-            Some("The attempt left the work exactly as it was when it was last sent back.")
-        }
+        // No reviewer hears a dispute while a check fails.
+        Cause::Review if state.ledger.has_new_dispute() => None,
+        Cause::Check | Cause::Review => Some("The attempt left the work exactly as it was when it was last sent back."),
         Cause::Hook if message(attempt).is_none() || message(earlier) == message(attempt) => {
             Some("The attempt changed neither the files nor the commit message that a hook refused.")
         }

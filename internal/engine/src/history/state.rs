@@ -167,6 +167,7 @@ impl State {
             }
             Event::WorktreePlanned(plan) => (self.plan, self.owns_folder) = (Some(plan), true),
             Event::WorktreeLost => (self.has_worktree, self.owns_folder, self.prepared) = (false, false, false),
+            Event::HooksLost => self.prepared = false,
             Event::CheckedOut => {
                 (self.has_worktree, self.released, self.kept_because, self.files_lag) = (true, false, None, false);
             }

@@ -55,7 +55,7 @@ impl<'a, 'c> Hearing<'a, 'c> {
         };
         let (base_tree, tree) = (repo.objects()?.tree_of(&target.base)?, snapshot.tree.clone());
         let mut inspection = Inspection::new([]);
-        let whole = repo.diff_into(&base_tree, &tree, None, &mut |line| inspection.feed(line))?;
+        let whole = repo.inspect_diff(&base_tree, &tree, None, &mut |line| inspection.feed(line))?;
         Ok(Self {
             subject: Subject { base: target.base.clone(), tree, brief: BRIEF.to_owned(), report: None },
             seen: inspection.finish(&whole.files, &settings.checks),
@@ -196,7 +196,7 @@ impl<'a, 'c> Hearing<'a, 'c> {
             ledger: &before.ledger,
             subject: &subject,
             trusted: &repo.objects()?.tree_of(&self.case.target.base_tip)?,
-            whole: &repo.diff_into(&self.base_tree, &subject.tree, Some(&patch), &mut |_| {})?,
+            whole: &repo.inspect_diff(&self.base_tree, &subject.tree, Some(&patch), &mut |_| {})?,
             common: ReviewRequest {
                 goal: self.case.target.goal(),
                 checks: self.checks.clone(),

@@ -95,6 +95,9 @@ impl Shell<'_> {
         for (check, number) in self.settings.checks.iter().zip(1..) {
             tell(ActivityKind::Step, &format!("Checking {}: {}", check.id, check.commands.join(", or ")));
             let result = self.check(check, number, || Ok(worktree.admit(Guest::Check)?))?;
+            if result.passed {
+                worktree.tidy_after_pass()?;
+            }
             let outcome = match (result.passed, result.flaky) {
                 (true, true) => "passed when it was run again, so it is flaky",
                 (true, false) => "passed",

@@ -38,8 +38,8 @@ impl Run<'_> {
                 Some(_) if attempt.rewrites < MOST_REWRITES => return self.record(Event::Unstaged { by_hook: true }),
                 Some(_) => {
                     return Err(Halt::Error(
-                        "A commit hook changes the files every time it runs, so no reviewed tree can be committed. Make \
-                         the hook leave its own output alone."
+                        "A commit hook changes the files every time it runs, or adds one that is left out, so no \
+                         reviewed tree can be committed. Make the hook leave its own output and those files alone."
                             .into(),
                     ));
                 }
@@ -80,12 +80,19 @@ impl Run<'_> {
             .filter(|(_, staged)| {
                 is_report || !staged.paths.is_empty() && self.task.state.seed.as_ref() != Some(&staged.tree)
             })
-            .ok_or_else(|| Halt::Error("it has submitted no change".into()))?;
+            .ok_or_else(|| self.nothing_to_approve())?;
         if let Some(unresolved) = &staged.unresolved {
             return Err(Halt::Error(unresolved.clone()));
         }
         let (accepted, overruled) = self.at_gate(attempt, |gate, cleared| gate.overrule(cleared))?;
         Ok((attempt.clone(), accepted, overruled))
+    }
+
+    fn nothing_to_approve(&self) -> Halt {
+        let id = &self.task.id;
+        Halt::Error(format!(
+            "it has submitted no change. Go on with `galley task requeue {id}`, or put it away with `galley task archive {id}`"
+        ))
     }
 
     /// The path gates run again here: their proof is never stored.
@@ -105,7 +112,7 @@ impl Run<'_> {
         Ok(decide(gate, &cleared))
     }
 
-    /// `None` once the acceptance is recorded; otherwise what a hook did instead.
+    /// What a hook did in place of a commit. With `None`, the journal says how to go on.
     fn commit(&mut self, accepted: &AcceptedTree) -> Result<Option<Committed>> {
         let tree = accepted.tree().clone();
         if self.settings()?.permission == Permission::ReadOnly {
@@ -118,6 +125,9 @@ impl Run<'_> {
         let worktree = self.worktree()?;
         let committed = match worktree.finished_commit(&tree, &merged)? {
             Some(commit) => Committed::Made(commit),
+            None if worktree.missing_hooks()?.is_some() && worktree.holds(&tree)? => {
+                return self.notice_lost_hooks().map(|_| None);
+            }
             None => worktree.commit(accepted, &message, &merged, limit, &log)?,
         };
         let Committed::Made(commit) = committed else { return Ok(Some(committed)) };

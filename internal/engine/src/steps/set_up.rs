@@ -48,6 +48,13 @@ impl Run<'_> {
         self.record(Event::Prepared { tree })
     }
 
+    /// After a `git clean -x`, git would commit without husky's hooks. Only call it on files that have been staged.
+    pub(super) fn notice_lost_hooks(&mut self) -> Result<bool> {
+        let Some(folder) = self.worktree()?.missing_hooks()? else { return Ok(false) };
+        self.say(ActivityKind::Note, &format!("The hooks in {} were deleted, so set-up runs again", folder.display()));
+        self.record(Event::HooksLost).map(|()| true)
+    }
+
     /// An agent's plan counts only once Galley has run it.
     fn discover(&mut self, failed: Option<String>) -> Result {
         if self.task.state.setup_plan.is_none() {

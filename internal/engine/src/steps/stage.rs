@@ -44,6 +44,9 @@ impl Run<'_> {
         let written = write_evidence(&dir.join("review_staging.json"), &evidence);
         let staged = staged?;
         written?;
+        if staged.unresolved.is_none() && !staged.paths.is_empty() && self.notice_lost_hooks()? {
+            return Ok(());
+        }
 
         let told = match staged.paths.len() {
             0 => "Nothing to stage".to_owned(),
@@ -74,7 +77,9 @@ impl Run<'_> {
         let finished = self.attempt()?.answer().is_some_and(|answer| answer.status != ExecutorStatus::HardStop);
         for run in 1..=MOST_HOOK_RUNS {
             let cleared = check_paths(&staged.tree, &staged.paths, &staged.seen.secrets, settings).is_ok();
-            if !finished || !cleared || staged.paths.is_empty() || staged.unresolved.is_some() {
+            // What a formatter does to the inputs must not pass for the executor's progress.
+            let is_work = !staged.paths.is_empty() && self.task.state.seed.as_ref() != Some(&staged.tree);
+            if !finished || !cleared || !is_work || staged.unresolved.is_some() {
                 break;
             }
             let (limit, log) = (self.time_limit()?, dir.join(format!("pre-commit-{run}.log")));

@@ -46,7 +46,8 @@ impl Worktree {
         {
             self.take_from_hook(&staged)?;
         }
-        Ok(Some(if ran.success() { Ok(()) } else { Err(format!("It {}:\n{}", ran.ending, message(&ran.stdout))) }))
+        let refusal = || format!("pre-commit {}:\n{}", ran.ending, message(&ran.stdout));
+        Ok(Some(if ran.success() { Ok(()) } else { Err(refusal()) }))
     }
 
     /// The commit of `tree` that an interrupted [`Self::commit`] already put on the branch.
@@ -100,6 +101,14 @@ impl Worktree {
                 self.tidy()?;
                 self.take_from_hook(&self.repo.objects()?.tree_of(&other)?)?;
                 Ok(Committed::Rewritten)
+            }
+            (Ending::Exited(1), _) if has_hooks && output.is_empty() => {
+                let hooks =
+                    COMMIT_HOOKS.into_iter().filter(|hook| *hook != "post-commit" && self.has_hook(&config, hook));
+                Ok(Committed::Rejected(format!(
+                    "{} failed and printed nothing.",
+                    hooks.collect::<Vec<_>>().join(" or ")
+                )))
             }
             (Ending::Exited(1), _) if has_hooks => Ok(Committed::Rejected(output)),
             (Ending::Exited(0), None) => Err(Error::Refused(format!(

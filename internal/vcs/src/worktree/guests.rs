@@ -20,7 +20,7 @@ const MOST_PASSES: usize = 4;
 pub enum Guest {
     /// What it writes stays, since the task needs it, but is not submitted.
     Setup,
-    /// New files stay and are not submitted; edits to the submission are undone.
+    /// Edits to the submission are undone. New files stay if it passed, and are not submitted.
     Check,
     /// Its edits to the submission count; new files count only if it adds them.
     Hook,
@@ -46,6 +46,7 @@ impl Worktree {
         self.settled = false;
         if guest == Guest::Reviewer {
             self.memory.notes.edited_context = self.edited_context()?;
+            self.copy_litter()?;
         }
         self.begin_visit(guest)
     }
@@ -59,9 +60,10 @@ impl Worktree {
         Ok(holds)
     }
 
-    /// Runs `work`, as a check, with the base's files in place of the submission's.
+    /// Runs `work`, as a check, with the base's files in place of the submission's and of what checks built from it.
     pub fn on_base<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
         self.admit(Guest::Check)?;
+        self.remove_what_checks_made()?;
         let base = self.repo.objects()?.tree_of(&self.memory.base)?;
         let index = self.write_paths(&base, &self.memory.changed)?;
         files::copy_index(&index, &self.real_index())?;
@@ -73,20 +75,35 @@ impl Worktree {
     }
 
     /// Clears up after the last guest, if there was one, and returns the paths in which its edits were undone.
+    ///
+    /// A check counts as failed, and loses its new files: the next try must not pass on a file that no commit will hold.
     pub fn tidy(&mut self) -> Result<Vec<RepoPath>> {
+        self.clear_up(matches!(self.memory.notes.guest, Some(Guest::Setup | Guest::Hook)))
+    }
+
+    /// Like [`Self::tidy`], for a check that passed. A later check may need what it built.
+    pub fn tidy_after_pass(&mut self) -> Result<()> {
+        self.clear_up(true).map(drop)
+    }
+
+    fn clear_up(&mut self, keeps_new_files: bool) -> Result<Vec<RepoPath>> {
         let Some(guest) = self.memory.notes.guest else { return Ok(Vec::new()) };
         self.repair()?;
         self.undo_sparse_checkout()?;
-        for path in self.changed_litter()? {
-            self.note_litter(path, guest)?;
-        }
         let mut undone = BTreeSet::new();
+        for path in self.changed_litter()? {
+            if guest == Guest::Reviewer && self.restore_litter(&path)? {
+                undone.insert(path);
+            } else {
+                self.note_litter(path, guest)?;
+            }
+        }
         if guest == Guest::Reviewer {
             let (now, before) = (self.edited_context()?, &self.memory.notes.edited_context);
             undone.extend(self.restore_context(|path| now.contains(path) && !before.contains(path))?);
         }
         for _ in 0..MOST_PASSES {
-            let more = self.tidy_once(guest)?;
+            let more = self.tidy_once(guest, keeps_new_files)?;
             if more.is_empty() {
                 break;
             }
@@ -111,7 +128,7 @@ impl Worktree {
         Ok(())
     }
 
-    fn tidy_once(&mut self, guest: Guest) -> Result<Vec<RepoPath>> {
+    fn tidy_once(&mut self, guest: Guest, keeps_new_files: bool) -> Result<Vec<RepoPath>> {
         let scan = self.scan(&self.submission_index())?;
         let mut written = PathSet::build(&scan.differences, &self.left_out()).map_err(Error::unreadable)?;
         self.memory.notes.nested = written.nested.clone();
@@ -125,7 +142,7 @@ impl Worktree {
                 || path.folders().any(|folder| changed.contains(&folder))
                 || folder.and_then(|start| changed.range(start..).next()).is_some_and(|next| next.is_within(path))
         };
-        let stays = |path: &RepoPath| guest != Guest::Reviewer && !is_submitted(path) && !added_by_hook.contains(path);
+        let stays = |path: &RepoPath| keeps_new_files && !is_submitted(path) && !added_by_hook.contains(path);
         let mut litter: Vec<RepoPath> = written.update.extract_if(.., |path| is_new(path) && stays(path)).collect();
 
         let mut undo = PathSet::default();

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use galley_contract::{CommitId, RepoPath};
 
 use super::{Worktree, files};
-use crate::Result;
 use crate::error::At;
 use crate::git::fields;
+use crate::{Error, Result};
 
 const REFLOG_NOTE: &str = "galley";
 
@@ -51,7 +51,14 @@ impl Worktree {
     pub(super) fn point_branch(&self) -> Result<()> {
         let Some(branch) = &self.site.branch else { return self.detach_head() };
         let (git, branch) = (|| self.git(&self.real_index()), format!("refs/heads/{branch}"));
-        git().args(["update-ref", "--no-deref", "-m", REFLOG_NOTE, &branch, self.memory.head.as_str()]).run()?;
+        let point = ["update-ref", "--no-deref", "-m", REFLOG_NOTE, &branch, self.memory.head.as_str()];
+        git().args(point).run().map_err(|error| match error.to_string() {
+            // Git cannot have both `a` and `a/b`.
+            clash if clash.contains("exists; cannot create") => {
+                Error::Refused(format!("{clash}\nName another branch in `worktree.branch`"))
+            }
+            _ => error,
+        })?;
         git().args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch]).run()?;
         files::remove(&self.handed_over())
     }

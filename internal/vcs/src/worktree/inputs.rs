@@ -117,14 +117,14 @@ impl Worktree {
         Ok((file, files::fingerprint(&input.source)?))
     }
 
-    fn copy_in(&self, source: &Path, destination: &RepoPath) -> Result<()> {
+    pub(super) fn copy_in(&self, source: &Path, destination: &RepoPath) -> Result<()> {
         let path = self.on_disk(destination);
         files::remove(&path)?;
         path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
         fs::copy(source, &path).map(drop).at(source)
     }
 
-    fn check_destination(&self, destination: &RepoPath) -> Result<()> {
+    pub(super) fn check_destination(&self, destination: &RepoPath) -> Result<()> {
         for path in destination.folders().chain([destination.clone()]) {
             let Ok(found) = self.on_disk(&path).symlink_metadata() else { break };
             let obstacle = match (found.is_symlink(), found.is_dir(), path == *destination) {

@@ -1,15 +1,22 @@
 //! Telling the files that guests left behind from the executor's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
-use galley_contract::RepoPath;
+use galley_contract::{RepoPath, digest};
 
-use super::memory::{Litter, Visit};
+use super::memory::{Litter, Memory, Visit};
 use super::scan::Scan;
 use super::{Guest, Worktree, files};
-use crate::Result;
 use crate::error::At;
+use crate::{Result, git};
+
+/// Litter is no part of any tree, so undoing a reviewer's edit to it takes a copy. An unignored `node_modules` or a
+/// built program is not worth one.
+const MOST_COPIED: usize = 200;
+const LARGEST_COPIED: u64 = 8 << 20;
 
 impl Worktree {
     /// Every path that must not be staged, with the reason.
@@ -38,20 +45,67 @@ impl Worktree {
 
     /// Brings the list of litter up to date after the executor: what it changed is its work from now on.
     pub(super) fn sort_litter(&mut self, scan: &Scan) -> Result<()> {
-        for path in self.changed_litter()? {
-            self.memory.notes.litter.remove(&path);
-        }
+        let adopted = self.changed_litter()?;
+        self.memory.notes.litter.retain(|path, _| adopted.binary_search(path).is_err());
         let mut differing = scan.differences.present.iter().chain(&scan.differences.gone);
-        if !differing.any(|name| name.ends_with(b".gitignore")) {
-            return Ok(());
+        let rules_differ = differing.any(|name| name.ends_with(b".gitignore"))
+            || adopted.iter().any(|path| path.file_name() == b".gitignore");
+        // Ignored files are too many to list after each guest. When one is uncovered or added with force, its time
+        // tells who wrote it.
+        let Memory { changed, notes, .. } = &self.memory;
+        let uncovered = scan.untracked.iter().filter(|_| rules_differ).filter_map(|name| RepoPath::new(name).ok());
+        let new =
+            uncovered.chain(notes.forced.clone()).filter(|it| !changed.contains(it) && !notes.placed.contains_key(it));
+        let mut written: Vec<_> = new.filter_map(|path| Some((self.present_at_last_change(&path)?, path))).collect();
+        if !written.is_empty() {
+            // A file keeps its time when the executor renames its folder.
+            let gone = changed.iter().chain(&adopted).filter(|path| !files::is_stageable(self.path(), path)).cloned();
+            let gone = gone.chain(scan.differences.gone.iter().filter_map(|name| RepoPath::new(name).ok()));
+            let moved: BTreeSet<Vec<u8>> = gone.map(|path| path.file_name().to_vec()).collect();
+            written.retain(|(_, path)| !moved.contains(path.file_name()));
         }
-        // Ignored files are too many to list after each guest. When one is uncovered, its time tells who wrote it.
-        for path in scan.untracked.iter().filter_map(|name| RepoPath::new(name).ok()) {
-            if let Some(author) = self.present_at_last_change(&path).filter(|_| !self.memory.changed.contains(&path)) {
-                self.note_litter(path, author)?;
+        written.into_iter().try_for_each(|(author, path)| self.note_litter(path, author))
+    }
+
+    /// Deletes the files, ignored ones too, that came into being while a check ran.
+    pub(super) fn remove_what_checks_made(&mut self) -> Result<()> {
+        let others = self.git(&self.submission_index()).args(["ls-files", "-z", "--others"]).run()?;
+        for path in git::paths(&others)?.into_iter().filter(|path| files::is_stageable(&self.site.path, path)) {
+            let born = self.on_disk(&path).symlink_metadata().and_then(|found| found.created()).ok();
+            let notes = &self.memory.notes;
+            if born.and_then(|born| self.guest_at(born)) == Some(Guest::Check) && !notes.placed.contains_key(&path) {
+                files::remove_with_empty_folders(&self.site.path, &path)?;
+                self.memory.notes.litter.remove(&path);
             }
         }
         Ok(())
+    }
+
+    pub(super) fn copy_litter(&self) -> Result<()> {
+        let folder = self.litter_copies();
+        files::remove(&folder)?;
+        let mut litter: Vec<_> = self.memory.notes.litter.iter().collect();
+        litter.sort_by_key(|(path, _)| path.folders().count());
+        for (path, left) in litter.into_iter().take(MOST_COPIED) {
+            let file = self.on_disk(path);
+            if file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST_COPIED) {
+                let copy = folder.join(digest(&left.fingerprint));
+                files::remove(&copy)?;
+                fs::create_dir_all(&folder).and_then(|()| fs::copy(&file, copy)).at(&file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// False if there is no copy, or something is in its way.
+    pub(super) fn restore_litter(&self, path: &RepoPath) -> Result<bool> {
+        let copy = self.memory.notes.litter.get(path).map(|left| self.litter_copies().join(digest(&left.fingerprint)));
+        let copy = copy.filter(|copy| copy.is_file() && self.check_destination(path).is_ok());
+        copy.map_or(Ok(false), |copy| self.copy_in(&copy, path).map(|()| true))
+    }
+
+    fn litter_copies(&self) -> PathBuf {
+        self.site.private.join("litter")
     }
 
     pub(super) fn begin_visit(&mut self, guest: Guest) -> Result<()> {
@@ -75,8 +129,11 @@ impl Worktree {
 
     fn present_at_last_change(&self, path: &RepoPath) -> Option<Guest> {
         let found = self.on_disk(path).symlink_metadata().ok().filter(|found| !found.is_dir())?;
-        let changed = files::changed_at(&found)?;
-        let covers = |visit: &&Visit| visit.until.is_some_and(|until| (visit.from..until).contains(&changed));
+        self.guest_at(files::changed_at(&found)?)
+    }
+
+    fn guest_at(&self, time: SystemTime) -> Option<Guest> {
+        let covers = |visit: &&Visit| visit.until.is_some_and(|until| (visit.from..until).contains(&time));
         self.memory.notes.visits.iter().find(covers).map(|visit| visit.guest)
     }
 

@@ -54,21 +54,43 @@ impl Worktree {
         }
         let Differences { present, gone } = &mut scan.differences;
         present.extend(scan.untracked.iter().cloned());
-        let mut records = fields(&tracked);
+        let (mut records, mut unconverted) = (fields(&tracked), Vec::new());
         while let (Some(record), Some(name)) = (records.next(), records.next()) {
             let path = RepoPath::new(name).map_err(Error::unreadable)?;
             let (was_gitlink, is_gitlink) = (record.get(1..7) == Some(GITLINK), record.get(8..14) == Some(GITLINK));
-            if was_gitlink && is_gitlink || files::is_stageable(&self.site.path, &path) {
+            if record.get(1..7) == record.get(8..14) && self.is_as_checked_out(&path)? {
+                unconverted.push(name.to_vec());
+            } else if was_gitlink && is_gitlink || files::is_stageable(&self.site.path, &path) {
                 present.push(name.to_vec());
             } else {
                 gone.push(name.to_vec());
                 present.extend(is_gitlink.then(|| [name, b"/"].concat()));
             }
         }
+        // Unless converting them is what the executor is after.
+        if present.iter().chain(gone.iter()).any(|name| name.ends_with(b".gitattributes")) {
+            present.extend(unconverted);
+        }
         if self.memory.ignore_case && !scan.untracked.is_empty() {
             gone.extend(self.respelled(index, &scan.untracked)?);
         }
         Ok(scan)
+    }
+
+    /// Git calls a file modified if it was committed with line ends that today's attributes would convert.
+    fn is_as_checked_out(&self, path: &RepoPath) -> Result<bool> {
+        let (file, memory) = (self.on_disk(path), &self.memory);
+        let changed =
+            file.symlink_metadata().ok().filter(|found| found.is_file()).and_then(|it| files::changed_at(&it));
+        let is_untouched = changed.zip(memory.notes.checkout.as_ref()).is_some_and(|(at, made)| at < made.finished);
+        if !is_untouched || memory.changed.contains(path) || !files::is_stageable(self.path(), path) {
+            return Ok(false);
+        }
+        // Renaming a folder changes no time of the files in it.
+        let objects = self.repo.objects()?;
+        let committed = objects.file(&objects.tree_of(&memory.base)?, path)?;
+        let has_length = |bytes: &Vec<u8>| file.metadata().is_ok_and(|found| found.len() == bytes.len() as u64);
+        Ok(committed.filter(has_length).is_some_and(|bytes| std::fs::read(&file).is_ok_and(|found| found == bytes)))
     }
 
     /// Tracked names that now differ in letter case. A file system that ignores case still finds the old ones.

@@ -69,12 +69,11 @@ impl Worktree {
         };
         let (patch, pinned) = std::thread::scope(|scope| {
             let pinned = scope.spawn(|| self.pin_tree(name, &tree));
-            (self.repo.diff_into(&base_tree, &tree, Some(patch), inspect), pinned.join())
+            (self.repo.inspect_diff(&base_tree, &tree, Some(patch), inspect), pinned.join())
         });
         pinned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let patch = Arc::new(patch?);
         let paths = patch.changed_paths();
-        self.repo.objects()?.inspect_hidden_text((&base_tree, &tree), &patch.files, inspect)?;
         let by_git = self.once_in_conflict(marked)?;
         self.memory.notes.conflicted.extend(by_git);
         self.memory.notes.committing = false;
@@ -82,6 +81,11 @@ impl Worktree {
         for (path, guest) in std::mem::take(&mut self.memory.notes.undone) {
             if paths.binary_search(&path).is_err() {
                 set.exclude(path, format!("{guest} changed it, which was undone"));
+            }
+        }
+        for (path, reason) in self.dropped_out(&tree, &paths)? {
+            if !set.nested.iter().any(|nested| path.is_within(nested)) {
+                set.exclude(path, reason.into());
             }
         }
         for path in self.edited_submodules()? {
@@ -130,18 +134,44 @@ impl Worktree {
         Ok(Snapshot { tree: self.write_tree(&index, &set)?, index, set, scan })
     }
 
+    /// The files of the last submission that `tree` lacks, though the executor may not have meant it to.
+    fn dropped_out(&self, tree: &TreeId, paths: &[RepoPath]) -> Result<Vec<(RepoPath, &'static str)>> {
+        let (objects, mut dropped) = (self.repo.objects()?, Vec::new());
+        for path in self.memory.changed.iter().filter(|path| paths.binary_search(path).is_err()) {
+            let reason = match files::is_stageable(&self.site.path, path) {
+                true => "it was submitted before, and git ignores it now",
+                false if self.memory.notes.placed.contains_key(path) => {
+                    "an input to commit, which was moved or deleted"
+                }
+                false => continue,
+            };
+            if objects.entry(tree, path)?.is_none() {
+                dropped.push((path.clone(), reason));
+            }
+        }
+        Ok(dropped)
+    }
+
     /// Ignored files that the executor added with force. A file that an earlier attempt submitted and that has
-    /// become ignored since is in the real index too, but only because Galley put it there.
+    /// become ignored since is in the real index too, but only because Galley put it there: it counts only if the
+    /// executor took others like it out, and so chose.
     fn forced_paths(&self, untracked: &BTreeSet<Vec<u8>>) -> Result<BTreeSet<RepoPath>> {
         let memory = &self.memory;
+        let is_hidden =
+            |path: &RepoPath| !untracked.contains(path.as_bytes()) && files::is_stageable(self.path(), path);
         let mut forced = memory.notes.forced.clone();
         if !files::same_index(&self.real_index(), &self.submission_index()) {
             let added = self.added_to_real_index()?;
             // `git rm --cached` takes a forced file back, but not an input that the task wants committed.
             forced.retain(|path| added.contains(path) || memory.notes.placed.contains_key(path));
-            forced.extend(added.into_iter().filter(|path| !memory.changed.contains(path)));
+            let (objects, mut has_chosen) = (self.repo.objects()?, false);
+            let base = objects.tree_of(&memory.base)?;
+            for taken_out in memory.changed.difference(&added).filter(|path| is_hidden(path)) {
+                has_chosen = has_chosen || objects.entry(&base, taken_out)?.is_none();
+            }
+            forced.extend(added.into_iter().filter(|path| has_chosen || !memory.changed.contains(path)));
         }
-        forced.retain(|path| !untracked.contains(path.as_bytes()) && files::is_stageable(&self.site.path, path));
+        forced.retain(is_hidden);
         Ok(forced)
     }
 

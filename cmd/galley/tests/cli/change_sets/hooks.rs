@@ -83,18 +83,51 @@ fn hooks_and_checks_get_no_forge_token() {
     assert_eq!(world.wait_for("seen"), "none\nnone");
 }
 
+const INSTALL_HUSKY: &str = r#"mkdir -p .husky/_; cd .husky/_; echo '*' > .gitignore
+    printf '#!/bin/sh\nsh .husky/pre-commit\n' > pre-commit; chmod +x pre-commit"#;
+
+fn world_with_husky() -> World {
+    let world = world();
+    world.commit(&[(".husky/pre-commit", "echo ran >> $OUT/husky\n")]);
+    world.sh(&format!("git config core.hooksPath .husky/_; {INSTALL_HUSKY}"));
+    world
+}
+
+#[test]
+fn husky_hooks_that_are_cleaned_away_are_installed_again() {
+    let world = world_with_husky();
+    set_up_with(&world, INSTALL_HUSKY);
+    let task = with_check(world.task("t").executor(["git clean -qfdx; echo a > a"]), "git clean -qfdx");
+    accepted(&world, &task, &["a"]);
+    assert_eq!(world.wait_for("husky"), "ran\nran", "before the review, and at the commit");
+    assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (1, 1));
+}
+
+#[test]
+fn tracked_hooks_may_be_deleted_by_the_change() {
+    let world = world();
+    world.commit(&[("hooks/notes", "none yet\n")]);
+    world.git(&["config", "core.hooksPath", "hooks"]);
+    accepted(&world, &world.task("t").executor(["rm -r hooks"]), &["hooks/notes"]);
+}
+
+#[test]
+fn what_a_formatter_does_to_an_input_is_no_progress() {
+    let world = world();
+    world.hook("pre-commit", "echo tidy > plan.md");
+    let task = world.task("t").input_file("plan.md", "messy\n", true).executor(["true"]);
+    world.run_task(&task);
+    world.assert_stopped(&task, "needs_supervisor_review", "no_progress");
+}
+
 #[test]
 fn husky_hooks_must_be_installed_and_then_run() {
-    let world = world();
-    let install = r#"mkdir -p .husky/_; cd .husky/_; echo '*' > .gitignore
-                     printf '#!/bin/sh\nsh .husky/pre-commit\n' > pre-commit; chmod +x pre-commit"#;
-    world.commit(&[(".husky/pre-commit", "echo ran > $OUT/husky\n")]);
-    world.sh(&format!("git config core.hooksPath .husky/_; {install}"));
+    let world = world_with_husky();
     let task = world.task("t");
     assert_mentions(failed(&world, &task, "setup_failed"), &[".husky/_", "setup.commands"]);
     assert!(task.executor.calls().is_empty());
 
-    set_up_with(&world, install);
+    set_up_with(&world, INSTALL_HUSKY);
     requeue(&world, "t", &[]);
     world.assert_accepted(&task, &["t.txt"]);
     assert!(world.out.join("husky").exists());

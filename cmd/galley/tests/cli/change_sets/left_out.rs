@@ -117,3 +117,59 @@ fn nested_repositories_are_skipped_and_outlive_the_worktree() {
     assert_mentions(&last_review(&task)["excluded"], &["full", "empty", "nested git repository"]);
     assert_eq!(world.sh("cd ../root/runs/t/rescued; git -C full log --format=%s; cat empty/x"), "theirs\nx");
 }
+
+#[test]
+fn adding_everything_with_force_takes_no_litter_along() {
+    let world = world();
+    world.commit(&[(".gitignore", "build/\n")]);
+    set_up_with(&world, "mkdir build; echo x > build/made");
+    let task = world.task("t").executor(["echo mine > build/mine; git add -Af"]);
+    accepted(&world, &task, &["build/mine"]);
+    assert_mentions(&staging(&world, 1)["excluded"], &["build/made", "set-up wrote it"]);
+}
+
+#[test]
+fn a_file_that_a_check_touched_is_still_the_executors_in_a_renamed_folder() {
+    let world = world();
+    let task = world.task("t").executor(["mkdir old; echo 1 > old/a", "mv old new; echo '*.tmp' > .gitignore"]);
+    let task = with_check(task.supervisor([revise([]), accept()]).budget(2), "touch */a");
+    accepted(&world, &task, &[".gitignore", "new/a"]);
+}
+
+#[test]
+fn a_reviewers_edit_to_litter_is_undone_before_the_executor_can_adopt_it() {
+    let world = world();
+    set_up_with(&world, "echo installed > lock");
+    let task = world.task("t").executor(["echo 1 > a", "echo mine >> lock"]).budget(2);
+    let task = task.supervisor([revise([]).sh("echo reviewer >> lock"), accept()]);
+    assert_mentions(accepted(&world, &task, &["a", "lock"]), &["A reviewer edited lock"]);
+    assert_eq!(committed(&world, "lock"), "installed\nmine");
+}
+
+#[test]
+fn a_submitted_file_that_becomes_ignored_is_named_or_kept_by_choice() {
+    let ignore = "echo out/ > .gitignore";
+    let choose = format!("{ignore}; git rm -rq --cached out; git add -f out/keep");
+    for (second, paths) in [(ignore, &[".gitignore"][..]), (&choose, &[".gitignore", "out/keep"])] {
+        let world = world();
+        let task = world.task("t").executor(["mkdir out; echo 1 | tee out/keep out/junk", second]).budget(2);
+        let task = task.supervisor([revise([]), accept()]);
+        accepted(&world, &task, paths);
+        assert_mentions(&last_review(&task)["excluded"], &["out/junk", "git ignores it now"]);
+    }
+}
+
+#[test]
+fn an_input_to_commit_that_a_reset_took_away_is_named() {
+    let world = world();
+    let task = world.task("t").input_file("logo.svg", "x\n", true).executor(["git reset -q --hard; echo a > a"]);
+    accepted(&world, &task, &["a"]);
+    assert_mentions(&last_review(&task)["excluded"], &["logo.svg", "moved or deleted"]);
+}
+
+#[test]
+fn a_read_only_task_with_an_input_to_commit_is_refused() {
+    let world = world();
+    let task = world.task("t").input_file("logo.svg", "x\n", true).set("scope.permission", "read-only");
+    assert_mentions(failed(&world, &task, "invalid_task"), &["commits nothing", "commit: false"]);
+}

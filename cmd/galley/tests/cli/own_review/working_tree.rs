@@ -155,3 +155,12 @@ fn mistakes_name_their_cause() {
     assert!(world.galley(&["review"]).exits(0).stdout.starts_with("Nothing to review"));
     assert_eq!(supervisor.calls().len(), 2);
 }
+
+#[test]
+fn a_secret_in_utf_16_is_found() {
+    let (world, supervisor) = feature([accept()]);
+    let line = format!("token = '{}_{}'\n", "ghp", "Zq7Lm2Xv9Bn4Kd8Rt5Yw3Hs6Fp1Jc0GaUe4T");
+    world.write(world.repo.join("deploy.ps1"), line.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert!(text(&review(&world, &[], 1)["reasons"][0]).contains("deploy.ps1"));
+    assert!(supervisor.calls().is_empty());
+}

@@ -1,9 +1,9 @@
 //! Telling the executor's faults from a check's own.
 
-use galley_testkit::World;
+use galley_testkit::{World, decline, revise};
 use serde_json::json;
 
-use super::{asked, text};
+use super::{MAKE, asked, bug, text};
 use crate::world;
 
 fn world_with_check(command: &str) -> World {
@@ -83,4 +83,43 @@ fn a_criterions_check_is_expected_to_fail_on_the_base() {
     let task = task.push("acceptance_criteria", json!({"text": "It is there", "check": "test -e wanted"}));
     world.run_task(&task);
     world.assert_accepted(&task, &["a", "wanted"]);
+}
+
+#[test]
+fn a_check_does_not_pass_on_a_file_that_its_failed_try_wrote() {
+    let world = world_with_check("test -e snapshot || { echo new > snapshot; false; }");
+    let task = world.task("t").executor(["echo 1 > a", "test ! -e snapshot; echo mine > snapshot"]).budget(2);
+    world.run_task(&task);
+    world.assert_accepted(&task, &["a", "snapshot"]);
+}
+
+#[test]
+fn what_a_passing_check_built_is_there_for_the_next() {
+    let world = world();
+    let checks = [("build", "touch built"), ("test", "test -e built")];
+    let checks = checks.map(|(id, command)| json!({"id": id, "preferred_commands": [command]}));
+    world.profile("quality", &json!({"required_checks": checks}));
+    let task = world.task("t");
+    world.run_task(&task);
+    world.assert_accepted(&task, &["t.txt"]);
+}
+
+#[test]
+fn the_base_is_not_blamed_for_what_was_built_from_the_change() {
+    let world = world_with_check("mkdir -p dist; cp *.src dist; ! grep -r BROKEN dist");
+    world.commit(&[(".gitignore", "dist/\n"), ("old.src", "whole\n")]);
+    let task = world.task("t").executor(["echo BROKEN 1 > a.src", "echo BROKEN 2 > a.src", "echo whole > a.src"]);
+    let task = task.budget(3);
+    world.run_task(&task);
+    world.assert_accepted(&task, &["a.src"]);
+}
+
+#[test]
+fn a_dispute_is_no_progress_while_a_check_fails() {
+    let world = world_with_check("test ! -e bad");
+    let task = world.task("t").executor([MAKE.into(), decline("it is fine").sh("touch bad"), "true".into()]);
+    let task = task.supervisor([revise([bug()])]).budget(9);
+    world.run_task(&task);
+    world.assert_stopped(&task, "needs_supervisor_review", "no_progress");
+    assert_eq!(task.executor.calls().len(), 4);
 }
