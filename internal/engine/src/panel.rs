@@ -165,8 +165,8 @@ impl Sitting<'_> {
             }
         }
         let who = if name == SUPERVISOR { "The supervisor".to_owned() } else { format!("The reviewer {name}") };
-        let message =
-            format!("{who} gave no usable answer in two tries. The last: {}", faults.pop().unwrap_or_default());
+        let (fault, dir) = (faults.pop().unwrap_or_default(), self.evidence.join(format!("{name}-{number}")));
+        let message = format!("{who} gave no usable answer in two tries. The last, in {}: {fault}", dir.display());
         Err(Halt::Stop(Failure::new(Phase::Supervisor, ErrorKind::SupervisorFailed, message)))
     }
 

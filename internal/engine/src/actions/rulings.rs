@@ -30,12 +30,7 @@ impl Engine {
                 "only a task that stopped short of its commit can be. See `galley task show {id}`"
             )));
         }
-        if task.state.attempts.is_empty() {
-            return Err(refused(&format_args!(
-                "it has submitted no change. Go on with `galley task requeue {id}`, or put it away with `galley task archive {id}`"
-            )));
-        }
-        if task.state.submission_is_stale {
+        if task.state.submission_is_stale && !task.state.attempts.is_empty() {
             return Err(refused(&format_args!(
                 "its last submission lacks commits that have been merged in since. Requeue it with `galley task requeue {id}`"
             )));
@@ -43,6 +38,7 @@ impl Engine {
         // The gates hold as the profiles have them now, not only as they were when the task ran.
         let (tree, overruled) = self.attend(&mut task, |run| {
             run.overrule().and_then(|_| run.configure_for_approval()).map_err(|why| refused(&why))?;
+            run.enter_partial_round().map_err(|why| refused(&why))?;
             let (_, accepted, overruled) = run.overrule().map_err(|why| refused(&why))?;
             Ok((accepted.tree().clone(), overruled))
         })?;

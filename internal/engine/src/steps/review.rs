@@ -1,20 +1,26 @@
 //! One round of review, or the catching up that ends one.
 
-use galley_contract::{Permission, Phase, ReviewRequest, SUPERVISOR, Settings, count, digest};
-use galley_review::{Ledger, Panel, Subject};
+use galley_contract::{Permission, Phase, ReviewRequest, SUPERVISOR, Settings, count, digest, one_line, some_of};
+use galley_review::{Answer, Ledger, Panel, Subject};
 use galley_store::write_evidence;
 use galley_vcs::{Guest, Repo};
 
-use super::{Result, Run, known};
+use super::{Halt, Result, Run, known};
 use crate::ActivityKind;
 use crate::history::{Attempt, Event};
 use crate::panel::{self, Agenda, Sitting};
 
 impl Run<'_> {
     pub(super) fn review(&mut self) -> Result {
-        if !self.submission_stands()? {
-            return Ok(());
-        }
+        if self.submission_stands()? { self.hold_round(true) } else { Ok(()) }
+    }
+
+    /// Before a person approves: what the others reported is overruled too, even if one reviewer never answered.
+    pub fn enter_partial_round(&mut self) -> Result {
+        if self.attempt()?.review.answers.is_empty() { Ok(()) } else { self.hold_round(false) }
+    }
+
+    fn hold_round(&mut self, may_ask: bool) -> Result {
         let (settings, repo, attempt) = (self.settings()?, self.repo()?, self.attempt()?.clone());
         let (subject, paths) = (self.subject(&attempt)?, &known(attempt.staged.as_ref(), "submission")?.paths);
         let mut ledger = self.task.state.ledger.clone();
@@ -31,7 +37,7 @@ impl Run<'_> {
             answers,
         };
         let due = agenda.due(&ledger);
-        if !due.is_empty() {
+        if may_ask && !due.is_empty() {
             return self.ask_reviewers(&settings, &repo, &ledger, &subject, agenda.round(&ledger), &due);
         }
 
@@ -104,7 +110,13 @@ impl Run<'_> {
         if let Some(notice) = panel::undone_edits(self.worktree()?.tidy()?) {
             self.notice(notice)?;
         }
-        asked
+        match asked {
+            Err(Halt::Stop(mut failure)) => {
+                failure.message.extend(unentered_findings(&self.attempt()?.review.answers));
+                Err(Halt::Stop(failure))
+            }
+            other => other,
+        }
     }
 
     /// Nothing that the executor claims is in it: being told that a finding is fixed invites agreement.
@@ -143,4 +155,12 @@ impl Run<'_> {
 
 fn report(attempt: &Attempt, settings: &Settings) -> Option<String> {
     attempt.answer().filter(|_| settings.permission == Permission::ReadOnly).map(|answer| answer.summary.clone())
+}
+
+/// They join the ledger only when the round ends, and a person may be deciding before that.
+fn unentered_findings(answers: &[Answer]) -> Option<String> {
+    let mut findings: Vec<_> = answers.iter().flat_map(|answer| &answer.verdict.findings).collect();
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    let named = findings.iter().map(|finding| format!("{} ({})", one_line(&finding.title, 100), finding.severity));
+    (!findings.is_empty()).then(|| format!("\nThe others have reported: {}.", some_of(named, 10)))
 }

@@ -10,7 +10,7 @@ pub struct Args {
     #[command(flatten)]
     task: Named,
     /// Why, for the record
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     reason: Option<String>,
 }
 

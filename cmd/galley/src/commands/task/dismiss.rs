@@ -13,7 +13,7 @@ pub struct Args {
     /// Its id, such as F2
     finding: FindingId,
     /// Why. Reviewers are shown it, so that they do not raise the finding again
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     reason: String,
 }
 

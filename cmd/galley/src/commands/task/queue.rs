@@ -13,7 +13,7 @@ pub struct Args {
     /// A task file, or the id of a draft
     file: PathBuf,
     /// Why, for the task's history
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     reason: Option<String>,
     /// Take the file itself, not a copy
     #[arg(long = "move")]

@@ -12,10 +12,10 @@ pub struct Args {
     #[command(flatten)]
     task: Named,
     /// Why, for the task's history
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     reason: Option<String>,
     /// Something for the executor to do, which the supervisor then checks like a criterion
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     revision_request: Option<String>,
     /// Merge the base branch in first; the executor is called only if there are conflicts or a request
     #[arg(long)]

@@ -94,3 +94,28 @@ fn with_the_checks_supervisor_a_revision_request_needs_a_change_that_passes() {
     assert!(world.git(&["show", "agent/t:calc.txt"]).contains("guarded"));
     assert_eq!(each(&shown["criteria"], "/status"), json!(["satisfied", null]), "nobody has judged the request");
 }
+
+#[test]
+fn what_one_reviewer_found_is_shown_and_overruled_even_if_another_never_answered() {
+    let world = world();
+    let broken = world.agent([accept().exit(1)]);
+    let task = world.task("t").executor([MAKE]).supervisor([revise([bug()])]).reviewer("broken", &broken, &[]);
+    assert!(text(&world.run_task(&task)["error"]["message"]).contains("Division by zero"));
+    world.assert_stopped(&task, "needs_supervisor_review", "supervisor_failed");
+
+    world.galley(&["task", "approve", "t"]).exits(0);
+    let shown = world.show("t");
+    let overruled = shown["approval"]["overruled"].to_string();
+    assert!(overruled.contains("F1") && overruled.contains("broken has not seen"), "{overruled}");
+    assert_eq!(states(&shown), json!(["open"]));
+}
+
+#[test]
+fn a_revision_request_may_start_with_a_dash() {
+    let world = world();
+    let task = world.task("t").executor(["echo more >> a"]);
+    world.run_task(&task);
+    world.galley(&["task", "requeue", "t", "--revision-request", "--json must work too"]).exits(0);
+    world.drain().exits(0);
+    assert_eq!(asked(&task.executor, "/revision_requests")[1], json!(["--json must work too"]));
+}
