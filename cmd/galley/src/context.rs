@@ -27,7 +27,9 @@ impl Context {
 
     /// For looking: it works with no root, and with a broken daemon.yaml.
     pub fn reader(&self) -> Result<Engine> {
-        let root = self.root.clone().or_else(|| Some(std::env::home_dir()?.join(".galley")));
+        // No shell expands the `~` in a service's environment, or after `--root=`.
+        let root = self.root.clone().unwrap_or_else(|| "~/.galley".into());
+        let root = root.strip_prefix("~").map_or(Some(root.clone()), |inside| Some(std::env::home_dir()?.join(inside)));
         let engine = Engine::open(&root.ok_or("there is no home folder to keep the root in. Name one with --root")?)?;
         Ok(engine.configured(&DaemonOverrides::default()).unwrap_or(engine))
     }

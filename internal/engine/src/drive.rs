@@ -156,7 +156,9 @@ impl Run<'_> {
     /// Saves the work, and gives the event that ends the task.
     pub fn cancel(&mut self, phase: Phase) -> Event {
         let message = match self.save_work() {
-            Ok(true) => "Cancelled. The work so far is saved.".to_owned(),
+            Ok(true) => {
+                format!("Cancelled. The work so far is in its worktree, and saved under refs/galley/{}/.", self.task.id)
+            }
             Ok(false) => "Cancelled before it started.".to_owned(),
             Err(why) => format!("Cancelled. The work is still in the worktree, but could not be saved: {why}"),
         };

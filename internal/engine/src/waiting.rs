@@ -1,6 +1,7 @@
 //! Why a queued task has not started.
 
 use galley_contract::{Folder, Status, TaskId};
+use galley_store::Place;
 use jiff::Timestamp;
 
 use crate::history::Hold;
@@ -87,19 +88,32 @@ impl Engine {
         }
     }
 
-    /// What a person has to type before a queued task can start, if anything.
+    /// What a person has to type before a task that nobody is running can go on, if anything.
     pub(crate) fn unblocking_command(&self, task: &Summary) -> Option<String> {
-        if task.status != Status::Queued {
+        let is_orphan = task.status == Status::Running && !self.root.run(&task.id).is_claimed();
+        if task.status != Status::Queued && !is_orphan {
             return None;
         }
-        let has_stopped = |id: &&TaskId| self.dependency(id).is_ok_and(|it| it.status.folder() == Folder::Failed);
-        if let Some(id) = task.depends_on.iter().find(has_stopped) {
-            Some(format!("galley task show {id}"))
+        let for_dependency = |id: &TaskId| match self.dependency(id) {
+            Ok(it) if it.accepted || matches!(it.status, Status::Queued | Status::Running) => None,
+            Err(Error::Refused(_)) => Some(format!("galley task queue FILE   # of {id}")),
+            _ => Some(format!("galley task show {id}")),
+        };
+        if !self.is_filed(task) {
+            Some(format!("galley task {} {}", if is_orphan { "cancel" } else { "archive" }, task.id))
+        } else if let Some(command) = task.depends_on.iter().find_map(for_dependency) {
+            Some(command)
         } else if self.root.is_paused() {
             Some("galley daemon resume".to_owned())
         } else {
             self.has_no_daemon().then(|| "galley daemon start".to_owned())
         }
+    }
+
+    /// Whether its file is where a daemon looks.
+    pub(crate) fn is_filed(&self, task: &Summary) -> bool {
+        let places = [Folder::Queued, Folder::Running].map(|folder| Place { folder, name: task.file.clone() });
+        places.iter().any(|place| self.root.file(place).exists())
     }
 
     fn has_no_daemon(&self) -> bool {

@@ -9,7 +9,7 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("{} was written by a newer Galley (format {version}). Upgrade Galley to use it", path.display())]
     Newer { path: PathBuf, version: u32 },
-    #[error("{}, line {line}, is damaged: {cause}. Restore it from a backup, or delete that line and those after it", path.display())]
+    #[error("{}, line {line}, is damaged: {cause}. Restore it from a backup, or keep a copy and delete that line and those after it, which Galley then forgets", path.display())]
     Damaged { path: PathBuf, line: usize, cause: String },
 }
 

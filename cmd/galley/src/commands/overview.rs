@@ -41,8 +41,8 @@ pub fn run(context: &Context) -> Result {
             tasks.iter().filter(|task| task.status != Status::Archived).take(MOST_SHOWN).cloned().collect();
         text += &if shown.is_empty() { "\n\n".to_owned() } else { format!("\n\n{}\n", list::rows(&shown)) };
         let show = shown.first().map(|task| (format!("galley task show {}", task.id), "the reason, and what to do"));
-        let start =
-            (daemon.daemons.is_empty() && queued > 0).then(|| ("galley daemon start".to_owned(), "run the queue"));
+        let start = (daemon.daemons.is_empty() && queued + running > 0)
+            .then(|| ("galley daemon start".to_owned(), "run the queue"));
         let always = [("galley task list", "every task"), ("galley ui", "the dashboard")]
             .map(|(command, why)| (command.to_owned(), why));
         text + &commands(show.filter(|_| stopped > 0).into_iter().chain(start).chain(always))

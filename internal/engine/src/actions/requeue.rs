@@ -88,7 +88,7 @@ impl Engine {
         let refusal = old.state.exists().then(|| old.dir.clone());
         drop(old);
         let new = self.admit_draft(&draft, reason)?;
-        if place.is_some_and(|place| place.folder != Folder::Queued) {
+        if place.is_some_and(|place| place.folder != Folder::Queued) && path.exists() {
             fs::remove_file(&path).at(&path)?;
         }
         if let Some(refusal) = refusal.filter(|_| new.id != task.id) {

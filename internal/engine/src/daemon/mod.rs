@@ -28,6 +28,9 @@ use crate::{Activity, ActivityKind, Engine, Result};
 /// How often a queue that has waiting tasks is looked at again: a pause may have run out, or another daemon died.
 const TICK: Duration = Duration::from_millis(250);
 
+/// How often `--once`, which watches nothing, looks for new files.
+const UNWATCHED_SCAN: Duration = Duration::from_secs(1);
+
 /// An editor may empty or remove daemon.yaml on the way to saving it, and that must not pass for new settings.
 const CONFIG_SETTLES: Duration = Duration::from_millis(100);
 
@@ -54,7 +57,7 @@ impl Engine {
             watch: (!options.once).then(|| Watch::start(&engine, control)),
             presence: engine.root.announce_daemon(this_daemon(&engine))?,
             arrivals: Arrivals::new(options.once),
-            scheduler: Scheduler::new(control.clone()),
+            scheduler: Scheduler::new(control.clone(), options.once),
             following: Following::new(&engine, control),
             next_scan: Instant::now(),
             engine,
@@ -134,7 +137,8 @@ impl Daemon {
 
     /// Covers lost events, a replaced folder, and tasks whose daemon has died.
     fn scan(&mut self) {
-        self.next_scan = after(self.engine.config.poll_interval());
+        let interval = self.engine.config.poll_interval();
+        self.next_scan = after(if self.watch.is_some() { interval } else { interval.min(UNWATCHED_SCAN) });
         let root = &self.engine.root;
         let found = root.create().and_then(|_| {
             self.presence.renew()?;

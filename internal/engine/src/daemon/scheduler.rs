@@ -23,7 +23,7 @@ const BUSY_PATIENCE: Duration = Duration::from_millis(600);
 /// How long a task rests after its journal could not be written, as on a full disk.
 const STALL: Duration = Duration::from_secs(5);
 
-/// How long a task rests after a limit, however short that was, so that `--once` leaves it queued.
+/// How long a task rests after a limit, however short that was.
 const AFTER_LIMIT: Duration = Duration::from_secs(1);
 
 /// Higher priority first, then the oldest.
@@ -31,6 +31,10 @@ type Rank = (Reverse<i64>, Timestamp, String);
 
 pub(super) struct Scheduler {
     control: DaemonControl,
+    /// With `--once`: the tasks that met a limit, and are left queued.
+    limited: Option<HashSet<TaskId>>,
+    /// The main checkout of each repository that a task names, which may be a linked worktree.
+    main_checkouts: HashMap<PathBuf, PathBuf>,
     queue: BTreeMap<Rank, Summary>,
     /// By file name: its place in the queue, and when the file was last written.
     ranks: HashMap<String, (Rank, Option<SystemTime>)>,
@@ -49,9 +53,11 @@ pub(super) struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(control: DaemonControl) -> Self {
+    pub fn new(control: DaemonControl, once: bool) -> Self {
         Self {
             control,
+            limited: once.then(HashSet::new),
+            main_checkouts: HashMap::new(),
             queue: BTreeMap::new(),
             ranks: HashMap::new(),
             busy: HashMap::new(),
@@ -145,6 +151,7 @@ impl Scheduler {
             Ok(task) if task.status == Status::Queued => {
                 if task.hold.is_some() {
                     self.resting.insert(id.clone(), Instant::now() + AFTER_LIMIT);
+                    self.limited.iter_mut().for_each(|limited| limited.extend([id.clone()]));
                 }
                 self.enqueue(engine, *task);
             }
@@ -158,9 +165,12 @@ impl Scheduler {
     }
 
     fn can_start(&self, engine: &Engine, task: &Summary) -> bool {
-        let (limit, same_repo) =
-            (engine.config.max_concurrent_per_repo(), self.running.values().filter(|repo| **repo == task.repo));
+        let main =
+            |repo: &Option<PathBuf>| repo.as_ref().map(|repo| self.main_checkouts.get(repo).unwrap_or(repo).clone());
+        let same_repo = self.running.values().filter(|repo| main(repo) == main(&task.repo));
+        let limit = engine.config.max_concurrent_per_repo();
         self.resting.get(&task.id).is_none_or(|until| *until <= Instant::now())
+            && !self.limited.as_ref().is_some_and(|limited| limited.contains(&task.id))
             && !self.running.contains_key(&task.id)
             && (limit == 0 || same_repo.count() < limit)
             && engine.obstacle(task).is_none()
@@ -182,6 +192,9 @@ impl Scheduler {
     }
 
     fn enqueue(&mut self, engine: &Engine, task: Summary) {
+        if let Some(repo) = task.repo.as_ref().filter(|repo| !self.main_checkouts.contains_key(*repo)) {
+            self.main_checkouts.extend(engine.repo_at(repo).map(|found| (repo.clone(), found.main_root().to_owned())));
+        }
         let rank = (Reverse(task.priority), task.queued_at, task.file.clone());
         let read = modified(engine, &Place { folder: Folder::Queued, name: task.file.clone() });
         if let Some((old, _)) = self.ranks.insert(task.file.clone(), (rank.clone(), read)) {

@@ -27,7 +27,7 @@ impl Engine {
     /// Checks a task and queues a copy of its file, or with `take` the file itself.
     pub fn queue(&self, draft: &Draft, reason: Option<String>, take: bool) -> Result<TaskId> {
         let task = self.admit_draft(draft, reason)?;
-        if take && task.place != self.root.place_of(&draft.path) {
+        if take && task.place != self.root.place_of(&draft.path) && draft.path.exists() {
             fs::remove_file(&draft.path).at(&draft.path)?;
         }
         Ok(task.id.clone())
@@ -57,7 +57,7 @@ impl Engine {
         };
         task.dir.forget_cancel()?;
         task.record(Event::Queued { file: place.name.clone(), order: Box::new(order), reason })?;
-        task.place = Some(place);
+        self.replace_refused_file(&mut task, place)?;
         task.file()?;
         Ok(task)
     }
@@ -80,7 +80,7 @@ impl Engine {
         if is_taken || !task.state.exists() && self.finished_twin(&id).is_some() {
             return self.refuse_duplicate(&id, place);
         }
-        task.place = Some(place.clone());
+        self.replace_refused_file(&mut task, place.clone())?;
         match self.read_again(&mut task, &path) {
             Ok(()) => Ok(Arrival::Ready(Box::new(task))),
             Err(Error::Invalid(report)) => {
@@ -93,6 +93,14 @@ impl Engine {
             Err(Error::Store(error)) => Err(error.into()),
             Err(other) => self.refuse(task, place, other.to_string()),
         }
+    }
+
+    /// The refused file goes to the task's evidence. In `tasks/failed` it would hold the name, and belong to no task.
+    fn replace_refused_file(&self, task: &mut Claimed, corrected: Place) -> Result<()> {
+        let refused = task.place.replace(corrected).filter(|place| place.folder == Folder::Failed);
+        let Some(file) = refused.map(|place| self.root.file(&place)) else { return Ok(()) };
+        let kept = task.dir.path().join(format!("refused-{}.yaml", jiff::Timestamp::now().as_millisecond()));
+        Ok(fs::rename(&file, kept).at(&file)?)
     }
 
     /// Whether a task that someone else holds has a file other than the one at `place`.

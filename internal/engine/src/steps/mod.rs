@@ -189,7 +189,12 @@ impl<'a> Run<'a> {
 
     fn repo(&mut self) -> Result<Repo> {
         if self.repo.is_none() {
-            self.repo = Some(Repo::discover(&self.order()?.repo, &self.custody)?);
+            let folder = &self.order()?.repo;
+            if !folder.is_dir() {
+                let remedy = "Put it back; or correct `scope.cwd`, under a new `id` if the task has started";
+                return Err(Halt::Error(format!("the repository {} is gone. {remedy}", folder.display())));
+            }
+            self.repo = Some(Repo::discover(folder, &self.custody)?);
         }
         known(self.repo.clone(), "repository")
     }

@@ -76,16 +76,20 @@ impl Run<'_> {
             let elsewhere = |other: &std::path::PathBuf| {
                 *other != order.repo && !self.engine.repo_at(other).is_ok_and(|it| it.main_root() == repo.main_root())
             };
-            let Some(commit) = task.commit.clone().filter(|_| !task.repo.as_ref().is_some_and(elsewhere)) else {
-                continue;
+            let below = match task.commit.clone().filter(|_| !task.repo.as_ref().is_some_and(elsewhere)) {
+                // A report, or work in another repository, may itself have waited for work in this one.
+                None => task.depends_on,
+                Some(commit) if !task.is_merged() => {
+                    found.unmerged.push((task, commit));
+                    continue;
+                }
+                // It went into the pull request that it was stacked on, if that is still open.
+                Some(_) => {
+                    let below = self.engine.state(&id)?.forged.target.map(|it| it.stacked_on).unwrap_or_default();
+                    found.any_merged |= below.is_empty();
+                    below
+                }
             };
-            if !task.is_merged() {
-                found.unmerged.push((task, commit));
-                continue;
-            }
-            // It went into the pull request that it was stacked on, if that is still open.
-            let below = self.engine.state(&id)?.forged.target.map(|target| target.stacked_on).unwrap_or_default();
-            found.any_merged |= below.is_empty();
             let further: Vec<TaskId> = below.into_iter().filter(|id| !ids.contains(id)).collect();
             ids.extend(further);
         }
@@ -95,10 +99,11 @@ impl Run<'_> {
     /// One commit that holds all of `parts`, pinned.
     pub(super) fn join(&self, repo: &Repo, parts: &[(String, CommitId)]) -> Result<CommitId> {
         let mut joined: Option<CommitId> = None;
-        for (name, commit) in parts {
+        for (index, (name, commit)) in parts.iter().enumerate() {
+            let earlier = some_of(parts.iter().take(index).map(|(name, _)| name), 10);
             joined = Some(match joined {
                 None => commit.clone(),
-                Some(so_far) => self.join_two(repo, so_far, commit.clone(), name)?,
+                Some(so_far) => self.join_two(repo, (&earlier, so_far), (name, commit.clone()))?,
             });
         }
         let joined = super::known(joined, "base")?;
@@ -106,7 +111,12 @@ impl Run<'_> {
         Ok(joined)
     }
 
-    fn join_two(&self, repo: &Repo, ours: CommitId, theirs: CommitId, their_name: &str) -> Result<CommitId> {
+    fn join_two(
+        &self,
+        repo: &Repo,
+        (our_name, ours): (&str, CommitId),
+        (their_name, theirs): (&str, CommitId),
+    ) -> Result<CommitId> {
         if repo.is_ancestor(&theirs, &ours)? {
             return Ok(ours);
         }
@@ -116,7 +126,7 @@ impl Run<'_> {
         let merge = repo.merge(&ours, &theirs)?;
         if !merge.conflicts.is_empty() {
             let message = format!(
-                "{their_name} clashes with what else this task builds on, in {}. Merge them on a branch yourself, and \
+                "{their_name} clashes with {our_name}, in {}. Merge them on a branch yourself, and \
                  name that branch in `worktree.base`.",
                 some_of(&merge.conflicts, 10)
             );

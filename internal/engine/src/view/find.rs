@@ -49,8 +49,7 @@ impl Engine {
         if task.status != Status::Queued {
             return;
         }
-        let is_filed = |folder| self.root.file(&Place { folder, name: task.file.clone() }).exists();
-        task.waiting = Some(if is_filed(Folder::Queued) || is_filed(Folder::Running) {
+        task.waiting = Some(if self.is_filed(task) {
             self.obstacle(task).map_or_else(|| general.to_owned(), |obstacle| obstacle.reason)
         } else {
             format!("its file {} is no longer in tasks/queued; put it back, or archive the task", task.file)

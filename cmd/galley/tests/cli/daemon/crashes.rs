@@ -128,7 +128,8 @@ fn an_executor_that_answered_while_no_daemon_was_there_is_not_run_again() {
 fn an_executor_that_exited_with_no_answer_is_not_run_again_when_the_daemon_dies_ending_its_strays() {
     let world = world();
     let stray = r#"
-        (trap 'kill -KILL $(cat "$OUT/daemon"); exit' TERM; : > "$OUT/ready"; while sleep 0.02 || :; do :; done) &
+        daemon=$(cat "$OUT/daemon")
+        (trap 'kill -KILL $daemon; exit' TERM; : > "$OUT/ready"; while sleep 0.02 || :; do :; done) &
         until [ -e "$OUT/ready" ]; do sleep 0.02; done"#;
     let task = world.task("t").executor([sh("echo a > a.txt").held_until("go").sh(stray), sh("echo b > b.txt")]);
     queue(&world, &task);

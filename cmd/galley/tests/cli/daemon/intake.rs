@@ -105,3 +105,32 @@ fn things_that_only_look_like_task_files_stall_nothing() {
     world.assert_accepted(&task, &["t.txt"]);
     assert_eq!(fs::read_dir(world.root.join("tasks/failed")).unwrap().count(), 4);
 }
+
+#[test]
+fn a_corrected_file_takes_the_place_and_the_name_of_the_refused_one() {
+    let world = world();
+    world.run_task(&world.task("t").set("scope.forbiden_paths", "x"));
+    let corrected = world.task("t").executor(["true"]);
+    world.run_task(&corrected);
+    world.assert_stopped(&corrected, "needs_supervisor_review", "no_progress");
+    assert_eq!(world.sh("ls ../root/tasks/failed"), "t.yaml");
+    world.sh("! grep -q forbiden ../root/tasks/failed/t.yaml; grep -q forbiden ../root/runs/t/refused-*.yaml");
+}
+
+#[test]
+fn the_next_command_is_one_that_helps_a_task_that_nobody_will_run() {
+    let world = world();
+    let daemon = watching(&world, &[]);
+    world.drop_task(&world.task("waits").push("depends_on", "missing"));
+    world.drop_task(&world.task("orphan").executor([held()]));
+    world.pid("orphan");
+    daemon.kill();
+    assert_eq!(world.show("orphan")["next"], "galley daemon start");
+    assert_eq!(world.show("waits")["next"], "galley task queue FILE   # of missing");
+
+    world.sh("cd ../root/tasks; rm running/orphan.yaml queued/waits.yaml");
+    assert_eq!(world.show("waits")["next"], "galley task archive waits");
+    assert_eq!(world.show("orphan")["next"], "galley task cancel orphan");
+    world.galley(&["task", "cancel", "orphan"]).exits(0);
+    assert!(!is_alive(world.pid("orphan")));
+}

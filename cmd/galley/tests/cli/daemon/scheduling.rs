@@ -1,9 +1,9 @@
 //! What runs when, and from which commit.
 
-use galley_testkit::{World, sh, wait_until};
+use galley_testkit::{World, rate_limited, sh, wait_until};
 use serde_json::json;
 
-use super::{assert_waits, held, queue, status, wait_for_log, watching};
+use super::{assert_waits, held, pass_a_task_through, queue, status, wait_for_log, watching};
 use crate::world;
 
 /// Waits until `count` tasks have come this far.
@@ -136,4 +136,45 @@ fn a_foreground_run_says_what_it_waits_for() {
     world.release("go");
     run.wait().exits(0);
     wait_until("the queue to be empty", || status(&world)["running"] == 0);
+}
+
+#[test]
+fn a_linked_worktree_counts_as_its_repository() {
+    let world = world();
+    world.sh("git worktree add -q ../linked");
+    let _daemon = watching(&world, &["--max-concurrent-per-repo", "1"]);
+    queue(&world, &world.task("first").executor([held()]));
+    world.pid("first");
+    queue(&world, &world.task("second").set("scope.cwd", world.repo.with_file_name("linked").to_str()));
+    let elsewhere = crate::world();
+    queue(&world, &world.task("other").set("scope.cwd", elsewhere.repo.to_str()));
+    world.wait_for_status("other", "accepted");
+    assert_waits(&world, "second", "max_concurrent_per_repo");
+    world.release("go");
+    world.wait_for_status("second", "accepted");
+}
+
+#[test]
+fn work_is_inherited_through_a_task_in_another_repository() {
+    let (world, elsewhere) = (world(), world());
+    queue(&world, &world.task("a"));
+    queue(&world, &world.task("b").set("scope.cwd", elsewhere.repo.to_str()).push("depends_on", "a"));
+    queue(&world, &world.task("c").push("depends_on", "b"));
+    world.drain().exits(0);
+    assert_eq!(world.show("c")["base"], world.show("a")["commit"]);
+}
+
+#[test]
+fn once_starts_a_file_dropped_meanwhile_and_leaves_a_limited_task_queued() {
+    let world = world();
+    let limited = world.task("limited").executor([rate_limited(0), sh("echo a > a")]);
+    queue(&world, &limited);
+    queue(&world, &world.task("slow").executor([held()]));
+    let once = world.start_daemon(&["--once", "--poll-interval", "1h"]);
+    wait_for_log(&once, "Back in the queue");
+    // Each takes a scan, so together they outlast the rest after a limit.
+    ["late", "later"].into_iter().for_each(|id| pass_a_task_through(&world, id));
+    world.release("go");
+    once.wait().exits(0);
+    assert_eq!((world.show("limited")["status"].as_str(), limited.executor.calls().len()), (Some("queued"), 1));
 }
