@@ -62,6 +62,15 @@ impl Project {
         id
     }
 
+    /// Commits 20 edits to the branch that tasks start from.
+    pub fn advance_base(&self) {
+        let id = self.prepare(0, 0);
+        for number in 20..40 {
+            self.world.write(self.world.repo.join(name("src", number)), text(number, &id));
+        }
+        self.world.git(&["commit", "-qam", "Move on"]);
+    }
+
     /// The file of a task that makes the prepared change.
     pub fn task_file(&self, id: &str) -> String {
         let task = json!({

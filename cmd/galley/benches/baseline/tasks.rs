@@ -12,7 +12,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 pub fn large() {
     let project = Project::new(100_000);
-    let [mut first, mut reused, mut staging_first, mut staging_reused] = <[Comparison; 4]>::default();
+    let [mut first, mut reused, mut moved, mut staging_first, mut staging_reused] = <[Comparison; 5]>::default();
     for _ in 0..runs(5) {
         project.world.galley(&["gc"]).exits(0);
         let (fresh, script, again) =
@@ -21,8 +21,11 @@ pub fn large() {
         reused.push(again.whole, script.whole);
         staging_first.push(fresh.staging, script.staging);
         staging_reused.push(again.staging, script.staging);
+        project.advance_base();
+        moved.push(project.by_galley(20, 200).whole, script.whole);
     }
     reused.print("A whole task, 100,000 files, in a reused worktree; the script", 0.3);
+    moved.print("The same, after a commit to the base", 0.3);
     first.print("The same, as the first task; the script", 1.3);
     staging_first.print("Staging and diff, 200 new files, first task; `add -A` and `diff --cached`", 1.3);
     staging_reused.print("The same, in a reused worktree", 1.3);
