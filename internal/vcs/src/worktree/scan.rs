@@ -117,6 +117,8 @@ impl Worktree {
             self.git(index)
                 .set("core.bigFileThreshold", threshold)
                 .set("pack.compression", "1")
+                // Else glibc hands zlib's buffers back to the kernel after every file, which takes 40% of the time.
+                .env("MALLOC_TOP_PAD_", "4194304")
                 .args(update)
                 .paths(&set.update)
                 .run()?;
