@@ -50,6 +50,12 @@ impl<'a> Objects<'a> {
         (mode.is_blob() && !too_large).then(|| self.load("blob", blob)).transpose()
     }
 
+    /// `None` if it has another length, is over 8 MiB, or has yet to be fetched.
+    pub(crate) fn blob_of_length(&self, blob: ObjectId, length: u64) -> Option<Vec<u8>> {
+        self.database.try_header(&blob).ok()?.filter(|header| header.size == length && length <= LARGEST_FILE)?;
+        self.load("blob", blob).ok()
+    }
+
     pub(crate) fn entry(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<(EntryMode, ObjectId)>> {
         let mut found = (gix_object::tree::EntryKind::Tree.into(), id(tree.as_str())?);
         for name in path.as_bytes().split_str("/") {

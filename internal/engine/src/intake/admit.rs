@@ -98,7 +98,9 @@ impl Engine {
     /// The refused file goes to the task's evidence. In `tasks/failed` it would hold the name, and belong to no task.
     fn replace_refused_file(&self, task: &mut Claimed, corrected: Place) -> Result<()> {
         let refused = task.place.replace(corrected).filter(|place| place.folder == Folder::Failed);
-        let Some(file) = refused.map(|place| self.root.file(&place)) else { return Ok(()) };
+        let is_own = |id: TaskId| id == task.id || self.root.run(&id).journal_length() == 0;
+        let file = refused.map(|place| self.root.file(&place)).filter(|file| is_own(peek_task(file).id));
+        let Some(file) = file else { return Ok(()) };
         let kept = task.dir.path().join(format!("refused-{}.yaml", jiff::Timestamp::now().as_millisecond()));
         Ok(fs::rename(&file, kept).at(&file)?)
     }

@@ -1,15 +1,15 @@
-//! Running the checks on a submission, and telling the executor's faults from the base's.
+//! Running the checks on a submission.
 
 use std::fs::File;
 
-use galley_contract::{Check, CheckResult, ErrorKind, Failure, Phase, Settings, head_and_tail};
+use galley_contract::{CheckResult, Settings};
 use galley_process::Custody;
 use galley_store::{repo_key, write_evidence};
 use galley_vcs::{Guest, Repo, Worktree};
 use serde_json::json;
 
-use super::{Halt, Result, Run};
-use crate::history::{Cause, Event, Setback};
+use super::{Result, Run};
+use crate::history::Event;
 use crate::shell::Shell;
 use crate::{ActivityKind, Engine};
 
@@ -37,51 +37,7 @@ impl Run<'_> {
         self.record(Event::Checked { results })
     }
 
-    /// A profile's check that fails twice running may have nothing to do with the change.
-    pub(super) fn blame(&mut self) -> Result {
-        let (settings, state) = (self.settings()?, &self.task.state);
-        let failed: Vec<CheckResult> = self.attempt()?.failed_checks().cloned().collect();
-        let earlier = state.attempts.iter().rev().skip(1).find(|attempt| attempt.checks.is_some());
-        let failed_before =
-            |id: &str| earlier.is_some_and(|earlier| earlier.failed_checks().any(|check| check.id == id));
-        let is_criterions =
-            |command: &String| settings.checks.iter().any(|it| it.from_criterion && it.commands.contains(command));
-        let suspect = settings.checks.iter().find(|check| {
-            failed.iter().any(|result| result.id == check.id)
-                && failed_before(&check.id)
-                && !check.commands.iter().any(is_criterions)
-                && !state.passes_on_base.contains(&check.id)
-        });
-        let Some(suspect) = suspect else { return self.send_back(setback(&failed)) };
-
-        self.say(ActivityKind::Step, &format!("Trying {} on the base, as it has failed twice", suspect.id));
-        let (site, logs, custody) = (self.site()?, self.attempt_dir()?.join("checks-on-base"), self.custody.clone());
-        let shell = Shell { settings: &settings, custody: &custody, worktree: &site.path, folder: None, logs: &logs };
-        let _turn = self.wait_for_turn()?;
-        // The base's files are put back for each retry, as the submission's are.
-        let (once, worktree) = (Check { retries: 0, ..suspect.clone() }, self.worktree()?);
-        let mut try_on_base = |number| worktree.on_base(|| shell.check(&once, number, || Ok(())))?;
-        let mut on_base = try_on_base(1)?;
-        for retry in 1..=suspect.retries as usize {
-            if !on_base.passed {
-                on_base = try_on_base(retry + 1)?;
-            }
-        }
-        if on_base.passed {
-            return self.record(Event::PassedOnBase { check: suspect.id.clone() });
-        }
-        let message = format!(
-            "The check {} (`{}`) fails on the base {} too, so this change is not the cause. Mend the check, or waive it \
-             by approving the task.\n{}",
-            suspect.id,
-            on_base.command,
-            self.base()?.short(),
-            head_and_tail(&on_base.output, 2000)
-        );
-        Err(Halt::Stop(Failure::new(Phase::Checks, ErrorKind::CheckFailsOnBase, message)))
-    }
-
-    fn wait_for_turn(&mut self) -> Result<Option<File>> {
+    pub(super) fn wait_for_turn(&mut self) -> Result<Option<File>> {
         let (settings, repo) = (self.settings()?, self.repo()?);
         self.engine.wait_to_check(&repo, &settings, &self.custody, &|text| self.say(ActivityKind::Step, text))
     }
@@ -123,15 +79,5 @@ impl Engine {
         let lock = format!("checks-{}", repo_key(repo.main_root()));
         let wait = || self.wait_for_lock(&lock, custody, || tell("Waiting for other checks in this repository"));
         (!settings.parallel_checks).then(wait).transpose()
-    }
-}
-
-fn setback(failed: &[CheckResult]) -> Setback {
-    let heading = |check: &CheckResult| format!("The check {} failed: {}", check.id, check.command);
-    let message = failed.iter().map(heading).collect::<Vec<_>>().join("\n");
-    Setback {
-        cause: Cause::Check,
-        failure: Failure::new(Phase::Checks, ErrorKind::LoopBudgetExhausted, message),
-        feedback: failed.iter().map(|check| format!("{}\n{}", heading(check), check.output)).collect(),
     }
 }

@@ -125,8 +125,10 @@ impl Run<'_> {
         let worktree = self.worktree()?;
         let committed = match worktree.finished_commit(&tree, &merged)? {
             Some(commit) => Committed::Made(commit),
-            None if worktree.missing_hooks()?.is_some() && worktree.holds(&tree)? => {
-                return self.notice_lost_hooks().map(|_| None);
+            // After a `git clean -x`, git would commit without husky's hooks.
+            None if worktree.check_hooks_present().is_err() => {
+                self.say(ActivityKind::Note, "The commit hooks were deleted, so set-up runs again");
+                return self.record(Event::HooksLost).map(|()| None);
             }
             None => worktree.commit(accepted, &message, &merged, limit, &log)?,
         };

@@ -3,6 +3,7 @@
 //! Steps share nothing but the journal and git, and each is safe to run again after a crash.
 
 mod agents;
+mod blame;
 mod check_out;
 mod checks;
 mod commit_message;

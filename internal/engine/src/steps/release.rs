@@ -29,6 +29,7 @@ impl Run<'_> {
         if !self.task.state.owns_folder {
             return Ok(());
         }
+        self.discard_base_checkout()?;
         self.catch_up_with_commit()?;
         let (repo, folders) = (self.repo()?, self.kept_folders());
         let is_own = self.task.state.plan.as_ref().is_some_and(|plan| !plan.user_placed);

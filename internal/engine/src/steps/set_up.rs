@@ -1,7 +1,7 @@
 //! Placing the inputs and running the project's set-up, with an agent's help if the profile asks for it.
 
 use galley_agent::SetupRequest;
-use galley_contract::{Role, SetupCommand};
+use galley_contract::{Role, Settings, SetupCommand};
 use galley_vcs::{Guest, Input};
 
 use super::agents::Ended;
@@ -12,47 +12,48 @@ use crate::shell::Shell;
 
 impl Run<'_> {
     pub(super) fn set_up(&mut self) -> Result {
-        let (order, settings) = (self.order()?, self.settings()?);
+        let settings = self.settings()?;
         // Inputs that are part of the change by now may hold the executor's edits.
-        let inputs = self
-            .task
-            .state
-            .inputs
-            .iter()
-            .zip(&order.copies)
-            .filter(|(input, _)| !(input.commit && self.task.state.holds_inputs))
-            .map(|(input, copy)| Input {
-                source: crate::intake::copy_of(&self.task.dir, copy),
-                destination: input.path.clone(),
-                commit: input.commit,
-            });
-        let inputs: Vec<Input> = inputs.collect();
+        let inputs = self.inputs(!self.task.state.holds_inputs)?;
+        // A person may have mended the files since, and that must not pass for what set-up wrote.
+        if !self.task.state.attempts.is_empty() {
+            self.worktree()?.save()?;
+        }
         self.worktree()?.place(&inputs)?;
 
         if !settings.setup.is_empty() || settings.discover_setup {
             self.say(ActivityKind::Step, "Setting up");
             self.worktree()?.admit(Guest::Setup)?;
-            // After a crash, a plan that was already found takes the place of the commands that had failed.
-            let has_plan = settings.discover_setup && self.task.state.setup_plan.is_some();
-            let configured = if has_plan { &[][..] } else { &settings.setup };
-            let failed = self.run_setup(configured, "setup")?.err();
-            match failed {
-                _ if settings.discover_setup && (configured.is_empty() || failed.is_some()) => self.discover(failed)?,
-                Some(failure) => return Err(Halt::Error(failure)),
-                None => {}
-            }
-            self.worktree()?.tidy()?;
+            let outcome = self.run_or_discover(&settings);
+            let tidied = self.worktree()?.tidy();
+            outcome?;
+            tidied?;
         }
         self.worktree()?.check_hooks_present()?;
         let tree = self.worktree()?.tree().clone();
         self.record(Event::Prepared { tree })
     }
 
-    /// After a `git clean -x`, git would commit without husky's hooks. Only call it on files that have been staged.
-    pub(super) fn notice_lost_hooks(&mut self) -> Result<bool> {
-        let Some(folder) = self.worktree()?.missing_hooks()? else { return Ok(false) };
-        self.say(ActivityKind::Note, &format!("The hooks in {} were deleted, so set-up runs again", folder.display()));
-        self.record(Event::HooksLost).map(|()| true)
+    pub(super) fn inputs(&self, with_committed: bool) -> Result<Vec<Input>> {
+        let order = self.order()?;
+        let inputs =
+            self.task.state.inputs.iter().zip(&order.copies).filter(|(input, _)| with_committed || !input.commit);
+        let inputs = inputs.map(|(input, copy)| Input {
+            source: crate::intake::copy_of(&self.task.dir, copy),
+            destination: input.path.clone(),
+            commit: input.commit,
+        });
+        Ok(inputs.collect())
+    }
+
+    fn run_or_discover(&mut self, settings: &Settings) -> Result {
+        // After a crash, a plan that was already found takes the place of the commands that had failed.
+        let has_plan = settings.discover_setup && self.task.state.setup_plan.is_some();
+        let configured = if has_plan { &[][..] } else { &settings.setup };
+        match self.run_setup(configured, "setup")?.err() {
+            failed if settings.discover_setup && (configured.is_empty() || failed.is_some()) => self.discover(failed),
+            failed => failed.map_or(Ok(()), |failure| Err(Halt::Error(failure))),
+        }
     }
 
     /// An agent's plan counts only once Galley has run it.

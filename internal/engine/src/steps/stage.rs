@@ -7,6 +7,7 @@ use std::path::Path;
 use galley_contract::{ExecutorStatus, RepoPath, Settings, count, some_of};
 use galley_review::{Inspection, check_paths};
 use galley_store::{At, write_evidence};
+use galley_vcs::Input;
 use serde_json::json;
 
 use super::{Result, Run};
@@ -44,9 +45,6 @@ impl Run<'_> {
         let written = write_evidence(&dir.join("review_staging.json"), &evidence);
         let staged = staged?;
         written?;
-        if staged.unresolved.is_none() && !staged.paths.is_empty() && self.notice_lost_hooks()? {
-            return Ok(());
-        }
 
         let told = match staged.paths.len() {
             0 => "Nothing to stage".to_owned(),
@@ -122,12 +120,10 @@ impl Run<'_> {
     }
 
     fn context_inputs(&self) -> Result<Vec<(RepoPath, Vec<u8>)>> {
-        let order = self.order()?;
-        let context = self.task.state.inputs.iter().zip(&order.copies).filter(|(input, _)| !input.commit);
-        let read = context.map(|(input, copy)| {
-            let (copy, mut content) = (crate::intake::copy_of(&self.task.dir, copy), Vec::new());
-            File::open(&copy).and_then(|file| file.take(COMPARED_BYTES).read_to_end(&mut content)).at(&copy)?;
-            Ok((input.path.clone(), content))
+        let read = self.inputs(false)?.into_iter().map(|Input { source, destination, .. }| {
+            let mut content = Vec::new();
+            File::open(&source).and_then(|file| file.take(COMPARED_BYTES).read_to_end(&mut content)).at(&source)?;
+            Ok((destination, content))
         });
         read.collect()
     }

@@ -60,33 +60,19 @@ impl Worktree {
         Ok(holds)
     }
 
-    /// Runs `work`, as a check, with the base's files in place of the submission's and of what checks built from it.
-    pub fn on_base<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
-        self.admit(Guest::Check)?;
-        self.remove_what_checks_made()?;
-        let base = self.repo.objects()?.tree_of(&self.memory.base)?;
-        let index = self.write_paths(&base, &self.memory.changed)?;
-        files::copy_index(&index, &self.real_index())?;
-        let outcome = work();
-        let undone = self.memory.notes.undone.clone();
-        self.tidy()?;
-        self.memory.notes.undone = undone;
-        Ok(outcome)
-    }
-
     /// Clears up after the last guest, if there was one, and returns the paths in which its edits were undone.
     ///
     /// A check counts as failed, and loses its new files: the next try must not pass on a file that no commit will hold.
     pub fn tidy(&mut self) -> Result<Vec<RepoPath>> {
-        self.clear_up(matches!(self.memory.notes.guest, Some(Guest::Setup | Guest::Hook)))
+        self.clear_up(self.memory.notes.guest == Some(Guest::Check))
     }
 
     /// Like [`Self::tidy`], for a check that passed. A later check may need what it built.
     pub fn tidy_after_pass(&mut self) -> Result<()> {
-        self.clear_up(true).map(drop)
+        self.clear_up(false).map(drop)
     }
 
-    fn clear_up(&mut self, keeps_new_files: bool) -> Result<Vec<RepoPath>> {
+    fn clear_up(&mut self, check_failed: bool) -> Result<Vec<RepoPath>> {
         let Some(guest) = self.memory.notes.guest else { return Ok(Vec::new()) };
         self.repair()?;
         self.undo_sparse_checkout()?;
@@ -103,7 +89,7 @@ impl Worktree {
             undone.extend(self.restore_context(|path| now.contains(path) && !before.contains(path))?);
         }
         for _ in 0..MOST_PASSES {
-            let more = self.tidy_once(guest, keeps_new_files)?;
+            let more = self.tidy_once(guest, check_failed)?;
             if more.is_empty() {
                 break;
             }
@@ -128,7 +114,7 @@ impl Worktree {
         Ok(())
     }
 
-    fn tidy_once(&mut self, guest: Guest, keeps_new_files: bool) -> Result<Vec<RepoPath>> {
+    fn tidy_once(&mut self, guest: Guest, check_failed: bool) -> Result<Vec<RepoPath>> {
         let scan = self.scan(&self.submission_index())?;
         let mut written = PathSet::build(&scan.differences, &self.left_out()).map_err(Error::unreadable)?;
         self.memory.notes.nested = written.nested.clone();
@@ -142,7 +128,7 @@ impl Worktree {
                 || path.folders().any(|folder| changed.contains(&folder))
                 || folder.and_then(|start| changed.range(start..).next()).is_some_and(|next| next.is_within(path))
         };
-        let stays = |path: &RepoPath| keeps_new_files && !is_submitted(path) && !added_by_hook.contains(path);
+        let stays = |path: &RepoPath| guest != Guest::Reviewer && !is_submitted(path) && !added_by_hook.contains(path);
         let mut litter: Vec<RepoPath> = written.update.extract_if(.., |path| is_new(path) && stays(path)).collect();
 
         let mut undo = PathSet::default();
@@ -159,7 +145,13 @@ impl Worktree {
                 self.restore_files(&self.submission_index(), &self.memory.tree, &undo)?;
             }
         }
-        litter.into_iter().try_for_each(|path| self.note_litter(path, guest))?;
+        for path in litter {
+            if check_failed && self.set_aside(&path)? {
+                undo.remove.insert(path);
+            } else {
+                self.note_litter(path, guest)?;
+            }
+        }
         Ok(undo.update.into_iter().chain(undo.remove).collect())
     }
 

@@ -10,8 +10,8 @@ use galley_contract::{RepoPath, digest};
 use super::memory::{Litter, Memory, Visit};
 use super::scan::Scan;
 use super::{Guest, Worktree, files};
+use crate::Result;
 use crate::error::At;
-use crate::{Result, git};
 
 /// Litter is no part of any tree, so undoing a reviewer's edit to it takes a copy. An unignored `node_modules` or a
 /// built program is not worth one.
@@ -67,18 +67,26 @@ impl Worktree {
         written.into_iter().try_for_each(|(author, path)| self.note_litter(path, author))
     }
 
-    /// Deletes the files, ignored ones too, that came into being while a check ran.
-    pub(super) fn remove_what_checks_made(&mut self) -> Result<()> {
-        let others = self.git(&self.submission_index()).args(["ls-files", "-z", "--others"]).run()?;
-        for path in git::paths(&others)?.into_iter().filter(|path| files::is_stageable(&self.site.path, path)) {
-            let born = self.on_disk(&path).symlink_metadata().and_then(|found| found.created()).ok();
-            let notes = &self.memory.notes;
-            if born.and_then(|born| self.guest_at(born)) == Some(Guest::Check) && !notes.placed.contains_key(&path) {
-                files::remove_with_empty_folders(&self.site.path, &path)?;
-                self.memory.notes.litter.remove(&path);
-            }
+    /// Moves a file that the present guest wrote out of the worktree, with the folders made for it. False if it is
+    /// older, or cannot be moved.
+    pub(super) fn set_aside(&self, path: &RepoPath) -> Result<bool> {
+        let Some(since) = self.memory.notes.visits.last().map(|visit| visit.from) else { return Ok(false) };
+        let found = |path: &RepoPath| self.on_disk(path).symlink_metadata().ok();
+        if found(path).and_then(|file| files::changed_at(&file)).is_none_or(|changed| changed < since) {
+            return Ok(false);
         }
-        Ok(())
+        let (from, to) = (self.on_disk(path), self.rescued()?.join("failed-checks").join(path.as_path()));
+        files::remove(&to)?;
+        // A worktree may be on another file system.
+        let moved = || fs::rename(&from, &to).or_else(|_| fs::copy(&from, &to).and_then(|_| fs::remove_file(&from)));
+        if to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| moved()).is_err() {
+            return Ok(false);
+        }
+        let is_new =
+            |folder: &RepoPath| found(folder).and_then(|it| it.created().ok()).is_some_and(|born| born >= since);
+        let made: Vec<RepoPath> = path.folders().filter(is_new).collect();
+        let _ = made.iter().rev().try_for_each(|folder| fs::remove_dir(self.on_disk(folder)));
+        Ok(true)
     }
 
     pub(super) fn copy_litter(&self) -> Result<()> {
@@ -129,11 +137,8 @@ impl Worktree {
 
     fn present_at_last_change(&self, path: &RepoPath) -> Option<Guest> {
         let found = self.on_disk(path).symlink_metadata().ok().filter(|found| !found.is_dir())?;
-        self.guest_at(files::changed_at(&found)?)
-    }
-
-    fn guest_at(&self, time: SystemTime) -> Option<Guest> {
-        let covers = |visit: &&Visit| visit.until.is_some_and(|until| (visit.from..until).contains(&time));
+        let changed = files::changed_at(&found)?;
+        let covers = |visit: &&Visit| visit.until.is_some_and(|until| (visit.from..until).contains(&changed));
         self.memory.notes.visits.iter().find(covers).map(|visit| visit.guest)
     }
 

@@ -52,6 +52,8 @@ pub(super) struct Notes {
     pub undone: BTreeMap<RepoPath, Guest>,
     /// Ignored files that are submitted all the same.
     pub forced: BTreeSet<RepoPath>,
+    /// Files that were submitted once and are not now, though the executor may not have meant that.
+    pub dropped: BTreeSet<RepoPath>,
     pub nested: BTreeSet<RepoPath>,
     /// Files that a merge once left in conflict.
     pub conflicted: BTreeSet<RepoPath>,

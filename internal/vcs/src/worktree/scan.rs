@@ -10,7 +10,7 @@ use galley_contract::{RepoPath, TreeId};
 use super::{Worktree, files};
 use crate::git::fields;
 use crate::path_set::{Differences, PathSet};
-use crate::{Error, Result};
+use crate::{Error, Objects, Result, objects};
 
 /// Where git itself stops unpacking what it fetches.
 const MOST_LOOSE_OBJECTS: usize = 100;
@@ -54,11 +54,11 @@ impl Worktree {
         }
         let Differences { present, gone } = &mut scan.differences;
         present.extend(scan.untracked.iter().cloned());
-        let (mut records, mut unconverted) = (fields(&tracked), Vec::new());
+        let (mut records, mut unconverted, objects) = (fields(&tracked), Vec::new(), self.repo.objects()?);
         while let (Some(record), Some(name)) = (records.next(), records.next()) {
             let path = RepoPath::new(name).map_err(Error::unreadable)?;
             let (was_gitlink, is_gitlink) = (record.get(1..7) == Some(GITLINK), record.get(8..14) == Some(GITLINK));
-            if record.get(1..7) == record.get(8..14) && self.is_as_checked_out(&path)? {
+            if record.get(1..7) == record.get(8..14) && self.is_as_stored(&objects, &path, record)? {
                 unconverted.push(name.to_vec());
             } else if was_gitlink && is_gitlink || files::is_stageable(&self.site.path, &path) {
                 present.push(name.to_vec());
@@ -77,20 +77,19 @@ impl Worktree {
         Ok(scan)
     }
 
-    /// Git calls a file modified if it was committed with line ends that today's attributes would convert.
-    fn is_as_checked_out(&self, path: &RepoPath) -> Result<bool> {
-        let (file, memory) = (self.on_disk(path), &self.memory);
-        let changed =
-            file.symlink_metadata().ok().filter(|found| found.is_file()).and_then(|it| files::changed_at(&it));
-        let is_untouched = changed.zip(memory.notes.checkout.as_ref()).is_some_and(|(at, made)| at < made.finished);
-        if !is_untouched || memory.changed.contains(path) || !files::is_stageable(self.path(), path) {
+    /// Git calls a file modified if it was committed in a form that today's attributes would convert. `record` names the
+    /// index's blob.
+    fn is_as_stored(&self, objects: &Objects, path: &RepoPath, record: &[u8]) -> Result<bool> {
+        let file = self.on_disk(path);
+        let found = file.symlink_metadata().ok().filter(|it| it.is_file() && files::is_stageable(self.path(), path));
+        let (Some(found), Some(blob)) = (found, record.split_str(" ").nth(2)) else { return Ok(false) };
+        let Some(stored) = objects.blob_of_length(objects::id(&blob.to_str_lossy())?, found.len()) else {
             return Ok(false);
-        }
-        // Renaming a folder changes no time of the files in it.
-        let objects = self.repo.objects()?;
-        let committed = objects.file(&objects.tree_of(&memory.base)?, path)?;
-        let has_length = |bytes: &Vec<u8>| file.metadata().is_ok_and(|found| found.len() == bytes.len() as u64);
-        Ok(committed.filter(has_length).is_some_and(|bytes| std::fs::read(&file).is_ok_and(|found| found == bytes)))
+        };
+        // Any other file was only touched, and staging it refreshes the index.
+        let made = self.memory.notes.checkout.as_ref().map(|checkout| checkout.finished);
+        let is_suspect = files::changed_at(&found) < made || stored.contains(&b'\r');
+        Ok(is_suspect && std::fs::read(&file).is_ok_and(|bytes| bytes == stored))
     }
 
     /// Tracked names that now differ in letter case. A file system that ignores case still finds the old ones.

@@ -49,18 +49,14 @@ impl Worktree {
     }
 
     /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.
-    pub fn missing_hooks(&self) -> Result<Option<PathBuf>> {
-        let is_missing =
-            |folder: &PathBuf| !self.site.path.join(folder).is_dir() && self.repo.root().join(folder).is_dir();
-        let folder = self.repo.config()?.path("core.hookspath").filter(is_missing);
-        // Deleting tracked hooks is a change like any other, and is reviewed.
-        let path = folder.as_ref().and_then(|folder| RepoPath::new(folder.as_os_str().as_encoded_bytes()).ok());
-        let is_in_change = path.is_some_and(|folder| self.memory.changed.iter().any(|path| path.is_within(&folder)));
-        Ok(folder.filter(|_| !is_in_change))
-    }
-
     pub fn check_hooks_present(&self) -> Result<()> {
-        let Some(folder) = self.missing_hooks()? else { return Ok(()) };
+        let Some(folder) = self.repo.config()?.path("core.hookspath") else { return Ok(()) };
+        // Deleting tracked hooks is a change like any other, and is reviewed.
+        let is_in_change = RepoPath::new(folder.as_os_str().as_encoded_bytes())
+            .is_ok_and(|folder| self.memory.changed.iter().any(|path| path.is_within(&folder)));
+        if self.site.path.join(&folder).is_dir() || !self.repo.root().join(&folder).is_dir() || is_in_change {
+            return Ok(());
+        }
         Err(Error::Refused(format!(
             "core.hooksPath names {folder}, which your checkout has and the task's worktree lacks, so git would skip \
              your hooks. Add the command that installs them (such as `npm ci` or `npx husky`) to `setup.commands` in \

@@ -83,7 +83,9 @@ impl Worktree {
                 set.exclude(path, format!("{guest} changed it, which was undone"));
             }
         }
-        for (path, reason) in self.dropped_out(&tree, &paths)? {
+        let dropped = self.dropped_out(&tree, &paths)?;
+        self.memory.notes.dropped = dropped.iter().map(|(path, _)| path.clone()).collect();
+        for (path, reason) in dropped {
             if !set.nested.iter().any(|nested| path.is_within(nested)) {
                 set.exclude(path, reason.into());
             }
@@ -134,10 +136,11 @@ impl Worktree {
         Ok(Snapshot { tree: self.write_tree(&index, &set)?, index, set, scan })
     }
 
-    /// The files of the last submission that `tree` lacks, though the executor may not have meant it to.
+    /// The files of earlier submissions that `tree` lacks, each with the reason, but for plain deletions.
     fn dropped_out(&self, tree: &TreeId, paths: &[RepoPath]) -> Result<Vec<(RepoPath, &'static str)>> {
         let (objects, mut dropped) = (self.repo.objects()?, Vec::new());
-        for path in self.memory.changed.iter().filter(|path| paths.binary_search(path).is_err()) {
+        let earlier = self.memory.changed.union(&self.memory.notes.dropped);
+        for path in earlier.filter(|path| paths.binary_search(path).is_err()) {
             let reason = match files::is_stageable(&self.site.path, path) {
                 true => "it was submitted before, and git ignores it now",
                 false if self.memory.notes.placed.contains_key(path) => {

@@ -189,10 +189,14 @@ fn a_failure_to_stage_leaves_evidence_and_the_worktree() {
 }
 
 #[test]
-fn line_ends_that_git_would_convert_are_no_change_until_the_executor_touches_the_file() {
+fn line_ends_that_git_would_convert_are_no_change_until_the_executor_edits_the_file() {
     let world = world();
-    world.commit(&[("left.txt", "a\r\n"), ("edited.txt", "a\r\n")]);
+    world.commit(&[("left.txt", "a\r\n"), ("edited.txt", "a\r\n"), ("restored.txt", "a\r\n")]);
     world.sh("echo '*.txt text' > .gitattributes; git add .gitattributes; git commit -qm Rules");
-    accepted(&world, &world.task("t").executor([r"printf 'b\r\n' >> edited.txt"]), &["edited.txt"]);
+    accepted(
+        &world,
+        &world.task("t").executor([r"printf 'b\r\n' >> edited.txt; rm restored.txt; git checkout restored.txt"]),
+        &["edited.txt"],
+    );
     assert_eq!(committed(&world, "edited.txt"), "a\nb");
 }

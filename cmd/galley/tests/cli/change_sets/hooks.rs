@@ -99,8 +99,20 @@ fn husky_hooks_that_are_cleaned_away_are_installed_again() {
     set_up_with(&world, INSTALL_HUSKY);
     let task = with_check(world.task("t").executor(["git clean -qfdx; echo a > a"]), "git clean -qfdx");
     accepted(&world, &task, &["a"]);
-    assert_eq!(world.wait_for("husky"), "ran\nran", "before the review, and at the commit");
+    assert_eq!(world.wait_for("husky"), "ran");
     assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (1, 1));
+}
+
+#[test]
+fn a_person_can_mend_a_set_up_that_fails_the_second_time() {
+    let world = world_with_husky();
+    set_up_with(&world, &format!("test ! -e broken || exit 1; {INSTALL_HUSKY}"));
+    let task = world.task("t").executor(["git clean -qfdx; touch broken; echo a > a"]);
+    world.run_task(&task);
+    world.assert_stopped(&task, "failed", "setup_failed");
+    std::fs::rename(worktree(&world).join("broken"), worktree(&world).join("mended")).unwrap();
+    requeue(&world, "t", &[]);
+    world.assert_accepted(&task, &["a", "mended"]);
 }
 
 #[test]

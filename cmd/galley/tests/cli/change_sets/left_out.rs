@@ -152,6 +152,7 @@ fn a_submitted_file_that_becomes_ignored_is_named_or_kept_by_choice() {
     let choose = format!("{ignore}; git rm -rq --cached out; git add -f out/keep");
     for (second, paths) in [(ignore, &[".gitignore"][..]), (&choose, &[".gitignore", "out/keep"])] {
         let world = world();
+        world.hook("pre-commit", "true");
         let task = world.task("t").executor(["mkdir out; echo 1 | tee out/keep out/junk", second]).budget(2);
         let task = task.supervisor([revise([]), accept()]);
         accepted(&world, &task, paths);

@@ -106,12 +106,27 @@ fn what_a_passing_check_built_is_there_for_the_next() {
 
 #[test]
 fn the_base_is_not_blamed_for_what_was_built_from_the_change() {
-    let world = world_with_check("mkdir -p dist; cp *.src dist; ! grep -r BROKEN dist");
+    let world = world();
+    let checks = [("build", "cp *.src dist"), ("test", "test -e dist/old.src && ! grep -r BROKEN dist")];
+    let checks = checks.map(|(id, command)| json!({"id": id, "preferred_commands": [command]}));
+    world.profile("quality", &json!({"required_checks": checks}));
+    world.profile("environment", &json!({"setup": {"commands": [{"run": "mkdir dist"}]}}));
     world.commit(&[(".gitignore", "dist/\n"), ("old.src", "whole\n")]);
     let task = world.task("t").executor(["echo BROKEN 1 > a.src", "echo BROKEN 2 > a.src", "echo whole > a.src"]);
     let task = task.budget(3);
     world.run_task(&task);
     world.assert_accepted(&task, &["a.src"]);
+    assert_eq!(world.sh("ls ../root/worktrees; git worktree list | wc -l").trim(), "1");
+}
+
+#[test]
+fn a_failed_checks_files_are_set_aside_and_the_folder_that_set_up_made_stays() {
+    let world = world_with_check(r#"echo log > reports/log && test -e "$OUT/again" || { touch "$OUT/again"; false; }"#);
+    world.profile("environment", &json!({"setup": {"commands": [{"run": "mkdir reports"}]}}));
+    let task = world.task("t");
+    world.run_task(&task);
+    world.assert_accepted(&task, &["t.txt"]);
+    assert_eq!(world.sh("cat ../root/runs/t/rescued/failed-checks/reports/log"), "log");
 }
 
 #[test]
