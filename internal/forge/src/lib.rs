@@ -62,8 +62,8 @@ pub use error::Error;
 pub use forge::{Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User};
 pub use publish::{Proposal, publish};
 pub use remote::{Remote, Vendor};
-pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, recall};
-pub use sanitize::sanitize;
+pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, post_unreviewed, recall};
+pub use sanitize::{defuse_commit_message, sanitize};
 
 /// It is not `Debug`, since the environment holds tokens.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ mod threads;
 
 use std::collections::BTreeSet;
 
-use galley_contract::{Change, FileDiff, FindingId, RepoPath};
+use galley_contract::{Change, CommitId, FileDiff, FindingId, RepoPath};
 use galley_review::Finding;
 
 pub use disputes::{Dispute, file_disputes};
@@ -63,6 +63,16 @@ pub fn post_review(forge: &dyn Forge, number: u64, reviewed: &Reviewed, diff: &[
     }
     write_summary(forge, number, &threads, &summary::render(reviewed, &record, &unplaced, forge.limits()))?;
     Ok(Posted { in_summary: unplaced.into_iter().collect(), ..posted })
+}
+
+/// Keeps an earlier summary from passing for a verdict on `head`, which no reviewer has seen. False if there is none.
+pub fn post_unreviewed(forge: &dyn Forge, number: u64, head: &CommitId, why: &str) -> Result<bool> {
+    let threads = forge.threads(number)?;
+    if summary_thread(&threads).is_none() {
+        return Ok(false);
+    }
+    let text = summary::unreviewed(record::stored(&threads)?.unwrap_or_default(), head, why);
+    write_summary(forge, number, &threads, &text).map(|()| true)
 }
 
 fn summary_thread(threads: &[Thread]) -> Option<(&Thread, &str)> {

@@ -5,6 +5,8 @@ use galley_review::redact;
 
 /// A zero-width space: the text reads the same, and no longer means anything to the forge.
 const BREAK: char = '\u{200b}';
+/// A link to an issue closes it only after one of these words; other links are left working.
+const CLOSING: [&str; 3] = ["clos", "fix", "resolv"];
 const CUT: &str = "… (cut)";
 
 /// Markdown of at most `limit` UTF-16 units that holds no secret, and cannot mention anyone, refer to or close an
@@ -24,6 +26,20 @@ pub fn sanitize(text: &str, limit: usize) -> String {
             excess => room = room.saturating_sub(excess),
         }
     }
+}
+
+/// Breaks only what a forge acts on in a commit: a mention, and a reference after a word that closes it.
+pub fn defuse_commit_message(message: &str) -> String {
+    let (mut closes, mut safe) = (false, String::new());
+    for word in printable(message).split_inclusive(|c: char| c.is_whitespace()) {
+        let bare = word.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '@').to_ascii_lowercase();
+        let is_closing = CLOSING.iter().any(|stem| bare.starts_with(stem));
+        let is_reference = word.contains(|c: char| c.is_ascii_digit()) && !word.contains('<');
+        let is_live = closes && is_reference || bare.starts_with('@') || is_closing && bare.contains(":#");
+        safe += &if is_live { defuse_as(word, true) } else { word.to_owned() };
+        closes = is_closing || closes && bare.is_empty();
+    }
+    safe
 }
 
 /// [`sanitize`] for a title, a list item or a table's cell.
@@ -60,8 +76,11 @@ pub(crate) fn cut(text: &str, limit: usize) -> String {
 
 fn defuse(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
-    // A link to an issue closes it only after one of these words; other links are left working.
-    let may_close = ["clos", "fix", "resolv"].iter().any(|word| lower.contains(word));
+    defuse_as(text, CLOSING.iter().any(|word| lower.contains(word)))
+}
+
+fn defuse_as(text: &str, may_close: bool) -> String {
+    let lower = text.to_ascii_lowercase();
     let mut out = String::with_capacity(text.len());
     let mut line_start = true;
     for (index, character) in text.char_indices() {
@@ -77,6 +96,8 @@ fn defuse(text: &str) -> String {
             '<' => after.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '!' | '/' | '?')),
             // An entity would become one of the characters above.
             '&' => after.starts_with('#') || word().starts_with(';'),
+            // One click would commit such a block, zero-width spaces and all.
+            '`' | '~' => after.trim_start_matches(' ').starts_with("suggestion"),
             '/' if line_start => after.starts_with(|c: char| c.is_ascii_alphabetic()),
             '/' => may_close && number && (before.ends_with("/issues/") || before.ends_with("/pull/")),
             _ => false,
@@ -89,19 +110,27 @@ fn defuse(text: &str) -> String {
     out
 }
 
-/// The fence of a code block that `text` leaves open.
-fn open_fence(text: &str) -> Option<&str> {
-    let mut open: Option<&str> = None;
-    for line in text.lines().map(str::trim) {
+/// The line that would close a code block that `text` leaves open. In a list item, that is indented as the item is.
+fn open_fence(text: &str) -> Option<String> {
+    let mut open: Option<(usize, &str)> = None;
+    for whole in text.lines().map(str::trim_end) {
+        let line = whole.trim_start();
+        let line = if open.is_none() { after_list_mark(line) } else { line };
         let Some(mark) = line.chars().next().filter(|mark| matches!(mark, '`' | '~')) else { continue };
         let (fence, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
         open = match open {
-            None if fence.len() >= 3 && (mark == '~' || !rest.contains('`')) => Some(fence),
-            Some(opening) if fence.starts_with(opening) && rest.is_empty() => None,
+            None if fence.len() >= 3 && (mark == '~' || !rest.contains('`')) => Some((whole.len() - line.len(), fence)),
+            Some((_, opening)) if fence.starts_with(opening) && rest.is_empty() => None,
             unchanged => unchanged,
         };
     }
-    open
+    open.map(|(indent, fence)| format!("{:indent$}{fence}", ""))
+}
+
+fn after_list_mark(line: &str) -> &str {
+    let is_number = |mark: &str| mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u32>().is_ok());
+    let item = line.split_once(' ').filter(|(mark, _)| matches!(*mark, "-" | "*" | "+") || is_number(mark));
+    item.map_or(line, |(_, rest)| rest.trim_start())
 }
 
 #[cfg(test)]
@@ -120,12 +149,22 @@ mod tests {
         assert_eq!(shown(" /galley go\n/close"), "/·galley go\n/·close");
         assert_eq!(shown("<\x1b[0m!-- galley:summary --> ![](x)"), "<·!-- galley:summary --> !·[](x)");
         assert_eq!(shown("```rust\nlet a"), "```rust\nlet a\n```");
+        assert_eq!(shown("1. ```sh\n   make"), "1. ```sh\n   make\n   ```");
+        assert_eq!(shown("```suggestion\na\n```"), "```·suggestion\na\n```");
         assert!(!shown(&format!("ghp_{}", "a1B2".repeat(9))).contains("a1B2a1B2"));
     }
 
     #[test]
+    fn a_commit_message_loses_only_its_mentions_and_closings() {
+        let message = "fix: Vec<u8> as in #3\n\nFixes  #12, closes: o/r#4 (@team)\nCo-authored-by: A <a@x.test>";
+        let safe = "fix: Vec<u8> as in #3\n\nFixes  #·12, closes: o/r#·4 (@·team)\nCo-authored-by: A <a@x.test>";
+        assert_eq!(defuse_commit_message(message).replace(BREAK, "·"), safe);
+    }
+
+    #[test]
     fn ordinary_text_is_left_alone() {
-        let text = "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// code\n```";
+        let text =
+            "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// code\n```\n\n1. ```\n   b\n   ```";
         assert_eq!(sanitize(text, 200), text);
     }
 

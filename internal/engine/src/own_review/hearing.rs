@@ -43,7 +43,7 @@ impl<'a, 'c> Hearing<'a, 'c> {
     pub fn hold(case: &'a mut Case<'c>, settings: &'a Settings) -> Result<ReviewView> {
         let mut hearing = Self::open(case, settings)?;
         let reasons = hearing.judge()?;
-        let posted = hearing.post(reasons.is_empty())?;
+        let posted = hearing.post(&reasons)?;
         Ok(hearing.view(reasons, posted))
     }
 
@@ -247,11 +247,14 @@ impl<'a, 'c> Hearing<'a, 'c> {
         gate.decide(cleared)
     }
 
-    fn post(&self, passed: bool) -> Result<Option<PostedView>> {
+    fn post(&self, reasons: &[String]) -> Result<Option<PostedView>> {
         let Case { order, target, record, .. } = &*self.case;
         let Some(pull) = target.pull.as_ref().filter(|_| order.post) else { return Ok(None) };
         if !self.was_reviewed() {
-            self.say(ActivityKind::Warning, "Nothing was posted, since no reviewer has seen this tree");
+            let why = reasons.first().and_then(|reason| reason.lines().next()).unwrap_or("It changes nothing.");
+            let done =
+                if pull.post_unreviewed(&target.head, why)? { "The summary says so" } else { "Nothing was posted" };
+            self.say(ActivityKind::Warning, &format!("No reviewer has seen this tree. {done}"));
             return Ok(None);
         }
         self.say(ActivityKind::Step, &format!("Posting on {}", target.name));
@@ -259,7 +262,7 @@ impl<'a, 'c> Hearing<'a, 'c> {
             head: target.head.clone(),
             base: target.base.clone(),
             tree: self.subject.tree.clone(),
-            passed,
+            passed: reasons.is_empty(),
             ledger: record.ledger.clone(),
             pick: record.pick.clone(),
         };

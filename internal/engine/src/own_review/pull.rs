@@ -86,6 +86,12 @@ impl Pull {
         })?;
         Ok(PostedView { url: url.clone(), new_threads: posted.new_threads, replies: posted.replies })
     }
+
+    /// False if there is no summary to correct.
+    pub fn post_unreviewed(&self, head: &CommitId, why: &str) -> Result<bool, Halt> {
+        galley_forge::post_unreviewed(&*self.forge, self.request.number, head, why)
+            .map_err(|why| Halt::Error(format!("the summary was not updated: {why}. Run the same command again")))
+    }
 }
 
 fn unreadable(number: u64, why: galley_forge::Error) -> Halt {

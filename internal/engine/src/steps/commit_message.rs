@@ -1,6 +1,7 @@
 //! The message of a task's commit.
 
 use galley_contract::{TaskId, one_line, printable};
+use galley_forge::defuse_commit_message;
 
 use crate::history::{Attempt, Cause, Order, State};
 
@@ -20,7 +21,10 @@ pub(super) fn commit_message(id: &TaskId, order: &Order, state: &State) -> Strin
         (Some(_), _) if !state.ci_logs.is_empty() => executors.or_else(|| Some(from_prose("Fix the failing checks"))),
         (Some(_), request) => executors.or(request.map(|request| from_prose(request))).or(own),
     };
-    with_trailer(&message.unwrap_or_else(|| from_prose(&order.task.goal)), id)
+    let is_published = state.settings.as_ref().is_some_and(|settings| settings.pr.enabled);
+    let is_as_ordered = message.is_some() && message == order.task.commit_message;
+    let message = message.unwrap_or_else(|| from_prose(&order.task.goal));
+    with_trailer(&if is_published && !is_as_ordered { defuse_commit_message(&message) } else { message }, id)
 }
 
 /// A hook said no although `pre-commit` had passed the same files.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use galley_contract::{FindingId, FindingState, count};
+use galley_contract::{CommitId, FindingId, FindingState, count};
 use galley_review::Finding;
 
 use super::Reviewed;
@@ -35,6 +35,11 @@ pub(super) fn render(reviewed: &Reviewed, record: &str, unplaced: &BTreeSet<Find
         ])
     });
     format!("{record}\n\n{text}")
+}
+
+pub(super) fn unreviewed(record: &str, head: &CommitId, why: &str) -> String {
+    let heading = format!("## Galley's review: {} was not reviewed", head.short());
+    format!("{record}\n\n{heading}\n\n{}\n\nEarlier findings stand as they were.", inline(why, 1000))
 }
 
 fn standing(reviewed: &Reviewed) -> String {

@@ -41,7 +41,8 @@ pub(super) fn opening(finding: &Finding, on_its_line: bool) -> String {
 pub(super) fn announce(forge: &dyn Forge, number: u64, finding: &Finding, thread: &Thread) -> Result<bool> {
     let Some(news) = news(finding, thread) else { return Ok(false) };
     let key = format!("{} {} {}", news.word, key(finding), news.round);
-    if thread.comments.iter().any(|comment| comment.marker() == Some(&key)) {
+    // Only the last: rounds are counted anew after `review fresh`.
+    if thread.comments.iter().rev().find_map(Comment::marker) == Some(&key) {
         return Ok(false);
     }
     // The reply comes last and marks the job as done, so a person who then changes the status is not overruled.

@@ -181,3 +181,29 @@ fn gc_asks_the_forge_whether_a_pull_request_has_closed() {
         story.forge.close(1);
     }
 }
+
+#[test]
+fn a_summary_that_passed_does_not_stand_for_a_push_that_a_gate_stopped() {
+    let story = Story::start(Vendor::Azure, [accept()]).unwrap();
+    let summary = || story.forge.pull(1).comments().map(|comment| comment.body.clone()).collect::<String>();
+    story.job(0);
+    story.push(|text| format!("{text}{}_{}\n", "ghp", "Zq7Lm2Xv9Bn4Kd8Rt5Yw3Hs6Fp1Jc0GaUe4T"));
+    story.job(1);
+    assert!(summary().contains("was not reviewed") && !summary().contains("passed"), "{}", summary());
+    story.push(|text| text + "more\n");
+    assert_eq!(story.job(0)["round"], 2);
+    assert!(summary().contains("review: passed"));
+}
+
+#[test]
+fn a_thread_is_resolved_again_after_a_fresh_review() {
+    let steps = [revise([bug()]), accept().verify("fixed"), revise([bug()]), accept().verify("fixed")];
+    let story = Story::start(Vendor::Azure, steps).unwrap();
+    for (start, last_line) in [(POST, "one\n"), (&["fresh", "--pr", "1", "--post"], "two\n")] {
+        review(&story.world, start, 1);
+        assert_eq!(story.statuses(), ["active"]);
+        story.push(|text| text + last_line);
+        review(&story.world, POST, 0);
+        assert_eq!(story.statuses(), ["fixed"]);
+    }
+}
