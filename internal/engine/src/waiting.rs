@@ -20,7 +20,7 @@ impl Engine {
         if task.status != Status::Queued {
             return None;
         }
-        let unmet: Vec<Obstacle> = task.depends_on.iter().filter_map(|id| self.unmet_dependency(id)).collect();
+        let unmet: Vec<Obstacle> = awaited(task).filter_map(|id| self.unmet_dependency(id)).collect();
         if !unmet.is_empty() {
             let reasons: Vec<&str> = unmet.iter().map(|obstacle| obstacle.reason.as_str()).collect();
             let reason = format!("it depends on {}", reasons.join(", and on "));
@@ -101,7 +101,7 @@ impl Engine {
         };
         if !self.is_filed(task) {
             Some(format!("galley task {} {}", if is_orphan { "cancel" } else { "archive" }, task.id))
-        } else if let Some(command) = task.depends_on.iter().find_map(for_dependency) {
+        } else if let Some(command) = awaited(task).find_map(for_dependency) {
             Some(command)
         } else if self.root.is_paused() {
             Some("galley daemon resume".to_owned())
@@ -119,4 +119,9 @@ impl Engine {
     fn has_no_daemon(&self) -> bool {
         self.root.daemons().is_ok_and(|daemons| daemons.is_empty())
     }
+}
+
+/// A task with a commit has had what it needed, whatever has become of its dependencies since.
+fn awaited(task: &Summary) -> impl Iterator<Item = &TaskId> {
+    task.depends_on.iter().filter(|_| task.commit.is_none())
 }

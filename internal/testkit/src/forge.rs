@@ -163,6 +163,10 @@ impl StandIn {
         self.state().pull_mut(number).state = PullState::Closed;
     }
 
+    pub fn reopen(&self, number: u64) {
+        self.state().pull_mut(number).state = PullState::Open;
+    }
+
     pub fn set_conflict(&self, number: u64, conflict: bool) {
         self.state().pull_mut(number).conflict = conflict;
     }

@@ -55,6 +55,11 @@ impl Engine {
         }
         let order = Box::new(self.order_for(task, sound, false)?);
         let request = how.revision_request.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        if how.update && request.is_none() && task.summary().is_merged() {
+            return Err(Error::Refused(format!(
+                "{id}'s pull request was merged, so there is nothing to update. Ask for more with --revision-request"
+            )));
+        }
         task.dir.forget_cancel()?;
         // Whoever requeues a task has had the chance to mend the login that it waits for.
         if let Some(crate::history::Hold::Provider(provider)) = &task.state.hold
@@ -62,8 +67,8 @@ impl Engine {
         {
             self.root.resume_provider(provider)?;
         }
-        // It may have been archived, and no longer followed.
-        if task.state.forged.open_pull().is_some() {
+        // It may have been closed, and no longer followed.
+        if task.state.forged.pull.is_some() {
             self.follow(&id)?;
         }
         task.record(Event::Requeued { order, reason: how.reason, request, update: how.update })?;

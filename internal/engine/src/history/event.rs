@@ -169,6 +169,9 @@ pub(crate) struct Position {
     /// For a merge commit that no executor has described.
     #[serde(default)]
     pub subject: Option<String>,
+    /// The tip of the remote's branch, if this move took it in.
+    #[serde(default)]
+    pub taken_in: Option<CommitId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -86,6 +86,8 @@ pub(crate) struct Forged {
     pub target: Option<Target>,
     pub pull: Option<Pull>,
     pub asked: Asked,
+    /// The last tip of the remote's branch that the work holds.
+    pub remote_tip: Option<CommitId>,
     /// The last tree that people pushed, and every path that they have changed.
     pub peoples_tree: Option<TreeId>,
     pub peoples_paths: BTreeSet<RepoPath>,
@@ -122,6 +124,7 @@ impl Forged {
             }
             (PullEvent::Published { number, url, commit }, pull) => {
                 let mut same = pull.take().filter(|pull| pull.number == number).unwrap_or_default();
+                self.remote_tip = Some(commit.clone());
                 same.published.push(commit);
                 *pull = Some(Pull { number, url, ending: None, health: Health::default(), ..same });
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use galley_contract::{ExecutorAnswer, Status};
 use jiff::Timestamp;
 
-use super::{Attempt, Order, Position, State};
+use super::{Attempt, Ending, Order, Position, Pull, State};
 
 impl State {
     pub(super) fn enqueue(&mut self, order: Order, at: Timestamp) {
@@ -22,7 +22,12 @@ impl State {
     pub(super) fn requeue(&mut self, order: Order, request: Option<String>, update: bool, at: Timestamp) {
         let asked = std::mem::take(&mut self.forged.asked);
         let update = update || asked.update;
-        let (brief, was_done) = (self.brief(), self.is_accepted() && self.failure.is_none());
+        let (brief, mut was_done) = (self.brief(), self.is_accepted() && self.failure.is_none());
+        // It may have been reopened. If not, the next look closes the task again.
+        let is_closed = |pull: &&mut Pull| pull.ending == Some(Ending::Closed) && was_done && request.is_none();
+        if let Some(pull) = self.forged.pull.as_mut().filter(is_closed) {
+            (pull.ending, self.delivered, was_done) = (None, pull.published.last() == self.commit.as_ref(), false);
+        }
         self.requests.extend(asked.requests.into_iter().chain(request));
         self.enqueue(order, at);
         let asks_more = was_done && !update || brief != self.brief() || !asked.ci_logs.is_empty();
@@ -64,7 +69,8 @@ impl State {
         self.prepared &= !is_clean;
         (self.files_lag, self.submission_is_stale, self.approval) = (true, true, None);
         let (was_accepted, subject) = (self.is_accepted(), position.subject.clone());
-        let needs_commit = !position.merged.is_empty();
+        let needs_commit = !position.merged.is_empty() || was_accepted && position.holds_work;
+        self.forged.remote_tip = position.taken_in.clone().or(self.forged.remote_tip.take());
         self.position = Some(position);
 
         let Some(attempt) = self.attempts.last_mut().filter(|it| it.executed.is_some() && !it.superseded) else {

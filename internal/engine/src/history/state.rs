@@ -248,8 +248,8 @@ impl State {
     fn apply_to_pull(&mut self, event: PullEvent) {
         match &event {
             PullEvent::Published { .. } => (self.delivered, self.published_attempts) = (true, self.attempts.len()),
-            // A running task has its worktree to release first.
-            PullEvent::Ended(_) if self.status() == Status::Running => self.delivered = true,
+            // A running task has its worktree to release first, and an archived one stays put away.
+            PullEvent::Ended(_) if matches!(self.status(), Status::Running | Status::Archived) => self.delivered = true,
             PullEvent::Ended(ending) => {
                 (self.status, self.failure, self.delivered) = (Some(ending.status()), None, true)
             }

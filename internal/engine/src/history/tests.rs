@@ -62,6 +62,7 @@ fn heard(id: &str, request: Request) -> Event {
 
 fn moved(merged: &[CommitId], conflicts: &[&str]) -> [Event; 3] {
     let position = Position {
+        taken_in: None,
         base: commit(1),
         head: commit(2),
         tree: tree(3),

@@ -75,7 +75,10 @@ impl Visit<'_> {
     /// Records what is new on the forge. Gives the task if that has ended it.
     fn look(&mut self) -> Result<Option<Summary>> {
         let state = self.state()?;
-        let (Some(known), Some(settings), true) = (state.forged.open_pull(), &state.settings, is_at_rest(&state))
+        // Others may be stacked on an archived task, and wait for its merge.
+        let is_archived = state.status() == Status::Archived;
+        let (Some(known), Some(settings), true) =
+            (state.forged.open_pull(), &state.settings, is_at_rest(&state) || is_archived)
         else {
             return Ok(None);
         };
@@ -83,6 +86,9 @@ impl Visit<'_> {
         let now = forge.pull_request(known.number)?;
         if let Some(ending) = super::ending(&now.state) {
             return self.claim()?.map(|task| self.end(task, ending)).transpose();
+        }
+        if is_archived {
+            return Ok(None);
         }
         let commands = match settings.pr.comments {
             true => news::commands(&*forge, &mut self.watch.inbox, known, &now),
@@ -96,7 +102,9 @@ impl Visit<'_> {
 
     /// The worktree goes first: once the end is on record, no poll comes back to the task.
     fn end(&self, mut task: Claimed, ending: Ending) -> Result<Summary> {
-        self.engine.attend(&mut task, |run| Ok(run.release_finished(false)?))?;
+        if task.state.status() != Status::Archived {
+            self.engine.attend(&mut task, |run| Ok(run.release_finished(false)?))?;
+        }
         task.record(Event::Pull(PullEvent::Ended(ending)))?;
         task.file()?;
         self.engine.say(self.id, ActivityKind::Outcome, &format!("The pull request was {}", ending.status()));
@@ -106,12 +114,13 @@ impl Visit<'_> {
     /// Does what the journal asks for: a new round, the rest of a move that a crash cut short, or an end to following.
     fn settle(&mut self) -> Result<()> {
         let state = self.state()?;
-        let is_open = state.forged.open_pull().is_some() && state.status() != Status::Archived;
+        let is_open = state.forged.open_pull().is_some();
         let restack = state.status() == Status::PrOpened && self.engine.stack_has_merged(&state);
         let is_wanted = is_open && is_at_rest(&state) && (restack || state.forged.asked != Asked::default());
         let is_over = !is_open && !matches!(state.status(), Status::Queued | Status::Running);
         let place = Place { folder: state.status().folder(), name: state.file.clone() };
-        let is_misfiled = state.status() != Status::Running && !self.engine.root.file(&place).exists();
+        let is_misfiled =
+            !matches!(state.status(), Status::Running | Status::Archived) && !self.engine.root.file(&place).exists();
         if !(is_wanted || is_over || is_misfiled) {
             return Ok(());
         }

@@ -78,9 +78,16 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// False if people have pushed commits that have to be merged in first.
+    /// False if people have pushed something that has to be taken in first.
     fn push(&mut self, repo: &Repo, commit: &CommitId, branch: &str) -> Result<bool> {
         self.say(ActivityKind::Step, &format!("Pushing {} to {branch}", commit.short()));
+        // After a rewind this push would be a fast-forward, and publish again what was taken back.
+        if self.task.state.forged.open_pull().is_some()
+            && let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))?
+            && self.rewritten_tip(repo, &tip)?.is_some()
+        {
+            return Ok(false);
+        }
         let (checkout, log) = (self.site()?.path, self.attempt_dir()?.join("push.log"));
         if repo.push(&checkout, commit, branch, self.time_limit()?, &log)? == Pushed::Done {
             return Ok(true);

@@ -25,7 +25,7 @@ impl Run<'_> {
             self.merge_base(&repo, &mut position)?;
         }
         // Accepted work that the branch already holds stays as it was judged.
-        let is_settled = self.task.state.is_accepted() && position.merged.is_empty();
+        let is_settled = self.task.state.is_accepted() && position.merged.is_empty() && !position.holds_work;
         if position != before && !is_settled {
             if !position.conflicts.is_empty() && !self.task.state.prepared {
                 // While the files have no markers in them. This step then comes again.
@@ -46,7 +46,8 @@ impl Run<'_> {
         let forged = &self.task.state.forged;
         // With nothing of Galley's left to push, the remote's branch is the truth, even if someone has rewritten it.
         let all_pushed = forged.last_published() == Some(&position.head);
-        if tip == position.head || !all_pushed && holds(repo, position, &tip)? {
+        let rewritten = self.rewritten_tip(repo, &tip)?.filter(|_| !all_pushed);
+        if tip == position.head || !all_pushed && rewritten.is_none() && holds(repo, position, &tip)? {
             return Ok(());
         }
         let fork = repo.fork_point(&position.head, &tip)?.ok_or_else(|| {
@@ -59,8 +60,19 @@ impl Run<'_> {
             &format!("Keeping the commits that were pushed to {branch}, up to {}", tip.short()),
         );
         repo.pin(&self.task.id, &format!("commits/{tip}"), &tip)?;
+        position.taken_in = Some(tip.clone());
 
-        if all_pushed || fork == position.head {
+        if let Some(old_tip) = rewritten {
+            // A merge would bring back what they took out, so only the work since then goes on top.
+            let head = std::mem::replace(&mut position.head, tip.clone());
+            repo.pin(&self.task.id, &format!("commits/{head}"), &head)?;
+            replay(repo, position, &old_tip, &tip)?;
+            (position.merged, position.subject, position.holds_work) = (Vec::new(), None, true);
+            let base = position.base.clone();
+            if !repo.is_ancestor(&base, &old_tip)? && !repo.is_ancestor(&base, &tip)? {
+                add_parent(repo, position, &base, format!("Merge the base into {branch}"))?;
+            }
+        } else if all_pushed || fork == position.head {
             let head = std::mem::replace(&mut position.head, tip.clone());
             replay(repo, position, &head, &tip)?;
             retain_parents(repo, position, &tip)?;
@@ -81,6 +93,13 @@ impl Run<'_> {
         theirs.extend(since(&fork)?);
         let paths = since(&position.base)?.into_iter().filter(|path| theirs.contains(path)).collect();
         self.record(Event::Pull(PullEvent::PeoplePushed { tree, paths }))
+    }
+
+    /// The tip that the work was built on, if the remote's branch, now at `tip`, has lost it.
+    pub(super) fn rewritten_tip(&self, repo: &Repo, tip: &CommitId) -> Result<Option<CommitId>> {
+        let known = self.task.state.forged.open_pull().and(self.task.state.forged.remote_tip.clone());
+        let Some(known) = known else { return Ok(None) };
+        Ok((!repo.is_ancestor(&known, tip)?).then_some(known))
     }
 
     fn merge_base(&mut self, repo: &Repo, position: &mut Position) -> Result {
@@ -109,6 +128,13 @@ impl Run<'_> {
         let fork = if was_stacked { Some(position.base.clone()) } else { repo.fork_point(&position.base, &base)? };
         let fork = fork.ok_or_else(|| Halt::Error(format!("{names} shares no history with this task's base")))?;
         replay(repo, position, &fork, &base)?;
+        // The base's changes to a file that people pushed are no more the task's own than theirs are.
+        if let Some(pushed) = &self.task.state.forged.peoples_tree {
+            let tree = repo.replay(pushed, &fork, &base)?.tree;
+            repo.pin_tree(&self.task.id, &tree, &base)?;
+            let paths = self.task.state.forged.peoples_paths.iter().cloned().collect();
+            self.record(Event::Pull(PullEvent::PeoplePushed { tree, paths }))?;
+        }
         if position.head == position.base && fork == position.base && position.merged.is_empty() {
             // There is no commit to keep, so the work simply starts from further on.
             position.head = base.clone();
@@ -126,6 +152,7 @@ impl Run<'_> {
             holds_work: state.seed.as_ref() != Some(&start.tree),
             merged: state.merged().to_vec(),
             subject: state.position.as_ref().and_then(|position| position.subject.clone()),
+            taken_in: None,
             base: start.base,
             head: start.head,
             tree: start.tree,

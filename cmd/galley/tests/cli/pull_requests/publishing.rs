@@ -99,3 +99,29 @@ fn profiles_that_have_not_been_pushed_still_hold_on_the_fetched_base() {
     team.assert_stopped(&task, "failed", "forbidden_path");
     assert_eq!(team.show("t")["base"], team.remote(&["rev-parse", "main"]));
 }
+
+#[test]
+fn a_requeue_follows_a_reopened_pull_request_and_leaves_a_merged_one_alone() {
+    let team = Team::new();
+    let task = team.task("t");
+    team.open(&task);
+    team.forge.close(1);
+    team.drain_to("t", "closed");
+    team.forge.reopen(1);
+    team.galley(&["task", "requeue", "t"]).exits(0);
+    team.drain_to("t", "pr_opened");
+    team.forge.merge(1);
+    team.drain_to("t", "merged");
+    assert!(team.galley(&["task", "requeue", "t", "--update"]).exits(1).stderr.contains("nothing to update"));
+    assert_eq!((task.executor.calls().len(), team.forge.pulls().len()), (1, 1));
+}
+
+#[test]
+fn only_the_tasks_own_commit_message_may_close_an_issue() {
+    let team = Team::new();
+    let executor = galley_testkit::answer(json!({"status": "completed", "commit_message": "Fixes #2"}));
+    team.open(&team.task("t").set("commit_message", "Fixes #1").executor([executor.sh("echo more >> a")]));
+    team.forge.comment(1, ME, "/galley more");
+    team.drain_to("t", "pr_opened");
+    assert_eq!(team.remote(&["log", "-2", "--format=%s", BRANCH]), "Fixes #\u{200b}2\nFixes #1");
+}

@@ -187,3 +187,61 @@ fn a_submission_from_before_a_merge_cannot_be_approved() {
     let refused = world.galley(&["task", "approve", "t"]).exits(1);
     assert!(refused.stderr.contains("merged in since"), "{refused}");
 }
+
+#[test]
+fn what_a_person_forces_out_during_a_revision_is_not_pushed_again() {
+    for rewrite in ["git reset -q --hard HEAD~", "git rm -q dump; git commit -q --amend --allow-empty -m Purged"] {
+        let team = Team::new();
+        let held = galley_testkit::sh(r#"echo 2 > a; echo > "$OUT/working""#).held_until("go");
+        let task = team.task("t").executor([galley_testkit::sh("echo 1 > a"), held]);
+        team.open(&task);
+        team.forge.push(BRANCH, &[("dump", "private\n")]);
+        team.forge.comment(1, ME, "/galley two");
+        let daemon = team.start_daemon(&["--once"]);
+        team.wait_for("working");
+        team.sh(&format!(
+            "git fetch -q; git checkout -q --detach origin/agent/t; {rewrite}
+             git push -qf origin HEAD:agent/t; git checkout -q main"
+        ));
+        let purged = team.remote(&["rev-parse", BRANCH]);
+        team.release("go");
+        daemon.wait().exits(0);
+
+        assert_eq!((team.parents(BRANCH), team.pushed_file("a")), (vec![purged], "2".to_owned()), "{rewrite}");
+        assert_eq!(team.remote(&["rev-parse", &format!("{BRANCH}^{{tree}}")]), last_review(&task)["tree"]);
+        assert_eq!((&last_review(&task)["changed_paths"], task.executor.calls().len()), (&json!(["a"]), 2));
+    }
+}
+
+#[test]
+fn a_forbidden_file_that_a_person_and_the_base_both_changed_is_merged() {
+    let team = Team::new();
+    let policy = |first: &str, last: &str| format!("{first}\n2\n3\n4\n5\n{last}\n");
+    team.forge.push("main", &[("policy", &policy("1", "6"))]);
+    team.open(&team.task("t").set("scope.forbidden_paths", json!(["policy"])));
+    team.forge.push(BRANCH, &[("policy", &policy("person", "6"))]);
+    team.forge.push("main", &[("policy", &policy("1", "base"))]);
+    team.forge.comment(1, ME, "/galley update");
+    team.drain_to("t", "pr_opened");
+    assert_eq!(team.pushed_file("policy"), policy("person", "base").trim());
+}
+
+#[test]
+fn a_stack_follows_an_archived_dependency_and_outlives_a_closed_one() {
+    let team = Team::new();
+    team.open(&team.task("z"));
+    team.open(&team.task("t").set("depends_on", json!(["z"])));
+    team.galley(&["task", "archive", "z"]).exits(0);
+    team.drain();
+    team.forge.merge(1);
+    team.drain_to("z", "archived");
+    assert_eq!(team.forge.pull(2).base, "main");
+
+    let above = team.task("u").executor(["echo more >> u"]).set("depends_on", json!(["t"]));
+    team.open(&above);
+    team.forge.close(2);
+    team.drain_to("t", "closed");
+    team.forge.comment(3, ME, "/galley more");
+    team.drain_to("u", "pr_opened");
+    assert_eq!(above.executor.calls().len(), 2);
+}
