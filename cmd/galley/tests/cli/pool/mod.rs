@@ -37,7 +37,7 @@ const MISCHIEF: &[&str] = &[
     "git bisect start",
 ];
 
-/// What may happen to the repository between two tasks.
+/// What may happen to the repository between two tasks. The seeds take them in turn.
 const MEANWHILE: &[&str] = &[
     "true",
     "true",
@@ -114,7 +114,7 @@ fn play(seed: u64) -> bool {
     let first = format!("cp -p untouched $OUT; {}; echo x > progress", script(&mut random, MISCHIEF, 6));
     assert_eq!(world.run_task(&world.task("first").executor([first]))["status"], "accepted");
     assert_eq!(idle(&world), 1);
-    world.sh(&script(&mut random, MEANWHILE, 1));
+    world.sh(&script(&mut random, &[MEANWHILE[seed as usize % MEANWHILE.len()]], 1));
 
     let fresh = world.dir.join("fresh");
     world.git(&["worktree", "add", "-q", "--detach", fresh.to_str().unwrap()]);
