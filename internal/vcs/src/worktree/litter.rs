@@ -54,15 +54,17 @@ impl Worktree {
         // tells who wrote it.
         let Memory { changed, notes, .. } = &self.memory;
         let uncovered = scan.untracked.iter().filter(|_| rules_differ).filter_map(|name| RepoPath::new(name).ok());
-        let new =
-            uncovered.chain(notes.forced.clone()).filter(|it| !changed.contains(it) && !notes.placed.contains_key(it));
+        let new = uncovered.chain(notes.forced.clone()).filter(|it| {
+            !changed.contains(it) && !notes.placed.contains_key(it) && files::is_stageable(self.path(), it)
+        });
         let mut written: Vec<_> = new.filter_map(|path| Some((self.present_at_last_change(&path)?, path))).collect();
         if !written.is_empty() {
             // A file keeps its time when the executor renames its folder.
             let gone = changed.iter().chain(&adopted).filter(|path| !files::is_stageable(self.path(), path)).cloned();
             let gone = gone.chain(scan.differences.gone.iter().filter_map(|name| RepoPath::new(name).ok()));
             let moved: BTreeSet<Vec<u8>> = gone.map(|path| path.file_name().to_vec()).collect();
-            written.retain(|(_, path)| !moved.contains(path.file_name()));
+            let was_handled = |folder: RepoPath| self.present_at_last_change(&folder).is_none();
+            written.retain(|(_, path)| !(moved.contains(path.file_name()) && path.folders().any(was_handled)));
         }
         written.into_iter().try_for_each(|(author, path)| self.note_litter(path, author))
     }
@@ -136,7 +138,7 @@ impl Worktree {
     }
 
     fn present_at_last_change(&self, path: &RepoPath) -> Option<Guest> {
-        let found = self.on_disk(path).symlink_metadata().ok().filter(|found| !found.is_dir())?;
+        let found = self.on_disk(path).symlink_metadata().ok()?;
         let changed = files::changed_at(&found)?;
         let covers = |visit: &&Visit| visit.until.is_some_and(|until| (visit.from..until).contains(&changed));
         self.memory.notes.visits.iter().find(covers).map(|visit| visit.guest)

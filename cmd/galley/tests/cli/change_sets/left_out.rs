@@ -87,10 +87,10 @@ fn litter_stays_out_across_attempts_until_the_executor_changes_it() {
 #[test]
 fn ignored_litter_stays_out_when_the_executor_uncovers_it() {
     let world = world();
-    world.commit(&[(".gitignore", "deps/\n")]);
-    set_up_with(&world, "mkdir deps; echo x > deps/installed");
-    let task = world.task("t").executor(["echo '*.tmp' > .gitignore; echo mine > deps/mine"]);
-    accepted(&world, &task, &[".gitignore", "deps/mine"]);
+    world.commit(&[(".gitignore", "deps/\ngen/\n"), ("index.js", "old\n")]);
+    set_up_with(&world, "mkdir deps gen; echo x | tee deps/installed gen/index.js");
+    let task = world.task("t").executor(["echo '*.tmp' > .gitignore; echo mine > deps/mine; rm index.js"]);
+    accepted(&world, &task, &[".gitignore", "deps/mine", "index.js"]);
     assert_mentions(&staging(&world, 1)["excluded"], &["deps/installed", "set-up wrote it"]);
 }
 
