@@ -177,6 +177,10 @@ mod tests {
         let (bare, unit) = (("test_a.py", "def test_a(): pass"), ("tests/test_a.py", "import unittest"));
         assert_eq!(commands(&[unit]), "tests: python3 -m unittest discover -s tests");
         assert_eq!(
+            commands(&[("app/__init__.py", ""), ("app/test_a.py", unit.1), ("tests/my unit/test_a.py", unit.1)]),
+            "tests: python3 -m unittest discover && python3 -m unittest discover -s 'tests/my unit'"
+        );
+        assert_eq!(
             commands(&[("pyproject.toml", "[tool.ruff]\n[tool.pytest]"), ("uv.lock", ""), bare]),
             "uv sync --frozen --all-extras; tests: uv run --frozen python -m pytest; lint: uv run --frozen ruff check ."
         );

@@ -1,5 +1,6 @@
 //! Python, where how to test a project depends on how it is installed.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -44,13 +45,22 @@ impl Project {
         if pytest {
             self.check("tests", format!("{python} -m pytest"), true);
         } else if !tests.is_empty() {
-            // Discovery enters only folders that are packages, unless it starts in one.
-            let is_loose = |folder: &&str| {
-                tests.iter().any(|test| Path::new(test).starts_with(folder))
-                    && !files.has(&format!("{folder}/__init__.py"))
+            // Discovery enters only folders that are packages, so it has to start in each of the others.
+            let is_package = |folder: &&Path| files.has(&folder.join("__init__.py").to_string_lossy());
+            // A newer Python fails where it finds no test, as in a folder of scripts with such names.
+            let cases =
+                tests.iter().filter(|test| ["unittest", "TestCase"].iter().any(|it| files.read(test).contains(it)));
+            let starts = cases.map(|test| Path::new(test).ancestors().skip(1).find(|it| !is_package(it)));
+            let mut starts: BTreeSet<&str> = starts.map(|it| it.and_then(Path::to_str).unwrap_or_default()).collect();
+            starts.extend(starts.is_empty().then_some(""));
+            let discover = |start: &str| match start {
+                "" => format!("{python} -m unittest discover"),
+                _ if start.chars().all(|it| it.is_alphanumeric() || "/_.-".contains(it)) => {
+                    format!("{python} -m unittest discover -s {start}")
+                }
+                _ => format!("{python} -m unittest discover -s '{}'", start.replace('\'', r"'\''")),
             };
-            let start = ["tests", "test"].into_iter().find(is_loose).map(|folder| format!(" -s {folder}"));
-            self.check("tests", format!("{python} -m unittest discover{}", start.unwrap_or_default()), true);
+            self.check("tests", starts.into_iter().map(discover).collect::<Vec<_>>().join(" && "), true);
         }
         if settings.contains("[tool.ruff") || files.has("ruff.toml") || files.has(".ruff.toml") {
             self.check("lint", format!("{tools}ruff check ."), false);
