@@ -82,6 +82,12 @@ impl Shell {
             "tee" => self.each(operands(args, &[]), Effect::Write),
             "touch" | "truncate" => self.each(operands(args, &["-s", "-r", "-d", "-t"]), Effect::Write),
             "rm" | "unlink" => self.each(operands(args, &[]), Effect::Remove),
+            "git"
+                if args.first().is_some_and(|verb| verb.text == "mv" || verb.text == "rm")
+                    && !has(&["--cached", "-n"]) =>
+            {
+                self.command(&Simple { words: args.to_vec(), ..Simple::default() });
+            }
             "cp" => self.transfer(args, Effect::Write),
             "ln" => self.transfer(args, Effect::Replace),
             "mv" => {

@@ -55,6 +55,7 @@ const DENIED: &[(&str, &str)] = &[
     ("cd db && touch migrations/1.sql", "forbidden"),
     ("cp src/1.sql deep", "forbidden"),
     ("mv db/migrations/1.sql src", "forbidden"),
+    ("git mv src/a .env", "forbidden"),
     ("sed -i 's/a/b/' .env", "forbidden"),
     ("rm -rf db/migrations", "forbidden"),
     (
