@@ -19,6 +19,10 @@ pub(crate) enum PullEvent {
         tree: TreeId,
         paths: Vec<RepoPath>,
     },
+    /// The remote has this commit, whether or not the forge can then be reached.
+    Pushed {
+        commit: CommitId,
+    },
     Published {
         number: u64,
         url: String,
@@ -122,9 +126,9 @@ impl Forged {
             (PullEvent::PeoplePushed { tree, paths }, _) => {
                 (self.peoples_tree, self.peoples_paths) = (Some(tree), paths.into_iter().collect());
             }
+            (PullEvent::Pushed { commit }, _) => self.remote_tip = Some(commit),
             (PullEvent::Published { number, url, commit }, pull) => {
                 let mut same = pull.take().filter(|pull| pull.number == number).unwrap_or_default();
-                self.remote_tip = Some(commit.clone());
                 same.published.push(commit);
                 *pull = Some(Pull { number, url, ending: None, health: Health::default(), ..same });
             }
@@ -145,6 +149,7 @@ impl Forged {
             }
             (PullEvent::Ended(ending), Some(pull)) => {
                 (pull.ending, pull.health, self.asked) = (Some(ending), Health::default(), Asked::default());
+                self.remote_tip.take_if(|_| ending == Ending::Merged);
             }
             _ => {}
         }

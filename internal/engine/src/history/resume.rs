@@ -23,13 +23,13 @@ impl State {
         let asked = std::mem::take(&mut self.forged.asked);
         let update = update || asked.update;
         let (brief, mut was_done) = (self.brief(), self.is_accepted() && self.failure.is_none());
-        // It may have been reopened. If not, the next look closes the task again.
-        let is_closed = |pull: &&mut Pull| pull.ending == Some(Ending::Closed) && was_done && request.is_none();
-        if let Some(pull) = self.forged.pull.as_mut().filter(is_closed) {
-            (pull.ending, self.delivered, was_done) = (None, pull.published.last() == self.commit.as_ref(), false);
-        }
         self.requests.extend(asked.requests.into_iter().chain(request));
         self.enqueue(order, at);
+        // It may have been reopened, which publishing finds out.
+        let is_closed = |pull: &&mut Pull| pull.ending == Some(Ending::Closed) && was_done;
+        if let (true, Some(pull)) = (brief == self.brief(), self.forged.pull.as_mut().filter(is_closed)) {
+            (pull.ending, self.delivered, was_done) = (None, false, false);
+        }
         let asks_more = was_done && !update || brief != self.brief() || !asked.ci_logs.is_empty();
         self.ci_logs.extend(asked.ci_logs);
         self.renew_budget();

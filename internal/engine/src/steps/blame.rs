@@ -1,6 +1,6 @@
 //! Telling a check that the change broke from one that the base fails too.
 
-use galley_contract::{Check, CheckResult, ErrorKind, Failure, Phase, Settings, head_and_tail};
+use galley_contract::{Check, CheckResult, ErrorKind, Failure, Phase, Settings, SetupCommand, head_and_tail};
 use galley_vcs::{Guest, Site, Start, Worktree};
 
 use super::{Halt, Result, Run};
@@ -30,7 +30,9 @@ impl Run<'_> {
         let _turn = self.wait_for_turn()?;
         let failure = self.failure_on_base(&settings, suspect);
         self.discard_base_checkout()?;
-        let Some(on_base) = failure? else { return self.record(Event::PassedOnBase { check: suspect.id.clone() }) };
+        let failure = failure?;
+        self.set_up_again(&settings)?;
+        let Some(on_base) = failure else { return self.record(Event::PassedOnBase { check: suspect.id.clone() }) };
         let message = format!(
             "The check {} (`{}`) fails on the base {} too, so this change is not the cause. Mend the check, or waive it \
              by approving the task.\n{}",
@@ -48,19 +50,35 @@ impl Run<'_> {
         let (top, logs) = (site.path.clone(), self.attempt_dir()?.join("checks-on-base"));
         let start = Start { tree: repo.objects()?.tree_of(&base)?, head: base.clone(), base, conflicts: Vec::new() };
         let mut checkout = Worktree::create(&repo, site, &start)?;
+        checkout.run_checkout_hook()?;
         checkout.place(&self.inputs(false)?)?;
 
         // An earlier check may build what this one needs.
         let earlier = settings.checks.iter().take_while(|check| check.id != suspect.id).filter(|it| !it.from_criterion);
         let settings = Settings { checks: earlier.chain([suspect]).cloned().collect(), ..settings.clone() };
         let shell = Shell { settings: &settings, custody: &self.custody, worktree: &top, folder: None, logs: &logs };
-        let plan = self.task.state.setup_plan.as_ref().filter(|plan| !plan.is_empty());
         checkout.admit(Guest::Setup)?;
-        if let Err(why) = shell.set_up(plan.unwrap_or(&settings.setup), &|_| {})? {
+        if let Err(why) = shell.set_up(&self.setup_commands(&settings), &|_| {})? {
             self.say(ActivityKind::Warning, &format!("The base cannot be set up, so the check stands. {why}"));
             return Ok(None);
         }
         Ok(shell.check_all(&mut checkout, &|_, _| {})?.pop().filter(|result| !result.passed))
+    }
+
+    /// Set-up may have pointed something shared, such as a hook or an editable install, at the base's folder. It need
+    /// not be fit to run twice, so a command that fails now is no fault.
+    fn set_up_again(&mut self, settings: &Settings) -> Result {
+        for (command, number) in self.setup_commands(settings).into_iter().zip(1..) {
+            self.worktree()?.admit(Guest::Setup)?;
+            let ran = self.run_setup(&[command], &format!("setup-after-base/{number}"));
+            self.worktree()?.tidy()?;
+            drop(ran?);
+        }
+        Ok(())
+    }
+
+    fn setup_commands(&self, settings: &Settings) -> Vec<SetupCommand> {
+        self.task.state.setup_plan.clone().filter(|plan| !plan.is_empty()).unwrap_or_else(|| settings.setup.clone())
     }
 
     /// A crash may have left it.

@@ -119,6 +119,12 @@ impl Run<'_> {
             return self.record(Event::Accepted { tree, commit: None }).map(|()| None);
         }
         let (merged, limit) = (self.task.state.merged().to_vec(), self.time_limit()?);
+        // A person's force-push may have left the revision nothing to add.
+        if let Some(head) = self.task.state.head.clone().filter(|_| merged.is_empty())
+            && self.repo()?.objects()?.tree_of(&head)? == tree
+        {
+            return self.record(Event::Accepted { tree, commit: Some(head) }).map(|()| None);
+        }
         let message = commit_message(&self.task.id, &*self.order()?, &self.task.state);
         let log = self.attempt_dir()?.join("commit.log");
         self.say(ActivityKind::Step, &format!("Committing tree {}", tree.short()));

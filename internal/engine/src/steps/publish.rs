@@ -31,6 +31,7 @@ impl Run<'_> {
         if !self.push(&repo, &commit, &branch)? {
             return self.record(Event::SyncWanted { update: false });
         }
+        self.record(Event::Pull(PullEvent::Pushed { commit: commit.clone() }))?;
 
         // Before there is a pull request, so that none is ever missing from the index.
         self.engine.follow(&self.task.id)?;
@@ -82,7 +83,7 @@ impl Run<'_> {
     fn push(&mut self, repo: &Repo, commit: &CommitId, branch: &str) -> Result<bool> {
         self.say(ActivityKind::Step, &format!("Pushing {} to {branch}", commit.short()));
         // After a rewind this push would be a fast-forward, and publish again what was taken back.
-        if self.task.state.forged.open_pull().is_some()
+        if self.task.state.forged.remote_tip.is_some()
             && let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))?
             && self.rewritten_tip(repo, &tip)?.is_some()
         {

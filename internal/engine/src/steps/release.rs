@@ -50,6 +50,7 @@ impl Run<'_> {
     pub fn save_work(&mut self) -> Result<bool> {
         self.custody.end_all();
         (self.custody, self.repo, self.worktree) = (self.custody.unstoppable(), None, None);
+        self.discard_base_checkout()?;
         Ok(self.open_worktree()?.map(Worktree::save).transpose()?.is_some())
     }
 

@@ -100,7 +100,7 @@ impl Run<'_> {
             .map_err(|why| Halt::Error(format!("The set-up agent found no other plan. {why}")))
     }
 
-    fn run_setup(&self, commands: &[SetupCommand], logs: &str) -> Result<Result<(), String>> {
+    pub(super) fn run_setup(&self, commands: &[SetupCommand], logs: &str) -> Result<Result<(), String>> {
         let (settings, site, logs) = (self.settings()?, self.site()?, self.task.dir.path().join(logs));
         let shell =
             Shell { settings: &settings, custody: &self.custody, worktree: &site.path, folder: None, logs: &logs };

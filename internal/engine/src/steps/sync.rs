@@ -46,7 +46,8 @@ impl Run<'_> {
         let forged = &self.task.state.forged;
         // With nothing of Galley's left to push, the remote's branch is the truth, even if someone has rewritten it.
         let all_pushed = forged.last_published() == Some(&position.head);
-        let rewritten = self.rewritten_tip(repo, &tip)?.filter(|_| !all_pushed);
+        let is_publishing = self.task.state.is_accepted() && !self.task.state.delivered;
+        let rewritten = self.rewritten_tip(repo, &tip)?.filter(|_| !all_pushed || is_publishing);
         if tip == position.head || !all_pushed && rewritten.is_none() && holds(repo, position, &tip)? {
             return Ok(());
         }
@@ -67,7 +68,8 @@ impl Run<'_> {
             let head = std::mem::replace(&mut position.head, tip.clone());
             repo.pin(&self.task.id, &format!("commits/{head}"), &head)?;
             replay(repo, position, &old_tip, &tip)?;
-            (position.merged, position.subject, position.holds_work) = (Vec::new(), None, true);
+            let message = self.task.state.attempts.last().and_then(|it| it.answer()?.commit_message.clone());
+            (position.merged, position.subject, position.holds_work) = (Vec::new(), message, true);
             let base = position.base.clone();
             if !repo.is_ancestor(&base, &old_tip)? && !repo.is_ancestor(&base, &tip)? {
                 add_parent(repo, position, &base, format!("Merge the base into {branch}"))?;
@@ -97,8 +99,7 @@ impl Run<'_> {
 
     /// The tip that the work was built on, if the remote's branch, now at `tip`, has lost it.
     pub(super) fn rewritten_tip(&self, repo: &Repo, tip: &CommitId) -> Result<Option<CommitId>> {
-        let known = self.task.state.forged.open_pull().and(self.task.state.forged.remote_tip.clone());
-        let Some(known) = known else { return Ok(None) };
+        let Some(known) = self.task.state.forged.remote_tip.clone() else { return Ok(None) };
         Ok((!repo.is_ancestor(&known, tip)?).then_some(known))
     }
 

@@ -12,7 +12,6 @@ use galley_process::Ending;
 use super::memory::{Memory, Notes, VERSION};
 use super::spare::{self, Checkout, Spare};
 use super::{Site, Worktree, files, link};
-use crate::config::Config;
 use crate::error::At;
 use crate::git::message;
 use crate::{Error, Repo, Result};
@@ -70,7 +69,7 @@ impl Worktree {
         worktree.memory.notes.checkout = Some(Checkout { tree: start.tree.clone(), conditions, finished, folder_mode });
         worktree.drop_unignored(&spare.map(|spare| spare.kept).unwrap_or_default())?;
         if worktree.site.branch.is_some() {
-            worktree.run_checkout_hook(config)?;
+            worktree.run_checkout_hook()?;
         }
         Ok(worktree)
     }
@@ -124,8 +123,10 @@ impl Worktree {
     }
 
     /// As `git worktree add` would. What it writes counts as set-up.
-    fn run_checkout_hook(&mut self, config: &Config) -> Result<()> {
-        if !self.has_hook(config, "post-checkout") {
+    ///
+    /// A scratch checkout, which may hold a stranger's change, is made without it.
+    pub fn run_checkout_hook(&mut self) -> Result<()> {
+        if !self.has_hook(self.repo.config()?, "post-checkout") {
             return Ok(());
         }
         self.admit(super::Guest::Setup)?;

@@ -107,6 +107,8 @@ fn a_requeue_follows_a_reopened_pull_request_and_leaves_a_merged_one_alone() {
     team.open(&task);
     team.forge.close(1);
     team.drain_to("t", "closed");
+    team.galley(&["task", "requeue", "t"]).exits(0);
+    team.drain_to("t", "closed");
     team.forge.reopen(1);
     team.galley(&["task", "requeue", "t"]).exits(0);
     team.drain_to("t", "pr_opened");

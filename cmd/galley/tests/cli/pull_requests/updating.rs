@@ -245,3 +245,19 @@ fn a_stack_follows_an_archived_dependency_and_outlives_a_closed_one() {
     team.drain_to("u", "pr_opened");
     assert_eq!(above.executor.calls().len(), 2);
 }
+
+#[test]
+fn a_branch_that_was_rewritten_while_the_forge_was_down_is_taken_as_it_is() {
+    let team = Team::new();
+    let task = team.task("t").executor(["echo 1 > a; echo private > dump"]);
+    team.forge.set_down(true);
+    team.drop_task(&task);
+    team.drain_to("t", "failed");
+    team.forge.set_down(false);
+    team.sh("git fetch -q; git checkout -q --detach origin/agent/t; git rm -q dump; git commit -q --amend --no-edit
+             git push -qf origin HEAD:agent/t; git checkout -q main");
+    let purged = team.remote(&["rev-parse", BRANCH]);
+    team.galley(&["task", "requeue", "t"]).exits(0);
+    assert_eq!(team.drain_to("t", "pr_opened")["commit"], purged);
+    assert_eq!((team.remote(&["rev-parse", BRANCH]), &last_review(&task)["changed_paths"]), (purged, &json!(["a"])));
+}

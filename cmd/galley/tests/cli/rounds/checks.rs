@@ -120,6 +120,16 @@ fn the_base_is_not_blamed_for_what_was_built_from_the_change() {
 }
 
 #[test]
+fn the_base_gets_the_checkout_hook_and_leaves_nothing_pointing_at_itself() {
+    let world = world_with_check(r#"test -e hooked && test -d "$OUT/installed/" && ! grep BROKEN a"#);
+    world.hook("post-checkout", "touch hooked");
+    world.profile("environment", &json!({"setup": {"commands": [{"run": r#"ln -sfn "$PWD" "$OUT/installed""#}]}}));
+    let task = world.task("t").executor(["echo BROKEN 1 > a", "echo BROKEN 2 > a", "echo whole > a"]).budget(3);
+    world.run_task(&task);
+    world.assert_accepted(&task, &["a"]);
+}
+
+#[test]
 fn a_failed_checks_files_are_set_aside_and_the_folder_that_set_up_made_stays() {
     let world = world_with_check(r#"echo log > reports/log && test -e "$OUT/again" || { touch "$OUT/again"; false; }"#);
     world.profile("environment", &json!({"setup": {"commands": [{"run": "mkdir reports"}]}}));
