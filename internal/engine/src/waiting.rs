@@ -42,9 +42,7 @@ impl Engine {
                 let pause = self.root.last_pause(provider).ok()?.filter(|pause| pause.until > Timestamp::now())?;
                 let until = words::local(pause.until, "%a %H:%M:%S");
                 let then = if pause.needs_person { ", then run `galley daemon resume`" } else { "" };
-                // An unnamed command is known only by a digest, which would tell the user nothing.
-                let provider = if provider.starts_with("command-") { "its command" } else { provider };
-                let reason = format!("{provider} is paused until {until}: {}{then}", pause.reason);
+                let reason = format!("{} is paused until {until}: {}{then}", pause.name(), pause.reason);
                 Some(Obstacle { reason, lasting: pause.needs_person })
             }
             Hold::DailySpend => {

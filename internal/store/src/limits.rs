@@ -28,6 +28,13 @@ pub struct ProviderPause {
     pub strikes: u32,
 }
 
+impl ProviderPause {
+    /// An unnamed command is known only by a digest, which would tell the user nothing.
+    pub fn name(&self) -> &str {
+        if self.provider.starts_with("command-") { "a command agent" } else { &self.provider }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Charge {
     run: String,

@@ -15,8 +15,8 @@ pub fn run(context: &Context) -> Result {
     let engine = context.reader()?;
     let (tasks, daemon) = (engine.list()?, engine.daemon_status()?);
     let in_folder = |folder| tasks.iter().filter(|task| task.status.folder() == folder).count();
-    let [stopped, running, queued, done] =
-        [Folder::Failed, Folder::Running, Folder::Queued, Folder::Done].map(in_folder);
+    let [running, queued, done] = [Folder::Running, Folder::Queued, Folder::Done].map(in_folder);
+    let stopped = tasks.iter().filter(|task| task.needs_person()).count();
     let figures =
         json!({"need_attention": stopped, "running": running, "queued": queued, "done": done, "daemon": daemon});
     context.print(&figures, || {
@@ -35,7 +35,9 @@ pub fn run(context: &Context) -> Result {
             text += &format!(" Today: {}.", words::cost(&daemon.spent_today));
         }
         text.extend(daemon.providers.iter().map(|pause| {
-            format!("\n{}", table::paragraph(&format!("{} is paused: {}", pause.provider, pause.reason), 0).trim_end())
+            let until = galley_engine::words::local(pause.until, "%a %H:%M");
+            let paused = format!("{} is paused until {until}: {}", pause.name(), pause.reason);
+            format!("\n{}", table::paragraph(&paused, 0).trim_end())
         }));
         let shown: Vec<Summary> =
             tasks.iter().filter(|task| task.status != Status::Archived).take(MOST_SHOWN).cloned().collect();

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use galley_contract::one_line;
+use galley_contract::{Status, one_line};
 use galley_engine::{ActivityKind, Draft, Engine, TaskView};
 
 use crate::context::{Context, Result, exit};
@@ -28,6 +28,12 @@ impl Args {
         // A mistyped file name must not be sent to a model as a goal.
         let is_one_word = !self.task.trim().contains(char::is_whitespace);
         let names_a_file = is_one_word && (galley_store::is_task_file_name(&self.task) || self.task.contains('/'));
+        // Nor must a task's id.
+        let named = (is_one_word && !Path::new(&self.task).is_file()).then(|| engine.find(&self.task).ok()).flatten();
+        if let Some(task) = named.filter(|task| task.id.as_str() == self.task) {
+            let verb = if task.status == Status::Draft { "queue" } else { "show" };
+            return Err(format!("{0} is a task, and not a goal. Try `galley task {verb} {0}`", task.id).into());
+        }
         let draft = match names_a_file || Path::new(&self.task).is_file() {
             true => Draft::read(Path::new(&self.task))?,
             false => Draft::from_goal(&engine, &self.task, &std::env::current_dir()?)?,

@@ -18,7 +18,10 @@ pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String
             earlier.map(|it| format!(" (round {} was {}, {})", it.number, it.subject.tree.short(), words::ago(it.at)));
         let heading = format!("Round {}, tree {}{}", round.number, round.subject.tree.short(), was.unwrap_or_default());
         let before = round.score_before.map(|score| format!("{score} → ")).unwrap_or_default();
-        text += &format!("{margin}{heading:<56}  score {before}{}\n", paint(STRONG, round.score));
+        let score = format!("score {before}{}", paint(STRONG, round.score));
+        let line = format!("{margin}{heading:<56}  {score}");
+        let fits = super::width().is_none_or(|columns| table::width(&line) <= columns);
+        text += &if fits { line + "\n" } else { hang(&margin, &format!("{heading}: {score}")) };
         let groups = [
             ("addressed", GOOD, &round.addressed),
             ("dismissed", FAINT, &round.dismissed),

@@ -6,6 +6,10 @@ use galley_contract::one_line;
 use tabwriter::TabWriter;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+/// With less room than this beside its lead, text goes under it.
+const LEAST_ROOM: usize = 24;
+const SMALL_INDENT: usize = 8;
+
 /// One line for each row, with the cells aligned. A cell must be on one line, and may be styled.
 pub fn align(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(2).ansi(true);
@@ -51,7 +55,10 @@ pub fn paragraph(text: &str, indent: usize) -> String {
 /// `text` after `lead`, with its later lines under its first. Both must be printable already, and may be styled.
 pub fn hang(lead: &str, text: &str) -> String {
     let indent = width(lead);
-    let columns = super::width().map_or(usize::MAX, |columns| columns.min(110).saturating_sub(indent).max(20));
+    let columns = super::width().map_or(usize::MAX, |columns| columns.min(110).saturating_sub(indent));
+    if columns < LEAST_ROOM && indent > SMALL_INDENT {
+        return format!("{}\n{}", lead.trim_end(), hang(&" ".repeat(SMALL_INDENT), text));
+    }
     let rows = text.split('\n').flat_map(|line| wrap(line, columns));
     let leads = std::iter::once(lead.to_owned()).chain(std::iter::repeat(" ".repeat(indent)));
     leads.zip(rows).map(|(lead, row)| format!("{}\n", (lead + &row).trim_end())).collect()

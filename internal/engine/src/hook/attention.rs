@@ -14,6 +14,7 @@ impl Engine {
         let mut stopped = self.list().ok()?;
         stopped.retain(|task| {
             task.status.folder() == Folder::Failed
+                && task.needs_person()
                 && self.repo_of(task).is_some_and(|its| its == repo.root() || its == repo.main_root())
         });
         let first = &stopped.first()?.id;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use galley_contract::{
-    CommitId, Document, Permission, Profiles, Report, Resolved, Task, TaskId, expand_path, peek_task, resolve,
+    CommitId, Document, Folder, Permission, Profiles, Report, Resolved, Task, TaskId, expand_path, peek_task, resolve,
 };
 use galley_store::At;
 use galley_vcs::Repo;
@@ -46,7 +46,8 @@ impl Draft {
     /// A task that has nothing but a goal, for the repository that holds `folder`.
     pub fn from_goal(engine: &Engine, goal: &str, folder: &Path) -> Result<Self> {
         let repo = engine.repo_at(folder).map_err(|why| Error::Refused(format!("{why}. Run this in a repository")))?;
-        let id = engine.id_for_goal(goal, &repo, |_| true);
+        let has_no_draft = |id: &TaskId| !engine.root.folder(Folder::Draft).join(format!("{id}.yaml")).exists();
+        let id = engine.id_for_goal(goal, &repo, has_no_draft);
         let (goal, cwd) = (serde_json::json!(goal), serde_json::json!(repo.root().to_string_lossy()));
         let content = format!("goal: {goal}\nscope:\n  cwd: {cwd}\n").into_bytes();
         Ok(Self { path: format!("{id}.yaml").into(), content, origin: Some(folder.to_owned()) })

@@ -27,7 +27,8 @@ impl Engine {
         }
         let general = self.general_wait();
         tasks.iter_mut().for_each(|task| self.explain_wait(task, &general));
-        tasks.sort_by_key(|task| (task.status, Reverse(task.updated_at)));
+        let rank = |task: &Summary| if task.is_cancelled() { Status::Closed } else { task.status };
+        tasks.sort_by_key(|task| (!task.needs_person(), rank(task), Reverse(task.updated_at)));
         Ok(tasks)
     }
 

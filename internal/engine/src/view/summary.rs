@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use galley_contract::{CommitId, Failure, Folder, Status, TaskId, Usage, peek_task};
+use galley_contract::{CommitId, ErrorKind, Failure, Folder, Status, TaskId, Usage, peek_task};
 use galley_store::{Journal, Place, RunDir};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -98,6 +98,18 @@ impl Summary {
         }
     }
 
+    /// Whoever cancelled a task has already decided.
+    pub fn needs_person(&self) -> bool {
+        match self.status {
+            Status::PrOpened => self.pr.as_ref().is_some_and(|pr| pr.conflicts || !pr.failing_checks.is_empty()),
+            status => status.folder() == Folder::Failed && !self.is_cancelled(),
+        }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.status == Status::Failed && self.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Cancelled)
+    }
+
     /// Also once it has been archived.
     pub(crate) fn is_merged(&self) -> bool {
         self.accepted && self.pr.as_ref().is_some_and(|pr| pr.status == Status::Merged.as_str())
@@ -111,7 +123,7 @@ impl Summary {
 
     /// The command that a user most likely wants next.
     pub fn next_command(&self) -> Option<String> {
-        use galley_contract::ErrorKind::{CheckFailsOnBase, HardStop, HumanDecision, LoopBudgetExhausted, NoProgress};
+        use ErrorKind::{CheckFailsOnBase, HardStop, HumanDecision, LoopBudgetExhausted, NoProgress};
         let id = &self.id;
         Some(match (self.status, self.error.as_ref().map(|error| error.kind)) {
             (Status::Draft, _) => format!("galley task queue {id}"),

@@ -44,7 +44,7 @@ impl Group {
 
     fn of(task: &Summary) -> Self {
         match task.status {
-            _ if Standing::of(task).needs_person() => Self::Attention,
+            _ if task.needs_person() => Self::Attention,
             Status::Running => Self::Running,
             Status::Queued => Self::Queued,
             Status::Draft => Self::Drafts,
@@ -149,7 +149,7 @@ fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &U
         a.tile href="#spending" {
             span { "Spent today" }
             strong { (words::cost(today)) }
-            small { @if notes.is_empty() && !words::has_run(today) { "no agent has run" } (notes.join(" · ")) }
+            small { @if notes.is_empty() && !words::has_run(today) { "no usage reported" } (notes.join(" · ")) }
         }
     } }
 }
@@ -163,7 +163,7 @@ fn holds(status: &DaemonStatus) -> Markup {
         }
         @for pause in &status.providers {
             (notice(&format!("provider-{}", pause.provider), html! {
-                b { (pause.provider) " is paused until " (words::local(pause.until, "%a %H:%M")) ". " }
+                b { (pause.name()) " is paused until " (words::local(pause.until, "%a %H:%M")) ". " }
                 (prose(&pause.reason))
                 @if pause.needs_person { " Then run " code { "galley daemon resume" } "." }
             }))

@@ -47,7 +47,7 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
                 }
             }
         } @else {
-            p.muted { "No agent has run in the last " (days.len()) " days." }
+            p.muted { "No agent has reported its usage in the last " (days.len()) " days." }
         }
     } };
     let sum = html! { @if words::has_run(&total) { (words::cost(&total)) " in " (days.len()) " days" } };

@@ -1,6 +1,6 @@
 //! Small pieces that several pages use.
 
-use galley_contract::{ErrorKind, Status, one_line, printable, some_of};
+use galley_contract::{Status, one_line, printable, some_of};
 use galley_engine::{PrView, Summary};
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -60,12 +60,12 @@ pub struct Standing {
 impl Standing {
     pub fn of(task: &Summary) -> Self {
         let (tone, label) = match task.status {
-            Status::Failed if is_cancelled(task) => (Tone::Quiet, "Cancelled"),
+            Status::Failed if task.is_cancelled() => (Tone::Quiet, "Cancelled"),
             Status::Failed => (Tone::Bad, "Failed"),
             Status::NeedsSupervisorReview => (Tone::Caution, "Needs a decision"),
             Status::Running => (Tone::Busy, "Running"),
             Status::Queued => (Tone::Waiting, "Queued"),
-            Status::PrOpened if task.pr.as_ref().is_some_and(is_blocked) => (Tone::Caution, "Pull request blocked"),
+            Status::PrOpened if task.needs_person() => (Tone::Caution, "Pull request blocked"),
             Status::PrOpened => (Tone::Good, "Pull request open"),
             Status::Accepted => (Tone::Good, "Accepted"),
             Status::Merged => (Tone::Good, "Merged"),
@@ -79,18 +79,6 @@ impl Standing {
     pub fn badge(&self) -> Markup {
         self.tone.badge(self.label)
     }
-
-    pub fn needs_person(&self) -> bool {
-        matches!(self.tone, Tone::Bad | Tone::Caution)
-    }
-}
-
-fn is_cancelled(task: &Summary) -> bool {
-    task.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Cancelled)
-}
-
-fn is_blocked(pr: &PrView) -> bool {
-    pr.conflicts || !pr.failing_checks.is_empty()
 }
 
 /// Why a task waits, or why it stopped.
@@ -104,7 +92,7 @@ pub fn reason(task: &Summary) -> Option<String> {
     match task.status {
         Status::Queued => task.waiting.as_ref().map(|why| format!("Waiting: {why}")),
         Status::Failed | Status::NeedsSupervisorReview => task.error.as_ref().map(|error| error.message.clone()),
-        Status::PrOpened => task.pr.as_ref().filter(|pr| is_blocked(pr)).map(of_pr),
+        Status::PrOpened => task.pr.as_ref().filter(|_| task.needs_person()).map(of_pr),
         _ => None,
     }
 }

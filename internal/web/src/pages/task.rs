@@ -72,7 +72,7 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                     p { a href=(pr.url) rel="noreferrer" target="_blank" { (printable(&pr.url)) } }
                 } @else { p { (printable(&pr.url)) } }
             }
-            @if let Some(next) = task.next.as_ref().filter(|_| standing.needs_person()) {
+            @if let Some(next) = task.next.as_ref().filter(|_| task.summary.needs_person()) {
                 p.muted { "In a terminal: " code.command { (next) } }
             }
         }

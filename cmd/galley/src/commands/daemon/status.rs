@@ -66,7 +66,7 @@ impl Report {
 }
 
 fn provider(pause: &ProviderPause, resume: &str) -> String {
-    let paused = paint(CAUTION, format!("{} is paused", printable(&pause.provider)));
+    let paused = paint(CAUTION, format!("{} is paused", printable(pause.name())));
     let (left, reason) = (pause.until.duration_since(Timestamp::now()).as_secs(), printable(&pause.reason));
     match pause.needs_person {
         true => format!("{paused}: {reason}, then run {resume}"),

@@ -8,7 +8,7 @@ use crate::terminal::style::{FAINT, of_status, paint};
 use crate::terminal::{self, table, words};
 
 /// The least room worth giving to the last column; others are dropped to make it.
-const ROOM_FOR_WORDS: usize = 28;
+const ROOM_FOR_WORDS: usize = 24;
 
 /// List tasks, with those that need you first
 #[derive(Debug, clap::Args)]
@@ -50,10 +50,11 @@ impl Args {
 /// A table that fits the terminal, if there is one.
 pub fn rows(tasks: &[Summary]) -> String {
     let columns = terminal::width();
+    let longest_id = columns.map_or(100, |columns| (columns / 3).max(8)).max(shared_start(tasks) + 2);
+    let is_narrow = columns.is_some_and(|columns| columns < 100);
     let lay_out = |kept: usize| {
-        let heading = ["ID", "STATUS", "UPDATED", "COST", "REPO"].map(|name| paint(FAINT, name));
-        let longest_id = columns.map_or(100, |columns| (columns / 3).max(8));
-        let cells = [heading].into_iter().chain(tasks.iter().map(|task| cells(task, longest_id)));
+        let heading = ["ID", "STATUS", "COST", "UPDATED", "REPO"].map(|name| paint(FAINT, name));
+        let cells = [heading].into_iter().chain(tasks.iter().map(|task| cells(task, longest_id, is_narrow)));
         table::align(cells.map(|row| row.into_iter().take(kept).chain([String::new()]).collect()))
     };
     let room = |lines: &Vec<String>| {
@@ -68,7 +69,15 @@ pub fn rows(tasks: &[Summary]) -> String {
     lines.iter().zip(last).map(|(line, last)| format!("{line}{last}\n")).collect()
 }
 
-fn cells(task: &Summary, longest_id: usize) -> [String; 5] {
+/// The most that two ids have in common. An id that is cut after that can still be typed.
+fn shared_start(tasks: &[Summary]) -> usize {
+    let mut ids: Vec<&str> = tasks.iter().map(|task| task.id.as_str()).collect();
+    ids.sort_unstable();
+    let shared = |(one, next): (&&str, &&str)| one.bytes().zip(next.bytes()).take_while(|(a, b)| a == b).count();
+    ids.iter().zip(ids.iter().skip(1)).map(shared).max().unwrap_or(0)
+}
+
+fn cells(task: &Summary, longest_id: usize, is_narrow: bool) -> [String; 5] {
     let cost = task.usage.cost_usd.map_or("-".to_owned(), |cost| {
         format!(
             "{}${cost:.2}{}",
@@ -77,12 +86,13 @@ fn cells(task: &Summary, longest_id: usize) -> [String; 5] {
         )
     });
     let repo = task.repo.as_ref().and_then(|repo| repo.file_name()).unwrap_or("-".as_ref());
-    let status = paint(of_status(task.status), task.status);
+    let is_shortened = is_narrow && task.status == Status::NeedsSupervisorReview;
+    let status = paint(of_status(task.status), if is_shortened { "needs you" } else { task.status.as_str() });
     [
         table::fit(task.id.as_str(), longest_id),
         status,
-        words::ago(task.updated_at),
         cost,
+        words::ago(task.updated_at),
         one_line(&repo.to_string_lossy(), 20),
     ]
 }
@@ -93,7 +103,7 @@ fn what(task: &Summary) -> String {
         (Some(error), _) if task.status != Status::Archived => {
             format!("{}: {}", error.kind, if task.goal.is_empty() { &error.message } else { &task.goal })
         }
-        (_, Some(why)) => format!("{} (waits: {why})", one_line(&task.goal, 40)),
+        (_, Some(why)) => format!("waits: {why} · {}", task.goal),
         _ => task.goal.clone(),
     }
 }

@@ -149,7 +149,7 @@ fn details(task: &TaskView) -> String {
         ("Decisions", bullets(task.decisions.clone())),
         ("Risks", bullets(task.risks.clone())),
         ("To discuss", bullets(task.discussion_items.clone())),
-        ("Attempts", attempts(&task.attempts)),
+        ("Attempts", attempts(&task.attempts, task.summary.error.is_some())),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
     sections.map(|(name, body)| format!("\n{}\n{body}", paint(STRONG, name))).collect::<String>() + "\n" + &facts(task)
@@ -179,13 +179,15 @@ fn criteria(task: &TaskView) -> String {
 }
 
 fn checks(attempt: &AttemptView) -> String {
+    let names = attempt.checks.iter().map(|check| table::width(&one_line(&check.id, 30))).max().unwrap_or(0);
+    let room = terminal::width().map_or(50, |columns| columns.saturating_sub(names + 16).clamp(8, 50));
     let row = |check: &galley_contract::CheckResult| {
         let notes = [(check.flaky, "flaky: passed when run again"), (!check.required, "not required")];
         let notes: Vec<&str> = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note).collect();
         let (name, time) = (one_line(&check.id, 30), words::duration((check.duration_ms / 1000) as i64));
         vec![
             format!("  {} {name}", mark(Some(check.passed))),
-            one_line(&check.command, 50),
+            table::fit(&check.command, room),
             time,
             paint(FAINT, notes.join(", ")),
         ]
@@ -197,7 +199,7 @@ fn checks(attempt: &AttemptView) -> String {
     table::align(attempt.checks.iter().map(row)).into_iter().zip(&attempt.checks).map(with_log).collect()
 }
 
-fn attempts(attempts: &[AttemptView]) -> String {
+fn attempts(attempts: &[AttemptView], has_stopped: bool) -> String {
     let row = |attempt: &AttemptView| {
         let staged = attempt
             .tree
@@ -215,6 +217,9 @@ fn attempts(attempts: &[AttemptView]) -> String {
         let room = terminal::width().unwrap_or(100).saturating_sub(table::width(&start));
         let fate = match (&attempt.sent_back, &attempt.error) {
             _ if attempt.accepted => paint(GOOD, "accepted"),
+            (Some(why), _) if has_stopped && attempt.number as usize == attempts.len() => {
+                table::fit(&format!("stopped: {why}"), room)
+            }
             (Some(why), _) => table::fit(&format!("sent back: {why}"), room),
             (None, Some(error)) => format!("stopped: {}", error.kind),
             (None, None) => String::new(),

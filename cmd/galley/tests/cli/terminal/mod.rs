@@ -87,7 +87,7 @@ fn show_leads_with_the_outcome_the_reason_and_the_next_command() {
 
     Attempts
       1  tree [  id ], 1 path  Ns  sent back: The supervisor says: The change needs more work. AC1 (It …
-      2  tree [  id ], 1 path  Ns  sent back: The supervisor says: The change needs more work. AC1 (It …
+      2  tree [  id ], 1 path  Ns  stopped: The supervisor says: The change needs more work. AC1 (It co…
 
     Cost      no cost reported
     Agents    executor: command, supervisor: command
@@ -123,6 +123,21 @@ fn the_list_puts_trouble_first_filters_and_fits_the_terminal() {
 }
 
 #[test]
+fn a_narrow_list_keeps_costs_and_ids_that_can_be_typed_and_puts_a_cancelled_task_last() {
+    let world = world();
+    let id = |end| format!("add-the-findings-to-the-long-list-{end}-and-more");
+    world.run_task(&world.task(&id("a")).executor(["true"]));
+    world.run_task(&world.task(&id("b")));
+    world.drop_task(&world.task("dropped"));
+    world.galley(&["task", "cancel", "dropped"]).exits(0);
+    let screen = galley_contract::printable(&on_terminal(&world, 80, &["task", "list"]));
+    let starts: Vec<&str> = screen.lines().filter_map(|line| line.split([' ', '…']).next()).collect();
+    assert_eq!(starts, ["ID", &id("a")[..35], &id("b")[..35], "dropped"], "{screen}");
+    assert!(screen.contains("COST") && screen.contains("needs you"), "{screen}");
+    assert!(world.galley(&[]).exits(0).stdout.starts_with("1 task needs you"));
+}
+
+#[test]
 fn a_narrow_terminal_folds_no_line_of_a_run_or_its_result() {
     let mut world = world();
     world.set_env("NO_COLOR", "1");
@@ -130,6 +145,10 @@ fn a_narrow_terminal_folds_no_line_of_a_run_or_its_result() {
     let file = world.task_file(&world.task("t").budget(1).executor(["echo 1 > a.txt"]).supervisor([revise([long])]));
     let screen = on_terminal(&world, 80, &["run", &file]);
     assert_eq!(screen.matches("loop_budget_exhausted").count(), 1, "the outcome is told once: {screen}");
+    let narrow = on_terminal(&world, 40, &["task", "show", "t"]);
+    let review =
+        narrow.lines().skip_while(|line| !line.starts_with("Findings")).take_while(|it| !it.starts_with("Cost"));
+    assert_eq!(review.map(|line| line.chars().count()).max(), Some(40), "{narrow}");
     let screen = screen + &on_terminal(&world, 80, &["task", "show", "t"]);
     let has_no_path = |line: &&str| !line.contains(world.dir.to_str().unwrap());
     assert!(screen.lines().filter(has_no_path).all(|line| line.chars().count() <= 80), "{screen}");
@@ -140,6 +159,8 @@ fn a_slip_gets_a_hint_and_json_gets_its_errors_as_json() {
     let world = world();
     assert!(world.galley(&["list"]).exits(2).stderr.contains("galley task list"));
     assert!(world.galley(&["run", " "]).exits(1).stderr.contains("the goal is empty"));
+    world.galley(&["task", "new", "A real goal", "--id", "mine"]).exits(0);
+    assert!(world.galley(&["run", "mine"]).exits(1).stderr.contains("galley task queue mine"));
     let refused = world.galley(&["task", "show", "nope", "-o", "json"]).exits(1);
     let error: serde_json::Value = serde_json::from_str(&refused.stderr).unwrap();
     assert!(refused.stdout.is_empty() && error["error"]["message"].as_str().unwrap().contains("nope"));
