@@ -50,7 +50,7 @@ impl Args {
 /// A table that fits the terminal, if there is one.
 pub fn rows(tasks: &[Summary]) -> String {
     let columns = terminal::width();
-    let longest_id = columns.map_or(100, |columns| (columns / 3).max(8)).max(shared_start(tasks) + 2);
+    let longest_id = columns.map_or(100, |columns| (columns / 3).max(shared_start(tasks) + 2).min(columns / 2).max(8));
     let is_narrow = columns.is_some_and(|columns| columns < 100);
     let lay_out = |kept: usize| {
         let heading = ["ID", "STATUS", "COST", "UPDATED", "REPO"].map(|name| paint(FAINT, name));

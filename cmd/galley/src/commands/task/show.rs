@@ -27,8 +27,10 @@ pub fn outcome(task: &TaskView) -> String {
     let summary = &task.summary;
     let error = summary.error.as_ref().filter(|_| summary.status != Status::Archived);
     let kind = error.map(|error| format!(" ({})", error.kind)).unwrap_or_default();
-    let mut text =
-        format!("{}  {}{kind}\n", paint(STRONG, &summary.id), paint(of_status(summary.status), summary.status));
+    let mut text = table::hang(
+        "",
+        &format!("{}  {}{kind}", paint(STRONG, &summary.id), paint(of_status(summary.status), summary.status)),
+    );
     text += &paragraph(&error.map_or_else(|| standing(task), |error| error.message.clone()), 2);
     text.extend(task.report.iter().filter(|_| summary.accepted).map(|report| format!("\n{}", paragraph(report, 2))));
     if let Some(pr) = &summary.pr {
