@@ -17,9 +17,3 @@ pub fn cost(usage: &Usage) -> String {
     }
     parts.join(", ")
 }
-
-/// `text` as one word of a shell command.
-pub fn shell_word(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "/._-+=:@".contains(it));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}

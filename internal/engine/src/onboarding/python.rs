@@ -8,6 +8,7 @@ use std::time::Duration;
 use galley_process::{Custody, Job};
 
 use super::detect::{Files, Project};
+use crate::words::shell_word;
 
 const MANIFESTS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini"];
 const REQUIREMENTS: [&str; 4] =
@@ -55,10 +56,7 @@ impl Project {
             starts.extend(starts.is_empty().then_some(""));
             let discover = |start: &str| match start {
                 "" => format!("{python} -m unittest discover"),
-                _ if start.chars().all(|it| it.is_alphanumeric() || "/_.-".contains(it)) => {
-                    format!("{python} -m unittest discover -s {start}")
-                }
-                _ => format!("{python} -m unittest discover -s '{}'", start.replace('\'', r"'\''")),
+                _ => format!("{python} -m unittest discover -s {}", shell_word(start)),
             };
             self.check("tests", starts.into_iter().map(discover).collect::<Vec<_>>().join(" && "), true);
         }
