@@ -15,9 +15,10 @@ impl Run<'_> {
             Some(base) if self.task.state.has_worktree || !self.task.state.attempts.is_empty() => base.clone(),
             _ => self.choose_base(&order, &repo)?,
         };
-        let Resolved { settings, inputs, .. } = self.resolve(&order, &repo, &base)?;
+        let source = profile_source(&order, &repo, &base)?;
+        let Resolved { settings, inputs, .. } = self.resolve(&order, &repo, &source)?;
         if order.base.as_ref() != Some(&base) {
-            self.compare_profiles(&order, &repo, &base)?;
+            self.compare_profiles(&order, &repo, &base, &source)?;
         }
         if !self.task.state.is_accepted() {
             let (tree, scratch) = (repo.objects()?.tree_of(&base)?, self.task.dir.path().join("base"));
@@ -35,18 +36,12 @@ impl Run<'_> {
     /// No agent will run, so none has to be ready.
     pub fn configure_for_approval(&mut self) -> Result {
         let (order, repo, base) = (self.order()?, self.repo()?, self.base()?);
-        let Resolved { settings, inputs, .. } = self.resolve(&order, &repo, &base)?;
+        let Resolved { settings, inputs, .. } = self.resolve(&order, &repo, &profile_source(&order, &repo, &base)?)?;
         self.record(Event::Configured { base, settings: Box::new(settings), inputs })
     }
 
-    fn resolve(&self, order: &Order, repo: &Repo, base: &CommitId) -> Result<Resolved> {
+    fn resolve(&self, order: &Order, repo: &Repo, source: &CommitId) -> Result<Resolved> {
         let invalid = |message: String| Halt::Stop(Failure::new(Phase::Intake, ErrorKind::InvalidTask, message));
-        // A fetched base that has yet to get `.galley/` must not switch off the gates that it was queued under.
-        let first_seen = order.base.as_ref().filter(|first_seen| *first_seen != base);
-        let source = match first_seen {
-            Some(first_seen) if lacks_own_profiles(repo, base, first_seen)? => first_seen,
-            _ => base,
-        };
         let (profiles, report) = self.engine.profiles(repo, Some(source))?;
         if !report.is_valid() {
             return Err(invalid(report.to_string()));
@@ -59,12 +54,11 @@ impl Run<'_> {
     }
 
     /// Validation saw the profiles of the base as it was first seen, so a difference would go unnoticed.
-    fn compare_profiles(&self, order: &Order, repo: &Repo, base: &CommitId) -> Result {
+    fn compare_profiles(&self, order: &Order, repo: &Repo, base: &CommitId, used: &CommitId) -> Result {
         let first_seen = recorded_base(order)?;
         if committed_profiles(repo, base)? == committed_profiles(repo, &first_seen)? {
             return Ok(());
         }
-        let used = if lacks_own_profiles(repo, base, &first_seen)? { &first_seen } else { base };
         let told = format!(
             "The profiles in .galley/ differ between the base {} and {}, where the task was queued. Those of {} apply. \
              Push or pull to bring them in line",
@@ -103,11 +97,16 @@ impl Run<'_> {
     }
 }
 
-/// Whether `base` has none of the profiles of `first_seen` only because it has not got that far.
-fn lacks_own_profiles(repo: &Repo, base: &CommitId, first_seen: &CommitId) -> Result<bool> {
-    Ok(committed_profiles(repo, base)?.is_empty()
+/// The commit whose `.galley/` applies. A fetched base that has yet to get that folder must not switch off the gates
+/// that the task was queued under.
+fn profile_source(order: &Order, repo: &Repo, base: &CommitId) -> Result<CommitId> {
+    let Some(first_seen) = order.base.as_ref().filter(|first_seen| *first_seen != base) else {
+        return Ok(base.clone());
+    };
+    let is_behind = committed_profiles(repo, base)?.is_empty()
         && !committed_profiles(repo, first_seen)?.is_empty()
-        && !repo.is_ancestor(first_seen, base)?)
+        && !repo.is_ancestor(first_seen, base)?;
+    Ok(if is_behind { first_seen } else { base }.clone())
 }
 
 /// None for a commit that git has since collected.
