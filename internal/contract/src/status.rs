@@ -151,6 +151,10 @@ impl ErrorKind {
             _ => Status::Failed,
         }
     }
+
+    pub fn is_path_gate(self) -> bool {
+        matches!(self, Self::ForbiddenPath | Self::SecretDetected | Self::TooManyChanges)
+    }
 }
 
 /// Why a task or an attempt went no further.

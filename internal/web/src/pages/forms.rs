@@ -1,6 +1,6 @@
 //! The forms behind the buttons. Each says what it will do before it does it.
 
-use galley_contract::{ErrorKind, Folder, Status, TaskId};
+use galley_contract::{Folder, Status, TaskId};
 use galley_engine::{FindingView, TaskView};
 use maud::{Markup, html};
 
@@ -74,9 +74,7 @@ pub fn task_actions(task: &TaskView) -> Markup {
     let has_stopped = status.folder() == Folder::Failed;
     let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
     // No approval lifts a path gate.
-    let is_gated = task.summary.error.as_ref().is_some_and(|error| {
-        matches!(error.kind, ErrorKind::ForbiddenPath | ErrorKind::SecretDetected | ErrorKind::TooManyChanges)
-    });
+    let is_gated = task.summary.error.as_ref().is_some_and(|error| error.kind.is_path_gate());
     let submitted = task.attempts.iter().rfind(|attempt| attempt.tree.is_some());
     let has_work =
         submitted.is_some_and(|last| !last.accepted && (!last.changed_paths.is_empty() || task.report.is_some()));

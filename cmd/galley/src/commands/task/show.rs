@@ -101,7 +101,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
     let why = match kind.filter(|_| task.summary.status.folder() == Folder::Failed) {
         Some(ErrorKind::InvalidTask) => format!("after editing {file}"),
         Some(ErrorKind::SpendLimit | ErrorKind::Timeout) => format!("after raising the limit in {file}"),
-        Some(ErrorKind::ForbiddenPath | ErrorKind::SecretDetected | ErrorKind::TooManyChanges) => {
+        Some(kind) if kind.is_path_gate() => {
             format!("for the executor to mend it; or first allow it in {file}")
         }
         Some(ErrorKind::ExecutorFailed | ErrorKind::IdleTimeout) => match task.attempts.last() {
