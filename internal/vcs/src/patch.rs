@@ -50,6 +50,11 @@ impl Repo {
         self.diff_into(from, to, None, &mut |_| {})
     }
 
+    /// Like [`Self::diff`], keeping the patch at `path`.
+    pub fn diff_at(&self, from: &TreeId, to: &TreeId, path: &Path) -> Result<Patch> {
+        self.diff_into(from, to, Some(path), &mut |_| {})
+    }
+
     /// Like [`Self::diff`], keeping the patch at `path` and showing each changed line to `inspect`, even in text that
     /// git calls binary.
     pub fn inspect_diff(

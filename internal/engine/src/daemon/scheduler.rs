@@ -165,15 +165,18 @@ impl Scheduler {
     }
 
     fn can_start(&self, engine: &Engine, task: &Summary) -> bool {
-        let main =
-            |repo: &Option<PathBuf>| repo.as_ref().map(|repo| self.main_checkouts.get(repo).unwrap_or(repo).clone());
-        let same_repo = self.running.values().filter(|repo| main(repo) == main(&task.repo));
+        let own = self.main_checkout(&task.repo);
+        let same_repo = self.running.values().filter(|repo| self.main_checkout(repo) == own);
         let limit = engine.config.max_concurrent_per_repo();
         self.resting.get(&task.id).is_none_or(|until| *until <= Instant::now())
             && !self.limited.as_ref().is_some_and(|limited| limited.contains(&task.id))
             && !self.running.contains_key(&task.id)
             && (limit == 0 || same_repo.count() < limit)
             && engine.obstacle(task).is_none()
+    }
+
+    fn main_checkout<'a>(&'a self, repo: &'a Option<PathBuf>) -> Option<&'a PathBuf> {
+        repo.as_ref().map(|repo| self.main_checkouts.get(repo).unwrap_or(repo))
     }
 
     fn claim_queued(&mut self, engine: &Engine, place: &Place) -> Option<Claimed> {

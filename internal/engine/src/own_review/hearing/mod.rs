@@ -197,7 +197,7 @@ impl<'a, 'c> Hearing<'a, 'c> {
             ledger: &before.ledger,
             subject: &subject,
             trusted: &repo.objects()?.tree_of(&self.case.target.base_tip)?,
-            whole: &repo.inspect_diff(&self.base_tree, &subject.tree, Some(&patch), &mut |_| {})?,
+            whole: &repo.diff_at(&self.base_tree, &subject.tree, &patch)?,
             common: ReviewRequest {
                 goal: self.case.target.goal(),
                 checks: self.checks.clone(),
