@@ -109,6 +109,12 @@ impl World {
         self.write(found[format!("{kind}_profile_file")].as_str().expect("a kind of profile"), yaml(content));
     }
 
+    /// Writes an `environment` profile whose set-up is `command`.
+    #[track_caller]
+    pub fn set_up_with(&self, command: &str) {
+        self.profile("environment", &serde_json::json!({"setup": {"commands": [{"run": command}]}}));
+    }
+
     pub fn daemon_config(&self, content: &Value) {
         self.write(self.root.join("daemon.yaml"), yaml(content));
     }

@@ -96,7 +96,7 @@ fn world_with_husky() -> World {
 #[test]
 fn husky_hooks_that_are_cleaned_away_are_installed_again() {
     let world = world_with_husky();
-    set_up_with(&world, INSTALL_HUSKY);
+    world.set_up_with(INSTALL_HUSKY);
     let task = with_check(world.task("t").executor(["git clean -qfdx; echo a > a"]), "git clean -qfdx");
     accepted(&world, &task, &["a"]);
     assert_eq!(world.wait_for("husky"), "ran");
@@ -106,7 +106,7 @@ fn husky_hooks_that_are_cleaned_away_are_installed_again() {
 #[test]
 fn a_person_can_mend_a_set_up_that_fails_the_second_time() {
     let world = world_with_husky();
-    set_up_with(&world, &format!("test ! -e broken || exit 1; {INSTALL_HUSKY}"));
+    world.set_up_with(&format!("test ! -e broken || exit 1; {INSTALL_HUSKY}"));
     let task = world.task("t").executor(["git clean -qfdx; touch broken; echo a > a"]);
     world.run_task(&task);
     world.assert_stopped(&task, "failed", "setup_failed");
@@ -139,7 +139,7 @@ fn husky_hooks_must_be_installed_and_then_run() {
     assert_mentions(failed(&world, &task, "setup_failed"), &[".husky/_", "setup.commands"]);
     assert!(task.executor.calls().is_empty());
 
-    set_up_with(&world, INSTALL_HUSKY);
+    world.set_up_with(INSTALL_HUSKY);
     requeue(&world, "t", &[]);
     world.assert_accepted(&task, &["t.txt"]);
     assert!(world.out.join("husky").exists());

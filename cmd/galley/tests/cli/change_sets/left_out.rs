@@ -68,7 +68,7 @@ fn an_input_is_never_written_through_a_symlink_or_outside() {
 fn litter_stays_out_across_attempts_until_the_executor_changes_it() {
     let world = world();
     world.commit(&[("lock", "old\n"), ("source", "old\n")]);
-    set_up_with(&world, "echo new > lock; touch setup.out adopted");
+    world.set_up_with("echo new > lock; touch setup.out adopted");
     let task = world.task("t").budget(2).executor([
         "grep -q new lock; echo 1 > a",
         "test ! -e review.out; grep -qx 1 a; git add -A; git commit -qm all; echo mine > adopted",
@@ -88,7 +88,7 @@ fn litter_stays_out_across_attempts_until_the_executor_changes_it() {
 fn ignored_litter_stays_out_when_the_executor_uncovers_it() {
     let world = world();
     world.commit(&[(".gitignore", "deps/\ngen/\n"), ("index.js", "old\n")]);
-    set_up_with(&world, "mkdir deps gen; echo x | tee deps/installed gen/index.js");
+    world.set_up_with("mkdir deps gen; echo x | tee deps/installed gen/index.js");
     let task = world.task("t").executor(["echo '*.tmp' > .gitignore; echo mine > deps/mine; rm index.js"]);
     accepted(&world, &task, &[".gitignore", "deps/mine", "index.js"]);
     assert_mentions(&staging(&world, 1)["excluded"], &["deps/installed", "set-up wrote it"]);
@@ -122,7 +122,7 @@ fn nested_repositories_are_skipped_and_outlive_the_worktree() {
 fn adding_everything_with_force_takes_no_litter_along() {
     let world = world();
     world.commit(&[(".gitignore", "build/\n")]);
-    set_up_with(&world, "mkdir build; echo x > build/made");
+    world.set_up_with("mkdir build; echo x > build/made");
     let task = world.task("t").executor(["echo mine > build/mine; git add -Af"]);
     accepted(&world, &task, &["build/mine"]);
     assert_mentions(&staging(&world, 1)["excluded"], &["build/made", "set-up wrote it"]);
@@ -139,7 +139,7 @@ fn a_file_that_a_check_touched_is_still_the_executors_in_a_renamed_folder() {
 #[test]
 fn a_reviewers_edit_to_litter_is_undone_before_the_executor_can_adopt_it() {
     let world = world();
-    set_up_with(&world, "echo installed > lock");
+    world.set_up_with("echo installed > lock");
     let task = world.task("t").executor(["echo 1 > a", "echo mine >> lock"]).budget(2);
     let task = task.supervisor([revise([]).sh("echo reviewer >> lock"), accept()]);
     assert_mentions(accepted(&world, &task, &["a", "lock"]), &["A reviewer edited lock"]);

@@ -52,10 +52,6 @@ fn with_check<'a>(task: Task<'a>, command: &str) -> Task<'a> {
     task.push("acceptance_criteria", json!({"id": "AC1", "text": "It passes", "check": command}))
 }
 
-fn set_up_with(world: &World, command: &str) {
-    world.profile("environment", &json!({"setup": {"commands": [{"run": command}]}}));
-}
-
 /// A file in the commit of the task `t`.
 #[track_caller]
 fn committed(world: &World, path: &str) -> String {

@@ -102,7 +102,7 @@ fn a_staging_failure_is_no_empty_diff_and_a_requeue_only_stages_again() {
 #[test]
 fn a_failing_setup_pays_no_agent() {
     let world = world();
-    world.profile("environment", &json!({"setup": {"commands": [{"run": "echo no such package; exit 4"}]}}));
+    world.set_up_with("echo no such package; exit 4");
     let task = world.task("t");
     let shown = world.run_task(&task);
     world.assert_stopped(&task, "failed", "setup_failed");

@@ -178,7 +178,7 @@ fn work_with_no_commit_yet_just_moves_to_the_new_base() {
 fn a_submission_from_before_a_merge_cannot_be_approved() {
     let world = crate::world();
     let task = world.task("t").supervisor([revise([])]);
-    world.profile("environment", &json!({"setup": {"commands": [{"run": "test ! -e theirs.txt"}]}}));
+    world.set_up_with("test ! -e theirs.txt");
     world.run_task(&task);
     world.commit(&[("theirs.txt", "new\n")]);
     world.galley(&["task", "requeue", "t", "--update"]).exits(0);

@@ -7,8 +7,14 @@ use super::{MAKE, asked, bug, text};
 use crate::world;
 
 fn world_with_check(command: &str) -> World {
+    world_with_checks(&[("tests", command)])
+}
+
+fn world_with_checks(checks: &[(&str, &str)]) -> World {
     let world = world();
-    world.profile("quality", &json!({"required_checks": [{"id": "tests", "preferred_commands": [command]}]}));
+    let checks: Vec<_> =
+        checks.iter().map(|(id, command)| json!({"id": id, "preferred_commands": [command]})).collect();
+    world.profile("quality", &json!({"required_checks": checks}));
     world
 }
 
@@ -95,10 +101,7 @@ fn a_check_does_not_pass_on_a_file_that_its_failed_try_wrote() {
 
 #[test]
 fn what_a_passing_check_built_is_there_for_the_next() {
-    let world = world();
-    let checks = [("build", "touch built"), ("test", "test -e built")];
-    let checks = checks.map(|(id, command)| json!({"id": id, "preferred_commands": [command]}));
-    world.profile("quality", &json!({"required_checks": checks}));
+    let world = world_with_checks(&[("build", "touch built"), ("test", "test -e built")]);
     let task = world.task("t");
     world.run_task(&task);
     world.assert_accepted(&task, &["t.txt"]);
@@ -106,11 +109,9 @@ fn what_a_passing_check_built_is_there_for_the_next() {
 
 #[test]
 fn the_base_is_not_blamed_for_what_was_built_from_the_change() {
-    let world = world();
-    let checks = [("build", "cp *.src dist"), ("test", "test -e dist/old.src && ! grep -r BROKEN dist")];
-    let checks = checks.map(|(id, command)| json!({"id": id, "preferred_commands": [command]}));
-    world.profile("quality", &json!({"required_checks": checks}));
-    world.profile("environment", &json!({"setup": {"commands": [{"run": "mkdir dist"}]}}));
+    let world =
+        world_with_checks(&[("build", "cp *.src dist"), ("test", "test -e dist/old.src && ! grep -r BROKEN dist")]);
+    world.set_up_with("mkdir dist");
     world.commit(&[(".gitignore", "dist/\n"), ("old.src", "whole\n")]);
     let task = world.task("t").executor(["echo BROKEN 1 > a.src", "echo BROKEN 2 > a.src", "echo whole > a.src"]);
     let task = task.budget(3);
@@ -123,7 +124,7 @@ fn the_base_is_not_blamed_for_what_was_built_from_the_change() {
 fn the_base_gets_the_checkout_hook_and_leaves_nothing_pointing_at_itself() {
     let world = world_with_check(r#"test -e hooked && test -d "$OUT/installed/" && ! grep BROKEN a"#);
     world.hook("post-checkout", "touch hooked");
-    world.profile("environment", &json!({"setup": {"commands": [{"run": r#"ln -sfn "$PWD" "$OUT/installed""#}]}}));
+    world.set_up_with(r#"ln -sfn "$PWD" "$OUT/installed""#);
     let task = world.task("t").executor(["echo BROKEN 1 > a", "echo BROKEN 2 > a", "echo whole > a"]).budget(3);
     world.run_task(&task);
     world.assert_accepted(&task, &["a"]);
@@ -132,7 +133,7 @@ fn the_base_gets_the_checkout_hook_and_leaves_nothing_pointing_at_itself() {
 #[test]
 fn a_failed_checks_files_are_set_aside_and_the_folder_that_set_up_made_stays() {
     let world = world_with_check(r#"echo log > reports/log && test -e "$OUT/again" || { touch "$OUT/again"; false; }"#);
-    world.profile("environment", &json!({"setup": {"commands": [{"run": "mkdir reports"}]}}));
+    world.set_up_with("mkdir reports");
     let task = world.task("t");
     world.run_task(&task);
     world.assert_accepted(&task, &["t.txt"]);
