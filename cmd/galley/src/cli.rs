@@ -37,10 +37,17 @@ impl Cli {
         Self::try_parse().unwrap_or_else(|mut error| {
             if let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) {
                 let galley = Self::command();
-                let groups = galley.get_subcommands().filter(|group| group.find_subcommand(typed).is_some());
-                let meant: Vec<String> = groups.map(|group| format!("galley {} {typed}", group.get_name())).collect();
+                let groups = galley
+                    .get_subcommands()
+                    .filter(|group| group.find_subcommand(typed).is_some());
+                let meant: Vec<String> = groups
+                    .map(|group| format!("galley {} {typed}", group.get_name()))
+                    .collect();
                 if !meant.is_empty() {
-                    error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(meant));
+                    error.insert(
+                        ContextKind::SuggestedSubcommand,
+                        ContextValue::Strings(meant),
+                    );
                 }
             }
             error.exit()

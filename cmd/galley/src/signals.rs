@@ -16,11 +16,18 @@ pub const STOP_NOW: Signal = Signal::QUIT;
 
 /// A signal lets the running steps finish, unless `impatient`. A second Ctrl-C, or SIGQUIT, ends them at once.
 pub fn stop_on_signals(impatient: bool) -> io::Result<DaemonControl> {
-    let (control, mut signals) = (DaemonControl::default(), Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?);
+    let (control, mut signals) = (
+        DaemonControl::default(),
+        Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?,
+    );
     let (handle, has_terminal) = (control.clone(), io::stderr().is_terminal());
     std::thread::spawn(move || {
         // Under `nohup`, or with a log to write to, losing the terminal is no reason to stop.
-        for (earlier, signal) in signals.forever().filter(|&signal| signal != SIGHUP || has_terminal).enumerate() {
+        for (earlier, signal) in signals
+            .forever()
+            .filter(|&signal| signal != SIGHUP || has_terminal)
+            .enumerate()
+        {
             handle.stop(impatient || signal == SIGQUIT || signal == SIGINT && earlier > 0);
         }
     });
@@ -32,6 +39,9 @@ pub fn send(daemon: &DaemonInfo, signal: Signal) -> Result<(), String> {
     let pid = i32::try_from(daemon.pid).ok().and_then(Pid::from_raw);
     match pid.map_or(Err(Errno::INVAL), |pid| kill_process(pid, signal)) {
         Ok(()) | Err(Errno::SRCH) => Ok(()),
-        Err(error) => Err(format!("cannot signal the daemon (pid {}): {error}. Stop it as its own user", daemon.pid)),
+        Err(error) => Err(format!(
+            "cannot signal the daemon (pid {}): {error}. Stop it as its own user",
+            daemon.pid
+        )),
     }
 }

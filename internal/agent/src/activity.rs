@@ -19,13 +19,21 @@ pub(crate) struct Narrator<'a> {
 
 impl<'a> Narrator<'a> {
     pub fn new(listener: &'a (dyn Fn(&str) + Sync), worktree: &'a Path) -> Self {
-        Self { listener, worktree, allowance: BURST, refilled: Instant::now(), last: String::new() }
+        Self {
+            listener,
+            worktree,
+            allowance: BURST,
+            refilled: Instant::now(),
+            last: String::new(),
+        }
     }
 
     /// Passes on the first line of what an agent or a program said, unless it is JSON.
     pub fn say(&mut self, text: &str) {
         let line = text.trim_start().lines().next().unwrap_or("");
-        let is_data = line.starts_with(['{', '}', ']', '"']) || line.starts_with("```") || line.contains("{\"");
+        let is_data = line.starts_with(['{', '}', ']', '"'])
+            || line.starts_with("```")
+            || line.contains("{\"");
         if !is_data && line != "[" {
             self.tell(line);
         }
@@ -38,13 +46,19 @@ impl<'a> Narrator<'a> {
     /// `verb` and a path, shortened to start at the worktree.
     pub fn touching(&mut self, verb: &str, path: &str) {
         let path = Path::new(path);
-        self.tell(&format!("{verb} {}", path.strip_prefix(self.worktree).unwrap_or(path).display()));
+        self.tell(&format!(
+            "{verb} {}",
+            path.strip_prefix(self.worktree).unwrap_or(path).display()
+        ));
     }
 
     fn tell(&mut self, text: &str) {
         let earned = u32::try_from(self.refilled.elapsed().as_secs()).unwrap_or(BURST);
         if earned > 0 {
-            (self.allowance, self.refilled) = (self.allowance.saturating_add(earned).min(BURST), Instant::now());
+            (self.allowance, self.refilled) = (
+                self.allowance.saturating_add(earned).min(BURST),
+                Instant::now(),
+            );
         }
         if self.allowance == 0 || text.is_empty() {
             return;

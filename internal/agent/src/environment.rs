@@ -25,12 +25,17 @@ impl Environment {
 
     /// An empty variable is not set.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.variables
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// The folder that `variable` names, else `default` in the home folder.
     pub fn folder(&self, variable: &str, default: &str) -> Option<PathBuf> {
-        self.get(variable).map(PathBuf::from).or_else(|| self.in_home(default))
+        self.get(variable)
+            .map(PathBuf::from)
+            .or_else(|| self.in_home(default))
     }
 
     pub fn in_home(&self, path: &str) -> Option<PathBuf> {
@@ -39,8 +44,12 @@ impl Environment {
 
     /// Relative entries of PATH are passed over: they would find programs in the tree that an agent can write to.
     pub fn find_on_path(&self, program: &str) -> Option<PathBuf> {
-        let folders = std::env::split_paths(self.get("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));
-        folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(program)).find(|path| is_program(path))
+        let folders =
+            std::env::split_paths(self.get("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));
+        folders
+            .filter(|folder| folder.is_absolute())
+            .map(|folder| folder.join(program))
+            .find(|path| is_program(path))
     }
 }
 

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use galley_contract::DaemonConfig;
+use galley_config::DaemonConfig;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -61,14 +61,25 @@ pub(crate) struct Keys(Vec<String>);
 
 impl Keys {
     pub fn of(daemon: &DaemonConfig) -> Self {
-        let keys = [&daemon.glm_api_key, &daemon.kimi_api_key].into_iter().flatten().map(|key| key.trim());
+        let keys = [&daemon.glm_api_key, &daemon.kimi_api_key]
+            .into_iter()
+            .flatten()
+            .map(|key| key.trim());
         // Hiding a placeholder such as "x" would only mangle the evidence.
-        Self(keys.filter(|key| key.len() >= 6).map(str::to_owned).collect())
+        Self(
+            keys.filter(|key| key.len() >= 6)
+                .map(str::to_owned)
+                .collect(),
+        )
     }
 
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.0.iter().fold(Cow::Borrowed(text), |text, key| {
-            if text.contains(key) { Cow::Owned(text.replace(key, "[redacted]")) } else { text }
+            if text.contains(key) {
+                Cow::Owned(text.replace(key, "[redacted]"))
+            } else {
+                text
+            }
         })
     }
 }
@@ -81,7 +92,10 @@ pub(crate) struct Evidence {
 impl Evidence {
     pub fn open(dir: &Path, keys: Keys) -> io::Result<Self> {
         fs::create_dir_all(dir).map_err(about(dir))?;
-        Ok(Self { dir: std::path::absolute(dir)?, keys })
+        Ok(Self {
+            dir: std::path::absolute(dir)?,
+            keys,
+        })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -91,12 +105,12 @@ impl Evidence {
     /// Whole or not at all.
     pub fn write(&self, name: &str, text: &str) -> io::Result<()> {
         let (partial, path) = (self.path(&format!(".{name}.partial")), self.path(name));
-        fs::write(&partial, self.keys.hide(text).as_bytes()).and_then(|()| fs::rename(&partial, &path)).map_err(
-            |error| {
+        fs::write(&partial, self.keys.hide(text).as_bytes())
+            .and_then(|()| fs::rename(&partial, &path))
+            .map_err(|error| {
                 drop(fs::remove_file(&partial));
                 about(&path)(error)
-            },
-        )
+            })
     }
 
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
@@ -104,7 +118,13 @@ impl Evidence {
     }
 
     pub fn write_record(&self, name: &str, content: &impl Serialize) -> io::Result<()> {
-        self.write_json(name, &Versioned { version: VERSION, content })
+        self.write_json(
+            name,
+            &Versioned {
+                version: VERSION,
+                content,
+            },
+        )
     }
 
     /// Empty if it is missing, or is not a plain file: opening a pipe that a program put there would never return.
@@ -112,15 +132,23 @@ impl Evidence {
         let path = self.path(name);
         let mut bytes = Vec::new();
         if path.is_file() {
-            File::open(&path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes)).map_err(about(&path))?;
+            File::open(&path)
+                .and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes))
+                .map_err(about(&path))?;
         }
-        Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        Ok(String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
 
     /// `None` if it is missing or torn. One from a newer Galley is an error, so that it is never replaced.
     pub fn read_record<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
-        let Ok(record) = serde_json::from_str::<serde_json::Value>(&self.read(name)?) else { return Ok(None) };
-        if record["version"].as_u64().is_some_and(|version| version > u64::from(VERSION)) {
+        let Ok(record) = serde_json::from_str::<serde_json::Value>(&self.read(name)?) else {
+            return Ok(None);
+        };
+        if record["version"]
+            .as_u64()
+            .is_some_and(|version| version > u64::from(VERSION))
+        {
             return Err(too_new(&self.path(name)));
         }
         Ok(serde_json::from_value(record).ok())
@@ -128,7 +156,10 @@ impl Evidence {
 
     /// Takes the keys out of the files that the program filled.
     pub fn scrub(&self) -> io::Result<()> {
-        for name in [STDOUT, STDERR, RESULT].into_iter().filter(|_| !self.keys.0.is_empty()) {
+        for name in [STDOUT, STDERR, RESULT]
+            .into_iter()
+            .filter(|_| !self.keys.0.is_empty())
+        {
             if let Cow::Owned(clean) = self.keys.hide(&self.read(name)?) {
                 self.write(name, &clean)?;
             }
@@ -139,8 +170,14 @@ impl Evidence {
     /// Moves an earlier run's files, and `others`, to the first free `earlier-N/`.
     pub fn set_aside(&self, others: [&str; 2]) -> io::Result<()> {
         // The plan goes first: after a crash half-way, what is left must not pass for a run to recover.
-        let names = [PLAN, RECORD, RECEIPT, RESULT, STDOUT, STDERR, REQUEST, GUARD, SCHEMA].into_iter().chain(others);
-        let present: Vec<&str> = names.filter(|name| self.path(name).symlink_metadata().is_ok()).collect();
+        let names = [
+            PLAN, RECORD, RECEIPT, RESULT, STDOUT, STDERR, REQUEST, GUARD, SCHEMA,
+        ]
+        .into_iter()
+        .chain(others);
+        let present: Vec<&str> = names
+            .filter(|name| self.path(name).symlink_metadata().is_ok())
+            .collect();
         if present.is_empty() {
             return Ok(());
         }
@@ -164,5 +201,11 @@ pub(crate) fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
 }
 
 pub(crate) fn too_new(path: &Path) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, format!("{} was written by a newer Galley; upgrade Galley", path.display()))
+    io::Error::new(
+        ErrorKind::InvalidData,
+        format!(
+            "{} was written by a newer Galley; upgrade Galley",
+            path.display()
+        ),
+    )
 }

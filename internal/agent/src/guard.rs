@@ -34,5 +34,6 @@ impl Guard {
 pub(crate) fn hook_command(program: &Path) -> Option<String> {
     // Linux marks the path of a program that has been upgraded while it runs.
     let path = program.to_str()?.trim_end_matches(" (deleted)");
-    (Path::new(path).file_name()? == "galley").then(|| format!("'{}' hook", path.replace('\'', r"'\''")))
+    (Path::new(path).file_name()? == "galley")
+        .then(|| format!("'{}' hook", path.replace('\'', r"'\''")))
 }

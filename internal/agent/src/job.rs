@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use galley_contract::{Agent, Criterion, DaemonConfig, PathRules, Permission, PlacedInput, RepoPath, Role, Usage};
-use galley_process::Custody;
+use galley_config::DaemonConfig;
+use galley_contract::{
+    Agent, Criterion, PathRules, Permission, PlacedInput, RepoPath, Role, Usage,
+};
+use galley_process::ProcessScope;
 use serde::{Deserialize, Serialize};
 
 use crate::Limit;
+pub(crate) use galley_contract::{Session, SessionTotals as Totals};
 
 /// Who runs, where, and within which limits.
 #[derive(Clone)]
@@ -32,7 +36,7 @@ pub struct Job<'a> {
     /// Ignored if it belongs to another provider or another `cwd`.
     pub resume: Option<&'a Session>,
     pub forbidden: &'a PathRules,
-    pub custody: &'a Custody,
+    pub scope: &'a ProcessScope,
     /// Gets one printable line in plain words, such as "Reading src/a.rs". A chatty program's lines are thinned out.
     pub on_activity: &'a (dyn Fn(&str) + Sync),
 }
@@ -63,37 +67,14 @@ pub enum Outcome<A> {
 
 impl<A> Outcome<A> {
     pub(crate) fn is_finished(&self) -> bool {
-        !matches!(self, Self::Stopped | Self::Limited(_) | Self::ResumeFailed(_))
+        !matches!(
+            self,
+            Self::Stopped | Self::Limited(_) | Self::ResumeFailed(_)
+        )
     }
 }
 
-/// A conversation that can be resumed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Session {
-    pub(crate) provider: String,
-    pub(crate) id: String,
-    pub(crate) cwd: String,
-    /// Programs report some figures for the whole conversation. This much of them has been counted.
-    #[serde(default)]
-    pub(crate) counted: Totals,
-}
-
-impl Session {
-    /// Whether `agent` is the program that holds this conversation.
-    pub fn fits(&self, agent: &Agent) -> bool {
-        self.provider == agent.cli.provider()
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Totals {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cost_usd: f64,
-}
-
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SelectionRequest {
     pub goal: String,
     pub changed_paths: Vec<RepoPath>,
@@ -101,7 +82,7 @@ pub struct SelectionRequest {
     pub reviewers: Vec<(String, String)>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SetupRequest {
     /// The configured setup command that failed, with its output.
     pub failed: Option<String>,
@@ -109,7 +90,7 @@ pub struct SetupRequest {
     pub commands: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SkeletonRequest {
     pub goal: String,
     pub acceptance_criteria: Vec<Criterion>,

@@ -42,7 +42,11 @@ const NOT_INHERITED: [&str; 16] = [
 const LITTER: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
 
 /// The inner error says why the program could not start.
-pub(crate) fn launch(call: &Call, driver: &mut dyn Driver, prompt: &str) -> io::Result<Result<Finished, String>> {
+pub(crate) fn launch(
+    call: &Call,
+    driver: &mut dyn Driver,
+    prompt: &str,
+) -> io::Result<Result<Finished, String>> {
     let (job, evidence) = (call.job, call.evidence);
     let guard = Guard {
         version: Guard::VERSION,
@@ -61,34 +65,54 @@ pub(crate) fn launch(call: &Call, driver: &mut dyn Driver, prompt: &str) -> io::
     ]);
     let command = command(call, &plan)?;
     evidence.write_record(PLAN, &record(call, &plan, &command))?;
-    if let Err(missing) = check_in(call.environment, &job.agent.cli, job.daemon, call.permission()) {
+    if let Err(missing) = check_in(
+        call.environment,
+        &job.agent.cli,
+        job.daemon,
+        call.permission(),
+    ) {
         return Ok(Err(missing));
     }
 
     let mut narrator = Narrator::new(job.on_activity, job.worktree);
-    let mut process = galley_process::Job::new(command, job.custody)
+    let mut process = galley_process::Job::new(command, job.scope)
         .stdin(prompt.as_bytes())
         .timeout(job.timeout)
         .stdout(Sink::Log(evidence.path(STDOUT)))
         .stderr(Sink::Log(evidence.path(STDERR)))
-        .on_line(|line| driver.hear(&evidence.keys.hide(&String::from_utf8_lossy(line)), &mut narrator))
+        .on_line(|line| {
+            driver.hear(
+                &evidence.keys.hide(&String::from_utf8_lossy(line)),
+                &mut narrator,
+            )
+        })
         .receipt(evidence.path(RECEIPT))
         .contain();
     if !plan.silent && !job.daemon.idle_timeout().is_zero() {
         process = process.idle_timeout(job.daemon.idle_timeout());
     }
     let finished = process.run();
-    if !finished.as_ref().is_ok_and(|finished| finished.ending == Ending::Exited(0)) {
+    if !finished
+        .as_ref()
+        .is_ok_and(|finished| finished.ending == Ending::Exited(0))
+    {
         for folder in &plan.littered {
-            LITTER.iter().for_each(|name| drop(std::fs::remove_dir(folder.join(name))));
+            LITTER
+                .iter()
+                .for_each(|name| drop(std::fs::remove_dir(folder.join(name))));
         }
     }
     match finished {
         // A failure to write a log comes with its path, and so with no code of the system's.
-        Err(error) if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::InvalidInput => {
+        Err(error)
+            if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::InvalidInput =>
+        {
             let program = one_line(job.agent.cli.program(), 200);
             let hint = "check that it exists, is executable and, if it is a script, starts with a `#!` line";
-            Ok(Err(format!("cannot start `{program}` in {}: {error}; {hint}", job.cwd.display())))
+            Ok(Err(format!(
+                "cannot start `{program}` in {}: {error}; {hint}",
+                job.cwd.display()
+            )))
         }
         finished => finished.map(Ok),
     }
@@ -99,14 +123,22 @@ fn command(call: &Call, plan: &Plan) -> io::Result<Command> {
     let program = if name.contains('/') {
         std::path::absolute(call.job.cwd.join(name))?
     } else {
-        call.environment.find_on_path(name).unwrap_or_else(|| name.into())
+        call.environment
+            .find_on_path(name)
+            .unwrap_or_else(|| name.into())
     };
     let inherited = call.environment.variables.iter().filter(|(name, _)| {
         let name = name.to_string_lossy();
-        !NOT_INHERITED.contains(&&*name) && !plan.withhold.iter().any(|prefix| name.starts_with(prefix))
+        !NOT_INHERITED.contains(&&*name)
+            && !plan.withhold.iter().any(|prefix| name.starts_with(prefix))
     });
     let mut command = Command::new(program);
-    command.args(&plan.args).current_dir(call.job.cwd).env_clear().envs(inherited).envs(plan.set.iter().cloned());
+    command
+        .args(&plan.args)
+        .current_dir(call.job.cwd)
+        .env_clear()
+        .envs(inherited)
+        .envs(plan.set.iter().cloned());
     Ok(command)
 }
 
@@ -114,9 +146,17 @@ fn record(call: &Call, plan: &Plan, command: &Command) -> PlanRecord {
     let text = |text: &OsString| text.to_string_lossy().into_owned();
     PlanRecord {
         key: call.job.key.clone(),
-        argv: [&command.get_program().to_owned()].into_iter().chain(&plan.args).map(text).collect(),
+        argv: [&command.get_program().to_owned()]
+            .into_iter()
+            .chain(&plan.args)
+            .map(text)
+            .collect(),
         cwd: call.job.cwd.to_string_lossy().into_owned(),
-        env: plan.set.iter().map(|(name, value)| ((*name).to_owned(), text(value))).collect(),
+        env: plan
+            .set
+            .iter()
+            .map(|(name, value)| ((*name).to_owned(), text(value)))
+            .collect(),
         resumed: call.resume.clone(),
     }
 }

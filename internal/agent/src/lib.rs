@@ -25,14 +25,17 @@ mod tests;
 
 use std::io;
 
-use galley_contract::{ExecutorAnswer, ExecutorRequest, ReviewRequest, Selection, SetupPlan, SkeletonAnswer, Verdict};
+use galley_contract::{
+    ExecutorAnswer, ExecutorRequest, ReviewRequest, Selection, SetupPlan, SkeletonAnswer, Verdict,
+};
 
 use crate::environment::Environment;
 pub use crate::guard::Guard;
-pub use crate::job::{Job, Outcome, Run, SelectionRequest, Session, SetupRequest, SkeletonRequest};
+pub use crate::job::{Job, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest};
 pub use crate::limit::{Limit, LimitKind};
 pub use crate::ready::{Billing, billing, check_ready};
 use crate::run::Question;
+pub use galley_contract::Session;
 
 /// One attempt at a task. A run that ends well with no answer has completed, and its last words are the summary.
 pub fn execute(job: &Job, request: &ExecutorRequest) -> io::Result<Run<ExecutorAnswer>> {

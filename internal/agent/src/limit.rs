@@ -28,13 +28,23 @@ impl Limit {
     pub(crate) fn new(kind: LimitKind, cli: &Cli, said: &str, until: Option<Timestamp>) -> Self {
         let name = cli.name();
         let said = one_line(&redact(said), 300);
-        let said = if said.is_empty() { said } else { format!(" ({said})") };
+        let said = if said.is_empty() {
+            said
+        } else {
+            format!(" ({said})")
+        };
         let message = match kind {
-            LimitKind::Rate => format!("{name} is rate limited or busy{said}; its work goes on when that passes"),
-            LimitKind::Billing => format!("{name} has no credit left{said}; add some, or raise the account's limit"),
+            LimitKind::Rate => {
+                format!("{name} is rate limited or busy{said}; its work goes on when that passes")
+            }
+            LimitKind::Billing => {
+                format!("{name} has no credit left{said}; add some, or raise the account's limit")
+            }
             LimitKind::Auth => {
                 let remedy = match cli {
-                    Cli::Claude => "run `claude auth login`, or correct ANTHROPIC_API_KEY where Galley runs",
+                    Cli::Claude => {
+                        "run `claude auth login`, or correct ANTHROPIC_API_KEY where Galley runs"
+                    }
                     Cli::Codex => "run `codex login`, or correct its API key where Galley runs",
                     Cli::Glm => "correct glm_api_key in daemon.yaml",
                     Cli::Kimi => "correct kimi_api_key in daemon.yaml",
@@ -43,7 +53,11 @@ impl Limit {
                 format!("{name} failed authentication{said}; {remedy}")
             }
         };
-        Self { kind, until, message }
+        Self {
+            kind,
+            until,
+            message,
+        }
     }
 }
 
@@ -61,17 +75,36 @@ impl LimitKind {
     pub(crate) fn of_message(message: &str) -> Option<Self> {
         let message = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-        if says(&["quota exceeded", "insufficient_quota", "out of credits", "spend cap"]) {
+        if says(&[
+            "quota exceeded",
+            "insufficient_quota",
+            "out of credits",
+            "spend cap",
+        ]) {
             return Some(Self::Billing);
         }
         // What follows a status is the server's own text, which may quote anything.
         let status = message.split("status").skip(1).find_map(|after| {
-            after.trim_start_matches([':', ' ']).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+            after
+                .trim_start_matches([':', ' '])
+                .split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse()
+                .ok()
         });
         match status {
             Some(status) => Self::of_status(status),
-            None if says(&["usage limit", "rate limit", "high demand", "at capacity"]) => Some(Self::Rate),
-            None if says(&["sign in again", "not logged in", "missing environment variable"]) => Some(Self::Auth),
+            None if says(&["usage limit", "rate limit", "high demand", "at capacity"]) => {
+                Some(Self::Rate)
+            }
+            None if says(&[
+                "sign in again",
+                "not logged in",
+                "missing environment variable",
+            ]) =>
+            {
+                Some(Self::Auth)
+            }
             None => None,
         }
     }

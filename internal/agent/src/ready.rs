@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use galley_contract::{Agent, Cli, DaemonConfig, Permission, one_line};
+use galley_config::DaemonConfig;
+use galley_contract::{Agent, Cli, Permission, one_line};
 
 use crate::cli::{claude, codex};
 use crate::environment::{Environment, is_program};
@@ -25,13 +26,19 @@ pub(crate) fn billing_in(environment: &Environment, cli: &Cli) -> Billing {
         Cli::Claude => claude::billing(environment),
         Cli::Codex => codex::billing(environment),
         Cli::Glm | Cli::Kimi => Billing::ApiKey(format!("{}_api_key", cli.name())),
-        Cli::Grok if environment.get("XAI_API_KEY").is_some() => Billing::ApiKey("XAI_API_KEY".into()),
+        Cli::Grok if environment.get("XAI_API_KEY").is_some() => {
+            Billing::ApiKey("XAI_API_KEY".into())
+        }
         Cli::Grok | Cli::Command { .. } => Billing::Unknown,
     }
 }
 
 /// Says what is missing and how to mend it. A program given by a relative path is left for run time.
-pub fn check_ready(agent: &Agent, daemon: &DaemonConfig, permission: Permission) -> Result<(), String> {
+pub fn check_ready(
+    agent: &Agent,
+    daemon: &DaemonConfig,
+    permission: Permission,
+) -> Result<(), String> {
     check_in(&Environment::current(), &agent.cli, daemon, permission)
 }
 
@@ -44,27 +51,39 @@ pub(crate) fn check_in(
     let (name, program) = (cli.name(), cli.program());
     let shown = one_line(program, 200);
     if program.is_empty() {
-        return Err(format!("`{name}` names no program; give one as `command: [program, argument, …]`"));
+        return Err(format!(
+            "`{name}` names no program; give one as `command: [program, argument, …]`"
+        ));
     }
     if matches!(cli, Cli::Glm | Cli::Kimi) && claude::provider_key(cli, daemon).is_none() {
-        return Err(format!("{name} has no key; set {name}_api_key in daemon.yaml"));
+        return Err(format!(
+            "{name} has no key; set {name}_api_key in daemon.yaml"
+        ));
     }
     if program.starts_with('/') && !is_program(Path::new(program)) {
-        return Err(format!("`{shown}` is not found or not executable; correct the path, or `chmod +x` it"));
+        return Err(format!(
+            "`{shown}` is not found or not executable; correct the path, or `chmod +x` it"
+        ));
     }
     if !program.contains('/') && environment.find_on_path(program).is_none() {
         let remedy = match cli {
-            Cli::Claude | Cli::Glm | Cli::Kimi => "install it with `npm install -g @anthropic-ai/claude-code`",
+            Cli::Claude | Cli::Glm | Cli::Kimi => {
+                "install it with `npm install -g @anthropic-ai/claude-code`"
+            }
             Cli::Codex => "install it with `npm install -g @openai/codex`",
             Cli::Grok | Cli::Command { .. } => "install it, or add its folder to PATH",
         };
-        return Err(format!("`{shown}` is not found on the PATH that Galley runs with; {remedy}"));
+        return Err(format!(
+            "`{shown}` is not found on the PATH that Galley runs with; {remedy}"
+        ));
     }
     let is_claude_code = matches!(cli, Cli::Claude | Cli::Glm | Cli::Kimi);
     if is_claude_code && permission == Permission::SandboxFullAccess && environment.is_root {
-        return Err("Claude Code refuses `permission: sandbox-full-access` (bypassPermissions) for root; \
+        return Err(
+            "Claude Code refuses `permission: sandbox-full-access` (bypassPermissions) for root; \
                     run Galley as another user, or use `permission: edit`"
-            .into());
+                .into(),
+        );
     }
     Ok(())
 }

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use galley_contract::{Cli, Usage, Verdict, head_and_tail, printable};
-use galley_contract::{ExecutorAnswer, ExecutorRequest, ReviewRequest, Role, Selection, SetupPlan, SkeletonAnswer};
+use galley_contract::{
+    ExecutorAnswer, ExecutorRequest, ReviewRequest, Role, Selection, SetupPlan, SkeletonAnswer,
+};
 use galley_process::Ending;
 use galley_review::redact;
 use serde::Serialize;
@@ -15,7 +17,9 @@ use crate::activity::Narrator;
 use crate::answer::{self, Answer};
 use crate::cli::{self, Call, Exit, Purpose, Reply, Report};
 use crate::environment::Environment;
-use crate::evidence::{Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RunRecord, STDERR, STDOUT};
+use crate::evidence::{
+    Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RunRecord, STDERR, STDOUT,
+};
 use crate::launch::launch;
 use crate::{Job, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
 
@@ -44,8 +48,16 @@ enum Earlier<A> {
 impl Question<ExecutorAnswer> {
     pub fn execute(request: &ExecutorRequest) -> Self {
         let request = prompt::without_secrets(request);
-        let question = Self::new(Purpose::Work, prompt::work_order(&request), &request, "executor_result.json");
-        Self { prompt_file: "work_order.md", ..question }
+        let question = Self::new(
+            Purpose::Work,
+            prompt::work_order(&request),
+            &request,
+            "executor_result.json",
+        );
+        Self {
+            prompt_file: "work_order.md",
+            ..question
+        }
     }
 }
 
@@ -55,39 +67,78 @@ impl Question<Verdict> {
         let root = Some(job.worktree).filter(|worktree| *worktree != job.cwd);
         let prompt = prompt::review(&request, job.role == Role::Supervisor, root);
         let question = Self::new(Purpose::Review, prompt, &request, "verdict.json");
-        Self { reads: Some(request.diff.full_patch), ..question }
+        Self {
+            reads: Some(request.diff.full_patch),
+            ..question
+        }
     }
 }
 
 impl Question<Selection> {
     pub fn select(request: &SelectionRequest) -> Self {
-        Self::new(Purpose::Pick, prompt::selection(request), request, "selection.json")
+        Self::new(
+            Purpose::Pick,
+            prompt::selection(request),
+            request,
+            "selection.json",
+        )
     }
 }
 
 impl Question<SetupPlan> {
     pub fn discover_setup(request: &SetupRequest) -> Self {
-        let failed = request.failed.as_deref().map(|text| redact(text).into_owned());
-        let request = SetupRequest { failed, ..request.clone() };
-        Self::new(Purpose::Work, prompt::setup(&request), &request, "setup_plan.json")
+        let failed = request
+            .failed
+            .as_deref()
+            .map(|text| redact(text).into_owned());
+        let request = SetupRequest {
+            failed,
+            ..request.clone()
+        };
+        Self::new(
+            Purpose::Work,
+            prompt::setup(&request),
+            &request,
+            "setup_plan.json",
+        )
     }
 }
 
 impl Question<SkeletonAnswer> {
     pub fn write_skeletons(request: &SkeletonRequest) -> Self {
-        Self::new(Purpose::Work, prompt::skeleton(request), request, "skeletons.json")
+        Self::new(
+            Purpose::Work,
+            prompt::skeleton(request),
+            request,
+            "skeletons.json",
+        )
     }
 }
 
 impl<A: Answer> Question<A> {
-    fn new(purpose: Purpose, prompt: String, request: &impl Serialize, answer_file: &'static str) -> Self {
+    fn new(
+        purpose: Purpose,
+        prompt: String,
+        request: &impl Serialize,
+        answer_file: &'static str,
+    ) -> Self {
         let request = serde_json::to_value(request);
-        Self { purpose, prompt, request, prompt_file: "prompt.md", answer_file, reads: None, answer: PhantomData }
+        Self {
+            purpose,
+            prompt,
+            request,
+            prompt_file: "prompt.md",
+            answer_file,
+            reads: None,
+            answer: PhantomData,
+        }
     }
 
     pub fn ask(&self, job: &Job, environment: &Environment) -> io::Result<Run<A>> {
         let evidence = Evidence::open(job.dir, Keys::of(job.daemon))?;
-        let resume = job.resume.filter(|session| session.fits(job.agent) && session.cwd == job.cwd.to_string_lossy());
+        let resume = job
+            .resume
+            .filter(|session| session.fits(job.agent) && session.cwd == job.cwd.to_string_lossy());
         let call = Call {
             job,
             environment,
@@ -113,12 +164,20 @@ impl<A: Answer> Question<A> {
 
     fn recall(&self, call: &Call) -> io::Result<Earlier<A>> {
         let evidence = call.evidence;
-        let nothing = Earlier::Unfinished { uncounted: Usage::default() };
+        let nothing = Earlier::Unfinished {
+            uncounted: Usage::default(),
+        };
         if let Some(record) = evidence.read_record::<RunRecord<A>>(RECORD)? {
             let is_this_run = record.key == call.job.key && record.run.outcome.is_finished();
-            return Ok(if is_this_run { Earlier::Finished(record.run) } else { nothing });
+            return Ok(if is_this_run {
+                Earlier::Finished(record.run)
+            } else {
+                nothing
+            });
         }
-        let Some(plan) = evidence.read_record::<PlanRecord>(PLAN)? else { return Ok(nothing) };
+        let Some(plan) = evidence.read_record::<PlanRecord>(PLAN)? else {
+            return Ok(nothing);
+        };
         // Galley was killed while the program ran, or just after.
         evidence.scrub()?;
         call.clear_scratch();
@@ -130,25 +189,64 @@ impl<A: Answer> Question<A> {
         for line in evidence.read(STDOUT)?.lines() {
             driver.hear(line, &mut narrator);
         }
-        let call = Call { resume: plan.resumed, ..*call };
-        let exit = if evidence.path(RECEIPT).exists() { Exit::Code(0) } else { Exit::Cut };
-        let Report { reply, usage, session, .. } = driver.report(&call, exit)?;
+        let call = Call {
+            resume: plan.resumed,
+            ..*call
+        };
+        let exit = if evidence.path(RECEIPT).exists() {
+            Exit::Code(0)
+        } else {
+            Exit::Cut
+        };
+        let Report {
+            reply,
+            usage,
+            session,
+            ..
+        } = driver.report(&call, exit)?;
         // A failure may have been part of the same crash, so only a run that reached its answer is kept.
         let Some(answer) = reply.and_then(|reply| self.read(reply)) else {
             // What a resumed conversation used will show in its totals when it is resumed again.
             let is_lost = call.resume.is_none() && usage.tokens() > 0;
-            return Ok(if is_lost { Earlier::Unfinished { uncounted: usage } } else { nothing });
+            return Ok(if is_lost {
+                Earlier::Unfinished { uncounted: usage }
+            } else {
+                nothing
+            });
         };
-        let modified = |name| evidence.path(name).metadata().and_then(|file| file.modified()).ok();
-        let elapsed = modified(STDOUT).zip(modified(PLAN)).and_then(|(end, start)| end.duration_since(start).ok());
-        let run = Run { outcome: answer, usage, session, duration_ms: elapsed.unwrap_or_default().as_millis() as u64 };
-        keep(&call, "was recovered from its output after Galley was interrupted", run).map(Earlier::Finished)
+        let modified = |name| {
+            evidence
+                .path(name)
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+        };
+        let elapsed = modified(STDOUT)
+            .zip(modified(PLAN))
+            .and_then(|(end, start)| end.duration_since(start).ok());
+        let run = Run {
+            outcome: answer,
+            usage,
+            session,
+            duration_ms: elapsed.unwrap_or_default().as_millis() as u64,
+        };
+        keep(
+            &call,
+            "was recovered from its output after Galley was interrupted",
+            run,
+        )
+        .map(Earlier::Finished)
     }
 
     fn start(&self, call: &Call, uncounted: Usage) -> io::Result<Run<A>> {
         let evidence = call.evidence;
         evidence.write(self.prompt_file, &self.prompt)?;
-        evidence.write_json(REQUEST, self.request.as_ref().map_err(|error| io::Error::other(error.to_string()))?)?;
+        evidence.write_json(
+            REQUEST,
+            self.request
+                .as_ref()
+                .map_err(|error| io::Error::other(error.to_string()))?,
+        )?;
         let mut driver = cli::driver(&call.job.agent.cli);
         let launched = launch(call, &mut *driver, &evidence.keys.hide(&self.prompt));
         let scrubbed = evidence.scrub();
@@ -156,7 +254,12 @@ impl<A: Answer> Question<A> {
             Ok(finished) => finished,
             Err(reason) => {
                 let outcome = Outcome::Crashed(evidence.keys.hide(&reason).into_owned());
-                let run = Run { outcome, usage: uncounted, session: call.resume.clone(), duration_ms: 0 };
+                let run = Run {
+                    outcome,
+                    usage: uncounted,
+                    session: call.resume.clone(),
+                    duration_ms: 0,
+                };
                 return keep(call, "did not start", run);
             }
         };
@@ -167,15 +270,31 @@ impl<A: Answer> Question<A> {
             Ending::Idle => Exit::Idle,
             Ending::TimedOut | Ending::Stopped | Ending::Lingered => Exit::Cut,
         };
-        let Report { reply, mut usage, session, worked } = driver.report(call, exit)?;
+        let Report {
+            reply,
+            mut usage,
+            session,
+            worked,
+        } = driver.report(call, exit)?;
         usage += uncounted;
         let outcome = match self.judge(call, finished.ending, reply)? {
-            Outcome::Crashed(reason) if call.resume.is_some() && !worked => Outcome::ResumeFailed(reason),
+            Outcome::Crashed(reason) if call.resume.is_some() && !worked => {
+                Outcome::ResumeFailed(reason)
+            }
             outcome => outcome,
         };
         // A run that was refused at the door leaves the conversation as it was.
-        let session = session.or_else(|| call.resume.clone().filter(|_| !matches!(outcome, Outcome::ResumeFailed(_))));
-        let run = Run { outcome, usage, session, duration_ms: finished.elapsed.as_millis() as u64 };
+        let session = session.or_else(|| {
+            call.resume
+                .clone()
+                .filter(|_| !matches!(outcome, Outcome::ResumeFailed(_)))
+        });
+        let run = Run {
+            outcome,
+            usage,
+            session,
+            duration_ms: finished.elapsed.as_millis() as u64,
+        };
         keep(call, &finished.ending.to_string(), run)
     }
 
@@ -190,11 +309,19 @@ impl<A: Answer> Question<A> {
         let is_command = matches!(call.job.agent.cli, Cli::Command { .. });
         let name = call.job.agent.cli.name();
         Ok(match (reply, cut_short) {
-            (Some(Reply::Limited(limit)), _) if ending != Ending::Stopped => Outcome::Limited(limit),
+            (Some(Reply::Limited(limit)), _) if ending != Ending::Stopped => {
+                Outcome::Limited(limit)
+            }
             // What a program says as it is being ended is not its considered last word.
-            (Some(Reply::Text(text)), Some(cut_short)) => self.read(Reply::Unfinished(text)).unwrap_or(cut_short),
-            (reply, Some(cut_short)) => reply.and_then(|reply| self.read(reply)).unwrap_or(cut_short),
-            (Some(Reply::Failed(reason)), None) => crashed(call, format!("{name} failed: {reason}"), &[STDERR])?,
+            (Some(Reply::Text(text)), Some(cut_short)) => {
+                self.read(Reply::Unfinished(text)).unwrap_or(cut_short)
+            }
+            (reply, Some(cut_short)) => reply
+                .and_then(|reply| self.read(reply))
+                .unwrap_or(cut_short),
+            (Some(Reply::Failed(reason)), None) => {
+                crashed(call, format!("{name} failed: {reason}"), &[STDERR])?
+            }
             (reply, None) => match reply.and_then(|reply| self.read(reply)) {
                 Some(outcome) => outcome,
                 None if ending == Ending::Exited(0) => {
@@ -221,7 +348,11 @@ impl<A: Answer> Question<A> {
 }
 
 fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>> {
-    let record = RunRecord { key: call.job.key.clone(), ending: ending.to_owned(), run };
+    let record = RunRecord {
+        key: call.job.key.clone(),
+        ending: ending.to_owned(),
+        run,
+    };
     call.evidence.write_record(RECORD, &record)?;
     Ok(record.run)
 }

@@ -121,7 +121,9 @@ fn certain() -> f64 {
 }
 
 /// Ordered from the least to the most severe.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Low,
@@ -218,7 +220,11 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost_usd = self.cost_usd.into_iter().chain(more.cost_usd).reduce(|sum, cost| sum + cost);
+        self.cost_usd = self
+            .cost_usd
+            .into_iter()
+            .chain(more.cost_usd)
+            .reduce(|sum, cost| sum + cost);
         self.notional_usd += more.notional_usd;
         self.unpriced_runs = self.unpriced_runs.saturating_add(more.unpriced_runs);
     }

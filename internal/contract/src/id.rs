@@ -65,13 +65,19 @@ checked_name!(
 );
 
 fn is_object_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    matches!(text.len(), 40 | 64)
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 fn is_task_id(text: &str) -> bool {
     (1..=100).contains(&text.len())
         && text.chars().all(is_name_character)
-        && !(text.starts_with(['.', '-']) || text.ends_with('.') || text.ends_with(".lock") || text.contains(".."))
+        && !(text.starts_with(['.', '-'])
+            || text.ends_with('.')
+            || text.ends_with(".lock")
+            || text.contains(".."))
 }
 
 fn is_name_character(character: char) -> bool {
@@ -80,7 +86,10 @@ fn is_name_character(character: char) -> bool {
 
 /// `text` with each run of characters outside `A-Za-z0-9._-` as one dash, and `-._` trimmed from both ends.
 pub fn slug(text: &str) -> String {
-    let words: Vec<&str> = text.split(|character| !is_name_character(character)).filter(|w| !w.is_empty()).collect();
+    let words: Vec<&str> = text
+        .split(|character| !is_name_character(character))
+        .filter(|w| !w.is_empty())
+        .collect();
     words.join("-").trim_matches(['-', '.', '_']).to_owned()
 }
 
@@ -101,14 +110,29 @@ impl TaskId {
     pub fn from_text(text: &str) -> Self {
         let mut name = slug(text).replace("..", "-").replace(".lock", "-lock");
         name.truncate(90);
-        slug(&name).parse().unwrap_or_else(|_| Self(format!("task-{}", &digest(text)[..8])))
+        slug(&name)
+            .parse()
+            .unwrap_or_else(|_| Self(format!("task-{}", &digest(text)[..8])))
     }
 
     /// The id of a task file that names none. A `~2` that Galley added to avoid a clash of names is not part of it.
     pub fn from_file_name(name: &str) -> Self {
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let stem = stem.rsplit_once('~').filter(|(_, copy)| copy.parse::<u32>().is_ok()).map_or(stem, |(stem, _)| stem);
+        let stem = stem
+            .rsplit_once('~')
+            .filter(|(_, copy)| copy.parse::<u32>().is_ok())
+            .map_or(stem, |(stem, _)| stem);
         Self::from_text(stem.strip_suffix(".task").unwrap_or(stem))
+    }
+}
+
+impl schemars::JsonSchema for TaskId {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "TaskId".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "string", "x-kind": "task-id", "pattern": "^[A-Za-z0-9._-]{0,100}$"})
     }
 }
 
@@ -121,8 +145,14 @@ impl FromStr for FindingId {
     type Err = IdError;
 
     fn from_str(text: &str) -> Result<Self, IdError> {
-        let number = text.trim().strip_prefix(['F', 'f']).and_then(|digits| digits.parse().ok());
-        number.map(Self).ok_or_else(|| IdError { text: text.to_owned(), expected: "a finding id such as F1" })
+        let number = text
+            .trim()
+            .strip_prefix(['F', 'f'])
+            .and_then(|digits| digits.parse().ok());
+        number.map(Self).ok_or_else(|| IdError {
+            text: text.to_owned(),
+            expected: "a finding id such as F1",
+        })
     }
 }
 

@@ -9,7 +9,6 @@ use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::task_file::is_windows_path;
 use crate::{RepoPath, one_line};
 
 /// Entries that have been made relative to the repository's root.
@@ -56,12 +55,21 @@ enum StoredRule {
 impl From<StoredRule> for Rule {
     fn from(stored: StoredRule) -> Self {
         match stored {
-            StoredRule::Plain(pattern) => {
-                Self::new(&pattern, None, false).unwrap_or(Self { pattern, ..Self::default() })
-            }
-            StoredRule::Full { folder, pattern, any_depth, ignore_case } => {
-                Self { folder, pattern, any_depth, ignore_case }
-            }
+            StoredRule::Plain(pattern) => Self::new(&pattern, None, false).unwrap_or(Self {
+                pattern,
+                ..Self::default()
+            }),
+            StoredRule::Full {
+                folder,
+                pattern,
+                any_depth,
+                ignore_case,
+            } => Self {
+                folder,
+                pattern,
+                any_depth,
+                ignore_case,
+            },
         }
     }
 }
@@ -72,10 +80,22 @@ impl PathRules {
     }
 
     pub fn covers(&self, path: &RepoPath) -> bool {
-        let matchers = self.matchers.get_or_init(|| self.rules.iter().map(Matcher::new).collect());
-        let folded = self.rules.iter().any(|rule| rule.ignore_case).then(|| fold_case(path.as_bytes()));
+        let matchers = self
+            .matchers
+            .get_or_init(|| self.rules.iter().map(Matcher::new).collect());
+        let folded = self
+            .rules
+            .iter()
+            .any(|rule| rule.ignore_case)
+            .then(|| fold_case(path.as_bytes()));
         self.rules.iter().zip(matchers).any(|(rule, matcher)| {
-            matcher.covers(folded.as_deref().filter(|_| rule.ignore_case).unwrap_or(path.as_bytes()), rule.any_depth)
+            matcher.covers(
+                folded
+                    .as_deref()
+                    .filter(|_| rule.ignore_case)
+                    .unwrap_or(path.as_bytes()),
+                rule.any_depth,
+            )
         })
     }
 
@@ -91,13 +111,21 @@ impl PathRules {
     }
 
     /// Adds an entry that starts at `folder`, or says what is wrong with it and how to mend that.
-    pub fn allow(&mut self, entry: &str, folder: Option<&RepoPath>) -> Result<(), (String, &'static str)> {
+    pub fn allow(
+        &mut self,
+        entry: &str,
+        folder: Option<&RepoPath>,
+    ) -> Result<(), (String, &'static str)> {
         self.push(Rule::new(entry, folder, false)?);
         Ok(())
     }
 
     /// As [`allow`](Self::allow), but letter case is ignored and a bare name matches anywhere in the repository.
-    pub fn forbid(&mut self, entry: &str, folder: Option<&RepoPath>) -> Result<(), (String, &'static str)> {
+    pub fn forbid(
+        &mut self,
+        entry: &str,
+        folder: Option<&RepoPath>,
+    ) -> Result<(), (String, &'static str)> {
         self.push(Rule::new(entry, folder, true)?);
         Ok(())
     }
@@ -124,7 +152,11 @@ impl std::fmt::Debug for PathRules {
 
 impl Rule {
     /// An entry that could never match is refused, since a forbidden one would protect nothing.
-    fn new(entry: &str, folder: Option<&RepoPath>, forbidden: bool) -> Result<Self, (String, &'static str)> {
+    fn new(
+        entry: &str,
+        folder: Option<&RepoPath>,
+        forbidden: bool,
+    ) -> Result<Self, (String, &'static str)> {
         let refuse = |cause: &str, fix| Err((format!("`{}` {cause}", one_line(entry, 80)), fix));
         if entry.len() > 1024 || entry.matches('{').count() > 32 {
             return refuse("is too long for a path", "shorten it");
@@ -136,14 +168,20 @@ impl Rule {
         } else if entry.contains(['\u{200b}', '\u{feff}', '\u{2060}']) {
             return refuse("holds an invisible character", "type the path again");
         } else if entry.starts_with(['“', '‘', '„', '`']) {
-            return refuse("is in quotes that YAML keeps as part of the name", "use straight quotes");
+            return refuse(
+                "is in quotes that YAML keeps as part of the name",
+                "use straight quotes",
+            );
         } else if entry.starts_with('!') {
             return refuse(
                 "starts with `!`, and a path list has no exceptions",
                 "list what is meant, or write `./!name` for such a name",
             );
         } else if entry.starts_with("~/") || entry.starts_with("$HOME") || is_windows_path(entry) {
-            return refuse("is not a path inside the repository", "write it relative to the repository");
+            return refuse(
+                "is not a path inside the repository",
+                "write it relative to the repository",
+            );
         } else if entry.contains("\\]") {
             return refuse(
                 "escapes a bracket, but a backslash separates folders",
@@ -172,8 +210,16 @@ impl Rule {
             );
         }
         let is_anchored = slashed.starts_with('/') || slashed.split('/').any(|part| part == "..");
-        let any_depth = forbidden && parts.len() == 1 && !is_anchored && !matches!(pattern.as_str(), "*" | "**");
-        Ok(Self { folder: folder.filter(|_| !any_depth), pattern, any_depth, ignore_case: forbidden })
+        let any_depth = forbidden
+            && parts.len() == 1
+            && !is_anchored
+            && !matches!(pattern.as_str(), "*" | "**");
+        Ok(Self {
+            folder: folder.filter(|_| !any_depth),
+            pattern,
+            any_depth,
+            ignore_case: forbidden,
+        })
     }
 }
 
@@ -185,11 +231,27 @@ struct Matcher {
 
 impl Matcher {
     fn new(rule: &Rule) -> Self {
-        let fold = |bytes: &[u8]| if rule.ignore_case { fold_case(bytes) } else { bytes.to_vec() };
+        let fold = |bytes: &[u8]| {
+            if rule.ignore_case {
+                fold_case(bytes)
+            } else {
+                bytes.to_vec()
+            }
+        };
         let literal = fold(rule.pattern.as_bytes());
         // A range such as [Z-a] is no longer one in lower case.
-        let globs = compile(&literal.to_str_lossy()).or_else(|_| compile(&rule.pattern)).ok().flatten();
-        Self { folder: rule.folder.as_ref().map_or_else(Vec::new, |folder| fold(folder.as_bytes())), literal, globs }
+        let globs = compile(&literal.to_str_lossy())
+            .or_else(|_| compile(&rule.pattern))
+            .ok()
+            .flatten();
+        Self {
+            folder: rule
+                .folder
+                .as_ref()
+                .map_or_else(Vec::new, |folder| fold(folder.as_bytes())),
+            literal,
+            globs,
+        }
     }
 
     fn covers(&self, path: &[u8], any_depth: bool) -> bool {
@@ -200,12 +262,18 @@ impl Matcher {
             _ => return false,
         };
         let matches = |name: &[u8]| {
-            name == self.literal || self.globs.as_ref().is_some_and(|globs| globs.is_match(OsStr::from_bytes(name)))
+            name == self.literal
+                || self
+                    .globs
+                    .as_ref()
+                    .is_some_and(|globs| globs.is_match(OsStr::from_bytes(name)))
         };
         if any_depth {
             return inside.split_str("/").any(matches);
         }
-        self.literal.is_empty() || matches(inside) || inside.find_iter("/").any(|slash| matches(&inside[..slash]))
+        self.literal.is_empty()
+            || matches(inside)
+            || inside.find_iter("/").any(|slash| matches(&inside[..slash]))
     }
 }
 
@@ -214,24 +282,45 @@ fn compile(pattern: &str) -> Result<Option<GlobSet>, globset::Error> {
     if !pattern.contains(['*', '?', '[', '{']) {
         return Ok(None);
     }
-    let glob = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build();
+    let glob = |pattern: &str| {
+        GlobBuilder::new(pattern)
+            .literal_separator(true)
+            .backslash_escape(true)
+            .build()
+    };
     let mut set = GlobSet::builder();
     set.add(glob(pattern)?);
-    if let Some(Ok(plain)) = pattern.contains('[').then(|| glob(&pattern.replace('[', "\\[").replace(']', "\\]"))) {
+    if let Some(Ok(plain)) = pattern
+        .contains('[')
+        .then(|| glob(&pattern.replace('[', "\\[").replace(']', "\\]")))
+    {
         set.add(plain);
     }
     set.build().map(Some)
 }
 
 /// Lower case in any script, with accents composed, since macOS tells neither apart. Bytes that are not UTF-8 stay.
-pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
+pub fn fold_case(bytes: &[u8]) -> Vec<u8> {
     if bytes.is_ascii() {
         return bytes.to_ascii_lowercase();
     }
     let mut folded = Vec::with_capacity(bytes.len());
     for chunk in <[u8]>::utf8_chunks(bytes) {
-        folded.extend(chunk.valid().chars().flat_map(char::to_lowercase).nfc().collect::<String>().bytes());
+        folded.extend(
+            chunk
+                .valid()
+                .chars()
+                .flat_map(char::to_lowercase)
+                .nfc()
+                .collect::<String>()
+                .bytes(),
+        );
         folded.extend(chunk.invalid());
     }
     folded
+}
+
+/// Whether `text` starts with a drive letter.
+pub fn is_windows_path(text: &str) -> bool {
+    matches!(text.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
 }

@@ -44,7 +44,9 @@ impl RepoPath {
             match part {
                 b"" | b"." => continue,
                 b".." => return Err(PathError::Escapes(quote(raw))),
-                _ if part.eq_ignore_ascii_case(b".git") => return Err(PathError::GitFolder(quote(raw))),
+                _ if part.eq_ignore_ascii_case(b".git") => {
+                    return Err(PathError::GitFolder(quote(raw)));
+                }
                 _ => {}
             }
             if !clean.is_empty() {
@@ -52,7 +54,11 @@ impl RepoPath {
             }
             clean.extend_from_slice(part);
         }
-        if clean.is_empty() { Err(PathError::Empty) } else { Ok(Self(clean)) }
+        if clean.is_empty() {
+            Err(PathError::Empty)
+        } else {
+            Ok(Self(clean))
+        }
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -65,17 +71,24 @@ impl RepoPath {
 
     /// The last component.
     pub fn file_name(&self) -> &[u8] {
-        self.0.rsplit(|&byte| byte == b'/').next().unwrap_or(&self.0)
+        self.0
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .unwrap_or(&self.0)
     }
 
     /// The folders that hold this path, outermost first.
     pub fn folders(&self) -> impl Iterator<Item = RepoPath> + '_ {
-        self.0.find_iter("/").map(|slash| Self(self.0[..slash].to_vec()))
+        self.0
+            .find_iter("/")
+            .map(|slash| Self(self.0[..slash].to_vec()))
     }
 
     /// Whether this is `other` or lies under it.
     pub fn is_within(&self, other: &RepoPath) -> bool {
-        self.0.strip_prefix(other.as_bytes()).is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
+        self.0
+            .strip_prefix(other.as_bytes())
+            .is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
     }
 }
 
@@ -83,7 +96,9 @@ impl RepoPath {
 impl fmt::Display for RepoPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.to_str() {
-            Ok(name) if !name.starts_with('"') && !name.contains(crate::text::is_unprintable) => f.pad(name),
+            Ok(name) if !name.starts_with('"') && !name.contains(crate::text::is_unprintable) => {
+                f.pad(name)
+            }
             _ => f.pad(&quote(&self.0)),
         }
     }
@@ -128,7 +143,9 @@ fn quote(bytes: &[u8]) -> String {
             '\n' => out.push_str("\\n"),
             '\t' => out.push_str("\\t"),
             '"' | '\\' => out.extend(['\\', character]),
-            _ if character == char::REPLACEMENT_CHARACTER || crate::text::is_unprintable(character) => {
+            _ if character == char::REPLACEMENT_CHARACTER
+                || crate::text::is_unprintable(character) =>
+            {
                 for byte in &bytes[start..end] {
                     let _ = write!(out, "\\{byte:03o}");
                 }
@@ -148,7 +165,8 @@ fn unquote(text: &str) -> Option<Vec<u8>> {
                 b'n' => b'\n',
                 b't' => b'\t',
                 plain @ (b'"' | b'\\') => plain,
-                digit => u8::from_str_radix([digit, rest.next()?, rest.next()?].to_str().ok()?, 8).ok()?,
+                digit => u8::from_str_radix([digit, rest.next()?, rest.next()?].to_str().ok()?, 8)
+                    .ok()?,
             },
             _ => byte,
         });
@@ -163,14 +181,31 @@ mod tests {
     #[test]
     fn only_local_paths_exist() {
         assert_eq!(RepoPath::new("./a//b/").unwrap().as_bytes(), b"a/b");
-        for bad in ["", ".", "/etc/passwd", "../x", "a/../../x", ".git/config", "a/.GIT/hooks", "a\0b"] {
+        for bad in [
+            "",
+            ".",
+            "/etc/passwd",
+            "../x",
+            "a/../../x",
+            ".git/config",
+            "a/.GIT/hooks",
+            "a\0b",
+        ] {
             assert!(RepoPath::new(bad).is_err(), "{bad:?}");
         }
     }
 
     #[test]
     fn any_name_survives_json_and_display() {
-        for name in [&b"plain.rs"[..], b"new\nline", b"\xff\xfe", b"\"quoted\"", b"\"\\377\"", b"a\\b", b"\x1b[31m"] {
+        for name in [
+            &b"plain.rs"[..],
+            b"new\nline",
+            b"\xff\xfe",
+            b"\"quoted\"",
+            b"\"\\377\"",
+            b"a\\b",
+            b"\x1b[31m",
+        ] {
             let path = RepoPath::new(name).unwrap();
             let json = serde_json::to_string(&path).unwrap();
             assert_eq!(serde_json::from_str::<RepoPath>(&json).unwrap(), path);
@@ -184,6 +219,9 @@ mod tests {
         let path = |name| RepoPath::new(name).unwrap();
         assert!(path("src/a.rs").is_within(&path("src")));
         assert!(!path("src2/a.rs").is_within(&path("src")));
-        assert_eq!(path("a/b/c").folders().collect::<Vec<_>>(), [path("a"), path("a/b")]);
+        assert_eq!(
+            path("a/b/c").folders().collect::<Vec<_>>(),
+            [path("a"), path("a/b")]
+        );
     }
 }

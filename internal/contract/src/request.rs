@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CommitId, Criterion, Dimension, FindingId, Permission, RepoPath, Severity, Skeleton, TreeId};
+use crate::{
+    CommitId, Criterion, Dimension, FindingId, Permission, RepoPath, Severity, Skeleton, TreeId,
+};
 
 /// The work order.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ExecutorRequest {
     pub task_id: String,
     pub attempt: u32,
@@ -45,7 +47,7 @@ pub struct PlacedInput {
 }
 
 /// What one reviewer is shown.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReviewRequest {
     pub round: u32,
     pub reviewer: String,
@@ -80,7 +82,7 @@ pub struct ReviewRequest {
     pub fault: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DiffPayload {
     pub mode: DiffMode,
     pub text: String,
@@ -107,7 +109,7 @@ pub struct OmittedFile {
 }
 
 /// A finding at today's location.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenFinding {
     pub id: FindingId,
     pub file: Option<RepoPath>,
@@ -121,7 +123,7 @@ pub struct OpenFinding {
     pub blocking: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DismissedFinding {
     pub id: FindingId,
     pub title: String,

@@ -205,7 +205,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { loop_budget: 5, timeout_ms: 3_600_000, max_cost_usd: None, max_tokens: None, max_changed_paths: 2000 }
+        Self {
+            loop_budget: 5,
+            timeout_ms: 3_600_000,
+            max_cost_usd: None,
+            max_tokens: None,
+            max_changed_paths: 2000,
+        }
     }
 }
 

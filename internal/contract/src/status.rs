@@ -62,7 +62,7 @@ spelled! {
 }
 
 spelled! {
-    ErrorKind {
+    FailureKind {
         InvalidTask = "invalid_task",
         WorkspaceFailed = "workspace_failed",
         SetupFailed = "setup_failed",
@@ -138,7 +138,7 @@ impl Status {
     }
 }
 
-impl ErrorKind {
+impl FailureKind {
     pub fn status(self) -> Status {
         match self {
             Self::NoProgress
@@ -153,7 +153,10 @@ impl ErrorKind {
     }
 
     pub fn is_path_gate(self) -> bool {
-        matches!(self, Self::ForbiddenPath | Self::SecretDetected | Self::TooManyChanges)
+        matches!(
+            self,
+            Self::ForbiddenPath | Self::SecretDetected | Self::TooManyChanges
+        )
     }
 }
 
@@ -161,12 +164,16 @@ impl ErrorKind {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub phase: Phase,
-    pub kind: ErrorKind,
+    pub kind: FailureKind,
     pub message: String,
 }
 
 impl Failure {
-    pub fn new(phase: Phase, kind: ErrorKind, message: impl ToString) -> Self {
-        Self { phase, kind, message: message.to_string() }
+    pub fn new(phase: Phase, kind: FailureKind, message: impl ToString) -> Self {
+        Self {
+            phase,
+            kind,
+            message: message.to_string(),
+        }
     }
 }

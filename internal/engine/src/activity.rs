@@ -38,7 +38,12 @@ pub enum ActivityKind {
 
 impl Activity {
     pub(crate) fn new(kind: ActivityKind, text: &str) -> Self {
-        Self { version: VERSION, at: Timestamp::now(), kind, text: printable(&galley_review::redact(text)) }
+        Self {
+            version: VERSION,
+            at: Timestamp::now(),
+            kind,
+            text: printable(&galley_review::redact(text)),
+        }
     }
 }
 
@@ -52,12 +57,18 @@ pub struct ActivityReader {
 impl ActivityReader {
     /// What has happened since the last call.
     pub fn read_new(&mut self) -> Vec<Activity> {
-        let Ok(mut file) = File::open(&self.path).map(BufReader::new) else { return Vec::new() };
+        let Ok(mut file) = File::open(&self.path).map(BufReader::new) else {
+            return Vec::new();
+        };
         let (mut found, mut line) = (Vec::new(), Vec::new());
         if file.seek(SeekFrom::Start(self.offset)).is_ok() {
             while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
                 self.offset += line.len() as u64;
-                found.extend(serde_json::from_slice(&line).ok().filter(|entry: &Activity| entry.version <= VERSION));
+                found.extend(
+                    serde_json::from_slice(&line)
+                        .ok()
+                        .filter(|entry: &Activity| entry.version <= VERSION),
+                );
                 line.clear();
             }
         }
@@ -67,22 +78,35 @@ impl ActivityReader {
 
 impl Engine {
     pub fn activity(&self, task: &TaskId) -> ActivityReader {
-        ActivityReader { path: self.activity_file(task), offset: 0 }
+        ActivityReader {
+            path: self.activity_file(task),
+            offset: 0,
+        }
     }
 
     /// The step that a task in `tasks/running` is on.
     pub(crate) fn doing(&self, task: &TaskId) -> Option<String> {
         if !self.root.run(task).is_claimed() {
-            return Some("Its daemon has died. `galley daemon start` goes on from the last finished step.".to_owned());
+            return Some(
+                "Its daemon has died. `galley daemon start` goes on from the last finished step."
+                    .to_owned(),
+            );
         }
-        self.activity(task).read_new().into_iter().rfind(|it| it.kind == ActivityKind::Step).map(|step| step.text)
+        self.activity(task)
+            .read_new()
+            .into_iter()
+            .rfind(|it| it.kind == ActivityKind::Step)
+            .map(|step| step.text)
     }
 
     pub(crate) fn say(&self, task: &TaskId, kind: ActivityKind, text: &str) {
         let activity = Activity::new(kind, text);
         // A line of progress is not worth failing a task for.
         if let Ok(line) = serde_json::to_string(&activity) {
-            let file = File::options().append(true).create(true).open(self.activity_file(task));
+            let file = File::options()
+                .append(true)
+                .create(true)
+                .open(self.activity_file(task));
             let _ = file.and_then(|mut file| file.write_all((line + "\n").as_bytes()));
         }
         self.tell(Some(task), &activity);

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use galley_contract::{Folder, TaskId, peek_task};
+use galley_config::peek_task;
+use galley_contract::{Folder, TaskId};
 use galley_store::{Place, Root};
 
 use crate::{Engine, Error, Result, Summary};
@@ -26,14 +27,27 @@ type Ids = HashMap<Place, Option<TaskId>>;
 
 impl FinishedFiles {
     pub fn find(&self, root: &Root, id: &TaskId) -> Option<Place> {
-        let stamps = FINISHED.map(|folder| root.folder(folder).metadata().and_then(|it| it.modified()).ok());
+        let stamps = FINISHED.map(|folder| {
+            root.folder(folder)
+                .metadata()
+                .and_then(|it| it.modified())
+                .ok()
+        });
         let (read_at, files) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if *read_at != Some(stamps) {
-            let is_fresh = stamps.iter().flatten().any(|time| time.elapsed().is_ok_and(|age| age < CLOCK_TICK));
+            let is_fresh = stamps
+                .iter()
+                .flatten()
+                .any(|time| time.elapsed().is_ok_and(|age| age < CLOCK_TICK));
             *read_at = (!is_fresh).then_some(stamps);
-            let places = FINISHED.into_iter().flat_map(|folder| root.task_files(folder).unwrap_or_default());
+            let places = FINISHED
+                .into_iter()
+                .flat_map(|folder| root.task_files(folder).unwrap_or_default());
             let read = |place: &Place| {
-                let has_history = root.run(&TaskId::from_file_name(&place.name)).journal_length() > 0;
+                let has_history = root
+                    .run(&TaskId::from_file_name(&place.name))
+                    .journal_length()
+                    > 0;
                 (!has_history).then(|| peek_task(&root.file(place)).id)
             };
             let mut known = std::mem::take(files);
@@ -42,8 +56,13 @@ impl FinishedFiles {
                 (place, id)
             }));
         }
-        let places = files.iter().filter(|(_, found)| found.as_ref() == Some(id)).map(|(place, _)| place);
-        places.max_by_key(|place| (place.folder == Folder::Done, &place.name)).cloned()
+        let places = files
+            .iter()
+            .filter(|(_, found)| found.as_ref() == Some(id))
+            .map(|(place, _)| place);
+        places
+            .max_by_key(|place| (place.folder == Folder::Done, &place.name))
+            .cloned()
     }
 }
 
@@ -53,7 +72,10 @@ impl Engine {
         match self.summary(id) {
             Err(unknown @ Error::Refused(_)) => {
                 let place = self.finished_files.find(&self.root, id).ok_or(unknown)?;
-                Ok(Summary { accepted: place.folder == Folder::Done, ..self.summary_of_file(&place) })
+                Ok(Summary {
+                    accepted: place.folder == Folder::Done,
+                    ..self.summary_of_file(&place)
+                })
             }
             known => known,
         }

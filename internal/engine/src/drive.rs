@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use galley_contract::{ErrorKind, Failure, Phase, Status, TaskId};
+use galley_contract::{Failure, FailureKind, Phase, Status, TaskId};
 use galley_process::KeepAwake;
 use galley_store::Place;
 
@@ -39,17 +39,25 @@ impl Engine {
             // It is let go while it waits, so a daemon on the same root may take it over.
             let why = match (obstacle, held.take()) {
                 (Some(obstacle), _) => Some(obstacle.reason),
-                (None, held) => match held.map_or_else(|| self.try_claim(&id), |task| Ok(Some(task)))? {
+                (None, held) => match held
+                    .map_or_else(|| self.try_claim(&id), |task| Ok(Some(task)))?
+                {
                     Some(mut task) => {
                         self.drive(&mut task, &brake)?;
                         continue;
                     }
-                    None => (summary.status == Status::Running)
-                        .then(|| format!("a daemon has taken it over; follow it with `galley task logs {id} -f`")),
+                    None => (summary.status == Status::Running).then(|| {
+                        format!(
+                            "a daemon has taken it over; follow it with `galley task logs {id} -f`"
+                        )
+                    }),
                 },
             };
             if let Some(why) = why.filter(|why| *why != told) {
-                self.tell(Some(&id), &Activity::new(ActivityKind::Step, &format!("Waiting: {why}")));
+                self.tell(
+                    Some(&id),
+                    &Activity::new(ActivityKind::Step, &format!("Waiting: {why}")),
+                );
                 told = why;
             }
             std::thread::sleep(Duration::from_millis(200));
@@ -63,14 +71,16 @@ impl Engine {
             return Ok(task.file()?);
         }
         let (dir, stop) = (task.dir.clone(), brake.clone());
-        let custody = self.new_custody().stop_when(move || stop.now.load(Ordering::Relaxed) || dir.cancel_requested());
-        task.take_custody(&custody, self.spared())?;
+        let scope = self
+            .new_scope()
+            .stop_when(move || stop.now.load(Ordering::Relaxed) || dir.cancel_requested());
+        task.take_custody(&scope, self.spared())?;
         if task.state.status() == Status::Queued {
             task.record(Event::Started)?;
         }
         task.file()?;
-        let stepped = Run::new(self, task, &custody).run_steps(self, brake);
-        task.end_custody(&custody);
+        let stepped = Run::new(self, task, &scope).run_steps(self, brake);
+        task.end_custody(&scope);
         stepped?;
         task.dir.forget_cancel()?;
         task.file()?;
@@ -85,7 +95,11 @@ impl Engine {
             return Ok(self.root.file_under(place, Status::Queued)?);
         }
         if task.state.status() == Status::Running {
-            self.say(&task.id, ActivityKind::Warning, "Its daemon died. It goes on from the last finished step");
+            self.say(
+                &task.id,
+                ActivityKind::Warning,
+                "Its daemon died. It goes on from the last finished step",
+            );
             if let Some((order, plan)) = task.state.order.as_ref().zip(task.state.plan.as_ref())
                 && let Ok(repo) = self.repo_at(&order.repo)
             {
@@ -108,13 +122,20 @@ impl Engine {
         let text = match (&state.failure, &state.commit, &state.plan) {
             (Some(failure), ..) => format!("Stopped, {}: {}", failure.kind, failure.message),
             _ if state.status() == Status::Queued => {
-                let why = self.obstacle(&summary).map_or("it goes on when a daemon next runs".into(), |it| it.reason);
+                let why = self
+                    .obstacle(&summary)
+                    .map_or("it goes on when a daemon next runs".into(), |it| it.reason);
                 format!("Back in the queue: {why}")
             }
-            (None, Some(commit), Some(plan)) => format!("Accepted: commit {} on {}", commit.short(), plan.branch),
+            (None, Some(commit), Some(plan)) => {
+                format!("Accepted: commit {} on {}", commit.short(), plan.branch)
+            }
             _ => "Accepted".to_owned(),
         };
-        let opened = summary.pr.as_ref().filter(|_| state.status() == Status::PrOpened);
+        let opened = summary
+            .pr
+            .as_ref()
+            .filter(|_| state.status() == Status::PrOpened);
         let text = opened.map_or(text.clone(), |pr| format!("{text}, at {}", pr.url));
         self.say(&task.id, ActivityKind::Outcome, &text);
         self.notify(&summary);
@@ -133,19 +154,30 @@ impl Run<'_> {
                 if self.task.state.is_accepted() {
                     self.task.dir.forget_cancel()?;
                 }
-                let ((phase, kind), is_verdict) = (step.failure_kind(), matches!(step, Step::Stop(_)));
+                let ((phase, kind), is_verdict) =
+                    (step.failure_kind(), matches!(step, Step::Stop(_)));
                 match self.take(step) {
                     Ok(()) => continue,
                     Err(Halt::Interrupted) if self.task.dir.cancel_requested() => continue,
                     Err(Halt::Interrupted) => Event::Parked { hold: None },
                     Err(Halt::Wait(hold)) => Event::Parked { hold: Some(hold) },
                     // Every task would fail in turn, and each would need a requeue in the morning.
-                    Err(halt @ (Halt::Error(_) | Halt::Stop(_))) if !is_verdict && engine.root.is_full() => {
-                        engine.say(&self.task.id, ActivityKind::Warning, &format!("The step failed: {halt}"));
+                    Err(halt @ (Halt::Error(_) | Halt::Stop(_)))
+                        if !is_verdict && engine.root.is_full() =>
+                    {
+                        engine.say(
+                            &self.task.id,
+                            ActivityKind::Warning,
+                            &format!("The step failed: {halt}"),
+                        );
                         Event::Parked { hold: None }
                     }
                     Err(Halt::Stop(failure)) => stopped(failure),
-                    Err(Halt::Error(message)) => stopped(Failure { phase, kind, message }),
+                    Err(Halt::Error(message)) => stopped(Failure {
+                        phase,
+                        kind,
+                        message,
+                    }),
                 }
             };
             self.task.record(event)?;
@@ -157,16 +189,23 @@ impl Run<'_> {
     pub fn cancel(&mut self, phase: Phase) -> Event {
         let message = match self.save_work() {
             Ok(true) => {
-                format!("Cancelled. The work so far is in its worktree, and saved under refs/galley/{}/.", self.task.id)
+                format!(
+                    "Cancelled. The work so far is in its worktree, and saved under refs/galley/{}/.",
+                    self.task.id
+                )
             }
             Ok(false) => "Cancelled before it started.".to_owned(),
-            Err(why) => format!("Cancelled. The work is still in the worktree, but could not be saved: {why}"),
+            Err(why) => format!(
+                "Cancelled. The work is still in the worktree, but could not be saved: {why}"
+            ),
         };
-        stopped(Failure::new(phase, ErrorKind::Cancelled, message))
+        stopped(Failure::new(phase, FailureKind::Cancelled, message))
     }
 }
 
 fn stopped(failure: Failure) -> Event {
     let message = galley_contract::printable(&galley_review::redact(&failure.message));
-    Event::Stopped { failure: Failure { message, ..failure } }
+    Event::Stopped {
+        failure: Failure { message, ..failure },
+    }
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use galley_contract::{DaemonConfig, DaemonOverrides, Document, TaskId};
-use galley_process::Custody;
+use galley_config::{DaemonConfig, DaemonOverrides, Document};
+use galley_contract::TaskId;
+use galley_process::ProcessScope;
 use galley_store::Root;
 use galley_vcs::Repo;
 
@@ -41,24 +42,42 @@ impl Engine {
     /// With daemon.yaml read, and `flags` laid over it.
     pub fn configured(&self, flags: &DaemonOverrides) -> Result<Self> {
         let file = self.root.config_file();
-        let config =
-            if file.exists() { Document::<DaemonConfig>::read(&file).finish()? } else { DaemonConfig::default() };
+        let config = if file.exists() {
+            Document::<DaemonConfig>::read(&file).finish()?
+        } else {
+            DaemonConfig::default()
+        };
         let config = config.with(flags);
         match config.problems().first() {
-            Some(problem) => Err(crate::Error::Refused(format!("{}. {}", problem.message, problem.fix))),
-            None => Ok(Self { config: Arc::new(config), ..self.clone() }),
+            Some(problem) => Err(crate::Error::Refused(format!(
+                "{}. {}",
+                problem.message, problem.fix
+            ))),
+            None => Ok(Self {
+                config: Arc::new(config),
+                ..self.clone()
+            }),
         }
     }
 
     /// With the root made, for commands that write to it.
     pub fn created(&self) -> Result<Self> {
-        Ok(Self { root: self.root.create()?, ..self.clone() })
+        Ok(Self {
+            root: self.root.create()?,
+            ..self.clone()
+        })
     }
 
     /// Shows `observer` what happens as it happens. The daemon's own news has no task.
     #[must_use]
-    pub fn observed(self, observer: impl Fn(Option<&TaskId>, &Activity) + Send + Sync + 'static) -> Self {
-        Self { observer: Arc::new(observer), ..self }
+    pub fn observed(
+        self,
+        observer: impl Fn(Option<&TaskId>, &Activity) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            observer: Arc::new(observer),
+            ..self
+        }
     }
 
     pub fn root(&self) -> &Root {
@@ -73,16 +92,21 @@ impl Engine {
         (self.observer)(task, activity);
     }
 
-    pub(crate) fn new_custody(&self) -> Custody {
-        Custody::new().sparing(self.spared())
+    pub(crate) fn new_scope(&self) -> ProcessScope {
+        ProcessScope::new().sparing(self.spared())
     }
 
     pub(crate) fn spared(&self) -> Vec<String> {
-        self.config.spare_processes.iter().cloned().chain(USERS_OWN_SERVICES.map(String::from)).collect()
+        self.config
+            .spare_processes
+            .iter()
+            .cloned()
+            .chain(USERS_OWN_SERVICES.map(String::from))
+            .collect()
     }
 
     /// For a look at a repository outside any task's run.
     pub(crate) fn repo_at(&self, folder: &Path) -> Result<Repo, galley_vcs::Error> {
-        Repo::discover(folder, &self.new_custody())
+        Repo::discover(folder, &self.new_scope())
     }
 }

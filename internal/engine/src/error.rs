@@ -1,6 +1,6 @@
 //! Why a command could not be carried out.
 
-use galley_contract::Report;
+use galley_config::Report;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

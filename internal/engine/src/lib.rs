@@ -37,7 +37,9 @@ pub use error::Error;
 pub use history::Approval;
 pub use hook::HookEvent;
 pub use intake::{Draft, ProfileFiles, ProfileKind};
-pub use onboarding::{Diagnosis, Health, PluginHost, Project, ProjectCheck, Proposal, Standing, Survey};
+pub use onboarding::{
+    Diagnosis, Health, PluginHost, Project, ProjectCheck, Proposal, Standing, Survey,
+};
 pub use own_review::{PostedView, ReviewOrder, ReviewView};
 pub use view::{AttemptView, CriterionView, FindingView, PrView, Summary, TaskView, words};
 

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use galley_contract::{Status, one_line};
-use galley_process::{Custody, Job, Sink};
+use galley_process::{Job, ProcessScope, Sink};
 
 use crate::{Activity, ActivityKind, Engine, Summary};
 
@@ -36,13 +36,17 @@ impl Drop for Notifications {
 
 impl Engine {
     pub(crate) fn notify(&self, task: &Summary) {
-        let Some(argv) = self.config.notify_command(task.status).filter(|_| task.status != Status::Queued) else {
+        let Some(argv) = self
+            .config
+            .notify_command(task.status)
+            .filter(|_| task.status != Status::Queued)
+        else {
             return;
         };
         let (task, dir) = (task.clone(), self.root.run(&task.id));
-        let (custody, observer) = (self.new_custody(), self.observer.clone());
+        let (scope, observer) = (self.new_scope(), self.observer.clone());
         let send = move || {
-            if let Err(trouble) = run(&argv, &task, dir.path(), &custody) {
+            if let Err(trouble) = run(&argv, &task, dir.path(), &scope) {
                 let text = format!("The notification command for {} {trouble}", task.id);
                 observer(None, &Activity::new(ActivityKind::Warning, &text));
             }
@@ -53,12 +57,23 @@ impl Engine {
     }
 }
 
-fn run(argv: &[String], task: &Summary, run_dir: &Path, custody: &Custody) -> Result<(), String> {
+fn run(
+    argv: &[String],
+    task: &Summary,
+    run_dir: &Path,
+    scope: &ProcessScope,
+) -> Result<(), String> {
     let (program, arguments) = argv.split_first().ok_or("is empty")?;
     let id = task.id.as_str();
-    let summary = task.error.as_ref().map_or(task.goal.clone(), |error| format!("{}: {}", error.kind, error.message));
+    let summary = task.error.as_ref().map_or(task.goal.clone(), |error| {
+        format!("{}: {}", error.kind, error.message)
+    });
     let summary = one_line(&galley_review::redact(&summary), 500);
-    let repo = task.repo.as_ref().map(|repo| repo.to_string_lossy().into_owned()).unwrap_or_default();
+    let repo = task
+        .repo
+        .as_ref()
+        .map(|repo| repo.to_string_lossy().into_owned())
+        .unwrap_or_default();
     let message = serde_json::json!({
         "task_id": id,
         "status": task.status,
@@ -76,8 +91,15 @@ fn run(argv: &[String], task: &Summary, run_dir: &Path, custody: &Custody) -> Re
         ("GALLEY_SUMMARY", &summary),
     ]);
     let (message, log) = (message.to_string(), run_dir.join("notification.log"));
-    let job = Job::new(command, custody).stdin(message.as_bytes()).timeout(TIME_LIMIT);
-    match job.stdout(Sink::Log(log.clone())).stderr(Sink::Stdout).contain().run() {
+    let job = Job::new(command, scope)
+        .stdin(message.as_bytes())
+        .timeout(TIME_LIMIT);
+    match job
+        .stdout(Sink::Log(log.clone()))
+        .stderr(Sink::Stdout)
+        .contain()
+        .run()
+    {
         Ok(finished) if finished.success() => Ok(()),
         Ok(finished) => Err(format!("{}; see {}", finished.ending, log.display())),
         Err(error) => Err(format!("could not be run: {error}")),

@@ -7,12 +7,14 @@ mod identity;
 use std::sync::OnceLock;
 
 use galley_contract::{CommitId, RepoPath};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result, unless_refused};
-use crate::forge::{Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User};
-use crate::http::{MOST_PAGES, commit, encode, items, required, text};
+use crate::forge::{
+    Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+};
+use crate::http::{MAX_PAGES, commit, encode, items, required, text};
 use crate::sanitize::bounded_log;
 use crate::{Options, Remote};
 
@@ -27,10 +29,10 @@ pub(crate) struct Azure {
 }
 
 impl Azure {
-    pub fn new(remote: &Remote, custody: &Custody, options: &Options) -> Result<Self> {
+    pub fn new(remote: &Remote, scope: &ProcessScope, options: &Options) -> Result<Self> {
         let ((collection, project), repo) = (remote.azure_urls(), encode(&remote.repo));
         Ok(Self {
-            client: client::Client::new(remote, custody, options)?,
+            client: client::Client::new(remote, scope, options)?,
             page: format!("{project}/_git/{repo}"),
             pulls: format!("{project}/_apis/git/repositories/{repo}/pullRequests"),
             collection,
@@ -40,26 +42,42 @@ impl Azure {
     }
 
     fn write(&self, method: &str, route: &str, body: Value) -> Result<Value> {
-        self.client.call(method, &format!("{}{route}", self.pulls), Some(body)).map_err(|e| self.client.explain(e))
+        self.client
+            .call(method, &format!("{}{route}", self.pulls), Some(body))
+            .map_err(|e| self.client.explain(e))
     }
 
     /// The push that brought `head`.
     fn iteration(&self, number: u64, head: &CommitId) -> Result<Option<u64>> {
-        let iterations = self.client.list(&format!("{}/{number}/iterations", self.pulls))?;
-        let found = iterations.iter().rfind(|iteration| iteration["sourceRefCommit"]["commitId"] == head.as_str());
+        let iterations = self
+            .client
+            .list(&format!("{}/{number}/iterations", self.pulls))?;
+        let found = iterations
+            .iter()
+            .rfind(|iteration| iteration["sourceRefCommit"]["commitId"] == head.as_str());
         Ok(found.and_then(|iteration| iteration["id"].as_u64()))
     }
 
     /// What lets a thread follow its file through later pushes.
     fn tracking(&self, number: u64, head: &CommitId, path: &str) -> Result<Value> {
-        let Some(iteration) = self.iteration(number, head)? else { return Ok(Value::Null) };
+        let Some(iteration) = self.iteration(number, head)? else {
+            return Ok(Value::Null);
+        };
         let mut skip = 0;
-        for _ in 0..MOST_PAGES {
-            let url = format!("{}/{number}/iterations/{iteration}/changes?$top=2000&$skip={skip}", self.pulls);
+        for _ in 0..MAX_PAGES {
+            let url = format!(
+                "{}/{number}/iterations/{iteration}/changes?$top=2000&$skip={skip}",
+                self.pulls
+            );
             let page = self.client.get(&url)?;
-            if let Some(change) = items(&page["changeEntries"]).iter().find(|change| change["item"]["path"] == path) {
+            if let Some(change) = items(&page["changeEntries"])
+                .iter()
+                .find(|change| change["item"]["path"] == path)
+            {
                 let compared = json!({"firstComparingIteration": iteration, "secondComparingIteration": iteration});
-                return Ok(json!({"changeTrackingId": change["changeTrackingId"], "iterationContext": compared}));
+                return Ok(
+                    json!({"changeTrackingId": change["changeTrackingId"], "iterationContext": compared}),
+                );
             }
             skip = page["nextSkip"].as_u64().unwrap_or(0);
             if skip == 0 {
@@ -72,14 +90,25 @@ impl Azure {
 
 impl Forge for Azure {
     fn limits(&self) -> Limits {
-        Limits { title: 400, description: 4_000, comment: 150_000 }
+        Limits {
+            title: 400,
+            description: 4_000,
+            comment: 150_000,
+        }
     }
 
     fn find(&self, branch: &str) -> Result<Vec<u64>> {
-        let search = format!("searchCriteria.status=all&searchCriteria.sourceRefName={}", encode(&branch_ref(branch)));
+        let search = format!(
+            "searchCriteria.status=all&searchCriteria.sourceRefName={}",
+            encode(&branch_ref(branch))
+        );
         let mut found = Vec::new();
-        for page in 0..MOST_PAGES {
-            let pulls = self.client.list(&format!("{}?{search}&$top=100&$skip={}", self.pulls, page * 100));
+        for page in 0..MAX_PAGES {
+            let pulls = self.client.list(&format!(
+                "{}?{search}&$top=100&$skip={}",
+                self.pulls,
+                page * 100
+            ));
             let pulls = pulls.map_err(|error| self.client.explain(error))?;
             let own = pulls.iter().filter(|pull| pull["forkSource"].is_null());
             found.extend(own.filter_map(|pull| pull["pullRequestId"].as_u64()));
@@ -87,12 +116,22 @@ impl Forge for Azure {
                 return Ok(found);
             }
         }
-        Err(Error::Unexpected("the list of pull requests never ends".into()))
+        Err(Error::Unexpected(
+            "the list of pull requests never ends".into(),
+        ))
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {
-        let pull = self.client.get(&format!("{}/{number}", self.pulls)).map_err(|error| self.client.explain(error))?;
-        let branch = |key: &str| text(&pull[key]).strip_prefix("refs/heads/").unwrap_or_default().to_owned();
+        let pull = self
+            .client
+            .get(&format!("{}/{number}", self.pulls))
+            .map_err(|error| self.client.explain(error))?;
+        let branch = |key: &str| {
+            text(&pull[key])
+                .strip_prefix("refs/heads/")
+                .unwrap_or_default()
+                .to_owned()
+        };
         let merged = |key: &str| commit(&pull[key]["commitId"]);
         Ok(PullRequest {
             number,
@@ -101,7 +140,9 @@ impl Forge for Azure {
             body: text(&pull["description"]),
             author: user(&pull["createdBy"]),
             state: match pull["status"].as_str() {
-                Some("completed") => PullState::Merged { commit: merged("lastMergeCommit") },
+                Some("completed") => PullState::Merged {
+                    commit: merged("lastMergeCommit"),
+                },
                 Some("abandoned") => PullState::Closed,
                 _ => PullState::Open,
             },
@@ -127,59 +168,106 @@ impl Forge for Azure {
     }
 
     fn check_log(&self, check: &FailedCheck, limit: usize) -> Result<String> {
-        let log = check.run.map(|build| unless_refused(self.build_log(build))).transpose()?.flatten();
-        Ok(bounded_log(log.as_ref().filter(|log| !log.is_empty()).unwrap_or(&check.summary), limit))
+        let log = check
+            .run
+            .map(|build| unless_refused(self.build_log(build)))
+            .transpose()?
+            .flatten();
+        Ok(bounded_log(
+            log.as_ref()
+                .filter(|log| !log.is_empty())
+                .unwrap_or(&check.summary),
+            limit,
+        ))
     }
 
     fn threads(&self, number: u64) -> Result<Vec<Thread>> {
-        let threads = self.client.list(&format!("{}/{number}/threads", self.pulls))?;
+        let threads = self
+            .client
+            .list(&format!("{}/{number}/threads", self.pulls))?;
         let me = &self.me()?["id"];
-        Ok(Vec::from_iter(threads.iter().filter(|thread| thread["isDeleted"] != true).map(|thread| {
-            let said = items(&thread["comments"]).iter();
-            let said = said.filter(|comment| comment["isDeleted"] != true && comment["commentType"] != "system");
-            Thread {
-                id: thread["id"].to_string(),
-                inline: !thread["threadContext"].is_null(),
-                resolved: matches!(thread["status"].as_str(), Some("fixed" | "wontFix" | "closed" | "byDesign")),
-                can_toggle: true,
-                comments: Vec::from_iter(said.map(|comment| Comment {
-                    id: format!("{}-{}", thread["id"], comment["id"]),
-                    author: user(&comment["author"]),
-                    own_login: comment["author"]["id"] == *me,
-                    body: text(&comment["content"]),
-                })),
-            }
-        })))
+        Ok(Vec::from_iter(
+            threads
+                .iter()
+                .filter(|thread| thread["isDeleted"] != true)
+                .map(|thread| {
+                    let said = items(&thread["comments"]).iter();
+                    let said = said.filter(|comment| {
+                        comment["isDeleted"] != true && comment["commentType"] != "system"
+                    });
+                    Thread {
+                        id: thread["id"].to_string(),
+                        inline: !thread["threadContext"].is_null(),
+                        resolved: matches!(
+                            thread["status"].as_str(),
+                            Some("fixed" | "wontFix" | "closed" | "byDesign")
+                        ),
+                        can_toggle: true,
+                        comments: Vec::from_iter(said.map(|comment| Comment {
+                            id: format!("{}-{}", thread["id"], comment["id"]),
+                            author: user(&comment["author"]),
+                            own_login: comment["author"]["id"] == *me,
+                            body: text(&comment["content"]),
+                        })),
+                    }
+                }),
+        ))
     }
 
     fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool> {
         Ok(unless_refused(self.may_contribute(pull.number, user))?.unwrap_or(false))
     }
 
-    fn create(&self, branch: &str, base: &str, title: &str, body: &str, draft: bool) -> Result<u64> {
+    fn create(
+        &self,
+        branch: &str,
+        base: &str,
+        title: &str,
+        body: &str,
+        draft: bool,
+    ) -> Result<u64> {
         let pull = json!({
             "sourceRefName": branch_ref(branch), "targetRefName": branch_ref(base),
             "title": title, "description": body, "isDraft": draft,
         });
-        required(self.write("POST", "", pull)?["pullRequestId"].as_u64(), "number")
+        required(
+            self.write("POST", "", pull)?["pullRequestId"].as_u64(),
+            "number",
+        )
     }
 
     fn describe(&self, number: u64, title: &str, body: &str) -> Result<()> {
-        self.write("PATCH", &format!("/{number}"), json!({"title": title, "description": body})).map(drop)
+        self.write(
+            "PATCH",
+            &format!("/{number}"),
+            json!({"title": title, "description": body}),
+        )
+        .map(drop)
     }
 
     fn retarget(&self, number: u64, base: &str) -> Result<()> {
-        self.write("PATCH", &format!("/{number}"), json!({"targetRefName": branch_ref(base)})).map(drop)
+        self.write(
+            "PATCH",
+            &format!("/{number}"),
+            json!({"targetRefName": branch_ref(base)}),
+        )
+        .map(drop)
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<()> {
         // With no status, it cannot hold up a merge that waits for every thread to be resolved.
-        self.write("POST", &format!("/{number}/threads"), json!({"comments": [new_comment(0, body)]})).map(drop)
+        self.write(
+            "POST",
+            &format!("/{number}/threads"),
+            json!({"comments": [new_comment(0, body)]}),
+        )
+        .map(drop)
     }
 
     fn edit(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
         let route = format!("/{number}/threads/{}/comments/1", encode(&thread.id));
-        self.write("PATCH", &route, json!({"content": body})).map(drop)
+        self.write("PATCH", &route, json!({"content": body}))
+            .map(drop)
     }
 
     fn comment_inline(
@@ -198,7 +286,8 @@ impl Forge for Azure {
             "threadContext": {"filePath": path, "rightFileStart": position, "rightFileEnd": position},
             "pullRequestThreadContext": self.tracking(number, head, &path)?,
         });
-        self.write("POST", &format!("/{number}/threads"), thread).map(drop)
+        self.write("POST", &format!("/{number}/threads"), thread)
+            .map(drop)
     }
 
     fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
@@ -223,7 +312,10 @@ fn branch_ref(branch: &str) -> String {
 }
 
 fn user(identity: &Value) -> User {
-    User { id: text(&identity["id"]), name: text(&identity["uniqueName"]) }
+    User {
+        id: text(&identity["id"]),
+        name: text(&identity["uniqueName"]),
+    }
 }
 
 fn new_comment(parent: u64, body: &str) -> Value {

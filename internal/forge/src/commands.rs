@@ -12,7 +12,7 @@ use crate::sanitize::sanitize;
 
 /// Editing a comment need not change the pull request's stamp, so comments are read this often whatever it says.
 const REREAD_AFTER: Duration = Duration::from_secs(300);
-const LONGEST_REQUEST: usize = 16_000;
+const MAX_REQUEST: usize = 16_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
@@ -52,7 +52,10 @@ impl Inbox {
         pull: &PullRequest,
         handled: impl Fn(&str) -> bool,
     ) -> Result<Vec<Command>> {
-        let same = self.read.as_ref().filter(|(stamp, _)| Some(stamp) == pull.activity.as_ref());
+        let same = self
+            .read
+            .as_ref()
+            .filter(|(stamp, _)| Some(stamp) == pull.activity.as_ref());
         if !(self.settled && same.is_some_and(|(_, at)| at.elapsed() < REREAD_AFTER)) {
             self.threads = forge.threads(pull.number)?;
             self.settled = same.is_some();
@@ -61,16 +64,22 @@ impl Inbox {
         let mut trust = Trust::new(forge, pull);
         let mut commands = Vec::new();
         for comment in self.threads.iter().flat_map(|thread| &thread.comments) {
-            let Some(text) = command_text(comment) else { continue };
+            let Some(text) = command_text(comment) else {
+                continue;
+            };
             if handled(&comment.id) || has_marker(&self.threads, &answer_key(&comment.id)) {
                 continue;
             }
             let request = match text {
                 _ if !trust.allows(&comment.author)? => Request::Denied,
                 _ if text.eq_ignore_ascii_case("update") => Request::Update,
-                _ => Request::Revise(head_and_tail(&printable(text), LONGEST_REQUEST)),
+                _ => Request::Revise(head_and_tail(&printable(text), MAX_REQUEST)),
             };
-            commands.push(Command { id: comment.id.clone(), author: one_line(&comment.author.name, 100), request });
+            commands.push(Command {
+                id: comment.id.clone(),
+                author: one_line(&comment.author.name, 100),
+                request,
+            });
         }
         Ok(commands)
     }
@@ -79,11 +88,18 @@ impl Inbox {
 /// Answers the comment with this id, unless that is done already or the comment is gone.
 pub fn acknowledge(forge: &dyn Forge, number: u64, comment_id: &str, text: &str) -> Result<()> {
     let (threads, key) = (forge.threads(number)?, answer_key(comment_id));
-    let thread = threads.iter().find(|thread| thread.comments.iter().any(|comment| comment.id == comment_id));
+    let thread = threads.iter().find(|thread| {
+        thread
+            .comments
+            .iter()
+            .any(|comment| comment.id == comment_id)
+    });
     match thread {
         Some(thread) if !has_marker(&threads, &key) => {
             let text = sanitize(text, forge.limits().comment.saturating_sub(200));
-            post(forge, number, &key, &text, |body| forge.reply(number, thread, body))
+            post(forge, number, &key, &text, |body| {
+                forge.reply(number, thread, body)
+            })
         }
         _ => Ok(()),
     }
@@ -94,9 +110,16 @@ fn answer_key(comment_id: &str) -> String {
 }
 
 pub(crate) fn command_text(comment: &Comment) -> Option<&str> {
-    let (word, rest) = comment.body.trim_start().split_at_checked("/galley".len())?;
-    let whole_word = rest.chars().next().is_none_or(|next| next.is_whitespace() || matches!(next, ':' | ','));
-    (word.eq_ignore_ascii_case("/galley") && whole_word).then(|| rest.trim_start_matches([':', ',']).trim())
+    let (word, rest) = comment
+        .body
+        .trim_start()
+        .split_at_checked("/galley".len())?;
+    let whole_word = rest
+        .chars()
+        .next()
+        .is_none_or(|next| next.is_whitespace() || matches!(next, ':' | ','));
+    (word.eq_ignore_ascii_case("/galley") && whole_word)
+        .then(|| rest.trim_start_matches([':', ',']).trim())
 }
 
 /// Who may steer Galley on a pull request. Answers are kept for one poll only, since a permission can be withdrawn.
@@ -108,7 +131,11 @@ pub(crate) struct Trust<'a> {
 
 impl<'a> Trust<'a> {
     pub fn new(forge: &'a dyn Forge, pull: &'a PullRequest) -> Self {
-        Self { forge, pull, known: [(pull.author.id.clone(), true), (String::new(), false)].into() }
+        Self {
+            forge,
+            pull,
+            known: [(pull.author.id.clone(), true), (String::new(), false)].into(),
+        }
     }
 
     pub fn allows(&mut self, user: &User) -> Result<bool> {

@@ -1,6 +1,8 @@
 //! The text of a task's pull request.
 
-use galley_contract::{CheckResult, CriterionStatus, FindingId, RepoPath, TaskId, Usage, count, some_of};
+use galley_contract::{
+    CheckResult, CriterionStatus, FindingId, RepoPath, TaskId, Usage, count, some_of,
+};
 use galley_review::Round;
 
 use crate::sanitize::{code, cut, inline, length, sanitize};
@@ -45,7 +47,16 @@ impl Detail {
     /// The fullest rendering within `limit`. Every part shrinks, so that the last ones are not simply cut off.
     pub fn fit(limit: usize, render: impl Fn(Self) -> String) -> String {
         let mut text = String::new();
-        for (width, items) in [(2_000, 200), (600, 100), (300, 40), (160, 20), (100, 10), (60, 6), (40, 3), (30, 1)] {
+        for (width, items) in [
+            (2_000, 200),
+            (600, 100),
+            (300, 40),
+            (160, 20),
+            (100, 10),
+            (60, 6),
+            (40, 3),
+            (30, 1),
+        ] {
             text = render(Self { width, items });
             if length(&text) <= limit {
                 break;
@@ -57,8 +68,16 @@ impl Detail {
     /// A heading over its items, or nothing.
     pub fn list(self, heading: &str, items: impl IntoIterator<Item = String>) -> String {
         let mut items = items.into_iter();
-        let mut lines: Vec<_> = items.by_ref().take(self.items).map(|item| format!("- {item}")).collect();
-        lines.extend(Some(items.count()).filter(|more| *more > 0).map(|more| format!("- … and {more} more")));
+        let mut lines: Vec<_> = items
+            .by_ref()
+            .take(self.items)
+            .map(|item| format!("- {item}"))
+            .collect();
+        lines.extend(
+            Some(items.count())
+                .filter(|more| *more > 0)
+                .map(|more| format!("- … and {more} more")),
+        );
         section(heading, &lines.join("\n"))
     }
 
@@ -67,14 +86,39 @@ impl Detail {
         let ids = |ids: &[FindingId]| some_of(ids, self.items.min(12));
         let earlier = rounds.len().saturating_sub(self.items);
         let rows = rounds.iter().skip(earlier).map(|round| {
-            let before = round.score_before.map(|score| format!("{score} → ")).unwrap_or_default();
-            let lists = [&round.new, &round.persistent, &round.addressed, &round.regressed, &round.dismissed];
-            format!("| {} | {before}{} | {} |\n", round.number, round.score, lists.map(|list| ids(list)).join(" | "))
+            let before = round
+                .score_before
+                .map(|score| format!("{score} → "))
+                .unwrap_or_default();
+            let lists = [
+                &round.new,
+                &round.persistent,
+                &round.addressed,
+                &round.regressed,
+                &round.dismissed,
+            ];
+            format!(
+                "| {} | {before}{} | {} |\n",
+                round.number,
+                round.score,
+                lists.map(|list| ids(list)).join(" | ")
+            )
         });
         let rows: String = rows.collect();
         let head = "| Round | Score | New | Persistent | Addressed | Regressed | Dismissed |\n|-|-|-|-|-|-|-|";
-        let note = if earlier > 0 { format!("\nAfter {}.", count(earlier, "earlier round")) } else { String::new() };
-        if rows.is_empty() { rows } else { section("Review timeline", format!("{head}\n{rows}{note}").trim_end()) }
+        let note = if earlier > 0 {
+            format!("\nAfter {}.", count(earlier, "earlier round"))
+        } else {
+            String::new()
+        };
+        if rows.is_empty() {
+            rows
+        } else {
+            section(
+                "Review timeline",
+                format!("{head}\n{rows}{note}").trim_end(),
+            )
+        }
     }
 }
 
@@ -82,17 +126,32 @@ impl Description {
     /// Markdown of at most `limit` UTF-16 units. What is left out to fit is named.
     pub fn render(&self, limit: usize) -> String {
         Detail::fit(limit, |detail| {
-            let texts = |texts: &[String]| Vec::from_iter(texts.iter().map(|text| inline(text, detail.width)));
-            let paths = self.outside_scope.iter().map(|path| code(&path.to_string(), detail.width));
+            let texts = |texts: &[String]| {
+                Vec::from_iter(texts.iter().map(|text| inline(text, detail.width)))
+            };
+            let paths = self
+                .outside_scope
+                .iter()
+                .map(|path| code(&path.to_string(), detail.width));
             join([
                 section("Goal", &sanitize(&self.goal, detail.width * 5)),
                 section("What changed", &sanitize(&self.summary, detail.width * 3)),
-                detail.list("Acceptance criteria", self.criteria.iter().map(|each| criterion(each, detail.width))),
-                detail.list("Checks that Galley ran", self.checks.iter().map(|each| check(each, detail.width))),
+                detail.list(
+                    "Acceptance criteria",
+                    self.criteria
+                        .iter()
+                        .map(|each| criterion(each, detail.width)),
+                ),
+                detail.list(
+                    "Checks that Galley ran",
+                    self.checks.iter().map(|each| check(each, detail.width)),
+                ),
                 detail.list("Decisions", texts(&self.decisions)),
                 detail.list("Risks", texts(&self.risks)),
-                detail
-                    .list("Changes outside the expected area", texts(&self.scope_expansions).into_iter().chain(paths)),
+                detail.list(
+                    "Changes outside the expected area",
+                    texts(&self.scope_expansions).into_iter().chain(paths),
+                ),
                 detail.list("Remaining notes", texts(&self.notes)),
                 detail.timeline(&self.rounds),
                 format!("Cost: {}.", cost(&self.usage)),
@@ -110,7 +169,11 @@ pub(crate) fn join(parts: impl IntoIterator<Item = String>) -> String {
 }
 
 fn section(heading: &str, text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("### {heading}\n\n{text}") }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("### {heading}\n\n{text}")
+    }
 }
 
 fn criterion(criterion: &CriterionReport, width: usize) -> String {
@@ -120,8 +183,16 @@ fn criterion(criterion: &CriterionReport, width: usize) -> String {
         None => "not judged",
     };
     let evidence = inline(&criterion.evidence, width);
-    let evidence = if evidence.is_empty() { evidence } else { format!("\n  - {evidence}") };
-    format!("**{}, {status}:** {}{evidence}", inline(&criterion.id, 40), inline(&criterion.text, width))
+    let evidence = if evidence.is_empty() {
+        evidence
+    } else {
+        format!("\n  - {evidence}")
+    };
+    format!(
+        "**{}, {status}:** {}{evidence}",
+        inline(&criterion.id, 40),
+        inline(&criterion.text, width)
+    )
 }
 
 fn check(check: &CheckResult, width: usize) -> String {
@@ -140,5 +211,9 @@ fn cost(usage: &Usage) -> String {
         Some(dollars) if usage.unpriced_runs > 0 => format!("at least ${dollars:.2}"),
         Some(dollars) => format!("${dollars:.2}"),
     };
-    if usage.tokens() == 0 { dollars } else { format!("{dollars} for {} tokens", usage.tokens()) }
+    if usage.tokens() == 0 {
+        dollars
+    } else {
+        format!("{dollars} for {} tokens", usage.tokens())
+    }
 }

@@ -17,7 +17,11 @@ pub enum Error {
     RateLimited(Duration),
     /// The forge understood, and said no.
     #[error("the forge refused {request} with status {status}: {message}")]
-    Refused { request: String, status: u16, message: String },
+    Refused {
+        request: String,
+        status: u16,
+        message: String,
+    },
     #[error("the forge's answer makes no sense: {0}")]
     Unexpected(String),
 }

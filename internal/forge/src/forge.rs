@@ -23,7 +23,8 @@ pub trait Forge: Send + Sync {
     /// `false` also when the forge will not say. An error means that the question must be asked again.
     fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool>;
 
-    fn create(&self, branch: &str, base: &str, title: &str, body: &str, draft: bool) -> Result<u64>;
+    fn create(&self, branch: &str, base: &str, title: &str, body: &str, draft: bool)
+    -> Result<u64>;
     fn describe(&self, number: u64, title: &str, body: &str) -> Result<()>;
     /// Changes the base branch. Safe to repeat.
     fn retarget(&self, number: u64, base: &str) -> Result<()>;

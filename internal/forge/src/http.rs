@@ -6,16 +6,16 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use galley_contract::{CommitId, one_line};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 
 /// Ends the reading of a list whose pages go round in a circle.
-pub(crate) const MOST_PAGES: usize = 1_000;
+pub(crate) const MAX_PAGES: usize = 1_000;
 const TRIES: u32 = 3;
-const LONGEST_BLOCK: Duration = Duration::from_secs(3_600);
+const MAX_BLOCK: Duration = Duration::from_secs(3_600);
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Response {
@@ -27,7 +27,8 @@ pub(crate) struct Response {
 
 impl Response {
     pub fn json(&self) -> Result<Value> {
-        serde_json::from_str(&self.body).map_err(|error| Error::Unexpected(format!("it is not JSON: {error}")))
+        serde_json::from_str(&self.body)
+            .map_err(|error| Error::Unexpected(format!("it is not JSON: {error}")))
     }
 
     fn number(&self, header: &str) -> Option<u64> {
@@ -41,16 +42,30 @@ impl Response {
 
     fn asked_wait(&self) -> Option<Duration> {
         let now = jiff::Timestamp::now().as_second().unsigned_abs();
-        let reset = self.number("x-ratelimit-reset").filter(|_| self.number("x-ratelimit-remaining") == Some(0));
-        let seconds = self.number("retry-after").or(reset.map(|reset| reset.saturating_sub(now).max(1)))?;
-        Some(Duration::from_secs(seconds).min(LONGEST_BLOCK))
+        let reset = self
+            .number("x-ratelimit-reset")
+            .filter(|_| self.number("x-ratelimit-remaining") == Some(0));
+        let seconds = self
+            .number("retry-after")
+            .or(reset.map(|reset| reset.saturating_sub(now).max(1)))?;
+        Some(Duration::from_secs(seconds).min(MAX_BLOCK))
     }
 
     fn message(&self) -> String {
         let answer = self.json().unwrap_or_default();
-        let details = items(&answer["errors"]).iter().map(|error| error.get("message").unwrap_or(error));
-        let parts = [&answer["message"]].into_iter().chain(details).filter(|part| !part.is_null());
-        let parts: Vec<_> = parts.map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned)).collect();
+        let details = items(&answer["errors"])
+            .iter()
+            .map(|error| error.get("message").unwrap_or(error));
+        let parts = [&answer["message"]]
+            .into_iter()
+            .chain(details)
+            .filter(|part| !part.is_null());
+        let parts: Vec<_> = parts
+            .map(|part| {
+                part.as_str()
+                    .map_or_else(|| part.to_string(), str::to_owned)
+            })
+            .collect();
         one_line(&parts.join(": "), 400)
     }
 }
@@ -58,19 +73,23 @@ impl Response {
 /// Sends requests one at a time, and never sooner than the forge asked.
 pub(crate) struct Pacer {
     longest_wait: Duration,
-    custody: Custody,
+    scope: ProcessScope,
     not_before: Mutex<Instant>,
 }
 
 impl Pacer {
-    pub fn new(longest_wait: Duration, custody: &Custody) -> Self {
-        Self { longest_wait, custody: custody.clone(), not_before: Mutex::new(Instant::now()) }
+    pub fn new(longest_wait: Duration, scope: &ProcessScope) -> Self {
+        Self {
+            longest_wait,
+            scope: scope.clone(),
+            not_before: Mutex::new(Instant::now()),
+        }
     }
 
     /// Sleeps, unless the work is cancelled meanwhile.
     pub fn pause(&self, wait: Duration) -> Result<()> {
         let until = Instant::now() + wait;
-        while !self.custody.should_stop() {
+        while !self.scope.should_stop() {
             match until.checked_duration_since(Instant::now()) {
                 Some(left) => sleep(left.min(Duration::from_millis(50))),
                 None => return Ok(()),
@@ -80,7 +99,12 @@ impl Pacer {
     }
 
     /// A request that is not `repeatable` is sent again only when the forge said that it did nothing.
-    pub fn run(&self, request: &str, repeatable: bool, send: impl Fn() -> Result<Response>) -> Result<Response> {
+    pub fn run(
+        &self,
+        request: &str,
+        repeatable: bool,
+        send: impl Fn() -> Result<Response>,
+    ) -> Result<Response> {
         let mut not_before = lock(&self.not_before);
         let mut patience = self.longest_wait;
         let mut tries = 0;
@@ -91,21 +115,28 @@ impl Pacer {
             tries += 1;
             let sent = send();
             if let Ok(response) = &sent {
-                let wait = response.asked_wait().or(response.is_blocked().then_some(Duration::from_secs(60)));
+                let wait = response
+                    .asked_wait()
+                    .or(response.is_blocked().then_some(Duration::from_secs(60)));
                 *not_before = Instant::now() + wait.unwrap_or_default();
             }
             let error = match sent {
                 Ok(response) if response.is_blocked() && tries < TRIES => continue,
                 Ok(response) if response.is_blocked() => {
-                    return Err(Error::RateLimited(not_before.saturating_duration_since(Instant::now())));
+                    return Err(Error::RateLimited(
+                        not_before.saturating_duration_since(Instant::now()),
+                    ));
                 }
                 Ok(response) if matches!(response.status, 200..300 | 304) => return Ok(response),
-                Ok(Response { status: status @ (408 | 500..), .. }) => {
-                    Error::Unavailable(format!("status {status} for {request}"))
-                }
-                Ok(response) => {
-                    Error::Refused { request: request.to_owned(), status: response.status, message: response.message() }
-                }
+                Ok(Response {
+                    status: status @ (408 | 500..),
+                    ..
+                }) => Error::Unavailable(format!("status {status} for {request}")),
+                Ok(response) => Error::Refused {
+                    request: request.to_owned(),
+                    status: response.status,
+                    message: response.message(),
+                },
                 Err(error) => error,
             };
             if !(repeatable && error.is_temporary() && tries < TRIES) {
@@ -147,9 +178,18 @@ mod tests {
     use super::*;
 
     fn wait_after(status: u16, headers: &[(&str, &str)], body: &str) -> u64 {
-        let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        let response = Response { status, headers, body: body.into() };
-        match Pacer::new(Duration::ZERO, &Custody::new()).run("GET x", true, || Ok(response.clone())) {
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .collect();
+        let response = Response {
+            status,
+            headers,
+            body: body.into(),
+        };
+        match Pacer::new(Duration::ZERO, &ProcessScope::new())
+            .run("GET x", true, || Ok(response.clone()))
+        {
             Err(Error::RateLimited(wait)) => wait.as_secs().div_ceil(60),
             other => panic!("{other:?}"),
         }
@@ -157,17 +197,30 @@ mod tests {
 
     #[test]
     fn a_stop_ends_a_wait() {
-        let pacer = Pacer::new(LONGEST_BLOCK, &Custody::new().stop_when(|| true));
-        assert!(matches!(pacer.pause(Duration::from_secs(30)), Err(Error::Unavailable(_))));
+        let pacer = Pacer::new(MAX_BLOCK, &ProcessScope::new().stop_when(|| true));
+        assert!(matches!(
+            pacer.pause(Duration::from_secs(30)),
+            Err(Error::Unavailable(_))
+        ));
     }
 
     #[test]
     fn the_wait_is_retry_after_then_the_reset_then_a_minute() {
         let reset = (jiff::Timestamp::now().as_second() + 600).to_string();
-        let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset), ("retry-after", "300")];
+        let spent = [
+            ("x-ratelimit-remaining", "0"),
+            ("x-ratelimit-reset", &reset),
+            ("retry-after", "300"),
+        ];
         assert_eq!(wait_after(403, &spent, ""), 5);
         assert_eq!(wait_after(403, &spent[..2], ""), 10);
-        assert_eq!(wait_after(403, &[], "You have exceeded a secondary rate limit"), 1);
-        assert_eq!(wait_after(429, &[("retry-after", "18446744073709551615")], ""), 60);
+        assert_eq!(
+            wait_after(403, &[], "You have exceeded a secondary rate limit"),
+            1
+        );
+        assert_eq!(
+            wait_after(429, &[("retry-after", "18446744073709551615")], ""),
+            60
+        );
     }
 }

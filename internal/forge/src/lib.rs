@@ -9,7 +9,7 @@
 //!
 //! ```ignore
 //! // Keep the forge between polls: it holds the ETags, and the wait that a rate limit asked for.
-//! let forge = connect(&Remote::parse(configured_url)?, &custody, Options::default())?;
+//! let forge = connect(&Remote::parse(configured_url)?, &scope, Options::default())?;
 //!
 //! // After each push. Any error is `publish_failed`. A new `base` retargets, and so does `forge.retarget`.
 //! let pull = publish(&*forge, &Proposal { branch, head, base, title, draft, description })?;
@@ -54,12 +54,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use galley_process::Custody;
+use galley_process::ProcessScope;
 
 pub use commands::{Command, Inbox, Request, acknowledge};
 pub use description::{CriterionReport, Description};
 pub use error::Error;
-pub use forge::{Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User};
+pub use forge::{
+    Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+};
 pub use publish::{Proposal, publish};
 pub use remote::{Remote, Vendor};
 pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, post_unreviewed, recall};
@@ -79,14 +81,22 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let environment = std::env::vars_os().collect();
-        Self { environment, timeout: Duration::from_secs(45), longest_wait: Duration::from_secs(90) }
+        Self {
+            environment,
+            timeout: Duration::from_secs(45),
+            longest_wait: Duration::from_secs(90),
+        }
     }
 }
 
 /// Sends nothing yet.
-pub fn connect(remote: &Remote, custody: &Custody, options: Options) -> Result<Box<dyn Forge>, Error> {
+pub fn connect(
+    remote: &Remote,
+    scope: &ProcessScope,
+    options: Options,
+) -> Result<Box<dyn Forge>, Error> {
     Ok(match remote.vendor {
-        Vendor::GitHub => Box::new(github::GitHub::new(remote, custody, options)?),
-        Vendor::AzureDevOps => Box::new(azure::Azure::new(remote, custody, &options)?),
+        Vendor::GitHub => Box::new(github::GitHub::new(remote, scope, options)?),
+        Vendor::AzureDevOps => Box::new(azure::Azure::new(remote, scope, &options)?),
     })
 }

@@ -12,12 +12,17 @@ impl Comment {
     /// may quote one.
     pub(crate) fn marker(&self) -> Option<&str> {
         let line = self.body.lines().next().filter(|_| self.own_login)?;
-        line.trim_end().strip_prefix("<!-- galley:")?.strip_suffix(" -->")
+        line.trim_end()
+            .strip_prefix("<!-- galley:")?
+            .strip_suffix(" -->")
     }
 }
 
 pub(crate) fn has_marker(threads: &[Thread], key: &str) -> bool {
-    threads.iter().flat_map(|thread| &thread.comments).any(|comment| comment.marker() == Some(key))
+    threads
+        .iter()
+        .flat_map(|thread| &thread.comments)
+        .any(|comment| comment.marker() == Some(key))
 }
 
 /// Posts a comment whose marker the caller has not found. When no answer comes, the marker says whether it arrived.

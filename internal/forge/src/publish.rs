@@ -29,11 +29,20 @@ pub struct Proposal<'a> {
 pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
     let limits = forge.limits();
     let title = [proposal.title, proposal.branch].map(|text| inline(text, limits.title));
-    let title = title.into_iter().find(|title| !title.is_empty()).unwrap_or_default();
+    let title = title
+        .into_iter()
+        .find(|title| !title.is_empty())
+        .unwrap_or_default();
     let body = |old: &str| merge_body(old, proposal.description, limits.description);
     let mut pull = match existing(forge, proposal)? {
         Some(pull) => pull,
-        None => match forge.create(proposal.branch, proposal.base, &title, &body(""), proposal.draft) {
+        None => match forge.create(
+            proposal.branch,
+            proposal.base,
+            &title,
+            &body(""),
+            proposal.draft,
+        ) {
             Ok(number) => return forge.pull_request(number),
             // The answer may have been lost, or someone else may have been quicker.
             Err(error) => existing(forge, proposal).ok().flatten().ok_or(error)?,
@@ -61,7 +70,8 @@ fn existing(forge: &dyn Forge, proposal: &Proposal) -> Result<Option<PullRequest
         if pull.branch == proposal.branch && pull.state == PullState::Open {
             return Ok(Some(pull));
         }
-        ended = ended.or((pull.branch == proposal.branch && pull.head == *proposal.head).then_some(pull));
+        ended = ended
+            .or((pull.branch == proposal.branch && pull.head == *proposal.head).then_some(pull));
     }
     Ok(ended)
 }
@@ -69,7 +79,10 @@ fn existing(forge: &dyn Forge, proposal: &Proposal) -> Result<Option<PullRequest
 /// `old` with Galley's part replaced or added. People's text is never cut to make room.
 fn merge_body(old: &str, description: &Description, limit: usize) -> String {
     let (before, after) = match old.split_once(BEGIN) {
-        Some((before, rest)) => (before.to_owned(), rest.split_once(END).map_or("", |(_, after)| after)),
+        Some((before, rest)) => (
+            before.to_owned(),
+            rest.split_once(END).map_or("", |(_, after)| after),
+        ),
         None if old.trim().is_empty() => (String::new(), ""),
         None => (format!("{old}\n\n"), ""),
     };

@@ -31,12 +31,20 @@ impl Remote {
     pub fn parse(url: &str) -> Result<Self> {
         let url = url.trim();
         let (scheme, authority, path) = match url.split_once("://") {
-            Some((scheme, rest)) => rest.split_once('/').map(|(authority, path)| (scheme, authority, path)),
-            None => url.split_once(':').map(|(authority, path)| ("ssh", authority, path)),
+            Some((scheme, rest)) => rest
+                .split_once('/')
+                .map(|(authority, path)| (scheme, authority, path)),
+            None => url
+                .split_once(':')
+                .map(|(authority, path)| ("ssh", authority, path)),
         }
         .unwrap_or_default();
         // What comes before `@` can be a password, so no message repeats the URL.
-        let authority = authority.rsplit('@').next().unwrap_or_default().to_lowercase();
+        let authority = authority
+            .rsplit('@')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
         let (name, port) = authority.split_once(':').unwrap_or((&authority, "443"));
         let is_host = !name.is_empty() && !name.starts_with(['-', '.']) && is_plain(name);
         if !is_host || port.parse::<u16>().is_err() || scheme == "file" {
@@ -44,9 +52,15 @@ impl Remote {
                 "the remote is not on a forge: pull requests need a GitHub or Azure DevOps URL as the remote".into(),
             ));
         }
-        let host = if scheme.starts_with("http") && port != "443" { &authority } else { name };
+        let host = if scheme.starts_with("http") && port != "443" {
+            &authority
+        } else {
+            name
+        };
         let parts = path.split('/').filter(|part| !part.is_empty());
-        let parts: Vec<String> = parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).collect();
+        let parts: Vec<String> = parts
+            .map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned())
+            .collect();
         let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
         let azure = |host: &str, owner: &[&str], repo: &str| Self {
             vendor: Vendor::AzureDevOps,
@@ -58,21 +72,32 @@ impl Remote {
         let owns_host = name.ends_with(".visualstudio.com");
         let has_owner = owns_host || parts.first() != Some(&"_git");
         match parts.as_slice() {
-            ["v3", organisation, project, repo] if matches!(name, "ssh.dev.azure.com" | "vs-ssh.visualstudio.com") => {
+            ["v3", organisation, project, repo]
+                if matches!(name, "ssh.dev.azure.com" | "vs-ssh.visualstudio.com") =>
+            {
                 Ok(azure("dev.azure.com", &[organisation, project], repo))
             }
-            [owner @ .., "_git", repo] | [owner @ .., "_git", "_optimized" | "_full", repo] if has_owner => {
+            [owner @ .., "_git", repo] | [owner @ .., "_git", "_optimized" | "_full", repo]
+                if has_owner =>
+            {
                 // The project is left out when the repository has its name.
-                let short = owner.len() == usize::from(!owns_host) || owner.last() == Some(&"DefaultCollection");
-                Ok(if short { azure(host, &[owner, &[repo]].concat(), repo) } else { azure(host, owner, repo) })
+                let short = owner.len() == usize::from(!owns_host)
+                    || owner.last() == Some(&"DefaultCollection");
+                Ok(if short {
+                    azure(host, &[owner, &[repo]].concat(), repo)
+                } else {
+                    azure(host, owner, repo)
+                })
             }
-            [owner, repo] if is_plain(owner) && is_plain(repo) && !is_another_forge(name) => Ok(Self {
-                vendor: Vendor::GitHub,
-                host: github_host(host).to_owned(),
-                owner: (*owner).to_owned(),
-                repo: repo.strip_suffix(".git").unwrap_or(repo).to_owned(),
-                plain_http: false,
-            }),
+            [owner, repo] if is_plain(owner) && is_plain(repo) && !is_another_forge(name) => {
+                Ok(Self {
+                    vendor: Vendor::GitHub,
+                    host: github_host(host).to_owned(),
+                    owner: (*owner).to_owned(),
+                    repo: repo.strip_suffix(".git").unwrap_or(repo).to_owned(),
+                    plain_http: false,
+                })
+            }
             _ => Err(Error::Setup(format!(
                 "the remote on {} is not a GitHub or Azure DevOps repository; turn pr.enabled off, or change the remote",
                 one_line(name, 100)
@@ -82,7 +107,11 @@ impl Remote {
 
     /// The URLs of an Azure DevOps collection and of its project.
     pub(crate) fn azure_urls(&self) -> (String, String) {
-        let mut project = format!("{}://{}", if self.plain_http { "http" } else { "https" }, self.host);
+        let mut project = format!(
+            "{}://{}",
+            if self.plain_http { "http" } else { "https" },
+            self.host
+        );
         let mut collection = String::new();
         for part in self.owner.split('/') {
             collection.clone_from(&project);
@@ -93,7 +122,10 @@ impl Remote {
 }
 
 fn is_plain(name: &str) -> bool {
-    name != ".." && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
+    name != ".."
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
 }
 
 fn is_another_forge(host: &str) -> bool {
@@ -102,8 +134,13 @@ fn is_another_forge(host: &str) -> bool {
 
 /// People with two accounts name their ssh hosts `github.com-work` or `github-work`.
 fn github_host(host: &str) -> &str {
-    let alias = host.starts_with("github.com-") || (host.starts_with("github-") && !host.contains('.'));
-    if alias || matches!(host, "ssh.github.com" | "www.github.com") { "github.com" } else { host }
+    let alias =
+        host.starts_with("github.com-") || (host.starts_with("github-") && !host.contains('.'));
+    if alias || matches!(host, "ssh.github.com" | "www.github.com") {
+        "github.com"
+    } else {
+        host
+    }
 }
 
 #[cfg(test)]
@@ -114,10 +151,19 @@ mod tests {
     fn github_remotes() {
         for (url, host) in [
             ("https://github.com/acme/widgets", "github.com"),
-            ("https://x:secret@GitHub.com:443/acme/widgets.git/", "github.com"),
+            (
+                "https://x:secret@GitHub.com:443/acme/widgets.git/",
+                "github.com",
+            ),
             ("git@github.com-work:acme/widgets.git", "github.com"),
-            ("ssh://git@ssh.github.com:443/acme/widgets.git", "github.com"),
-            ("ssh://git@git.example.test:2222/acme/widgets.git", "git.example.test"),
+            (
+                "ssh://git@ssh.github.com:443/acme/widgets.git",
+                "github.com",
+            ),
+            (
+                "ssh://git@git.example.test:2222/acme/widgets.git",
+                "git.example.test",
+            ),
         ] {
             let remote = Remote::parse(url).unwrap();
             let found = (remote.vendor, &*remote.host, &*remote.owner, &*remote.repo);
@@ -128,17 +174,52 @@ mod tests {
     #[test]
     fn azure_remotes() {
         for (url, collection, project) in [
-            ("https://acme@dev.azure.com/acme/Big%20Shop/_git/app", "https://dev.azure.com/acme", "Big%20Shop"),
-            ("https://dev.azure.com/acme/_git/app", "https://dev.azure.com/acme", "app"),
-            ("git@ssh.dev.azure.com:v3/acme/shop/app", "https://dev.azure.com/acme", "shop"),
-            ("https://acme.visualstudio.com/shop/_git/app", "https://acme.visualstudio.com", "shop"),
-            ("https://acme.visualstudio.com/_git/app", "https://acme.visualstudio.com", "app"),
-            ("https://tfs.example.test:8443/tfs/Main/shop/_git/app", "https://tfs.example.test:8443/tfs/Main", "shop"),
-            ("ssh://tfs.example.test:22/Main/shop/_git/app", "https://tfs.example.test/Main", "shop"),
+            (
+                "https://acme@dev.azure.com/acme/Big%20Shop/_git/app",
+                "https://dev.azure.com/acme",
+                "Big%20Shop",
+            ),
+            (
+                "https://dev.azure.com/acme/_git/app",
+                "https://dev.azure.com/acme",
+                "app",
+            ),
+            (
+                "git@ssh.dev.azure.com:v3/acme/shop/app",
+                "https://dev.azure.com/acme",
+                "shop",
+            ),
+            (
+                "https://acme.visualstudio.com/shop/_git/app",
+                "https://acme.visualstudio.com",
+                "shop",
+            ),
+            (
+                "https://acme.visualstudio.com/_git/app",
+                "https://acme.visualstudio.com",
+                "app",
+            ),
+            (
+                "https://tfs.example.test:8443/tfs/Main/shop/_git/app",
+                "https://tfs.example.test:8443/tfs/Main",
+                "shop",
+            ),
+            (
+                "ssh://tfs.example.test:22/Main/shop/_git/app",
+                "https://tfs.example.test/Main",
+                "shop",
+            ),
         ] {
             let remote = Remote::parse(url).unwrap();
-            assert_eq!((remote.vendor, &*remote.repo), (Vendor::AzureDevOps, "app"), "{url}");
-            assert_eq!(remote.azure_urls(), (collection.to_owned(), format!("{collection}/{project}")));
+            assert_eq!(
+                (remote.vendor, &*remote.repo),
+                (Vendor::AzureDevOps, "app"),
+                "{url}"
+            );
+            assert_eq!(
+                remote.azure_urls(),
+                (collection.to_owned(), format!("{collection}/{project}"))
+            );
         }
     }
 
@@ -153,7 +234,13 @@ mod tests {
             "https://me:secret@example.test/a/b/c",
             "https://me:secret/x@example.test/a",
         ] {
-            assert!(!Remote::parse(url).unwrap_err().to_string().contains("secret"), "{url}");
+            assert!(
+                !Remote::parse(url)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("secret"),
+                "{url}"
+            );
         }
     }
 }

@@ -33,18 +33,33 @@ pub struct Posted {
 /// Makes the pull request show the ledger. `diff` leads from the reviewed base to the reviewed tree.
 ///
 /// It writes only what is missing, so call it again after any failure.
-pub fn post_review(forge: &dyn Forge, number: u64, reviewed: &Reviewed, diff: &[FileDiff]) -> Result<Posted> {
+pub fn post_review(
+    forge: &dyn Forge,
+    number: u64,
+    reviewed: &Reviewed,
+    diff: &[FileDiff],
+) -> Result<Posted> {
     let mut threads = forge.threads(number)?;
     let findings = reviewed.ledger.findings();
     let open = findings.iter().filter(|finding| finding.is_open());
-    let unposted: Vec<&Finding> = open.filter(|finding| threads::of(finding, &threads).is_none()).collect();
-    let mut unplaced: BTreeSet<FindingId> =
-        unposted.iter().filter(|finding| places(finding, diff).is_empty()).map(|finding| finding.id).collect();
+    let unposted: Vec<&Finding> = open
+        .filter(|finding| threads::of(finding, &threads).is_none())
+        .collect();
+    let mut unplaced: BTreeSet<FindingId> = unposted
+        .iter()
+        .filter(|finding| places(finding, diff).is_empty())
+        .map(|finding| finding.id)
+        .collect();
 
     // The ledger goes first. If this run dies, the next one finds the same ids and has only posting left to do.
     let record = record::pack(reviewed, forge.limits().comment * 2 / 3);
     if record::stored(&threads)?.is_none_or(|stored| stored != record) {
-        write_summary(forge, number, &threads, &summary::render(reviewed, &record, &unplaced, forge.limits()))?;
+        write_summary(
+            forge,
+            number,
+            &threads,
+            &summary::render(reviewed, &record, &unplaced, forge.limits()),
+        )?;
         threads = forge.threads(number)?;
     }
 
@@ -61,8 +76,16 @@ pub fn post_review(forge: &dyn Forge, number: u64, reviewed: &Reviewed, diff: &[
             unplaced.insert(finding.id);
         }
     }
-    write_summary(forge, number, &threads, &summary::render(reviewed, &record, &unplaced, forge.limits()))?;
-    Ok(Posted { in_summary: unplaced.into_iter().collect(), ..posted })
+    write_summary(
+        forge,
+        number,
+        &threads,
+        &summary::render(reviewed, &record, &unplaced, forge.limits()),
+    )?;
+    Ok(Posted {
+        in_summary: unplaced.into_iter().collect(),
+        ..posted
+    })
 }
 
 /// Keeps an earlier summary from passing for a verdict on `head`, which no reviewer has seen. False if there is none.
@@ -77,7 +100,10 @@ pub fn post_unreviewed(forge: &dyn Forge, number: u64, head: &CommitId, why: &st
 
 fn summary_thread(threads: &[Thread]) -> Option<(&Thread, &str)> {
     threads.iter().find_map(|thread| {
-        let first = thread.comments.first().filter(|first| first.marker() == Some(SUMMARY))?;
+        let first = thread
+            .comments
+            .first()
+            .filter(|first| first.marker() == Some(SUMMARY))?;
         Some((thread, first.body.as_str()))
     })
 }
@@ -86,7 +112,9 @@ fn write_summary(forge: &dyn Forge, number: u64, threads: &[Thread], text: &str)
     match summary_thread(threads) {
         Some((_, body)) if body == marked(SUMMARY, text) => Ok(()),
         Some((thread, _)) => forge.edit(number, thread, &marked(SUMMARY, text)),
-        None => post(forge, number, SUMMARY, text, |body| forge.comment(number, body)),
+        None => post(forge, number, SUMMARY, text, |body| {
+            forge.comment(number, body)
+        }),
     }
 }
 
@@ -100,9 +128,17 @@ fn start_thread(
 ) -> Result<bool> {
     for (path, line) in places(finding, diff) {
         let send = |body: &str| forge.comment_inline(number, &reviewed.head, path, line, body);
-        match post(forge, number, &threads::key(finding), &threads::opening(finding, line.is_some()), send) {
+        match post(
+            forge,
+            number,
+            &threads::key(finding),
+            &threads::opening(finding, line.is_some()),
+            send,
+        ) {
             // The forge's own diff can differ from git's, and it leaves out very large files.
-            Err(Error::Refused { status: 400 | 422, .. }) => {}
+            Err(Error::Refused {
+                status: 400 | 422, ..
+            }) => {}
             sent => return sent.map(|()| true),
         }
     }
@@ -111,11 +147,24 @@ fn start_thread(
 
 /// Where a thread can go, best first: on the line if the diff shows it, then on the file if that changed.
 fn places<'a>(finding: &Finding, diff: &'a [FileDiff]) -> Vec<(&'a RepoPath, Option<u32>)> {
-    let Some(file) = diff.iter().find(|file| Some(&file.path) == finding.file.as_ref()) else { return Vec::new() };
+    let Some(file) = diff
+        .iter()
+        .find(|file| Some(&file.path) == finding.file.as_ref())
+    else {
+        return Vec::new();
+    };
     let shown = |line: &u32| {
         let mut hunks = file.hunks.iter().map(|hunk| &hunk.new);
-        hunks.any(|new| (new.start.saturating_sub(CONTEXT)..new.end.saturating_add(CONTEXT)).contains(line))
+        hunks.any(|new| {
+            (new.start.saturating_sub(CONTEXT)..new.end.saturating_add(CONTEXT)).contains(line)
+        })
     };
-    let line = finding.line.filter(|line| file.change != Change::Deleted && shown(line));
-    line.map(Some).into_iter().chain([None]).map(|line| (&file.path, line)).collect()
+    let line = finding
+        .line
+        .filter(|line| file.change != Change::Deleted && shown(line));
+    line.map(Some)
+        .into_iter()
+        .chain([None])
+        .map(|line| (&file.path, line))
+        .collect()
 }

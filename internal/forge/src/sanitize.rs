@@ -32,11 +32,18 @@ pub fn sanitize(text: &str, limit: usize) -> String {
 pub fn defuse_commit_message(message: &str) -> String {
     let (mut closes, mut safe) = (false, String::new());
     for word in printable(message).split_inclusive(|c: char| c.is_whitespace()) {
-        let bare = word.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '@').to_ascii_lowercase();
+        let bare = word
+            .trim_start_matches(|c: char| !c.is_alphanumeric() && c != '@')
+            .to_ascii_lowercase();
         let is_closing = CLOSING.iter().any(|stem| bare.starts_with(stem));
         let is_reference = word.contains(|c: char| c.is_ascii_digit()) && !word.contains('<');
-        let is_live = closes && is_reference || bare.starts_with('@') || is_closing && bare.contains(":#");
-        safe += &if is_live { defuse_as(word, true) } else { word.to_owned() };
+        let is_live =
+            closes && is_reference || bare.starts_with('@') || is_closing && bare.contains(":#");
+        safe += &if is_live {
+            defuse_as(word, true)
+        } else {
+            word.to_owned()
+        };
         closes = is_closing || closes && bare.is_empty();
     }
     safe
@@ -45,7 +52,14 @@ pub fn defuse_commit_message(message: &str) -> String {
 /// [`sanitize`] for a title, a list item or a table's cell.
 pub(crate) fn inline(text: &str, limit: usize) -> String {
     let line = defuse(&one_line(&redact(&printable(text)), usize::MAX));
-    cut(&if line.starts_with("```") || line.starts_with("~~~") { format!("{BREAK}{line}") } else { line }, limit)
+    cut(
+        &if line.starts_with("```") || line.starts_with("~~~") {
+            format!("{BREAK}{line}")
+        } else {
+            line
+        },
+        limit,
+    )
 }
 
 /// [`inline`], shown as code.
@@ -65,7 +79,9 @@ pub(crate) fn cut(text: &str, limit: usize) -> String {
     if length(text) <= limit {
         return text.to_owned();
     }
-    let Some(room) = limit.checked_sub(length(CUT)) else { return String::new() };
+    let Some(room) = limit.checked_sub(length(CUT)) else {
+        return String::new();
+    };
     let mut used = 0;
     let kept = text.chars().take_while(|character| {
         used += character.len_utf16();
@@ -93,13 +109,17 @@ fn defuse_as(text: &str, may_close: bool) -> String {
             '#' => number,
             '!' => number || after.starts_with('['),
             '-' => number && (before.ends_with("gh-") || before.ends_with("gh\\-")),
-            '<' => after.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '!' | '/' | '?')),
+            '<' => {
+                after.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '!' | '/' | '?'))
+            }
             // An entity would become one of the characters above.
             '&' => after.starts_with('#') || word().starts_with(';'),
             // One click would commit such a block, zero-width spaces and all.
             '`' | '~' => after.trim_start_matches(' ').starts_with("suggestion"),
             '/' if line_start => after.starts_with(|c: char| c.is_ascii_alphabetic()),
-            '/' => may_close && number && (before.ends_with("/issues/") || before.ends_with("/pull/")),
+            '/' => {
+                may_close && number && (before.ends_with("/issues/") || before.ends_with("/pull/"))
+            }
             _ => false,
         };
         if live {
@@ -115,11 +135,19 @@ fn open_fence(text: &str) -> Option<String> {
     let mut open: Option<(usize, &str)> = None;
     for whole in text.lines().map(str::trim_end) {
         let line = whole.trim_start();
-        let line = if open.is_none() { after_list_mark(line) } else { line };
-        let Some(mark) = line.chars().next().filter(|mark| matches!(mark, '`' | '~')) else { continue };
+        let line = if open.is_none() {
+            after_list_mark(line)
+        } else {
+            line
+        };
+        let Some(mark) = line.chars().next().filter(|mark| matches!(mark, '`' | '~')) else {
+            continue;
+        };
         let (fence, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
         open = match open {
-            None if fence.len() >= 3 && (mark == '~' || !rest.contains('`')) => Some((whole.len() - line.len(), fence)),
+            None if fence.len() >= 3 && (mark == '~' || !rest.contains('`')) => {
+                Some((whole.len() - line.len(), fence))
+            }
             Some((_, opening)) if fence.starts_with(opening) && rest.is_empty() => None,
             unchanged => unchanged,
         };
@@ -128,8 +156,13 @@ fn open_fence(text: &str) -> Option<String> {
 }
 
 fn after_list_mark(line: &str) -> &str {
-    let is_number = |mark: &str| mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u32>().is_ok());
-    let item = line.split_once(' ').filter(|(mark, _)| matches!(*mark, "-" | "*" | "+") || is_number(mark));
+    let is_number = |mark: &str| {
+        mark.strip_suffix(['.', ')'])
+            .is_some_and(|number| number.parse::<u32>().is_ok())
+    };
+    let item = line
+        .split_once(' ')
+        .filter(|(mark, _)| matches!(*mark, "-" | "*" | "+") || is_number(mark));
     item.map_or(line, |(_, rest)| rest.trim_start())
 }
 
@@ -144,10 +177,19 @@ mod tests {
             shown("ask @ops/all, @<1f-2> or &#64;x &commat;y"),
             "ask @·ops/all, @·<1f-2> or &·#·64;x &·commat;y"
         );
-        assert_eq!(shown("Fixes #1, a/b#2, GH-3, AB#4"), "Fixes #·1, a/b#·2, GH-·3, AB#·4");
-        assert_eq!(shown("closes https://x.test/a/b/issues/5"), "closes https://x.test/a/b/issues/·5");
+        assert_eq!(
+            shown("Fixes #1, a/b#2, GH-3, AB#4"),
+            "Fixes #·1, a/b#·2, GH-·3, AB#·4"
+        );
+        assert_eq!(
+            shown("closes https://x.test/a/b/issues/5"),
+            "closes https://x.test/a/b/issues/·5"
+        );
         assert_eq!(shown(" /galley go\n/close"), "/·galley go\n/·close");
-        assert_eq!(shown("<\x1b[0m!-- galley:summary --> ![](x)"), "<·!-- galley:summary --> !·[](x)");
+        assert_eq!(
+            shown("<\x1b[0m!-- galley:summary --> ![](x)"),
+            "<·!-- galley:summary --> !·[](x)"
+        );
         assert_eq!(shown("```rust\nlet a"), "```rust\nlet a\n```");
         assert_eq!(shown("1. ```sh\n   make"), "1. ```sh\n   make\n   ```");
         assert_eq!(shown("```suggestion\na\n```"), "```·suggestion\na\n```");
@@ -163,23 +205,35 @@ mod tests {
 
     #[test]
     fn ordinary_text_is_left_alone() {
-        let text =
-            "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// code\n```\n\n1. ```\n   b\n   ```";
+        let text = "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// code\n```\n\n1. ```\n   b\n   ```";
         assert_eq!(sanitize(text, 200), text);
     }
 
     #[test]
     fn any_text_comes_out_harmless_and_short_enough() {
-        let pieces =
-            ["@", "a", "#", "1", "<", "!--", "/galley", "\n", " ", "```", "~~~~", "😀", "\x1b[m", "\r", "&", ";"];
+        let pieces = [
+            "@", "a", "#", "1", "<", "!--", "/galley", "\n", " ", "```", "~~~~", "😀", "\x1b[m",
+            "\r", "&", ";",
+        ];
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..3_000 {
-            let text: String = (0..random.usize(..40)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let text: String = (0..random.usize(..40))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             let limit = random.usize(..80);
             for safe in [sanitize(&text, limit), inline(&text, limit)] {
-                assert!(length(&safe) <= limit && open_fence(&safe).is_none(), "{text:?} gave {safe:?}");
-                assert!(!["@a", "#1", "<!--"].iter().any(|live| safe.contains(live)), "{text:?} gave {safe:?}");
-                assert!(!safe.lines().any(|line| line.trim().starts_with("/galley")), "{text:?} gave {safe:?}");
+                assert!(
+                    length(&safe) <= limit && open_fence(&safe).is_none(),
+                    "{text:?} gave {safe:?}"
+                );
+                assert!(
+                    !["@a", "#1", "<!--"].iter().any(|live| safe.contains(live)),
+                    "{text:?} gave {safe:?}"
+                );
+                assert!(
+                    !safe.lines().any(|line| line.trim().starts_with("/galley")),
+                    "{text:?} gave {safe:?}"
+                );
             }
         }
     }

@@ -16,7 +16,12 @@ impl KeepAwake {
             // The inhibitor lasts as long as `cat`, which ends when our end of its input closes,
             // however we die.
             let mut command = Command::new(program);
-            command.args(args).arg("cat").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            command
+                .args(args)
+                .arg("cat")
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             platform::spawn(&mut command, None).ok()
         }))
     }

@@ -34,7 +34,7 @@ pub enum Ending {
     Signalled(i32),
     TimedOut,
     Idle,
-    /// Its custody was told to stop.
+    /// Its scope was told to stop.
     Stopped,
     /// It gave its result but did not exit, so Galley ended it.
     Lingered,
@@ -42,7 +42,10 @@ pub enum Ending {
 
 impl Ending {
     pub(crate) fn of(status: ExitStatus) -> Self {
-        status.code().map_or_else(|| Self::Signalled(status.signal().unwrap_or_default()), Self::Exited)
+        status.code().map_or_else(
+            || Self::Signalled(status.signal().unwrap_or_default()),
+            Self::Exited,
+        )
     }
 }
 

@@ -14,7 +14,7 @@ use crate::mark::{Mark, VARIABLE};
 use crate::pipes::{Pipes, Stream};
 use crate::platform::{self, Moment};
 use crate::sweep::Sweep;
-use crate::{Activity, Custody, Ending, Finished, Sink};
+use crate::{Activity, Ending, Finished, ProcessScope, Sink};
 
 /// How often the limits and the stop test are looked at.
 const TICK: Duration = Duration::from_millis(50);
@@ -31,7 +31,7 @@ type OnLine<'a> = Box<dyn FnMut(&[u8]) -> Activity + 'a>;
 #[must_use = "a job does nothing until it is run"]
 pub struct Job<'a> {
     command: Command,
-    custody: Custody,
+    scope: ProcessScope,
     stdin: &'a [u8],
     stdout: Sink,
     stderr: Sink,
@@ -40,9 +40,17 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(command: Command, custody: &Custody) -> Self {
-        let (custody, watcher) = (custody.clone(), Watcher::default());
-        Self { command, custody, stdin: &[], stdout: Sink::Capture, stderr: Sink::Capture, contain: false, watcher }
+    pub fn new(command: Command, scope: &ProcessScope) -> Self {
+        let (scope, watcher) = (scope.clone(), Watcher::default());
+        Self {
+            command,
+            scope,
+            stdin: &[],
+            stdout: Sink::Capture,
+            stderr: Sink::Capture,
+            contain: false,
+            watcher,
+        }
     }
 
     /// Input that the program may read, or not. Without any it reads `/dev/null`.
@@ -86,22 +94,38 @@ impl<'a> Job<'a> {
 
     /// When the program exits, also ends whatever it left running. Other jobs are not touched.
     pub fn contain(self) -> Self {
-        Self { contain: true, ..self }
+        Self {
+            contain: true,
+            ..self
+        }
     }
 
     /// Fails if the program cannot be started or a log cannot be written; nothing is left running then.
     pub fn run(self) -> io::Result<Finished> {
-        let Self { mut command, custody, stdin, stdout, stderr, contain, mut watcher } = self;
+        let Self {
+            mut command,
+            scope,
+            stdin,
+            stdout,
+            stderr,
+            contain,
+            mut watcher,
+        } = self;
         let began = Instant::now();
         let mut pipes = Pipes::attach(&mut command, stdin, stdout, stderr)?;
-        let ending = if custody.should_stop() {
+        let ending = if scope.should_stop() {
             Ending::Stopped
         } else {
-            Running::start(command, &custody, contain)?.see_through(&mut pipes, &mut watcher)?
+            Running::start(command, &scope, contain)?.see_through(&mut pipes, &mut watcher)?
         };
         let (stdout, stderr) = pipes.finish(|stream, bytes| watcher.see(stream, bytes))?;
         watcher.finish();
-        Ok(Finished { ending, stdout, stderr, elapsed: began.elapsed() })
+        Ok(Finished {
+            ending,
+            stdout,
+            stderr,
+            elapsed: began.elapsed(),
+        })
     }
 }
 
@@ -118,7 +142,8 @@ impl Watcher<'_> {
     fn see(&mut self, stream: Stream, bytes: &[u8]) {
         self.limits.observe(Activity::Output);
         if let (Stream::Stdout, Some(on_line)) = (stream, &mut self.on_line) {
-            self.lines.push(bytes, |line| self.limits.observe(on_line(line)));
+            self.lines
+                .push(bytes, |line| self.limits.observe(on_line(line)));
         }
     }
 
@@ -132,7 +157,7 @@ impl Watcher<'_> {
 /// A started program. If an error or a panic drops it early, it is ended with all that it started.
 struct Running<'a> {
     child: Child,
-    custody: &'a Custody,
+    scope: &'a ProcessScope,
     mark: Mark,
     since: Option<Moment>,
     contain: bool,
@@ -140,22 +165,39 @@ struct Running<'a> {
 }
 
 impl<'a> Running<'a> {
-    fn start(mut command: Command, custody: &'a Custody, contain: bool) -> io::Result<Self> {
-        let mark = custody.mark.next_job();
-        let since = if contain { Some(Moment::now()) } else { custody.since };
+    fn start(mut command: Command, scope: &'a ProcessScope, contain: bool) -> io::Result<Self> {
+        let mark = scope.mark.next_job();
+        let since = if contain {
+            Some(Moment::now())
+        } else {
+            scope.since
+        };
         command.env(VARIABLE, mark.variable_value());
         let child = platform::spawn(&mut command, contain.then_some(mark))?;
-        Ok(Self { child, custody, mark, since, contain, settled: false })
+        Ok(Self {
+            child,
+            scope,
+            mark,
+            since,
+            contain,
+            settled: false,
+        })
     }
 
-    fn see_through(mut self, pipes: &mut Pipes<'_>, watcher: &mut Watcher<'_>) -> io::Result<Ending> {
+    fn see_through(
+        mut self,
+        pipes: &mut Pipes<'_>,
+        watcher: &mut Watcher<'_>,
+    ) -> io::Result<Ending> {
         let verdict = self.watch(pipes, watcher)?;
         if let Some(receipt) = watcher.receipt.take()
             && verdict.is_none()
             && platform::has_succeeded(Pid::from_child(&self.child))
         {
             // Its last words reach the log first. Without a receipt, a crash only costs another run.
-            pipes.pump(Duration::ZERO, None, |stream, bytes| watcher.see(stream, bytes))?;
+            pipes.pump(Duration::ZERO, None, |stream, bytes| {
+                watcher.see(stream, bytes)
+            })?;
             let _ = std::fs::write(receipt, "");
         }
         if verdict.is_some() || self.contain {
@@ -168,7 +210,9 @@ impl<'a> Running<'a> {
             self.sweep().end(|pause| {
                 let paused = Instant::now();
                 while let Some(left) = pause.checked_sub(paused.elapsed()) {
-                    if let Err(error) = pipes.pump(left, None, |stream, bytes| watcher.see(stream, bytes)) {
+                    if let Err(error) =
+                        pipes.pump(left, None, |stream, bytes| watcher.see(stream, bytes))
+                    {
                         failure.get_or_insert(error);
                         std::thread::sleep(left);
                     }
@@ -187,17 +231,28 @@ impl<'a> Running<'a> {
     }
 
     /// Moves input and output until the program exits (`None`) or has to be ended.
-    fn watch(&self, pipes: &mut Pipes<'_>, watcher: &mut Watcher<'_>) -> io::Result<Option<Ending>> {
+    fn watch(
+        &self,
+        pipes: &mut Pipes<'_>,
+        watcher: &mut Watcher<'_>,
+    ) -> io::Result<Option<Ending>> {
         let exit = platform::exit_notice(Pid::from_child(&self.child))?;
         let mut ticked = Instant::now();
         loop {
             let wait = TICK.saturating_sub(ticked.elapsed());
-            if pipes.pump(wait, Some(exit.as_fd()), |stream, bytes| watcher.see(stream, bytes))? {
+            if pipes.pump(wait, Some(exit.as_fd()), |stream, bytes| {
+                watcher.see(stream, bytes)
+            })? {
                 return Ok(None);
             }
             if ticked.elapsed() >= TICK {
-                watcher.limits.advance(std::mem::replace(&mut ticked, Instant::now()).elapsed());
-                if let Some(ending) = watcher.limits.verdict(self.custody.should_stop(), || self.effort()) {
+                watcher
+                    .limits
+                    .advance(std::mem::replace(&mut ticked, Instant::now()).elapsed());
+                if let Some(ending) = watcher
+                    .limits
+                    .verdict(self.scope.should_stop(), || self.effort())
+                {
                     return Ok(Some(ending));
                 }
             }
@@ -208,12 +263,17 @@ impl<'a> Running<'a> {
         let mut effort = Effort::default();
         // A spared build server's work counts too.
         let leader = Pid::from_child(&self.child);
-        for process in Sweep::new(self.mark, self.since, &[], Some(leader)).find().unwrap_or_default() {
+        for process in Sweep::new(self.mark, self.since, &[], Some(leader))
+            .find()
+            .unwrap_or_default()
+        {
             effort.cpu += process.reaped_cpu;
             // The program's own spinning is no sign of progress.
             if process.pid != leader.as_raw_pid() {
                 effort.cpu += process.cpu;
-                effort.runnable.extend(process.runnable.then_some(process.pid));
+                effort
+                    .runnable
+                    .extend(process.runnable.then_some(process.pid));
             }
         }
         effort
@@ -227,7 +287,12 @@ impl<'a> Running<'a> {
     }
 
     fn sweep(&self) -> Sweep<'a> {
-        Sweep::new(self.mark, self.since, &self.custody.spare, Some(Pid::from_child(&self.child)))
+        Sweep::new(
+            self.mark,
+            self.since,
+            &self.scope.spare,
+            Some(Pid::from_child(&self.child)),
+        )
     }
 }
 

@@ -1,14 +1,13 @@
 //! Runs any program within limits, keeps its output, and ends what it started.
 //!
-//! A [`Custody`] stands for everything started on behalf of one task. A [`Job`] runs one program in
-//! that custody, sends its output to [`Sink`]s and reports how it ended as [`Finished`]. Each process
-//! inherits a mark of its custody and job, so strays are found even after Galley itself was killed.
+//! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Job`] runs one program in
+//! that scope, sends its output to [`Sink`]s and reports how it ended as [`Finished`]. Each process
+//! inherits a mark of its scope and job, so strays are found even after Galley itself was killed.
 //!
 //! This crate starts programs, writes the logs it is told to, reads the system's process table, and
 //! signals only processes that carry its mark, or have one that does as an ancestor or group leader.
 
 mod awake;
-mod custody;
 mod ending;
 mod job;
 mod limits;
@@ -17,13 +16,14 @@ mod mark;
 mod pipes;
 mod platform;
 mod program;
+mod scope;
 mod sink;
 mod sweep;
 
 pub use awake::KeepAwake;
-pub use custody::Custody;
 pub use ending::{Ending, Finished};
 pub use job::Job;
 pub use limits::Activity;
 pub use program::find_program;
+pub use scope::ProcessScope;
 pub use sink::Sink;

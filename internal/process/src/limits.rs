@@ -7,7 +7,7 @@ use crate::Ending;
 /// How long a program may take to exit once its result is in.
 const LINGER: Duration = Duration::from_secs(3);
 /// A running job is looked at many times a second, so a longer gap means the machine was suspended.
-const LONGEST_STEP: Duration = Duration::from_secs(2);
+const MAX_STEP: Duration = Duration::from_secs(2);
 /// Children that use less of a processor than one part in this many are only ticking over.
 const WORKING_SHARE: u32 = 10;
 
@@ -47,7 +47,7 @@ pub(crate) struct Limits {
 
 impl Limits {
     pub fn advance(&mut self, step: Duration) {
-        self.now += step.min(LONGEST_STEP);
+        self.now += step.min(MAX_STEP);
     }
 
     pub fn observe(&mut self, activity: Activity) {
@@ -74,15 +74,23 @@ impl Limits {
     }
 
     fn is_idle(&mut self, effort: impl FnOnce() -> Effort) -> bool {
-        let Some(limit) = self.idle_timeout.filter(|_| !self.in_tool_call) else { return false };
+        let Some(limit) = self.idle_timeout.filter(|_| !self.in_tool_call) else {
+            return false;
+        };
         let silence = self.now - self.last_sign_of_life;
         match &self.sample {
             None if silence >= limit / 2 => self.sample = Some((self.now, effort())),
             Some((at, before)) if silence >= limit => {
                 let after = effort();
-                let computed = after.cpu.saturating_sub(before.cpu) > (self.now - *at) / WORKING_SHARE;
+                let computed =
+                    after.cpu.saturating_sub(before.cpu) > (self.now - *at) / WORKING_SHARE;
                 // On a crowded machine a child can want the processor throughout and get little of it.
-                if !computed && !after.runnable.iter().any(|pid| before.runnable.contains(pid)) {
+                if !computed
+                    && !after
+                        .runnable
+                        .iter()
+                        .any(|pid| before.runnable.contains(pid))
+                {
                     return true;
                 }
                 self.observe(Activity::Output);
@@ -100,7 +108,11 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     fn limits(timeout: u32, idle: u32) -> Limits {
-        Limits { timeout: Some(SECOND * timeout), idle_timeout: Some(SECOND * idle), ..Limits::default() }
+        Limits {
+            timeout: Some(SECOND * timeout),
+            idle_timeout: Some(SECOND * idle),
+            ..Limits::default()
+        }
     }
 
     /// Lets seconds pass until there is a verdict. `effort` is given the time.
@@ -131,10 +143,18 @@ mod tests {
 
     #[test]
     fn children_must_do_more_than_tick_over() {
-        let using = |share: u32| move |now| Effort { cpu: now / share, runnable: Vec::new() };
+        let using = |share: u32| {
+            move |now| Effort {
+                cpu: now / share,
+                runnable: Vec::new(),
+            }
+        };
         assert_eq!(run(&mut limits(100, 10), using(50)), (Ending::Idle, 10));
         assert_eq!(run(&mut limits(100, 10), using(2)), (Ending::TimedOut, 100));
-        let starved = |_| Effort { cpu: Duration::ZERO, runnable: vec![7] };
+        let starved = |_| Effort {
+            cpu: Duration::ZERO,
+            runnable: vec![7],
+        };
         assert_eq!(run(&mut limits(100, 10), starved), (Ending::TimedOut, 100));
     }
 
@@ -142,9 +162,18 @@ mod tests {
     fn a_result_outranks_other_endings_until_work_resumes() {
         let mut limits = limits(2, 1);
         limits.observe(Activity::Done);
-        assert_eq!(limits.verdict(true, Effort::default), Some(Ending::Lingered));
-        assert_eq!(run(&mut limits, |_| Effort::default()), (Ending::Lingered, 2));
+        assert_eq!(
+            limits.verdict(true, Effort::default),
+            Some(Ending::Lingered)
+        );
+        assert_eq!(
+            run(&mut limits, |_| Effort::default()),
+            (Ending::Lingered, 2)
+        );
         limits.observe(Activity::Busy);
-        assert_eq!(limits.verdict(false, Effort::default), Some(Ending::TimedOut));
+        assert_eq!(
+            limits.verdict(false, Effort::default),
+            Some(Ending::TimedOut)
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Cutting a stream into lines, in bounded memory.
 
-const LONGEST_LINE: usize = 8 * 1024 * 1024;
+const MAX_LINE: usize = 8 * 1024 * 1024;
 
 #[derive(Default)]
 pub struct Lines {
@@ -28,7 +28,7 @@ impl Lines {
     }
 
     fn append(&mut self, bytes: &[u8]) {
-        self.overlong |= self.partial.len() + bytes.len() > LONGEST_LINE;
+        self.overlong |= self.partial.len() + bytes.len() > MAX_LINE;
         if self.overlong {
             self.partial.clear();
         } else {

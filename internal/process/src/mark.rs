@@ -1,6 +1,6 @@
 //! The mark by which a process is known to be ours.
 //!
-//! A mark is one number: a random part for the custody and a counter for the job. Processes inherit
+//! A mark is one number: a random part for the scope and a counter for the job. Processes inherit
 //! it in an environment variable and, on Linux, in a resource limit, which outlasts `env -i`.
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,12 +16,12 @@ const TOKEN_VERSION: &str = "v1-";
 /// Every mark is less than this.
 pub const CEILING: u64 = 1 << (CUSTODY_BITS + JOB_BITS);
 
-/// Names a whole custody, or one job in it.
+/// Names a whole scope, or one job in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mark(u64);
 
 impl Mark {
-    /// A new custody's mark. The top bit is set so that no limit a person chose looks like one.
+    /// A new scope's mark. The top bit is set so that no limit a person chose looks like one.
     pub fn random() -> Self {
         Self(fastrand::u64(CEILING / 2..CEILING) & !LAST_JOB)
     }
@@ -35,7 +35,7 @@ impl Mark {
         self.0
     }
 
-    /// Whether a process that carries `number` belongs to this custody or job.
+    /// Whether a process that carries `number` belongs to this scope or job.
     pub fn covers(self, number: u64) -> bool {
         number == self.0 || number & !LAST_JOB == self.0
     }
@@ -50,10 +50,16 @@ impl Mark {
 
     /// Whether `entry`, a `NAME=value` from an environment, holds this mark.
     pub fn is_in(self, entry: &[u8]) -> bool {
-        let value = entry.strip_prefix(VARIABLE.as_bytes()).and_then(|rest| rest.strip_prefix(b"="));
-        value.and_then(|value| str::from_utf8(value).ok()).is_some_and(|value| {
-            value.split(',').any(|hex| u64::from_str_radix(hex, 16).is_ok_and(|number| self.covers(number)))
-        })
+        let value = entry
+            .strip_prefix(VARIABLE.as_bytes())
+            .and_then(|rest| rest.strip_prefix(b"="));
+        value
+            .and_then(|value| str::from_utf8(value).ok())
+            .is_some_and(|value| {
+                value
+                    .split(',')
+                    .any(|hex| u64::from_str_radix(hex, 16).is_ok_and(|number| self.covers(number)))
+            })
     }
 
     pub fn token(self) -> String {

@@ -40,18 +40,35 @@ struct Output {
 
 impl<'a> Pipes<'a> {
     /// Sets the three standard streams of `command`, which must be dropped once it is spawned.
-    pub fn attach(command: &mut Command, stdin: &'a [u8], stdout: Sink, stderr: Sink) -> io::Result<Self> {
-        let mut pipes = Self { input: None, outputs: Vec::new(), buffer: vec![0; CHUNK] };
+    pub fn attach(
+        command: &mut Command,
+        stdin: &'a [u8],
+        stdout: Sink,
+        stderr: Sink,
+    ) -> io::Result<Self> {
+        let mut pipes = Self {
+            input: None,
+            outputs: Vec::new(),
+            buffer: vec![0; CHUNK],
+        };
         if stdin.is_empty() {
             command.stdin(Stdio::null());
         } else {
             let (reader, writer) = io::pipe()?;
             ioctl_fionbio(&writer, true)?;
             command.stdin(reader.try_clone()?);
-            pipes.input = Some(Input { unsent: stdin, writer, _reader: reader });
+            pipes.input = Some(Input {
+                unsent: stdin,
+                writer,
+                _reader: reader,
+            });
         }
         let out = pipes.open(Stream::Stdout, stdout)?;
-        let err = if matches!(stderr, Sink::Stdout) { out.try_clone()? } else { pipes.open(Stream::Stderr, stderr)? };
+        let err = if matches!(stderr, Sink::Stdout) {
+            out.try_clone()?
+        } else {
+            pipes.open(Stream::Stderr, stderr)?
+        };
         command.stdout(out).stderr(err);
         Ok(pipes)
     }
@@ -63,7 +80,11 @@ impl<'a> Pipes<'a> {
             Sink::Capture | Sink::Stdout => Keeper::Memory(Vec::new()),
         };
         let (reader, writer) = io::pipe()?;
-        self.outputs.push(Output { stream, reader: Some(reader), keeper });
+        self.outputs.push(Output {
+            stream,
+            reader: Some(reader),
+            keeper,
+        });
         Ok(writer.into())
     }
 
@@ -80,15 +101,29 @@ impl<'a> Pipes<'a> {
         event: Option<BorrowedFd<'_>>,
         mut seen: impl FnMut(Stream, &[u8]),
     ) -> io::Result<bool> {
-        let readers = self.outputs.iter().filter_map(|output| output.reader.as_ref().map(AsFd::as_fd));
-        let mut fds: Vec<_> =
-            event.into_iter().chain(readers).map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        fds.extend(self.input.iter().map(|input| PollFd::new(&input.writer, PollFlags::OUT)));
+        let readers = self
+            .outputs
+            .iter()
+            .filter_map(|output| output.reader.as_ref().map(AsFd::as_fd));
+        let mut fds: Vec<_> = event
+            .into_iter()
+            .chain(readers)
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
+        fds.extend(
+            self.input
+                .iter()
+                .map(|input| PollFd::new(&input.writer, PollFlags::OUT)),
+        );
         match poll(&mut fds, Some(&wait.try_into().unwrap_or_default())) {
             Err(Errno::INTR) => return Ok(false),
             other => other?,
         };
-        let mut ready = fds.iter().map(|fd| !fd.revents().is_empty()).collect::<Vec<_>>().into_iter();
+        let mut ready = fds
+            .iter()
+            .map(|fd| !fd.revents().is_empty())
+            .collect::<Vec<_>>()
+            .into_iter();
         let mut next_is_ready = || ready.next() == Some(true);
 
         let happened = event.is_some() && next_is_ready();
@@ -105,11 +140,14 @@ impl<'a> Pipes<'a> {
     }
 
     fn feed(&mut self) -> io::Result<()> {
-        let Some(input) = &mut self.input else { return Ok(()) };
+        let Some(input) = &mut self.input else {
+            return Ok(());
+        };
         match input.writer.write(input.unsent) {
             Ok(sent) if sent == input.unsent.len() => self.input = None,
             Ok(sent) => input.unsent = &input.unsent[sent..],
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             Err(error) => return Err(error),
         }
         Ok(())
@@ -134,8 +172,14 @@ impl<'a> Pipes<'a> {
 
 impl Output {
     /// Only for a pipe that is known to be ready.
-    fn read(&mut self, buffer: &mut [u8], seen: &mut impl FnMut(Stream, &[u8])) -> io::Result<usize> {
-        let Some(reader) = &mut self.reader else { return Ok(0) };
+    fn read(
+        &mut self,
+        buffer: &mut [u8],
+        seen: &mut impl FnMut(Stream, &[u8]),
+    ) -> io::Result<usize> {
+        let Some(reader) = &mut self.reader else {
+            return Ok(0);
+        };
         let length = reader.read(buffer)?;
         if length == 0 {
             self.reader = None;

@@ -9,9 +9,14 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     if name.contains('/') {
         return executable(Path::new(name));
     }
-    std::env::split_paths(&std::env::var_os("PATH")?).find_map(|folder| executable(&folder.join(name)))
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .find_map(|folder| executable(&folder.join(name)))
 }
 
 fn executable(path: &Path) -> Option<PathBuf> {
-    if path.is_file() && access(path, Access::EXEC_OK).is_ok() { std::path::absolute(path).ok() } else { None }
+    if path.is_file() && access(path, Access::EXEC_OK).is_ok() {
+        std::path::absolute(path).ok()
+    } else {
+        None
+    }
 }

@@ -7,8 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const KIB: usize = 1024;
-const LOG: Cap = Cap { head: 6 * KIB * KIB, tail: 2 * KIB * KIB };
-const EXCERPT: Cap = Cap { head: 256 * KIB, tail: 768 * KIB };
+const LOG: Cap = Cap {
+    head: 6 * KIB * KIB,
+    tail: 2 * KIB * KIB,
+};
+const EXCERPT: Cap = Cap {
+    head: 256 * KIB,
+    tail: 768 * KIB,
+};
 const REWRITE_EVERY: Duration = Duration::from_secs(1);
 
 /// Where one output stream of a job goes.
@@ -36,7 +42,9 @@ impl Keeper {
     pub fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Memory(all) => all.extend_from_slice(bytes),
-            Self::Log(log) => log.push(bytes).map_err(|error| log_error(&log.path, &error))?,
+            Self::Log(log) => log
+                .push(bytes)
+                .map_err(|error| log_error(&log.path, &error))?,
         }
         Ok(())
     }
@@ -44,8 +52,13 @@ impl Keeper {
     /// Brings a log that is past its cap up to date, if that is due.
     pub fn refresh(&mut self) -> io::Result<()> {
         match self {
-            Self::Log(log) if log.stale_since.is_some_and(|since| since.elapsed() >= REWRITE_EVERY) => {
-                log.rewrite_tail().map_err(|error| log_error(&log.path, &error))
+            Self::Log(log)
+                if log
+                    .stale_since
+                    .is_some_and(|since| since.elapsed() >= REWRITE_EVERY) =>
+            {
+                log.rewrite_tail()
+                    .map_err(|error| log_error(&log.path, &error))
             }
             _ => Ok(()),
         }
@@ -55,7 +68,8 @@ impl Keeper {
         match self {
             Self::Memory(all) => Ok(all),
             Self::Log(mut log) => {
-                log.rewrite_tail().map_err(|error| log_error(&log.path, &error))?;
+                log.rewrite_tail()
+                    .map_err(|error| log_error(&log.path, &error))?;
                 Ok(log.excerpt())
             }
         }
@@ -88,28 +102,38 @@ pub(crate) struct Log {
 impl Log {
     pub fn create(path: PathBuf) -> io::Result<Self> {
         let file = File::create(&path).map_err(|error| log_error(&path, &error))?;
-        Ok(Self { path, file, total: 0, first: Vec::new(), latest: VecDeque::new(), stale_since: None })
+        Ok(Self {
+            path,
+            file,
+            total: 0,
+            first: Vec::new(),
+            latest: VecDeque::new(),
+            stale_since: None,
+        })
     }
 
     fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
         let (first, rest) = bytes.split_at(bytes.len().min(EXCERPT.head - self.first.len()));
         self.first.extend_from_slice(first);
         self.latest.extend(rest);
-        self.latest.drain(..self.latest.len().saturating_sub(LOG.tail));
+        self.latest
+            .drain(..self.latest.len().saturating_sub(LOG.tail));
 
         let room = ((LOG.head + LOG.tail) as u64).saturating_sub(self.total);
         self.total += bytes.len() as u64;
         if LOG.omitted(self.total) > 0 {
             self.stale_since.get_or_insert_with(Instant::now);
         }
-        self.file.write_all(&bytes[..bytes.len().min(room as usize)])
+        self.file
+            .write_all(&bytes[..bytes.len().min(room as usize)])
     }
 
     /// Never shortens the file, since the tail has a fixed size and the count only grows.
     fn rewrite_tail(&mut self) -> io::Result<()> {
         if self.stale_since.take().is_some() {
             self.file.seek(SeekFrom::Start(LOG.head as u64))?;
-            self.file.write_all(gap(LOG.omitted(self.total)).as_bytes())?;
+            self.file
+                .write_all(gap(LOG.omitted(self.total)).as_bytes())?;
             self.file.write_all(self.latest.make_contiguous())?;
         }
         Ok(())
@@ -121,7 +145,8 @@ impl Log {
             self.first.extend_from_slice(gap(omitted).as_bytes());
         }
         let latest = self.latest.make_contiguous();
-        self.first.extend_from_slice(&latest[latest.len().saturating_sub(EXCERPT.tail)..]);
+        self.first
+            .extend_from_slice(&latest[latest.len().saturating_sub(EXCERPT.tail)..]);
         self.first
     }
 }
@@ -132,6 +157,13 @@ fn gap(omitted: u64) -> String {
 
 fn log_error(path: &Path, error: &io::Error) -> io::Error {
     // A caller reads `NotFound` as a program that is not installed.
-    let kind = if error.kind() == io::ErrorKind::NotFound { io::ErrorKind::Other } else { error.kind() };
-    io::Error::new(kind, format!("cannot write the log {}: {error}", path.display()))
+    let kind = if error.kind() == io::ErrorKind::NotFound {
+        io::ErrorKind::Other
+    } else {
+        error.kind()
+    };
+    io::Error::new(
+        kind,
+        format!("cannot write the log {}: {error}", path.display()),
+    )
 }

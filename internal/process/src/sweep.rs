@@ -14,7 +14,7 @@ use crate::platform::{self, Identity, Moment, Process};
 const GRACE: Duration = Duration::from_secs(3);
 /// A process stuck in the kernel outlives even SIGKILL, and must not hold the daemon up.
 const GIVE_UP: Duration = Duration::from_secs(15);
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Sweep<'a> {
     mark: Mark,
@@ -27,8 +27,19 @@ pub struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    pub fn new(mark: Mark, since: Option<Moment>, spare: &'a [String], leader: Option<Pid>) -> Self {
-        Self { mark, since, spare, leader, known: HashSet::new() }
+    pub fn new(
+        mark: Mark,
+        since: Option<Moment>,
+        spare: &'a [String],
+        leader: Option<Pid>,
+    ) -> Self {
+        Self {
+            mark,
+            since,
+            spare,
+            leader,
+            known: HashSet::new(),
+        }
     }
 
     /// The living processes that are ours and not spared.
@@ -36,25 +47,40 @@ impl<'a> Sweep<'a> {
         let table = platform::processes(self.mark, self.since)?;
         let leader = self.leader.map(Pid::as_raw_pid);
         // A process group is ours if its leader is.
-        let groups: HashSet<_> = table.iter().filter(|p| p.marked).map(|p| p.pid).chain(leader).collect();
+        let groups: HashSet<_> = table
+            .iter()
+            .filter(|p| p.marked)
+            .map(|p| p.pid)
+            .chain(leader)
+            .collect();
         let owned = with_descendants(&table, |process| {
-            process.marked || groups.contains(&process.group) || self.known.contains(&process.identity())
+            process.marked
+                || groups.contains(&process.group)
+                || self.known.contains(&process.identity())
         });
         // This very Galley carries the mark if one of the marked processes started it.
         let me = getpid().as_raw_pid();
         let spared = with_descendants(&table, |process| {
-            owned.contains(&process.pid) && Some(process.pid) != leader && (process.pid == me || self.spares(process))
+            owned.contains(&process.pid)
+                && Some(process.pid) != leader
+                && (process.pid == me || self.spares(process))
         });
-        let ours = |process: &Process| owned.contains(&process.pid) && !spared.contains(&process.pid);
+        let ours =
+            |process: &Process| owned.contains(&process.pid) && !spared.contains(&process.pid);
         let found: Vec<_> = table.into_iter().filter(ours).collect();
         self.known.extend(found.iter().map(Process::identity));
         Ok(found)
     }
 
     fn spares(&self, process: &Process) -> bool {
-        let same = |name: &String, spare: &String| Path::new(name).file_name() == Path::new(spare).file_name();
+        let same = |name: &String, spare: &String| {
+            Path::new(name).file_name() == Path::new(spare).file_name()
+        };
         !self.spare.is_empty()
-            && process.names().iter().any(|name| !name.is_empty() && self.spare.iter().any(|spare| same(name, spare)))
+            && process
+                .names()
+                .iter()
+                .any(|name| !name.is_empty() && self.spare.iter().any(|spare| same(name, spare)))
     }
 
     /// Ends them all and says how many there were. `pause` is called to let time pass.
@@ -70,7 +96,11 @@ impl<'a> Sweep<'a> {
             if found.is_empty() {
                 break;
             }
-            let tidying: HashSet<i32> = found.iter().filter(|p| asked.contains(&p.identity())).map(|p| p.pid).collect();
+            let tidying: HashSet<i32> = found
+                .iter()
+                .filter(|p| asked.contains(&p.identity()))
+                .map(|p| p.pid)
+                .collect();
             for process in &found {
                 if began.elapsed() >= GRACE {
                     asked.insert(process.identity());
@@ -82,7 +112,7 @@ impl<'a> Sweep<'a> {
                 }
             }
             pause(wait);
-            wait = (wait * 2).min(LONGEST_PAUSE);
+            wait = (wait * 2).min(MAX_PAUSE);
         }
         asked.len()
     }

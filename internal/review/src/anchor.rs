@@ -39,7 +39,9 @@ struct Code {
 /// FNV-1a, which unlike the standard hasher is the same in every release. Spacing does not count.
 fn hash(line: &str) -> u32 {
     let bytes = line.bytes().filter(|byte| !byte.is_ascii_whitespace());
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    bytes.fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 fn neighbours(lines: &[&str], index: usize) -> [Option<u32>; 4] {
@@ -51,24 +53,43 @@ fn neighbours(lines: &[&str], index: usize) -> [Option<u32>; 4] {
 
 /// Notes the code that lies at the finding's place in `text`. A line past the end becomes the last one.
 pub(crate) fn pin(finding: &mut Finding, text: Option<&str>) {
-    let (Some(line), Some(text)) = (finding.line, text) else { return };
+    let (Some(line), Some(text)) = (finding.line, text) else {
+        return;
+    };
     let lines: Vec<&str> = text.lines().collect();
     let index = (line as usize).min(lines.len()).saturating_sub(1);
     let Some(code) = lines.get(index) else { return };
-    let distinctive = code.chars().filter(|character| character.is_alphanumeric()).count() >= DISTINCTIVE_CHARS;
+    let distinctive = code
+        .chars()
+        .filter(|character| character.is_alphanumeric())
+        .count()
+        >= DISTINCTIVE_CHARS;
     finding.line = Some(index as u32 + 1);
-    finding.anchor.code = Some(Code { line: hash(code), neighbours: neighbours(&lines, index), distinctive });
+    finding.anchor.code = Some(Code {
+        line: hash(code),
+        neighbours: neighbours(&lines, index),
+        distinctive,
+    });
     finding.anchor.lost = false;
 }
 
 /// Where an old line is now, and whether it was left untouched.
 fn map_line(hunks: &[Hunk], line: u32) -> (u32, bool) {
-    let Some(hunk) = hunks.iter().rfind(|hunk| hunk.old.start <= line) else { return (line, true) };
+    let Some(hunk) = hunks.iter().rfind(|hunk| hunk.old.start <= line) else {
+        return (line, true);
+    };
     if line >= hunk.old.end {
         return (hunk.new.end.saturating_add(line - hunk.old.end), true);
     }
     let last = hunk.new.end.saturating_sub(1).max(hunk.new.start);
-    (hunk.new.start.saturating_add(line - hunk.old.start).min(last).max(1), false)
+    (
+        hunk.new
+            .start
+            .saturating_add(line - hunk.old.start)
+            .min(last)
+            .max(1),
+        false,
+    )
 }
 
 pub(crate) fn carry(findings: &mut [Finding], to: &TreeId, diff: &[FileDiff], source: &dyn Source) {
@@ -76,7 +97,10 @@ pub(crate) fn carry(findings: &mut [Finding], to: &TreeId, diff: &[FileDiff], so
     for finding in findings {
         let Some(path) = &finding.file else { continue };
         let mut untouched = true;
-        if let Some(file) = diff.iter().find(|file| file.change != Change::Added && file.old_path() == path) {
+        if let Some(file) = diff
+            .iter()
+            .find(|file| file.change != Change::Added && file.old_path() == path)
+        {
             finding.file = Some(file.path.clone());
             (finding.line, untouched) = match finding.line {
                 line if file.change == Change::Deleted || file.binary => (line, false),
@@ -88,26 +112,49 @@ pub(crate) fn carry(findings: &mut [Finding], to: &TreeId, diff: &[FileDiff], so
             };
         }
         if !untouched || finding.anchor.lost {
-            sought.push(Sought { finding, touched: !untouched, best: None });
+            sought.push(Sought {
+                finding,
+                touched: !untouched,
+                best: None,
+            });
         }
     }
     // Code that moved shows as added lines. A twin that was there all along is other code.
-    for file in diff.iter().filter(|file| !file.binary && file.hunks.iter().any(|hunk| !hunk.new.is_empty())) {
+    for file in diff
+        .iter()
+        .filter(|file| !file.binary && file.hunks.iter().any(|hunk| !hunk.new.is_empty()))
+    {
         search(&mut sought, to, &file.path, Some(&file.hunks), source);
     }
-    sought.into_iter().for_each(|sought| sought.settle(to, source));
+    sought
+        .into_iter()
+        .for_each(|sought| sought.settle(to, source));
 }
 
-pub(crate) fn carry_by_search(findings: &mut [Finding], to: &TreeId, changed: &[RepoPath], source: &dyn Source) {
+pub(crate) fn carry_by_search(
+    findings: &mut [Finding],
+    to: &TreeId,
+    changed: &[RepoPath],
+    source: &dyn Source,
+) {
     let own_files = findings.iter().filter_map(|finding| finding.file.clone());
     let paths: BTreeSet<RepoPath> = own_files.chain(changed.iter().cloned()).collect();
-    let known = findings.iter_mut().filter(|finding| finding.anchor.code.is_some());
-    let mut sought: Vec<Sought> =
-        known.map(|finding| Sought { touched: !finding.anchor.lost, finding, best: None }).collect();
+    let known = findings
+        .iter_mut()
+        .filter(|finding| finding.anchor.code.is_some());
+    let mut sought: Vec<Sought> = known
+        .map(|finding| Sought {
+            touched: !finding.anchor.lost,
+            finding,
+            best: None,
+        })
+        .collect();
     for path in &paths {
         search(&mut sought, to, path, None, source);
     }
-    sought.into_iter().for_each(|sought| sought.settle(to, source));
+    sought
+        .into_iter()
+        .for_each(|sought| sought.settle(to, source));
 }
 
 struct Sought<'a> {
@@ -127,40 +174,78 @@ struct Candidate {
 }
 
 /// Reads one file, and offers each of its lines (or only those that `hunks` added) to every anchor that is sought.
-fn search(sought: &mut [Sought], tree: &TreeId, path: &RepoPath, hunks: Option<&[Hunk]>, source: &dyn Source) {
-    let wanted: BTreeSet<u32> = sought.iter().filter_map(|s| Some(s.finding.anchor.code.as_ref()?.line)).collect();
+fn search(
+    sought: &mut [Sought],
+    tree: &TreeId,
+    path: &RepoPath,
+    hunks: Option<&[Hunk]>,
+    source: &dyn Source,
+) {
+    let wanted: BTreeSet<u32> = sought
+        .iter()
+        .filter_map(|s| Some(s.finding.anchor.code.as_ref()?.line))
+        .collect();
     if wanted.is_empty() {
         return;
     }
-    let Some(text) = source.text(tree, path) else { return };
+    let Some(text) = source.text(tree, path) else {
+        return;
+    };
     let lines: Vec<&str> = text.lines().collect();
     for (index, line) in lines.iter().enumerate() {
         let (number, hash) = (index as u32 + 1, hash(line));
         let is_new = |hunks: &[Hunk]| {
-            hunks.get(hunks.partition_point(|hunk| hunk.new.end <= number)).is_some_and(|h| h.new.contains(&number))
+            hunks
+                .get(hunks.partition_point(|hunk| hunk.new.end <= number))
+                .is_some_and(|h| h.new.contains(&number))
         };
         if wanted.contains(&hash) && hunks.is_none_or(is_new) {
             let around = neighbours(&lines, index);
-            sought.iter_mut().for_each(|sought| sought.consider(path, number, hash, around));
+            sought
+                .iter_mut()
+                .for_each(|sought| sought.consider(path, number, hash, around));
         }
     }
 }
 
 impl Sought<'_> {
     fn consider(&mut self, path: &RepoPath, line: u32, hash: u32, around: [Option<u32>; 4]) {
-        let Some(code) = self.finding.anchor.code.as_ref().filter(|code| code.line == hash) else { return };
-        let matching_neighbours = code.neighbours.iter().zip(around).filter(|(a, b)| b.is_some() && *a == b).count();
+        let Some(code) = self
+            .finding
+            .anchor
+            .code
+            .as_ref()
+            .filter(|code| code.line == hash)
+        else {
+            return;
+        };
+        let matching_neighbours = code
+            .neighbours
+            .iter()
+            .zip(around)
+            .filter(|(a, b)| b.is_some() && *a == b)
+            .count();
         let same_file = self.finding.file.as_ref() == Some(path);
         let distance = self.finding.line.map_or(0, |old| old.abs_diff(line));
         if code.distinctive || matching_neighbours >= 2 || (same_file && distance <= 3) {
             let nearness = Reverse(distance);
-            let candidate = Candidate { matching_neighbours, same_file, nearness, path: path.clone(), line };
+            let candidate = Candidate {
+                matching_neighbours,
+                same_file,
+                nearness,
+                path: path.clone(),
+                line,
+            };
             self.best = self.best.take().max(Some(candidate));
         }
     }
 
     fn settle(self, tree: &TreeId, source: &dyn Source) {
-        let Self { finding, touched, best } = self;
+        let Self {
+            finding,
+            touched,
+            best,
+        } = self;
         let anchor = &mut finding.anchor;
         if let Some(found) = best {
             // Lost code that comes back undoes the change, unless it was already gone at the dismissal.
@@ -170,8 +255,14 @@ impl Sought<'_> {
         } else if touched {
             anchor.changed = true;
             anchor.lost = true;
-            if let Some(text) = finding.file.as_ref().and_then(|path| source.text(tree, path)) {
-                finding.line = finding.line.map(|line| line.min(text.lines().count() as u32).max(1));
+            if let Some(text) = finding
+                .file
+                .as_ref()
+                .and_then(|path| source.text(tree, path))
+            {
+                finding.line = finding
+                    .line
+                    .map(|line| line.min(text.lines().count() as u32).max(1));
             }
         }
     }

@@ -2,8 +2,14 @@
 
 use galley_contract::RepoPath;
 
-const LOCKFILES: &[&str] =
-    &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", "go.work.sum", "package.resolved"];
+const LOCKFILES: &[&str] = &[
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "go.sum",
+    "go.work.sum",
+    "package.resolved",
+];
 const GENERATED_ENDINGS: &[&str] = &[
     ".lock",
     ".lockb",
@@ -36,15 +42,23 @@ pub(crate) fn lowercase_name(path: &RepoPath) -> String {
 
 fn lies_in(path: &RepoPath, folders: &[&str]) -> bool {
     let mut parts = path.as_bytes().rsplit(|byte| *byte == b'/').skip(1);
-    parts.any(|part| folders.iter().any(|folder| part.eq_ignore_ascii_case(folder.as_bytes())))
+    parts.any(|part| {
+        folders
+            .iter()
+            .any(|folder| part.eq_ignore_ascii_case(folder.as_bytes()))
+    })
 }
 
 /// A lockfile or a tool's output. A header that says so does not count: anyone can type one.
 pub(crate) fn is_generated(path: &RepoPath) -> bool {
     let name = lowercase_name(path);
     LOCKFILES.contains(&name.as_str())
-        || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || [".generated.", "_generated."].iter().any(|part| name.contains(part))
+        || GENERATED_ENDINGS
+            .iter()
+            .any(|ending| name.ends_with(ending))
+        || [".generated.", "_generated."]
+            .iter()
+            .any(|part| name.contains(part))
         || lies_in(path, GENERATED_FOLDERS)
 }
 
@@ -58,6 +72,10 @@ pub(crate) fn is_test(path: &RepoPath) -> bool {
     let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
     let named_so = stem.starts_with("test_")
         || matches!(stem, "test" | "tests")
-        || ["_test", "_tests", ".test", "-test", "_spec", ".spec", "Test", "Tests"].iter().any(|e| stem.ends_with(e));
+        || [
+            "_test", "_tests", ".test", "-test", "_spec", ".spec", "Test", "Tests",
+        ]
+        .iter()
+        .any(|e| stem.ends_with(e));
     (named_so || lies_in(path, TEST_FOLDERS)) && !is_prose(path)
 }

@@ -1,6 +1,8 @@
 //! One fault, and everything that was ruled on it.
 
-use galley_contract::{FindingId, FindingState, RepoPath, Severity, TreeId, head_and_tail, one_line, printable};
+use galley_contract::{
+    FindingId, FindingState, RepoPath, Severity, TreeId, head_and_tail, one_line, printable,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::anchor::Anchor;
@@ -94,32 +96,59 @@ impl Finding {
     /// `src/list.rs:42`, `src/list.rs`, or nothing.
     pub fn place(&self) -> Option<String> {
         let file = self.file.as_ref()?;
-        Some(self.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}")))
+        Some(
+            self.line
+                .map_or_else(|| file.to_string(), |line| format!("{file}:{line}")),
+        )
     }
 
     /// The ruling that dismissed it, while it stays dismissed.
     pub fn dismissal(&self) -> Option<&Ruling> {
-        self.last(&[RulingKind::Dismissed]).filter(|_| self.state == FindingState::Dismissed)
+        self.last(&[RulingKind::Dismissed])
+            .filter(|_| self.state == FindingState::Dismissed)
     }
 
     /// A line for the repository's review rules that would keep a dismissed finding from coming back.
     pub fn suggested_rule(&self) -> Option<String> {
         let reason = one_line(self.dismissal_reason()?, 300);
-        let place = self.file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default();
-        Some(format!("- Do not report \"{}\"{place}: {reason}", self.title))
+        let place = self
+            .file
+            .as_ref()
+            .map(|file| format!(" in {file}"))
+            .unwrap_or_default();
+        Some(format!(
+            "- Do not report \"{}\"{place}: {reason}",
+            self.title
+        ))
     }
 
     /// The case that was made against it says more than the agreement with that case.
     pub(crate) fn dismissal_reason(&self) -> Option<&str> {
-        self.dismissal().map(|ruling| self.dispute.as_deref().unwrap_or(&ruling.reason))
+        self.dismissal()
+            .map(|ruling| self.dispute.as_deref().unwrap_or(&ruling.reason))
     }
 
     pub(crate) fn last(&self, kinds: &[RulingKind]) -> Option<&Ruling> {
-        self.history.iter().rfind(|ruling| kinds.contains(&ruling.kind))
+        self.history
+            .iter()
+            .rfind(|ruling| kinds.contains(&ruling.kind))
     }
 
-    pub(crate) fn rule(&mut self, round: u32, tree: Option<&TreeId>, by: &str, kind: RulingKind, reason: &str) {
-        let ruling = Ruling { round, tree: tree.cloned(), by: kept_title(by), kind, reason: kept_text(reason) };
+    pub(crate) fn rule(
+        &mut self,
+        round: u32,
+        tree: Option<&TreeId>,
+        by: &str,
+        kind: RulingKind,
+        reason: &str,
+    ) {
+        let ruling = Ruling {
+            round,
+            tree: tree.cloned(),
+            by: kept_title(by),
+            kind,
+            reason: kept_text(reason),
+        };
         self.history.push(ruling);
     }
 

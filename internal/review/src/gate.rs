@@ -1,14 +1,17 @@
 //! Deciding whether a tree is accepted.
 
 use galley_contract::{
-    Check, CheckResult, Criterion, CriterionStatus, FindingState, SUPERVISOR, TreeId, VerdictStatus, count, some_of,
+    Check, CheckResult, Criterion, CriterionStatus, FindingState, SUPERVISOR, TreeId,
+    VerdictStatus, count, some_of,
 };
 
 use crate::answer::same_id;
-use crate::{Finding, Ledger, Panel, PathsCleared, RulingKind, Standing, Subject, panel, policy, redact};
+use crate::{
+    Finding, Ledger, Panel, PathsCleared, RulingKind, Standing, Subject, panel, policy, redact,
+};
 
 const STUCK_ROUNDS: u32 = 3;
-const MOST_DISPUTES: usize = 2;
+const MAX_DISPUTES: usize = 2;
 
 /// Proof that a tree passed the gate, or that a person overruled it. It can't be stored: a resume decides again.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,7 +56,9 @@ impl Gate<'_> {
         let tree = &self.subject.tree;
         if cleared.tree() != tree {
             let (gated, reviewed) = (cleared.tree().short(), tree.short());
-            return Decision::NeedsPerson(format!("The path gates passed tree {gated}, but {reviewed} was reviewed."));
+            return Decision::NeedsPerson(format!(
+                "The path gates passed tree {gated}, but {reviewed} was reviewed."
+            ));
         }
         let failed = self.failed_checks(true);
         if !failed.is_empty() {
@@ -67,9 +72,13 @@ impl Gate<'_> {
         }
         let objections = self.objections();
         if !objections.is_empty() {
-            let summary = self.word_of(SUPERVISOR).filter(|word| !word.summary.is_empty());
+            let summary = self
+                .word_of(SUPERVISOR)
+                .filter(|word| !word.summary.is_empty());
             let summary = summary.map(|word| format!("The supervisor says: {}", word.summary));
-            return Decision::Revise { feedback: summary.into_iter().chain(objections).collect() };
+            return Decision::Revise {
+                feedback: summary.into_iter().chain(objections).collect(),
+            };
         }
         if let Some(why) = self.names().find_map(|name| self.will_not_open(name)) {
             return Decision::NeedsPerson(why);
@@ -91,7 +100,11 @@ impl Gate<'_> {
         let mut overruled = self.failed_checks(false);
         overruled.extend(self.requests_to_stop().map(|(_, why)| why));
         overruled.extend(self.objections());
-        overruled.extend(self.behind().iter().map(|name| format!("{} has not seen all of this tree.", who(name))));
+        overruled.extend(
+            self.behind()
+                .iter()
+                .map(|name| format!("{} has not seen all of this tree.", who(name))),
+        );
         (AcceptedTree(cleared.tree().clone()), overruled)
     }
 
@@ -101,40 +114,79 @@ impl Gate<'_> {
 
     /// Everyone who has to be up to date.
     fn names(&self) -> impl Iterator<Item = &str> {
-        let members = self.panel.members().iter().map(|member| member.name.as_str());
-        self.has_supervisor().then_some(SUPERVISOR).into_iter().chain(members)
+        let members = self
+            .panel
+            .members()
+            .iter()
+            .map(|member| member.name.as_str());
+        self.has_supervisor()
+            .then_some(SUPERVISOR)
+            .into_iter()
+            .chain(members)
     }
 
     /// What a reviewer said of this very subject.
     fn word_of(&self, name: &str) -> Option<&Standing> {
-        self.ledger.standings.get(name).filter(|standing| standing.subject == *self.subject)
+        self.ledger
+            .standings
+            .get(name)
+            .filter(|standing| standing.subject == *self.subject)
     }
 
     fn behind(&self) -> Vec<String> {
-        let is_behind = |name: &&str| self.word_of(name).is_none_or(|word| !word.unopened.is_empty());
+        let is_behind = |name: &&str| {
+            self.word_of(name)
+                .is_none_or(|word| !word.unopened.is_empty())
+        };
         self.names().filter(is_behind).map(str::to_owned).collect()
     }
 
     /// Catching up has an end: a reviewer is sent back to its omitted files once in a round.
     fn will_not_open(&self, name: &str) -> Option<String> {
         let unopened = &self.word_of(name)?.unopened;
-        let answers = self.ledger.rounds.last()?.reviewers.iter().filter(|reviewer| *reviewer == name).count();
+        let answers = self
+            .ledger
+            .rounds
+            .last()?
+            .reviewers
+            .iter()
+            .filter(|reviewer| *reviewer == name)
+            .count();
         (answers >= 2 && !unopened.is_empty()).then(|| {
-            format!("{} was asked twice and did not open {}, too big for its diff.", who(name), some_of(unopened, 10))
+            format!(
+                "{} was asked twice and did not open {}, too big for its diff.",
+                who(name),
+                some_of(unopened, 10)
+            )
         })
     }
 
     fn failed_checks(&self, with_output: bool) -> Vec<String> {
         let required = || self.checks.iter().filter(|check| check.required);
         let failed = self.results.iter().filter(|result| !result.passed);
-        let failed = failed.filter(|result| result.required || required().any(|check| check.id == result.id));
-        let failed = failed.map(|CheckResult { id, command, output, .. }| match output.trim_end() {
-            output if with_output && !output.is_empty() => format!("The check {id} failed: {command}\n{output}"),
-            _ => format!("The check {id} failed: {command}"),
-        });
-        let not_run = required().filter(|check| !self.results.iter().any(|result| result.id == check.id));
-        let not_run = not_run.map(|check| format!("The check {} has not run on this tree.", check.id));
-        failed.chain(not_run).map(|text| redact(&text).into_owned()).collect()
+        let failed = failed
+            .filter(|result| result.required || required().any(|check| check.id == result.id));
+        let failed = failed.map(
+            |CheckResult {
+                 id,
+                 command,
+                 output,
+                 ..
+             }| match output.trim_end() {
+                output if with_output && !output.is_empty() => {
+                    format!("The check {id} failed: {command}\n{output}")
+                }
+                _ => format!("The check {id} failed: {command}"),
+            },
+        );
+        let not_run =
+            required().filter(|check| !self.results.iter().any(|result| result.id == check.id));
+        let not_run =
+            not_run.map(|check| format!("The check {} has not run on this tree.", check.id));
+        failed
+            .chain(not_run)
+            .map(|text| redact(&text).into_owned())
+            .collect()
     }
 
     /// Each with whether it ends the task outright, which only the supervisor may ask.
@@ -147,15 +199,26 @@ impl Gate<'_> {
                 VerdictStatus::Accepted | VerdictStatus::NeedsRevision => return None,
             };
             let is_final = name == SUPERVISOR && word.status == VerdictStatus::HardStop;
-            Some((is_final, sentence(format!("{} {wish}", who(name)), &word.summary)))
+            Some((
+                is_final,
+                sentence(format!("{} {wish}", who(name)), &word.summary),
+            ))
         })
     }
 
     fn stop(&self) -> Option<Decision> {
         if let Some((is_final, why)) = self.requests_to_stop().next() {
-            return Some(if is_final { Decision::HardStop(why) } else { Decision::NeedsPerson(why) });
+            return Some(if is_final {
+                Decision::HardStop(why)
+            } else {
+                Decision::NeedsPerson(why)
+            });
         }
-        let deadlocks: Vec<String> = self.blockers().into_iter().filter_map(|f| self.deadlock(f)).collect();
+        let deadlocks: Vec<String> = self
+            .blockers()
+            .into_iter()
+            .filter_map(|f| self.deadlock(f))
+            .collect();
         (!deadlocks.is_empty()).then(|| Decision::NeedsPerson(deadlocks.join("\n")))
     }
 
@@ -165,12 +228,30 @@ impl Gate<'_> {
 
     /// Why more rounds would not settle a blocker.
     fn deadlock(&self, finding: &Finding) -> Option<String> {
-        let recent = || finding.history.iter().filter(|ruling| ruling.round > self.since_round);
-        let opened = finding.last(&[RulingKind::Raised, RulingKind::Regressed]).or(finding.history.first());
-        let age = self.ledger.round().saturating_sub(opened.map_or(0, |ruling| ruling.round).max(self.since_round));
-        let why = if recent().next_back().is_some_and(|ruling| ruling.kind == RulingKind::DismissalAdvised) {
+        let recent = || {
+            finding
+                .history
+                .iter()
+                .filter(|ruling| ruling.round > self.since_round)
+        };
+        let opened = finding
+            .last(&[RulingKind::Raised, RulingKind::Regressed])
+            .or(finding.history.first());
+        let age = self.ledger.round().saturating_sub(
+            opened
+                .map_or(0, |ruling| ruling.round)
+                .max(self.since_round),
+        );
+        let why = if recent()
+            .next_back()
+            .is_some_and(|ruling| ruling.kind == RulingKind::DismissalAdvised)
+        {
             "is disputed and the reviewer agrees, but only a person may dismiss it".to_owned()
-        } else if recent().filter(|ruling| ruling.kind == RulingKind::Disputed).count() >= MOST_DISPUTES {
+        } else if recent()
+            .filter(|ruling| ruling.kind == RulingKind::Disputed)
+            .count()
+            >= MAX_DISPUTES
+        {
             "was disputed twice".to_owned()
         } else if age >= STUCK_ROUNDS {
             format!("is still open after {}", count(age as usize, "more round"))
@@ -188,19 +269,27 @@ impl Gate<'_> {
         objections.extend(self.blockers().into_iter().map(|finding| {
             let open = format!("{finding} ({})", finding.severity);
             match finding.history.last() {
-                Some(last) if last.kind == RulingKind::DisputeRejected => {
-                    sentence(format!("{open} stands, and the dispute was rejected"), &last.reason)
-                }
+                Some(last) if last.kind == RulingKind::DisputeRejected => sentence(
+                    format!("{open} stands, and the dispute was rejected"),
+                    &last.reason,
+                ),
                 Some(last) if last.kind == RulingKind::StillPresent => {
                     sentence(format!("{open} is still present"), &last.reason)
                 }
-                _ if finding.state == FindingState::Disputed => format!("{open} is disputed, and was not dismissed."),
+                _ if finding.state == FindingState::Disputed => {
+                    format!("{open} is disputed, and was not dismissed.")
+                }
                 _ => format!("{open} is open."),
             }
         }));
-        let (score, least) = (self.ledger.score(self.panel.settings), self.panel.settings.policy.min_score);
+        let (score, least) = (
+            self.ledger.score(self.panel.settings),
+            self.panel.settings.policy.min_score,
+        );
         if score < least {
-            objections.push(format!("The score is {score} and has to reach {least}; each open finding lowers it."));
+            objections.push(format!(
+                "The score is {score} and has to reach {least}; each open finding lowers it."
+            ));
         }
         objections
     }
@@ -216,22 +305,39 @@ impl Gate<'_> {
             return vec!["The supervisor asks for a revision.".to_owned()];
         }
         let unmet = |Criterion { id, text, .. }: &Criterion| {
-            let mut rulings = word.iter().flat_map(|word| &word.acceptance).filter(|r| same_id(&r.id, id)).peekable();
+            let mut rulings = word
+                .iter()
+                .flat_map(|word| &word.acceptance)
+                .filter(|r| same_id(&r.id, id))
+                .peekable();
             let text = crate::finding::kept_title(text);
             if rulings.peek().is_none() {
-                return Some(format!("{id} ({text}) was not confirmed by the supervisor."));
+                return Some(format!(
+                    "{id} ({text}) was not confirmed by the supervisor."
+                ));
             }
             let against = rulings.find(|ruling| ruling.status == CriterionStatus::NotSatisfied)?;
-            Some(sentence(format!("{id} ({text}) is not satisfied"), &against.evidence))
+            Some(sentence(
+                format!("{id} ({text}) is not satisfied"),
+                &against.evidence,
+            ))
         };
         self.criteria.iter().filter_map(unmet).collect()
     }
 }
 
 fn who(name: &str) -> String {
-    if name == SUPERVISOR { "The supervisor".to_owned() } else { format!("The reviewer {name}") }
+    if name == SUPERVISOR {
+        "The supervisor".to_owned()
+    } else {
+        format!("The reviewer {name}")
+    }
 }
 
 fn sentence(claim: String, reason: &str) -> String {
-    if reason.is_empty() { claim + "." } else { format!("{claim}: {reason}") }
+    if reason.is_empty() {
+        claim + "."
+    } else {
+        format!("{claim}: {reason}")
+    }
 }

@@ -11,7 +11,7 @@ use crate::private_key::{self, Follows};
 use crate::secrets::{Sign, signs};
 use crate::warnings;
 
-const MOST_HITS_IN_A_FILE: usize = 5;
+const MAX_HITS_IN_A_FILE: usize = 5;
 /// A key's body starts within this many lines of its header.
 const KEY_FIELD_LINES: u32 = 5;
 /// A file is a copy of an input when it holds this share of it, or this much.
@@ -76,7 +76,10 @@ const SKIP_MARKS: &[&str] = &[
 ];
 
 static MARKS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(TEST_MARKS.iter().chain(SKIP_MARKS)).ok()
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(TEST_MARKS.iter().chain(SKIP_MARKS))
+        .ok()
 });
 
 /// Where a secret is. The value is never kept.
@@ -131,8 +134,12 @@ impl<'a> Inspection<'a> {
         for (index, (path, bytes)) in inputs.into_iter().enumerate() {
             let lines = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
             let lines: BTreeSet<&[u8]> = lines.filter(|line| line.len() >= 4).collect();
-            inspection.inputs.push((path, lines.iter().map(|line| line.len()).sum()));
-            lines.into_iter().for_each(|line| inspection.input_lines.entry(line).or_default().push(index));
+            inspection
+                .inputs
+                .push((path, lines.iter().map(|line| line.len()).sum()));
+            lines
+                .into_iter()
+                .for_each(|line| inspection.input_lines.entry(line).or_default().push(index));
         }
         inspection
     }
@@ -140,24 +147,37 @@ impl<'a> Inspection<'a> {
     pub fn feed(&mut self, line: ChangedLine<'_>) {
         if self.files.last().is_none_or(|file| file.path != *line.path) {
             let (path, secrets) = (line.path.clone(), Vec::new());
-            self.files.push(FileNotes { path, tests: 0, skips: 0, conflict_marker: false, copy_of: None, secrets });
+            self.files.push(FileNotes {
+                path,
+                tests: 0,
+                skips: 0,
+                conflict_marker: false,
+                copy_of: None,
+                secrets,
+            });
             self.key_header = None;
             self.copied_lines.clear();
             self.copied_bytes = vec![0; self.inputs.len()];
         }
-        let Some(file) = self.files.last_mut() else { return };
+        let Some(file) = self.files.last_mut() else {
+            return;
+        };
         let text = line.text.trim_ascii();
         file.note_marks(text, if line.added { 1 } else { -1 });
         if !line.added {
             return;
         }
-        file.conflict_marker |= line.text.starts_with(b"<<<<<<< ") || line.text.starts_with(b">>>>>>> ");
+        file.conflict_marker |=
+            line.text.starts_with(b"<<<<<<< ") || line.text.starts_with(b">>>>>>> ");
         file.note_secrets(text, line.number, &mut self.key_header);
 
-        let Some((text, owners)) = self.input_lines.get_key_value(text) else { return };
+        let Some((text, owners)) = self.input_lines.get_key_value(text) else {
+            return;
+        };
         if self.copied_lines.insert(text) {
             for &index in owners {
-                let (Some(copied), Some((input, size))) = (self.copied_bytes.get_mut(index), self.inputs.get(index))
+                let (Some(copied), Some((input, size))) =
+                    (self.copied_bytes.get_mut(index), self.inputs.get(index))
                 else {
                     continue;
                 };
@@ -172,12 +192,26 @@ impl<'a> Inspection<'a> {
     /// `diff` describes the files whose lines were fed.
     pub fn finish(self, diff: &[FileDiff], checks: &[Check]) -> Inspected {
         let inputs: Vec<&RepoPath> = self.inputs.iter().map(|(path, _)| *path).collect();
-        let mut found =
-            Inspected { warnings: warnings::all(&self.files, diff, checks, &inputs), ..Inspected::default() };
-        for FileNotes { path, secrets, conflict_marker, .. } in self.files {
-            let hit = |(line, kind): (u32, &str)| SecretHit { path: path.clone(), line, kind: kind.to_owned() };
+        let mut found = Inspected {
+            warnings: warnings::all(&self.files, diff, checks, &inputs),
+            ..Inspected::default()
+        };
+        for FileNotes {
+            path,
+            secrets,
+            conflict_marker,
+            ..
+        } in self.files
+        {
+            let hit = |(line, kind): (u32, &str)| SecretHit {
+                path: path.clone(),
+                line,
+                kind: kind.to_owned(),
+            };
             found.secrets.extend(secrets.into_iter().map(hit));
-            found.conflict_markers.extend(conflict_marker.then_some(path));
+            found
+                .conflict_markers
+                .extend(conflict_marker.then_some(path));
         }
         found
     }
@@ -190,7 +224,9 @@ impl FileNotes {
             let before = text.get(..mark.start()).and_then(<[u8]>::last);
             if mark.pattern().as_usize() < TEST_MARKS.len() {
                 self.tests += if before.is_none() { step } else { 0 };
-            } else if before.is_none_or(|byte| !byte.is_ascii_alphanumeric() && !b"_\"'`".contains(byte)) {
+            } else if before
+                .is_none_or(|byte| !byte.is_ascii_alphanumeric() && !b"_\"'`".contains(byte))
+            {
                 self.skips += step;
             }
         }
@@ -198,12 +234,14 @@ impl FileNotes {
 
     fn note_secrets(&mut self, text: &[u8], number: u32, key_header: &mut Option<u32>) {
         let mut note = |hit| {
-            if self.secrets.len() < MOST_HITS_IN_A_FILE && !self.secrets.contains(&hit) {
+            if self.secrets.len() < MAX_HITS_IN_A_FILE && !self.secrets.contains(&hit) {
                 self.secrets.push(hit);
             }
         };
-        let mut after_header =
-            key_header.take().filter(|at| number.abs_diff(*at) <= KEY_FIELD_LINES).map(|at| (at, text));
+        let mut after_header = key_header
+            .take()
+            .filter(|at| number.abs_diff(*at) <= KEY_FIELD_LINES)
+            .map(|at| (at, text));
         let mut signs = signs(text);
         loop {
             if let Some((header, rest)) = after_header.take() {
@@ -215,7 +253,9 @@ impl FileNotes {
             }
             match signs.next() {
                 Some(Sign::Token(kind, _)) => note((number, kind)),
-                Some(Sign::KeyMarker(at)) => after_header = private_key::after_header(text, &at).map(|r| (number, r)),
+                Some(Sign::KeyMarker(at)) => {
+                    after_header = private_key::after_header(text, &at).map(|r| (number, r))
+                }
                 None => return,
             }
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use galley_contract::{
-    Change, CommitId, CriterionRuling, DismissedFinding, FileDiff, FindingId, FindingState, OpenFinding, RepoPath,
-    ReviewSettings, SUPERVISOR, TreeId, VerdictStatus, some_of,
+    Change, CommitId, CriterionRuling, DismissedFinding, FileDiff, FindingId, FindingState,
+    OpenFinding, RepoPath, ReviewSettings, SUPERVISOR, TreeId, VerdictStatus, some_of,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,11 @@ pub struct Subject {
 impl Subject {
     /// A name for the work itself, whatever was asked for.
     pub(crate) fn content(&self) -> String {
-        format!("{}{}", self.tree, self.report.as_deref().unwrap_or_default())
+        format!(
+            "{}{}",
+            self.tree,
+            self.report.as_deref().unwrap_or_default()
+        )
     }
 }
 
@@ -76,9 +80,20 @@ impl Ledger {
         tree: Option<&TreeId>,
         source: &dyn Source,
     ) -> Self {
-        let by_id: BTreeMap<FindingId, Recovered> = findings.into_iter().map(|found| (found.id, found)).collect();
-        let findings = by_id.into_values().map(|found| recover(found, rounds, tree, source)).collect();
-        Self { findings, anchored_in: tree.cloned(), lost_rounds: rounds, ..Self::default() }
+        let by_id: BTreeMap<FindingId, Recovered> = findings
+            .into_iter()
+            .map(|found| (found.id, found))
+            .collect();
+        let findings = by_id
+            .into_values()
+            .map(|found| recover(found, rounds, tree, source))
+            .collect();
+        Self {
+            findings,
+            anchored_in: tree.cloned(),
+            lost_rounds: rounds,
+            ..Self::default()
+        }
     }
 
     /// In order of their ids.
@@ -96,7 +111,9 @@ impl Ledger {
 
     /// The number of the last round, or 0.
     pub fn round(&self) -> u32 {
-        self.rounds.last().map_or(self.lost_rounds, |round| round.number)
+        self.rounds
+            .last()
+            .map_or(self.lost_rounds, |round| round.number)
     }
 
     pub(crate) fn next_round(&self) -> u32 {
@@ -114,17 +131,26 @@ impl Ledger {
 
     /// The supervisor's last rulings on the criteria.
     pub fn acceptance(&self) -> &[CriterionRuling] {
-        self.supervisor().map_or(&[], |standing| &standing.acceptance)
+        self.supervisor()
+            .map_or(&[], |standing| &standing.acceptance)
     }
 
     /// From everyone's last answer, each once.
     pub fn residual_risks(&self) -> Vec<&str> {
-        distinct(self.standings.values().flat_map(|standing| &standing.residual_risks))
+        distinct(
+            self.standings
+                .values()
+                .flat_map(|standing| &standing.residual_risks),
+        )
     }
 
     /// From everyone's last answer, each once.
     pub fn discussion_items(&self) -> Vec<&str> {
-        distinct(self.standings.values().flat_map(|standing| &standing.discussion_items))
+        distinct(
+            self.standings
+                .values()
+                .flat_map(|standing| &standing.discussion_items),
+        )
     }
 
     /// The score as it stands, with rulings made since the last round.
@@ -145,7 +171,11 @@ impl Ledger {
         anchor::carry(&mut self.findings, to, diff, source);
         let renames = diff.iter().filter(|file| file.change == Change::Renamed);
         let renames: BTreeMap<_, _> = renames.map(|file| (file.old_path(), &file.path)).collect();
-        for path in self.standings.values_mut().flat_map(|standing| &mut standing.unopened) {
+        for path in self
+            .standings
+            .values_mut()
+            .flat_map(|standing| &mut standing.unopened)
+        {
             if let Some(&renamed) = renames.get(path) {
                 *path = renamed.clone();
             }
@@ -163,8 +193,11 @@ impl Ledger {
     /// it and does not count as a second dispute.
     pub fn dispute(&mut self, id: FindingId, reason: &str, by: &str) -> Result<(), RulingError> {
         let (round, tree) = (self.next_round(), self.anchored_in.clone());
-        let finding = self.contestable(id, reason, &[FindingState::Open, FindingState::Disputed])?;
-        finding.history.pop_if(|last| last.kind == RulingKind::Disputed && last.round == round);
+        let finding =
+            self.contestable(id, reason, &[FindingState::Open, FindingState::Disputed])?;
+        finding
+            .history
+            .pop_if(|last| last.kind == RulingKind::Disputed && last.round == round);
         finding.state = FindingState::Disputed;
         finding.dispute = Some(kept_text(reason));
         finding.unheard = true;
@@ -173,21 +206,46 @@ impl Ledger {
     }
 
     /// A person's ruling, on a finding of any severity.
-    pub fn dismiss(&mut self, id: FindingId, reason: &str, person: &str) -> Result<(), RulingError> {
+    pub fn dismiss(
+        &mut self,
+        id: FindingId,
+        reason: &str,
+        person: &str,
+    ) -> Result<(), RulingError> {
         let (round, tree) = (self.next_round(), self.anchored_in.clone());
-        let finding =
-            self.contestable(id, reason, &[FindingState::Open, FindingState::Disputed, FindingState::Held])?;
+        let finding = self.contestable(
+            id,
+            reason,
+            &[
+                FindingState::Open,
+                FindingState::Disputed,
+                FindingState::Held,
+            ],
+        )?;
         finding.mark_dismissed();
         finding.dispute = None;
         finding.rule(round, tree.as_ref(), person, RulingKind::Dismissed, reason);
         Ok(())
     }
 
-    fn contestable(&mut self, id: FindingId, reason: &str, from: &[FindingState]) -> Result<&mut Finding, RulingError> {
-        let open = self.findings.iter().filter(|finding| finding.is_open()).map(|finding| finding.id).collect();
+    fn contestable(
+        &mut self,
+        id: FindingId,
+        reason: &str,
+        from: &[FindingState],
+    ) -> Result<&mut Finding, RulingError> {
+        let open = self
+            .findings
+            .iter()
+            .filter(|finding| finding.is_open())
+            .map(|finding| finding.id)
+            .collect();
         match self.findings.iter_mut().find(|finding| finding.id == id) {
             None => Err(RulingError::Unknown { id, open }),
-            Some(finding) if !from.contains(&finding.state) => Err(RulingError::NotOpen { id, state: finding.state }),
+            Some(finding) if !from.contains(&finding.state) => Err(RulingError::NotOpen {
+                id,
+                state: finding.state,
+            }),
             Some(_) if kept_text(reason).is_empty() => Err(RulingError::NoReason(id)),
             Some(finding) => Ok(finding),
         }
@@ -205,12 +263,21 @@ impl Ledger {
 
     /// The findings on which `reviewer` is to rule.
     pub fn findings_for(&self, reviewer: &str, settings: &ReviewSettings) -> Vec<OpenFinding> {
-        self.list(settings, |finding| panel::judges(finding, settings).contains(&reviewer))
+        self.list(settings, |finding| {
+            panel::judges(finding, settings).contains(&reviewer)
+        })
     }
 
-    fn list(&self, settings: &ReviewSettings, wanted: impl Fn(&Finding) -> bool) -> Vec<OpenFinding> {
+    fn list(
+        &self,
+        settings: &ReviewSettings,
+        wanted: impl Fn(&Finding) -> bool,
+    ) -> Vec<OpenFinding> {
         let blockers = policy::blockers(&self.findings, settings);
-        let open = self.findings.iter().filter(|finding| finding.is_open() && wanted(finding));
+        let open = self
+            .findings
+            .iter()
+            .filter(|finding| finding.is_open() && wanted(finding));
         open.map(|finding| OpenFinding {
             id: finding.id,
             file: finding.file.clone(),
@@ -228,7 +295,11 @@ impl Ledger {
     pub fn dismissed_findings(&self) -> Vec<DismissedFinding> {
         let dismissed = |finding: &Finding| {
             let reason = finding.dismissal_reason()?.to_owned();
-            Some(DismissedFinding { id: finding.id, title: finding.title.clone(), reason })
+            Some(DismissedFinding {
+                id: finding.id,
+                title: finding.title.clone(),
+                reason,
+            })
         };
         self.findings.iter().filter_map(dismissed).collect()
     }
@@ -236,7 +307,10 @@ impl Ledger {
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
     let mut seen = std::collections::BTreeSet::new();
-    texts.map(String::as_str).filter(|text| seen.insert(*text)).collect()
+    texts
+        .map(String::as_str)
+        .filter(|text| seen.insert(*text))
+        .collect()
 }
 
 fn recover(found: Recovered, round: u32, tree: Option<&TreeId>, source: &dyn Source) -> Finding {
@@ -251,7 +325,11 @@ fn recover(found: Recovered, round: u32, tree: Option<&TreeId>, source: &dyn Sou
         category: kept_title(&found.category),
         title: kept_title(&found.title),
         detail: kept_text(&found.detail),
-        reviewers: found.reviewers.iter().map(|name| kept_title(name)).collect(),
+        reviewers: found
+            .reviewers
+            .iter()
+            .map(|name| kept_title(name))
+            .collect(),
         confidence: 1.0,
         pre_existing: found.pre_existing,
         dispute: disputed.then(|| reason.clone()),
@@ -272,7 +350,9 @@ fn recover(found: Recovered, round: u32, tree: Option<&TreeId>, source: &dyn Sou
         FindingState::Dismissed => RulingKind::Dismissed,
     };
     finding.rule(round, tree, "pull request", kind, &reason);
-    let text = tree.zip(finding.file.as_ref()).and_then(|(tree, path)| source.text(tree, path));
+    let text = tree
+        .zip(finding.file.as_ref())
+        .and_then(|(tree, path)| source.text(tree, path));
     anchor::pin(&mut finding, text.as_deref());
     finding
 }

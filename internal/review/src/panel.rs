@@ -1,7 +1,8 @@
 //! Who reviews, when, and from which tree.
 
 use galley_contract::{
-    CommitId, DiffMode, FindingState, RepoPath, ReviewSettings, Reviewer, SUPERVISOR, Selection, TreeId, VerdictStatus,
+    CommitId, DiffMode, FindingState, RepoPath, ReviewSettings, Reviewer, SUPERVISOR, Selection,
+    TreeId, VerdictStatus,
 };
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +18,17 @@ pub struct Pick {
 impl Pick {
     /// A selection that names only reviewers who were not offered has failed, and leaves nobody out.
     pub fn new(offered: &[&Reviewer], selection: &Selection) -> Self {
-        let picked = |name: &str| selection.reviewers.iter().any(|pick| pick.trim().eq_ignore_ascii_case(name));
-        let passed_over: Vec<String> = offered.iter().map(|r| r.name.clone()).filter(|name| !picked(name)).collect();
+        let picked = |name: &str| {
+            selection
+                .reviewers
+                .iter()
+                .any(|pick| pick.trim().eq_ignore_ascii_case(name))
+        };
+        let passed_over: Vec<String> = offered
+            .iter()
+            .map(|r| r.name.clone())
+            .filter(|name| !picked(name))
+            .collect();
         if passed_over.len() == offered.len() && !selection.reviewers.is_empty() {
             return Self::default();
         }
@@ -37,10 +47,21 @@ pub struct Panel<'a> {
 impl<'a> Panel<'a> {
     pub fn new(settings: &'a ReviewSettings, changed: &'a [RepoPath], pick: Option<&Pick>) -> Self {
         let pick = pick.filter(|_| settings.auto_select);
-        let chosen = |reviewer: &Reviewer| pick.is_none_or(|pick| !pick.passed_over.contains(&reviewer.name));
-        let eligible = |r: &Reviewer| r.paths.is_empty() || changed.iter().any(|path| r.paths.covers(path));
-        let members = settings.reviewers.iter().filter(|reviewer| chosen(reviewer) && eligible(reviewer)).collect();
-        Self { settings, changed, members }
+        let chosen = |reviewer: &Reviewer| {
+            pick.is_none_or(|pick| !pick.passed_over.contains(&reviewer.name))
+        };
+        let eligible =
+            |r: &Reviewer| r.paths.is_empty() || changed.iter().any(|path| r.paths.covers(path));
+        let members = settings
+            .reviewers
+            .iter()
+            .filter(|reviewer| chosen(reviewer) && eligible(reviewer))
+            .collect();
+        Self {
+            settings,
+            changed,
+            members,
+        }
     }
 
     /// The chosen, eligible reviewers, without the supervisor. With no pick, those to offer to `select: auto`.
@@ -74,9 +95,18 @@ impl Look {
 /// Whose rulings on an open finding count. Empty if only a person can close it.
 pub(crate) fn judges<'a>(finding: &Finding, settings: &'a ReviewSettings) -> Vec<&'a str> {
     let configured = settings.supervisor.iter().map(|_| SUPERVISOR);
-    let configured = configured.chain(settings.reviewers.iter().map(|reviewer| reviewer.name.as_str()));
-    let raisers: Vec<&str> = configured.filter(|name| finding.reviewers.iter().any(|raiser| raiser == name)).collect();
-    if settings.supervisor.is_some() && (finding.state == FindingState::Disputed || raisers.is_empty()) {
+    let configured = configured.chain(
+        settings
+            .reviewers
+            .iter()
+            .map(|reviewer| reviewer.name.as_str()),
+    );
+    let raisers: Vec<&str> = configured
+        .filter(|name| finding.reviewers.iter().any(|raiser| raiser == name))
+        .collect();
+    if settings.supervisor.is_some()
+        && (finding.state == FindingState::Disputed || raisers.is_empty())
+    {
         return vec![SUPERVISOR];
     }
     raisers
@@ -86,7 +116,10 @@ impl Ledger {
     /// Whether anything is new since the last round. If not, the gate can decide with no model.
     pub fn needs_round(&self, subject: &Subject, panel: &Panel) -> bool {
         self.has_new_dispute()
-            || self.rounds.last().is_none_or(|round| round.subject != *subject)
+            || self
+                .rounds
+                .last()
+                .is_none_or(|round| round.subject != *subject)
             || (panel.settings.supervisor.is_some() && !self.has_ruled_on(SUPERVISOR, subject))
     }
 
@@ -94,31 +127,51 @@ impl Ledger {
     /// open sits out. One with something open is asked even if its paths no longer change.
     pub fn due(&self, subject: &Subject, panel: &Panel) -> Vec<String> {
         let is_due = |name: &str| {
-            let mut own = self.findings.iter().filter(|f| f.is_open() && judges(f, panel.settings).contains(&name));
+            let mut own = self
+                .findings
+                .iter()
+                .filter(|f| f.is_open() && judges(f, panel.settings).contains(&name));
             let has_work = own.any(|finding| finding.unheard || !self.has_ruled_on(name, subject));
             let cannot_sit_out = self.standings.get(name).is_none_or(|last| {
                 last.subject.brief != subject.brief
-                    || matches!(last.status, VerdictStatus::HardStop | VerdictStatus::NeedsSupervisorReview)
+                    || matches!(
+                        last.status,
+                        VerdictStatus::HardStop | VerdictStatus::NeedsSupervisorReview
+                    )
             });
             has_work || (cannot_sit_out && panel.members.iter().any(|member| member.name == name))
         };
-        let reviewers = panel.settings.reviewers.iter().map(|reviewer| reviewer.name.as_str());
+        let reviewers = panel
+            .settings
+            .reviewers
+            .iter()
+            .map(|reviewer| reviewer.name.as_str());
         let supervisor = panel.settings.supervisor.iter().map(|_| SUPERVISOR);
-        supervisor.chain(reviewers.filter(|name| is_due(name))).map(str::to_owned).collect()
+        supervisor
+            .chain(reviewers.filter(|name| is_due(name)))
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn look(&self, reviewer: &str, subject: &Subject) -> Look {
-        match self.standings.get(reviewer).map(|standing| &standing.subject) {
+        match self
+            .standings
+            .get(reviewer)
+            .map(|standing| &standing.subject)
+        {
             Some(last) if last == subject => Look::Unchanged,
             // The same tree against another base, or with another report, has no delta that would show the difference.
-            Some(last) if last.brief == subject.brief && last.tree != subject.tree => {
-                Look::Delta { tree: last.tree.clone(), base: last.base.clone() }
-            }
+            Some(last) if last.brief == subject.brief && last.tree != subject.tree => Look::Delta {
+                tree: last.tree.clone(),
+                base: last.base.clone(),
+            },
             _ => Look::Full,
         }
     }
 
     pub(crate) fn has_ruled_on(&self, reviewer: &str, subject: &Subject) -> bool {
-        self.standings.get(reviewer).is_some_and(|standing| standing.subject == *subject)
+        self.standings
+            .get(reviewer)
+            .is_some_and(|standing| standing.subject == *subject)
     }
 }

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use galley_contract::{ErrorKind, Failure, Permission, Phase, RepoPath, Settings, TreeId, count, some_of};
+use galley_contract::{
+    Failure, FailureKind, Permission, Phase, RepoPath, Settings, TreeId, count, some_of,
+};
 
 use crate::{SecretHit, redact};
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 /// Proof that a tree passed the path gates. It can't be stored: a resume checks again.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,33 +33,54 @@ pub fn check_paths(
     settings: &Settings,
 ) -> Result<PathsCleared, Failure> {
     let gates = [
-        (ErrorKind::ForbiddenPath, forbidden(changed, settings)),
-        (ErrorKind::SecretDetected, leaked(secrets, settings)),
-        (ErrorKind::TooManyChanges, too_many(changed, settings.limits.max_changed_paths)),
+        (FailureKind::ForbiddenPath, forbidden(changed, settings)),
+        (FailureKind::SecretDetected, leaked(secrets, settings)),
+        (
+            FailureKind::TooManyChanges,
+            too_many(changed, settings.limits.max_changed_paths),
+        ),
     ];
-    let (kinds, messages): (Vec<_>, Vec<_>) = gates.into_iter().filter_map(|(kind, why)| Some((kind, why?))).unzip();
+    let (kinds, messages): (Vec<_>, Vec<_>) = gates
+        .into_iter()
+        .filter_map(|(kind, why)| Some((kind, why?)))
+        .unzip();
     match kinds.first() {
         None => Ok(PathsCleared(tree.clone())),
-        Some(kind) => Err(Failure::new(Phase::Gates, *kind, redact(&messages.join("\n")))),
+        Some(kind) => Err(Failure::new(
+            Phase::Gates,
+            *kind,
+            redact(&messages.join("\n")),
+        )),
     }
 }
 
 fn forbidden(changed: &[RepoPath], settings: &Settings) -> Option<String> {
     let read_only = settings.permission == Permission::ReadOnly;
-    let paths: Vec<_> = changed.iter().filter(|path| read_only || settings.forbidden_paths.covers(path)).collect();
-    let cause = if read_only { "The task is read-only, but changed" } else { "The change touches forbidden paths:" };
+    let paths: Vec<_> = changed
+        .iter()
+        .filter(|path| read_only || settings.forbidden_paths.covers(path))
+        .collect();
+    let cause = if read_only {
+        "The task is read-only, but changed"
+    } else {
+        "The change touches forbidden paths:"
+    };
     let remedy = "Put each back as it is in the base commit, or delete it if it is new.";
-    (!paths.is_empty()).then(|| format!("{cause} {}. {remedy}", some_of(paths, MOST_NAMED)))
+    (!paths.is_empty()).then(|| format!("{cause} {}. {remedy}", some_of(paths, MAX_NAMED)))
 }
 
 fn leaked(secrets: &[SecretHit], settings: &Settings) -> Option<String> {
-    let hits = secrets.iter().filter(|hit| !settings.allow_secrets.covers(&hit.path));
-    let places: Vec<_> = hits.map(|hit| format!("{}:{} ({})", hit.path, hit.line, hit.kind)).collect();
+    let hits = secrets
+        .iter()
+        .filter(|hit| !settings.allow_secrets.covers(&hit.path));
+    let places: Vec<_> = hits
+        .map(|hit| format!("{}:{} ({})", hit.path, hit.line, hit.kind))
+        .collect();
     (!places.is_empty()).then(|| {
         format!(
             "The change adds what looks like a secret: {}. Take it out and read it from the environment. \
              If it is test data, the task's owner can list the file under `scope.allow_secrets`.",
-            some_of(places, MOST_NAMED)
+            some_of(places, MAX_NAMED)
         )
     })
 }
@@ -67,7 +90,11 @@ fn too_many(changed: &[RepoPath], limit: usize) -> Option<String> {
         return None;
     }
     let folders = biggest_folders(changed);
-    let folders: Vec<_> = folders.iter().take(5).map(|(name, paths)| format!("{name} ({paths})")).collect();
+    let folders: Vec<_> = folders
+        .iter()
+        .take(5)
+        .map(|(name, paths)| format!("{name} ({paths})"))
+        .collect();
     Some(format!(
         "The change has {}, and the limit is {limit}. Most are in {}. Delete or ignore what was installed or built. \
          If all of it is meant, the task's owner can raise `execution_policy.max_changed_paths`.",
@@ -79,19 +106,31 @@ fn too_many(changed: &[RepoPath], limit: usize) -> Option<String> {
 /// Each top folder, narrowed to the subfolder that holds nearly all of it: `web/node_modules/`, not `web/`.
 fn biggest_folders(changed: &[RepoPath]) -> Vec<(String, usize)> {
     let mut sizes: BTreeMap<RepoPath, usize> = BTreeMap::new();
-    changed.iter().flat_map(RepoPath::folders).for_each(|folder| *sizes.entry(folder).or_default() += 1);
+    changed
+        .iter()
+        .flat_map(RepoPath::folders)
+        .for_each(|folder| *sizes.entry(folder).or_default() += 1);
     let mut named: BTreeMap<RepoPath, (&RepoPath, usize)> = BTreeMap::new();
     // A folder sorts before what it holds, so each step goes one level down.
     for (folder, &size) in &sizes {
         let top = folder.folders().next().unwrap_or_else(|| folder.clone());
         let whole = sizes.get(&top).copied().unwrap_or(size);
         let best = named.entry(top).or_insert((folder, size));
-        if size * 10 >= whole * 9 && best.0.file_name() != b"node_modules" && folder.folders().count() < 3 {
+        if size * 10 >= whole * 9
+            && best.0.file_name() != b"node_modules"
+            && folder.folders().count() < 3
+        {
             *best = (folder, size);
         }
     }
-    let mut folders: Vec<_> = named.into_values().map(|(folder, size)| (format!("{folder}/"), size)).collect();
-    let loose = changed.iter().filter(|path| path.folders().next().is_none()).count();
+    let mut folders: Vec<_> = named
+        .into_values()
+        .map(|(folder, size)| (format!("{folder}/"), size))
+        .collect();
+    let loose = changed
+        .iter()
+        .filter(|path| path.folders().next().is_none())
+        .count();
     folders.extend((loose > 0).then(|| ("the repository's root".to_owned(), loose)));
     folders.sort_by_key(|(_, size)| Reverse(*size));
     folders

@@ -24,8 +24,17 @@ impl Ledger {
         full_patch: PathBuf,
         mut read: impl FnMut(&FileDiff) -> String,
     ) -> DiffPayload {
-        let size = |file: &FileDiff| if file.binary { 0 } else { file.span.end.saturating_sub(file.span.start) };
-        let mut files: Vec<&FileDiff> = shown.iter().filter(|_| mode != DiffMode::Unchanged).collect();
+        let size = |file: &FileDiff| {
+            if file.binary {
+                0
+            } else {
+                file.span.end.saturating_sub(file.span.start)
+            }
+        };
+        let mut files: Vec<&FileDiff> = shown
+            .iter()
+            .filter(|_| mode != DiffMode::Unchanged)
+            .collect();
         files.sort_by_cached_key(|file| (is_generated(&file.path), size(file)));
 
         let (mut text, mut omitted) = (String::new(), BTreeMap::new());
@@ -47,21 +56,37 @@ impl Ledger {
             }
         }
 
-        if let Some(standing) = self.standings.get(reviewer).filter(|_| mode != DiffMode::Full) {
+        if let Some(standing) = self
+            .standings
+            .get(reviewer)
+            .filter(|_| mode != DiffMode::Full)
+        {
             let unopened: BTreeSet<&RepoPath> = standing.unopened.iter().collect();
             let owed = whole.iter().filter(|file| unopened.contains(&file.path));
             omitted.extend(owed.map(|file| (&file.path, omit(file))));
         }
         // What the delta takes back out of the change is named, but there is nothing left of it to open.
         let in_change: BTreeSet<&RepoPath> = whole.iter().map(|file| &file.path).collect();
-        omitted.values_mut().for_each(|file| file.must_open &= in_change.contains(&file.path));
-        DiffPayload { mode, text, omitted: omitted.into_values().collect(), full_patch }
+        omitted
+            .values_mut()
+            .for_each(|file| file.must_open &= in_change.contains(&file.path));
+        DiffPayload {
+            mode,
+            text,
+            omitted: omitted.into_values().collect(),
+            full_patch,
+        }
     }
 }
 
 fn omit(file: &FileDiff) -> OmittedFile {
     let must_open = !is_generated(&file.path);
-    OmittedFile { path: file.path.clone(), added: file.added, removed: file.removed, must_open }
+    OmittedFile {
+        path: file.path.clone(),
+        added: file.added,
+        removed: file.removed,
+        must_open,
+    }
 }
 
 fn binary_line(file: &FileDiff) -> String {

@@ -14,18 +14,25 @@ pub(crate) fn is_confident(severity: Severity, confidence: f64) -> bool {
 }
 
 fn counted(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
-    findings.iter().filter(|finding| finding.is_open() && !finding.pre_existing)
+    findings
+        .iter()
+        .filter(|finding| finding.is_open() && !finding.pre_existing)
 }
 
 fn dimension<'a>(finding: &Finding, settings: &'a ReviewSettings) -> Option<&'a Dimension> {
-    settings.dimensions.iter().find(|dimension| dimension.id.eq_ignore_ascii_case(&finding.category))
+    settings
+        .dimensions
+        .iter()
+        .find(|dimension| dimension.id.eq_ignore_ascii_case(&finding.category))
 }
 
 pub(crate) fn score(findings: &[Finding], settings: &ReviewSettings) -> u32 {
     let weights = settings.dimensions.iter().map(|dimension| dimension.weight);
     let mean = weights.sum::<f64>() / settings.dimensions.len().max(1) as f64;
     let cost = |finding: &Finding| {
-        let share = dimension(finding, settings).filter(|_| mean > 0.0).map_or(1.0, |d| d.weight / mean);
+        let share = dimension(finding, settings)
+            .filter(|_| mean > 0.0)
+            .map_or(1.0, |d| d.weight / mean);
         share
             * match finding.severity {
                 Severity::Critical => 40.0,
@@ -34,20 +41,27 @@ pub(crate) fn score(findings: &[Finding], settings: &ReviewSettings) -> u32 {
                 Severity::Low => 1.0,
             }
     };
-    (100.0 - counted(findings).map(cost).sum::<f64>()).round().clamp(0.0, 100.0) as u32
+    (100.0 - counted(findings).map(cost).sum::<f64>())
+        .round()
+        .clamp(0.0, 100.0) as u32
 }
 
 pub(crate) fn blockers<'a>(findings: &'a [Finding], settings: &ReviewSettings) -> Vec<&'a Finding> {
     let policy = &settings.policy;
-    let highs = counted(findings).filter(|finding| finding.severity == Severity::High).count();
+    let highs = counted(findings)
+        .filter(|finding| finding.severity == Severity::High)
+        .count();
     let highs_allowed = highs <= policy.unresolved_high_findings_allowed as usize;
     let by_severity = |finding: &Finding| {
-        policy.blocking_severities.contains(&finding.severity) && !(finding.severity == Severity::High && highs_allowed)
+        policy.blocking_severities.contains(&finding.severity)
+            && !(finding.severity == Severity::High && highs_allowed)
     };
     let by_dimension = |finding: &Finding| {
         policy.required_dimensions_must_pass
             && finding.severity >= Severity::Medium
             && dimension(finding, settings).is_some_and(|dimension| dimension.required)
     };
-    counted(findings).filter(|finding| by_severity(finding) || by_dimension(finding)).collect()
+    counted(findings)
+        .filter(|finding| by_severity(finding) || by_dimension(finding))
+        .collect()
 }

@@ -11,16 +11,25 @@ const SHORTEST_BODY: usize = 16;
 /// More than the biggest key, with a log's prefix on each line.
 const REACH: usize = 32 * 1024;
 /// Words between two lines of a body: quotes, comment signs, time stamps, an encrypted key's fields.
-const MOST_WORDS_BETWEEN: usize = 16;
+const MAX_WORDS_BETWEEN: usize = 16;
 
 /// The whole `-----BEGIN … PRIVATE KEY-----` or `-----END …` around a marker.
 fn armour(text: &[u8], marker: &Range<usize>, opening: &str) -> Option<Range<usize>> {
     let after = text.get(marker.end..)?;
-    let closing = ["-----", " BLOCK-----"].into_iter().find(|closing| after.starts_with(closing.as_bytes()))?;
+    let closing = ["-----", " BLOCK-----"]
+        .into_iter()
+        .find(|closing| after.starts_with(closing.as_bytes()))?;
     let before = text.get(..marker.start)?;
-    let label = before.iter().rev().take(32).take_while(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b' ')).count();
+    let label = before
+        .iter()
+        .rev()
+        .take(32)
+        .take_while(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b' '))
+        .count();
     let start = marker.start.checked_sub(label + 5)?;
-    text.get(start..)?.starts_with(opening.as_bytes()).then_some(start..marker.end + closing.len())
+    text.get(start..)?
+        .starts_with(opening.as_bytes())
+        .then_some(start..marker.end + closing.len())
 }
 
 /// What follows the marker's header, if it is part of one.
@@ -32,13 +41,22 @@ pub(crate) fn after_header<'a>(text: &'a [u8], marker: &Range<usize>) -> Option<
 fn runs(text: &[u8], within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=');
     let mut at = within.start;
-    let words = text.get(within).unwrap_or_default().split(move |byte| !is_base64(byte));
+    let words = text
+        .get(within)
+        .unwrap_or_default()
+        .split(move |byte| !is_base64(byte));
     words.filter_map(move |word| {
         let start = at;
         at += word.len() + 1;
         let before = start.checked_sub(1).and_then(|before| text.get(before));
-        let skip = matches!((before, word), (Some(b'\\'), [b'n' | b'r' | b't', ..]) | (Some(b'\n') | None, [b'+', ..]));
-        word.iter().skip(usize::from(skip)).any(u8::is_ascii_alphanumeric).then_some(start + usize::from(skip)..at - 1)
+        let skip = matches!(
+            (before, word),
+            (Some(b'\\'), [b'n' | b'r' | b't', ..]) | (Some(b'\n') | None, [b'+', ..])
+        );
+        word.iter()
+            .skip(usize::from(skip))
+            .any(u8::is_ascii_alphanumeric)
+            .then_some(start + usize::from(skip)..at - 1)
     })
 }
 
@@ -65,8 +83,14 @@ pub(crate) fn follows(text: &[u8]) -> Follows {
         None => Follows::Nothing,
         Some(word) if is_body(word, SHORTEST_BODY) => Follows::Body,
         Some(b"Proc" | b"DEK" | b"Version" | b"Comment") => {
-            let on_this_line = words.take(MOST_WORDS_BETWEEN).any(|word| is_body(word, FULL_LINE));
-            if on_this_line { Follows::Body } else { Follows::Nothing }
+            let on_this_line = words
+                .take(MAX_WORDS_BETWEEN)
+                .any(|word| is_body(word, FULL_LINE));
+            if on_this_line {
+                Follows::Body
+            } else {
+                Follows::Nothing
+            }
         }
         Some(_) => Follows::OtherText,
     }
@@ -75,7 +99,11 @@ pub(crate) fn follows(text: &[u8]) -> Follows {
 /// The body after a header, or before a footer: a log or a hunk may hold only one end of the block.
 pub(crate) fn body_around(text: &[u8], marker: Range<usize>) -> Vec<Range<usize>> {
     if let Some(header) = armour(text, &marker, "-----BEGIN ") {
-        body_among(text, runs(text, header.end..text.len().min(header.end + REACH)), false)
+        body_among(
+            text,
+            runs(text, header.end..text.len().min(header.end + REACH)),
+            false,
+        )
     } else if let Some(footer) = armour(text, &marker, "-----END ") {
         let before: Vec<_> = runs(text, footer.start.saturating_sub(REACH)..footer.start).collect();
         body_among(text, before.into_iter().rev(), true)
@@ -85,11 +113,15 @@ pub(crate) fn body_around(text: &[u8], marker: Range<usize>) -> Vec<Range<usize>
 }
 
 /// Goes through `runs` away from a header or footer, for as long as they look like a body.
-fn body_among(text: &[u8], runs: impl Iterator<Item = Range<usize>>, from_footer: bool) -> Vec<Range<usize>> {
+fn body_among(
+    text: &[u8],
+    runs: impl Iterator<Item = Range<usize>>,
+    from_footer: bool,
+) -> Vec<Range<usize>> {
     let (mut body, mut short_last_line, mut between) = (Vec::new(), None, 0);
     for (index, run) in runs.enumerate() {
         let word = text.get(run.clone()).unwrap_or_default();
-        if matches!(word, b"END" | b"KEY") || between > MOST_WORDS_BETWEEN {
+        if matches!(word, b"END" | b"KEY") || between > MAX_WORDS_BETWEEN {
             break;
         }
         let is_certain = !body.is_empty() && word.len() >= FULL_LINE;

@@ -29,36 +29,100 @@ const fn shape(
     length: RangeInclusive<usize>,
     also: fn(&[u8]) -> bool,
 ) -> Shape {
-    Shape { kind, prefixes, punctuation, length, also }
+    Shape {
+        kind,
+        prefixes,
+        punctuation,
+        length,
+        also,
+    }
 }
 
 const SHAPES: &[Shape] = &[
-    shape("GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], "", 36..=255, |_| true),
+    shape(
+        "GitHub token",
+        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
+        "",
+        36..=255,
+        |_| true,
+    ),
     shape("GitHub token", &["github_pat_"], "_", 70..=255, is_mixed),
-    shape("GitLab token", &["glpat-", "glrt-", "gldt-"], "_-", 20..=300, is_mixed),
+    shape(
+        "GitLab token",
+        &["glpat-", "glrt-", "gldt-"],
+        "_-",
+        20..=300,
+        is_mixed,
+    ),
     shape("AWS access key", &["AKIA", "ASIA"], "", 16..=16, is_aws_id),
-    shape("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-"], "-", 30..=255, is_slack_token),
-    shape("Slack webhook", &["hooks.slack.com/services/T"], "/", 40..=80, is_mixed),
-    shape("Stripe key", &["sk_live_", "rk_live_"], "", 24..=255, is_mixed),
+    shape(
+        "Slack token",
+        &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-"],
+        "-",
+        30..=255,
+        is_slack_token,
+    ),
+    shape(
+        "Slack webhook",
+        &["hooks.slack.com/services/T"],
+        "/",
+        40..=80,
+        is_mixed,
+    ),
+    shape(
+        "Stripe key",
+        &["sk_live_", "rk_live_"],
+        "",
+        24..=255,
+        is_mixed,
+    ),
     shape("Anthropic key", &["sk-ant-"], "_-", 40..=255, is_mixed),
-    shape("OpenAI key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], "_-", 40..=255, is_mixed),
+    shape(
+        "OpenAI key",
+        &["sk-proj-", "sk-svcacct-", "sk-admin-"],
+        "_-",
+        40..=255,
+        is_mixed,
+    ),
     shape("OpenAI key", &["sk-"], "", 48..=48, is_mixed),
     shape("xAI key", &["xai-"], "", 80..=80, is_mixed),
     shape("Google API key", &["AIza"], "_-", 35..=35, is_mixed),
-    shape("Google client secret", &["GOCSPX-"], "_-", 28..=28, is_mixed),
+    shape(
+        "Google client secret",
+        &["GOCSPX-"],
+        "_-",
+        28..=28,
+        is_mixed,
+    ),
     shape("npm token", &["npm_"], "", 36..=36, is_mixed),
     shape("PyPI token", &["pypi-AgE"], "_-", 70..=1000, is_mixed),
     shape("Hugging Face token", &["hf_"], "", 34..=34, is_mixed),
-    shape("SendGrid key", &["SG."], "_-.", 66..=66, |body| body.get(22) == Some(&b'.')),
-    shape("DigitalOcean token", &["dop_v1_", "doo_v1_"], "", 64..=64, is_hex),
-    shape("Shopify token", &["shpat_", "shpss_", "shpca_"], "", 32..=32, is_hex),
+    shape("SendGrid key", &["SG."], "_-.", 66..=66, |body| {
+        body.get(22) == Some(&b'.')
+    }),
+    shape(
+        "DigitalOcean token",
+        &["dop_v1_", "doo_v1_"],
+        "",
+        64..=64,
+        is_hex,
+    ),
+    shape(
+        "Shopify token",
+        &["shpat_", "shpss_", "shpca_"],
+        "",
+        32..=32,
+        is_hex,
+    ),
     shape("age key", &["AGE-SECRET-KEY-1"], "", 58..=58, |_| true),
 ];
 
 /// Random text has capitals and small letters in about equal parts; names and slugs do not.
 fn is_mixed(body: &[u8]) -> bool {
     let capitals = body.iter().filter(|byte| byte.is_ascii_uppercase()).count();
-    capitals > 0 && body.iter().any(u8::is_ascii_lowercase) && (body.iter().any(u8::is_ascii_digit) || capitals >= 8)
+    capitals > 0
+        && body.iter().any(u8::is_ascii_lowercase)
+        && (body.iter().any(u8::is_ascii_digit) || capitals >= 8)
 }
 
 fn is_hex(body: &[u8]) -> bool {
@@ -70,23 +134,45 @@ fn is_aws_id(body: &[u8]) -> bool {
 }
 
 fn is_slack_token(body: &[u8]) -> bool {
-    body.first().is_some_and(u8::is_ascii_digit) && body.contains(&b'-') && body.iter().any(u8::is_ascii_alphabetic)
+    body.first().is_some_and(u8::is_ascii_digit)
+        && body.contains(&b'-')
+        && body.iter().any(u8::is_ascii_alphabetic)
 }
 
 /// What documentation writes where the real value goes.
 pub(crate) fn is_placeholder(body: &[u8]) -> bool {
     let text = String::from_utf8_lossy(body).to_ascii_lowercase();
-    let words = ["example", "placeholder", "redacted", "your", "dummy", "changeme", "xxxxxx", "0000000000"];
-    let distinct = text.bytes().collect::<std::collections::BTreeSet<u8>>().len();
+    let words = [
+        "example",
+        "placeholder",
+        "redacted",
+        "your",
+        "dummy",
+        "changeme",
+        "xxxxxx",
+        "0000000000",
+    ];
+    let distinct = text
+        .bytes()
+        .collect::<std::collections::BTreeSet<u8>>()
+        .len();
     distinct <= 2 || words.iter().any(|word| text.contains(word))
 }
 
 /// Every prefix with its shape, then the private key's marker with none.
 static NEEDLES: LazyLock<(Option<AhoCorasick>, Vec<&Shape>)> = LazyLock::new(|| {
-    let pairs = SHAPES.iter().flat_map(|shape| shape.prefixes.iter().map(move |prefix| (*prefix, shape)));
+    let pairs = SHAPES
+        .iter()
+        .flat_map(|shape| shape.prefixes.iter().map(move |prefix| (*prefix, shape)));
     let (mut needles, shapes): (Vec<&str>, Vec<&Shape>) = pairs.unzip();
     needles.push(private_key::MARKER);
-    (AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(needles).ok(), shapes)
+    (
+        AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(needles)
+            .ok(),
+        shapes,
+    )
 });
 
 pub(crate) enum Sign {
@@ -97,27 +183,40 @@ pub(crate) enum Sign {
 
 pub(crate) fn signs(text: &[u8]) -> impl Iterator<Item = Sign> {
     let (searcher, shapes) = &*NEEDLES;
-    searcher.iter().flat_map(move |searcher| searcher.find_iter(text)).filter_map(move |found| {
-        match shapes.get(found.pattern().as_usize()) {
-            Some(shape) => shape.token_at(text, found.range()).map(|token| Sign::Token(shape.kind, token)),
+    searcher
+        .iter()
+        .flat_map(move |searcher| searcher.find_iter(text))
+        .filter_map(move |found| match shapes.get(found.pattern().as_usize()) {
+            Some(shape) => shape
+                .token_at(text, found.range())
+                .map(|token| Sign::Token(shape.kind, token)),
             None => Some(Sign::KeyMarker(found.range())),
-        }
-    })
+        })
 }
 
 impl Shape {
     fn token_at(&self, text: &[u8], prefix: Range<usize>) -> Option<Range<usize>> {
         let starts_a_word = match text.get(..prefix.start)? {
-            [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'[', b'0'..=b'9', b'm'] => true,
+            [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'[', b'0'..=b'9', b'm'] => {
+                true
+            }
             [.., b'[' | b';', b'0'..=b'9', b'0'..=b'9', b'm'] => true,
             [.., last] => !last.is_ascii_alphanumeric(),
             [] => true,
         };
         let rest = text.get(prefix.end..).filter(|_| starts_a_word)?;
-        let fits = |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
-        let body = rest.get(..rest.iter().take(self.length.end() + 2).take_while(fits).count())?;
+        let fits =
+            |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
+        let body = rest.get(
+            ..rest
+                .iter()
+                .take(self.length.end() + 2)
+                .take_while(fits)
+                .count(),
+        )?;
         let body = body.strip_suffix(b".").unwrap_or(body);
-        let is_token = self.length.contains(&body.len()) && (self.also)(body) && !is_placeholder(body);
+        let is_token =
+            self.length.contains(&body.len()) && (self.also)(body) && !is_placeholder(body);
         is_token.then_some(prefix.start..prefix.end + body.len())
     }
 }
@@ -128,7 +227,9 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     for sign in signs(text.as_bytes()) {
         match sign {
             Sign::Token(_, token) => secrets.push(token),
-            Sign::KeyMarker(marker) => secrets.extend(private_key::body_around(text.as_bytes(), marker)),
+            Sign::KeyMarker(marker) => {
+                secrets.extend(private_key::body_around(text.as_bytes(), marker))
+            }
         }
     }
     if secrets.is_empty() {

@@ -8,10 +8,11 @@ use crate::file_kind::{is_prose, is_test, lowercase_name};
 use crate::inspection::FileNotes;
 use crate::redact;
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 /// Programs whose first argument is a script.
-const INTERPRETERS: &str = "sh bash zsh dash python python3 node deno ruby perl php pwsh tsx source .";
+const INTERPRETERS: &str =
+    "sh bash zsh dash python python3 node deno ruby perl php pwsh tsx source .";
 /// Words that come before the program that really runs.
 const WRAPPERS: &str = "env exec time nice sudo if then do ! uv poetry run";
 
@@ -20,7 +21,10 @@ const CONFIGURATION: &[(&str, &str)] = &[
     ("make gmake", "makefile gnumakefile"),
     ("just", "justfile .justfile"),
     ("task", "taskfile."),
-    ("cargo", "cargo.toml clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml nextest.toml rust-toolchain"),
+    (
+        "cargo",
+        "cargo.toml clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml nextest.toml rust-toolchain",
+    ),
     (
         "npm npx pnpm yarn bun jest vitest mocha eslint tsc",
         "package.json jest.config. vitest.config. .mocharc eslint.config. .eslintrc .eslintignore tsconfig. \
@@ -41,46 +45,102 @@ const CONFIGURATION: &[(&str, &str)] = &[
     ("shellcheck", ".shellcheckrc"),
 ];
 
-pub(crate) fn all(files: &[FileNotes], diff: &[FileDiff], checks: &[Check], inputs: &[&RepoPath]) -> Vec<String> {
+pub(crate) fn all(
+    files: &[FileNotes],
+    diff: &[FileDiff],
+    checks: &[Check],
+    inputs: &[&RepoPath],
+) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut warn = |what: &str, places: Vec<String>| {
         if !places.is_empty() {
-            warnings.push(redact(&format!("{what}: {}", some_of(places, MOST_NAMED))).into_owned());
+            warnings.push(redact(&format!("{what}: {}", some_of(places, MAX_NAMED))).into_owned());
         }
     };
 
-    let deleted = diff.iter().filter(|file| file.change == Change::Deleted && is_test(&file.path));
+    let deleted = diff
+        .iter()
+        .filter(|file| file.change == Change::Deleted && is_test(&file.path));
     let deleted: BTreeSet<&RepoPath> = deleted.map(|file| &file.path).collect();
-    warn("Test files were deleted", deleted.iter().map(ToString::to_string).collect());
-    let renamed = diff.iter().filter(|file| file.renamed_from.as_ref().is_some_and(is_test) && !is_test(&file.path));
+    warn(
+        "Test files were deleted",
+        deleted.iter().map(ToString::to_string).collect(),
+    );
+    let renamed = diff
+        .iter()
+        .filter(|file| file.renamed_from.as_ref().is_some_and(is_test) && !is_test(&file.path));
     let renamed = renamed.map(|file| format!("{} to {}", file.old_path(), file.path));
-    warn("Test files were renamed and may no longer run", renamed.collect());
+    warn(
+        "Test files were renamed and may no longer run",
+        renamed.collect(),
+    );
 
-    let fewer = files.iter().filter(|file| file.tests < 0 && !deleted.contains(&file.path) && !is_prose(&file.path));
-    let fewer = fewer.map(|file| format!("{} ({})", file.path, count(file.tests.unsigned_abs() as usize, "test")));
+    let fewer = files
+        .iter()
+        .filter(|file| file.tests < 0 && !deleted.contains(&file.path) && !is_prose(&file.path));
+    let fewer = fewer.map(|file| {
+        format!(
+            "{} ({})",
+            file.path,
+            count(file.tests.unsigned_abs() as usize, "test")
+        )
+    });
     warn("Tests were deleted", fewer.collect());
-    let skipping = files.iter().filter(|file| file.skips > 0 && !is_prose(&file.path));
-    warn("Tests are newly skipped", skipping.map(|file| file.path.to_string()).collect());
+    let skipping = files
+        .iter()
+        .filter(|file| file.skips > 0 && !is_prose(&file.path));
+    warn(
+        "Tests are newly skipped",
+        skipping.map(|file| file.path.to_string()).collect(),
+    );
 
-    let paths: BTreeSet<&RepoPath> = diff.iter().flat_map(|file| [&file.path, file.old_path()]).collect();
+    let paths: BTreeSet<&RepoPath> = diff
+        .iter()
+        .flat_map(|file| [&file.path, file.old_path()])
+        .collect();
     for check in checks {
-        let what = format!("The script or configuration of the check `{}` changed", check.id);
+        let what = format!(
+            "The script or configuration of the check `{}` changed",
+            check.id
+        );
         warn(&what, own_files(check, &paths));
     }
-    let profiles = paths.iter().filter(|path| path.as_bytes().starts_with(b".galley/"));
-    warn("Galley's own checks or review rules changed", profiles.map(ToString::to_string).collect());
+    let profiles = paths
+        .iter()
+        .filter(|path| path.as_bytes().starts_with(b".galley/"));
+    warn(
+        "Galley's own checks or review rules changed",
+        profiles.map(ToString::to_string).collect(),
+    );
 
-    let copies = files.iter().filter_map(|file| Some((file.copy_of.as_ref()?, &file.path)));
+    let copies = files
+        .iter()
+        .filter_map(|file| Some((file.copy_of.as_ref()?, &file.path)));
     // A binary file has no lines to compare, so only its name can give it away.
-    let binaries = diff.iter().filter(|file| file.binary && file.change == Change::Added);
+    let binaries = diff
+        .iter()
+        .filter(|file| file.binary && file.change == Change::Added);
     let namesakes = binaries.filter_map(|file| {
-        Some((*inputs.iter().find(|input| input.file_name() == file.path.file_name())?, &file.path))
+        Some((
+            *inputs
+                .iter()
+                .find(|input| input.file_name() == file.path.file_name())?,
+            &file.path,
+        ))
     });
-    let copies = copies.chain(namesakes).map(|(input, copy)| format!("{input} into {copy}"));
-    warn("An input that is not to be committed was copied", copies.collect());
+    let copies = copies
+        .chain(namesakes)
+        .map(|(input, copy)| format!("{input} into {copy}"));
+    warn(
+        "An input that is not to be committed was copied",
+        copies.collect(),
+    );
 
     let conflicted = files.iter().filter(|file| file.conflict_marker);
-    warn("Conflict markers were added", conflicted.map(|file| file.path.to_string()).collect());
+    warn(
+        "Conflict markers were added",
+        conflicted.map(|file| file.path.to_string()).collect(),
+    );
     warnings
 }
 
@@ -95,23 +155,51 @@ fn program_name(word: &str) -> &str {
 /// The changed files that a check runs or is configured by, as opposed to those that it examines.
 fn own_files(check: &Check, changed: &BTreeSet<&RepoPath>) -> Vec<String> {
     let (mut scripts, mut settings) = (Vec::new(), Vec::new());
-    for command in check.commands.iter().flat_map(|command| command.split([';', '&', '|', '(', ')', '\n'])) {
-        let words: Vec<&str> = command.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
-        let mut rest = words.iter().copied().filter(|w| !w.contains('=') && !w.starts_with('-') && !lists(WRAPPERS, w));
+    for command in check
+        .commands
+        .iter()
+        .flat_map(|command| command.split([';', '&', '|', '(', ')', '\n']))
+    {
+        let words: Vec<&str> = command
+            .split_whitespace()
+            .map(|word| word.trim_matches(['"', '\'']))
+            .collect();
+        let mut rest = words
+            .iter()
+            .copied()
+            .filter(|w| !w.contains('=') && !w.starts_with('-') && !lists(WRAPPERS, w));
         let program = rest.next();
         scripts.extend(program);
-        scripts.extend(rest.next().filter(|_| program.is_some_and(|word| lists(INTERPRETERS, program_name(word)))));
-        scripts.extend(words.iter().filter_map(|word| word.strip_prefix("--config=")));
+        scripts.extend(
+            rest.next()
+                .filter(|_| program.is_some_and(|word| lists(INTERPRETERS, program_name(word)))),
+        );
+        scripts.extend(
+            words
+                .iter()
+                .filter_map(|word| word.strip_prefix("--config=")),
+        );
         scripts.extend(words.iter().skip_while(|word| **word != "--config").nth(1));
-        let tools = CONFIGURATION.iter().filter(|(tools, _)| words.iter().any(|w| lists(tools, program_name(w))));
+        let tools = CONFIGURATION
+            .iter()
+            .filter(|(tools, _)| words.iter().any(|w| lists(tools, program_name(w))));
         settings.extend(tools.flat_map(|(_, names)| names.split(' ')));
     }
     // A command may change folder first, so a script is known by the end of its path.
-    let scripts: Vec<RepoPath> = scripts.into_iter().filter_map(|script| RepoPath::new(script).ok()).collect();
+    let scripts: Vec<RepoPath> = scripts
+        .into_iter()
+        .filter_map(|script| RepoPath::new(script).ok())
+        .collect();
     let is_own = |path: &RepoPath| {
         let name = lowercase_name(path);
-        scripts.iter().any(|script| path.as_path().ends_with(script.as_path()))
+        scripts
+            .iter()
+            .any(|script| path.as_path().ends_with(script.as_path()))
             || settings.iter().any(|start| name.starts_with(start))
     };
-    changed.iter().filter(|path| is_own(path)).map(ToString::to_string).collect()
+    changed
+        .iter()
+        .filter(|path| is_own(path))
+        .map(ToString::to_string)
+        .collect()
 }

@@ -89,7 +89,11 @@ pub(crate) struct Wording {
 impl Wording {
     pub fn new(title: &str, detail: &str) -> Self {
         let words = words(title);
-        Self { title: title.to_lowercase(), all_words: &words | &self::words(detail), words }
+        Self {
+            title: title.to_lowercase(),
+            all_words: &words | &self::words(detail),
+            words,
+        }
     }
 
     fn faults(&self) -> BTreeSet<&str> {
@@ -98,7 +102,8 @@ impl Wording {
     }
 
     fn differs_in_one_word(&self, other: &Self) -> bool {
-        let [mine, theirs] = [self, other].map(|one| one.title.split_whitespace().collect::<Vec<_>>());
+        let [mine, theirs] =
+            [self, other].map(|one| one.title.split_whitespace().collect::<Vec<_>>());
         mine.len() == theirs.len() && mine.iter().zip(&theirs).filter(|(a, b)| a != b).count() == 1
     }
 
@@ -124,14 +129,20 @@ impl Wording {
         } else {
             // Two faults in one function share its name, so this takes more than a common subject.
             // A crash is a symptom, and may be that of the fault which the other names.
-            let symptom = [self, other].iter().any(|one| one.faults().is_empty() && one.words.contains("crash"));
+            let symptom = [self, other]
+                .iter()
+                .any(|one| one.faults().is_empty() && one.words.contains("crash"));
             let detailed = self.all_words.intersection(&other.all_words).count() >= 6;
             (shared >= 2 && shared == fewer && in_titles >= 75)
                 || (shared >= 3 && in_titles >= if agreed { 55 } else { 70 })
                 || (symptom && !agreed && shared >= 2 && in_titles >= 55)
                 || (detailed && shared > 0 && in_all >= 65)
         };
-        if alike { Likeness::Similar(in_titles.max(in_all)) } else { Likeness::Different }
+        if alike {
+            Likeness::Similar(in_titles.max(in_all))
+        } else {
+            Likeness::Different
+        }
     }
 }
 
@@ -145,29 +156,66 @@ fn words(text: &str) -> BTreeSet<String> {
     let mut previous = ' ';
     for character in text.chars() {
         // Scripts without spaces are compared by character.
-        if (previous.is_lowercase() && character.is_uppercase()) || ('\u{2e80}'..='\u{9fff}').contains(&character) {
+        if (previous.is_lowercase() && character.is_uppercase())
+            || ('\u{2e80}'..='\u{9fff}').contains(&character)
+        {
             spaced.push(' ');
         }
-        spaced.extend(if character.is_alphanumeric() { character } else { ' ' }.to_lowercase());
+        spaced.extend(
+            if character.is_alphanumeric() {
+                character
+            } else {
+                ' '
+            }
+            .to_lowercase(),
+        );
         previous = character;
     }
-    let spaced = PHRASES.iter().fold(spaced, |text, (phrase, word)| text.replace(phrase, word));
-    spaced.split_whitespace().filter(|word| !FILLER.split(' ').any(|filler| filler == *word)).map(root).collect()
+    let spaced = PHRASES
+        .iter()
+        .fold(spaced, |text, (phrase, word)| text.replace(phrase, word));
+    spaced
+        .split_whitespace()
+        .filter(|word| !FILLER.split(' ').any(|filler| filler == *word))
+        .map(root)
+        .collect()
 }
 
 fn root(word: &str) -> String {
-    static ROOTS: std::sync::LazyLock<std::collections::BTreeMap<&str, &str>> = std::sync::LazyLock::new(|| {
-        let groups = FAULTS.iter().chain(SYNONYMS).filter_map(|group| Some((group, group.split(' ').next()?)));
-        groups.flat_map(|(group, first)| group.split(' ').map(move |word| (stem(word), first))).collect()
-    });
+    static ROOTS: std::sync::LazyLock<std::collections::BTreeMap<&str, &str>> =
+        std::sync::LazyLock::new(|| {
+            let groups = FAULTS
+                .iter()
+                .chain(SYNONYMS)
+                .filter_map(|group| Some((group, group.split(' ').next()?)));
+            groups
+                .flat_map(|(group, first)| group.split(' ').map(move |word| (stem(word), first)))
+                .collect()
+        });
     let stem = stem(word);
     ROOTS.get(stem).map_or(stem, |root| root).to_owned()
 }
 
 fn stem(word: &str) -> &str {
-    let cut = |ending| word.strip_suffix(ending).filter(|stem: &&str| stem.len() >= 3);
-    let stem = ["ing", "ed", "es", "ly", "s", "e"].into_iter().find_map(cut).filter(|_| !word.ends_with("ss"));
+    let cut = |ending| {
+        word.strip_suffix(ending)
+            .filter(|stem: &&str| stem.len() >= 3)
+    };
+    let stem = ["ing", "ed", "es", "ly", "s", "e"]
+        .into_iter()
+        .find_map(cut)
+        .filter(|_| !word.ends_with("ss"));
     // "logged" is "log".
-    let is_doubled = |stem: &str| ["gg", "mm", "nn", "pp", "tt"].iter().any(|ending| stem.ends_with(ending));
-    stem.map_or(word, |stem| if is_doubled(stem) { &stem[..stem.len() - 1] } else { stem })
+    let is_doubled = |stem: &str| {
+        ["gg", "mm", "nn", "pp", "tt"]
+            .iter()
+            .any(|ending| stem.ends_with(ending))
+    };
+    stem.map_or(word, |stem| {
+        if is_doubled(stem) {
+            &stem[..stem.len() - 1]
+        } else {
+            stem
+        }
+    })
 }

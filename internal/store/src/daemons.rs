@@ -32,14 +32,24 @@ pub struct Presence {
 
 impl Root {
     pub fn announce_daemon(&self, info: DaemonInfo) -> Result<Presence> {
-        let path = self.path().join("daemons").join(format!("{}.json", info.pid));
-        Ok(Presence { _lock: write_locked(&path, &info)?, path, info })
+        let path = self
+            .path()
+            .join("daemons")
+            .join(format!("{}.json", info.pid));
+        Ok(Presence {
+            _lock: write_locked(&path, &info)?,
+            path,
+            info,
+        })
     }
 
     /// The daemons that are alive, oldest first.
     pub fn daemons(&self) -> Result<Vec<DaemonInfo>> {
         let (folder, mut daemons) = (self.path().join("daemons"), Vec::<DaemonInfo>::new());
-        for name in disk::names_in(&folder)?.iter().filter(|name| name.ends_with(".json")) {
+        for name in disk::names_in(&folder)?
+            .iter()
+            .filter(|name| name.ends_with(".json"))
+        {
             let path = folder.join(name);
             if disk::is_locked(&path) {
                 daemons.extend(disk::read_versioned(&path)?);
@@ -63,10 +73,18 @@ impl Presence {
 }
 
 fn write_locked(path: &Path, info: &DaemonInfo) -> Result<File> {
-    let content = serde_json::to_vec(&Versioned { version: VERSION, content: info }).map_err(io::Error::from);
+    let content = serde_json::to_vec(&Versioned {
+        version: VERSION,
+        content: info,
+    })
+    .map_err(io::Error::from);
     let draft = disk::draft(path, &content.at(path)?)?;
     // Locked before it has its name, or a reader would take it for a dead daemon's.
-    draft.as_file().lock().and_then(|()| Ok(draft.persist(path)?)).at(path)
+    draft
+        .as_file()
+        .lock()
+        .and_then(|()| Ok(draft.persist(path)?))
+        .at(path)
 }
 
 impl Drop for Presence {

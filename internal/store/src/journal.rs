@@ -43,7 +43,13 @@ impl Journal {
             }
             length += line.len();
         }
-        Ok((Self { path: path.to_owned(), length: length as u64 }, entries))
+        Ok((
+            Self {
+                path: path.to_owned(),
+                length: length as u64,
+            },
+            entries,
+        ))
     }
 
     /// In bytes. It only grows, so it tells whether a summary of the journal is current.
@@ -53,11 +59,20 @@ impl Journal {
 
     /// Returns once the entry is on disk.
     pub fn append<E: Serialize>(&mut self, entry: &Entry<E>) -> Result<()> {
-        let versioned = Versioned { version: VERSION, content: entry };
-        let mut line = serde_json::to_vec(&versioned).map_err(io::Error::from).at(&self.path)?;
+        let versioned = Versioned {
+            version: VERSION,
+            content: entry,
+        };
+        let mut line = serde_json::to_vec(&versioned)
+            .map_err(io::Error::from)
+            .at(&self.path)?;
         line.push(b'\n');
         let write = || {
-            let file = File::options().write(true).create(true).truncate(false).open(&self.path)?;
+            let file = File::options()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(&self.path)?;
             if file.metadata()?.len() != self.length {
                 file.set_len(self.length)?;
             }
@@ -66,7 +81,11 @@ impl Journal {
         };
         write().at(&self.path)?;
         if self.length == 0 {
-            self.path.ancestors().skip(1).take(2).try_for_each(disk::sync_folder)?;
+            self.path
+                .ancestors()
+                .skip(1)
+                .take(2)
+                .try_for_each(disk::sync_folder)?;
         }
         self.length += line.len() as u64;
         Ok(())
@@ -86,12 +105,23 @@ mod tests {
     }
 
     fn append(path: &Path, text: &str) {
-        let entry = Entry { at: Timestamp::UNIX_EPOCH, event: Note { text: text.into() } };
-        Journal::open::<Note>(path).unwrap().0.append(&entry).unwrap();
+        let entry = Entry {
+            at: Timestamp::UNIX_EPOCH,
+            event: Note { text: text.into() },
+        };
+        Journal::open::<Note>(path)
+            .unwrap()
+            .0
+            .append(&entry)
+            .unwrap();
     }
 
     fn texts(path: &Path) -> Result<Vec<String>> {
-        Ok(Journal::open::<Note>(path)?.1.into_iter().map(|entry| entry.event.text).collect())
+        Ok(Journal::open::<Note>(path)?
+            .1
+            .into_iter()
+            .map(|entry| entry.event.text)
+            .collect())
     }
 
     #[test]

@@ -31,7 +31,11 @@ pub struct ProviderPause {
 impl ProviderPause {
     /// An unnamed command is known only by a digest, which would tell the user nothing.
     pub fn name(&self) -> &str {
-        if self.provider.starts_with("command-") { "a command agent" } else { &self.provider }
+        if self.provider.starts_with("command-") {
+            "a command agent"
+        } else {
+            &self.provider
+        }
     }
 }
 
@@ -48,7 +52,11 @@ impl Root {
 
     pub fn is_full(&self) -> bool {
         rustix::fs::statvfs(self.path()).is_ok_and(|disk| {
-            let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+            let free = if rustix::process::geteuid().is_root() {
+                disk.f_bfree
+            } else {
+                disk.f_bavail
+            };
             // Some file systems report no size at all.
             disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < LEAST_SPACE
         })
@@ -56,7 +64,11 @@ impl Root {
 
     pub fn set_paused(&self, paused: bool) -> Result<()> {
         let file = self.pause_file();
-        if paused { fs::write(&file, "").at(&file) } else { disk::remove_if_present(&file) }
+        if paused {
+            fs::write(&file, "").at(&file)
+        } else {
+            disk::remove_if_present(&file)
+        }
     }
 
     /// The provider's last pause, even one that has run out. A damaged one is none: the next refusal replaces it.
@@ -71,8 +83,15 @@ impl Root {
     pub fn provider_pauses(&self) -> Result<Vec<ProviderPause>> {
         let mut pauses = Vec::new();
         for name in disk::names_in(&self.path().join("providers"))? {
-            let pause = name.strip_suffix(".json").map(|provider| self.last_pause(provider)).transpose()?;
-            pauses.extend(pause.flatten().filter(|pause| pause.until > Timestamp::now()));
+            let pause = name
+                .strip_suffix(".json")
+                .map(|provider| self.last_pause(provider))
+                .transpose()?;
+            pauses.extend(
+                pause
+                    .flatten()
+                    .filter(|pause| pause.until > Timestamp::now()),
+            );
         }
         pauses.sort_by(|a, b| a.provider.cmp(&b.provider));
         Ok(pauses)
@@ -89,20 +108,32 @@ impl Root {
     /// Forgets every pause, and with it the backoff.
     pub fn resume_providers(&self) -> Result<()> {
         let folder = self.path().join("providers");
-        disk::names_in(&folder)?.iter().try_for_each(|name| disk::remove_if_present(&folder.join(name)))
+        disk::names_in(&folder)?
+            .iter()
+            .try_for_each(|name| disk::remove_if_present(&folder.join(name)))
     }
 
     /// Adds a run's usage to a day. The same `run` counts once, however often a crash makes it be charged.
     pub fn charge(&self, day: Date, run: &str, usage: Usage) -> Result<()> {
         let (_lock, path) = (self.lock("spend")?, self.spend_file(day));
         path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
-        let entry = Entry { at: Timestamp::now(), event: Charge { run: run.to_owned(), usage } };
+        let entry = Entry {
+            at: Timestamp::now(),
+            event: Charge {
+                run: run.to_owned(),
+                usage,
+            },
+        };
         Journal::open::<Charge>(&path)?.0.append(&entry)
     }
 
     pub fn spent_on(&self, day: Date) -> Result<Usage> {
-        let charges = Journal::open::<Charge>(&self.spend_file(day))?.1.into_iter();
-        let by_run: BTreeMap<String, Usage> = charges.map(|entry| (entry.event.run, entry.event.usage)).collect();
+        let charges = Journal::open::<Charge>(&self.spend_file(day))?
+            .1
+            .into_iter();
+        let by_run: BTreeMap<String, Usage> = charges
+            .map(|entry| (entry.event.run, entry.event.usage))
+            .collect();
         let mut total = Usage::default();
         by_run.into_values().for_each(|usage| total += usage);
         Ok(total)
@@ -113,7 +144,9 @@ impl Root {
     }
 
     fn provider_file(&self, provider: &str) -> PathBuf {
-        self.path().join("providers").join(format!("{}.json", slug(provider)))
+        self.path()
+            .join("providers")
+            .join(format!("{}.json", slug(provider)))
     }
 
     fn spend_file(&self, day: Date) -> PathBuf {
@@ -130,9 +163,20 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (root, day) = (Root::at(folder.path()).unwrap(), Date::constant(2030, 1, 2));
         for run in ["a", "b", "a"] {
-            root.charge(day, run, Usage { cost_usd: Some(1.5), ..Usage::default() }).unwrap();
+            root.charge(
+                day,
+                run,
+                Usage {
+                    cost_usd: Some(1.5),
+                    ..Usage::default()
+                },
+            )
+            .unwrap();
         }
         assert_eq!(root.spent_on(day).unwrap().cost_usd, Some(3.0));
-        assert_eq!(root.spent_on(day.tomorrow().unwrap()).unwrap().cost_usd, None);
+        assert_eq!(
+            root.spent_on(day.tomorrow().unwrap()).unwrap().cost_usd,
+            None
+        );
     }
 }

@@ -4,7 +4,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Folder, Status, with_status};
+use galley_config::with_status;
+use galley_contract::{Folder, Status};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
@@ -22,8 +23,15 @@ pub struct Place {
 
 /// Dotfiles and other extensions are an editor's or the user's own.
 pub fn is_task_file_name(name: &str) -> bool {
-    let is_yaml = |extension: &str| ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml));
-    !name.starts_with('.') && name.rsplit_once('.').is_some_and(|(_, extension)| is_yaml(extension))
+    let is_yaml = |extension: &str| {
+        ["yaml", "yml"]
+            .iter()
+            .any(|yaml| extension.eq_ignore_ascii_case(yaml))
+    };
+    !name.starts_with('.')
+        && name
+            .rsplit_once('.')
+            .is_some_and(|(_, extension)| is_yaml(extension))
 }
 
 impl Root {
@@ -33,14 +41,28 @@ impl Root {
 
     /// The place of a file in one of the queue folders.
     pub fn place_of(&self, path: &Path) -> Option<Place> {
-        let parent = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new(".")).canonicalize().ok()?;
-        let folder = Folder::ALL.iter().copied().find(|&folder| self.folder(folder) == parent)?;
-        Some(Place { folder, name: path.file_name()?.to_str()?.to_owned() })
+        let parent = path
+            .parent()
+            .filter(|parent| *parent != "")
+            .unwrap_or(Path::new("."))
+            .canonicalize()
+            .ok()?;
+        let folder = Folder::ALL
+            .iter()
+            .copied()
+            .find(|&folder| self.folder(folder) == parent)?;
+        Some(Place {
+            folder,
+            name: path.file_name()?.to_str()?.to_owned(),
+        })
     }
 
     pub fn task_files(&self, folder: Folder) -> Result<Vec<Place>> {
         let names = disk::names_in(&self.folder(folder))?.into_iter();
-        Ok(names.filter(|name| is_task_file_name(name)).map(|name| Place { folder, name }).collect())
+        Ok(names
+            .filter(|name| is_task_file_name(name))
+            .map(|name| Place { folder, name })
+            .collect())
     }
 
     /// Adds a whole file in one step, as `name` or, if that is taken, as `name~2`.
@@ -58,7 +80,9 @@ impl Root {
         let found = path.symlink_metadata().at(&path)?;
         if found.is_file()
             && found.len() <= LARGEST_EDITED
-            && let Some(edited) = fs::read(&path).ok().and_then(|content| with_status(&content, status))
+            && let Some(edited) = fs::read(&path)
+                .ok()
+                .and_then(|content| with_status(&content, status))
         {
             disk::write_atomic(&path, &edited)?;
             fs::set_permissions(&path, found.permissions()).at(&path)?;
@@ -73,8 +97,14 @@ impl Root {
     fn rename_into(&self, from: &Path, folder: Folder, name: &str) -> Result<Place> {
         fs::create_dir_all(self.folder(folder)).at(from)?;
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, "yaml"));
-        let stem = stem.rsplit_once('~').filter(|(_, copy)| copy.parse::<u32>().is_ok()).map_or(stem, |(stem, _)| stem);
-        let mut place = Place { folder, name: name.to_owned() };
+        let stem = stem
+            .rsplit_once('~')
+            .filter(|(_, copy)| copy.parse::<u32>().is_ok())
+            .map_or(stem, |(stem, _)| stem);
+        let mut place = Place {
+            folder,
+            name: name.to_owned(),
+        };
         for copy in 2_u64.. {
             match rename_to_new(from, &self.file(&place)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -106,11 +136,27 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let root = Root::at(folder.path()).unwrap().create().unwrap();
         let filed = ["first", "second", "third"].map(|goal| {
-            let queued = root.add_task_file(Folder::Queued, "t.yaml", format!("goal: {goal}\n").as_bytes()).unwrap();
+            let queued = root
+                .add_task_file(
+                    Folder::Queued,
+                    "t.yaml",
+                    format!("goal: {goal}\n").as_bytes(),
+                )
+                .unwrap();
             let done = root.file_under(&queued, Status::Accepted).unwrap();
-            (done.name.clone(), fs::read_to_string(root.file(&done)).unwrap())
+            (
+                done.name.clone(),
+                fs::read_to_string(root.file(&done)).unwrap(),
+            )
         });
-        let expected = [("t.yaml", "goal: first\n"), ("t~2.yaml", "goal: second\n"), ("t~3.yaml", "goal: third\n")];
-        assert_eq!(filed, expected.map(|(name, text)| (name.to_owned(), text.to_owned())));
+        let expected = [
+            ("t.yaml", "goal: first\n"),
+            ("t~2.yaml", "goal: second\n"),
+            ("t~3.yaml", "goal: third\n"),
+        ];
+        assert_eq!(
+            filed,
+            expected.map(|(name, text)| (name.to_owned(), text.to_owned()))
+        );
     }
 }

@@ -15,12 +15,19 @@ pub struct Root(PathBuf);
 impl Root {
     /// Touches nothing: a root that is not there reads as empty.
     pub fn at(path: &Path) -> Result<Self> {
-        fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map(Self).at(path)
+        fs::canonicalize(path)
+            .or_else(|_| std::path::absolute(path))
+            .map(Self)
+            .at(path)
     }
 
     /// Makes the root, private to its owner, and its queue folders.
     pub fn create(&self) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0).at(&self.0)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0)
+            .at(&self.0)?;
         if fs::metadata(&self.0).at(&self.0)?.permissions().mode() & 0o077 != 0 {
             fs::set_permissions(&self.0, Permissions::from_mode(0o700)).at(&self.0)?;
         }
@@ -65,7 +72,10 @@ impl Root {
 
     /// Every task that has a folder under `runs/`.
     pub fn run_ids(&self) -> Result<Vec<TaskId>> {
-        Ok(disk::names_in(&self.0.join("runs"))?.into_iter().filter_map(|name| name.try_into().ok()).collect())
+        Ok(disk::names_in(&self.0.join("runs"))?
+            .into_iter()
+            .filter_map(|name| name.try_into().ok())
+            .collect())
     }
 
     /// A lock that every process on this root honours, held until the file is dropped.
@@ -75,7 +85,10 @@ impl Root {
 
     /// Like [`Self::try_lock`], but waits. For short work only.
     pub fn lock(&self, name: &str) -> Result<File> {
-        let (path, file) = (self.lock_file(name), disk::open_lock(&self.lock_file(name))?);
+        let (path, file) = (
+            self.lock_file(name),
+            disk::open_lock(&self.lock_file(name))?,
+        );
         file.lock().map(|()| file).at(&path)
     }
 
@@ -87,7 +100,11 @@ impl Root {
 /// A repository's name under `profiles/`. Symlinks in `repo` must already be resolved.
 pub fn repo_key(repo: &Path) -> String {
     let name = slug(&repo.file_name().unwrap_or_default().to_string_lossy());
-    format!("{}-{}", if name.is_empty() { "repo" } else { &name }, &digest(repo.as_os_str().as_bytes())[..8])
+    format!(
+        "{}-{}",
+        if name.is_empty() { "repo" } else { &name },
+        &digest(repo.as_os_str().as_bytes())[..8]
+    )
 }
 
 #[cfg(test)]
@@ -96,7 +113,10 @@ mod tests {
 
     #[test]
     fn a_repo_key_is_the_cleaned_name_and_a_digest_of_the_path() {
-        assert_eq!(repo_key(Path::new("/code/.my app (2)")), "my-app-2-787f59ca");
+        assert_eq!(
+            repo_key(Path::new("/code/.my app (2)")),
+            "my-app-2-787f59ca"
+        );
     }
 
     #[test]
@@ -104,6 +124,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();
         Root::at(folder.path()).unwrap().create().unwrap();
-        assert_eq!(folder.path().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+        assert_eq!(
+            folder.path().metadata().unwrap().permissions().mode() & 0o777,
+            0o700
+        );
     }
 }

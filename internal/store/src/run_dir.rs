@@ -68,13 +68,18 @@ impl RunDir {
 impl Claim {
     /// The mark on the processes of a holder that died without ending them.
     pub fn abandoned_mark(&self) -> Option<String> {
-        fs::read_to_string(&self.path).ok().filter(|mark| !mark.is_empty())
+        fs::read_to_string(&self.path)
+            .ok()
+            .filter(|mark| !mark.is_empty())
     }
 
     /// Records the mark before any process gets it; an empty one says that none is left. No process survives a power
     /// cut, so it is not synced.
     pub fn set_mark(&self, mark: &str) -> Result<()> {
-        self.file.set_len(0).and_then(|()| self.file.write_all_at(mark.as_bytes(), 0)).at(&self.path)
+        self.file
+            .set_len(0)
+            .and_then(|()| self.file.write_all_at(mark.as_bytes(), 0))
+            .at(&self.path)
     }
 }
 

@@ -44,22 +44,46 @@ impl StandIn {
             crate::tool("gh")?;
         }
         let folder = tempfile::tempdir().unwrap();
-        git(folder.path(), &["init", "--quiet", "--bare", "--initial-branch=main", "remote.git"]).unwrap();
-        let state = Arc::new(Mutex::new(State::new(vendor, folder.path().join("remote.git"))));
+        git(
+            folder.path(),
+            &[
+                "init",
+                "--quiet",
+                "--bare",
+                "--initial-branch=main",
+                "remote.git",
+            ],
+        )
+        .unwrap();
+        let state = Arc::new(Mutex::new(State::new(
+            vendor,
+            folder.path().join("remote.git"),
+        )));
         let server = if vendor == Vendor::Azure {
             Server::on_loopback(state.clone(), azure::serve)
         } else {
             let socket = folder.path().join("s");
-            std::fs::write(folder.path().join("config.yml"), format!("http_unix_socket: {}\n", socket.display()))
-                .unwrap();
+            std::fs::write(
+                folder.path().join("config.yml"),
+                format!("http_unix_socket: {}\n", socket.display()),
+            )
+            .unwrap();
             Server::on_socket(&socket, state.clone(), github::serve)
         };
-        Some(Self { vendor, state, server, folder })
+        Some(Self {
+            vendor,
+            state,
+            server,
+            folder,
+        })
     }
 
     /// What to add to Galley's environment. `gh` must be on its `PATH`.
     pub fn env(&self) -> Vec<(String, String)> {
-        let config = ("GH_CONFIG_DIR".to_owned(), self.folder.path().display().to_string());
+        let config = (
+            "GH_CONFIG_DIR".to_owned(),
+            self.folder.path().display().to_string(),
+        );
         let token = |name: &str| (name.to_owned(), TOKEN.to_owned());
         match self.vendor {
             Vendor::GitHub => vec![config, token("GH_TOKEN")],
@@ -72,7 +96,10 @@ impl StandIn {
         match self.vendor {
             Vendor::GitHub => "https://github.com/acme/widgets.git".to_owned(),
             Vendor::Enterprise => "git@git.example.test:acme/widgets.git".to_owned(),
-            Vendor::Azure => format!("http://{}/acme/Big%20Shop/_git/widgets", self.server.address()),
+            Vendor::Azure => format!(
+                "http://{}/acme/Big%20Shop/_git/widgets",
+                self.server.address()
+            ),
         }
     }
 
@@ -84,8 +111,20 @@ impl StandIn {
     pub fn attach(&self, repository: &Path) {
         let url = self.remote_url();
         git(repository, &["remote", "add", "origin", &url]).unwrap();
-        git(repository, &["config", &format!("url.{}.insteadOf", self.bare().display()), &url]).unwrap();
-        git(repository, &["push", "--quiet", "origin", "HEAD:refs/heads/main"]).unwrap();
+        git(
+            repository,
+            &[
+                "config",
+                &format!("url.{}.insteadOf", self.bare().display()),
+                &url,
+            ],
+        )
+        .unwrap();
+        git(
+            repository,
+            &["push", "--quiet", "origin", "HEAD:refs/heads/main"],
+        )
+        .unwrap();
     }
 
     /// Commits `files` to a branch of the remote, as a person would. A new branch starts from `main`.
@@ -100,8 +139,21 @@ impl StandIn {
             std::fs::write(path, text).unwrap();
         }
         run(&["add", "--all"]).unwrap();
-        run(&["commit", "--quiet", "--allow-empty", "--message", "A change by hand"]).unwrap();
-        run(&["push", "--quiet", "origin", &format!("HEAD:refs/heads/{branch}")]).unwrap();
+        run(&[
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "--message",
+            "A change by hand",
+        ])
+        .unwrap();
+        run(&[
+            "push",
+            "--quiet",
+            "origin",
+            &format!("HEAD:refs/heads/{branch}"),
+        ])
+        .unwrap();
         run(&["rev-parse", "HEAD"]).unwrap()
     }
 
@@ -117,7 +169,9 @@ impl StandIn {
 
     /// Opens a pull request as a person.
     pub fn open(&self, author: &str, branch: &str, base: &str, body: &str) -> u64 {
-        self.state().open(author, branch, base, "Opened by hand", body, false).unwrap()
+        self.state()
+            .open(author, branch, base, "Opened by hand", body, false)
+            .unwrap()
     }
 
     /// People have [`Access::Read`] until they are granted something else.
@@ -127,16 +181,33 @@ impl StandIn {
 
     /// Comments in the conversation. Returns the thread's id.
     pub fn comment(&self, number: u64, author: &str, body: &str) -> u64 {
-        self.state().start_thread(number, ThreadKind::Conversation, author, body)
+        self.state()
+            .start_thread(number, ThreadKind::Conversation, author, body)
     }
 
     /// Submits a review that has only a body. Azure DevOps has none, and shows a comment.
     pub fn review(&self, number: u64, author: &str, body: &str) -> u64 {
-        self.state().start_thread(number, ThreadKind::Review, author, body)
+        self.state()
+            .start_thread(number, ThreadKind::Review, author, body)
     }
 
-    pub fn comment_inline(&self, number: u64, author: &str, path: &str, line: u64, body: &str) -> u64 {
-        self.state().start_thread(number, ThreadKind::Inline { path: path.to_owned(), line: Some(line) }, author, body)
+    pub fn comment_inline(
+        &self,
+        number: u64,
+        author: &str,
+        path: &str,
+        line: u64,
+        body: &str,
+    ) -> u64 {
+        self.state().start_thread(
+            number,
+            ThreadKind::Inline {
+                path: path.to_owned(),
+                line: Some(line),
+            },
+            author,
+            body,
+        )
     }
 
     pub fn reply(&self, number: u64, thread: u64, author: &str, body: &str) {
@@ -145,7 +216,11 @@ impl StandIn {
 
     /// Sets a thread's [`Thread::status`], as a person would.
     pub fn set_status(&self, number: u64, thread: u64, status: &str) {
-        self.state().pull_mut(number).thread_mut(thread).unwrap().status = status.to_owned();
+        self.state()
+            .pull_mut(number)
+            .thread_mut(thread)
+            .unwrap()
+            .status = status.to_owned();
     }
 
     /// Merges in the bare repository too, and returns the merge commit.
@@ -153,7 +228,16 @@ impl StandIn {
         let pull = self.pull(number);
         let run = |arguments: &[&str]| git(&self.bare(), arguments).unwrap();
         let tree = run(&["merge-tree", "--write-tree", &pull.base_commit, &pull.head]);
-        let commit = run(&["commit-tree", &tree, "-p", &pull.base_commit, "-p", &pull.head, "-m", "Merge"]);
+        let commit = run(&[
+            "commit-tree",
+            &tree,
+            "-p",
+            &pull.base_commit,
+            "-p",
+            &pull.head,
+            "-m",
+            "Merge",
+        ]);
         run(&["update-ref", &format!("refs/heads/{}", pull.base), &commit]);
         self.state().pull_mut(number).state = PullState::Merged(commit.clone());
         commit
@@ -176,7 +260,13 @@ impl StandIn {
         let commit = self.pull(number).head;
         let mut state = self.state();
         let id = state.next_id();
-        state.checks.push(state::Check { id, number, commit, name: name.into(), log: failure_log.map(Into::into) });
+        state.checks.push(state::Check {
+            id,
+            number,
+            commit,
+            name: name.into(),
+            log: failure_log.map(Into::into),
+        });
     }
 
     /// Like the token of a CI job on GitHub, which may not resolve threads.

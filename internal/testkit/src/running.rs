@@ -26,10 +26,24 @@ pub struct Running {
 impl Running {
     pub fn start(mut command: Command) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
-        command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap()).process_group(0);
-        let name = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
-        let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
-        Self { child, name, stdout, stderr }
+        command
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.try_clone().unwrap())
+            .process_group(0);
+        let name = format!(
+            "{:?} {:?}",
+            command.get_program(),
+            command.get_args().collect::<Vec<_>>()
+        );
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
+        Self {
+            child,
+            name,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -63,9 +77,16 @@ impl Running {
 
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
-        wait_until(&format!("{} to exit", self.name), || self.child.try_wait().unwrap().is_some());
+        wait_until(&format!("{} to exit", self.name), || {
+            self.child.try_wait().unwrap().is_some()
+        });
         let code = self.child.wait().unwrap().code();
-        Outcome { code, stdout: self.stdout(), stderr: self.stderr(), name: self.name.clone() }
+        Outcome {
+            code,
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+            name: self.name.clone(),
+        }
     }
 }
 
@@ -100,18 +121,26 @@ impl Outcome {
     /// Asserts the exit code.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert!(self.code == Some(code), "expected exit code {code}, but {self}");
+        assert!(
+            self.code == Some(code),
+            "expected exit code {code}, but {self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("stdout is not JSON ({error}): {self}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("stdout is not JSON ({error}): {self}"))
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ended with {:?}\n--- stdout\n{}--- stderr\n{}", self.name, self.code, self.stdout, self.stderr)
+        write!(
+            f,
+            "{} ended with {:?}\n--- stdout\n{}--- stderr\n{}",
+            self.name, self.code, self.stdout, self.stderr
+        )
     }
 }

@@ -48,9 +48,13 @@ impl Scratch {
 
     /// With `repo` as an empty folder, for a test that runs its own `git init`.
     pub fn empty() -> Self {
-        let temp = tempfile::Builder::new().prefix("galley-test-").tempdir().unwrap();
+        let temp = tempfile::Builder::new()
+            .prefix("galley-test-")
+            .tempdir()
+            .unwrap();
         let dir = temp.path().canonicalize().unwrap();
-        let [home, repo, root, out, tmp] = ["home", "repo", "root", "out", "tmp"].map(|name| dir.join(name));
+        let [home, repo, root, out, tmp] =
+            ["home", "repo", "root", "out", "tmp"].map(|name| dir.join(name));
         for folder in [&home, &repo, &out, &tmp] {
             fs::create_dir(folder).unwrap();
         }
@@ -65,8 +69,19 @@ impl Scratch {
             ("GALLEY_ROOT", root.clone().into()),
             ("OUT", out.clone().into()),
         ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Self { dir, home, repo, root, out, env, temp }
+        let env = env
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect();
+        Self {
+            dir,
+            home,
+            repo,
+            root,
+            out,
+            env,
+            temp,
+        }
     }
 
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
@@ -76,7 +91,11 @@ impl Scratch {
     /// `program` in the repository, with `env` and nothing else, reading `/dev/null`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.repo).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.repo)
+            .stdin(Stdio::null());
         command
     }
 
@@ -119,7 +138,8 @@ impl Scratch {
     pub fn script(&self, path: impl AsRef<Path>, body: &str) -> PathBuf {
         let path = self.repo.join(path);
         // Written by a child: if we held it open while another test forked, running it could fail as "busy".
-        let write = r##"mkdir -p "${0%/*}" && printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""##;
+        let write =
+            r##"mkdir -p "${0%/*}" && printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""##;
         succeed(self.command("sh").args(["-c", write]).arg(&path).arg(body));
         path
     }
@@ -131,7 +151,11 @@ impl Scratch {
 
     /// A new scripted agent that plays `steps`, one for each call, and then repeats the last.
     pub fn agent(&self, steps: impl IntoIterator<Item = impl Into<Step>>) -> Agent {
-        let folder = tempfile::Builder::new().prefix("agent-").tempdir_in(&self.dir).unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix("agent-")
+            .tempdir_in(&self.dir)
+            .unwrap()
+            .keep();
         Agent::create(folder, steps.into_iter().map(Into::into).collect())
     }
 
@@ -170,8 +194,15 @@ impl Drop for Scratch {
 #[track_caller]
 fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    let (program, args) = (command.get_program(), command.get_args().collect::<Vec<_>>());
-    assert!(output.status.success(), "{program:?} {args:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let (program, args) = (
+        command.get_program(),
+        command.get_args().collect::<Vec<_>>(),
+    );
+    assert!(
+        output.status.success(),
+        "{program:?} {args:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let text = String::from_utf8_lossy(&output.stdout);
     text.strip_suffix('\n').unwrap_or(&text).to_owned()
 }

@@ -29,24 +29,39 @@ impl Scratch {
             "executor": executor.config(),
             "supervisor": supervisor.config(),
         });
-        Task { id: id.to_owned(), executor, supervisor, value, scratch: self }
+        Task {
+            id: id.to_owned(),
+            executor,
+            supervisor,
+            value,
+            scratch: self,
+        }
     }
 }
 
 impl Task<'_> {
     pub fn executor(self, steps: impl IntoIterator<Item = impl Into<Step>>) -> Self {
         let executor = self.scratch.agent(steps);
-        Self { executor: executor.clone(), ..self }.set("executor.command", executor.command())
+        Self {
+            executor: executor.clone(),
+            ..self
+        }
+        .set("executor.command", executor.command())
     }
 
     pub fn supervisor(self, steps: impl IntoIterator<Item = impl Into<Step>>) -> Self {
         let supervisor = self.scratch.agent(steps);
-        Self { supervisor: supervisor.clone(), ..self }.set("supervisor.command", supervisor.command())
+        Self {
+            supervisor: supervisor.clone(),
+            ..self
+        }
+        .set("supervisor.command", supervisor.command())
     }
 
     /// Adds a reviewer beside the supervisor, for changes to `paths`, or to anything if there are none.
     pub fn reviewer(self, name: &str, agent: &Agent, paths: &[&str]) -> Self {
-        let reviewer = json!({"name": name, "cli": "command", "command": agent.command(), "paths": paths});
+        let reviewer =
+            json!({"name": name, "cli": "command", "command": agent.command(), "paths": paths});
         self.push("supervisor.reviewers", reviewer)
     }
 
@@ -56,9 +71,16 @@ impl Task<'_> {
 
     /// Adds an entry to `files`, with `content` in a new source file.
     pub fn input_file(self, destination: &str, content: &str, commit: bool) -> Self {
-        let folder = tempfile::Builder::new().prefix("input-").tempdir_in(&self.scratch.dir).unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix("input-")
+            .tempdir_in(&self.scratch.dir)
+            .unwrap()
+            .keep();
         let source = self.scratch.write(folder.join("source"), content);
-        self.push("files", json!({"source": source, "destination": destination, "commit": commit}))
+        self.push(
+            "files",
+            json!({"source": source, "destination": destination, "commit": commit}),
+        )
     }
 
     /// Sets a key, such as `scope.forbidden_paths`.
@@ -81,11 +103,17 @@ impl Task<'_> {
     }
 
     fn slot(&mut self, key: &str) -> &mut Value {
-        key.split('.').fold(&mut self.value, |value, part| &mut value[part])
+        key.split('.')
+            .fold(&mut self.value, |value, part| &mut value[part])
     }
 }
 
 /// A line for each top-level key, with its value as JSON, which YAML reads too.
 pub(crate) fn yaml(mapping: &Value) -> String {
-    mapping.as_object().expect("a mapping").iter().map(|(key, value)| format!("{key}: {value}\n")).collect()
+    mapping
+        .as_object()
+        .expect("a mapping")
+        .iter()
+        .map(|(key, value)| format!("{key}: {value}\n"))
+        .collect()
 }

@@ -10,17 +10,35 @@ const NEVER_FROM_PATH: [&str; 2] = ["claude", "codex"];
 ///
 /// If it is missing this says on stderr that the test is skipped, or panics when `CI=true`.
 pub fn tool(name: &str) -> Option<PathBuf> {
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in a workspace");
-    let mut folders = vec![workspace.join("target/tools/node_modules/.bin"), workspace.join("target/tools/bin")];
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .expect("the crate is in a workspace");
+    let mut folders = vec![
+        workspace.join("target/tools/node_modules/.bin"),
+        workspace.join("target/tools/bin"),
+    ];
     if !NEVER_FROM_PATH.contains(&name) {
-        folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        folders.extend(std::env::split_paths(
+            &std::env::var_os("PATH").unwrap_or_default(),
+        ));
     }
-    let found = folders.into_iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+    let found = folders
+        .into_iter()
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
     if found.is_none() {
-        assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "this test needs `{name}`, which is not installed");
+        assert!(
+            !std::env::var("CI").is_ok_and(|ci| ci == "true"),
+            "this test needs `{name}`, which is not installed"
+        );
         let thread = std::thread::current();
         // Not `eprintln!`, whose text the test runner hides when a test passes.
-        let _ = writeln!(std::io::stderr(), "skipped {}: `{name}` is not installed", thread.name().unwrap_or("a test"));
+        let _ = writeln!(
+            std::io::stderr(),
+            "skipped {}: `{name}` is not installed",
+            thread.name().unwrap_or("a test")
+        );
     }
     found
 }

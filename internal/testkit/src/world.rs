@@ -31,7 +31,10 @@ impl World {
     }
 
     pub fn around(binary: impl Into<PathBuf>, scratch: Scratch) -> Self {
-        Self { binary: binary.into(), scratch }
+        Self {
+            binary: binary.into(),
+            scratch,
+        }
     }
 
     /// `galley` in the repository, for a test to adjust and give to [`Running::start`].
@@ -62,14 +65,21 @@ impl World {
 
     /// Writes the task's file outside the root and the repository, and gives its path.
     pub fn task_file(&self, task: &Task<'_>) -> String {
-        self.write(self.dir.join(format!("{}.yaml", task.id)), task.yaml()).to_str().unwrap().to_owned()
+        self.write(self.dir.join(format!("{}.yaml", task.id)), task.yaml())
+            .to_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// Renames the task's file into the queue.
     pub fn drop_task(&self, task: &Task<'_>) {
         let queue = self.root.join("tasks/queued");
         fs::create_dir_all(&queue).unwrap();
-        fs::rename(self.task_file(task), queue.join(format!("{}.yaml", task.id))).unwrap();
+        fs::rename(
+            self.task_file(task),
+            queue.join(format!("{}.yaml", task.id)),
+        )
+        .unwrap();
     }
 
     /// Drops the task, drains the queue, and shows the task.
@@ -83,7 +93,9 @@ impl World {
     /// What `galley task show` prints as JSON.
     #[track_caller]
     pub fn show(&self, id: &str) -> Value {
-        self.galley(&["task", "show", id, "-o", "json"]).exits(0).json()
+        self.galley(&["task", "show", id, "-o", "json"])
+            .exits(0)
+            .json()
     }
 
     /// Waits for a running daemon to bring the task to `status`, and shows it.
@@ -92,7 +104,11 @@ impl World {
         let mut shown = Value::Null;
         wait_until(&format!("{id} to be {status}"), || {
             let outcome = self.galley(&["task", "show", id, "-o", "json"]);
-            let now = if outcome.code == Some(0) { outcome.json() } else { Value::Null };
+            let now = if outcome.code == Some(0) {
+                outcome.json()
+            } else {
+                Value::Null
+            };
             if now["status"] != shown["status"] {
                 eprintln!("{id} is {}, error {}", now["status"], now["error"]);
             }
@@ -105,14 +121,25 @@ impl World {
     /// Writes the repository's `quality` or `environment` profile.
     #[track_caller]
     pub fn profile(&self, kind: &str, content: &Value) {
-        let found = self.galley(&["profile", "resolve", "--mkdir", "-o", "json"]).exits(0).json();
-        self.write(found[format!("{kind}_profile_file")].as_str().expect("a kind of profile"), yaml(content));
+        let found = self
+            .galley(&["profile", "resolve", "--mkdir", "-o", "json"])
+            .exits(0)
+            .json();
+        self.write(
+            found[format!("{kind}_profile_file")]
+                .as_str()
+                .expect("a kind of profile"),
+            yaml(content),
+        );
     }
 
     /// Writes an `environment` profile whose set-up is `command`.
     #[track_caller]
     pub fn set_up_with(&self, command: &str) {
-        self.profile("environment", &serde_json::json!({"setup": {"commands": [{"run": command}]}}));
+        self.profile(
+            "environment",
+            &serde_json::json!({"setup": {"commands": [{"run": command}]}}),
+        );
     }
 
     pub fn daemon_config(&self, content: &Value) {
@@ -123,14 +150,21 @@ impl World {
     #[track_caller]
     pub fn evidence(&self, id: &str, attempt: usize, name: &str) -> String {
         let path = Path::new(text(&self.show(id)["attempts"][attempt - 1]["dir"])).join(name);
-        let bytes = fs::read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+        let bytes = fs::read(&path)
+            .unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// Every path in any tree that is pinned under `refs/galley/<id>/`.
     pub fn saved_paths(&self, id: &str) -> BTreeSet<String> {
-        let refs = self.git(&["for-each-ref", "--format=%(refname)", &format!("refs/galley/{id}/")]);
-        refs.lines().flat_map(|name| self.paths(&["ls-tree", "-rz", "--name-only", name])).collect()
+        let refs = self.git(&[
+            "for-each-ref",
+            "--format=%(refname)",
+            &format!("refs/galley/{id}/"),
+        ]);
+        refs.lines()
+            .flat_map(|name| self.paths(&["ls-tree", "-rz", "--name-only", name]))
+            .collect()
     }
 
     /// The task's branch is one commit on its base, of the tree that its supervisor last saw, and
@@ -141,29 +175,60 @@ impl World {
         assert_eq!(shown["status"], "accepted", "{shown:#}");
         let (base, commit) = (text(&shown["base"]), text(&shown["commit"]));
         let branch = format!("refs/heads/{}", text(&shown["branch"]));
-        assert_eq!(self.git(&["log", "-1", "--format=%H %P", &branch]), format!("{commit} {base}"), "tip and parent");
+        assert_eq!(
+            self.git(&["log", "-1", "--format=%H %P", &branch]),
+            format!("{commit} {base}"),
+            "tip and parent"
+        );
 
         let tree = self.git(&["rev-parse", &format!("{commit}^{{tree}}")]);
         assert_eq!(shown["tree"], tree, "the tree that is shown");
         if task.value["supervisor"]["command"] == task.supervisor.config()["command"] {
-            let reviewed = task.supervisor.requests().pop().expect("the supervisor was called");
+            let reviewed = task
+                .supervisor
+                .requests()
+                .pop()
+                .expect("the supervisor was called");
             assert_eq!(reviewed["tree"], tree, "the tree that was reviewed");
         }
-        let changed = self.paths(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, commit]);
-        assert_eq!(changed, paths.iter().map(|path| (*path).to_owned()).collect(), "the changed paths");
+        let changed = self.paths(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            base,
+            commit,
+        ]);
+        assert_eq!(
+            changed,
+            paths.iter().map(|path| (*path).to_owned()).collect(),
+            "the changed paths"
+        );
     }
 
     /// The task is in `failed/` with this status and kind of error, and has no commit.
     #[track_caller]
     pub fn assert_stopped(&self, task: &Task<'_>, status: &str, kind: &str) {
         let shown = self.show(&task.id);
-        assert!(shown["status"] == status && shown["error"]["kind"] == kind, "expected {status}, {kind}: {shown:#}");
+        assert!(
+            shown["status"] == status && shown["error"]["kind"] == kind,
+            "expected {status}, {kind}: {shown:#}"
+        );
         assert_eq!(shown["commit"], Value::Null);
-        assert!(self.root.join(format!("tasks/failed/{}.yaml", task.id)).exists(), "the file is not in failed/");
+        assert!(
+            self.root
+                .join(format!("tasks/failed/{}.yaml", task.id))
+                .exists(),
+            "the file is not in failed/"
+        );
     }
 
     fn paths(&self, git_args: &[&str]) -> BTreeSet<String> {
-        self.git(git_args).split_terminator('\0').map(str::to_owned).collect()
+        self.git(git_args)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect()
     }
 }
 

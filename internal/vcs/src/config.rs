@@ -11,7 +11,10 @@ pub(crate) struct Config(BTreeMap<String, String>);
 
 impl Config {
     pub fn read(runner: &Runner, folder: &Path) -> Result<Self> {
-        let listing = runner.with_hooks(folder).args(["config", "--list", "-z"]).run()?;
+        let listing = runner
+            .with_hooks(folder)
+            .args(["config", "--list", "-z"])
+            .run()?;
         Ok(Self::parse(&listing))
     }
 
@@ -26,11 +29,19 @@ impl Config {
 
     /// Section and variable names are in lower case.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+        self.0
+            .get(key)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.get(key).map(|value| !matches!(value.to_ascii_lowercase().as_str(), "false" | "no" | "off" | "0"))
+        self.get(key).map(|value| {
+            !matches!(
+                value.to_ascii_lowercase().as_str(),
+                "false" | "no" | "off" | "0"
+            )
+        })
     }
 
     pub fn path(&self, key: &str) -> Option<PathBuf> {
@@ -43,19 +54,38 @@ impl Config {
 
     /// The file that `key` names, or else git's default: `name` among the user's own settings.
     pub fn users_file(&self, key: &str, name: &str) -> Option<PathBuf> {
-        let chosen = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        self.path(key)
-            .or_else(|| Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("git").join(name)))
+        let chosen = std::env::var_os("XDG_CONFIG_HOME")
+            .filter(|folder| !folder.is_empty())
+            .map(PathBuf::from);
+        self.path(key).or_else(|| {
+            Some(
+                chosen
+                    .or_else(|| Some(std::env::home_dir()?.join(".config")))?
+                    .join("git")
+                    .join(name),
+            )
+        })
     }
 
     pub fn starting_with(&self, prefixes: &[&str]) -> Vec<(&String, &String)> {
-        self.0.iter().filter(|(key, _)| prefixes.iter().any(|prefix| key.starts_with(prefix))).collect()
+        self.0
+            .iter()
+            .filter(|(key, _)| prefixes.iter().any(|prefix| key.starts_with(prefix)))
+            .collect()
     }
 
     /// `(name, value)` for each `<section>.<name>.<variable>`.
-    pub fn each<'a>(&'a self, section: &'a str, variable: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub fn each<'a>(
+        &'a self,
+        section: &'a str,
+        variable: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.iter().filter_map(move |(key, value)| {
-            let name = key.strip_prefix(section)?.strip_prefix('.')?.strip_suffix(variable)?.strip_suffix('.')?;
+            let name = key
+                .strip_prefix(section)?
+                .strip_prefix('.')?
+                .strip_suffix(variable)?
+                .strip_suffix('.')?;
             Some((name, value.as_str()))
         })
     }

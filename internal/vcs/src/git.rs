@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use galley_contract::{RepoPath, head_and_tail, printable};
-use galley_process::{Custody, Ending, Finished, Job, Sink};
+use galley_process::{Ending, Finished, Job, ProcessScope, Sink};
 use serde::Serialize;
 
 use crate::{Error, Result};
@@ -43,13 +43,16 @@ pub struct Timing {
 /// What the git commands of one task share.
 #[derive(Debug, Clone)]
 pub(crate) struct Runner {
-    pub custody: Custody,
+    pub scope: ProcessScope,
     timings: Arc<Mutex<Vec<Timing>>>,
 }
 
 impl Runner {
-    pub fn new(custody: &Custody) -> Self {
-        Self { custody: custody.clone(), timings: Arc::default() }
+    pub fn new(scope: &ProcessScope) -> Self {
+        Self {
+            scope: scope.clone(),
+            timings: Arc::default(),
+        }
     }
 
     pub fn take_timings(&self) -> Vec<Timing> {
@@ -62,8 +65,18 @@ impl Runner {
         for name in INHERITED {
             command.env_remove(name);
         }
-        command.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0").env("GIT_EDITOR", ":");
-        let git = Git { runner: self, command, shown: "git".into(), input: Vec::new(), limit: TIME_LIMIT, file: None };
+        command
+            .current_dir(folder)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_EDITOR", ":");
+        let git = Git {
+            runner: self,
+            command,
+            shown: "git".into(),
+            input: Vec::new(),
+            limit: TIME_LIMIT,
+            file: None,
+        };
         // What the journal names must be on disk first; and a background gc would be ended with the step.
         git.set("core.fsync", "committed,reference")
             .set("core.fsyncMethod", "batch")
@@ -113,7 +126,8 @@ impl Git<'_> {
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
-        self.shown.extend([" ", &argument.as_ref().to_string_lossy()]);
+        self.shown
+            .extend([" ", &argument.as_ref().to_string_lossy()]);
         self.command.arg(argument);
         self
     }
@@ -129,7 +143,12 @@ impl Git<'_> {
 
     /// Paths on stdin, for `-z --stdin`: never patterns, and never too many for a command line.
     pub fn paths<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
-        self.input(paths.into_iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect::<Vec<_>>())
+        self.input(
+            paths
+                .into_iter()
+                .flat_map(|path| path.as_bytes().iter().copied().chain([0]))
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn time_limit(mut self, limit: Duration) -> Self {
@@ -150,24 +169,38 @@ impl Git<'_> {
 
     /// Runs a command that starts the user's hooks: both streams go to `log`, and nothing outlives it.
     pub fn finish_logged(self, log: &Path) -> Result<Finished> {
-        self.finish_with(|job| job.stdout(Sink::Log(log.to_owned())).stderr(Sink::Stdout).contain())
+        self.finish_with(|job| {
+            job.stdout(Sink::Log(log.to_owned()))
+                .stderr(Sink::Stdout)
+                .contain()
+        })
     }
 
     fn finish_with(self, adjust: impl for<'j> FnOnce(Job<'j>) -> Job<'j>) -> Result<Finished> {
-        let mut job = Job::new(self.command, &self.runner.custody).timeout(self.limit);
+        let mut job = Job::new(self.command, &self.runner.scope).timeout(self.limit);
         if !self.input.is_empty() {
             job = job.stdin(&self.input);
         }
         let finished = adjust(job).run().map_err(|error| Error::Git {
             command: self.shown.clone(),
-            detail: format!("could not be run: {error}. Galley needs git 2.39 or later on its PATH"),
+            detail: format!(
+                "could not be run: {error}. Galley needs git 2.39 or later on its PATH"
+            ),
         })?;
-        self.runner.timings.lock().unwrap_or_else(PoisonError::into_inner).push(Timing {
-            command: self.shown,
-            ending: finished.ending.to_string(),
-            duration_ms: (finished.elapsed.as_secs_f64() * 1e4).round() / 10.0,
-        });
-        if finished.ending == Ending::Stopped { Err(Error::Stopped) } else { Ok(finished) }
+        self.runner
+            .timings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(Timing {
+                command: self.shown,
+                ending: finished.ending.to_string(),
+                duration_ms: (finished.elapsed.as_secs_f64() * 1e4).round() / 10.0,
+            });
+        if finished.ending == Ending::Stopped {
+            Err(Error::Stopped)
+        } else {
+            Ok(finished)
+        }
     }
 
     /// Its output, if it succeeds.
@@ -177,7 +210,10 @@ impl Git<'_> {
         if finished.success() {
             return Ok(finished.stdout);
         }
-        Err(Error::Git { command, detail: format!("{}: {}", finished.ending, message(&finished.stderr)) })
+        Err(Error::Git {
+            command,
+            detail: format!("{}: {}", finished.ending, message(&finished.stderr)),
+        })
     }
 
     /// Its one line of output, as an id or a name.
@@ -188,24 +224,37 @@ impl Git<'_> {
     /// Like [`Self::parse`], for a question that git answers with "no" by failing.
     pub fn ask<T: FromStr<Err: ToString>>(self) -> Result<Option<T>> {
         let finished = self.finish()?;
-        finished.success().then(|| parse(&finished.stdout)).transpose()
+        finished
+            .success()
+            .then(|| parse(&finished.stdout))
+            .transpose()
     }
 }
 
 pub(crate) fn parse<T: FromStr<Err: ToString>>(output: &[u8]) -> Result<T> {
-    String::from_utf8_lossy(output).trim().parse().map_err(Error::unreadable)
+    String::from_utf8_lossy(output)
+        .trim()
+        .parse()
+        .map_err(Error::unreadable)
 }
 
 /// What git or a hook printed, fit to quote.
 pub(crate) fn message(output: &[u8]) -> String {
-    head_and_tail(printable(&galley_review::redact(&String::from_utf8_lossy(output))).trim(), 12_000)
+    head_and_tail(
+        printable(&galley_review::redact(&String::from_utf8_lossy(output))).trim(),
+        12_000,
+    )
 }
 
 /// The fields of `-z` output.
 pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+    output
+        .split(|&byte| byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
 pub(crate) fn paths(output: &[u8]) -> Result<Vec<RepoPath>> {
-    fields(output).map(|field| RepoPath::new(field).map_err(Error::unreadable)).collect()
+    fields(output)
+        .map(|field| RepoPath::new(field).map_err(Error::unreadable))
+        .collect()
 }

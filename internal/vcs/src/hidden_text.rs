@@ -18,12 +18,22 @@ impl Objects<'_> {
         files: &[FileDiff],
         inspect: &mut dyn FnMut(ChangedLine),
     ) -> Result<()> {
-        for file in files.iter().filter(|file| file.binary && file.change != Change::Deleted) {
-            let Some(new) = self.as_text(to, &file.path)? else { continue };
+        for file in files
+            .iter()
+            .filter(|file| file.binary && file.change != Change::Deleted)
+        {
+            let Some(new) = self.as_text(to, &file.path)? else {
+                continue;
+            };
             let old = self.as_text(from, file.old_path())?.unwrap_or_default();
             let old: HashSet<&[u8]> = old.lines().collect();
             for (text, number) in new.lines().zip(1..).filter(|(text, _)| !old.contains(text)) {
-                inspect(ChangedLine { path: &file.path, added: true, number, text });
+                inspect(ChangedLine {
+                    path: &file.path,
+                    added: true,
+                    number,
+                    text,
+                });
             }
         }
         Ok(())
@@ -31,10 +41,14 @@ impl Objects<'_> {
 
     /// Without its NULs, the ASCII in UTF-16 reads as ASCII. Real binary data is full of other control bytes.
     fn as_text(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let Some(mut content) = self.file(tree, path)? else { return Ok(None) };
+        let Some(mut content) = self.file(tree, path)? else {
+            return Ok(None);
+        };
         content.retain(|&byte| byte != 0);
-        let controls =
-            content.iter().take(SAMPLE).filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        let controls = content
+            .iter()
+            .take(SAMPLE)
+            .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
         Ok((controls.count() * 20 <= content.len().min(SAMPLE)).then_some(content))
     }
 }

@@ -33,6 +33,6 @@ pub use pool::Pool;
 pub use remote::Pushed;
 pub use repo::Repo;
 pub use snapshot::Snapshot;
-pub use worktree::{Committed, Guest, Input, Site, Start, Submission, Worktree};
+pub use worktree::{Committed, Input, Site, Start, Submission, Tool, Worktree};
 
 type Result<T, E = Error> = std::result::Result<T, E>;

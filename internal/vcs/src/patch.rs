@@ -26,8 +26,15 @@ pub struct Patch {
 impl Patch {
     /// Every path that differs, with both names of a rename, in order.
     pub fn changed_paths(&self) -> Vec<RepoPath> {
-        let names = self.files.iter().flat_map(|file| [&file.path, file.old_path()]);
-        names.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+        let names = self
+            .files
+            .iter()
+            .flat_map(|file| [&file.path, file.old_path()]);
+        names
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect()
     }
 
     /// One file's section, as valid UTF-8. Its size is the length of the file's span: check that first.
@@ -65,7 +72,9 @@ impl Repo {
         inspect: &mut dyn FnMut(ChangedLine),
     ) -> Result<Patch> {
         let patch = self.diff_into(from, to, path, inspect)?;
-        self.objects()?.inspect_hidden_text((from, to), &patch.files, inspect).map(|()| patch)
+        self.objects()?
+            .inspect_hidden_text((from, to), &patch.files, inspect)
+            .map(|()| patch)
     }
 
     fn diff_into(
@@ -78,18 +87,38 @@ impl Repo {
         let temp = std::env::temp_dir();
         let shown = path.unwrap_or(&temp);
         let file = match path {
-            Some(path) => File::options().read(true).write(true).create(true).truncate(true).open(path),
+            Some(path) => File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .open(path),
             None => tempfile::tempfile(),
         };
         let file = file.at(shown)?;
         if from == to {
-            return Ok(Patch { file, files: Vec::new() });
+            return Ok(Patch {
+                file,
+                files: Vec::new(),
+            });
         }
-        let scratch = tempfile::tempdir_in(path.and_then(Path::parent).unwrap_or(&temp)).at(shown)?;
+        let scratch =
+            tempfile::tempdir_in(path.and_then(Path::parent).unwrap_or(&temp)).at(shown)?;
         let output = scratch.path().join("output");
         let run = |git: Git| {
-            let format = ["-r", "-z", "--raw", "--patch", "--binary", "--full-index", "--find-renames"];
-            let git = git.arg("diff-tree").args(format).args([from.as_str(), to.as_str()]);
+            let format = [
+                "-r",
+                "-z",
+                "--raw",
+                "--patch",
+                "--binary",
+                "--full-index",
+                "--find-renames",
+            ];
+            let git = git
+                .arg("diff-tree")
+                .args(format)
+                .args([from.as_str(), to.as_str()]);
             git.write_to(File::create(&output).at(&output)?).run()
         };
         if run(self.sealed(scratch.path())?).is_err() {
@@ -99,25 +128,46 @@ impl Repo {
         }
         let mut output = BufReader::with_capacity(1 << 16, File::open(&output).at(&output)?);
         let records = read_records(&mut output)?;
-        let files = Outline::new(records, inspect).read(output, BufWriter::with_capacity(1 << 16, &file)).at(shown)?;
+        let files = Outline::new(records, inspect)
+            .read(output, BufWriter::with_capacity(1 << 16, &file))
+            .at(shown)?;
         Ok(Patch { file, files })
     }
 
     /// The paths that differ between two trees, with no search for renames.
     pub fn changed_paths(&self, from: &TreeId, to: &TreeId) -> Result<Vec<RepoPath>> {
-        let names = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"];
-        git::paths(&self.git().args(names).args([from.as_str(), to.as_str()]).run()?)
+        let names = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ];
+        git::paths(
+            &self
+                .git()
+                .args(names)
+                .args([from.as_str(), to.as_str()])
+                .run()?,
+        )
     }
 
     /// A git that sees this repository's objects and nothing else, so that no attribute or setting, the user's or an
     /// agent's, can turn source into "binary" or change the patch's form.
     fn sealed(&self, folder: &Path) -> Result<Git<'_>> {
         let format = if self.sha256 { "sha256" } else { "sha1" };
-        let config = format!("[core]\nrepositoryformatversion=1\nbare=true\n[extensions]\nobjectformat={format}\n");
+        let config = format!(
+            "[core]\nrepositoryformatversion=1\nbare=true\n[extensions]\nobjectformat={format}\n"
+        );
         fs::create_dir_all(folder.join("refs")).at(folder)?;
         fs::write(folder.join("HEAD"), "ref: refs/heads/none\n").at(folder)?;
         fs::write(folder.join("config"), config).at(folder)?;
-        let git = self.runner.git(folder).set("core.attributesFile", "/dev/null").set("core.quotePath", "false");
+        let git = self
+            .runner
+            .git(folder)
+            .set("core.attributesFile", "/dev/null")
+            .set("core.quotePath", "false");
         Ok(git
             .env("GIT_DIR", folder)
             .env("GIT_OBJECT_DIRECTORY", self.common.join("objects"))
@@ -137,7 +187,9 @@ struct Record {
 fn read_records(output: &mut impl BufRead) -> Result<Vec<Record>> {
     let mut field = || {
         let mut field = Vec::new();
-        output.read_until(0, &mut field).map_err(Error::unreadable)?;
+        output
+            .read_until(0, &mut field)
+            .map_err(Error::unreadable)?;
         field.pop();
         Ok::<_, Error>(field)
     };
@@ -152,9 +204,21 @@ fn read_records(output: &mut impl BufRead) -> Result<Vec<Record>> {
             _ => Change::Modified,
         };
         let (path, hunks) = (path()?, Vec::new());
-        let diff = FileDiff { path, renamed_from, change, binary: false, added: 0, removed: 0, hunks, span: 0..0 };
+        let diff = FileDiff {
+            path,
+            renamed_from,
+            change,
+            binary: false,
+            added: 0,
+            removed: 0,
+            hunks,
+            span: 0..0,
+        };
         // Git writes a change of type as a deletion and then an addition.
-        records.push(Record { diff, sections: if status == b'T' { 2 } else { 1 } });
+        records.push(Record {
+            diff,
+            sections: if status == b'T' { 2 } else { 1 },
+        });
     }
     Ok(records)
 }
@@ -171,7 +235,13 @@ struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     fn new(records: Vec<Record>, inspect: &'a mut dyn FnMut(ChangedLine)) -> Self {
-        Self { waiting: records.into_iter(), files: Vec::new(), sections_left: 0, next: None, inspect }
+        Self {
+            waiting: records.into_iter(),
+            files: Vec::new(),
+            sections_left: 0,
+            next: None,
+            inspect,
+        }
     }
 
     fn read(mut self, mut text: impl BufRead, mut copy: impl Write) -> io::Result<Vec<FileDiff>> {
@@ -187,19 +257,33 @@ impl<'a> Outline<'a> {
                 changed = self.begin_line(&line, offset);
             }
             offset += read as u64;
-            let Some(file) = self.files.last_mut() else { break };
+            let Some(file) = self.files.last_mut() else {
+                break;
+            };
             file.span.end = offset;
             if let Some((added, number)) = changed {
                 let content = &line[1..];
                 let text = content.strip_suffix(b"\n").unwrap_or(content);
-                (self.inspect)(ChangedLine { path: &file.path, added, number, text });
+                (self.inspect)(ChangedLine {
+                    path: &file.path,
+                    added,
+                    number,
+                    text,
+                });
             }
-            let keep = if line.ends_with(b"\n") { 0 } else { OVERLAP.min(line.len()) };
+            let keep = if line.ends_with(b"\n") {
+                0
+            } else {
+                OVERLAP.min(line.len())
+            };
             line.drain(..line.len() - keep);
         }
         copy.flush()?;
         match self.waiting.next() {
-            Some(missing) => Err(io::Error::other(format!("git's patch has no section for {}", missing.diff.path))),
+            Some(missing) => Err(io::Error::other(format!(
+                "git's patch has no section for {}",
+                missing.diff.path
+            ))),
             None => Ok(self.files),
         }
     }
@@ -209,7 +293,10 @@ impl<'a> Outline<'a> {
         if line.starts_with(b"diff --git ") {
             if self.sections_left == 0 {
                 let record = self.waiting.next()?;
-                self.files.push(FileDiff { span: offset..offset, ..record.diff });
+                self.files.push(FileDiff {
+                    span: offset..offset,
+                    ..record.diff
+                });
                 self.sections_left = record.sections;
             }
             self.sections_left -= 1;
@@ -234,12 +321,22 @@ impl<'a> Outline<'a> {
             }
             _ => return None,
         };
-        if file.hunks.last().is_none_or(|hunk| (hunk.old.end, hunk.new.end) != (*old, *new)) {
-            file.hunks.push(Hunk { old: *old..*old, new: *new..*new });
+        if file
+            .hunks
+            .last()
+            .is_none_or(|hunk| (hunk.old.end, hunk.new.end) != (*old, *new))
+        {
+            file.hunks.push(Hunk {
+                old: *old..*old,
+                new: *new..*new,
+            });
         }
         let hunk = file.hunks.last_mut()?;
-        let (number, range, total) =
-            if added { (new, &mut hunk.new, &mut file.added) } else { (old, &mut hunk.old, &mut file.removed) };
+        let (number, range, total) = if added {
+            (new, &mut hunk.new, &mut file.added)
+        } else {
+            (old, &mut hunk.old, &mut file.removed)
+        };
         let this = std::mem::replace(number, number.saturating_add(1));
         range.end = *number;
         *total += 1;
@@ -252,7 +349,10 @@ fn hunk_start(header: &[u8]) -> Option<(u32, u32)> {
     let mut sides = header.split_str(" ").skip(1).map(|side| {
         let side = side.get(1..)?.to_str().ok()?;
         let (start, length) = side.split_once(',').unwrap_or((side, "1"));
-        start.parse::<u32>().ok()?.checked_add(u32::from(length == "0"))
+        start
+            .parse::<u32>()
+            .ok()?
+            .checked_add(u32::from(length == "0"))
     });
     Some((sides.next()??, sides.next()??))
 }

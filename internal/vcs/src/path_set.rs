@@ -7,7 +7,7 @@ use galley_contract::{Exclusion, PathError, RepoPath};
 const NESTED_REPOSITORY: &str = "a nested git repository";
 
 /// A folder with more exclusions than this, for one reason, is announced as a whole.
-const MOST_NAMED_IN_A_FOLDER: usize = 20;
+const MAX_NAMED_IN_A_FOLDER: usize = 20;
 
 /// Paths as git reports them. A trailing slash marks a nested repository.
 #[derive(Debug, Default)]
@@ -26,10 +26,18 @@ pub(crate) struct PathSet {
 
 impl PathSet {
     /// `left_out` gives the reason for each path that must not be staged, and covers what lies under it.
-    pub fn build(differences: &Differences, left_out: &BTreeMap<RepoPath, String>) -> Result<Self, PathError> {
-        let mut set = Self { excluded: left_out.clone(), ..Self::default() };
+    pub fn build(
+        differences: &Differences,
+        left_out: &BTreeMap<RepoPath, String>,
+    ) -> Result<Self, PathError> {
+        let mut set = Self {
+            excluded: left_out.clone(),
+            ..Self::default()
+        };
         let is_left_out = |path: &RepoPath| {
-            !left_out.is_empty() && (left_out.contains_key(path) || path.folders().any(|up| left_out.contains_key(&up)))
+            !left_out.is_empty()
+                && (left_out.contains_key(path)
+                    || path.folders().any(|up| left_out.contains_key(&up)))
         };
         let present = differences.present.iter().map(|raw| (raw, true));
         for (raw, present) in present.chain(differences.gone.iter().map(|raw| (raw, false))) {
@@ -38,13 +46,20 @@ impl PathSet {
                 other => other?,
             };
             if raw.ends_with(b"/") {
-                set.excluded.insert(path.clone(), NESTED_REPOSITORY.to_owned());
+                set.excluded
+                    .insert(path.clone(), NESTED_REPOSITORY.to_owned());
                 set.nested.insert(path);
             } else if !is_left_out(&path) {
-                if present { &mut set.update } else { &mut set.remove }.insert(path);
+                if present {
+                    &mut set.update
+                } else {
+                    &mut set.remove
+                }
+                .insert(path);
             }
         }
-        set.update.retain(|path| !set.nested.iter().any(|nested| path.is_within(nested)));
+        set.update
+            .retain(|path| !set.nested.iter().any(|nested| path.is_within(nested)));
         Ok(set)
     }
 
@@ -56,16 +71,22 @@ impl PathSet {
     pub fn exclusions(&self) -> Vec<Exclusion> {
         let mut groups: BTreeMap<(Option<RepoPath>, &String), Vec<&RepoPath>> = BTreeMap::new();
         for (path, reason) in &self.excluded {
-            groups.entry((path.folders().next(), reason)).or_default().push(path);
+            groups
+                .entry((path.folders().next(), reason))
+                .or_default()
+                .push(path);
         }
         let mut exclusions = Vec::new();
         for ((folder, reason), paths) in groups {
-            match folder.filter(|_| paths.len() > MOST_NAMED_IN_A_FOLDER) {
-                Some(path) => {
-                    exclusions.push(Exclusion { path, reason: format!("{} files here: {reason}", paths.len()) })
-                }
-                None => exclusions
-                    .extend(paths.into_iter().map(|path| Exclusion { path: path.clone(), reason: reason.clone() })),
+            match folder.filter(|_| paths.len() > MAX_NAMED_IN_A_FOLDER) {
+                Some(path) => exclusions.push(Exclusion {
+                    path,
+                    reason: format!("{} files here: {reason}", paths.len()),
+                }),
+                None => exclusions.extend(paths.into_iter().map(|path| Exclusion {
+                    path: path.clone(),
+                    reason: reason.clone(),
+                })),
             }
         }
         exclusions.sort();
@@ -79,8 +100,17 @@ mod tests {
 
     fn build(present: &[&str], gone: &[&str], left_out: &[&str]) -> Result<PathSet, PathError> {
         let raw = |names: &[&str]| names.iter().map(|name| name.as_bytes().to_vec()).collect();
-        let left_out = left_out.iter().map(|name| (name.parse().unwrap(), "context".to_owned())).collect();
-        PathSet::build(&Differences { present: raw(present), gone: raw(gone) }, &left_out)
+        let left_out = left_out
+            .iter()
+            .map(|name| (name.parse().unwrap(), "context".to_owned()))
+            .collect();
+        PathSet::build(
+            &Differences {
+                present: raw(present),
+                gone: raw(gone),
+            },
+            &left_out,
+        )
     }
 
     fn names(paths: &BTreeSet<RepoPath>) -> Vec<String> {
@@ -90,12 +120,21 @@ mod tests {
     #[test]
     fn empty_and_duplicate_entries_are_dropped() {
         let set = build(&["b", "", "a", "./a", "b"], &["c", "c", "."], &[]).unwrap();
-        assert_eq!((names(&set.update), names(&set.remove)), (vec!["a".into(), "b".into()], vec!["c".into()]));
+        assert_eq!(
+            (names(&set.update), names(&set.remove)),
+            (vec!["a".into(), "b".into()], vec!["c".into()])
+        );
     }
 
     #[test]
     fn paths_that_are_not_local_are_refused() {
-        for bad in ["/etc/passwd", "../outside", "a/../../b", ".git/config", "sub/.git/HEAD"] {
+        for bad in [
+            "/etc/passwd",
+            "../outside",
+            "a/../../b",
+            ".git/config",
+            "sub/.git/HEAD",
+        ] {
             assert!(build(&["fine", bad], &[], &[]).is_err(), "{bad}");
             assert!(build(&[], &[bad], &[]).is_err(), "{bad}");
         }
@@ -103,7 +142,12 @@ mod tests {
 
     #[test]
     fn a_context_input_is_neither_added_nor_removed_and_is_no_pattern() {
-        let set = build(&["spec*", "spec.md", "spec*/inside"], &["tracked"], &["spec*", "tracked"]).unwrap();
+        let set = build(
+            &["spec*", "spec.md", "spec*/inside"],
+            &["tracked"],
+            &["spec*", "tracked"],
+        )
+        .unwrap();
         assert_eq!(names(&set.update), ["spec.md"]);
         assert!(set.remove.is_empty());
         assert_eq!(set.exclusions().len(), 2);
@@ -118,7 +162,12 @@ mod tests {
 
     #[test]
     fn a_nested_repository_is_announced_and_nothing_in_it_is_staged() {
-        let set = build(&["vendor/lib/forced", "vendor/lib/", "vendor/library"], &[], &[]).unwrap();
+        let set = build(
+            &["vendor/lib/forced", "vendor/lib/", "vendor/library"],
+            &[],
+            &[],
+        )
+        .unwrap();
         assert_eq!(names(&set.update), ["vendor/library"]);
         assert_eq!(set.exclusions()[0].reason, NESTED_REPOSITORY);
     }
@@ -126,10 +175,18 @@ mod tests {
     #[test]
     fn a_crowded_folder_is_announced_once() {
         let many: Vec<String> = (0..50).map(|n| format!("node_modules/{n}.js")).collect();
-        let set = build(&[], &[], &many.iter().map(String::as_str).collect::<Vec<_>>()).unwrap();
+        let set = build(
+            &[],
+            &[],
+            &many.iter().map(String::as_str).collect::<Vec<_>>(),
+        )
+        .unwrap();
         assert_eq!(
             set.exclusions(),
-            [Exclusion { path: "node_modules".parse().unwrap(), reason: "50 files here: context".into() }]
+            [Exclusion {
+                path: "node_modules".parse().unwrap(),
+                reason: "50 files here: context".into()
+            }]
         );
     }
 }

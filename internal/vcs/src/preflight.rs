@@ -16,9 +16,18 @@ impl Repo {
     pub fn check_usable(&self, base: &TreeId, commits: bool) -> Result<()> {
         let config = self.config()?;
         let configured = config.get("user.name").is_some() && config.get("user.email").is_some();
-        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].into_iter().filter(|_| commits && !configured) {
+        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
+            .into_iter()
+            .filter(|_| commits && !configured)
+        {
             // Git would otherwise invent an address from the host's name.
-            if !self.git().set("user.useConfigOnly", "true").args(["var", who]).finish()?.success() {
+            if !self
+                .git()
+                .set("user.useConfigOnly", "true")
+                .args(["var", who])
+                .finish()?
+                .success()
+            {
                 return Err(Error::Refused(
                     "git has no identity to commit with. Set one with `git config --global user.name \"Your Name\"` \
                      and `git config --global user.email you@example.com`"
@@ -30,8 +39,11 @@ impl Repo {
     }
 
     fn check_filters(&self, config: &Config, base: &TreeId) -> Result<()> {
-        let commands = ["process", "clean", "smudge"].into_iter().flat_map(|kind| config.each("filter", kind));
-        for (filter, program) in commands.filter_map(|(filter, command)| Some((filter, self.missing_program(command)?)))
+        let commands = ["process", "clean", "smudge"]
+            .into_iter()
+            .flat_map(|kind| config.each("filter", kind));
+        for (filter, program) in
+            commands.filter_map(|(filter, command)| Some((filter, self.missing_program(command)?)))
         {
             if self.uses_filter(filter, base)? {
                 return Err(Error::Refused(format!(
@@ -41,8 +53,16 @@ impl Repo {
             }
         }
         let attributes = ".gitattributes".parse().map_err(Error::unreadable)?;
-        let wants_lfs = self.objects()?.file(base, &attributes)?.is_some_and(|text| names_filter(&text, "lfs"));
-        if wants_lfs && config.get("filter.lfs.clean").or(config.get("filter.lfs.process")).is_none() {
+        let wants_lfs = self
+            .objects()?
+            .file(base, &attributes)?
+            .is_some_and(|text| names_filter(&text, "lfs"));
+        if wants_lfs
+            && config
+                .get("filter.lfs.clean")
+                .or(config.get("filter.lfs.process"))
+                .is_none()
+        {
             return Err(Error::Refused(
                 "this repository keeps files in Git LFS, but git has no `lfs` filter, so they would be committed \
                  whole. Install git-lfs and run `git lfs install`"
@@ -55,18 +75,34 @@ impl Repo {
     /// The program that a filter's command starts, if it is plainly not there.
     fn missing_program<'a>(&self, command: &'a str) -> Option<&'a str> {
         let program = command.split_whitespace().next()?;
-        let is_plain = program.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
-        let is_shell_word =
-            matches!(program, "if" | "for" | "while" | "case" | "exec" | "command" | "cd" | "exit" | ".");
-        let found =
-            if program.contains('/') { self.root().join(program).is_file() } else { find_program(program).is_some() };
+        let is_plain = program
+            .chars()
+            .all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+        let is_shell_word = matches!(
+            program,
+            "if" | "for" | "while" | "case" | "exec" | "command" | "cd" | "exit" | "."
+        );
+        let found = if program.contains('/') {
+            self.root().join(program).is_file()
+        } else {
+            find_program(program).is_some()
+        };
         (is_plain && !is_shell_word && !found).then_some(program)
     }
 
     fn uses_filter(&self, filter: &str, base: &TreeId) -> Result<bool> {
         let pattern = format!("filter={filter}");
-        let search = ["grep", "-qwF", "-e", &pattern, base.as_str(), "--", ":(glob)**/.gitattributes"];
-        Ok(fs::read(self.common.join("info/attributes")).is_ok_and(|text| names_filter(&text, filter))
+        let search = [
+            "grep",
+            "-qwF",
+            "-e",
+            &pattern,
+            base.as_str(),
+            "--",
+            ":(glob)**/.gitattributes",
+        ];
+        Ok(fs::read(self.common.join("info/attributes"))
+            .is_ok_and(|text| names_filter(&text, filter))
             || self.git().args(search).finish()?.success())
     }
 
@@ -84,11 +120,20 @@ impl Repo {
     /// Whether the task's own branch can be moved without changing anyone's checkout but `own`.
     pub fn check_not_checked_out(&self, branch: &str, own: &Path) -> Result<()> {
         let _lock = self.lock()?;
-        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]).run()?;
+        let listing = self
+            .git()
+            .args(["worktree", "list", "--porcelain", "-z"])
+            .run()?;
         let (wanted, mut folder) = (format!("branch refs/heads/{branch}"), None);
         for field in fields(&listing) {
-            folder = field.strip_prefix(b"worktree ").map(|path| path.to_path_lossy()).or(folder);
-            if let Some(folder) = folder.as_deref().filter(|folder| field == wanted.as_bytes() && *folder != own) {
+            folder = field
+                .strip_prefix(b"worktree ")
+                .map(|path| path.to_path_lossy())
+                .or(folder);
+            if let Some(folder) = folder
+                .as_deref()
+                .filter(|folder| field == wanted.as_bytes() && *folder != own)
+            {
                 return Err(Error::Refused(format!(
                     "the branch {branch} is checked out in {}. Switch that checkout to another branch",
                     folder.display()
@@ -100,7 +145,9 @@ impl Repo {
 }
 
 pub(crate) fn check_vacant(folder: &Path) -> Result<()> {
-    if folder.symlink_metadata().is_err() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
+    if folder.symlink_metadata().is_err()
+        || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+    {
         return Ok(());
     }
     Err(Error::Refused(format!(
@@ -112,5 +159,8 @@ pub(crate) fn check_vacant(folder: &Path) -> Result<()> {
 fn names_filter(attributes: &[u8], filter: &str) -> bool {
     let attribute = format!("filter={filter}");
     let mut rules = attributes.lines().filter(|line| !line.starts_with(b"#"));
-    rules.any(|rule| rule.split(u8::is_ascii_whitespace).any(|word| word == attribute.as_bytes()))
+    rules.any(|rule| {
+        rule.split(u8::is_ascii_whitespace)
+            .any(|word| word == attribute.as_bytes())
+    })
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
 use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 
 use crate::config::Config;
 use crate::error::At;
@@ -28,19 +28,34 @@ pub struct Repo {
 
 impl Repo {
     /// The repository that holds `folder`.
-    pub fn discover(folder: &Path, custody: &Custody) -> Result<Self> {
+    pub fn discover(folder: &Path, scope: &ProcessScope) -> Result<Self> {
         let shown = folder.display();
         if !folder.is_dir() {
             return Err(Error::Refused(format!("{shown} is not a folder")));
         }
-        let runner = Runner::new(custody);
-        let asked = ["--show-object-format", "--show-toplevel", "--git-common-dir", "--show-prefix"];
-        let answer = runner.git(folder).args(["rev-parse", "--path-format=absolute"]).args(asked).finish()?;
+        let runner = Runner::new(scope);
+        let asked = [
+            "--show-object-format",
+            "--show-toplevel",
+            "--git-common-dir",
+            "--show-prefix",
+        ];
+        let answer = runner
+            .git(folder)
+            .args(["rev-parse", "--path-format=absolute"])
+            .args(asked)
+            .finish()?;
         let lines: Vec<&[u8]> = answer.stdout.lines().collect();
         let (true, &[format, root, common, prefix]) = (answer.success(), lines.as_slice()) else {
             let said = message(&answer.stderr);
-            let detail = if said.contains("not a git repository") { String::new() } else { format!(" ({said})") };
-            return Err(Error::Refused(format!("{shown} is not in a git repository's checkout{detail}")));
+            let detail = if said.contains("not a git repository") {
+                String::new()
+            } else {
+                format!(" ({said})")
+            };
+            return Err(Error::Refused(format!(
+                "{shown} is not in a git repository's checkout{detail}"
+            )));
         };
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
         let folder = RepoPath::new(prefix).ok();
@@ -61,7 +76,10 @@ impl Repo {
 
     /// The top of the main checkout, which differs from [`Self::root`] in a linked worktree.
     pub fn main_root(&self) -> &Path {
-        self.common.parent().filter(|_| self.common.ends_with(".git")).unwrap_or(&self.root)
+        self.common
+            .parent()
+            .filter(|_| self.common.ends_with(".git"))
+            .unwrap_or(&self.root)
     }
 
     /// The folder that it was discovered from, unless that is the root.
@@ -81,7 +99,13 @@ impl Repo {
     /// The commit that a branch, tag or other revision names.
     pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
         self.git()
-            .args(["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+            .args([
+                "rev-parse",
+                "--quiet",
+                "--verify",
+                "--end-of-options",
+                &format!("{revision}^{{commit}}"),
+            ])
             .ask()
     }
 
@@ -90,12 +114,25 @@ impl Repo {
     }
 
     pub fn is_branch_name(&self, name: &str) -> Result<bool> {
-        let well_formed = self.git().args(["check-ref-format", &format!("refs/heads/{name}")]).finish()?.success();
+        let well_formed = self
+            .git()
+            .args(["check-ref-format", &format!("refs/heads/{name}")])
+            .finish()?
+            .success();
         Ok(well_formed && name != "HEAD" && !name.starts_with('-'))
     }
 
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
-        Ok(self.git().args(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).finish()?.success())
+        Ok(self
+            .git()
+            .args([
+                "merge-base",
+                "--is-ancestor",
+                older.as_str(),
+                newer.as_str(),
+            ])
+            .finish()?
+            .success())
     }
 
     /// Who is acting, as git would name them.
@@ -105,22 +142,45 @@ impl Repo {
 
     /// Keeps `commit` from git's garbage collection, as `refs/galley/<task>/<name>`.
     pub fn pin(&self, task: &TaskId, name: &str, commit: &CommitId) -> Result<()> {
-        self.git().args(["update-ref", &format!("refs/galley/{task}/{name}"), commit.as_str()]).run().map(drop)
+        self.git()
+            .args([
+                "update-ref",
+                &format!("refs/galley/{task}/{name}"),
+                commit.as_str(),
+            ])
+            .run()
+            .map(drop)
     }
 
     /// A commit for Galley's own records. It is never pushed, so it needs no identity, hook or signature.
-    pub(crate) fn record(&self, tree: &TreeId, parent: &CommitId, subject: &str) -> Result<CommitId> {
+    pub(crate) fn record(
+        &self,
+        tree: &TreeId,
+        parent: &CommitId,
+        subject: &str,
+    ) -> Result<CommitId> {
         let git = ["AUTHOR", "COMMITTER"].iter().fold(self.git(), |git, who| {
-            git.env(&format!("GIT_{who}_NAME"), "Galley").env(&format!("GIT_{who}_EMAIL"), "galley@localhost")
+            git.env(&format!("GIT_{who}_NAME"), "Galley")
+                .env(&format!("GIT_{who}_EMAIL"), "galley@localhost")
         });
-        git.args(["commit-tree", "--no-gpg-sign", "-p", parent.as_str(), "-m", subject, tree.as_str()]).parse()
+        git.args([
+            "commit-tree",
+            "--no-gpg-sign",
+            "-p",
+            parent.as_str(),
+            "-m",
+            subject,
+            tree.as_str(),
+        ])
+        .parse()
     }
 
     /// The settings in the user's checkout, as they were when first asked for.
     pub(crate) fn config(&self) -> Result<&Config> {
         match self.config.get() {
             Some(config) => Ok(config),
-            None => Config::read(&self.runner, &self.root).map(|config| self.config.get_or_init(|| config)),
+            None => Config::read(&self.runner, &self.root)
+                .map(|config| self.config.get_or_init(|| config)),
         }
     }
 

@@ -27,9 +27,14 @@ const HEADERS: [(&str, &str); 6] = [
 
 type Refusal = (StatusCode, &'static str);
 
-const FOREIGN_HOST: Refusal =
-    (StatusCode::FORBIDDEN, "The dashboard answers only at the address that `galley ui` printed.\n");
-const FOREIGN_ORIGIN: Refusal = (StatusCode::FORBIDDEN, "Only the dashboard's own pages may ask for this.\n");
+const FOREIGN_HOST: Refusal = (
+    StatusCode::FORBIDDEN,
+    "The dashboard answers only at the address that `galley ui` printed.\n",
+);
+const FOREIGN_ORIGIN: Refusal = (
+    StatusCode::FORBIDDEN,
+    "Only the dashboard's own pages may ask for this.\n",
+);
 const NO_TOKEN: Refusal = (
     StatusCode::UNAUTHORIZED,
     "Open the whole address that `galley ui` printed, with its token. The token is new at every start.\n",
@@ -49,7 +54,12 @@ enum Proof {
 
 impl Access {
     pub fn new(port: u16) -> io::Result<Self> {
-        Ok(Self { port, token: new_token()?, single_use_token: new_token()?, single_use_spent: AtomicBool::new(false) })
+        Ok(Self {
+            port,
+            token: new_token()?,
+            single_use_token: new_token()?,
+            single_use_spent: AtomicBool::new(false),
+        })
     }
 
     pub fn address(&self) -> String {
@@ -71,19 +81,31 @@ impl Access {
 
     fn check(&self, request: &Request) -> Result<Proof, Refusal> {
         let headers = request.headers();
-        let host = values(headers, HOST.as_str()).next().filter(|host| self.is_own_host(host)).ok_or(FOREIGN_HOST)?;
+        let host = values(headers, HOST.as_str())
+            .next()
+            .filter(|host| self.is_own_host(host))
+            .ok_or(FOREIGN_HOST)?;
         // A page on another port of this host counts as the same site, and its requests carry the cookie.
-        let is_own_origin = headers.get(ORIGIN).map(|origin| *origin == format!("http://{host}"));
+        let is_own_origin = headers
+            .get(ORIGIN)
+            .map(|origin| *origin == format!("http://{host}"));
         if !is_own_origin.unwrap_or(request.method().is_safe()) {
             return Err(FOREIGN_ORIGIN);
         }
-        let given = request.uri().query().and_then(|query| query.split('&').find_map(|it| it.strip_prefix("token=")));
+        let given = request
+            .uri()
+            .query()
+            .and_then(|query| query.split('&').find_map(|it| it.strip_prefix("token=")));
         if given.is_some_and(|given| same(given, &self.token) || self.spend(given)) {
             return Ok(Proof::Address);
         }
         let prefix = self.cookie_prefix();
         let mut cookies = values(headers, COOKIE.as_str()).flat_map(|line| line.split(';'));
-        let has_cookie = cookies.any(|it| it.trim().strip_prefix(&prefix).is_some_and(|it| same(it, &self.token)));
+        let has_cookie = cookies.any(|it| {
+            it.trim()
+                .strip_prefix(&prefix)
+                .is_some_and(|it| same(it, &self.token))
+        });
         has_cookie.then_some(Proof::Cookie).ok_or(NO_TOKEN)
     }
 
@@ -103,19 +125,28 @@ pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Ne
         Err(refusal) => refusal.into_response(),
         Ok(Proof::Cookie) => next.run(request).await,
         Ok(Proof::Address) => {
-            let cookie = format!("{}{}; Path=/; HttpOnly; SameSite=Strict", access.cookie_prefix(), access.token);
+            let cookie = format!(
+                "{}{}; Path=/; HttpOnly; SameSite=Strict",
+                access.cookie_prefix(),
+                access.token
+            );
             ([(SET_COOKIE, cookie)], next.run(request).await).into_response()
         }
     };
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
 
 /// Another program's cookie need not be ASCII.
 fn values<'a>(headers: &'a HeaderMap, name: &'static str) -> impl Iterator<Item = &'a str> {
-    headers.get_all(name).into_iter().filter_map(|value| str::from_utf8(value.as_bytes()).ok())
+    headers
+        .get_all(name)
+        .into_iter()
+        .filter_map(|value| str::from_utf8(value.as_bytes()).ok())
 }
 
 fn same(given: &str, secret: &str) -> bool {
@@ -124,6 +155,7 @@ fn same(given: &str, secret: &str) -> bool {
 
 fn new_token() -> io::Result<String> {
     let mut bytes = [0; 20];
-    getrandom::fill(&mut bytes).map_err(|cause| io::Error::other(format!("no random numbers for a token: {cause}")))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| io::Error::other(format!("no random numbers for a token: {cause}")))?;
     Ok(galley_contract::hex(&bytes))
 }

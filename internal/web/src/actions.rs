@@ -36,7 +36,8 @@ impl Action {
         let mut how = Requeue::default();
         match self {
             Self::Revise => {
-                how.revision_request = Some(text.ok_or_else(|| Problem::refused("Say what should change."))?);
+                how.revision_request =
+                    Some(text.ok_or_else(|| Problem::refused("Say what should change."))?);
                 return Ok(app.writer()?.requeue(&task, how)?);
             }
             Self::Requeue => {
@@ -50,8 +51,11 @@ impl Action {
             }
             Self::Approve => app.writer()?.approve(&task.id, text)?,
             Self::Dismiss => {
-                let finding = fields.finding.ok_or_else(|| Problem::refused("Name the finding to dismiss."))?;
-                app.reader().dismiss(&task.id, finding, &text.unwrap_or_default())?;
+                let finding = fields
+                    .finding
+                    .ok_or_else(|| Problem::refused("Name the finding to dismiss."))?;
+                app.reader()
+                    .dismiss(&task.id, finding, &text.unwrap_or_default())?;
             }
             Self::Cancel => app.reader().cancel(&task)?,
             Self::Archive => app.reader().archive(&task)?,

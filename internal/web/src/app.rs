@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use galley_contract::{CommitId, DaemonOverrides, TaskId, TreeId};
+use galley_config::DaemonOverrides;
+use galley_contract::{CommitId, TaskId, TreeId};
 use galley_engine::{Engine, Summary, TaskView};
 use galley_vcs::Patch;
 
@@ -23,7 +24,11 @@ pub struct App {
 
 impl App {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, listings: Listings::default(), patches: Mutex::default() }
+        Self {
+            engine,
+            listings: Listings::default(),
+            patches: Mutex::default(),
+        }
     }
 
     /// With the settings that the dashboard started with.
@@ -33,18 +38,26 @@ impl App {
 
     /// With daemon.yaml as it is now. Looking works even when that is broken.
     pub fn reader(&self) -> Engine {
-        self.engine.configured(&DaemonOverrides::default()).unwrap_or_else(|_| self.engine.clone())
+        self.engine
+            .configured(&DaemonOverrides::default())
+            .unwrap_or_else(|_| self.engine.clone())
     }
 
     /// With sound settings and a root to write to.
     pub fn writer(&self) -> Result<Engine> {
-        Ok(self.engine.configured(&DaemonOverrides::default())?.created()?)
+        Ok(self
+            .engine
+            .configured(&DaemonOverrides::default())?
+            .created()?)
     }
 
     /// By its whole id. A prefix or a file's path would do for a command, but an address must keep its meaning.
     pub fn find(&self, id: &str) -> Result<Summary> {
         let missing = || Problem::missing(format!("No task is called `{id}`."));
-        match self.engine.find(id.parse::<TaskId>().map_err(|_| missing())?.as_str()) {
+        match self
+            .engine
+            .find(id.parse::<TaskId>().map_err(|_| missing())?.as_str())
+        {
             Ok(task) if task.id.as_str() == id => Ok(task),
             Ok(_) | Err(galley_engine::Error::Refused(_)) => Err(missing()),
             Err(error) => Err(error.into()),
@@ -63,8 +76,13 @@ impl App {
             return Ok(patch.clone());
         }
         let attempt = since.map(|tree| {
-            let attempt = task.attempts.iter().find(|attempt| attempt.tree.as_ref() == Some(tree));
-            attempt.map(|it| it.number).ok_or_else(|| Problem::missing("That round's submission has been replaced."))
+            let attempt = task
+                .attempts
+                .iter()
+                .find(|attempt| attempt.tree.as_ref() == Some(tree));
+            attempt
+                .map(|it| it.number)
+                .ok_or_else(|| Problem::missing("That round's submission has been replaced."))
         });
         let patch = Arc::new(self.engine.diff(task, None, attempt.transpose()?)?);
         patches.insert(0, (key, patch.clone()));

@@ -39,22 +39,35 @@ impl Line<'_> {
 pub fn parse(section: &str) -> Vec<Line<'_>> {
     let (mut lines, mut next, mut heading) = (Vec::<Line>::new(), None, "");
     for raw in section.split('\n') {
-        let Some((mark, text)) = raw.split_at_checked(1) else { continue };
+        let Some((mark, text)) = raw.split_at_checked(1) else {
+            continue;
+        };
         let kind = match mark {
             " " => Kind::Same,
             "+" => Kind::Added,
             "-" => Kind::Removed,
             "\\" => {
-                lines.last_mut().into_iter().for_each(|last| last.lacks_newline = true);
+                lines
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|last| last.lacks_newline = true);
                 continue;
             }
             _ => {
-                (next, heading) = hunk_start(raw).map_or((None, ""), |(start, heading)| (Some(start), heading));
+                (next, heading) =
+                    hunk_start(raw).map_or((None, ""), |(start, heading)| (Some(start), heading));
                 continue;
             }
         };
         let Some((old, new)) = next else { continue };
-        let line = Line { kind, old, new, text, heading: std::mem::take(&mut heading), lacks_newline: false };
+        let line = Line {
+            kind,
+            old,
+            new,
+            text,
+            heading: std::mem::take(&mut heading),
+            lacks_newline: false,
+        };
         next = Some(line.next());
         lines.push(line);
     }
@@ -66,7 +79,10 @@ fn hunk_start(header: &str) -> Option<((u32, u32), &str)> {
     let (ranges, heading) = header.strip_prefix("@@ -")?.split_once(" @@")?;
     let first = |range: &str| {
         let (start, length) = range.split_once(',').unwrap_or((range, "1"));
-        start.parse::<u32>().ok()?.checked_add(u32::from(length == "0"))
+        start
+            .parse::<u32>()
+            .ok()?
+            .checked_add(u32::from(length == "0"))
     };
     let (old, new) = ranges.split_once(" +")?;
     Some(((first(old)?, first(new)?), heading.trim()))
@@ -75,19 +91,34 @@ fn hunk_start(header: &str) -> Option<((u32, u32), &str)> {
 /// Adds the lines of `source` around line `wanted`, where the hunks do not show them.
 pub fn reveal<'a>(lines: &mut Vec<Line<'a>>, source: &'a str, wanted: u32) {
     let around = wanted.saturating_sub(CONTEXT)..=wanted.saturating_add(CONTEXT);
-    for (new, text) in (1..=*around.end()).zip(source.split_terminator('\n')).filter(|(new, _)| around.contains(new)) {
+    for (new, text) in (1..=*around.end())
+        .zip(source.split_terminator('\n'))
+        .filter(|(new, _)| around.contains(new))
+    {
         if !lines.iter().any(|line| line.is_at(new)) {
             let at = lines.iter().take_while(|line| line.new < new).count();
             let (next_old, next_new) = lines.iter().take(at).next_back().map_or((1, 1), Line::next);
             let old = next_old.saturating_add(new.saturating_sub(next_new));
-            lines.insert(at, Line { kind: Kind::Same, old, new, text, heading: "", lacks_newline: false });
+            lines.insert(
+                at,
+                Line {
+                    kind: Kind::Same,
+                    old,
+                    new,
+                    text,
+                    heading: "",
+                    lacks_newline: false,
+                },
+            );
         }
     }
 }
 
 /// Where a line of an earlier tree is after `files` changed. One that was replaced goes to its replacement.
 pub fn carry(files: &[FileDiff], path: &RepoPath, line: Option<u32>) -> (RepoPath, Option<u32>) {
-    let Some(file) = files.iter().find(|file| file.old_path() == path) else { return (path.clone(), line) };
+    let Some(file) = files.iter().find(|file| file.old_path() == path) else {
+        return (path.clone(), line);
+    };
     let moved = |line: u32| match file.hunks.iter().rfind(|hunk| hunk.old.start <= line) {
         Some(hunk) if line < hunk.old.end => hunk.new.start,
         Some(hunk) => hunk.new.end.saturating_add(line - hunk.old.end),
@@ -103,14 +134,21 @@ mod tests {
     use super::*;
 
     fn numbered<'a>(lines: &[Line<'a>]) -> Vec<(u32, u32, &'a str)> {
-        lines.iter().map(|line| (line.old, line.new, line.text)).collect()
+        lines
+            .iter()
+            .map(|line| (line.old, line.new, line.text))
+            .collect()
     }
 
     #[test]
     fn headers_are_skipped_and_content_that_looks_like_them_is_not() {
-        let lines =
-            parse("diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -4 +4,2 @@ fn f\n--- a\n+++ b\n+@@ c\n\\ No newline\n");
-        assert_eq!(numbered(&lines), [(4, 4, "-- a"), (5, 4, "++ b"), (5, 5, "@@ c")]);
+        let lines = parse(
+            "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -4 +4,2 @@ fn f\n--- a\n+++ b\n+@@ c\n\\ No newline\n",
+        );
+        assert_eq!(
+            numbered(&lines),
+            [(4, 4, "-- a"), (5, 4, "++ b"), (5, 5, "@@ c")]
+        );
         assert_eq!((lines[0].heading, lines[2].lacks_newline), ("fn f", true));
     }
 
@@ -119,15 +157,33 @@ mod tests {
         let mut lines = parse("@@ -1 +1,2 @@\n+a\n b\n");
         reveal(&mut lines, "a\nb\nc\nd\n", 4);
         reveal(&mut lines, "a\nb\nc\nd\n", u32::MAX);
-        assert_eq!(numbered(&lines), [(1, 1, "a"), (1, 2, "b"), (2, 3, "c"), (3, 4, "d")]);
+        assert_eq!(
+            numbered(&lines),
+            [(1, 1, "a"), (1, 2, "b"), (2, 3, "c"), (3, 4, "d")]
+        );
     }
 
     #[test]
     fn a_line_is_carried_through_a_rename_and_the_hunks_above_it() {
         let (old, new): (RepoPath, RepoPath) = ("old".parse().unwrap(), "new".parse().unwrap());
-        let hunks = vec![Hunk { old: 3..5, new: 3..9 }];
+        let hunks = vec![Hunk {
+            old: 3..5,
+            new: 3..9,
+        }];
         let (path, renamed_from, change) = (new.clone(), Some(old.clone()), Change::Renamed);
-        let files = [FileDiff { path, renamed_from, change, binary: false, added: 6, removed: 2, hunks, span: 0..0 }];
-        assert_eq!([2, 4, 5].map(|line| carry(&files, &old, Some(line))), [2, 3, 9].map(|it| (new.clone(), Some(it))));
+        let files = [FileDiff {
+            path,
+            renamed_from,
+            change,
+            binary: false,
+            added: 6,
+            removed: 2,
+            hunks,
+            span: 0..0,
+        }];
+        assert_eq!(
+            [2, 4, 5].map(|line| carry(&files, &old, Some(line))),
+            [2, 3, 9].map(|it| (new.clone(), Some(it)))
+        );
     }
 }

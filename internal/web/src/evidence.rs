@@ -11,15 +11,23 @@ use rustix::fs::{CWD, Mode, OFlags, openat};
 use crate::problem::{Problem, Result};
 
 const CHUNK: u64 = 1 << 18;
-pub const MOST_LISTED: usize = 2000;
+pub const MAX_LISTED: usize = 2000;
 
 /// Opens each name inside the folder before it, so that nothing can be swapped for a link on the way.
 pub fn open(run_dir: &Path, path: &str) -> Result<File> {
     // Without NONBLOCK, opening a named pipe would wait for ever.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let descend = |folder, name| if name == ".." { None } else { openat(&folder, name, flags, Mode::empty()).ok() };
+    let descend = |folder, name| {
+        if name == ".." {
+            None
+        } else {
+            openat(&folder, name, flags, Mode::empty()).ok()
+        }
+    };
     let top = openat(CWD, run_dir, flags, Mode::empty()).ok();
-    let file = top.and_then(|top| path.split('/').try_fold(top, descend)).map(File::from);
+    let file = top
+        .and_then(|top| path.split('/').try_fold(top, descend))
+        .map(File::from);
     file.filter(|file| file.metadata().is_ok_and(|found| found.is_file()))
         .ok_or_else(|| Problem::missing("This task's evidence has no such file."))
 }
@@ -38,9 +46,17 @@ pub fn stream(file: File) -> Body {
 /// Each regular file's path from `run_dir`, and its size.
 pub fn list(run_dir: &Path) -> Vec<(String, u64)> {
     let (mut folders, mut files) = (vec![String::new()], Vec::new());
-    while let Some(folder) = folders.pop().filter(|_| files.len() < MOST_LISTED) {
-        for entry in run_dir.join(&folder).read_dir().into_iter().flatten().flatten() {
-            let (Ok(name), Ok(found)) = (entry.file_name().into_string(), entry.metadata()) else { continue };
+    while let Some(folder) = folders.pop().filter(|_| files.len() < MAX_LISTED) {
+        for entry in run_dir
+            .join(&folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let (Ok(name), Ok(found)) = (entry.file_name().into_string(), entry.metadata()) else {
+                continue;
+            };
             if found.is_dir() {
                 folders.push(format!("{folder}{name}/"));
             } else if found.is_file() && found.len() > 0 {
@@ -49,6 +65,6 @@ pub fn list(run_dir: &Path) -> Vec<(String, u64)> {
         }
     }
     files.sort();
-    files.truncate(MOST_LISTED);
+    files.truncate(MAX_LISTED);
     files
 }

@@ -34,7 +34,13 @@ const CHARACTER: Delimited = ("'\"", "'", "s", false);
 
 const RUST: &[Delimited] = &[comment("//"), BLOCK, CHARACTER, DOUBLE];
 const BRACES: &[Delimited] = &[comment("//"), BLOCK, DOUBLE, SINGLE, string("`", true)];
-const PYTHON: &[Delimited] = &[comment("#"), string("\"\"\"", true), string("'''", true), DOUBLE, SINGLE];
+const PYTHON: &[Delimited] = &[
+    comment("#"),
+    string("\"\"\"", true),
+    string("'''", true),
+    DOUBLE,
+    SINGLE,
+];
 const HASHES: &[Delimited] = &[comment("#"), DOUBLE, SINGLE];
 const DASHES: &[Delimited] = &[comment("--"), BLOCK, DOUBLE, SINGLE];
 const STYLES: &[Delimited] = &[BLOCK, DOUBLE, SINGLE];
@@ -54,10 +60,13 @@ impl Highlighter {
         let name = String::from_utf8_lossy(name).to_lowercase();
         let (delimited, keywords) = match name.rsplit('.').next().unwrap_or_default() {
             "rs" => (RUST, KEYWORDS),
-            "c" | "cc" | "cjs" | "cpp" | "cs" | "dart" | "go" | "h" | "hpp" | "java" | "js" | "jsx" | "kt" | "kts"
-            | "mjs" | "php" | "proto" | "scala" | "swift" | "ts" | "tsx" | "zig" => (BRACES, KEYWORDS),
+            "c" | "cc" | "cjs" | "cpp" | "cs" | "dart" | "go" | "h" | "hpp" | "java" | "js"
+            | "jsx" | "kt" | "kts" | "mjs" | "php" | "proto" | "scala" | "swift" | "ts" | "tsx"
+            | "zig" => (BRACES, KEYWORDS),
             "py" | "pyi" | "ex" | "exs" => (PYTHON, KEYWORDS),
-            "bash" | "dockerfile" | "makefile" | "pl" | "r" | "rb" | "sh" | "tf" | "zsh" => (HASHES, KEYWORDS),
+            "bash" | "dockerfile" | "makefile" | "pl" | "r" | "rb" | "sh" | "tf" | "zsh" => {
+                (HASHES, KEYWORDS)
+            }
             "ini" | "toml" | "yaml" | "yml" => (HASHES, DATA_KEYWORDS),
             "json" | "jsonc" => (BRACES, DATA_KEYWORDS),
             "sql" => (DASHES, SQL_KEYWORDS),
@@ -66,7 +75,11 @@ impl Highlighter {
             "html" | "svelte" | "svg" | "vue" | "xml" => (TAGS, DATA_KEYWORDS),
             _ => (&[][..], ""),
         };
-        Self { delimited, keywords, inside: None }
+        Self {
+            delimited,
+            keywords,
+            inside: None,
+        }
     }
 
     pub fn line(&mut self, text: &str) -> Markup {
@@ -81,18 +94,25 @@ impl Highlighter {
         }
         let mut tokens = Vec::new();
         while let Some(first) = rest.chars().next() {
-            let opened = || self.delimited.iter().find(|it| rest.starts_with(it.0)).map(|it| (*it, it.0.len()));
-            let (class, length) = if let Some((kind, skip)) = self.inside.map(|kind| (kind, 0)).or_else(opened) {
-                let (_, closer, class, spans_lines) = kind;
-                let end = end_of(rest, skip, closer, class == "s");
-                self.inside = (end.is_none() && spans_lines).then_some(kind);
-                (class, end.unwrap_or(rest.len()))
-            } else if is_word(first) {
-                let (word, after) = rest.split_at(rest.find(|it| !is_word(it)).unwrap_or(rest.len()));
-                (self.class_of(word, after), word.len())
-            } else {
-                ("", first.len_utf8())
+            let opened = || {
+                self.delimited
+                    .iter()
+                    .find(|it| rest.starts_with(it.0))
+                    .map(|it| (*it, it.0.len()))
             };
+            let (class, length) =
+                if let Some((kind, skip)) = self.inside.map(|kind| (kind, 0)).or_else(opened) {
+                    let (_, closer, class, spans_lines) = kind;
+                    let end = end_of(rest, skip, closer, class == "s");
+                    self.inside = (end.is_none() && spans_lines).then_some(kind);
+                    (class, end.unwrap_or(rest.len()))
+                } else if is_word(first) {
+                    let (word, after) =
+                        rest.split_at(rest.find(|it| !is_word(it)).unwrap_or(rest.len()));
+                    (self.class_of(word, after), word.len())
+                } else {
+                    ("", first.len_utf8())
+                };
             let (token, after) = rest.split_at(length);
             tokens.push((class, token));
             rest = after;
@@ -104,10 +124,18 @@ impl Highlighter {
         let any_case = self.keywords == SQL_KEYWORDS;
         if word.starts_with(|first: char| first.is_ascii_digit()) {
             "n"
-        } else if self.keywords.split(' ').any(|it| it == word || any_case && it.eq_ignore_ascii_case(word)) {
+        } else if self
+            .keywords
+            .split(' ')
+            .any(|it| it == word || any_case && it.eq_ignore_ascii_case(word))
+        {
             "k"
         } else if self.keywords == DATA_KEYWORDS {
-            if after.trim_start().starts_with([':', '=']) { "t" } else { "" }
+            if after.trim_start().starts_with([':', '=']) {
+                "t"
+            } else {
+                ""
+            }
         } else if word.starts_with(char::is_uppercase) {
             "t"
         } else if after.starts_with('(') || after.starts_with("!(") {
@@ -143,22 +171,48 @@ mod tests {
     #[test]
     fn a_comment_runs_over_lines_and_a_string_hides_what_is_in_it() {
         let mut highlighter = Highlighter::for_file(b"a.ts");
-        let mut coloured = |line| Vec::from_iter(highlighter.tokens(line).into_iter().filter(|it| !it.0.is_empty()));
+        let mut coloured = |line| {
+            Vec::from_iter(
+                highlighter
+                    .tokens(line)
+                    .into_iter()
+                    .filter(|it| !it.0.is_empty()),
+            )
+        };
         assert_eq!(
             coloured(r#"let é = f("\"//", 1) /* x"#),
-            [("k", "let"), ("f", "f"), ("s", r#""\"//""#), ("n", "1"), ("c", "/* x")]
+            [
+                ("k", "let"),
+                ("f", "f"),
+                ("s", r#""\"//""#),
+                ("n", "1"),
+                ("c", "/* x")
+            ]
         );
         assert_eq!(coloured("if */ Map"), [("c", "if */"), ("t", "Map")]);
     }
 
     #[test]
     fn no_character_is_lost_and_markup_stays_text() {
-        let lines = ["<b a='é\\", "\"\"\"`/*/", "é\\é'\"'#--<!--", "", "*/ --> ''' \\"];
+        let lines = [
+            "<b a='é\\",
+            "\"\"\"`/*/",
+            "é\\é'\"'#--<!--",
+            "",
+            "*/ --> ''' \\",
+        ];
         for name in ["a.rs", "a.js", "a.py", "a.sql", "a.html", "a.yaml", "a"] {
             let mut highlighter = Highlighter::for_file(name.as_bytes());
             for line in lines {
                 assert!(!{ highlighter }.line(line).into_string().contains("<b"));
-                assert_eq!(highlighter.tokens(line).iter().map(|it| it.1).collect::<String>(), line);
+                assert_eq!(
+                    highlighter
+                        .tokens(line)
+                        .iter()
+                        .map(|it| it.1)
+                        .collect::<String>(),
+                    line
+                );
             }
         }
     }

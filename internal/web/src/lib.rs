@@ -52,10 +52,17 @@ impl Dashboard {
         let wanted = port.unwrap_or(USUAL_PORT);
         let listener = match listen(wanted) {
             Err(taken) if port.is_none() && taken.kind() == ErrorKind::AddrInUse => listen(0)?,
-            bound => bound.map_err(|cause| Error::Listen { port: wanted, cause })?,
+            bound => bound.map_err(|cause| Error::Listen {
+                port: wanted,
+                cause,
+            })?,
         };
         let access = Arc::new(Access::new(listener.local_addr()?.port())?);
-        Ok(Self { listener, access, engine })
+        Ok(Self {
+            listener,
+            access,
+            engine,
+        })
     }
 
     /// Whoever has this gets in.
@@ -72,7 +79,11 @@ impl Dashboard {
     pub fn serve(self) -> Result<(), Error> {
         self.listener.set_nonblocking(true)?;
         let router = routes::router(Arc::new(App::new(self.engine)), self.access);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(self.listener)?, router).await })?)
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        Ok(runtime.block_on(async {
+            axum::serve(tokio::net::TcpListener::from_std(self.listener)?, router).await
+        })?)
     }
 }

@@ -13,7 +13,7 @@ use crate::words::today;
 
 const DAYS_CHARTED: i64 = 14;
 /// Of each status. The rest are seen to change when any task file moves.
-const MOST_WATCHED: usize = 200;
+const MAX_WATCHED: usize = 200;
 
 #[derive(Default)]
 pub struct Listing {
@@ -28,7 +28,10 @@ pub struct Listings(Mutex<Arc<Listing>>);
 
 impl Listings {
     pub fn last(&self) -> Arc<Listing> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     pub fn current(&self, engine: &Engine) -> Result<Arc<Listing>> {
@@ -36,7 +39,11 @@ impl Listings {
         // Taken first, so that a change during the listing is noticed next time.
         let stamp = Some(kept.sources(engine));
         if kept.stamp != stamp {
-            *kept = Arc::new(Listing { tasks: engine.list()?, spending: past_spending(engine)?, stamp });
+            *kept = Arc::new(Listing {
+                tasks: engine.list()?,
+                spending: past_spending(engine)?,
+                stamp,
+            });
         }
         Ok(kept.clone())
     }
@@ -50,18 +57,31 @@ impl Listing {
     /// Most changes move a task file. Those that don't, such as an edit or a merge, happen to tasks that are not over.
     /// Running tasks change all the time, so the board looks each of them up itself.
     pub fn sources(&self, engine: &Engine) -> Stamp {
-        let open = [Status::NeedsSupervisorReview, Status::Failed, Status::Queued, Status::PrOpened, Status::Draft];
-        let watched = open.into_iter().flat_map(|status| self.with_status(status).take(MOST_WATCHED));
+        let open = [
+            Status::NeedsSupervisorReview,
+            Status::Failed,
+            Status::Queued,
+            Status::PrOpened,
+            Status::Draft,
+        ];
+        let watched = open
+            .into_iter()
+            .flat_map(|status| self.with_status(status).take(MAX_WATCHED));
         watched.fold(Stamp::of_queue(engine).with(today()), |stamp, task| {
-            stamp.with(engine.root().run(&task.id).journal_length()).with_file(&engine.file_of(task))
+            stamp
+                .with(engine.root().run(&task.id).journal_length())
+                .with_file(&engine.file_of(task))
         })
     }
 }
 
 fn past_spending(engine: &Engine) -> Result<Vec<(Date, Usage)>> {
     let today = today();
-    let days = (1..DAYS_CHARTED).rev().map(|back| today.saturating_sub(back.days()));
-    days.map(|day| Ok((day, engine.root().spent_on(day).map_err(Problem::broken)?))).collect()
+    let days = (1..DAYS_CHARTED)
+        .rev()
+        .map(|back| today.saturating_sub(back.days()));
+    days.map(|day| Ok((day, engine.root().spent_on(day).map_err(Problem::broken)?)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -77,10 +97,20 @@ mod tests {
     fn tasks_are_listed_again_only_after_a_change() {
         let root = tempfile::tempdir().unwrap();
         let engine = Engine::open(root.path()).unwrap().created().unwrap();
-        let (listings, draft) = (Listings::default(), engine.root().folder(Folder::Draft).join("a.yaml"));
+        let (listings, draft) = (
+            Listings::default(),
+            engine.root().folder(Folder::Draft).join("a.yaml"),
+        );
         fs::write(&draft, "goal: first").unwrap();
-        for path in Folder::ALL.iter().map(|&folder| engine.root().folder(folder)).chain([draft.clone()]) {
-            File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        for path in Folder::ALL
+            .iter()
+            .map(|&folder| engine.root().folder(folder))
+            .chain([draft.clone()])
+        {
+            File::open(path)
+                .unwrap()
+                .set_modified(SystemTime::UNIX_EPOCH)
+                .unwrap();
         }
         let [_, settled, again] = [(); 3].map(|()| listings.current(&engine).unwrap());
         assert!(Arc::ptr_eq(&settled, &again));

@@ -35,22 +35,48 @@ impl Stamp {
     /// It changes once more when the file has been still for a moment, which covers a change that kept the time.
     pub fn with_file(self, path: &Path) -> Self {
         let modified = path.metadata().and_then(|file| file.modified()).ok();
-        self.with((modified, modified.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < CLOCK_GRAIN)))
+        self.with((
+            modified,
+            modified
+                .and_then(|time| time.elapsed().ok())
+                .is_some_and(|age| age < CLOCK_GRAIN),
+        ))
     }
 
     /// Where the task files are, and everything that a queued task can wait for.
     pub fn of_queue(engine: &Engine) -> Self {
         let root = engine.root();
-        let pauses: Vec<_> = root.provider_pauses().into_iter().flatten().map(|it| (it.provider, it.until)).collect();
+        let pauses: Vec<_> = root
+            .provider_pauses()
+            .into_iter()
+            .flatten()
+            .map(|it| (it.provider, it.until))
+            .collect();
         let daemons = root.daemons().map(|daemons| daemons.len()).ok();
-        let stamp = Self::default().with((pauses, daemons, root.is_paused())).with_file(&root.config_file());
-        Folder::ALL.iter().fold(stamp, |stamp, &folder| stamp.with_file(&root.folder(folder)))
+        let stamp = Self::default()
+            .with((pauses, daemons, root.is_paused()))
+            .with_file(&root.config_file());
+        Folder::ALL.iter().fold(stamp, |stamp, &folder| {
+            stamp.with_file(&root.folder(folder))
+        })
     }
 
     /// A task's journal and its activity only ever grow.
     fn with_run(self, engine: &Engine, id: &TaskId) -> Self {
-        let files = engine.root().run(id).path().read_dir().into_iter().flatten().flatten();
-        self.with(files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>())
+        let files = engine
+            .root()
+            .run(id)
+            .path()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        self.with(
+            files
+                .filter_map(|file| file.metadata().ok())
+                .map(|file| file.len())
+                .sum::<u64>(),
+        )
     }
 }
 
@@ -76,29 +102,45 @@ pub struct Subscription {
 
 impl Topic {
     pub fn task(id: &str) -> Self {
-        Self { task: id.parse().ok(), settled: false }
+        Self {
+            task: id.parse().ok(),
+            settled: false,
+        }
     }
 
     pub fn settled(self) -> Self {
-        Self { settled: true, ..self }
+        Self {
+            settled: true,
+            ..self
+        }
     }
 
     /// Call it before reading what the page shows, so that no change falls between the two.
     pub fn subscribe(&self, app: &App) -> Subscription {
-        let query = self.task.as_ref().map(|id| format!("?task={id}&settled={}", self.settled));
-        Subscription { address: format!("/events{}", query.unwrap_or_default()), stamp: self.stamp(app) }
+        let query = self
+            .task
+            .as_ref()
+            .map(|id| format!("?task={id}&settled={}", self.settled));
+        Subscription {
+            address: format!("/events{}", query.unwrap_or_default()),
+            stamp: self.stamp(app),
+        }
     }
 
     fn stamp(&self, app: &App) -> Stamp {
         // Pages say how long ago things happened.
         let (engine, minute) = (app.engine(), Timestamp::now().as_second() / 60);
         match &self.task {
-            Some(id) if self.settled => Stamp::of_queue(engine).with(engine.root().run(id).journal_length()),
+            Some(id) if self.settled => {
+                Stamp::of_queue(engine).with(engine.root().run(id).journal_length())
+            }
             Some(id) => Stamp::of_queue(engine).with(minute).with_run(engine, id),
             None => {
                 let listing = app.listings.last();
                 let stamp = listing.sources(engine).with(minute);
-                listing.with_status(Status::Running).fold(stamp, |stamp, task| stamp.with_run(engine, &task.id))
+                listing
+                    .with_status(Status::Running)
+                    .fold(stamp, |stamp, task| stamp.with_run(engine, &task.id))
             }
         }
     }
@@ -117,7 +159,9 @@ pub async fn events(
                     tokio::time::sleep(TICK).await;
                 }
                 let (app, topic) = (app.clone(), topic.clone());
-                let stamp = tokio::task::spawn_blocking(move || topic.stamp(&app)).await.ok()?;
+                let stamp = tokio::task::spawn_blocking(move || topic.stamp(&app))
+                    .await
+                    .ok()?;
                 if sent != Some(stamp) {
                     return Some((Ok(Event::default().data(stamp.to_string())), Some(stamp)));
                 }

@@ -17,22 +17,33 @@ pub struct Problem {
 
 impl Problem {
     pub fn missing(message: impl Display) -> Self {
-        Self { status: StatusCode::NOT_FOUND, message: message.to_string() }
+        Self {
+            status: StatusCode::NOT_FOUND,
+            message: message.to_string(),
+        }
     }
 
     pub fn refused(message: impl Display) -> Self {
-        Self { status: StatusCode::CONFLICT, message: message.to_string() }
+        Self {
+            status: StatusCode::CONFLICT,
+            message: message.to_string(),
+        }
     }
 
     pub fn broken(message: impl Display) -> Self {
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, message: message.to_string() }
+        Self {
+            status: StatusCode::INTERNAL_SERVER_ERROR,
+            message: message.to_string(),
+        }
     }
 }
 
 impl From<galley_engine::Error> for Problem {
     fn from(error: galley_engine::Error) -> Self {
         match error {
-            galley_engine::Error::Refused(_) | galley_engine::Error::Invalid(_) => Self::refused(error),
+            galley_engine::Error::Refused(_) | galley_engine::Error::Invalid(_) => {
+                Self::refused(error)
+            }
             _ => Self::broken(error),
         }
     }

@@ -34,8 +34,17 @@ pub fn router(app: Arc<App>, access: Arc<Access>) -> Router {
         .route("/tasks/{id}/evidence/{*path}", get(evidence_file))
         .route("/tasks/{id}/actions/{action}", post(act))
         .route("/style.css", asset("text/css; charset=utf-8", STYLE))
-        .route("/app.js", asset("text/javascript; charset=utf-8", include_str!("../assets/app.js")))
-        .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
+        .route(
+            "/app.js",
+            asset(
+                "text/javascript; charset=utf-8",
+                include_str!("../assets/app.js"),
+            ),
+        )
+        .route(
+            "/icon.svg",
+            asset("image/svg+xml", include_str!("../assets/icon.svg")),
+        )
         .fallback(async || Problem::missing("There is no page at this address."))
         .with_state(app)
         .layer(middleware::from_fn_with_state(access, access::guard))
@@ -45,15 +54,22 @@ fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Arc<App>> {
     get(move || async move { ([(CONTENT_TYPE, kind)], content) })
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Problem::broken)?
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(Problem::broken)?
 }
 
 async fn page(render: impl FnOnce() -> Result<Markup> + Send + 'static) -> Result<Html<String>> {
     blocking(render).await.map(|page| Html(page.into_string()))
 }
 
-async fn board(State(app): Shared, Query(filter): Query<pages::board::Filter>) -> impl IntoResponse {
+async fn board(
+    State(app): Shared,
+    Query(filter): Query<pages::board::Filter>,
+) -> impl IntoResponse {
     page(move || pages::board::page(&app, &filter)).await
 }
 
@@ -77,9 +93,19 @@ async fn evidence_list(State(app): Shared, Path(id): Path<String>) -> impl IntoR
     page(move || pages::evidence::page(&app, &id)).await
 }
 
-async fn evidence_file(State(app): Shared, Path((id, path)): Path<(String, String)>) -> impl IntoResponse {
-    let file = blocking(move || evidence::open(app.engine().root().run(&app.find(&id)?.id).path(), &path)).await;
-    file.map(|file| ([(CONTENT_TYPE, "text/plain; charset=utf-8")], evidence::stream(file)))
+async fn evidence_file(
+    State(app): Shared,
+    Path((id, path)): Path<(String, String)>,
+) -> impl IntoResponse {
+    let file =
+        blocking(move || evidence::open(app.engine().root().run(&app.find(&id)?.id).path(), &path))
+            .await;
+    file.map(|file| {
+        (
+            [(CONTENT_TYPE, "text/plain; charset=utf-8")],
+            evidence::stream(file),
+        )
+    })
 }
 
 async fn act(
@@ -87,5 +113,7 @@ async fn act(
     Path((id, action)): Path<(String, Action)>,
     Form(fields): Form<Fields>,
 ) -> impl IntoResponse {
-    blocking(move || action.perform(&app, &id, fields)).await.map(|id| Redirect::to(&format!("/tasks/{id}")))
+    blocking(move || action.perform(&app, &id, fields))
+        .await
+        .map(|id| Redirect::to(&format!("/tasks/{id}")))
 }

@@ -19,10 +19,22 @@ pub fn cost(usage: &Usage) -> String {
 
 /// What [`cost`] leaves unsaid.
 pub fn cost_notes(usage: &Usage) -> Vec<String> {
-    let notional = format!("{} is notional, on a subscription", dollars(usage.notional_usd));
-    let unpriced = format!("{} reported no cost", count(usage.unpriced_runs as usize, "run"));
-    let notes = [(usage.notional_usd > 0.0, notional), (usage.unpriced_runs > 0, unpriced)];
-    notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+    let notional = format!(
+        "{} is notional, on a subscription",
+        dollars(usage.notional_usd)
+    );
+    let unpriced = format!(
+        "{} reported no cost",
+        count(usage.unpriced_runs as usize, "run")
+    );
+    let notes = [
+        (usage.notional_usd > 0.0, notional),
+        (usage.unpriced_runs > 0, unpriced),
+    ];
+    notes
+        .into_iter()
+        .filter_map(|(applies, note)| applies.then_some(note))
+        .collect()
 }
 
 pub fn size(bytes: u64) -> String {
@@ -37,7 +49,13 @@ pub fn size(bytes: u64) -> String {
 pub fn percent_encoded(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
     text.bytes()
-        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .map(|byte| {
+            if is_plain(byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
         .collect()
 }
 
@@ -47,8 +65,17 @@ mod tests {
 
     #[test]
     fn a_cost_that_is_unknown_or_tiny_is_not_zero() {
-        let of = |cost_usd, unpriced_runs| cost(&Usage { cost_usd, unpriced_runs, ..Usage::default() });
-        assert_eq!([of(None, 0), of(None, 2), of(Some(1.5), 1)], ["–", "unknown", "$1.50+"]);
+        let of = |cost_usd, unpriced_runs| {
+            cost(&Usage {
+                cost_usd,
+                unpriced_runs,
+                ..Usage::default()
+            })
+        };
+        assert_eq!(
+            [of(None, 0), of(None, 2), of(Some(1.5), 1)],
+            ["–", "unknown", "$1.50+"]
+        );
         assert_eq!([of(Some(0.001), 0), of(Some(0.0), 0)], ["<$0.01", "$0.00"]);
     }
 }

@@ -5,14 +5,25 @@ use std::time::{Duration, Instant};
 
 /// How many turns each side gets.
 pub fn runs(default: usize) -> usize {
-    std::env::var("RUNS").ok().and_then(|runs| runs.parse().ok()).unwrap_or(default)
+    std::env::var("RUNS")
+        .ok()
+        .and_then(|runs| runs.parse().ok())
+        .unwrap_or(default)
 }
 
 pub fn time(mut command: Command) -> Duration {
     let started = Instant::now();
-    let ran = command.stdout(Stdio::null()).stderr(Stdio::piped()).output().unwrap();
+    let ran = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
     let elapsed = started.elapsed();
-    assert!(ran.status.success(), "{command:?}: {}", String::from_utf8_lossy(&ran.stderr));
+    assert!(
+        ran.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&ran.stderr)
+    );
     elapsed
 }
 
@@ -34,7 +45,9 @@ impl Comparison {
         let (galley, against) = (median_ms(galley), median_ms(against));
         let (ratio, digits) = (galley / against, if target < 0.1 { 4 } else { 2 });
         let missed = if ratio > target { ", **missed**" } else { "" };
-        println!("| {what} | {galley:.1} ms | {against:.1} ms | {ratio:.digits$} | {target}{missed} |");
+        println!(
+            "| {what} | {galley:.1} ms | {against:.1} ms | {ratio:.digits$} | {target}{missed} |"
+        );
     }
 }
 

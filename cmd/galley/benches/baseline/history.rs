@@ -18,8 +18,15 @@ fn with_finished(tasks: usize) -> Project {
     let root = &project.world.root;
     for number in 1..tasks {
         let renamed = |text: &str| text.replace("task-00000", &format!("done-{number:05}"));
-        for file in ["tasks/done/task-00000.yaml", "runs/task-00000/events.jsonl", "runs/task-00000/summary.json"] {
-            project.world.write(root.join(renamed(file)), renamed(&fs::read_to_string(root.join(file)).unwrap()));
+        for file in [
+            "tasks/done/task-00000.yaml",
+            "runs/task-00000/events.jsonl",
+            "runs/task-00000/summary.json",
+        ] {
+            project.world.write(
+                root.join(renamed(file)),
+                renamed(&fs::read_to_string(root.join(file)).unwrap()),
+            );
         }
     }
     project.settle();
@@ -30,16 +37,20 @@ pub fn history() {
     let [none, thousand, many] = [1, 1000, 10_000].map(with_finished);
     let galley = |project: &Project, args: &[&str]| time(project.world.galley_command(args));
     let list = |project| galley(project, &["task", "list"]);
-    Comparison::of(runs(15), || (list(&many), list(&thousand))).print("`task list`, 10,000 finished; 1,000", 11.0);
+    Comparison::of(runs(15), || (list(&many), list(&thousand)))
+        .print("`task list`, 10,000 finished; 1,000", 11.0);
     let read = || {
         let mut cat = many.world.command("find");
-        cat.arg(many.world.root.join("tasks")).args(["-type", "f", "-exec", "cat", "{}", "+"]);
+        cat.arg(many.world.root.join("tasks"))
+            .args(["-type", "f", "-exec", "cat", "{}", "+"]);
         time(cat)
     };
-    Comparison::of(runs(15), || (list(&many), read())).print("The same; `cat` of the task files", 5.0);
+    Comparison::of(runs(15), || (list(&many), read()))
+        .print("The same; `cat` of the task files", 5.0);
 
     let show = |project| galley(project, &["task", "show", "task-00000"]);
-    Comparison::of(runs(51), || (show(&many), show(&none))).print("`task show`, 10,000 finished; that task alone", 1.5);
+    Comparison::of(runs(51), || (show(&many), show(&none)))
+        .print("`task show`, 10,000 finished; that task alone", 1.5);
     let start = |project| started_daemon(project).1;
     Comparison::of(runs(51), || (start(&many), start(&none))).print("Daemon start, the same", 1.5);
     let daemons = [&many, &none].map(|project| started_daemon(project).0);
@@ -50,17 +61,29 @@ pub fn history() {
 fn idle(pid: u32) {
     let busy_ns = || -> f64 {
         let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-        let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-        stats.map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        let stats =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+        stats
+            .map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     };
     std::thread::sleep(Duration::from_secs(1));
     let before = busy_ns();
     std::thread::sleep(IDLE);
     let percent = (busy_ns() - before) / IDLE.as_nanos() as f64 * 100.0;
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim().trim_end_matches(" kB");
+    let kilobytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .unwrap()
+        .trim()
+        .trim_end_matches(" kB");
     let megabytes = kilobytes.parse::<f64>().unwrap() / 1024.0;
-    let missed = if megabytes < 30.0 && percent < 0.1 { "" } else { ", **missed**" };
+    let missed = if megabytes < 30.0 && percent < 0.1 {
+        ""
+    } else {
+        ", **missed**"
+    };
     println!(
         "| An idle daemon, 10,000 finished | {megabytes:.1} MB, {percent:.3}% of a core | | | 30 MB, 0.1%{missed} |"
     );
@@ -77,5 +100,8 @@ pub fn hook() {
         git.args(["rev-parse", "HEAD"]);
         (time(hook), time(git))
     };
-    Comparison::of(runs(201), turn).print("`galley hook` after an ordinary edit; `git rev-parse HEAD`", 3.0);
+    Comparison::of(runs(201), turn).print(
+        "`galley hook` after an ordinary edit; `git rev-parse HEAD`",
+        3.0,
+    );
 }

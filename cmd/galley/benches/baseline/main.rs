@@ -15,7 +15,10 @@ fn main() {
         ("history", history::history),
         ("large", tasks::large),
     ];
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     println!("| what | Galley | against | ratio | target |\n|---|---|---|---|---|");
     for (name, run) in groups {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {

@@ -31,18 +31,32 @@ pub struct Times {
 impl Project {
     /// A packed repository of `files` files of 1.8 KB, a hundred to a folder.
     pub fn new(files: usize) -> Self {
-        let world = World::new(std::env::var_os("GALLEY").unwrap_or(env!("CARGO_BIN_EXE_galley").into()));
+        let world =
+            World::new(std::env::var_os("GALLEY").unwrap_or(env!("CARGO_BIN_EXE_galley").into()));
         let mut stream =
-            "commit refs/heads/generated\ncommitter Bench <bench@galley.invalid> 0 +0000\ndata 0\n".to_owned();
+            "commit refs/heads/generated\ncommitter Bench <bench@galley.invalid> 0 +0000\ndata 0\n"
+                .to_owned();
         for number in 0..files {
             let text = text(number, "source");
-            write!(stream, "M 644 inline {}\ndata {}\n{text}\n", name("src", number), text.len()).unwrap();
+            write!(
+                stream,
+                "M 644 inline {}\ndata {}\n{text}\n",
+                name("src", number),
+                text.len()
+            )
+            .unwrap();
         }
         world.write(world.out.join("stream"), stream);
         // An automatic gc in the background would disturb whichever side came next.
-        world.sh("git config gc.auto 0; git fast-import --quiet < $OUT/stream; git switch -q generated");
+        world.sh(
+            "git config gc.auto 0; git fast-import --quiet < $OUT/stream; git switch -q generated",
+        );
         let change = world.dir.join("change");
-        Self { world, change, tasks: Cell::new(0) }
+        Self {
+            world,
+            change,
+            tasks: Cell::new(0),
+        }
     }
 
     /// Prepares a change that neither side has seen, so that neither finds its objects already written.
@@ -50,15 +64,20 @@ impl Project {
         let id = format!("task-{:05}", self.tasks.replace(self.tasks.get() + 1));
         let _ = fs::remove_dir_all(&self.change);
         for number in 0..edits {
-            self.world.write(self.change.join(name("src", number)), text(number, "source") + &id + "\n");
+            self.world.write(
+                self.change.join(name("src", number)),
+                text(number, "source") + &id + "\n",
+            );
         }
         let new: Vec<String> = (0..new_files).map(|number| name("new", number)).collect();
         for (number, path) in new.iter().enumerate() {
             self.world.write(self.change.join(path), text(number, &id));
         }
         let acceptance = [json!({"id": "AC1", "status": "satisfied"})];
-        let verdict = json!({"status": "accepted", "acceptance": acceptance, "reviewed_files": new});
-        self.world.write(self.world.out.join("verdict"), verdict.to_string());
+        let verdict =
+            json!({"status": "accepted", "acceptance": acceptance, "reviewed_files": new});
+        self.world
+            .write(self.world.out.join("verdict"), verdict.to_string());
         id
     }
 
@@ -66,7 +85,8 @@ impl Project {
     pub fn advance_base(&self) {
         let id = self.prepare(0, 0);
         for number in 20..40 {
-            self.world.write(self.world.repo.join(name("src", number)), text(number, &id));
+            self.world
+                .write(self.world.repo.join(name("src", number)), text(number, &id));
         }
         self.world.git(&["commit", "-qam", "Move on"]);
     }
@@ -81,7 +101,11 @@ impl Project {
             "executor": {"cli": "command", "command": ["sh", "-c", EXECUTOR, self.change]},
             "supervisor": {"cli": "command", "command": ["sh", "-c", REVIEWER, self.world.out.join("verdict")]},
         });
-        self.world.write(self.world.dir.join(format!("{id}.yaml")), task.to_string()).to_str().unwrap().to_owned()
+        self.world
+            .write(self.world.dir.join(format!("{id}.yaml")), task.to_string())
+            .to_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn by_galley(&self, edits: usize, new_files: usize) -> Times {
@@ -89,36 +113,60 @@ impl Project {
         let command = self.world.galley_command(&["run", &self.task_file(&id)]);
         self.settle();
         let whole = time(command);
-        let journal = fs::read_to_string(self.world.root.join(format!("runs/{id}/events.jsonl"))).unwrap();
+        let journal =
+            fs::read_to_string(self.world.root.join(format!("runs/{id}/events.jsonl"))).unwrap();
         let at = |event: &str| {
-            let entry =
-                journal.lines().map(|line| line.parse::<Value>().unwrap()).find(|it| it["event"] == event).unwrap();
+            let entry = journal
+                .lines()
+                .map(|line| line.parse::<Value>().unwrap())
+                .find(|it| it["event"] == event)
+                .unwrap();
             entry["at"].as_str().unwrap().parse::<Timestamp>().unwrap()
         };
-        Times { whole, staging: at("staged").duration_since(at("agent_ran")).unsigned_abs() }
+        Times {
+            whole,
+            staging: at("staged").duration_since(at("agent_ran")).unsigned_abs(),
+        }
     }
 
     /// Removing its worktree afterwards is not counted, though Galley's releasing of its own is.
     pub fn by_script(&self, edits: usize, new_files: usize) -> Times {
-        let (id, worktree) = (self.prepare(edits, new_files), self.world.dir.join("by-hand"));
+        let (id, worktree) = (
+            self.prepare(edits, new_files),
+            self.world.dir.join("by-hand"),
+        );
         let run = |folder: &PathBuf, program: &str, args: &[&str]| {
             let mut command = self.world.command(program);
             command.args(args).current_dir(folder);
             time(command)
         };
-        let [place, change, patch, verdict] =
-            [&worktree, &self.change, &self.world.out.join("patch"), &self.world.out.join("verdict")]
-                .map(|path| path.to_str().unwrap().to_owned());
+        let [place, change, patch, verdict] = [
+            &worktree,
+            &self.change,
+            &self.world.out.join("patch"),
+            &self.world.out.join("verdict"),
+        ]
+        .map(|path| path.to_str().unwrap().to_owned());
         self.settle();
         let started = Instant::now();
-        run(&self.world.repo, "git", &["worktree", "add", "-q", "-b", &id, &place]);
+        run(
+            &self.world.repo,
+            "git",
+            &["worktree", "add", "-q", "-b", &id, &place],
+        );
         run(&worktree, "sh", &["-c", EXECUTOR, &change]);
-        let staging =
-            run(&worktree, "git", &["add", "-A"]) + run(&worktree, "git", &["diff", "--cached", "--output", &patch]);
+        let staging = run(&worktree, "git", &["add", "-A"])
+            + run(&worktree, "git", &["diff", "--cached", "--output", &patch]);
         let mut reviewer = self.world.command("sh");
-        reviewer.args(["-c", REVIEWER, &verdict]).stdin(fs::File::open(&patch).unwrap());
+        reviewer
+            .args(["-c", REVIEWER, &verdict])
+            .stdin(fs::File::open(&patch).unwrap());
         time(reviewer);
-        run(&worktree, "git", &["commit", "-qm", "Make the prepared change"]);
+        run(
+            &worktree,
+            "git",
+            &["commit", "-qm", "Make the prepared change"],
+        );
         let whole = started.elapsed();
         self.world.git(&["worktree", "remove", "--force", &place]);
         Times { whole, staging }
@@ -131,7 +179,11 @@ impl Project {
 }
 
 fn name(top: &str, number: usize) -> String {
-    format!("{top}/{}/{}/file-{number}.txt", number / 10_000, number / 100 % 100)
+    format!(
+        "{top}/{}/{}/file-{number}.txt",
+        number / 10_000,
+        number / 100 % 100
+    )
 }
 
 fn text(number: usize, kind: &str) -> String {

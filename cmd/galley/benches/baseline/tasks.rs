@@ -12,11 +12,20 @@ const POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 pub fn large() {
     let project = Project::new(100_000);
-    let [mut first, mut reused, mut moved, mut staging_first, mut staging_reused] = <[Comparison; 5]>::default();
+    let [
+        mut first,
+        mut reused,
+        mut moved,
+        mut staging_first,
+        mut staging_reused,
+    ] = <[Comparison; 5]>::default();
     for _ in 0..runs(5) {
         project.world.galley(&["gc"]).exits(0);
-        let (fresh, script, again) =
-            (project.by_galley(20, 200), project.by_script(20, 200), project.by_galley(20, 200));
+        let (fresh, script, again) = (
+            project.by_galley(20, 200),
+            project.by_script(20, 200),
+            project.by_galley(20, 200),
+        );
         first.push(fresh.whole, script.whole);
         reused.push(again.whole, script.whole);
         staging_first.push(fresh.staging, script.staging);
@@ -24,25 +33,39 @@ pub fn large() {
         project.advance_base();
         moved.push(project.by_galley(20, 200).whole, script.whole);
     }
-    reused.print("A whole task, 100,000 files, in a reused worktree; the script", 0.3);
+    reused.print(
+        "A whole task, 100,000 files, in a reused worktree; the script",
+        0.3,
+    );
     moved.print("The same, after a commit to the base", 0.3);
     first.print("The same, as the first task; the script", 1.3);
-    staging_first.print("Staging and diff, 200 new files, first task; `add -A` and `diff --cached`", 1.3);
+    staging_first.print(
+        "Staging and diff, 200 new files, first task; `add -A` and `diff --cached`",
+        1.3,
+    );
     staging_reused.print("The same, in a reused worktree", 1.3);
     let many = Comparison::of(runs(3), || {
         project.world.galley(&["gc"]).exits(0);
-        (project.by_galley(20, 10_000).staging, project.by_script(20, 10_000).staging)
+        (
+            project.by_galley(20, 10_000).staging,
+            project.by_script(20, 10_000).staging,
+        )
     });
     many.print("The same, 10,000 new files, first task", 1.3);
 }
 
 pub fn small() {
     let project = Project::new(100);
-    let whole = Comparison::of(runs(31), || (project.by_galley(2, 2).whole, project.by_script(2, 2).whole));
+    let whole = Comparison::of(runs(31), || {
+        (project.by_galley(2, 2).whole, project.by_script(2, 2).whole)
+    });
     whole.print("A whole task, 100 files; the script", 4.0);
     let _daemon = started_daemon(&project).0;
     let pickup = Comparison::of(runs(31), || (pickup(&project), POLL_INTERVAL));
-    pickup.print("From a rename into the queue to the executor's start; the poll interval", 0.01);
+    pickup.print(
+        "From a rename into the queue to the executor's start; the poll interval",
+        0.01,
+    );
 }
 
 pub fn queue() {
@@ -56,10 +79,20 @@ pub fn queue() {
         }
         project.settle();
         let drained = time(project.world.galley_command(&["daemon", "run", "--once"]));
-        assert_eq!(project.world.root.join("tasks/done").read_dir().unwrap().count(), tasks as usize);
+        assert_eq!(
+            project
+                .world
+                .root
+                .join("tasks/done")
+                .read_dir()
+                .unwrap()
+                .count(),
+            tasks as usize
+        );
         drained / tasks
     };
-    Comparison::of(runs(3), || (each(1000), each(100))).print("Each task when 1,000 are queued; when 100 are", 1.2);
+    Comparison::of(runs(3), || (each(1000), each(100)))
+        .print("Each task when 1,000 are queued; when 100 are", 1.2);
 }
 
 /// A daemon that is watching the queue, and how long it took to get there.
@@ -80,14 +113,19 @@ pub fn pickup(project: &Project) -> Duration {
     fs::rename(file, world.root.join(format!("tasks/queued/{id}.yaml"))).unwrap();
     spin_until(|| marker.exists());
     let elapsed = renamed.elapsed();
-    wait_until("the task to end", || world.root.join(format!("tasks/done/{id}.yaml")).exists());
+    wait_until("the task to end", || {
+        world.root.join(format!("tasks/done/{id}.yaml")).exists()
+    });
     elapsed
 }
 
 fn spin_until(condition: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
-        assert!(Instant::now() < deadline, "the daemon did nothing for a minute");
+        assert!(
+            Instant::now() < deadline,
+            "the daemon did nothing for a minute"
+        );
         std::thread::sleep(Duration::from_micros(200));
     }
 }

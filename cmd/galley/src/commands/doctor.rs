@@ -27,17 +27,36 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        if let Some((pid, variables)) = engine.daemon_environment().filter(|_| !self.here && self.as_daemon.is_none()) {
+        if let Some((pid, variables)) = engine
+            .daemon_environment()
+            .filter(|_| !self.here && self.as_daemon.is_none())
+        {
             // Starting afresh gives that environment to every check, and to each program that one starts.
             let mut again = Command::new(std::env::current_exe()?);
-            again.args(["doctor", "--as-daemon", &pid.to_string(), "-o", if context.json { "json" } else { "text" }]);
-            let error = again.arg("--root").arg(engine.root().path()).env_clear().envs(variables).exec();
-            return Err(format!("cannot start again in the daemon's environment: {error}. Try --here").into());
+            again.args([
+                "doctor",
+                "--as-daemon",
+                &pid.to_string(),
+                "-o",
+                if context.json { "json" } else { "text" },
+            ]);
+            let error = again
+                .arg("--root")
+                .arg(engine.root().path())
+                .env_clear()
+                .envs(variables)
+                .exec();
+            return Err(format!(
+                "cannot start again in the daemon's environment: {error}. Try --here"
+            )
+            .into());
         }
         let checks = engine.diagnose(&std::env::current_dir()?);
         let is_well = checks.iter().all(|check| check.status != Health::Fault);
-        context
-            .print(&json!({"ok": is_well, "daemon_pid": self.as_daemon, "checks": checks}), || self.text(&checks))?;
+        context.print(
+            &json!({"ok": is_well, "daemon_pid": self.as_daemon, "checks": checks}),
+            || self.text(&checks),
+        )?;
         exit(is_well)
     }
 
@@ -45,7 +64,11 @@ impl Args {
         let mut text = self.as_daemon.map_or(String::new(), |pid| {
             format!("As the running daemon (pid {pid}) sees it. `--here` checks this shell.\n\n")
         });
-        let width = checks.iter().map(|check| check.name.len()).max().unwrap_or_default();
+        let width = checks
+            .iter()
+            .map(|check| check.name.len())
+            .max()
+            .unwrap_or_default();
         for check in checks {
             let mark = match check.status {
                 Health::Ok => paint(GOOD, "ok     "),
@@ -54,7 +77,10 @@ impl Args {
             };
             text += &hang(&format!("{mark}  {:width$}  ", check.name), &check.detail);
             if let Some(remedy) = &check.remedy {
-                text += &hang(&format!("         {:width$}  {} ", "", paint(FAINT, "fix:")), remedy);
+                text += &hang(
+                    &format!("         {:width$}  {} ", "", paint(FAINT, "fix:")),
+                    remedy,
+                );
             }
         }
         let number = |status| checks.iter().filter(|check| check.status == status).count();

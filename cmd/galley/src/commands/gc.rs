@@ -20,10 +20,19 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let reclaimed = context.reader()?.gc(self.dry_run)?;
         let line = |item: &Reclaimed| match &item.kept_because {
-            Some(why) => format!("Kept {} ({}): {}", item.what, words::path(&item.path), printable(why)),
+            Some(why) => format!(
+                "Kept {} ({}): {}",
+                item.what,
+                words::path(&item.path),
+                printable(why)
+            ),
             None => format!(
                 "{} {} ({})",
-                if self.dry_run { "Would remove" } else { "Removed" },
+                if self.dry_run {
+                    "Would remove"
+                } else {
+                    "Removed"
+                },
                 item.what,
                 words::path(&item.path)
             ),

@@ -21,7 +21,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         if io::stdin().is_terminal() {
-            terminal::note("This command is for the plugin, which `galley init` installs. It reads an event on stdin.");
+            terminal::note(
+                "This command is for the plugin, which `galley init` installs. It reads an event on stdin.",
+            );
         } else if let Some(answer) = answer(context) {
             let _ = terminal::print(&answer);
         }
@@ -31,7 +33,10 @@ impl Args {
 
 fn answer(context: &Context) -> Option<String> {
     let mut input = Vec::new();
-    io::stdin().take(LARGEST_EVENT).read_to_end(&mut input).ok()?;
+    io::stdin()
+        .take(LARGEST_EVENT)
+        .read_to_end(&mut input)
+        .ok()?;
     // The writer would take a pipe that is closed early for a failure.
     io::copy(&mut io::stdin(), &mut io::sink()).ok()?;
     let event = HookEvent::parse(&input)?;

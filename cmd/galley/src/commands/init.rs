@@ -58,58 +58,91 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let mut survey = context.reader()?.survey(&std::env::current_dir()?)?;
         let engine = context.reader()?.created()?;
-        let asks = !self.yes && !context.json && io::stdin().is_terminal() && io::stderr().is_terminal();
-        let mut session = Session { asks, quiet: context.json, ..Session::default() };
+        let asks =
+            !self.yes && !context.json && io::stdin().is_terminal() && io::stderr().is_terminal();
+        let mut session = Session {
+            asks,
+            quiet: context.json,
+            ..Session::default()
+        };
 
         session.say(&findings(&survey))?;
         self.write_profiles(&engine, &mut survey, &mut session)?;
         self.offer_include(&survey, &mut session)?;
         self.offer_plugin(&engine, &mut session)?;
 
-        let outcome = Outcome { survey: &survey, session: &session, review_history: engine.root().reviews() };
+        let outcome = Outcome {
+            survey: &survey,
+            session: &session,
+            review_history: engine.root().reviews(),
+        };
         context.print(&outcome, || farewell(&outcome))?;
         exit(session.errors.is_empty())
     }
 
-    fn write_profiles(&self, engine: &Engine, survey: &mut Survey, session: &mut Session) -> Result<()> {
+    fn write_profiles(
+        &self,
+        engine: &Engine,
+        survey: &mut Survey,
+        session: &mut Session,
+    ) -> Result<()> {
         // Profiles in the root outrank the team's, so guesses must not be put there unasked.
         if survey.has_shared_profiles && !self.shared && !self.force {
             session.kept.push(survey.repo.join(".galley"));
-            return session.say("Kept the profiles in .galley/. --force writes your own, which outrank them.");
+            return session.say(
+                "Kept the profiles in .galley/. --force writes your own, which outrank them.",
+            );
         }
         let own = engine.profile_files(&survey.repo)?;
         if !survey.project.has_tests() && !own.quality_exists {
             let command = session.ask("Which command runs the tests? (Enter for none)")?;
-            command.filter(|it| !it.is_empty()).into_iter().for_each(|it| survey.project.check("tests", it, true));
+            command
+                .filter(|it| !it.is_empty())
+                .into_iter()
+                .for_each(|it| survey.project.check("tests", it, true));
         }
         for proposal in engine.propose_profiles(survey, self.shared)? {
             let file = words::path(&proposal.file);
             let standing = proposal.standing();
             let question = format!("{file} is not what init would write. Replace it?");
             if standing == Standing::New
-                || standing == Standing::Different && (self.force || session.confirm(&question, false)?)
+                || standing == Standing::Different
+                    && (self.force || session.confirm(&question, false)?)
             {
                 session.write(&proposal)?;
             } else {
-                let hint = if standing == Standing::Same || session.asks { "" } else { " (--force replaces it)" };
+                let hint = if standing == Standing::Same || session.asks {
+                    ""
+                } else {
+                    " (--force replaces it)"
+                };
                 session.say(&format!("Kept {file}{hint}"))?;
                 session.kept.push(proposal.file);
             }
         }
         if self.shared {
-            session.say("Commit .galley/: a task reads these profiles from the commit that it starts at.")?;
+            session.say(
+                "Commit .galley/: a task reads these profiles from the commit that it starts at.",
+            )?;
         }
         if self.shared && (own.quality_exists || own.environment_exists) {
-            session.say("Your own profiles outrank them; `galley profile resolve` says where those are.")?;
+            session.say(
+                "Your own profiles outrank them; `galley profile resolve` says where those are.",
+            )?;
         }
         Ok(())
     }
 
     fn offer_include(&self, survey: &Survey, session: &mut Session) -> Result<()> {
-        let Some(proposal) = survey.propose_include() else { return Ok(()) };
+        let Some(proposal) = survey.propose_include() else {
+            return Ok(());
+        };
         let files = printable(&some_of(&survey.local_files, 5));
-        session.say(&format!("\nGit ignores {files}, which a task's worktree will therefore lack."))?;
-        let question = "Write a .worktreeinclude to have that copied in? Agents could then read it.";
+        session.say(&format!(
+            "\nGit ignores {files}, which a task's worktree will therefore lack."
+        ))?;
+        let question =
+            "Write a .worktreeinclude to have that copied in? Agents could then read it.";
         if self.worktreeinclude || session.confirm(question, false)? {
             return session.write(&proposal);
         }
@@ -123,15 +156,24 @@ impl Args {
         let hosts = PluginHost::installed();
         if hosts.is_empty() {
             let why = "the plugin needs Claude Code or Codex, and neither is on PATH";
-            return if self.plugin { session.fail(why) } else { Ok(()) };
+            return if self.plugin {
+                session.fail(why)
+            } else {
+                Ok(())
+            };
         }
         session.say("\n")?;
         if !self.plugin && !session.asks {
-            return session.hint("To write and queue tasks from a conversation, install the plugin:", "--plugin");
+            return session.hint(
+                "To write and queue tasks from a conversation, install the plugin:",
+                "--plugin",
+            );
         }
         for host in hosts {
             let name = host.name();
-            if !self.plugin && !session.confirm(&format!("Install the Galley plugin in {name}?"), true)? {
+            if !self.plugin
+                && !session.confirm(&format!("Install the Galley plugin in {name}?"), true)?
+            {
                 continue;
             }
             if let Err(why) = engine.install_plugin(host) {
@@ -139,8 +181,11 @@ impl Args {
                 continue;
             }
             session.plugin_installed_in.push(host.program());
-            let trust =
-                if host == PluginHost::Codex { " Its hooks run once you trust them there, with /hooks." } else { "" };
+            let trust = if host == PluginHost::Codex {
+                " Its hooks run once you trust them there, with /hooks."
+            } else {
+                ""
+            };
             session.say(&format!("Installed the plugin in {name}.{trust}"))?;
         }
         Ok(())
@@ -149,7 +194,11 @@ impl Args {
 
 impl Session {
     fn say(&self, text: &str) -> Result<()> {
-        Ok(if self.quiet { Ok(()) } else { terminal::print(text) }?)
+        Ok(if self.quiet {
+            Ok(())
+        } else {
+            terminal::print(text)
+        }?)
     }
 
     /// How to ask for something later, for someone who was not asked now.
@@ -157,7 +206,10 @@ impl Session {
         if self.asks {
             Ok(())
         } else {
-            self.say(&format!("{text}\n  {}", paint(COMMAND, format!("galley init {flag}"))))
+            self.say(&format!(
+                "{text}\n  {}",
+                paint(COMMAND, format!("galley init {flag}"))
+            ))
         }
     }
 
@@ -169,10 +221,17 @@ impl Session {
 
     fn write(&mut self, proposal: &Proposal) -> Result<()> {
         let old = proposal.write()?.map(|old| {
-            format!(" (the old one is now {})", printable(&old.file_name().unwrap_or_default().to_string_lossy()))
+            format!(
+                " (the old one is now {})",
+                printable(&old.file_name().unwrap_or_default().to_string_lossy())
+            )
         });
         self.written.push(proposal.file.clone());
-        self.say(&format!("Wrote {}{}", words::path(&proposal.file), old.unwrap_or_default()))
+        self.say(&format!(
+            "Wrote {}{}",
+            words::path(&proposal.file),
+            old.unwrap_or_default()
+        ))
     }
 
     /// `None` if nobody is there to answer.
@@ -192,7 +251,10 @@ impl Session {
     /// Only a person can agree: `default` is what Enter means, and no answer is no.
     fn confirm(&self, question: &str, default: bool) -> Result<bool> {
         loop {
-            let answer = self.ask(&format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }))?;
+            let answer = self.ask(&format!(
+                "{question} {}",
+                if default { "[Y/n]" } else { "[y/N]" }
+            ))?;
             match answer.map(|answer| answer.to_lowercase()).as_deref() {
                 Some("") => return Ok(default),
                 Some("y" | "yes") => return Ok(true),
@@ -205,22 +267,53 @@ impl Session {
 
 fn findings(survey: &Survey) -> String {
     let project = &survey.project;
-    let mut rows: Vec<(&str, String)> = project.setup.iter().map(|command| ("set-up", command.clone())).collect();
+    let mut rows: Vec<(&str, String)> = project
+        .setup
+        .iter()
+        .map(|command| ("set-up", command.clone()))
+        .collect();
     for check in &project.checks {
-        let advisory = if check.required { String::new() } else { paint(FAINT, "  (not enforced)") };
+        let advisory = if check.required {
+            String::new()
+        } else {
+            paint(FAINT, "  (not enforced)")
+        };
         rows.push((&check.id, format!("{}{advisory}", check.command)));
     }
     if !project.has_tests() {
-        rows.push(("tests", paint(CAUTION, "no command found; one belongs in quality.yaml")));
+        rows.push((
+            "tests",
+            paint(CAUTION, "no command found; one belongs in quality.yaml"),
+        ));
     }
     let none = paint(CAUTION, "none found; install Claude Code or Codex");
-    rows.push(("agents", if survey.agents.is_empty() { none } else { survey.agents.join(", ") }));
+    rows.push((
+        "agents",
+        if survey.agents.is_empty() {
+            none
+        } else {
+            survey.agents.join(", ")
+        },
+    ));
 
-    let kinds =
-        if project.toolchains.is_empty() { String::new() } else { format!(" ({})", project.toolchains.join(", ")) };
-    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
-    let rows: String = rows.iter().map(|(name, value)| format!("  {name:width$}  {value}\n")).collect();
-    format!("{}{kinds}\n{rows}\n", paint(STRONG, words::path(&survey.repo)))
+    let kinds = if project.toolchains.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", project.toolchains.join(", "))
+    };
+    let width = rows
+        .iter()
+        .map(|(name, _)| name.len())
+        .max()
+        .unwrap_or_default();
+    let rows: String = rows
+        .iter()
+        .map(|(name, value)| format!("  {name:width$}  {value}\n"))
+        .collect();
+    format!(
+        "{}{kinds}\n{rows}\n",
+        paint(STRONG, words::path(&survey.repo))
+    )
 }
 
 fn farewell(outcome: &Outcome) -> String {
@@ -228,8 +321,10 @@ fn farewell(outcome: &Outcome) -> String {
         "\n`galley review` remembers its findings in {}.\nSet GALLEY_REVIEW_HISTORY=0 to keep no such history.\n\nNext:\n",
         words::path(&outcome.review_history)
     );
-    let first_commit =
-        (!outcome.survey.has_commits).then_some(("git commit", "a task starts from a commit, and there is none"));
+    let first_commit = (!outcome.survey.has_commits).then_some((
+        "git commit",
+        "a task starts from a commit, and there is none",
+    ));
     let steps = [
         ("galley doctor", "check that a task can run"),
         ("galley run \"GOAL\"", "run one now, and watch it"),

@@ -9,22 +9,34 @@ use crate::context::{Context, Result};
 use crate::terminal::style::{CAUTION, COMMAND, STRONG, paint};
 use crate::terminal::{table, words};
 
-const MOST_SHOWN: usize = 8;
+const MAX_SHOWN: usize = 8;
 
 pub fn run(context: &Context) -> Result {
     let engine = context.reader()?;
     let (tasks, daemon) = (engine.list()?, engine.daemon_status()?);
-    let in_folder = |folder| tasks.iter().filter(|task| task.status.folder() == folder).count();
+    let in_folder = |folder| {
+        tasks
+            .iter()
+            .filter(|task| task.status.folder() == folder)
+            .count()
+    };
     let [running, queued, done] = [Folder::Running, Folder::Queued, Folder::Done].map(in_folder);
     let stopped = tasks.iter().filter(|task| task.needs_person()).count();
-    let figures =
-        json!({"need_attention": stopped, "running": running, "queued": queued, "done": done, "daemon": daemon});
+    let figures = json!({"need_attention": stopped, "running": running, "queued": queued, "done": done, "daemon": daemon});
     context.print(&figures, || {
         if tasks.is_empty() {
             return welcome();
         }
-        let need = format!("{} {} you", count(stopped, "task"), if stopped == 1 { "needs" } else { "need" });
-        let need = if stopped == 0 { "Nothing needs you".to_owned() } else { paint(CAUTION, need) };
+        let need = format!(
+            "{} {} you",
+            count(stopped, "task"),
+            if stopped == 1 { "needs" } else { "need" }
+        );
+        let need = if stopped == 0 {
+            "Nothing needs you".to_owned()
+        } else {
+            paint(CAUTION, need)
+        };
         let mut text = format!("{need} · {running} running · {queued} queued · {done} done\n");
         text += match (daemon.daemons.is_empty(), daemon.paused) {
             (true, _) => "No daemon is running.",
@@ -39,15 +51,36 @@ pub fn run(context: &Context) -> Result {
             let paused = format!("{} is paused until {until}: {}", pause.name(), pause.reason);
             format!("\n{}", table::paragraph(&paused, 0).trim_end())
         }));
-        let shown: Vec<Summary> =
-            tasks.iter().filter(|task| task.status != Status::Archived).take(MOST_SHOWN).cloned().collect();
-        text += &if shown.is_empty() { "\n\n".to_owned() } else { format!("\n\n{}\n", list::rows(&shown)) };
-        let show = shown.first().map(|task| (format!("galley task show {}", task.id), "the reason, and what to do"));
+        let shown: Vec<Summary> = tasks
+            .iter()
+            .filter(|task| task.status != Status::Archived)
+            .take(MAX_SHOWN)
+            .cloned()
+            .collect();
+        text += &if shown.is_empty() {
+            "\n\n".to_owned()
+        } else {
+            format!("\n\n{}\n", list::rows(&shown))
+        };
+        let show = shown.first().map(|task| {
+            (
+                format!("galley task show {}", task.id),
+                "the reason, and what to do",
+            )
+        });
         let start = (daemon.daemons.is_empty() && queued + running > 0)
             .then(|| ("galley daemon start".to_owned(), "run the queue"));
-        let always = [("galley task list", "every task"), ("galley ui", "the dashboard")]
-            .map(|(command, why)| (command.to_owned(), why));
-        text + &commands(show.filter(|_| stopped > 0).into_iter().chain(start).chain(always))
+        let always = [
+            ("galley task list", "every task"),
+            ("galley ui", "the dashboard"),
+        ]
+        .map(|(command, why)| (command.to_owned(), why));
+        text + &commands(
+            show.filter(|_| stopped > 0)
+                .into_iter()
+                .chain(start)
+                .chain(always),
+        )
     })
 }
 
@@ -60,12 +93,17 @@ fn welcome() -> String {
     ];
     let about = "runs coding agents from a queue, and commits exactly what was reviewed.";
     let first_steps = commands(first_steps.map(|(command, why)| (command.to_owned(), why)));
-    format!("{} {about}\nThere are no tasks yet.\n\n{first_steps}", paint(STRONG, "Galley"))
+    format!(
+        "{} {about}\nThere are no tasks yet.\n\n{first_steps}",
+        paint(STRONG, "Galley")
+    )
 }
 
 /// Commands to type, each with what it is for.
 pub fn commands(commands: impl IntoIterator<Item = (String, &'static str)>) -> String {
     table::lines(
-        commands.into_iter().map(|(command, why)| vec![format!("  {}", paint(COMMAND, command)), why.to_owned()]),
+        commands
+            .into_iter()
+            .map(|(command, why)| vec![format!("  {}", paint(COMMAND, command)), why.to_owned()]),
     )
 }

@@ -49,17 +49,26 @@ impl Command {
                 super::task::validate::conclude(context, &report, &[file])
             }
             Self::Resolve { cwd, mkdir } => {
-                let engine = if mkdir { context.reader()?.created()? } else { context.reader()? };
+                let engine = if mkdir {
+                    context.reader()?.created()?
+                } else {
+                    context.reader()?
+                };
                 let files = engine.profile_files(&cwd)?;
                 if let Some(folder) = files.quality_profile_file.parent().filter(|_| mkdir) {
                     fs::create_dir_all(folder).at(folder)?;
                 }
                 let line = |file: &Path, exists| {
-                    format!("{}{}", words::path(file), if exists { "" } else { "  (not there yet)" })
+                    format!(
+                        "{}{}",
+                        words::path(file),
+                        if exists { "" } else { "  (not there yet)" }
+                    )
                 };
                 context.print(&files, || {
                     let quality = line(&files.quality_profile_file, files.quality_exists);
-                    let environment = line(&files.environment_profile_file, files.environment_exists);
+                    let environment =
+                        line(&files.environment_profile_file, files.environment_exists);
                     format!(
                         "repository   {}\nquality      {quality}\nenvironment  {environment}",
                         words::path(&files.repo)

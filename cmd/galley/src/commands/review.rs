@@ -65,11 +65,16 @@ enum Action {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         self.check_usage();
-        let (engine, here, again) = (context.engine()?, std::env::current_dir()?, self.target_flags());
+        let (engine, here, again) = (
+            context.engine()?,
+            std::env::current_dir()?,
+            self.target_flags(),
+        );
         let order = ReviewOrder {
             fresh: matches!(self.action, Some(Action::Fresh)),
-            no_history: std::env::var("GALLEY_REVIEW_HISTORY")
-                .is_ok_and(|value| ["0", "false", "no", "off"].contains(&value.trim().to_lowercase().as_str())),
+            no_history: std::env::var("GALLEY_REVIEW_HISTORY").is_ok_and(|value| {
+                ["0", "false", "no", "off"].contains(&value.trim().to_lowercase().as_str())
+            }),
             base: self.base,
             head: self.head,
             pr: self.pr,
@@ -87,7 +92,10 @@ impl Args {
             let dismissed = [dismissed?];
             return context.print(&dismissed[0], || {
                 let next = paint(COMMAND, format!("galley review{again}"));
-                format!("{}\nSee where that leaves the change with {next}", review::findings(&dismissed))
+                format!(
+                    "{}\nSee where that leaves the change with {next}",
+                    review::findings(&dismissed)
+                )
             });
         }
         let view = engine.review(&here, &order, &stop_on_signals(true)?);
@@ -100,9 +108,15 @@ impl Args {
     /// Clap cannot relate flags that stand on different sides of a subcommand.
     fn check_usage(&self) {
         let fault = match self.action {
-            Some(Action::Dismiss { .. }) if self.post => "`dismiss` only records; post it with the next review\n",
-            _ if self.post && self.pr.is_none() => "--post needs --pr N, the pull request to post on\n",
-            _ if self.head.is_some() && self.pr.is_some() => "--head and --pr both say what to review; give one\n",
+            Some(Action::Dismiss { .. }) if self.post => {
+                "`dismiss` only records; post it with the next review\n"
+            }
+            _ if self.post && self.pr.is_none() => {
+                "--post needs --pr N, the pull request to post on\n"
+            }
+            _ if self.head.is_some() && self.pr.is_some() => {
+                "--head and --pr both say what to review; give one\n"
+            }
             _ => return,
         };
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, fault).exit()
@@ -110,10 +124,17 @@ impl Args {
 
     /// The flags that name this review again.
     fn target_flags(&self) -> String {
-        let flags =
-            [("pr", self.pr.map(|it| it.to_string())), ("head", self.head.clone()), ("base", self.base.clone())];
-        let given = flags.into_iter().filter_map(|(flag, value)| Some((flag, printable(&value?))));
-        given.map(|(flag, value)| format!(" --{flag} {}", words::shell_word(&value))).collect()
+        let flags = [
+            ("pr", self.pr.map(|it| it.to_string())),
+            ("head", self.head.clone()),
+            ("base", self.base.clone()),
+        ];
+        let given = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some((flag, printable(&value?))));
+        given
+            .map(|(flag, value)| format!(" --{flag} {}", words::shell_word(&value)))
+            .collect()
     }
 }
 
@@ -127,9 +148,18 @@ fn text(view: &ReviewView, again: &str) -> String {
     }
     let has_past = view.round > 1 || view.from_history;
     let section = |heading, body: String| {
-        if body.trim().is_empty() { String::new() } else { format!("{}\n{body}", paint(STRONG, heading)) }
+        if body.trim().is_empty() {
+            String::new()
+        } else {
+            format!("{}\n{body}", paint(STRONG, heading))
+        }
     };
-    let list = |items: &[String]| items.iter().map(|item| paragraph(item, 2)).collect::<String>();
+    let list = |items: &[String]| {
+        items
+            .iter()
+            .map(|item| paragraph(item, 2))
+            .collect::<String>()
+    };
     let checks = view.checks.iter().map(|check| {
         let outcome = match (check.passed, check.flaky) {
             (true, true) => paint(GOOD, "passed when it was run again"),
@@ -139,33 +169,64 @@ fn text(view: &ReviewView, again: &str) -> String {
         format!("  {} {outcome}\n", printable(&check.id))
     });
     // The summary has a section of its own.
-    let is_news = |reason: &&String| view.summary.as_ref().is_none_or(|it| it.is_empty() || !reason.ends_with(it));
+    let is_news = |reason: &&String| {
+        view.summary
+            .as_ref()
+            .is_none_or(|it| it.is_empty() || !reason.ends_with(it))
+    };
     let reasons: Vec<String> = view.reasons.iter().filter(is_news).cloned().collect();
     let sections = [
-        if has_past { review::timeline(&view.rounds, &view.findings, &view.reviewers, 0) } else { String::new() },
+        if has_past {
+            review::timeline(&view.rounds, &view.findings, &view.reviewers, 0)
+        } else {
+            String::new()
+        },
         section("Summary", list(view.summary.as_slice())),
         section("Checks", checks.collect()),
         section("Findings", review::findings(&view.findings)),
         section("Risks", list(&view.risks)),
         section("To discuss", list(&view.discussion_items)),
-        verdict(view) + &list(if reasons.is_empty() { &view.reasons } else { &reasons }),
+        verdict(view)
+            + &list(if reasons.is_empty() {
+                &view.reasons
+            } else {
+                &reasons
+            }),
         footer(view, has_past, again),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    sections
+        .into_iter()
+        .filter(|section| !section.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn verdict(view: &ReviewView) -> String {
-    let word = if view.passed { paint(GOOD, "Passed") } else { paint(BAD, "Not passed") };
-    let round = view.rounds.last().filter(|round| round.subject.tree == view.tree);
-    let round = round.map(|round| format!(" in round {}, with a score of {}", round.number, view.score));
+    let word = if view.passed {
+        paint(GOOD, "Passed")
+    } else {
+        paint(BAD, "Not passed")
+    };
+    let round = view
+        .rounds
+        .last()
+        .filter(|round| round.subject.tree == view.tree);
+    let round =
+        round.map(|round| format!(" in round {}, with a score of {}", round.number, view.score));
     format!("{word}{}.\n", round.unwrap_or_default())
 }
 
 fn footer(view: &ReviewView, has_past: bool, again: &str) -> String {
     let mut lines = Vec::new();
     if let Some(posted) = &view.posted {
-        let (threads, url) = (count(posted.new_threads, "new thread"), printable(&posted.url));
-        lines.push(format!("Posted on {url}: the summary, {threads}, and replies in {}.", posted.replies));
+        let (threads, url) = (
+            count(posted.new_threads, "new thread"),
+            printable(&posted.url),
+        );
+        lines.push(format!(
+            "Posted on {url}: the summary, {threads}, and replies in {}.",
+            posted.replies
+        ));
     }
     if view.from_history {
         lines.push("Nothing is new since the last round, so no model was called.".to_owned());
@@ -173,10 +234,23 @@ fn footer(view: &ReviewView, has_past: bool, again: &str) -> String {
         lines.push(format!("Cost: {}.", words::cost(&view.usage)));
     }
     if view.history.is_some() {
-        if let Some(open) = view.findings.iter().find(|it| it.state == FindingState::Open).filter(|_| !view.passed) {
-            lines.push(format!("If a finding is wrong: galley review dismiss {}{again} --reason \"…\"", open.id));
+        if let Some(open) = view
+            .findings
+            .iter()
+            .find(|it| it.state == FindingState::Open)
+            .filter(|_| !view.passed)
+        {
+            lines.push(format!(
+                "If a finding is wrong: galley review dismiss {}{again} --reason \"…\"",
+                open.id
+            ));
         }
-        lines.extend(has_past.then(|| format!("To start again at round 1: galley review fresh{again}")));
+        lines.extend(
+            has_past.then(|| format!("To start again at round 1: galley review fresh{again}")),
+        );
     }
-    lines.into_iter().map(|line| paint(FAINT, line) + "\n").collect()
+    lines
+        .into_iter()
+        .map(|line| paint(FAINT, line) + "\n")
+        .collect()
 }

@@ -22,18 +22,32 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         if self.task.trim().is_empty() {
-            return Err("the goal is empty. Say what to do, as in `galley run \"Add a --json flag\"`".into());
+            return Err(
+                "the goal is empty. Say what to do, as in `galley run \"Add a --json flag\"`"
+                    .into(),
+            );
         }
         let engine = context.engine()?;
         // A mistyped file name must not be sent to a model as a goal.
         let is_one_word = !self.task.trim().contains(char::is_whitespace);
-        let names_a_file = is_one_word && (galley_store::is_task_file_name(&self.task) || self.task.contains('/'));
+        let names_a_file =
+            is_one_word && (galley_store::is_task_file_name(&self.task) || self.task.contains('/'));
         let is_file = Path::new(&self.task).is_file();
         // Nor must a task's id.
-        let named = (is_one_word && !is_file).then(|| engine.find(&self.task).ok()).flatten();
+        let named = (is_one_word && !is_file)
+            .then(|| engine.find(&self.task).ok())
+            .flatten();
         if let Some(task) = named.filter(|task| task.id.as_str() == self.task) {
-            let verb = if task.status == Status::Draft { "queue" } else { "show" };
-            return Err(format!("{0} is a task, and not a goal. Try `galley task {verb} {0}`", task.id).into());
+            let verb = if task.status == Status::Draft {
+                "queue"
+            } else {
+                "show"
+            };
+            return Err(format!(
+                "{0} is a task, and not a goal. Try `galley task {verb} {0}`",
+                task.id
+            )
+            .into());
         }
         let draft = match names_a_file || is_file {
             true => Draft::read(Path::new(&self.task))?,

@@ -1,7 +1,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use galley_contract::{count, schemas};
+use galley_config::schemas;
+use galley_contract::count;
 use serde_json::json;
 
 use crate::context::{Context, Result, exit};
@@ -32,18 +33,34 @@ impl Command {
                     written.push(name);
                 }
                 context.print(&json!({"written": written}), || {
-                    format!("Wrote {} to {}.", count(written.len(), "schema"), dir.display())
+                    format!(
+                        "Wrote {} to {}.",
+                        count(written.len(), "schema"),
+                        dir.display()
+                    )
                 })
             }
             Self::Check(Folder { dir }) => {
                 let is_stale = |(name, schema): &(&str, String)| {
                     !fs::read(dir.join(name)).is_ok_and(|found| found == schema.as_bytes())
                 };
-                let stale: Vec<&str> = schemas().into_iter().filter(is_stale).map(|(name, _)| name).collect();
-                context.print(&json!({"valid": stale.is_empty(), "stale": stale}), || match stale.join(", ") {
-                    none if none.is_empty() => format!("The schemas in {} are current.", dir.display()),
-                    names => format!("Missing or stale in {}: {names}. Run `galley schema generate`.", dir.display()),
-                })?;
+                let stale: Vec<&str> = schemas()
+                    .into_iter()
+                    .filter(is_stale)
+                    .map(|(name, _)| name)
+                    .collect();
+                context.print(
+                    &json!({"valid": stale.is_empty(), "stale": stale}),
+                    || match stale.join(", ") {
+                        none if none.is_empty() => {
+                            format!("The schemas in {} are current.", dir.display())
+                        }
+                        names => format!(
+                            "Missing or stale in {}: {names}. Run `galley schema generate`.",
+                            dir.display()
+                        ),
+                    },
+                )?;
                 exit(stale.is_empty())
             }
         }

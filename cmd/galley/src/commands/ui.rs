@@ -6,7 +6,11 @@ use serde_json::json;
 use crate::context::{Context, Result, exit};
 use crate::terminal;
 
-const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+const OPENER: &str = if cfg!(target_os = "macos") {
+    "open"
+} else {
+    "xdg-open"
+};
 
 /// Open the dashboard: tasks, diffs, findings and spending in your browser
 ///
@@ -27,8 +31,14 @@ impl Args {
         let dashboard = Dashboard::bind(context.reader()?, self.port)?;
         let address = dashboard.address();
         // On one line even as JSON: a script reads it while the dashboard goes on running.
-        terminal::print(&if context.json { json!({"url": address}).to_string() } else { address })?;
-        terminal::note("The dashboard is running. Stop it with Ctrl-C; your tasks go on without it.");
+        terminal::print(&if context.json {
+            json!({"url": address}).to_string()
+        } else {
+            address
+        })?;
+        terminal::note(
+            "The dashboard is running. Stop it with Ctrl-C; your tasks go on without it.",
+        );
         if !self.no_open {
             let address = dashboard.single_use_address();
             std::thread::spawn(move || open_browser(&address));
@@ -43,7 +53,12 @@ fn open_browser(address: &str) {
 
     let mut opener = Command::new(OPENER);
     // In a group of its own, so that Ctrl-C here does not close the user's browser.
-    opener.arg(address).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    opener
+        .arg(address)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0);
     if !opener.status().is_ok_and(|status| status.success()) {
         terminal::note("No browser could be started. Open the address above in one.");
     }

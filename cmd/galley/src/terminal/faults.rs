@@ -1,10 +1,13 @@
 //! A file's faults, each with its lines and a fix.
 
-use galley_contract::{Fault, Report, count, printable};
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity};
+use galley_config::{Fault, Report};
+use galley_contract::{count, printable};
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity,
+};
 
 /// A line longer than this, as in a minified file, would fill the screen.
-const LONGEST_SHOWN_LINE: usize = 400;
+const MAX_SHOWN_LINE: usize = 400;
 /// What stands before a line of the file: its number and a rule.
 const GUTTER: usize = 7;
 
@@ -17,7 +20,12 @@ pub fn faults(report: &Report) -> String {
         .with_break_words(false);
     let errors = report.errors.iter().map(|fault| (fault, Severity::Error));
     let mut text = String::new();
-    for (fault, severity) in errors.chain(report.warnings.iter().map(|fault| (fault, Severity::Warning))) {
+    for (fault, severity) in errors.chain(
+        report
+            .warnings
+            .iter()
+            .map(|fault| (fault, Severity::Warning)),
+    ) {
         let _ = handler.render_report(&mut text, diagnostic(fault, severity).as_ref());
         text.push('\n');
     }
@@ -29,11 +37,17 @@ pub fn faults(report: &Report) -> String {
 
 fn diagnostic(fault: &Fault, severity: Severity) -> miette::Report {
     let plain = |message: &str| {
-        MietteDiagnostic::new(printable(message)).with_severity(severity).with_help(printable(&fault.fix))
+        MietteDiagnostic::new(printable(message))
+            .with_severity(severity)
+            .with_help(printable(&fault.fix))
     };
     // Under a line that the terminal folds, the mark would point at the wrong place.
-    let longest = super::width().map_or(LONGEST_SHOWN_LINE, |columns| columns.saturating_sub(GUTTER));
-    let mut shown_lines = fault.source.lines().skip(fault.line.saturating_sub(2)).take(3);
+    let longest = super::width().map_or(MAX_SHOWN_LINE, |columns| columns.saturating_sub(GUTTER));
+    let mut shown_lines = fault
+        .source
+        .lines()
+        .skip(fault.line.saturating_sub(2))
+        .take(3);
     if fault.source.get(fault.span.clone()).is_none()
         || fault.source.is_empty()
         || shown_lines.any(|line| super::table::width(line) > longest)
@@ -41,9 +55,19 @@ fn diagnostic(fault: &Fault, severity: Severity) -> miette::Report {
         return plain(&fault.to_string()).into();
     }
     // Replaced byte for byte, so that the span still points at the same place.
-    let blank =
-        |it: char| if it.is_control() && !it.is_ascii_whitespace() { "?".repeat(it.len_utf8()) } else { it.into() };
-    let source = NamedSource::new(printable(&fault.file), fault.source.chars().map(blank).collect::<String>());
-    miette::Report::new(plain(&fault.message).with_label(LabeledSpan::underline(fault.span.clone())))
-        .with_source_code(source)
+    let blank = |it: char| {
+        if it.is_control() && !it.is_ascii_whitespace() {
+            "?".repeat(it.len_utf8())
+        } else {
+            it.into()
+        }
+    };
+    let source = NamedSource::new(
+        printable(&fault.file),
+        fault.source.chars().map(blank).collect::<String>(),
+    );
+    miette::Report::new(
+        plain(&fault.message).with_label(LabeledSpan::underline(fault.span.clone())),
+    )
+    .with_source_code(source)
 }

@@ -10,7 +10,8 @@ pub mod words;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 pub use faults::faults;
-use galley_contract::{Report, printable};
+use galley_config::Report;
+use galley_contract::printable;
 use serde::Serialize;
 
 use self::style::{BAD, paint};
@@ -18,7 +19,11 @@ use crate::context::{Context, Error};
 
 /// One result, ending in a newline. If the reader has gone, as `head` does, there is nothing more to say.
 pub fn print(text: &str) -> io::Result<()> {
-    let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let newline = if text.is_empty() || text.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     match anstream::stdout().write_all(format!("{text}{newline}").as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
         written => written,
@@ -37,12 +42,24 @@ pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
     if !text.contains(is_raw_control) {
         return Ok(text);
     }
-    Ok(text.chars().map(|it| if is_raw_control(it) { format!("\\u{:04x}", it as u32) } else { it.into() }).collect())
+    Ok(text
+        .chars()
+        .map(|it| {
+            if is_raw_control(it) {
+                format!("\\u{:04x}", it as u32)
+            } else {
+                it.into()
+            }
+        })
+        .collect())
 }
 
 /// How many columns stdout has, if it is a terminal.
 pub fn width() -> Option<usize> {
-    let columns = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|_| io::stdout().is_terminal())?.ws_col;
+    let columns = rustix::termios::tcgetwinsize(io::stdout())
+        .ok()
+        .filter(|_| io::stdout().is_terminal())?
+        .ws_col;
     Some(usize::from(columns)).filter(|&columns| columns > 0)
 }
 
@@ -54,9 +71,12 @@ pub fn report_error(context: &Context, error: &Error) {
     match report {
         Some(report) if context.json => drop(context.print(report, String::new)),
         Some(report) => note(&faults(report)),
-        None if context.json => {
-            note(&serde_json::json!({"error": {"message": printable(&error.to_string())}}).to_string())
-        }
-        None => note(&table::hang(&paint(BAD, "error: "), printable(&error.to_string()).trim_end())),
+        None if context.json => note(
+            &serde_json::json!({"error": {"message": printable(&error.to_string())}}).to_string(),
+        ),
+        None => note(&table::hang(
+            &paint(BAD, "error: "),
+            printable(&error.to_string()).trim_end(),
+        )),
     }
 }

@@ -23,12 +23,22 @@ pub struct Progress {
 impl Progress {
     /// Its lines go to `write`.
     pub fn new(write: fn(&str)) -> Self {
-        Self { write, started: OnceLock::new(), spinner: Mutex::new(None) }
+        Self {
+            write,
+            started: OnceLock::new(),
+            spinner: Mutex::new(None),
+        }
     }
 
     pub fn show(&self, activity: &Activity) {
-        let elapsed = activity.at.duration_since(*self.started.get_or_init(|| activity.at)).as_secs();
-        let line = styled(&paint(FAINT, format!("{:>7}  ", words::duration(elapsed))), activity);
+        let elapsed = activity
+            .at
+            .duration_since(*self.started.get_or_init(|| activity.at))
+            .as_secs();
+        let line = styled(
+            &paint(FAINT, format!("{:>7}  ", words::duration(elapsed))),
+            activity,
+        );
         let mut spinner = self.spinner.lock().unwrap_or_else(PoisonError::into_inner);
         if matches!(activity.kind, ActivityKind::Step | ActivityKind::Outcome) {
             spinner.take().inspect(ProgressBar::finish_and_clear);
@@ -38,7 +48,8 @@ impl Progress {
             None => (self.write)(&line),
         }
         let stderr = std::io::stderr();
-        let is_lively = stderr.is_terminal() && anstream::AutoStream::choice(&stderr) != anstream::ColorChoice::Never;
+        let is_lively = stderr.is_terminal()
+            && anstream::AutoStream::choice(&stderr) != anstream::ColorChoice::Never;
         if activity.kind == ActivityKind::Step && is_lively {
             *spinner = Some(spinner_for(activity));
         }
@@ -49,19 +60,26 @@ impl Progress {
     }
 
     pub fn finish(&self) {
-        self.spinner.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(ProgressBar::finish_and_clear);
+        self.spinner
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+            .inspect(ProgressBar::finish_and_clear);
     }
 }
 
 fn spinner_for(step: &Activity) -> ProgressBar {
     let began = step.at;
     let elapsed = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
-        let _ = out.write_str(&words::duration(Timestamp::now().duration_since(began).as_secs()));
+        let _ = out.write_str(&words::duration(
+            Timestamp::now().duration_since(began).as_secs(),
+        ));
     };
     let style = ProgressStyle::with_template("      {spinner}  {for}  {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let spinner =
-        ProgressBar::new_spinner().with_style(style.with_key("for", elapsed)).with_message(one_line(&step.text, 200));
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style.with_key("for", elapsed))
+        .with_message(one_line(&step.text, 200));
     spinner.enable_steady_tick(Duration::from_millis(120));
     spinner
 }
@@ -71,7 +89,10 @@ pub fn log(task: Option<&TaskId>, activity: &Activity) {
     if activity.kind != ActivityKind::Agent {
         let time = words::local(activity.at, "%F %T");
         let task = task.map(|id| format!("{id}  ")).unwrap_or_default();
-        super::note(&styled(&format!("{}  {task}", paint(FAINT, time)), activity));
+        super::note(&styled(
+            &format!("{}  {task}", paint(FAINT, time)),
+            activity,
+        ));
     }
 }
 
@@ -83,5 +104,8 @@ fn styled(lead: &str, activity: &Activity) -> String {
         ActivityKind::Warning => ("  ", CAUTION),
         ActivityKind::Outcome => ("", STRONG),
     };
-    table::hang(&format!("{lead}{indent}"), &paint(style, activity.text.trim_end()))
+    table::hang(
+        &format!("{lead}{indent}"),
+        &paint(style, activity.text.trim_end()),
+    )
 }

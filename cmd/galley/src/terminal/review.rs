@@ -10,18 +10,41 @@ use super::table::{self, hang, paragraph};
 use super::words;
 
 /// What each round changed, after `indent` spaces. `reviewers` gives each reviewer's name and program.
-pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String, String)], indent: usize) -> String {
+pub fn timeline(
+    rounds: &[Round],
+    findings: &[FindingView],
+    reviewers: &[(String, String)],
+    indent: usize,
+) -> String {
     let (mut text, margin) = (String::new(), " ".repeat(indent));
     for (index, round) in rounds.iter().enumerate() {
         let earlier = index.checked_sub(1).and_then(|index| rounds.get(index));
-        let was =
-            earlier.map(|it| format!(" (round {} was {}, {})", it.number, it.subject.tree.short(), words::ago(it.at)));
-        let heading = format!("Round {}, tree {}{}", round.number, round.subject.tree.short(), was.unwrap_or_default());
-        let before = round.score_before.map(|score| format!("{score} → ")).unwrap_or_default();
+        let was = earlier.map(|it| {
+            format!(
+                " (round {} was {}, {})",
+                it.number,
+                it.subject.tree.short(),
+                words::ago(it.at)
+            )
+        });
+        let heading = format!(
+            "Round {}, tree {}{}",
+            round.number,
+            round.subject.tree.short(),
+            was.unwrap_or_default()
+        );
+        let before = round
+            .score_before
+            .map(|score| format!("{score} → "))
+            .unwrap_or_default();
         let score = format!("score {before}{}", paint(STRONG, round.score));
         let line = format!("{margin}{heading:<56}  {score}");
         let fits = super::width().is_none_or(|columns| table::width(&line) <= columns);
-        text += &if fits { line + "\n" } else { hang(&margin, &format!("{heading}: {score}")) };
+        text += &if fits {
+            line + "\n"
+        } else {
+            hang(&margin, &format!("{heading}: {score}"))
+        };
         let groups = [
             ("addressed", GOOD, &round.addressed),
             ("dismissed", FAINT, &round.dismissed),
@@ -30,10 +53,18 @@ pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String
             ("new", CAUTION, &round.new),
         ];
         for (name, style, ids) in groups.into_iter().filter(|(.., ids)| !ids.is_empty()) {
-            let named: Vec<String> = ids.iter().map(|&id| mention(id, findings, reviewers)).collect();
+            let named: Vec<String> = ids
+                .iter()
+                .map(|&id| mention(id, findings, reviewers))
+                .collect();
             let on_one_line = named.join(" · ");
-            let lead = format!("{margin}  {}  {:<4}", paint(style, format!("{name:<10}")), ids.len());
-            let fits = table::width(&lead) + table::width(&on_one_line) <= super::width().unwrap_or(120);
+            let lead = format!(
+                "{margin}  {}  {:<4}",
+                paint(style, format!("{name:<10}")),
+                ids.len()
+            );
+            let fits =
+                table::width(&lead) + table::width(&on_one_line) <= super::width().unwrap_or(120);
             text += &hang(&lead, &if fits { on_one_line } else { named.join("\n") });
         }
     }
@@ -41,21 +72,44 @@ pub fn timeline(rounds: &[Round], findings: &[FindingView], reviewers: &[(String
 }
 
 fn mention(id: FindingId, findings: &[FindingView], reviewers: &[(String, String)]) -> String {
-    let Some(finding) = findings.iter().find(|finding| finding.id == id) else { return id.to_string() };
+    let Some(finding) = findings.iter().find(|finding| finding.id == id) else {
+        return id.to_string();
+    };
     let credit = |name: &String| match reviewers.iter().find(|(known, _)| known == name) {
         Some((_, cli)) if finding.reviewers.len() == 1 => one_line(&format!("{name}, {cli}"), 60),
         _ => one_line(name, 60),
     };
-    let by = finding.reviewers.iter().map(credit).collect::<Vec<_>>().join(", ");
-    let by = if finding.reviewers == [SUPERVISOR] { String::new() } else { paint(FAINT, format!(" ({by})")) };
-    format!("{id} {}{}{by}", place(finding), one_line(&finding.title, 100))
+    let by = finding
+        .reviewers
+        .iter()
+        .map(credit)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let by = if finding.reviewers == [SUPERVISOR] {
+        String::new()
+    } else {
+        paint(FAINT, format!(" ({by})"))
+    };
+    format!(
+        "{id} {}{}{by}",
+        place(finding),
+        one_line(&finding.title, 100)
+    )
 }
 
 /// The findings that are still open, in full, and then the others in a line each.
 pub fn findings(findings: &[FindingView]) -> String {
-    let is_open = |finding: &FindingView| matches!(finding.state, FindingState::Open | FindingState::Disputed);
+    let is_open = |finding: &FindingView| {
+        matches!(finding.state, FindingState::Open | FindingState::Disputed)
+    };
     let mut ordered: Vec<&FindingView> = findings.iter().collect();
-    ordered.sort_by_key(|finding| (!is_open(finding), std::cmp::Reverse(finding.severity), finding.id));
+    ordered.sort_by_key(|finding| {
+        (
+            !is_open(finding),
+            std::cmp::Reverse(finding.severity),
+            finding.id,
+        )
+    });
     let mut text = String::new();
     for finding in ordered {
         let style = match finding.severity {
@@ -64,15 +118,32 @@ pub fn findings(findings: &[FindingView]) -> String {
             Severity::Medium => CAUTION,
             Severity::Low => Style::new(),
         };
-        let label = paint(style, format!("{:<8} {:<9}", finding.severity, finding.state));
-        let age = if finding.pre_existing { paint(FAINT, " (there before this change)") } else { String::new() };
+        let label = paint(
+            style,
+            format!("{:<8} {:<9}", finding.severity, finding.state),
+        );
+        let age = if finding.pre_existing {
+            paint(FAINT, " (there before this change)")
+        } else {
+            String::new()
+        };
         let title = format!("{}{}{age}", place(finding), one_line(&finding.title, 200));
         text += &hang(&format!("  {:<4}{label} ", finding.id), &title);
         if is_open(finding) {
             text += &paragraph(&finding.detail, 6);
-            text.extend(finding.dispute.iter().map(|reason| paragraph(&format!("Disputed: {reason}"), 6)));
+            text.extend(
+                finding
+                    .dispute
+                    .iter()
+                    .map(|reason| paragraph(&format!("Disputed: {reason}"), 6)),
+            );
         }
-        text.extend(finding.suggested_rule.iter().map(|rule| paragraph(&format!("For .galley/review.md: {rule}"), 6)));
+        text.extend(
+            finding
+                .suggested_rule
+                .iter()
+                .map(|rule| paragraph(&format!("For .galley/review.md: {rule}"), 6)),
+        );
     }
     text
 }

@@ -16,7 +16,11 @@ pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 /// Text from a user or a model must have been made `printable` first.
 pub fn paint(style: Style, text: impl Display) -> String {
     let text = text.to_string();
-    if text.is_empty() { text } else { format!("{style}{text}{style:#}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{style}{text}{style:#}")
+    }
 }
 
 pub fn of_status(status: Status) -> Style {

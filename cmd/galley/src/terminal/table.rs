@@ -17,17 +17,25 @@ pub fn align(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
         // Writing to memory cannot fail.
         let _ = writeln!(table, "{}", row.join("\t"));
     }
-    String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).lines().map(str::to_owned).collect()
+    String::from_utf8_lossy(&table.into_inner().unwrap_or_default())
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The same, as text in which no line ends in blanks.
 pub fn lines(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    align(rows).iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    align(rows)
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
 }
 
 /// The columns that styled text takes.
 pub fn width(text: &str) -> usize {
-    anstream::adapter::strip_str(text).map(UnicodeWidthStr::width).sum()
+    anstream::adapter::strip_str(text)
+        .map(UnicodeWidthStr::width)
+        .sum()
 }
 
 /// `text`, printable and on one line, cut to `columns`.
@@ -41,7 +49,10 @@ pub fn fit(text: &str, columns: usize) -> String {
         used += character.width().unwrap_or(0);
         used <= columns
     };
-    line.chars().take_while(fits).chain((columns > 0).then_some('…')).collect()
+    line.chars()
+        .take_while(fits)
+        .chain((columns > 0).then_some('…'))
+        .collect()
 }
 
 /// Printable, with every line after `indent` spaces, and on a terminal wrapped to its width.
@@ -55,13 +66,22 @@ pub fn paragraph(text: &str, indent: usize) -> String {
 /// `text` after `lead`, with its later lines under its first. Both must be printable already, and may be styled.
 pub fn hang(lead: &str, text: &str) -> String {
     let indent = width(lead);
-    let columns = super::width().map_or(usize::MAX, |columns| columns.min(110).saturating_sub(indent));
+    let columns = super::width().map_or(usize::MAX, |columns| {
+        columns.min(110).saturating_sub(indent)
+    });
     if columns < LEAST_ROOM && indent > SMALL_INDENT {
-        return format!("{}\n{}", lead.trim_end(), hang(&" ".repeat(SMALL_INDENT), text));
+        return format!(
+            "{}\n{}",
+            lead.trim_end(),
+            hang(&" ".repeat(SMALL_INDENT), text)
+        );
     }
     let rows = text.split('\n').flat_map(|line| wrap(line, columns));
     let leads = std::iter::once(lead.to_owned()).chain(std::iter::repeat(" ".repeat(indent)));
-    leads.zip(rows).map(|(lead, row)| format!("{}\n", (lead + &row).trim_end())).collect()
+    leads
+        .zip(rows)
+        .map(|(lead, row)| format!("{}\n", (lead + &row).trim_end()))
+        .collect()
 }
 
 /// A command in backticks stays on one row if it can, so that it can be copied.
@@ -75,7 +95,10 @@ fn wrap(line: &str, columns: usize) -> Vec<String> {
     for phrase in line.split_inclusive(ends_phrase) {
         let is_too_long = width(phrase.trim_end()) > columns;
         for piece in phrase.split_inclusive(|character| is_too_long && character == ' ') {
-            if columns < usize::MAX && !row.trim().is_empty() && width(&row) + width(piece.trim_end()) > columns {
+            if columns < usize::MAX
+                && !row.trim().is_empty()
+                && width(&row) + width(piece.trim_end()) > columns
+            {
                 rows.push(std::mem::take(&mut row));
             }
             row += piece;
@@ -92,7 +115,13 @@ mod tests {
     #[test]
     fn a_command_is_broken_only_if_no_row_could_hold_it() {
         let advice = "then run `galley daemon start` again";
-        assert_eq!(wrap(advice, 24), ["then run ", "`galley daemon start` ", "again"]);
-        assert_eq!(wrap(advice, 16), ["then run `galley ", "daemon start` ", "again"]);
+        assert_eq!(
+            wrap(advice, 24),
+            ["then run ", "`galley daemon start` ", "again"]
+        );
+        assert_eq!(
+            wrap(advice, 16),
+            ["then run `galley ", "daemon start` ", "again"]
+        );
     }
 }

@@ -5,15 +5,29 @@ pub use galley_engine::words::*;
 
 /// Never zero for a cost that is unknown.
 pub fn cost(usage: &Usage) -> String {
-    let mut parts = vec![usage.cost_usd.map_or("no cost reported".to_owned(), dollars)];
+    let mut parts = vec![
+        usage
+            .cost_usd
+            .map_or("no cost reported".to_owned(), dollars),
+    ];
     if usage.notional_usd > 0.0 {
-        parts.push(format!("of which ${:.2} is notional, on a subscription", usage.notional_usd));
+        parts.push(format!(
+            "of which ${:.2} is notional, on a subscription",
+            usage.notional_usd
+        ));
     }
     if usage.cost_usd.is_some() && usage.unpriced_runs > 0 {
-        parts.push(format!("plus {} with no cost reported", count(usage.unpriced_runs as usize, "run")));
+        parts.push(format!(
+            "plus {} with no cost reported",
+            count(usage.unpriced_runs as usize, "run")
+        ));
     }
     if usage.tokens() > 0 {
-        parts.push(format!("{} tokens in, {} out", quantity(usage.input_tokens), quantity(usage.output_tokens)));
+        parts.push(format!(
+            "{} tokens in, {} out",
+            quantity(usage.input_tokens),
+            quantity(usage.output_tokens)
+        ));
     }
     parts.join(", ")
 }

@@ -23,7 +23,10 @@ fn world() -> World {
 }
 
 fn checkout() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .unwrap()
 }
 
 /// Every file under `folder`, relative to it and in order.
@@ -32,7 +35,11 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     for entry in folder.read_dir().unwrap().map(Result::unwrap) {
         let name = PathBuf::from(entry.file_name());
         match entry.path().is_dir() {
-            true => files.extend(files_under(&entry.path()).iter().map(|file| name.join(file))),
+            true => files.extend(
+                files_under(&entry.path())
+                    .iter()
+                    .map(|file| name.join(file)),
+            ),
             false => files.push(name),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{fold, tidy};
 
 /// Each unclosed object costs a pass over the rest of the text, and each likely answer one over the prompt.
-const MOST_PASSES: usize = 256;
+const MAX_PASSES: usize = 256;
 
 /// Tells an answer from other JSON that a program or a model may print.
 pub(super) struct Likeness<'a> {
@@ -18,15 +18,25 @@ pub(super) struct Likeness<'a> {
 
 impl<'a> Likeness<'a> {
     pub(super) fn new(mark: &'a str, schema: &'a Value) -> Self {
-        let fields = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| fold(name)).collect();
-        Self { mark, schema, fields }
+        let fields = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| fold(name))
+            .collect();
+        Self {
+            mark,
+            schema,
+            fields,
+        }
     }
 
     /// It has the mark with a value that fits, or the mark or `findings` beside another field of an answer.
     fn of_pairs<'p>(&self, pairs: impl Iterator<Item = (&'p str, Option<&'p str>)>) -> bool {
         let mark = &self.schema["properties"][self.mark];
         // Not the aliases: many programs log a status of "ok".
-        let is_choice = |word: &str| tidy::choice(word, mark).is_some_and(|choice| fold(choice) == fold(word));
+        let is_choice =
+            |word: &str| tidy::choice(word, mark).is_some_and(|choice| fold(choice) == fold(word));
         let (mut known, mut telling) = (Vec::new(), false);
         for (key, word) in pairs {
             let key = fold(key);
@@ -43,24 +53,46 @@ impl<'a> Likeness<'a> {
     }
 
     fn of_value(&self, value: &Value) -> bool {
-        self.of_pairs(value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value.as_str())))
+        self.of_pairs(
+            value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, value)| (key.as_str(), value.as_str())),
+        )
     }
 
     /// The same for text that does not parse, from its quoted words. One that stops inside the mark's value counts.
     fn of_broken(&self, source: &str) -> bool {
         let words: Vec<&str> = source.split('"').skip(1).step_by(2).collect();
-        let stops_at_mark = words.iter().rev().take(2).any(|word| fold(word) == self.mark) && !source.contains('}');
-        stops_at_mark || self.of_pairs(words.iter().enumerate().map(|(at, key)| (*key, words.get(at + 1).copied())))
+        let stops_at_mark = words
+            .iter()
+            .rev()
+            .take(2)
+            .any(|word| fold(word) == self.mark)
+            && !source.contains('}');
+        stops_at_mark
+            || self.of_pairs(
+                words
+                    .iter()
+                    .enumerate()
+                    .map(|(at, key)| (*key, words.get(at + 1).copied())),
+            )
     }
 }
 
 /// The outermost objects in `text` that look like answers and are not quoted from `prompt`. A broken one is a fault
 /// even beside a sound one, since it may have said the opposite.
 pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<Vec<Value>, String> {
-    let unechoed = if prompt.trim().is_empty() { text.to_owned() } else { text.replace(prompt.trim(), "\n") };
+    let unechoed = if prompt.trim().is_empty() {
+        text.to_owned()
+    } else {
+        text.replace(prompt.trim(), "\n")
+    };
     let text = unechoed.trim_start_matches('\u{feff}').trim();
     let squeezed_prompt = LazyCell::new(|| squeeze(prompt));
-    let is_quoted = |source: &str| source.len() < text.len() && squeezed_prompt.contains(&squeeze(source));
+    let is_quoted =
+        |source: &str| source.len() < text.len() && squeezed_prompt.contains(&squeeze(source));
 
     let mut found = Vec::new();
     let (mut at, mut passes, mut in_unclosed) = (0, 0, false);
@@ -90,10 +122,17 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
             }
             Some(Err(error)) => {
                 let end = outline(rest).end;
-                let length = end.unwrap_or_else(|| if error.is_eof() { rest.len() } else { offset_of(&error, rest) });
+                let length = end.unwrap_or_else(|| {
+                    if error.is_eof() {
+                        rest.len()
+                    } else {
+                        offset_of(&error, rest)
+                    }
+                });
                 let source = &rest[..rest.ceil_char_boundary(length.max(1))];
                 at = start + source.len();
-                let likely = likeness.of_broken(&source.replace('\'', "\"")) || likeness.of_broken(source);
+                let likely =
+                    likeness.of_broken(&source.replace('\'', "\"")) || likeness.of_broken(source);
                 in_unclosed |= end.is_none();
                 passes += usize::from(likely || end.is_none());
                 if likely && !is_quoted(source) {
@@ -105,10 +144,12 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
             }
             None => {}
         }
-        if passes > MOST_PASSES && found.is_empty() {
+        if passes > MAX_PASSES && found.is_empty() {
             break;
-        } else if passes > MOST_PASSES {
-            return Err("the output holds too many JSON objects to tell which is the answer".into());
+        } else if passes > MAX_PASSES {
+            return Err(
+                "the output holds too many JSON objects to tell which is the answer".into(),
+            );
         }
     }
     Ok(found)
@@ -116,11 +157,17 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
 
 /// Without white space or a diff's marks, so that a quotation matches however it was laid out.
 fn squeeze(text: &str) -> String {
-    text.lines().flat_map(|line| line.trim_start_matches(['+', '-', '>']).split_whitespace()).collect()
+    text.lines()
+        .flat_map(|line| line.trim_start_matches(['+', '-', '>']).split_whitespace())
+        .collect()
 }
 
 fn offset_of(error: &serde_json::Error, text: &str) -> usize {
-    let lines: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let lines: usize = text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
     (lines + error.column().saturating_sub(1)).min(text.len())
 }
 
@@ -141,7 +188,12 @@ fn outline(source: &str) -> Outline {
             _ if in_string => {}
             b':' => members += 1,
             b'{' => depth += 1,
-            b'}' if depth <= 1 => return Outline { end: Some(at + 1), members },
+            b'}' if depth <= 1 => {
+                return Outline {
+                    end: Some(at + 1),
+                    members,
+                };
+            }
             b'}' => depth -= 1,
             _ => {}
         }

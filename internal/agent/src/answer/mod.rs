@@ -31,8 +31,14 @@ impl Answer for ExecutorAnswer {
 
     fn when_missing(prose: &str) -> Option<Self> {
         // Long enough for the report of a read-only task. The cut that is kept comes last, so it splits no secret.
-        let summary = head_and_tail(&redact(&printable(&head_and_tail(prose.trim(), 128 * 1024))), 64 * 1024);
-        Some(Self { summary, ..Self::default() })
+        let summary = head_and_tail(
+            &redact(&printable(&head_and_tail(prose.trim(), 128 * 1024))),
+            64 * 1024,
+        );
+        Some(Self {
+            summary,
+            ..Self::default()
+        })
     }
 }
 
@@ -66,8 +72,15 @@ pub(crate) fn required<A: Answer>(text: &str, prompt: &str) -> Result<A, String>
         return Ok(answer);
     }
     // A lone object that is not like an answer was still meant as one, so say what is wrong with it.
-    let fault = serde_json::from_str(text).ok().and_then(|value| from_value::<A>(value).err());
-    Err(fault.unwrap_or_else(|| format!("no answer was found: expected one JSON object with `{}`", A::MARK)))
+    let fault = serde_json::from_str(text)
+        .ok()
+        .and_then(|value| from_value::<A>(value).err());
+    Err(fault.unwrap_or_else(|| {
+        format!(
+            "no answer was found: expected one JSON object with `{}`",
+            A::MARK
+        )
+    }))
 }
 
 pub(crate) fn from_value<A: Answer>(value: Value) -> Result<A, String> {
@@ -96,12 +109,19 @@ fn find<A: Answer>(text: &str, prompt: &str) -> Result<Option<A>, String> {
 fn typed<A: Answer>(value: &Value, schema: &Value) -> Result<A, String> {
     A::deserialize(value).map_err(|error| {
         let faults = schema::faults(schema, value);
-        let faults = if faults.is_empty() { one_line(&error.to_string(), 300) } else { faults.join("; ") };
+        let faults = if faults.is_empty() {
+            one_line(&error.to_string(), 300)
+        } else {
+            faults.join("; ")
+        };
         format!("the answer is invalid: {}", redact(&faults))
     })
 }
 
 /// A key or a word without its letter case and separators: `Needs-Revision` and `needs_revision` are the same.
 fn fold(word: &str) -> String {
-    word.chars().filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+    word.chars()
+        .filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace())
+        .flat_map(char::to_lowercase)
+        .collect()
 }

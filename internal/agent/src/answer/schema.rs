@@ -11,7 +11,10 @@ pub(crate) fn schema_of<A: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<A>()
+        .to_value();
     each_schema(&mut schema, &|schema| {
         schema.retain(|keyword, _| !matches!(keyword.as_str(), "format" | "title" | "default"));
     });
@@ -31,12 +34,18 @@ pub(crate) fn strict(mut schema: Value) -> Value {
 }
 
 fn each_schema(schema: &mut Value, change: &dyn Fn(&mut serde_json::Map<String, Value>)) {
-    let Value::Object(schema) = schema else { return };
+    let Value::Object(schema) = schema else {
+        return;
+    };
     change(schema);
     for (keyword, inner) in schema {
         match (keyword.as_str(), inner) {
-            ("properties", Value::Object(named)) => named.values_mut().for_each(|inner| each_schema(inner, change)),
-            ("anyOf" | "oneOf", Value::Array(each)) => each.iter_mut().for_each(|inner| each_schema(inner, change)),
+            ("properties", Value::Object(named)) => named
+                .values_mut()
+                .for_each(|inner| each_schema(inner, change)),
+            ("anyOf" | "oneOf", Value::Array(each)) => {
+                each.iter_mut().for_each(|inner| each_schema(inner, change))
+            }
             ("items", inner) => each_schema(inner, change),
             _ => {}
         }
@@ -45,16 +54,27 @@ fn each_schema(schema: &mut Value, change: &dyn Fn(&mut serde_json::Map<String, 
 
 /// The first few ways in which `value` breaks `schema`, each with its place.
 pub(super) fn faults(schema: &Value, value: &Value) -> Vec<String> {
-    let Ok(validator) = jsonschema::draft7::new(schema) else { return Vec::new() };
+    let Ok(validator) = jsonschema::draft7::new(schema) else {
+        return Vec::new();
+    };
     let faults = validator.iter_errors(value).take(5).map(|error| {
         let place = error.instance_path().to_string();
         // The validator's own wording lists only some of the choices.
-        let choices = schema.pointer(&error.schema_path().to_string()).filter(|_| error.kind().keyword() == "enum");
+        let choices = schema
+            .pointer(&error.schema_path().to_string())
+            .filter(|_| error.kind().keyword() == "enum");
         let fault = match choices {
-            Some(choices) => format!("{} is not one of {choices}", one_line(&error.instance().to_string(), 80)),
+            Some(choices) => format!(
+                "{} is not one of {choices}",
+                one_line(&error.instance().to_string(), 80)
+            ),
             None => one_line(&error.to_string(), 200),
         };
-        if place.is_empty() { fault } else { format!("at {place}, {fault}") }
+        if place.is_empty() {
+            fault
+        } else {
+            format!("at {place}, {fault}")
+        }
     });
     faults.collect()
 }

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use galley_contract::{Cli, DaemonConfig, Permission};
+use galley_config::DaemonConfig;
+use galley_contract::{Cli, Permission};
 use serde_json::{Map, Value, json};
 
 use super::{Call, Plan, Purpose, Scratch, read_json};
@@ -28,26 +29,56 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     plan.args(["--json-schema", &(call.schema)().to_string()]);
     match call.permission() {
         Permission::ReadOnly => {
-            plan.args(["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"]);
+            plan.args([
+                "--permission-mode",
+                "dontAsk",
+                "--tools",
+                "Read,Grep,Glob",
+                "--strict-mcp-config",
+            ]);
             // Leaves out the tree's CLAUDE.md, and its hooks, which would run even now.
             plan.args(["--setting-sources", "user"]);
         }
         Permission::Edit => {
-            plan.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--permission-prompts", "none"]);
+            plan.args([
+                "--permission-mode",
+                "acceptEdits",
+                "--allowedTools",
+                "Bash",
+                "--permission-prompts",
+                "none",
+            ]);
         }
         Permission::SandboxFullAccess => plan.args(["--permission-mode", "bypassPermissions"]),
     }
     // These would move the work to another worktree, or put it off until after the run.
-    plan.args(["--disallowedTools", "EnterWorktree,CronCreate,ScheduleWakeup"]);
-    plan.option("--add-dir", Some(job.worktree).filter(|worktree| *worktree != job.cwd));
-    plan.option("--add-dir", call.reads.and_then(Path::parent).filter(|folder| folder.is_dir()));
+    plan.args([
+        "--disallowedTools",
+        "EnterWorktree,CronCreate,ScheduleWakeup",
+    ]);
+    plan.option(
+        "--add-dir",
+        Some(job.worktree).filter(|worktree| *worktree != job.cwd),
+    );
+    plan.option(
+        "--add-dir",
+        call.reads
+            .and_then(Path::parent)
+            .filter(|folder| folder.is_dir()),
+    );
     if call.purpose == Purpose::Pick && agent.cli == Cli::Claude {
         plan.args(["--model", "haiku"]);
     } else {
         plan.option("--model", agent.model.as_ref());
         plan.option("--effort", agent.effort.as_ref());
     }
-    plan.option("--max-budget-usd", agent.max_budget_usd.filter(|cap| *cap > 0.0).map(|cap| cap.to_string()));
+    plan.option(
+        "--max-budget-usd",
+        agent
+            .max_budget_usd
+            .filter(|cap| *cap > 0.0)
+            .map(|cap| cap.to_string()),
+    );
     plan.option("--resume", call.resume.as_ref().map(|session| &session.id));
 
     let mut settings = Map::new();
@@ -55,7 +86,10 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     if let Some(command) = hook.filter(|_| call.permission() != Permission::ReadOnly) {
         let hooks = json!([{ "type": "command", "command": command, "timeout": 10 }]);
         let matcher = "Write|Edit|MultiEdit|NotebookEdit|Bash";
-        settings.insert("hooks".into(), json!({ "PreToolUse": [{ "matcher": matcher, "hooks": hooks }] }));
+        settings.insert(
+            "hooks".into(),
+            json!({ "PreToolUse": [{ "matcher": matcher, "hooks": hooks }] }),
+        );
     }
     if let Some(key) = provider_key(&agent.cli, job.daemon) {
         redirect(call, key, settings, &mut plan)?;
@@ -69,14 +103,33 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
 ///
 /// The user's and the project's settings outrank the environment, and could send this key elsewhere or another key
 /// here. `--settings` outranks them, and is a private file because anyone can read a command line.
-fn redirect(call: &Call, key: &str, mut settings: Map<String, Value>, plan: &mut Plan) -> io::Result<()> {
+fn redirect(
+    call: &Call,
+    key: &str,
+    mut settings: Map<String, Value>,
+    plan: &mut Plan,
+) -> io::Result<()> {
     let (override_name, endpoint, key_name) = match call.job.agent.cli {
-        Cli::Glm => ("GALLEY_GLM_BASE_URL", "https://api.z.ai/api/anthropic", "ANTHROPIC_AUTH_TOKEN"),
-        _ => ("GALLEY_KIMI_BASE_URL", "https://api.kimi.com/coding/", "ANTHROPIC_API_KEY"),
+        Cli::Glm => (
+            "GALLEY_GLM_BASE_URL",
+            "https://api.z.ai/api/anthropic",
+            "ANTHROPIC_AUTH_TOKEN",
+        ),
+        _ => (
+            "GALLEY_KIMI_BASE_URL",
+            "https://api.kimi.com/coding/",
+            "ANTHROPIC_API_KEY",
+        ),
     };
-    let endpoint = call.environment.get(override_name).map_or(endpoint.into(), |url| url.to_string_lossy());
-    let blanked = METERED_BY.into_iter().chain(["ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_TOKEN"]);
-    let mut variables: Map<String, Value> = blanked.map(|name| (name.to_owned(), "".into())).collect();
+    let endpoint = call
+        .environment
+        .get(override_name)
+        .map_or(endpoint.into(), |url| url.to_string_lossy());
+    let blanked = METERED_BY
+        .into_iter()
+        .chain(["ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_TOKEN"]);
+    let mut variables: Map<String, Value> =
+        blanked.map(|name| (name.to_owned(), "".into())).collect();
     variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.as_ref().into());
     variables.insert(key_name.into(), key.into());
     settings.insert("env".into(), variables.into());
@@ -86,7 +139,8 @@ fn redirect(call: &Call, key: &str, mut settings: Map<String, Value>, plan: &mut
     let file = scratch.path().join("settings.json");
     std::fs::write(&file, Value::from(settings).to_string()).map_err(about(&file))?;
     plan.option("--settings", Some(file));
-    plan.set.push(("ANTHROPIC_BASE_URL", endpoint.as_ref().into()));
+    plan.set
+        .push(("ANTHROPIC_BASE_URL", endpoint.as_ref().into()));
     plan.withhold = &["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"];
     plan.scratch = Some(scratch);
     Ok(())
@@ -102,15 +156,25 @@ pub(crate) fn provider_key<'a>(cli: &Cli, daemon: &'a DaemonConfig) -> Option<&'
 }
 
 pub(crate) fn billing(environment: &Environment) -> Billing {
-    let settings = read_json(environment.folder("CLAUDE_CONFIG_DIR", ".claude").map(|dir| dir.join("settings.json")));
-    let is_set = |name: &&str| environment.get(name).is_some() || !super::text(&settings["env"][name]).is_empty();
+    let settings = read_json(
+        environment
+            .folder("CLAUDE_CONFIG_DIR", ".claude")
+            .map(|dir| dir.join("settings.json")),
+    );
+    let is_set = |name: &&str| {
+        environment.get(name).is_some() || !super::text(&settings["env"][name]).is_empty()
+    };
     if let Some(name) = METERED_BY.into_iter().find(is_set) {
         return Billing::ApiKey(name.into());
     }
     if !super::text(&settings["apiKeyHelper"]).is_empty() {
         return Billing::ApiKey("apiKeyHelper".into());
     }
-    let state = read_json(environment.folder("CLAUDE_CONFIG_DIR", "").map(|dir| dir.join(".claude.json")));
+    let state = read_json(
+        environment
+            .folder("CLAUDE_CONFIG_DIR", "")
+            .map(|dir| dir.join(".claude.json")),
+    );
     let subscribed = super::text(&state["oauthAccount"]["billingType"]).contains("subscription");
     if subscribed || environment.get("CLAUDE_CODE_OAUTH_TOKEN").is_some() {
         Billing::Subscription

@@ -38,7 +38,9 @@ impl Driver for Claude {
     }
 
     fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
-        let Ok(event) = serde_json::from_str::<Value>(line) else { return Activity::Output };
+        let Ok(event) = serde_json::from_str::<Value>(line) else {
+            return Activity::Output;
+        };
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => {
                 self.session = event["session_id"].as_str().map(str::to_owned);
@@ -46,15 +48,21 @@ impl Driver for Claude {
             }
             ("system", "api_retry") => {
                 self.refusal = refusal(&event["error"], &event["error_status"]);
-                narrator.say(&format!("Retrying after an API error: {}", text(&event["error"]).replace('_', " ")));
-                if matches!(self.refusal, Some((LimitKind::Auth, _))) && event["attempt"].as_u64() >= Some(AUTH_RETRIES)
+                narrator.say(&format!(
+                    "Retrying after an API error: {}",
+                    text(&event["error"]).replace('_', " ")
+                ));
+                if matches!(self.refusal, Some((LimitKind::Auth, _)))
+                    && event["attempt"].as_u64() >= Some(AUTH_RETRIES)
                 {
                     return Activity::Done;
                 }
             }
             ("rate_limit_event", _) => {
                 let info = &event["rate_limit_info"];
-                self.resets = Some(info).filter(|info| info["status"] == "rejected").and_then(reset_time);
+                self.resets = Some(info)
+                    .filter(|info| info["status"] == "rejected")
+                    .and_then(reset_time);
             }
             ("assistant", _) if event["error"].is_string() => {
                 self.refusal = refusal(&event["error"], &event["api_error_status"]);
@@ -68,7 +76,10 @@ impl Driver for Claude {
             }
             ("result", _) => {
                 let (input, output) = result_tokens(&event);
-                self.reported = (self.reported.0.saturating_add(input), self.reported.1.saturating_add(output));
+                self.reported = (
+                    self.reported.0.saturating_add(input),
+                    self.reported.1.saturating_add(output),
+                );
                 self.messages.clear();
                 self.result = Some(event);
                 return Activity::Done;
@@ -82,22 +93,54 @@ impl Driver for Claude {
         let cli = &call.job.agent.cli;
         let mut counted = call.counted(self.session.as_deref());
         let (input_tokens, output_tokens) = (self.messages.values())
-            .fold(self.reported, |sum, more| (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1)));
-        let mut usage = Usage { input_tokens, output_tokens, ..Usage::default() };
+            .fold(self.reported, |sum, more| {
+                (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1))
+            });
+        let mut usage = Usage {
+            input_tokens,
+            output_tokens,
+            ..Usage::default()
+        };
 
         // For another provider's models the figure is a guess from Anthropic's prices.
-        let priced = self.result.as_ref().filter(|_| self.worked && *cli == Cli::Claude);
-        match priced.and_then(|result| result["total_cost_usd"].as_f64()).filter(|total| *total >= 0.0) {
+        let priced = self
+            .result
+            .as_ref()
+            .filter(|_| self.worked && *cli == Cli::Claude);
+        match priced
+            .and_then(|result| result["total_cost_usd"].as_f64())
+            .filter(|total| *total >= 0.0)
+        {
             Some(total) => {
-                let cost = if total >= counted.cost_usd { total - counted.cost_usd } else { total };
+                let cost = if total >= counted.cost_usd {
+                    total - counted.cost_usd
+                } else {
+                    total
+                };
                 usage.cost_usd = Some(cost);
-                usage.notional_usd = if self.is_subscription(call) { cost } else { 0.0 };
-                counted = Totals { cost_usd: total, ..counted };
+                usage.notional_usd = if self.is_subscription(call) {
+                    cost
+                } else {
+                    0.0
+                };
+                counted = Totals {
+                    cost_usd: total,
+                    ..counted
+                };
             }
             None => usage.unpriced_runs = u32::from(self.worked),
         }
-        let session = self.session.as_deref().filter(|_| self.worked).and_then(|id| call.session(id, counted));
-        Ok(Report { reply: self.reply(cli), usage, session, worked: self.worked })
+        let session = self
+            .session
+            .as_deref()
+            .filter(|_| self.worked)
+            .and_then(|id| call.session(id, counted));
+        Ok(Report {
+            reply: self.reply(cli),
+            usage,
+            session,
+            worked: self.worked,
+        })
     }
 }
 
@@ -105,7 +148,10 @@ impl Claude {
     fn hear_model(&mut self, event: &Value, narrator: &mut Narrator) -> Activity {
         let message = &event["message"];
         (self.worked, self.refusal) = (true, None);
-        let is_new = self.messages.insert(text(&message["id"]).to_owned(), tokens(&message["usage"])).is_none();
+        let is_new = self
+            .messages
+            .insert(text(&message["id"]).to_owned(), tokens(&message["usage"]))
+            .is_none();
         if is_new && event["parent_tool_use_id"].is_null() {
             // Every earlier tool has ended, even one whose result was too long to read.
             self.open_tools.clear();
@@ -122,7 +168,9 @@ impl Claude {
                 "Write" => narrator.touching("Writing", text(&input["file_path"])),
                 "Edit" | "MultiEdit" => narrator.touching("Editing", text(&input["file_path"])),
                 "Bash" => narrator.running(text(&input["command"])),
-                "Grep" | "Glob" => narrator.say(&format!("Searching for {}", text(&input["pattern"]))),
+                "Grep" | "Glob" => {
+                    narrator.say(&format!("Searching for {}", text(&input["pattern"])))
+                }
                 "StructuredOutput" => {}
                 tool => narrator.say(&format!("Using {tool}")),
             }
@@ -131,11 +179,19 @@ impl Claude {
     }
 
     fn state(&self) -> Activity {
-        if self.open_tools.is_empty() { Activity::Waiting } else { Activity::Busy }
+        if self.open_tools.is_empty() {
+            Activity::Waiting
+        } else {
+            Activity::Busy
+        }
     }
 
     fn is_subscription(&self, call: &Call) -> bool {
-        let models = self.result.iter().filter_map(|result| result["modelUsage"].as_object()).flatten();
+        let models = self
+            .result
+            .iter()
+            .filter_map(|result| result["modelUsage"].as_object())
+            .flatten();
         let mut providers = models.filter_map(|(_, usage)| usage["provider"].as_str());
         self.has_no_api_key
             && providers.all(|provider| provider == "firstParty")
@@ -144,12 +200,24 @@ impl Claude {
 
     fn reply(&self, cli: &Cli) -> Option<Reply> {
         let limited = |kind, said: &str| {
-            Reply::Limited(Limit::new(kind, cli, said, self.resets.filter(|_| kind == LimitKind::Rate)))
+            Reply::Limited(Limit::new(
+                kind,
+                cli,
+                said,
+                self.resets.filter(|_| kind == LimitKind::Rate),
+            ))
         };
         let Some(result) = &self.result else {
-            return self.refusal.as_ref().map(|(kind, said)| limited(*kind, said));
+            return self
+                .refusal
+                .as_ref()
+                .map(|(kind, said)| limited(*kind, said));
         };
-        let errors = items(&result["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
+        let errors = items(&result["errors"])
+            .iter()
+            .map(text)
+            .collect::<Vec<_>>()
+            .join("; ");
         let said = result["result"].as_str().unwrap_or(&errors);
         if text(&result["terminal_reason"]).starts_with("aborted") {
             return Some(Reply::Failed("it was interrupted".into()));
@@ -160,13 +228,26 @@ impl Claude {
                 answer => Reply::Structured(answer.clone()),
             });
         }
-        let by_status = result["api_error_status"].as_u64().and_then(LimitKind::of_status);
-        Some(match (self.refusal.as_ref().map(|(kind, _)| *kind).or(by_status), text(&result["subtype"])) {
-            (Some(kind), _) => limited(kind, said),
-            (_, "error_max_structured_output_retries") => Reply::Unusable(format!("the answer is invalid: {said}")),
-            (_, "error_max_budget_usd") => Reply::Failed("it reached max_budget_usd, the cap on one run".into()),
-            (_, subtype) => Reply::Failed(if said.is_empty() { subtype } else { said }.to_owned()),
-        })
+        let by_status = result["api_error_status"]
+            .as_u64()
+            .and_then(LimitKind::of_status);
+        Some(
+            match (
+                self.refusal.as_ref().map(|(kind, _)| *kind).or(by_status),
+                text(&result["subtype"]),
+            ) {
+                (Some(kind), _) => limited(kind, said),
+                (_, "error_max_structured_output_retries") => {
+                    Reply::Unusable(format!("the answer is invalid: {said}"))
+                }
+                (_, "error_max_budget_usd") => {
+                    Reply::Failed("it reached max_budget_usd, the cap on one run".into())
+                }
+                (_, subtype) => {
+                    Reply::Failed(if said.is_empty() { subtype } else { said }.to_owned())
+                }
+            },
+        )
     }
 }
 
@@ -177,28 +258,64 @@ fn refusal(error: &Value, status: &Value) -> Option<(LimitKind, String)> {
         "billing_error" => LimitKind::Billing,
         _ => LimitKind::of_status(status.as_u64()?)?,
     };
-    Some((kind, status.as_u64().map(|status| format!("status {status}")).unwrap_or_default()))
+    Some((
+        kind,
+        status
+            .as_u64()
+            .map(|status| format!("status {status}"))
+            .unwrap_or_default(),
+    ))
 }
 
 /// It comes in seconds or in milliseconds.
 fn reset_time(info: &Value) -> Option<Timestamp> {
     let time = info["resetsAt"].as_f64()? as i64;
-    if time > 100_000_000_000 { Timestamp::from_millisecond(time).ok() } else { Timestamp::from_second(time).ok() }
+    if time > 100_000_000_000 {
+        Timestamp::from_millisecond(time).ok()
+    } else {
+        Timestamp::from_second(time).ok()
+    }
 }
 
 fn sum(usage: &Value, fields: &[&str]) -> u64 {
-    fields.iter().filter_map(|field| usage[field].as_u64()).fold(0, u64::saturating_add)
+    fields
+        .iter()
+        .filter_map(|field| usage[field].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 fn tokens(usage: &Value) -> (u64, u64) {
-    let input = sum(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+    let input = sum(
+        usage,
+        &[
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+        ],
+    );
     (input, sum(usage, &["output_tokens"]))
 }
 
 /// `usage` leaves subagents out, so it is only for versions that lack the fuller figure.
 fn result_tokens(result: &Value) -> (u64, u64) {
-    let models = result["model_usage_since_last_result"].as_object().filter(|models| !models.is_empty());
-    let Some(models) = models else { return tokens(&result["usage"]) };
-    let total = |fields: &[&str]| models.values().map(|usage| sum(usage, fields)).fold(0, u64::saturating_add);
-    (total(&["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"]), total(&["outputTokens"]))
+    let models = result["model_usage_since_last_result"]
+        .as_object()
+        .filter(|models| !models.is_empty());
+    let Some(models) = models else {
+        return tokens(&result["usage"]);
+    };
+    let total = |fields: &[&str]| {
+        models
+            .values()
+            .map(|usage| sum(usage, fields))
+            .fold(0, u64::saturating_add)
+    };
+    (
+        total(&[
+            "inputTokens",
+            "cacheCreationInputTokens",
+            "cacheReadInputTokens",
+        ]),
+        total(&["outputTokens"]),
+    )
 }

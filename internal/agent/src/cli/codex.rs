@@ -17,7 +17,13 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     call.evidence.write_json(SCHEMA, &strict((call.schema)()))?;
     let scratch = Scratch::new(call)?;
     let mut plan = Plan::default();
-    plan.args(["exec", "--json", "--skip-git-repo-check", "--disable", "unbounded_connection_retries"]);
+    plan.args([
+        "exec",
+        "--json",
+        "--skip-git-repo-check",
+        "--disable",
+        "unbounded_connection_retries",
+    ]);
     plan.option("--output-schema", Some(call.evidence.path(SCHEMA)));
     let mut config = vec![("approval_policy", Value::from("never").to_string())];
     match call.permission() {
@@ -26,8 +32,13 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
             plan.args(["-s", "workspace-write"]);
             let mut roots = package_caches(call.environment);
             roots.extend(Some(job.worktree.to_owned()).filter(|worktree| worktree != job.cwd));
-            roots.iter().for_each(|root| plan.option("--add-dir", Some(root)));
-            config.push(("sandbox_workspace_write.network_access", job.network.to_string()));
+            roots
+                .iter()
+                .for_each(|root| plan.option("--add-dir", Some(root)));
+            config.push((
+                "sandbox_workspace_write.network_access",
+                job.network.to_string(),
+            ));
             // The shared temporary folder may hold other people's worktrees. It gets one of its own.
             config.push(("sandbox_workspace_write.exclude_slash_tmp", "true".into()));
             plan.littered = roots;
@@ -41,7 +52,11 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         config.push(("projects", distrust(job.cwd, job.worktree)));
     }
     plan.option("-m", agent.model.as_ref());
-    let effort = if call.purpose == Purpose::Pick { Some("low") } else { agent.effort.as_deref() };
+    let effort = if call.purpose == Purpose::Pick {
+        Some("low")
+    } else {
+        agent.effort.as_deref()
+    };
     config.extend(effort.map(|effort| ("model_reasoning_effort", Value::from(effort).to_string())));
     for (name, value) in config {
         plan.args(["-c", &format!("{name}={value}")]);
@@ -56,35 +71,65 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
 /// A worktree inherits the trust that the user gave its repository, and with it `.codex/` would be loaded: settings,
 /// hooks and MCP servers. This TOML table takes the trust away from each folder that could hold one.
 fn distrust(cwd: &Path, worktree: &Path) -> String {
-    let folders = cwd.ancestors().take_while(|folder| folder.starts_with(worktree)).chain([cwd, worktree]);
-    let spellings = folders.flat_map(|folder| [Some(folder.to_owned()), folder.canonicalize().ok()]).flatten();
-    let entries = spellings.collect::<std::collections::BTreeSet<_>>().into_iter().map(|folder| {
-        // A JSON string is also a TOML one.
-        format!("{}={{trust_level=\"untrusted\"}}", Value::from(folder.to_string_lossy()))
-    });
+    let folders = cwd
+        .ancestors()
+        .take_while(|folder| folder.starts_with(worktree))
+        .chain([cwd, worktree]);
+    let spellings = folders
+        .flat_map(|folder| [Some(folder.to_owned()), folder.canonicalize().ok()])
+        .flatten();
+    let entries = spellings
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .map(|folder| {
+            // A JSON string is also a TOML one.
+            format!(
+                "{}={{trust_level=\"untrusted\"}}",
+                Value::from(folder.to_string_lossy())
+            )
+        });
     format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
 }
 
 /// Only downloads: a package manager's settings and programs stay out of the sandbox's reach.
 fn package_caches(environment: &Environment) -> Vec<PathBuf> {
-    let cached = ["pip", "uv", "pypoetry", "go-build", "pnpm", "yarn", "Yarn", "deno", "composer"];
+    let cached = [
+        "pip", "uv", "pypoetry", "go-build", "pnpm", "yarn", "Yarn", "deno", "composer",
+    ];
     let places: [(Option<PathBuf>, &[&str]); 5] = [
-        (environment.folder("CARGO_HOME", ".cargo"), &["registry", "git"]),
+        (
+            environment.folder("CARGO_HOME", ".cargo"),
+            &["registry", "git"],
+        ),
         (environment.folder("GOPATH", "go"), &["pkg"]),
         (environment.folder("XDG_CACHE_HOME", ".cache"), &cached),
         (environment.in_home("Library/Caches"), &cached),
         (
             environment.get("HOME").map(PathBuf::from),
-            &[".npm", ".local/share/pnpm/store", "Library/pnpm/store", ".bun/install/cache", ".m2/repository"],
+            &[
+                ".npm",
+                ".local/share/pnpm/store",
+                "Library/pnpm/store",
+                ".bun/install/cache",
+                ".m2/repository",
+            ],
         ),
     ];
-    let folders =
-        places.iter().flat_map(|(base, names)| base.iter().flat_map(|base| names.iter().map(|n| base.join(n))));
-    folders.filter(|folder| folder.is_absolute() && folder.is_dir()).collect()
+    let folders = places.iter().flat_map(|(base, names)| {
+        base.iter()
+            .flat_map(|base| names.iter().map(|n| base.join(n)))
+    });
+    folders
+        .filter(|folder| folder.is_absolute() && folder.is_dir())
+        .collect()
 }
 
 pub(crate) fn billing(environment: &Environment) -> Billing {
-    let login = read_json(environment.folder("CODEX_HOME", ".codex").map(|home| home.join("auth.json")));
+    let login = read_json(
+        environment
+            .folder("CODEX_HOME", ".codex")
+            .map(|home| home.join("auth.json")),
+    );
     if environment.get("CODEX_API_KEY").is_some() {
         Billing::ApiKey("CODEX_API_KEY".into())
     } else if login["tokens"].is_object() && login["auth_mode"] != "apikey" {

@@ -32,7 +32,9 @@ impl Driver for Codex {
     }
 
     fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
-        let Ok(event) = serde_json::from_str::<Value>(line) else { return Activity::Output };
+        let Ok(event) = serde_json::from_str::<Value>(line) else {
+            return Activity::Output;
+        };
         let item = &event["item"];
         match (text(&event["type"]), text(&item["type"])) {
             ("thread.started", _) => self.thread = event["thread_id"].as_str().map(str::to_owned),
@@ -81,53 +83,98 @@ impl Driver for Codex {
             Some(Err(message)) => (Some(failure(call, message)), None),
             None => (None, None),
         };
-        let now = now.or_else(|| transcript_totals(call, self.thread.as_deref()?)).unwrap_or(before);
+        let now = now
+            .or_else(|| transcript_totals(call, self.thread.as_deref()?))
+            .unwrap_or(before);
         // A command is announced some time after it starts, so a run can be stopped before it shows any work.
         let worked = self.worked || now != before;
         let usage = Usage {
-            input_tokens: now.input_tokens.checked_sub(before.input_tokens).unwrap_or(now.input_tokens),
-            output_tokens: now.output_tokens.checked_sub(before.output_tokens).unwrap_or(now.output_tokens),
+            input_tokens: now
+                .input_tokens
+                .checked_sub(before.input_tokens)
+                .unwrap_or(now.input_tokens),
+            output_tokens: now
+                .output_tokens
+                .checked_sub(before.output_tokens)
+                .unwrap_or(now.output_tokens),
             unpriced_runs: u32::from(worked),
             ..Usage::default()
         };
-        let session = self.thread.as_deref().filter(|_| worked).and_then(|id| call.session(id, now));
-        Ok(Report { reply, usage, session, worked })
+        let session = self
+            .thread
+            .as_deref()
+            .filter(|_| worked)
+            .and_then(|id| call.session(id, now));
+        Ok(Report {
+            reply,
+            usage,
+            session,
+            worked,
+        })
     }
 }
 
 fn failure(call: &Call, message: &str) -> Reply {
-    let Some(kind) = LimitKind::of_message(message) else { return Reply::Failed(message.to_owned()) };
-    let until = message.split_once("again at ").and_then(|(_, time)| reset_time(time, &ZonedDateTime::now()));
+    let Some(kind) = LimitKind::of_message(message) else {
+        return Reply::Failed(message.to_owned());
+    };
+    let until = message
+        .split_once("again at ")
+        .and_then(|(_, time)| reset_time(time, &ZonedDateTime::now()));
     Reply::Limited(Limit::new(kind, &call.job.agent.cli, message, until))
 }
 
 /// Reads "3:45 PM." or "Jan 2nd, 2027 3:45 PM.", which are local times, cut to the minute.
 fn reset_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let text = text.trim().trim_end_matches('.');
-    let text = ["st,", "nd,", "rd,", "th,"].iter().fold(text.to_owned(), |text, ordinal| text.replace(ordinal, ","));
+    let text = ["st,", "nd,", "rd,", "th,"]
+        .iter()
+        .fold(text.to_owned(), |text, ordinal| text.replace(ordinal, ","));
     let named = DateTime::strptime("%b %d, %Y %I:%M %p", &text)
         .or_else(|_| Time::strptime("%I:%M %p", &text).map(|time| now.date().to_datetime(time)));
-    let time = named.ok()?.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp();
-    time.checked_add(SignedDuration::from_mins(1)).ok().filter(|time| *time > now.timestamp())
+    let time = named
+        .ok()?
+        .to_zoned_datetime(now.time_zone().clone())
+        .ok()?
+        .timestamp();
+    time.checked_add(SignedDuration::from_mins(1))
+        .ok()
+        .filter(|time| *time > now.timestamp())
 }
 
 fn totals(usage: &Value) -> Totals {
     let count = |field: &str| usage[field].as_u64().unwrap_or(0);
-    Totals { input_tokens: count("input_tokens"), output_tokens: count("output_tokens"), cost_usd: 0.0 }
+    Totals {
+        input_tokens: count("input_tokens"),
+        output_tokens: count("output_tokens"),
+        cost_usd: 0.0,
+    }
 }
 
 /// Only a completed turn reports its tokens. Those of any other are in Codex's own record of the conversation.
 fn transcript_totals(call: &Call, thread: &str) -> Option<Totals> {
-    let sessions = call.environment.folder("CODEX_HOME", ".codex")?.join("sessions");
+    let sessions = call
+        .environment
+        .folder("CODEX_HOME", ".codex")?
+        .join("sessions");
     let file = File::open(find_transcript(&sessions, &format!("{thread}.jsonl"), 3)?).ok()?;
-    let counts = BufReader::new(file).lines().map_while(Result::ok).filter(|line| line.contains("\"token_count\""));
+    let counts = BufReader::new(file)
+        .lines()
+        .map_while(Result::ok)
+        .filter(|line| line.contains("\"token_count\""));
     let counts = counts.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
-    counts.filter_map(|line| line.pointer("/payload/info/total_token_usage").map(totals)).last()
+    counts
+        .filter_map(|line| line.pointer("/payload/info/total_token_usage").map(totals))
+        .last()
 }
 
 /// They are filed by year, month and day. The newest is the likeliest.
 fn find_transcript(folder: &Path, ending: &str, depth: u8) -> Option<PathBuf> {
-    let entries: BTreeSet<PathBuf> = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect();
+    let entries: BTreeSet<PathBuf> = fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     entries.into_iter().rev().find_map(|path| match depth {
         0 => path.to_string_lossy().ends_with(ending).then_some(path),
         _ => find_transcript(&path, ending, depth - 1),
@@ -136,10 +183,16 @@ fn find_transcript(folder: &Path, ending: &str, depth: u8) -> Option<PathBuf> {
 
 /// `/bin/bash -lc 'cargo test'` is `cargo test`.
 fn without_shell(command: &str) -> &str {
-    let Some((_, script)) = command.split_once("sh -lc ").or_else(|| command.split_once("sh -c ")) else {
+    let Some((_, script)) = command
+        .split_once("sh -lc ")
+        .or_else(|| command.split_once("sh -c "))
+    else {
         return command;
     };
-    ['\'', '"'].iter().find_map(|quote| script.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(script)
+    ['\'', '"']
+        .iter()
+        .find_map(|quote| script.strip_prefix(*quote)?.strip_suffix(*quote))
+        .unwrap_or(script)
 }
 
 #[cfg(test)]
@@ -151,7 +204,10 @@ mod tests {
         let now: ZonedDateTime = "2027-01-01T10:00+02:00[+02:00]".parse().unwrap();
         let read = |text| reset_time(text, &now).map(|time| time.to_string());
         assert_eq!(read("3:45 PM.").unwrap(), "2027-01-01T13:46:00Z");
-        assert_eq!(read("Jan 2nd, 2027 12:05 AM.").unwrap(), "2027-01-01T22:06:00Z");
+        assert_eq!(
+            read("Jan 2nd, 2027 12:05 AM.").unwrap(),
+            "2027-01-01T22:06:00Z"
+        );
         assert_eq!((read("9:00 AM."), read("some point")), (None, None));
     }
 }

@@ -13,7 +13,7 @@ use crate::{Limit, LimitKind};
 /// `EX_TEMPFAIL`.
 const RATE_LIMITED: i32 = 75;
 const DEFAULT_WAIT_S: f64 = 60.0;
-const LONGEST_WAIT_S: f64 = 30.0 * 24.0 * 3600.0;
+const MAX_WAIT_S: f64 = 30.0 * 24.0 * 3600.0;
 
 pub(super) struct Program {
     pub argv: Vec<String>,
@@ -24,10 +24,22 @@ impl Driver for Program {
         let agent = call.job.agent;
         let mut plan = Plan::default();
         plan.args(self.argv.iter().skip(1));
-        plan.set.push(("GALLEY_REQUEST", call.evidence.path(REQUEST).into()));
-        plan.set.push(("GALLEY_RESULT", call.evidence.path(RESULT).into()));
-        plan.set.extend(agent.model.as_ref().map(|model| ("GALLEY_MODEL", model.into())));
-        plan.set.extend(agent.effort.as_ref().map(|effort| ("GALLEY_EFFORT", effort.into())));
+        plan.set
+            .push(("GALLEY_REQUEST", call.evidence.path(REQUEST).into()));
+        plan.set
+            .push(("GALLEY_RESULT", call.evidence.path(RESULT).into()));
+        plan.set.extend(
+            agent
+                .model
+                .as_ref()
+                .map(|model| ("GALLEY_MODEL", model.into())),
+        );
+        plan.set.extend(
+            agent
+                .effort
+                .as_ref()
+                .map(|effort| ("GALLEY_EFFORT", effort.into())),
+        );
         Ok(plan)
     }
 
@@ -44,12 +56,19 @@ impl Driver for Program {
             (Exit::Code(0), None) => Some(Reply::Text(stdout()?)),
             (Exit::Code(RATE_LIMITED), file) => {
                 let wait = retry_after(&file.map_or_else(stdout, Ok)?).unwrap_or(DEFAULT_WAIT_S);
-                let wait = SignedDuration::from_secs_f64(wait.min(LONGEST_WAIT_S));
+                let wait = SignedDuration::from_secs_f64(wait.min(MAX_WAIT_S));
                 let until = Timestamp::now().checked_add(wait).ok();
-                Some(Reply::Limited(Limit::new(LimitKind::Rate, &call.job.agent.cli, "exit code 75", until)))
+                Some(Reply::Limited(Limit::new(
+                    LimitKind::Rate,
+                    &call.job.agent.cli,
+                    "exit code 75",
+                    until,
+                )))
             }
             (Exit::Code(_) | Exit::Signal, _) => None,
-            (Exit::Idle | Exit::Cut, Some(file)) => retry_after(&file).is_none().then_some(Reply::Unfinished(file)),
+            (Exit::Idle | Exit::Cut, Some(file)) => retry_after(&file)
+                .is_none()
+                .then_some(Reply::Unfinished(file)),
             // It printed its answer and hung. One that was still talking may only have been showing some JSON.
             (Exit::Idle, None) => Some(Reply::Unfinished(stdout()?)),
             (Exit::Cut, None) => None,
@@ -60,6 +79,16 @@ impl Driver for Program {
 
 fn retry_after(answer: &str) -> Option<f64> {
     let (_, value) = answer.rsplit_once("\"retry_after_s\"")?;
-    let value = value.trim_start().strip_prefix(':')?.trim_start().trim_start_matches('"');
-    value.split([',', '}', '"']).next()?.trim().parse().ok().filter(|seconds| *seconds >= 0.0)
+    let value = value
+        .trim_start()
+        .strip_prefix(':')?
+        .trim_start()
+        .trim_start_matches('"');
+    value
+        .split([',', '}', '"'])
+        .next()?
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| *seconds >= 0.0)
 }

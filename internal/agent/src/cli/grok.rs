@@ -20,9 +20,17 @@ impl Driver for Grok {
             Permission::Edit => "workspace",
             Permission::SandboxFullAccess => "off",
         };
-        let mut plan = Plan { silent: true, ..Plan::default() };
+        let mut plan = Plan {
+            silent: true,
+            ..Plan::default()
+        };
         plan.option("--cwd", Some(call.job.cwd));
-        plan.args(["--permission-mode", "bypassPermissions", "--sandbox", sandbox]);
+        plan.args([
+            "--permission-mode",
+            "bypassPermissions",
+            "--sandbox",
+            sandbox,
+        ]);
         plan.option("--prompt-file", Some(call.evidence.path(call.prompt_file)));
         plan.args(["--verbatim", "--json-schema", &(call.schema)().to_string()]);
         plan.option("--model", call.job.agent.model.as_ref());
@@ -37,19 +45,27 @@ impl Driver for Grok {
     fn report(&self, call: &Call, exit: Exit) -> io::Result<Report> {
         let stdout = call.evidence.read(STDOUT)?;
         // Notices may come before the object, which may span lines.
-        let start = if stdout.starts_with('{') { 0 } else { stdout.find("\n{").unwrap_or(0) };
-        let object = serde_json::Deserializer::from_str(&stdout[start..]).into_iter::<Value>().next();
+        let start = if stdout.starts_with('{') {
+            0
+        } else {
+            stdout.find("\n{").unwrap_or(0)
+        };
+        let object = serde_json::Deserializer::from_str(&stdout[start..])
+            .into_iter::<Value>()
+            .next();
         let object = object.and_then(Result::ok).unwrap_or_default();
         let reply = match (text(&object["stopReason"]), &object["structuredOutput"]) {
             ("EndTurn", Value::Null) => Some(Reply::Text(text(&object["text"]).to_owned())),
             ("EndTurn", answer) => Some(Reply::Structured(answer.clone())),
             ("", _) if object["type"] == "error" => {
                 let message = text(&object["message"]);
-                let limit =
-                    LimitKind::of_message(message).map(|kind| Limit::new(kind, &call.job.agent.cli, message, None));
+                let limit = LimitKind::of_message(message)
+                    .map(|kind| Limit::new(kind, &call.job.agent.cli, message, None));
                 Some(limit.map_or_else(|| Reply::Failed(message.to_owned()), Reply::Limited))
             }
-            ("", _) => (exit == Exit::Code(0)).then(|| Reply::Failed("it printed no result".into())),
+            ("", _) => {
+                (exit == Exit::Code(0)).then(|| Reply::Failed("it printed no result".into()))
+            }
             (reason, _) => Some(Reply::Failed(format!("it stopped early: {reason}"))),
         };
         Ok(Report::unpriced(reply))

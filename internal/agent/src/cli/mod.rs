@@ -48,20 +48,36 @@ pub(crate) struct Call<'a> {
 
 impl Call<'_> {
     pub fn permission(&self) -> Permission {
-        if self.purpose == Purpose::Work { self.job.permission } else { Permission::ReadOnly }
+        if self.purpose == Purpose::Work {
+            self.job.permission
+        } else {
+            Permission::ReadOnly
+        }
     }
 
     /// What has been counted of the conversation `id` before this run.
     fn counted(&self, id: Option<&str>) -> Totals {
-        let same = self.resume.as_ref().filter(|session| id.is_none_or(|id| id == session.id));
+        let same = self
+            .resume
+            .as_ref()
+            .filter(|session| id.is_none_or(|id| id == session.id));
         same.map(|session| session.counted).unwrap_or_default()
     }
 
     fn session(&self, id: &str, counted: Totals) -> Option<Session> {
         // It goes back on a command line, where it must not pass for an option.
-        let is_plain = id.starts_with(char::is_alphanumeric) && id.chars().all(|c| c.is_alphanumeric() || c == '-');
-        let (provider, cwd) = (self.job.agent.cli.provider(), self.job.cwd.to_string_lossy().into_owned());
-        is_plain.then(|| Session { provider, id: id.to_owned(), cwd, counted })
+        let is_plain = id.starts_with(char::is_alphanumeric)
+            && id.chars().all(|c| c.is_alphanumeric() || c == '-');
+        let (provider, cwd) = (
+            self.job.agent.cli.provider(),
+            self.job.cwd.to_string_lossy().into_owned(),
+        );
+        is_plain.then(|| Session {
+            provider,
+            id: id.to_owned(),
+            cwd,
+            counted,
+        })
     }
 }
 
@@ -83,7 +99,8 @@ pub(crate) struct Plan {
 
 impl Plan {
     fn args<T: AsRef<OsStr>>(&mut self, args: impl IntoIterator<Item = T>) {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
     }
 
     fn option(&mut self, name: &str, value: Option<impl AsRef<OsStr>>) {
@@ -131,7 +148,15 @@ impl Report {
     /// For a program that tells nothing of its cost.
     fn unpriced(reply: Option<Reply>) -> Self {
         let unpriced_runs = u32::from(!matches!(reply, Some(Reply::Limited(_))));
-        Self { reply, usage: Usage { unpriced_runs, ..Usage::default() }, session: None, worked: true }
+        Self {
+            reply,
+            usage: Usage {
+                unpriced_runs,
+                ..Usage::default()
+            },
+            session: None,
+            worked: true,
+        }
     }
 }
 
@@ -163,5 +188,6 @@ fn items(value: &Value) -> &[Value] {
 }
 
 fn read_json(path: Option<PathBuf>) -> Value {
-    path.and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).unwrap_or_default()
+    path.and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
+        .unwrap_or_default()
 }

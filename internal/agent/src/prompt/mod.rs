@@ -7,7 +7,9 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use galley_contract::{Criterion, ExecutorRequest, OpenFinding, Permission, PlacedInput, RepoPath, Skeleton};
+use galley_contract::{
+    Criterion, ExecutorRequest, OpenFinding, Permission, PlacedInput, RepoPath, Skeleton,
+};
 use galley_contract::{head_and_tail, one_line, printable};
 use galley_review::redact;
 
@@ -21,8 +23,15 @@ const FEEDBACK_LIMIT: usize = 24 * 1024;
 const PATH_LIMIT: usize = 300;
 
 pub(crate) fn without_secrets(request: &ExecutorRequest) -> ExecutorRequest {
-    let feedback = request.feedback.iter().map(|text| redact(text).into_owned()).collect();
-    ExecutorRequest { feedback, ..request.clone() }
+    let feedback = request
+        .feedback
+        .iter()
+        .map(|text| redact(text).into_owned())
+        .collect();
+    ExecutorRequest {
+        feedback,
+        ..request.clone()
+    }
 }
 
 pub(crate) fn work_order(request: &ExecutorRequest) -> String {
@@ -42,11 +51,23 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
         ("returned", flag(returned)),
         ("conflicts", paths(&request.conflicts)),
         ("revision_requests", bullets(&request.revision_requests)),
-        ("feedback", join(request.feedback.iter().map(|text| output(text, FEEDBACK_LIMIT)), "\n\n")),
+        (
+            "feedback",
+            join(
+                request
+                    .feedback
+                    .iter()
+                    .map(|text| output(text, FEEDBACK_LIMIT)),
+                "\n\n",
+            ),
+        ),
         ("findings", findings(&request.open_findings)),
         ("inputs", inputs(&request.inputs)),
         ("skeletons", skeletons(&request.skeletons)),
-        ("checks", bullets(request.checks.iter().map(|command| code(command)))),
+        (
+            "checks",
+            bullets(request.checks.iter().map(|command| code(command))),
+        ),
         ("commands", commands(&request.commands)),
         ("folder", join(&request.folder, "")),
         ("allowed", code_list(&request.allowed_paths)),
@@ -59,7 +80,11 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
 pub(crate) fn selection(request: &SelectionRequest) -> String {
     let reviewers = request.reviewers.iter().map(|(name, focus)| {
         let focus = if focus.trim().is_empty() { name } else { focus };
-        format!("{}: {}", code(name), one_line(review::built_in_focus(focus).unwrap_or(focus), 400))
+        format!(
+            "{}: {}",
+            code(name),
+            one_line(review::built_in_focus(focus).unwrap_or(focus), 400)
+        )
     });
     let values = [
         ("goal", request.goal.trim().to_owned()),
@@ -71,7 +96,13 @@ pub(crate) fn selection(request: &SelectionRequest) -> String {
 
 pub(crate) fn setup(request: &SetupRequest) -> String {
     let failed = output(request.failed.as_deref().unwrap_or(""), FEEDBACK_LIMIT);
-    fill(include_str!("../../prompts/setup.md"), &[("commands", commands(&request.commands)), ("failed", failed)])
+    fill(
+        include_str!("../../prompts/setup.md"),
+        &[
+            ("commands", commands(&request.commands)),
+            ("failed", failed),
+        ],
+    )
 }
 
 pub(crate) fn skeleton(request: &SkeletonRequest) -> String {
@@ -90,7 +121,11 @@ fn output(text: &str, limit: usize) -> String {
 }
 
 fn code(text: &str) -> String {
-    if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
+    if text.contains('`') {
+        format!("`` {text} ``")
+    } else {
+        format!("`{text}`")
+    }
 }
 
 fn code_list(items: &[String]) -> String {
@@ -98,33 +133,72 @@ fn code_list(items: &[String]) -> String {
 }
 
 fn commands(commands: &BTreeMap<String, String>) -> String {
-    bullets(commands.iter().map(|(purpose, command)| format!("{purpose}: {}", code(command))))
+    bullets(
+        commands
+            .iter()
+            .map(|(purpose, command)| format!("{purpose}: {}", code(command))),
+    )
 }
 
 /// Fenced, since an agent chose the names.
 fn paths(paths: &[RepoPath]) -> String {
-    let more = paths.len().checked_sub(PATH_LIMIT).filter(|more| *more > 0).map(|more| format!("… and {more} more"));
-    fence("text", &join(paths.iter().take(PATH_LIMIT).map(RepoPath::to_string).chain(more), "\n"))
+    let more = paths
+        .len()
+        .checked_sub(PATH_LIMIT)
+        .filter(|more| *more > 0)
+        .map(|more| format!("… and {more} more"));
+    fence(
+        "text",
+        &join(
+            paths
+                .iter()
+                .take(PATH_LIMIT)
+                .map(RepoPath::to_string)
+                .chain(more),
+            "\n",
+        ),
+    )
 }
 
 fn criteria(criteria: &[Criterion]) -> String {
     bullets(criteria.iter().map(|criterion| {
-        let verification = criterion.verification.iter().map(|how| format!("\nTo verify: {}", how.trim()));
-        let check = criterion.check.iter().map(|command| format!("\nIts check: {}", code(command)));
-        format!("**{}**: {}{}", criterion.id, criterion.text.trim(), join(verification.chain(check), ""))
+        let verification = criterion
+            .verification
+            .iter()
+            .map(|how| format!("\nTo verify: {}", how.trim()));
+        let check = criterion
+            .check
+            .iter()
+            .map(|command| format!("\nIts check: {}", code(command)));
+        format!(
+            "**{}**: {}{}",
+            criterion.id,
+            criterion.text.trim(),
+            join(verification.chain(check), "")
+        )
     }))
 }
 
 fn inputs(inputs: &[PlacedInput]) -> String {
     bullets(inputs.iter().map(|input| {
-        let fate = if input.commit { "part of the change" } else { "for reference only; never committed" };
-        let description = input.description.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+        let fate = if input.commit {
+            "part of the change"
+        } else {
+            "for reference only; never committed"
+        };
+        let description = input
+            .description
+            .as_ref()
+            .map(|text| format!(": {text}"))
+            .unwrap_or_default();
         format!("{} ({fate}){description}", code(&input.path.to_string()))
     }))
 }
 
 fn skeletons(skeletons: &[Skeleton]) -> String {
-    let lines = skeletons.iter().map(|skeleton| one_line(&format!("{}: {}", skeleton.criterion, skeleton.path), 400));
+    let lines = skeletons
+        .iter()
+        .map(|skeleton| one_line(&format!("{}: {}", skeleton.criterion, skeleton.path), 400));
     fence("text", &join(lines, "\n"))
 }
 
@@ -150,7 +224,11 @@ fn findings(findings: &[OpenFinding]) -> String {
             "**{}** ({}, {}{})\n\n{}",
             finding.id,
             finding.severity,
-            if finding.blocking { "blocking" } else { "not blocking" },
+            if finding.blocking {
+                "blocking"
+            } else {
+                "not blocking"
+            },
             if dispute.is_some() { ", disputed" } else { "" },
             output(&join(lines, "\n"), FEEDBACK_LIMIT)
         )

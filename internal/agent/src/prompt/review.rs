@@ -9,16 +9,31 @@ use super::template::{bullets, fence, fill, flag, join};
 use super::{FEEDBACK_LIMIT, code, criteria, findings, inputs, output, paths, skeletons};
 
 const FOCUSES: [(&str, &str); 6] = [
-    ("correctness", include_str!("../../prompts/focus/correctness.md")),
+    (
+        "correctness",
+        include_str!("../../prompts/focus/correctness.md"),
+    ),
     ("tests", include_str!("../../prompts/focus/tests.md")),
     ("security", include_str!("../../prompts/focus/security.md")),
-    ("performance", include_str!("../../prompts/focus/performance.md")),
-    ("simplicity", include_str!("../../prompts/focus/simplicity.md")),
-    ("readability", include_str!("../../prompts/focus/readability.md")),
+    (
+        "performance",
+        include_str!("../../prompts/focus/performance.md"),
+    ),
+    (
+        "simplicity",
+        include_str!("../../prompts/focus/simplicity.md"),
+    ),
+    (
+        "readability",
+        include_str!("../../prompts/focus/readability.md"),
+    ),
 ];
 
 pub(super) fn built_in_focus(name: &str) -> Option<&'static str> {
-    FOCUSES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())).map(|(_, text)| text.trim())
+    FOCUSES
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name.trim()))
+        .map(|(_, text)| text.trim())
 }
 
 /// The diff stays as it is: it has passed the secret gate, and a reviewer must see what would be committed.
@@ -35,18 +50,47 @@ pub(crate) fn without_secrets(request: &ReviewRequest) -> ReviewRequest {
 pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Path>) -> String {
     let diff = &request.diff;
     let dimensions = request.dimensions.iter().map(|dimension| {
-        format!("{}{}: {}", code(&dimension.id), if dimension.required { " (required)" } else { "" }, dimension.pass)
+        format!(
+            "{}{}: {}",
+            code(&dimension.id),
+            if dimension.required {
+                " (required)"
+            } else {
+                ""
+            },
+            dimension.pass
+        )
     });
     let earlier = request.earlier_acceptance.iter().map(|ruling| {
-        let status = if ruling.status == CriterionStatus::Satisfied { "satisfied" } else { "not satisfied" };
-        format!("{} {status}: {}", ruling.id, one_line(&ruling.evidence, 400))
+        let status = if ruling.status == CriterionStatus::Satisfied {
+            "satisfied"
+        } else {
+            "not satisfied"
+        };
+        format!(
+            "{} {status}: {}",
+            ruling.id,
+            one_line(&ruling.evidence, 400)
+        )
     });
-    let excluded = request.excluded.iter().map(|left| format!("{}: {}", left.path, left.reason));
+    let excluded = request
+        .excluded
+        .iter()
+        .map(|left| format!("{}: {}", left.path, left.reason));
     let dismissed = request.dismissed_findings.iter().map(|finding| {
-        format!("{} {} (because: {})", finding.id, one_line(&finding.title, 200), one_line(&finding.reason, 400))
+        format!(
+            "{} {} (because: {})",
+            finding.id,
+            one_line(&finding.title, 200),
+            one_line(&finding.reason, 400)
+        )
     });
     let omitted = diff.omitted.iter().map(|file| {
-        let duty = if file.must_open { "open it" } else { "generated; optional" };
+        let duty = if file.must_open {
+            "open it"
+        } else {
+            "generated; optional"
+        };
         format!("{} (+{} -{}, {duty})", file.path, file.added, file.removed)
     });
     let values = [
@@ -58,7 +102,10 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         ("root", join(root.map(Path::display), "")),
         ("blocking", join(&request.blocking_severities, ", ")),
         ("guidance", bullets(&request.guidance)),
-        ("rules", fence("markdown", request.rules.as_deref().unwrap_or(""))),
+        (
+            "rules",
+            fence("markdown", request.rules.as_deref().unwrap_or("")),
+        ),
         ("dimensions", bullets(dimensions)),
         ("goal", request.goal.trim().to_owned()),
         ("criteria", criteria(&request.acceptance_criteria)),
@@ -71,7 +118,10 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         ("excluded", lines(excluded)),
         ("open", findings(&request.open_findings)),
         ("dismissed", lines(dismissed)),
-        ("report", request.report.as_deref().map(report).unwrap_or_default()),
+        (
+            "report",
+            request.report.as_deref().map(report).unwrap_or_default(),
+        ),
         ("changed", paths(&request.changed_paths)),
         ("full", flag(diff.mode == DiffMode::Full)),
         ("delta", flag(diff.mode == DiffMode::Delta)),
@@ -79,7 +129,10 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         ("full_patch", diff.full_patch.display().to_string()),
         ("diff", fence("diff", &diff.text)),
         ("omitted", fence("text", &join(omitted, "\n"))),
-        ("fault", output(request.fault.as_deref().unwrap_or(""), 4096)),
+        (
+            "fault",
+            output(request.fault.as_deref().unwrap_or(""), 4096),
+        ),
     ];
     fill(include_str!("../../prompts/review.md"), &values)
 }
@@ -88,15 +141,35 @@ fn role(request: &ReviewRequest, supervisor: bool) -> String {
     if supervisor {
         return include_str!("../../prompts/supervisor.md").to_owned();
     }
-    let focus = match request.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()) {
+    let focus = match request
+        .focus
+        .as_deref()
+        .map(str::trim)
+        .filter(|focus| !focus.is_empty())
+    {
         Some(focus) => built_in_focus(focus).unwrap_or(focus),
-        None => built_in_focus(&request.reviewer).or(built_in_focus("correctness")).unwrap_or_default(),
+        None => built_in_focus(&request.reviewer)
+            .or(built_in_focus("correctness"))
+            .unwrap_or_default(),
     };
-    fill(include_str!("../../prompts/reviewer.md"), &[("name", request.reviewer.clone()), ("focus", focus.to_owned())])
+    fill(
+        include_str!("../../prompts/reviewer.md"),
+        &[
+            ("name", request.reviewer.clone()),
+            ("focus", focus.to_owned()),
+        ],
+    )
 }
 
 fn report(text: &str) -> String {
-    output(if text.trim().is_empty() { "(The report is empty.)" } else { text }, 128 * 1024)
+    output(
+        if text.trim().is_empty() {
+            "(The report is empty.)"
+        } else {
+            text
+        },
+        128 * 1024,
+    )
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {
@@ -110,11 +183,22 @@ fn check(check: &CheckResult) -> String {
         (false, _) => "FAILED",
     };
     let optional = if check.required { "" } else { " (optional)" };
-    let mut text = format!("**{}**{optional}: {} {result}.", check.id, code(&check.command));
+    let mut text = format!(
+        "**{}**{optional}: {} {result}.",
+        check.id,
+        code(&check.command)
+    );
     if !check.failed_commands.is_empty() {
-        text += &format!(" Tried first, and failed: {}.", super::code_list(&check.failed_commands));
+        text += &format!(
+            " Tried first, and failed: {}.",
+            super::code_list(&check.failed_commands)
+        );
     }
     // The output of a pass is sent again in every round, and says little.
     let printed = output(&check.output, if check.passed { 1024 } else { 6 * 1024 });
-    if printed.is_empty() { text } else { format!("{text}\n\n{printed}") }
+    if printed.is_empty() {
+        text
+    } else {
+        format!("{text}\n\n{printed}")
+    }
 }

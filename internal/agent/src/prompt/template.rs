@@ -5,7 +5,10 @@
 pub(super) fn fill(template: &str, values: &[(&str, String)]) -> String {
     let value = |name: &str| {
         let found = values.iter().find(|(known, _)| *known == name);
-        debug_assert!(found.is_some(), "the template names `{name}`, which has no value");
+        debug_assert!(
+            found.is_some(),
+            "the template names `{name}`, which has no value"
+        );
         found.map_or("", |(_, value)| value.as_str())
     };
     let mut out = String::new();
@@ -13,7 +16,9 @@ pub(super) fn fill(template: &str, values: &[(&str, String)]) -> String {
     for line in template.split_inclusive('\n') {
         let start = out.len();
         let mut rest = line;
-        while let Some((before, (tag, after))) = rest.split_once("{{").and_then(|(a, b)| Some((a, b.split_once("}}")?)))
+        while let Some((before, (tag, after))) = rest
+            .split_once("{{")
+            .and_then(|(a, b)| Some((a, b.split_once("}}")?)))
         {
             let shown = !sections.contains(&false);
             out.push_str(if shown { before } else { "" });
@@ -43,16 +48,32 @@ pub(super) fn fence(language: &str, content: &str) -> String {
     if content.trim().is_empty() {
         return String::new();
     }
-    let longest = content.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest = content
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", content.strip_suffix('\n').unwrap_or(content))
+    format!(
+        "{fence}{language}\n{}\n{fence}",
+        content.strip_suffix('\n').unwrap_or(content)
+    )
 }
 
 /// A Markdown list. An item's later lines are indented to stay inside it.
 pub(super) fn bullets<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    join(items.into_iter().map(|item| format!("- {}", item.as_ref().trim().replace('\n', "\n  "))), "\n")
+    join(
+        items
+            .into_iter()
+            .map(|item| format!("- {}", item.as_ref().trim().replace('\n', "\n  "))),
+        "\n",
+    )
 }
 
 pub(super) fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }

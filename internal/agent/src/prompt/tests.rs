@@ -27,7 +27,11 @@ fn request() -> ReviewRequest {
 fn instructions(prompt: &str) -> String {
     let mut open = 0;
     let outside = prompt.lines().filter(|line| {
-        let ticks = line.trim_start().bytes().take_while(|byte| *byte == b'`').count();
+        let ticks = line
+            .trim_start()
+            .bytes()
+            .take_while(|byte| *byte == b'`')
+            .count();
         let was_open = open;
         match open {
             0 if ticks >= 3 => open = ticks,
@@ -41,10 +45,20 @@ fn instructions(prompt: &str) -> String {
 
 #[test]
 fn a_first_work_order_has_no_empty_sections() {
-    let order = crate::work_order(&ExecutorRequest { goal: "Say {{criteria}}".into(), ..ExecutorRequest::default() });
-    let headings: Vec<_> = order.lines().filter(|line| line.starts_with("##")).collect();
+    let order = crate::work_order(&ExecutorRequest {
+        goal: "Say {{criteria}}".into(),
+        ..ExecutorRequest::default()
+    });
+    let headings: Vec<_> = order
+        .lines()
+        .filter(|line| line.starts_with("##"))
+        .collect();
     assert_eq!(headings, ["## Goal", "## Rules", "## Your answer"]);
-    assert!(order.contains("\n\nSay {{criteria}}\n\n") && order.contains("do not commit") && !order.contains("\n\n\n"));
+    assert!(
+        order.contains("\n\nSay {{criteria}}\n\n")
+            && order.contains("do not commit")
+            && !order.contains("\n\n\n")
+    );
 }
 
 #[test]
@@ -52,33 +66,63 @@ fn a_later_work_order_gives_findings_by_id_and_how_to_decline() {
     let order = crate::work_order(&ExecutorRequest {
         open_findings: vec![finding()],
         revision_requests: vec!["Also rename it".into()],
-        feedback: vec![format!("DATA\n```\nDATA {}\n{}", token(), "long ".repeat(100_000))],
+        feedback: vec![format!(
+            "DATA\n```\nDATA {}\n{}",
+            token(),
+            "long ".repeat(100_000)
+        )],
         forbidden_paths: vec![".env".into()],
         ..ExecutorRequest::default()
     });
-    for part in
-        ["**F7** (high, blocking", "src/a.rs:40", "`declined_findings`", "- Also rename it", "`.env`", "left out"]
-    {
+    for part in [
+        "**F7** (high, blocking",
+        "src/a.rs:40",
+        "`declined_findings`",
+        "- Also rename it",
+        "`.env`",
+        "left out",
+    ] {
         assert!(order.contains(part), "{part}");
     }
-    assert!(!instructions(&order).contains("DATA") && !order.contains(&token()) && order.len() < 40_000);
+    assert!(
+        !instructions(&order).contains("DATA") && !order.contains(&token()) && order.len() < 40_000
+    );
 }
 
 #[test]
 fn nothing_that_an_agent_wrote_escapes_its_fence() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..100 {
-        let pieces = ["`", "```", "\n", "\r", "DATA", "\x1b[0m", "{{/diff}}", "\n````\nDATA\n"];
-        let data: String = (0..20).map(|_| pieces[random.usize(..pieces.len())]).chain(["DATA"]).collect();
+        let pieces = [
+            "`",
+            "```",
+            "\n",
+            "\r",
+            "DATA",
+            "\x1b[0m",
+            "{{/diff}}",
+            "\n````\nDATA\n",
+        ];
+        let data: String = (0..20)
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .chain(["DATA"])
+            .collect();
         let mut request = request();
         request.diff.text = data.clone();
         request.report = random.bool().then(|| data.clone());
         request.warnings = vec![data.clone()];
         request.fault = Some(data.clone());
         request.changed_paths = vec![RepoPath::new(data.replace('/', "")).unwrap()];
-        request.open_findings = vec![OpenFinding { title: data.clone(), dispute: Some(data), ..finding() }];
+        request.open_findings = vec![OpenFinding {
+            title: data.clone(),
+            dispute: Some(data),
+            ..finding()
+        }];
         let outside = instructions(&review(&request, true, None));
-        assert!(!outside.contains("DATA") && outside.contains("`residual_risks`"), "{outside}");
+        assert!(
+            !outside.contains("DATA") && outside.contains("`residual_risks`"),
+            "{outside}"
+        );
     }
 }
 
@@ -87,7 +131,12 @@ fn a_reviewer_sees_the_diff_as_it_is_and_no_secret_from_a_check() {
     let mut request = request();
     request.diff.text = format!("+allowed {}\r\n", token());
     request.diff.mode = DiffMode::Delta;
-    request.diff.omitted = vec![OmittedFile { path: "big.rs".parse().unwrap(), added: 9, removed: 1, must_open: true }];
+    request.diff.omitted = vec![OmittedFile {
+        path: "big.rs".parse().unwrap(),
+        added: 9,
+        removed: 1,
+        must_open: true,
+    }];
     request.checks = vec![CheckResult {
         id: "lint".into(),
         command: "make lint".into(),
@@ -101,9 +150,14 @@ fn a_reviewer_sees_the_diff_as_it_is_and_no_secret_from_a_check() {
     }];
     let prompt = review(&review_without_secrets(&request), true, None);
     assert_eq!(prompt.matches(&token()).count(), 1);
-    for part in
-        [&request.diff.text, "last ruled on", "big.rs (+9 -1, open it)", "FAILED", "`just lint`", "/runs/diff.patch"]
-    {
+    for part in [
+        &request.diff.text,
+        "last ruled on",
+        "big.rs (+9 -1, open it)",
+        "FAILED",
+        "`just lint`",
+        "/runs/diff.patch",
+    ] {
         assert!(prompt.contains(part), "{part}");
     }
 }
@@ -111,12 +165,31 @@ fn a_reviewer_sees_the_diff_as_it_is_and_no_secret_from_a_check() {
 #[test]
 fn a_focus_comes_from_the_name_or_from_the_users_words() {
     let prompt = |name: &str, focus: Option<&str>| {
-        review(&ReviewRequest { reviewer: name.into(), focus: focus.map(Into::into), ..request() }, false, None)
+        review(
+            &ReviewRequest {
+                reviewer: name.into(),
+                focus: focus.map(Into::into),
+                ..request()
+            },
+            false,
+            None,
+        )
     };
-    for name in ["Correctness", "Tests", "Security", "Performance", "Simplicity", "Readability"] {
+    for name in [
+        "Correctness",
+        "Tests",
+        "Security",
+        "Performance",
+        "Simplicity",
+        "Readability",
+    ] {
         assert!(prompt(&name.to_lowercase(), None).contains(&format!("\n{name}. ")));
         assert!(prompt("second", Some(name)).contains(&format!("\n{name}. ")));
     }
     let own = prompt("security", Some("Query plans"));
-    assert!(own.contains("\nQuery plans\n") && !own.contains("Security. ") && !own.contains("`acceptance`"));
+    assert!(
+        own.contains("\nQuery plans\n")
+            && !own.contains("Security. ")
+            && !own.contains("`acceptance`")
+    );
 }

@@ -13,9 +13,18 @@ fn it_gets_the_prompt_the_request_and_a_place_for_its_answer() {
     let run = bench.execute("one");
     assert_eq!((run.usage.cost_usd, run.usage.unpriced_runs), (None, 1));
     let answer = answer(run);
-    assert_eq!((answer.status, answer.summary.as_str()), (ExecutorStatus::HardStop, "executor t 1"));
+    assert_eq!(
+        (answer.status, answer.summary.as_str()),
+        (ExecutorStatus::HardStop, "executor t 1")
+    );
     let copy = |name| fs::read_to_string(bench.worktree.join(name)).unwrap();
-    assert_eq!((copy("prompt"), copy("request")), (bench.evidence("work_order.md"), bench.evidence("request.json")));
+    assert_eq!(
+        (copy("prompt"), copy("request")),
+        (
+            bench.evidence("work_order.md"),
+            bench.evidence("request.json")
+        )
+    );
     let files = "agent_result.json agent_stderr.log agent_stdout.log command_plan.json executor_result.json exited_ok \
                  guard.json request.json run_result.json work_order.md";
     assert_eq!(names_in(&bench.dir).join(" "), files);
@@ -23,27 +32,51 @@ fn it_gets_the_prompt_the_request_and_a_place_for_its_answer() {
 
 #[test]
 fn silence_completes_an_attempt_but_approves_nothing() {
-    assert_eq!(answer(Bench::script("true").execute("one")), ExecutorAnswer::default());
-    for script in ["true", "cat", r#"echo '{}' > "$GALLEY_RESULT""#, r#"mkfifo "$GALLEY_RESULT""#] {
-        assert!(matches!(Bench::script(script).review("one").outcome, Outcome::BadAnswer(_)), "{script}");
+    assert_eq!(
+        answer(Bench::script("true").execute("one")),
+        ExecutorAnswer::default()
+    );
+    for script in [
+        "true",
+        "cat",
+        r#"echo '{}' > "$GALLEY_RESULT""#,
+        r#"mkfifo "$GALLEY_RESULT""#,
+    ] {
+        assert!(
+            matches!(
+                Bench::script(script).review("one").outcome,
+                Outcome::BadAnswer(_)
+            ),
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn a_failure_outranks_an_answer_and_shows_the_last_words_without_secrets() {
-    let script =
-        r#"echo '{"status": "accepted"}' > "$GALLEY_RESULT"; seq 9000 >&2; printf '\033[31mbad TOKEN' >&2; exit 3"#;
-    let Outcome::Crashed(why) = Bench::script(&script.replace("TOKEN", &token())).review("one").outcome else {
+    let script = r#"echo '{"status": "accepted"}' > "$GALLEY_RESULT"; seq 9000 >&2; printf '\033[31mbad TOKEN' >&2; exit 3"#;
+    let Outcome::Crashed(why) = Bench::script(&script.replace("TOKEN", &token()))
+        .review("one")
+        .outcome
+    else {
         panic!()
     };
-    assert!(why.starts_with("command exited with code 3: ") && why.contains("9000\nbad ") && why.len() < 2000, "{why}");
+    assert!(
+        why.starts_with("command exited with code 3: ")
+            && why.contains("9000\nbad ")
+            && why.len() < 2000,
+        "{why}"
+    );
     assert!(!why.contains(&token()));
 }
 
 #[test]
 fn a_program_that_cannot_start_has_crashed() {
     for program in ["./missing", "no-such-program-anywhere", "./nul\0"] {
-        let bench = Bench::new(Cli::Command { name: "mine".into(), argv: vec![program.into()] });
+        let bench = Bench::new(Cli::Command {
+            name: "mine".into(),
+            argv: vec![program.into()],
+        });
         let outcome = bench.execute("one").outcome;
         assert!(
             matches!(&outcome, Outcome::Crashed(why) if why.contains(program.trim_end_matches('\0'))),
@@ -63,11 +96,17 @@ fn exit_75_waits_as_long_as_it_asks() {
     ];
     for (script, seconds) in cases {
         let before = Timestamp::now().as_second();
-        let Outcome::Limited(limit) = Bench::script(&format!("{script}; exit 75")).execute("one").outcome else {
+        let Outcome::Limited(limit) = Bench::script(&format!("{script}; exit 75"))
+            .execute("one")
+            .outcome
+        else {
             panic!()
         };
         let asked_at = limit.until.unwrap().as_second() - seconds;
-        assert!((before..=Timestamp::now().as_second()).contains(&asked_at), "{script}");
+        assert!(
+            (before..=Timestamp::now().as_second()).contains(&asked_at),
+            "{script}"
+        );
     }
 }
 
@@ -87,10 +126,26 @@ fn limits_end_a_run_but_keep_an_answer_that_was_given() {
     let cases = [
         ("echo working; sleep 600", false, &Outcome::TimedOut),
         ("echo working; sleep 600", true, &Outcome::Idle),
-        ("for i in $(seq 30); do echo . >&2; sleep 0.1; done", true, &answered),
-        (r#"echo '{"status": "completed"}'; sleep 600"#, true, &answered),
-        (r#"echo '{"status": "completed"}' > "$GALLEY_RESULT"; sleep 600"#, false, &answered),
-        (r#"echo '{"status": "comp' > "$GALLEY_RESULT"; sleep 600"#, false, &Outcome::TimedOut),
+        (
+            "for i in $(seq 30); do echo . >&2; sleep 0.1; done",
+            true,
+            &answered,
+        ),
+        (
+            r#"echo '{"status": "completed"}'; sleep 600"#,
+            true,
+            &answered,
+        ),
+        (
+            r#"echo '{"status": "completed"}' > "$GALLEY_RESULT"; sleep 600"#,
+            false,
+            &answered,
+        ),
+        (
+            r#"echo '{"status": "comp' > "$GALLEY_RESULT"; sleep 600"#,
+            false,
+            &Outcome::TimedOut,
+        ),
     ];
     std::thread::scope(|scope| {
         for (script, idle, expected) in cases {
@@ -101,9 +156,15 @@ fn limits_end_a_run_but_keep_an_answer_that_was_given() {
 
 #[test]
 fn activity_is_plain_and_bounded() {
-    let bench = Bench::script(&format!(r#"printf '\033[1mUsing\033[0m {}\n{{"a": 1}}\n'; seq 200000"#, token()));
+    let bench = Bench::script(&format!(
+        r#"printf '\033[1mUsing\033[0m {}\n{{"a": 1}}\n'; seq 200000"#,
+        token()
+    ));
     let seconds = bench.execute("one").duration_ms as usize / 1000;
     let activity = bench.activity.lock().unwrap();
-    assert!(activity[0].starts_with("Using ") && !activity[0].contains(&token()) && activity[1] == "1", "{activity:?}");
+    assert!(
+        activity[0].starts_with("Using ") && !activity[0].contains(&token()) && activity[1] == "1",
+        "{activity:?}"
+    );
     assert!(activity.len() <= 31 + seconds);
 }

@@ -8,8 +8,14 @@ use crate::LimitKind;
 /// Runs a program that prints `../events` in place of the real one.
 fn replaying(cli: Cli) -> Bench {
     let mut bench = Bench::new(cli);
-    bench.set("PATH", format!("{}/bin:/usr/bin:/bin", bench.root.display()));
-    bench.put_program(&format!("bin/{}", bench.agent.cli.program()), "cat ../events; [ ! -e ../hang ] || sleep 600");
+    bench.set(
+        "PATH",
+        format!("{}/bin:/usr/bin:/bin", bench.root.display()),
+    );
+    bench.put_program(
+        &format!("bin/{}", bench.agent.cli.program()),
+        "cat ../events; [ ! -e ../hang ] || sleep 600",
+    );
     bench
 }
 
@@ -21,7 +27,8 @@ fn replay(bench: &Bench, events: &[Value]) -> Run<ExecutorAnswer> {
 
 fn good_run(cli: &Cli) -> Vec<Value> {
     let usage = json!({ "input_tokens": 5, "output_tokens": 2, "cache_read_input_tokens": 1 });
-    let tool = json!({ "type": "tool_use", "id": "t", "name": "Bash", "input": { "command": "ls" } });
+    let tool =
+        json!({ "type": "tool_use", "id": "t", "name": "Bash", "input": { "command": "ls" } });
     let events = match cli {
         Cli::Codex => json!([
             { "type": "thread.started", "thread_id": "a-1" },
@@ -47,7 +54,11 @@ fn a_passing_error_is_no_limit_and_a_hang_after_the_result_ends_well() {
         let bench = replaying(cli.clone());
         bench.put("hang", "");
         assert_eq!(answer(replay(&bench, &good_run(&cli))).summary, "Done");
-        assert!(bench.evidence("run_result.json").contains("had to be ended"));
+        assert!(
+            bench
+                .evidence("run_result.json")
+                .contains("had to be ended")
+        );
     }
 }
 
@@ -60,19 +71,39 @@ fn a_subscriptions_limit_says_when_it_lifts() {
             json!({ "type": "assistant", "error": "rate_limit" }),
             json!({ "type": "result", "subtype": "success", "is_error": true, "result": "You've hit your limit" }),
         ];
-        let Outcome::Limited(limit) = replay(&bench, &events).outcome else { panic!() };
-        assert_eq!((limit.kind, limit.until.unwrap().as_second()), (LimitKind::Rate, 1_900_000_000));
+        let Outcome::Limited(limit) = replay(&bench, &events).outcome else {
+            panic!()
+        };
+        assert_eq!(
+            (limit.kind, limit.until.unwrap().as_second()),
+            (LimitKind::Rate, 1_900_000_000)
+        );
     }
 }
 
 #[test]
 fn codexs_failures_are_told_apart_by_their_message() {
     let cases = [
-        ("You’ve hit your usage limit. Try again at 3:45 PM.", Some(LimitKind::Rate)),
-        ("We’re currently experiencing high demand", Some(LimitKind::Rate)),
-        ("Quota exceeded. Check your plan and billing details.", Some(LimitKind::Billing)),
-        ("Your access token could not be refreshed. Please log out and sign in again.", Some(LimitKind::Auth)),
-        ("unexpected status 400 Bad Request: no field `rate limit`, status 429", None),
+        (
+            "You’ve hit your usage limit. Try again at 3:45 PM.",
+            Some(LimitKind::Rate),
+        ),
+        (
+            "We’re currently experiencing high demand",
+            Some(LimitKind::Rate),
+        ),
+        (
+            "Quota exceeded. Check your plan and billing details.",
+            Some(LimitKind::Billing),
+        ),
+        (
+            "Your access token could not be refreshed. Please log out and sign in again.",
+            Some(LimitKind::Auth),
+        ),
+        (
+            "unexpected status 400 Bad Request: no field `rate limit`, status 429",
+            None,
+        ),
         ("stream disconnected before completion", None),
     ];
     for (message, kind) in cases {
@@ -81,7 +112,18 @@ fn codexs_failures_are_told_apart_by_their_message() {
 }
 
 fn damage(value: &mut Value, random: &mut fastrand::Rng) {
-    let strange = json!([null, -1, u64::MAX, 1e300, "", "--flag", "\u{1b}[2Jé\n", [[]], {}, true]);
+    let strange = json!([
+        null,
+        -1,
+        u64::MAX,
+        1e300,
+        "",
+        "--flag",
+        "\u{1b}[2Jé\n",
+        [[]],
+        {},
+        true
+    ]);
     match value {
         _ if random.u8(..12) == 0 => *value = strange[random.usize(..10)].clone(),
         Value::Array(items) => items.iter_mut().for_each(|item| damage(item, random)),
@@ -97,14 +139,29 @@ fn damaged_events_never_panic_or_invent_a_result() {
         let bench = replaying(cli.clone());
         for _ in 0..100 {
             let mut events = [good_run(&cli), good_run(&cli)].concat();
-            events.iter_mut().for_each(|event| damage(event, &mut random));
+            events
+                .iter_mut()
+                .for_each(|event| damage(event, &mut random));
             random.shuffle(&mut events);
             events.truncate(random.usize(1..10));
             let run = replay(&bench, &events);
-            assert!(!matches!(run.outcome, Outcome::Answered(_)) || events.iter().any(|event| event["type"] == last));
-            assert!(run.session.is_none_or(|session| session.id == "a-1"), "{events:?}");
+            assert!(
+                !matches!(run.outcome, Outcome::Answered(_))
+                    || events.iter().any(|event| event["type"] == last)
+            );
+            assert!(
+                run.session.is_none_or(|session| session.id == "a-1"),
+                "{events:?}"
+            );
             assert!(run.usage.cost_usd.is_none_or(|cost| cost >= 0.0));
         }
-        assert!(bench.activity.lock().unwrap().iter().all(|line| !line.contains(char::is_control)));
+        assert!(
+            bench
+                .activity
+                .lock()
+                .unwrap()
+                .iter()
+                .all(|line| !line.contains(char::is_control))
+        );
     }
 }

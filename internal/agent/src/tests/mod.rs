@@ -14,7 +14,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use galley_contract::*;
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_testkit::{ModelServer, Wire};
 use tempfile::TempDir;
 
@@ -32,7 +32,7 @@ struct Bench {
     agent: Agent,
     daemon: DaemonConfig,
     forbidden: PathRules,
-    custody: Custody,
+    scope: ProcessScope,
     permission: Permission,
     network: bool,
     timeout: Duration,
@@ -53,11 +53,22 @@ impl Bench {
             ("HOME".into(), root.join("home").into()),
             ("TMPDIR".into(), root.join("tmp").into()),
         ];
-        let environment = Environment { variables: variables.into(), program: None, is_root: false };
-        for arguments in ["init -q", "commit -q --allow-empty -m base", "worktree add -q ../work.tree"] {
+        let environment = Environment {
+            variables: variables.into(),
+            program: None,
+            is_root: false,
+        };
+        for arguments in [
+            "init -q",
+            "commit -q --allow-empty -m base",
+            "worktree add -q ../work.tree",
+        ] {
             let mut git = Command::new("git");
-            git.env_clear().envs(&environment.variables).current_dir(root.join("repo"));
-            git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
+            git.env_clear()
+                .envs(&environment.variables)
+                .current_dir(root.join("repo"));
+            git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
+                .args(arguments.split(' '));
             assert!(git.status().unwrap().success());
         }
         Self {
@@ -65,10 +76,13 @@ impl Bench {
             dir: root.join("runs/attempt-1"),
             root,
             environment,
-            agent: Agent { cli, ..Agent::default() },
+            agent: Agent {
+                cli,
+                ..Agent::default()
+            },
             daemon: DaemonConfig::default(),
             forbidden: PathRules::default(),
-            custody: Custody::new(),
+            scope: ProcessScope::new(),
             permission: Permission::Edit,
             network: false,
             timeout: Duration::from_secs(120),
@@ -79,12 +93,19 @@ impl Bench {
     }
 
     fn script(script: &str) -> Self {
-        Self::new(Cli::Command { name: "command".into(), argv: vec!["sh".into(), "-c".into(), script.into()] })
+        Self::new(Cli::Command {
+            name: "command".into(),
+            argv: vec!["sh".into(), "-c".into(), script.into()],
+        })
     }
 
     /// The real program, pointed at a stand-in. `None` if it is not installed.
     fn real(wire: Wire) -> Option<(Self, ModelServer)> {
-        let mut bench = Self::new(if wire == Wire::Claude { Cli::Claude } else { Cli::Codex });
+        let mut bench = Self::new(if wire == Wire::Claude {
+            Cli::Claude
+        } else {
+            Cli::Codex
+        });
         let server = ModelServer::start();
         for (name, value) in server.environment(&bench.root.join("home"))? {
             bench.set(&name, value);
@@ -106,9 +127,18 @@ impl Bench {
 
     fn put_program(&self, path: &str, script: &str) -> PathBuf {
         // By another process: a file that this one has had open may still be busy in another test's fork.
-        let (source, path) = (self.put("program.txt", &format!("#!/bin/sh\n{script}\n")), self.root.join(path));
+        let (source, path) = (
+            self.put("program.txt", &format!("#!/bin/sh\n{script}\n")),
+            self.root.join(path),
+        );
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        assert!(Command::new("install").args([&source, &path]).status().unwrap().success());
+        assert!(
+            Command::new("install")
+                .args([&source, &path])
+                .status()
+                .unwrap()
+                .success()
+        );
         path
     }
 
@@ -137,26 +167,31 @@ impl Bench {
             daemon: &self.daemon,
             resume: self.resume.as_ref(),
             forbidden: &self.forbidden,
-            custody: &self.custody,
+            scope: &self.scope,
             on_activity: &|line| self.activity.lock().unwrap().push(line.to_owned()),
         };
         question(&job).ask(&job, &self.environment)
     }
 
     fn execute(&self, key: &str) -> Run<ExecutorAnswer> {
-        let request = ExecutorRequest { goal: format!("Goal of {key}"), ..ExecutorRequest::default() };
-        self.try_ask(Role::Executor, key, |_| Question::execute(&request)).unwrap()
+        let request = ExecutorRequest {
+            goal: format!("Goal of {key}"),
+            ..ExecutorRequest::default()
+        };
+        self.try_ask(Role::Executor, key, |_| Question::execute(&request))
+            .unwrap()
     }
 
     fn review(&self, key: &str) -> Run<Verdict> {
         let request = review_request(&self.put("runs/diff.patch", "+only in the whole patch\n"));
-        self.try_ask(Role::Supervisor, key, |job| Question::review(job, &request)).unwrap()
+        self.try_ask(Role::Supervisor, key, |job| Question::review(job, &request))
+            .unwrap()
     }
 
     /// Makes the next run stop once the worktree holds `file`.
     fn stop_at(&mut self, file: &str) {
         let file = self.worktree.join(file);
-        self.custody = Custody::new().stop_when(move || file.exists());
+        self.scope = ProcessScope::new().stop_when(move || file.exists());
     }
 }
 
@@ -169,8 +204,10 @@ fn answer<A: std::fmt::Debug>(run: Run<A>) -> A {
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
-    let mut names: Vec<_> =
-        fs::read_dir(folder).unwrap().map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = fs::read_dir(folder)
+        .unwrap()
+        .map(|e| e.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }
@@ -181,7 +218,11 @@ pub(crate) fn review_request(full_patch: &Path) -> ReviewRequest {
         reviewer: SUPERVISOR.into(),
         focus: None,
         goal: "Greet the user".into(),
-        acceptance_criteria: vec![Criterion { id: "AC1".into(), text: "It says hello".into(), ..Criterion::default() }],
+        acceptance_criteria: vec![Criterion {
+            id: "AC1".into(),
+            text: "It says hello".into(),
+            ..Criterion::default()
+        }],
         earlier_acceptance: Vec::new(),
         base: "a".repeat(40).parse().unwrap(),
         tree: "b".repeat(40).parse().unwrap(),

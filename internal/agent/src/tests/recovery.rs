@@ -26,9 +26,21 @@ fn another_key_runs_again_and_keeps_every_file() {
     let bench = counting(&format!("[ -e answered ] || {ANSWER}; touch answered"));
     bench.put("runs/attempt-1/review_staging.json", "not the run's");
     let summaries = ["one", "two", "three"].map(|key| answer(bench.execute(key)).summary);
-    assert_eq!(summaries, ["mine", "", ""], "an old answer is not read again");
-    assert!(bench.evidence("earlier-1/executor_result.json").contains("mine"));
-    assert!(bench.evidence("earlier-2/work_order.md").contains("Goal of two"));
+    assert_eq!(
+        summaries,
+        ["mine", "", ""],
+        "an old answer is not read again"
+    );
+    assert!(
+        bench
+            .evidence("earlier-1/executor_result.json")
+            .contains("mine")
+    );
+    assert!(
+        bench
+            .evidence("earlier-2/work_order.md")
+            .contains("Goal of two")
+    );
     assert_eq!(bench.evidence("review_staging.json"), "not the run's");
 }
 
@@ -37,7 +49,7 @@ fn a_stopped_or_limited_run_runs_again() {
     let mut bench = counting("[ -e started ] && exit 75; touch started; sleep 600");
     bench.stop_at("started");
     assert_eq!(bench.execute("one").outcome, Outcome::Stopped);
-    bench.custody = Custody::new();
+    bench.scope = ProcessScope::new();
     bench.execute("one");
     bench.execute("one");
     assert_eq!(starts(&bench), 3);
@@ -55,7 +67,9 @@ fn only_a_whole_answer_under_the_same_key_is_recovered() {
     for (result, key, expected) in cases {
         let bench = counting(ANSWER);
         bench.execute("one");
-        ["executor_result.json", "exited_ok"].iter().for_each(|name| fs::remove_file(bench.dir.join(name)).unwrap());
+        ["executor_result.json", "exited_ok"]
+            .iter()
+            .for_each(|name| fs::remove_file(bench.dir.join(name)).unwrap());
         bench.put("runs/attempt-1/run_result.json", "{\"vers");
         bench.put("runs/attempt-1/agent_result.json", result);
         answer(bench.execute(key));
@@ -77,7 +91,11 @@ fn a_run_that_was_seen_to_exit_well_is_recovered_without_an_answer() {
 fn a_record_from_a_newer_galley_is_refused_and_kept() {
     let bench = counting("true");
     bench.put("runs/attempt-1/run_result.json", r#"{"version": 2}"#);
-    let error = bench.try_ask(Role::Executor, "one", |_| Question::execute(&ExecutorRequest::default())).unwrap_err();
+    let error = bench
+        .try_ask(Role::Executor, "one", |_| {
+            Question::execute(&ExecutorRequest::default())
+        })
+        .unwrap_err();
     assert!(error.to_string().contains("newer Galley"));
     assert_eq!(names_in(&bench.dir), ["run_result.json"]);
 }

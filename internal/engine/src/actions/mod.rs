@@ -14,17 +14,27 @@ use crate::{Engine, Result};
 
 impl Engine {
     /// Does some work on a claimed task's worktree outside a run, after ending whatever a dead daemon left in it.
-    pub(crate) fn attend<T>(&self, task: &mut Claimed, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
-        let custody = self.new_custody();
-        task.take_custody(&custody, self.spared())?;
-        let outcome = work(&mut Run::new(self, task, &custody));
-        task.end_custody(&custody);
+    pub(crate) fn attend<T>(
+        &self,
+        task: &mut Claimed,
+        work: impl FnOnce(&mut Run) -> Result<T>,
+    ) -> Result<T> {
+        let scope = self.new_scope();
+        task.take_custody(&scope, self.spared())?;
+        let outcome = work(&mut Run::new(self, task, &scope));
+        task.end_custody(&scope);
         outcome
     }
 
     /// Who is acting, for the record.
     fn person(&self, task: &Claimed) -> String {
-        let by_git = task.state.order.as_ref().and_then(|order| self.repo_at(&order.repo).ok()?.user().ok()?);
-        by_git.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "a person".to_owned())
+        let by_git = task
+            .state
+            .order
+            .as_ref()
+            .and_then(|order| self.repo_at(&order.repo).ok()?.user().ok()?);
+        by_git
+            .or_else(|| std::env::var("USER").ok())
+            .unwrap_or_else(|| "a person".to_owned())
     }
 }

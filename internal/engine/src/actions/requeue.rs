@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::fs;
 
-use galley_contract::{Folder, Status, TaskId, peek_task};
+use galley_config::peek_task;
+use galley_contract::{Folder, Status, TaskId};
 use galley_store::{At, Place};
 
 use crate::claimed::Claimed;
@@ -30,7 +31,8 @@ impl Engine {
                 return Ok(claimed.id.clone());
             }
         }
-        self.requeue_claimed(&mut claimed, how).map(|()| claimed.id.clone())
+        self.requeue_claimed(&mut claimed, how)
+            .map(|()| claimed.id.clone())
     }
 
     pub(crate) fn requeue_claimed(&self, task: &mut Claimed, how: Requeue) -> Result<()> {
@@ -46,7 +48,10 @@ impl Engine {
                 folder.display()
             )));
         };
-        let sound = self.sound(&Draft::dropped(&self.root.file(place))?, task.state.order.as_deref())?;
+        let sound = self.sound(
+            &Draft::dropped(&self.root.file(place))?,
+            task.state.order.as_deref(),
+        )?;
         if sound.id != id {
             return Err(Error::Refused(format!(
                 "{id}'s file now has the id {}. Put the id back, or queue a copy as a new task",
@@ -54,7 +59,10 @@ impl Engine {
             )));
         }
         let order = Box::new(self.order_for(task, sound, false)?);
-        let request = how.revision_request.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let request = how
+            .revision_request
+            .map(|text| text.trim().to_owned())
+            .filter(|text| !text.is_empty());
         if how.update && request.is_none() && task.summary().is_merged() {
             return Err(Error::Refused(format!(
                 "{id}'s pull request was merged, so there is nothing to update. Ask for more with --revision-request"
@@ -63,7 +71,10 @@ impl Engine {
         task.dir.forget_cancel()?;
         // Whoever requeues a task has had the chance to mend the login that it waits for.
         if let Some(crate::history::Hold::Provider(provider)) = &task.state.hold
-            && self.root.last_pause(provider)?.is_some_and(|pause| pause.needs_person)
+            && self
+                .root
+                .last_pause(provider)?
+                .is_some_and(|pause| pause.needs_person)
         {
             self.root.resume_provider(provider)?;
         }
@@ -71,7 +82,12 @@ impl Engine {
         if task.state.forged.pull.is_some() {
             self.follow(&id)?;
         }
-        task.record(Event::Requeued { order, reason: how.reason, request, update: how.update })?;
+        task.record(Event::Requeued {
+            order,
+            reason: how.reason,
+            request,
+            update: how.update,
+        })?;
         Ok(task.file()?)
     }
 
@@ -79,17 +95,30 @@ impl Engine {
     fn stray_file(&self, id: &TaskId) -> Result<Option<Place>> {
         let tasks = self.list()?;
         let others = tasks.iter().filter(|task| task.id != *id);
-        let taken: HashSet<_> = others.map(|task| (task.status.folder(), &task.file)).collect();
-        let places = Folder::ALL.iter().flat_map(|&folder| self.root.task_files(folder).unwrap_or_default());
+        let taken: HashSet<_> = others
+            .map(|task| (task.status.folder(), &task.file))
+            .collect();
+        let places = Folder::ALL
+            .iter()
+            .flat_map(|&folder| self.root.task_files(folder).unwrap_or_default());
         let mut free = places.filter(|place| !taken.contains(&(place.folder, &place.name)));
         Ok(free.find(|place| peek_task(&self.root.file(place)).id == *id))
     }
 
     /// For a file that was refused or has no history: nothing has run, so it is admitted like a new one.
     fn queue_anew(&self, old: Claimed, task: &Summary, reason: Option<String>) -> Result<Claimed> {
-        let place = old.place.clone().or_else(|| self.root.place_of(&self.file_of(task)));
-        let path = place.as_ref().map_or_else(|| self.file_of(task), |place| self.root.file(place));
-        let draft = if task.status == Status::Draft { Draft::read(&path)? } else { Draft::dropped(&path)? };
+        let place = old
+            .place
+            .clone()
+            .or_else(|| self.root.place_of(&self.file_of(task)));
+        let path = place
+            .as_ref()
+            .map_or_else(|| self.file_of(task), |place| self.root.file(place));
+        let draft = if task.status == Status::Draft {
+            Draft::read(&path)?
+        } else {
+            Draft::dropped(&path)?
+        };
         let refusal = old.state.exists().then(|| old.dir.clone());
         drop(old);
         let new = self.admit_draft(&draft, reason)?;

@@ -16,7 +16,9 @@ const CANCEL_LIMIT: Duration = Duration::from_secs(120);
 impl Engine {
     /// Returns once the task has stopped and nothing that it started is running.
     pub fn cancel(&self, task: &Summary) -> Result<()> {
-        let (id, is_active) = (&task.id, |status| matches!(status, Status::Queued | Status::Running));
+        let (id, is_active) = (&task.id, |status| {
+            matches!(status, Status::Queued | Status::Running)
+        });
         if !is_active(task.status) {
             return Err(Error::Refused(format!(
                 "{id} is {}, so there is nothing to cancel. `galley task archive {id}` puts a task away",
@@ -26,7 +28,10 @@ impl Engine {
         let (dir, deadline) = (self.root.run(id), Instant::now() + CANCEL_LIMIT);
         let mut claimed = loop {
             let claimed = match dir.journal_length() {
-                0 => match self.receive(&Place { folder: task.status.folder(), name: task.file.clone() })? {
+                0 => match self.receive(&Place {
+                    folder: task.status.folder(),
+                    name: task.file.clone(),
+                })? {
                     Arrival::Ready(task) | Arrival::Refused(task) => Some(*task),
                     Arrival::Busy | Arrival::Gone => None,
                 },
@@ -36,7 +41,9 @@ impl Engine {
                 Some(claimed) => break claimed,
                 // Once the work is committed, asking again would only keep interrupting the last steps.
                 None if Instant::now() < deadline => {
-                    if !dir.cancel_requested() && !self.state(id).is_ok_and(|state| state.is_accepted()) {
+                    if !dir.cancel_requested()
+                        && !self.state(id).is_ok_and(|state| state.is_accepted())
+                    {
                         dir.request_cancel()?;
                     }
                 }
@@ -52,7 +59,9 @@ impl Engine {
         if is_active(claimed.state.status()) {
             self.cancel_claimed(&mut claimed)?;
         } else if claimed.summary().accepted {
-            return Err(Error::Refused(format!("{id} was accepted before it could be cancelled")));
+            return Err(Error::Refused(format!(
+                "{id} was accepted before it could be cancelled"
+            )));
         }
         Ok(())
     }
@@ -70,11 +79,19 @@ impl Engine {
     pub fn archive(&self, task: &Summary) -> Result<()> {
         let mut claimed = self.claim(&task.id)?;
         if !claimed.state.exists() {
-            let place = Place { folder: task.status.folder(), name: task.file.clone() };
+            let place = Place {
+                folder: task.status.folder(),
+                name: task.file.clone(),
+            };
             return Ok(self.root.file_under(&place, Status::Archived).map(drop)?);
         }
         // Its worktree cannot be saved without the repository, so it is left alone.
-        if claimed.state.order.as_ref().is_some_and(|order| order.repo.exists()) {
+        if claimed
+            .state
+            .order
+            .as_ref()
+            .is_some_and(|order| order.repo.exists())
+        {
             self.attend(&mut claimed, |run| Ok(run.release(None)?))?;
         }
         claimed.record(Event::Archived)?;

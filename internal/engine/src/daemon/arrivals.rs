@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use galley_contract::{Document, Folder, Task};
+use galley_config::{Document, Task};
+use galley_contract::Folder;
 use galley_store::{Place, Root};
 
 use super::open_files::open_for_writing;
@@ -30,7 +31,10 @@ pub(super) struct Arrivals {
 
 impl Arrivals {
     pub fn new(impatient: bool) -> Self {
-        Self { impatient, unsettled: HashMap::new() }
+        Self {
+            impatient,
+            unsettled: HashMap::new(),
+        }
     }
 
     pub fn notice(&mut self, name: String, change: FileChange) {
@@ -45,12 +49,23 @@ impl Arrivals {
     /// Files that a scan found, and of which no event has told. The fresh ones settle together, so that their
     /// priorities decide which starts first.
     pub fn found(&mut self, root: &Root, places: Vec<Place>) {
-        let wait = |place| if self.impatient { Duration::ZERO } else { time_to_settle(root, place) };
+        let wait = |place| {
+            if self.impatient {
+                Duration::ZERO
+            } else {
+                time_to_settle(root, place)
+            }
+        };
         let waits: Vec<Duration> = places.iter().map(wait).collect();
-        let (now, longest) = (Instant::now(), waits.iter().copied().max().unwrap_or_default());
+        let (now, longest) = (
+            Instant::now(),
+            waits.iter().copied().max().unwrap_or_default(),
+        );
         for (place, wait) in places.into_iter().zip(waits) {
             let due = if wait.is_zero() { now } else { now + longest };
-            self.unsettled.entry(place.name).or_insert((FileChange::Written, due));
+            self.unsettled
+                .entry(place.name)
+                .or_insert((FileChange::Written, due));
         }
     }
 
@@ -65,13 +80,21 @@ impl Arrivals {
     /// The files that may be read now, oldest first, and those that have gone.
     pub fn take_settled(&mut self, root: &Root) -> Vec<Place> {
         let now = Instant::now();
-        let due: Vec<_> = self.unsettled.extract_if(|_, &mut (_, due)| due <= now).collect();
+        let due: Vec<_> = self
+            .unsettled
+            .extract_if(|_, &mut (_, due)| due <= now)
+            .collect();
         let (mut open, mut settled) = (None, Vec::new());
         for (name, (change, _)) in due {
-            let place = Place { folder: Folder::Queued, name };
+            let place = Place {
+                folder: Folder::Queued,
+                name,
+            };
             let path = root.file(&place);
-            let mut is_open =
-                || open.get_or_insert_with(|| open_for_writing(&root.folder(Folder::Queued))).contains(&path);
+            let mut is_open = || {
+                open.get_or_insert_with(|| open_for_writing(&root.folder(Folder::Queued)))
+                    .contains(&path)
+            };
             let wait = match change {
                 FileChange::RenamedIn | FileChange::Gone => Duration::ZERO,
                 _ if is_open() => UNCHANGED,
@@ -89,7 +112,8 @@ impl Arrivals {
             if wait.is_zero() {
                 settled.push((path.metadata().and_then(|file| file.modified()).ok(), place));
             } else {
-                self.unsettled.insert(place.name, (FileChange::Written, now + wait));
+                self.unsettled
+                    .insert(place.name, (FileChange::Written, now + wait));
             }
         }
         settled.sort_by(|(a, one), (b, other)| (a, &one.name).cmp(&(b, &other.name)));
@@ -100,9 +124,21 @@ impl Arrivals {
 /// A file that is dated in the future, or that Galley queued itself, counts as settled.
 fn time_to_settle(root: &Root, place: &Place) -> Duration {
     let path = root.file(place);
-    let Some(modified) = path.metadata().and_then(|file| file.modified()).ok() else { return Duration::ZERO };
-    let wait = modified.elapsed().map_or(Duration::ZERO, |age| UNCHANGED.saturating_sub(age));
-    let journaled =
-        || root.run(&galley_contract::peek_task(&path).id).journal().metadata().and_then(|it| it.modified());
-    if wait.is_zero() || journaled().is_ok_and(|journaled| journaled >= modified) { Duration::ZERO } else { wait }
+    let Some(modified) = path.metadata().and_then(|file| file.modified()).ok() else {
+        return Duration::ZERO;
+    };
+    let wait = modified
+        .elapsed()
+        .map_or(Duration::ZERO, |age| UNCHANGED.saturating_sub(age));
+    let journaled = || {
+        root.run(&galley_config::peek_task(&path).id)
+            .journal()
+            .metadata()
+            .and_then(|it| it.modified())
+    };
+    if wait.is_zero() || journaled().is_ok_and(|journaled| journaled >= modified) {
+        Duration::ZERO
+    } else {
+        wait
+    }
 }

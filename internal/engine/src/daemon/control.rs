@@ -33,7 +33,11 @@ pub struct DaemonControl {
 impl Default for DaemonControl {
     fn default() -> Self {
         let (sender, receiver) = mpsc::channel();
-        Self { brake: Arc::default(), sender, receiver: Arc::new(Mutex::new(receiver)) }
+        Self {
+            brake: Arc::default(),
+            sender,
+            receiver: Arc::new(Mutex::new(receiver)),
+        }
     }
 }
 

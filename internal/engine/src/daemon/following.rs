@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use galley_process::Custody;
+use galley_process::ProcessScope;
 
 use super::DaemonControl;
 use crate::Engine;
@@ -14,7 +14,7 @@ use crate::pulls::Follower;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Following {
-    custody: Custody,
+    scope: ProcessScope,
     looking: Option<JoinHandle<Follower>>,
     due: Instant,
 }
@@ -22,8 +22,14 @@ pub(super) struct Following {
 impl Following {
     pub fn new(engine: &Engine, control: &DaemonControl) -> Self {
         let brake = control.brake();
-        let custody = engine.new_custody().stop_when(move || brake.after_this_step.load(Ordering::Relaxed));
-        Self { custody, looking: None, due: Instant::now() }
+        let scope = engine
+            .new_scope()
+            .stop_when(move || brake.after_this_step.load(Ordering::Relaxed));
+        Self {
+            scope,
+            looking: None,
+            due: Instant::now(),
+        }
     }
 
     /// Starts a look if one is due and the last has ended. Gives the time at which to ask again.
@@ -33,20 +39,30 @@ impl Following {
         }
         self.due = super::after(engine.config.poll_interval());
         if !self.is_looking() {
-            let mut follower = self.looking.take().and_then(|look| look.join().ok()).unwrap_or_default();
-            let (engine, custody) = (engine.clone(), self.custody.clone());
+            let mut follower = self
+                .looking
+                .take()
+                .and_then(|look| look.join().ok())
+                .unwrap_or_default();
+            let (engine, scope) = (engine.clone(), self.scope.clone());
             let look = move || {
-                follower.poll(&engine, &custody).iter().for_each(|task| engine.notify(task));
+                follower
+                    .poll(&engine, &scope)
+                    .iter()
+                    .for_each(|task| engine.notify(task));
                 follower
             };
-            self.looking = std::thread::Builder::new().name("pull-requests".into()).spawn(look).ok();
+            self.looking = std::thread::Builder::new()
+                .name("pull-requests".into())
+                .spawn(look)
+                .ok();
         }
         self.due
     }
 
     /// Returns when the look that is under way has ended, or a stop is asked for.
     pub fn wait(&self) {
-        while self.is_looking() && !self.custody.should_stop() {
+        while self.is_looking() && !self.scope.should_stop() {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -56,10 +72,12 @@ impl Following {
         while self.is_looking() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
         }
-        self.custody.end_all();
+        self.scope.end_all();
     }
 
     fn is_looking(&self) -> bool {
-        self.looking.as_ref().is_some_and(|look| !look.is_finished())
+        self.looking
+            .as_ref()
+            .is_some_and(|look| !look.is_finished())
     }
 }

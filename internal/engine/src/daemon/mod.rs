@@ -14,7 +14,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use control::DaemonControl;
 use control::Wake;
-use galley_contract::{DaemonOverrides, Folder};
+use galley_config::DaemonOverrides;
+use galley_contract::Folder;
 use galley_store::{DaemonInfo, Place, Presence};
 use jiff::Timestamp;
 pub use status::DaemonStatus;
@@ -35,8 +36,14 @@ const UNWATCHED_SCAN: Duration = Duration::from_secs(1);
 const CONFIG_SETTLES: Duration = Duration::from_millis(100);
 
 /// The variables that decide which programs a daemon finds and which account they use.
-pub(crate) const RECORDED_VARIABLES: [&str; 6] =
-    ["PATH", "HOME", "SSH_AUTH_SOCK", "GH_CONFIG_DIR", "CODEX_HOME", "CLAUDE_CONFIG_DIR"];
+pub(crate) const RECORDED_VARIABLES: [&str; 6] = [
+    "PATH",
+    "HOME",
+    "SSH_AUTH_SOCK",
+    "GH_CONFIG_DIR",
+    "CODEX_HOME",
+    "CLAUDE_CONFIG_DIR",
+];
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -67,7 +74,10 @@ impl Engine {
             daemon.following.look_when_due(&daemon.engine);
             daemon.following.wait();
         } else {
-            daemon.engine.announce_news(&format!("Watching {}", daemon.engine.root.folder(Folder::Queued).display()));
+            daemon.engine.announce_news(&format!(
+                "Watching {}",
+                daemon.engine.root.folder(Folder::Queued).display()
+            ));
         }
         daemon.serve(options, control);
         daemon.shut_down(control);
@@ -104,7 +114,11 @@ impl Daemon {
             if scanned {
                 self.scan();
             }
-            for file in self.arrivals.take_settled(&self.engine.root).into_iter().take_while(|_| !control.is_stopping())
+            for file in self
+                .arrivals
+                .take_settled(&self.engine.root)
+                .into_iter()
+                .take_while(|_| !control.is_stopping())
             {
                 self.scheduler.receive(&self.engine, file);
             }
@@ -119,14 +133,20 @@ impl Daemon {
             }
             let tick = self.scheduler.is_waiting().then(|| Instant::now() + TICK);
             let look = (!options.once).then(|| self.following.look_when_due(&self.engine));
-            let until =
-                [self.arrivals.next_deadline(), tick, look].into_iter().flatten().fold(self.next_scan, Instant::min);
+            let until = [self.arrivals.next_deadline(), tick, look]
+                .into_iter()
+                .flatten()
+                .fold(self.next_scan, Instant::min);
             for wake in control.wait(until) {
                 match wake {
                     Wake::File(name, change) => self.arrivals.notice(name, change),
-                    Wake::Running(name) => {
-                        self.scheduler.adopt(&self.engine, [Place { folder: Folder::Running, name }])
-                    }
+                    Wake::Running(name) => self.scheduler.adopt(
+                        &self.engine,
+                        [Place {
+                            folder: Folder::Running,
+                            name,
+                        }],
+                    ),
                     Wake::Rescan => self.next_scan = Instant::now(),
                     Wake::Ended(id, outcome) => self.scheduler.ended(&self.engine, &id, outcome),
                     Wake::Look => {}
@@ -138,17 +158,28 @@ impl Daemon {
     /// Covers lost events, a replaced folder, and tasks whose daemon has died.
     fn scan(&mut self) {
         let interval = self.engine.config.poll_interval();
-        self.next_scan = after(if self.watch.is_some() { interval } else { interval.min(UNWATCHED_SCAN) });
+        self.next_scan = after(if self.watch.is_some() {
+            interval
+        } else {
+            interval.min(UNWATCHED_SCAN)
+        });
         let root = &self.engine.root;
         let found = root.create().and_then(|_| {
             self.presence.renew()?;
-            self.watch.iter_mut().for_each(|watch| watch.renew(&self.engine));
-            Ok((root.task_files(Folder::Queued)?, root.task_files(Folder::Running)?))
+            self.watch
+                .iter_mut()
+                .for_each(|watch| watch.renew(&self.engine));
+            Ok((
+                root.task_files(Folder::Queued)?,
+                root.task_files(Folder::Running)?,
+            ))
         });
         match found {
             Ok((queued, running)) => {
                 self.scheduler.adopt(&self.engine, running);
-                let unknown = queued.into_iter().filter(|place| !self.scheduler.knows(&self.engine, place));
+                let unknown = queued
+                    .into_iter()
+                    .filter(|place| !self.scheduler.knows(&self.engine, place));
                 self.arrivals.found(root, unknown.collect());
             }
             Err(error) => self.engine.announce_trouble(&error.to_string()),
@@ -175,7 +206,9 @@ impl Daemon {
                 self.next_scan = Instant::now();
                 self.engine.announce_news("Read daemon.yaml again");
             }
-            Err(faults) => self.engine.announce_trouble(&format!("Keeping the last good settings. {faults}")),
+            Err(faults) => self
+                .engine
+                .announce_trouble(&format!("Keeping the last good settings. {faults}")),
         }
     }
 
@@ -184,7 +217,9 @@ impl Daemon {
         let patience = self.engine.config.shutdown_timeout();
         let deadline = after(patience);
         if self.scheduler.is_running() && !control.brake().now.load(Ordering::Relaxed) {
-            self.engine.announce_news(&format!("Stopping once the running steps have finished, or in {patience:?}"));
+            self.engine.announce_news(&format!(
+                "Stopping once the running steps have finished, or in {patience:?}"
+            ));
         }
         while self.scheduler.is_running() {
             if Instant::now() >= deadline {
@@ -212,10 +247,19 @@ fn config_stamp(engine: &Engine) -> Option<(SystemTime, u64)> {
 fn this_daemon(engine: &Engine) -> DaemonInfo {
     let recorded = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         let name = name.into_string().ok().filter(|_| !value.is_empty())?;
-        let may_be_key = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"].iter().any(|ending| name.ends_with(ending));
-        let value = RECORDED_VARIABLES.contains(&name.as_str()).then(|| value.to_string_lossy().into_owned());
+        let may_be_key = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"]
+            .iter()
+            .any(|ending| name.ends_with(ending));
+        let value = RECORDED_VARIABLES
+            .contains(&name.as_str())
+            .then(|| value.to_string_lossy().into_owned());
         Some((name, value.or(may_be_key.then(String::new))?))
     };
     let environment: BTreeMap<String, String> = std::env::vars_os().filter_map(recorded).collect();
-    DaemonInfo { pid: std::process::id(), started: Timestamp::now(), environment, api_keys: engine.api_keys() }
+    DaemonInfo {
+        pid: std::process::id(),
+        started: Timestamp::now(),
+        environment,
+        api_keys: engine.api_keys(),
+    }
 }

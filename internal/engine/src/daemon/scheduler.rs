@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use galley_contract::{Folder, Status, TaskId, peek_task};
+use galley_config::peek_task;
+use galley_contract::{Folder, Status, TaskId};
 use galley_process::KeepAwake;
 use galley_store::Place;
 use jiff::Timestamp;
@@ -80,14 +81,20 @@ impl Scheduler {
 
     /// Nothing runs, and whatever is left in the queue cannot run now.
     pub fn is_drained(&self) -> bool {
-        let mut held = self.busy.values().chain(self.foreign.values().map(|(_, since)| since));
+        let mut held = self
+            .busy
+            .values()
+            .chain(self.foreign.values().map(|(_, since)| since));
         !self.is_running() && held.all(|since| since.elapsed() >= BUSY_PATIENCE)
     }
 
     /// Whether this queued file has been read as it is now.
     pub fn knows(&self, engine: &Engine, place: &Place) -> bool {
         self.busy.contains_key(&place.name)
-            || self.ranks.get(&place.name).is_some_and(|(_, read)| *read == modified(engine, place))
+            || self
+                .ranks
+                .get(&place.name)
+                .is_some_and(|(_, read)| *read == modified(engine, place))
     }
 
     /// How many tasks have failed, or could not go on.
@@ -107,18 +114,36 @@ impl Scheduler {
             let path = engine.root.file(&place);
             let id = peek_task(&path).id;
             if path.exists() && !self.running.contains_key(&id) {
-                let since = self.foreign.get(&place.name).map_or_else(Instant::now, |&(_, since)| since);
+                let since = self
+                    .foreign
+                    .get(&place.name)
+                    .map_or_else(Instant::now, |&(_, since)| since);
                 self.foreign.insert(place.name, (id, since));
             }
         }
     }
 
     pub fn fill_slots(&mut self, engine: &Engine, arrivals: &Arrivals) {
-        for name in self.busy.keys().filter(|name| !arrivals.is_unsettled(name)).cloned().collect::<Vec<_>>() {
-            self.receive(engine, Place { folder: Folder::Queued, name });
+        for name in self
+            .busy
+            .keys()
+            .filter(|name| !arrivals.is_unsettled(name))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.receive(
+                engine,
+                Place {
+                    folder: Folder::Queued,
+                    name,
+                },
+            );
         }
         for (name, (id, _)) in self.foreign.clone() {
-            let place = Place { folder: Folder::Running, name };
+            let place = Place {
+                folder: Folder::Running,
+                name,
+            };
             if let Err(error) = self.recover(engine, &place, &id) {
                 self.foreign.remove(&place.name);
                 self.report(engine, &place.name, &error.to_string());
@@ -131,10 +156,25 @@ impl Scheduler {
             && !engine.root.is_paused()
             && !self.control.is_stopping()
         {
-            let can_start = |task: &&Summary| !arrivals.is_unsettled(&task.file) && self.can_start(engine, task);
-            let Some(name) = self.queue.values().find(can_start).map(|task| task.file.clone()) else { break };
+            let can_start = |task: &&Summary| {
+                !arrivals.is_unsettled(&task.file) && self.can_start(engine, task)
+            };
+            let Some(name) = self
+                .queue
+                .values()
+                .find(can_start)
+                .map(|task| task.file.clone())
+            else {
+                break;
+            };
             // The file is read once more under the claim, so what starts is what it says now.
-            match self.claim_queued(engine, &Place { folder: Folder::Queued, name }) {
+            match self.claim_queued(
+                engine,
+                &Place {
+                    folder: Folder::Queued,
+                    name,
+                },
+            ) {
                 Some(task) if self.can_start(engine, &task.summary()) => self.start(engine, task),
                 Some(task) => self.enqueue(engine, task.summary()),
                 None => {}
@@ -150,8 +190,11 @@ impl Scheduler {
         match outcome {
             Ok(task) if task.status == Status::Queued => {
                 if task.hold.is_some() {
-                    self.resting.insert(id.clone(), Instant::now() + AFTER_LIMIT);
-                    self.limited.iter_mut().for_each(|limited| limited.extend([id.clone()]));
+                    self.resting
+                        .insert(id.clone(), Instant::now() + AFTER_LIMIT);
+                    self.limited
+                        .iter_mut()
+                        .for_each(|limited| limited.extend([id.clone()]));
                 }
                 self.enqueue(engine, *task);
             }
@@ -159,24 +202,37 @@ impl Scheduler {
             Err(why) => {
                 self.failures += 1;
                 self.resting.insert(id.clone(), Instant::now() + STALL);
-                self.report(engine, id.as_str(), &format!("it cannot go on just now, and is left to resume: {why}"));
+                self.report(
+                    engine,
+                    id.as_str(),
+                    &format!("it cannot go on just now, and is left to resume: {why}"),
+                );
             }
         }
     }
 
     fn can_start(&self, engine: &Engine, task: &Summary) -> bool {
         let own = self.main_checkout(&task.repo);
-        let same_repo = self.running.values().filter(|repo| self.main_checkout(repo) == own);
+        let same_repo = self
+            .running
+            .values()
+            .filter(|repo| self.main_checkout(repo) == own);
         let limit = engine.config.max_concurrent_per_repo();
-        self.resting.get(&task.id).is_none_or(|until| *until <= Instant::now())
-            && !self.limited.as_ref().is_some_and(|limited| limited.contains(&task.id))
+        self.resting
+            .get(&task.id)
+            .is_none_or(|until| *until <= Instant::now())
+            && !self
+                .limited
+                .as_ref()
+                .is_some_and(|limited| limited.contains(&task.id))
             && !self.running.contains_key(&task.id)
             && (limit == 0 || same_repo.count() < limit)
             && engine.obstacle(task).is_none()
     }
 
     fn main_checkout<'a>(&'a self, repo: &'a Option<PathBuf>) -> Option<&'a PathBuf> {
-        repo.as_ref().map(|repo| self.main_checkouts.get(repo).unwrap_or(repo))
+        repo.as_ref()
+            .map(|repo| self.main_checkouts.get(repo).unwrap_or(repo))
     }
 
     fn claim_queued(&mut self, engine: &Engine, place: &Place) -> Option<Claimed> {
@@ -187,7 +243,10 @@ impl Scheduler {
         match engine.receive(place) {
             Ok(Arrival::Ready(task)) => return Some(*task),
             Ok(Arrival::Refused(task)) => self.count_ending(&task.summary()),
-            Ok(Arrival::Busy) => drop(self.busy.insert(place.name.clone(), busy_since.unwrap_or_else(Instant::now))),
+            Ok(Arrival::Busy) => drop(
+                self.busy
+                    .insert(place.name.clone(), busy_since.unwrap_or_else(Instant::now)),
+            ),
             Ok(Arrival::Gone) => {}
             Err(error) => self.report(engine, &place.name, &error.to_string()),
         }
@@ -195,11 +254,25 @@ impl Scheduler {
     }
 
     fn enqueue(&mut self, engine: &Engine, task: Summary) {
-        if let Some(repo) = task.repo.as_ref().filter(|repo| !self.main_checkouts.contains_key(*repo)) {
-            self.main_checkouts.extend(engine.repo_at(repo).map(|found| (repo.clone(), found.main_root().to_owned())));
+        if let Some(repo) = task
+            .repo
+            .as_ref()
+            .filter(|repo| !self.main_checkouts.contains_key(*repo))
+        {
+            self.main_checkouts.extend(
+                engine
+                    .repo_at(repo)
+                    .map(|found| (repo.clone(), found.main_root().to_owned())),
+            );
         }
         let rank = (Reverse(task.priority), task.queued_at, task.file.clone());
-        let read = modified(engine, &Place { folder: Folder::Queued, name: task.file.clone() });
+        let read = modified(
+            engine,
+            &Place {
+                folder: Folder::Queued,
+                name: task.file.clone(),
+            },
+        );
         if let Some((old, _)) = self.ranks.insert(task.file.clone(), (rank.clone(), read)) {
             self.queue.remove(&old);
         }
@@ -210,7 +283,9 @@ impl Scheduler {
     /// back to the queue in its old place.
     fn recover(&mut self, engine: &Engine, place: &Place, id: &TaskId) -> Result<()> {
         if engine.root.file(place).exists() && !self.running.contains_key(id) {
-            let Some(mut task) = engine.try_claim(id)? else { return Ok(()) };
+            let Some(mut task) = engine.try_claim(id)? else {
+                return Ok(());
+            };
             if engine.root.file(place).exists() {
                 match engine.put_back(&mut task, place)? {
                     queued if queued.folder == Folder::Queued => {
@@ -229,17 +304,22 @@ impl Scheduler {
         let (id, worker, control) = (task.id.clone(), engine.clone(), self.control.clone());
         self.running.insert(id.clone(), task.summary().repo);
         self.awake.get_or_insert_with(KeepAwake::start);
-        let spawned = std::thread::Builder::new().name(id.to_string()).spawn(move || {
-            // A bug that one task meets must not take the night's other tasks with it.
-            let driven = catch_unwind(AssertUnwindSafe(|| {
-                worker.drive(&mut task, &control.brake()).map_err(|error| error.to_string())
-            }));
-            let outcome =
-                driven.unwrap_or_else(|_| Err("Galley met a bug of its own".into())).map(|()| Box::new(task.summary()));
-            let id = task.id.clone();
-            drop(task);
-            control.wake(Wake::Ended(id, outcome));
-        });
+        let spawned = std::thread::Builder::new()
+            .name(id.to_string())
+            .spawn(move || {
+                // A bug that one task meets must not take the night's other tasks with it.
+                let driven = catch_unwind(AssertUnwindSafe(|| {
+                    worker
+                        .drive(&mut task, &control.brake())
+                        .map_err(|error| error.to_string())
+                }));
+                let outcome = driven
+                    .unwrap_or_else(|_| Err("Galley met a bug of its own".into()))
+                    .map(|()| Box::new(task.summary()));
+                let id = task.id.clone();
+                drop(task);
+                control.wake(Wake::Ended(id, outcome));
+            });
         if let Err(error) = spawned {
             self.ended(engine, &id, Err(error.to_string()));
         }
@@ -258,5 +338,10 @@ impl Scheduler {
 }
 
 fn modified(engine: &Engine, place: &Place) -> Option<SystemTime> {
-    engine.root.file(place).metadata().and_then(|file| file.modified()).ok()
+    engine
+        .root
+        .file(place)
+        .metadata()
+        .and_then(|file| file.modified())
+        .ok()
 }

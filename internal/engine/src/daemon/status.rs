@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use galley_agent::Billing;
-use galley_contract::{Cli, Folder, Usage, peek_task};
+use galley_config::peek_task;
+use galley_contract::{Cli, Folder, Usage};
 use galley_store::{DaemonInfo, ProviderPause};
 use serde::Serialize;
 
@@ -39,12 +40,22 @@ impl Engine {
 
     /// The agents that would bill an API key if this process ran them, each with the name of what holds the key.
     pub fn api_keys(&self) -> BTreeMap<String, String> {
-        let own = [(Cli::Glm, &self.config.glm_api_key), (Cli::Kimi, &self.config.kimi_api_key)];
-        let own = own.into_iter().filter_map(|(cli, key)| key.as_ref().map(|_| cli));
-        let billed = [Cli::Claude, Cli::Codex, Cli::Grok].into_iter().chain(own).filter_map(|cli| {
-            let Billing::ApiKey(holder) = galley_agent::billing(&cli) else { return None };
-            Some((cli.name().to_owned(), holder))
-        });
+        let own = [
+            (Cli::Glm, &self.config.glm_api_key),
+            (Cli::Kimi, &self.config.kimi_api_key),
+        ];
+        let own = own
+            .into_iter()
+            .filter_map(|(cli, key)| key.as_ref().map(|_| cli));
+        let billed = [Cli::Claude, Cli::Codex, Cli::Grok]
+            .into_iter()
+            .chain(own)
+            .filter_map(|cli| {
+                let Billing::ApiKey(holder) = galley_agent::billing(&cli) else {
+                    return None;
+                };
+                Some((cli.name().to_owned(), holder))
+            });
         billed.collect()
     }
 

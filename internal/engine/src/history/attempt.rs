@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use galley_contract::{CheckResult, ExecutorAnswer, Failure, RepoPath, Settings, TreeId, VerdictStatus};
+use galley_contract::{
+    CheckResult, ExecutorAnswer, Failure, RepoPath, Settings, TreeId, VerdictStatus,
+};
 use galley_review::Answer;
 use jiff::Timestamp;
 
@@ -55,7 +57,10 @@ impl Attempt {
     }
 
     pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {
-        self.checks.iter().flatten().filter(|check| check.required && !check.passed)
+        self.checks
+            .iter()
+            .flatten()
+            .filter(|check| check.required && !check.passed)
     }
 }
 
@@ -63,6 +68,10 @@ impl Staged {
     /// The changed paths that lie outside the area where the task expected them.
     pub fn outside(&self, settings: &Settings) -> Vec<RepoPath> {
         let allowed = &settings.allowed_paths;
-        self.paths.iter().filter(|path| !allowed.is_empty() && !allowed.covers(path)).cloned().collect()
+        self.paths
+            .iter()
+            .filter(|path| !allowed.is_empty() && !allowed.covers(path))
+            .cloned()
+            .collect()
     }
 }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use galley_agent::Session;
+use galley_config::Task;
 use galley_contract::{
-    CheckResult, CommitId, Exclusion, ExecutorAnswer, Failure, FindingId, PlacedInput, RepoPath, Role, Settings,
-    SetupCommand, Skeleton, Task, TreeId, Usage,
+    CheckResult, CommitId, Exclusion, ExecutorAnswer, Failure, FindingId, PlacedInput, RepoPath,
+    Role, Settings, SetupCommand, Skeleton, TreeId, Usage,
 };
 use galley_review::{Answer, Inspected, Ledger, Pick};
 use serde::{Deserialize, Serialize};

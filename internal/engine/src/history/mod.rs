@@ -13,5 +13,5 @@ pub(crate) use attempt::Attempt;
 pub use event::Approval;
 pub(crate) use event::*;
 pub(crate) use next::{Step, next};
-pub(crate) use pull::{Asked, Ending, Forged, Health, MOST_CI_FIXES, Pull, PullEvent, Target};
+pub(crate) use pull::{Asked, Ending, Forged, Health, MAX_CI_FIXES, Pull, PullEvent, Target};
 pub(crate) use state::State;

@@ -7,7 +7,7 @@ use galley_forge::{Command, Request};
 use serde::{Deserialize, Serialize};
 
 /// Each fix is paid for, and a check may fail for a reason that no change can mend.
-pub(crate) const MOST_CI_FIXES: usize = 3;
+pub(crate) const MAX_CI_FIXES: usize = 3;
 
 /// Stored, like the event that holds it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -117,7 +117,9 @@ impl Forged {
 
     /// The status of a task that has nothing left to do.
     pub fn resting_status(&self) -> Status {
-        self.pull.as_ref().map_or(Status::Accepted, |pull| pull.ending.map_or(Status::PrOpened, Ending::status))
+        self.pull.as_ref().map_or(Status::Accepted, |pull| {
+            pull.ending.map_or(Status::PrOpened, Ending::status)
+        })
     }
 
     pub(super) fn apply(&mut self, event: PullEvent) {
@@ -127,28 +129,49 @@ impl Forged {
                 (self.peoples_tree, self.peoples_paths) = (Some(tree), paths.into_iter().collect());
             }
             (PullEvent::Pushed { commit }, _) => self.remote_tip = Some(commit),
-            (PullEvent::Published { number, url, commit }, pull) => {
-                let mut same = pull.take().filter(|pull| pull.number == number).unwrap_or_default();
+            (
+                PullEvent::Published {
+                    number,
+                    url,
+                    commit,
+                },
+                pull,
+            ) => {
+                let mut same = pull
+                    .take()
+                    .filter(|pull| pull.number == number)
+                    .unwrap_or_default();
                 same.published.push(commit);
-                *pull = Some(Pull { number, url, ending: None, health: Health::default(), ..same });
+                *pull = Some(Pull {
+                    number,
+                    url,
+                    ending: None,
+                    health: Health::default(),
+                    ..same
+                });
             }
             (PullEvent::Seen(health), Some(pull)) => pull.health = health,
             (PullEvent::Heard(command), Some(pull)) if !pull.heard.contains(&command.id) => {
                 match &command.request {
-                    Request::Revise(text) if !text.is_empty() => self.asked.requests.push(text.clone()),
+                    Request::Revise(text) if !text.is_empty() => {
+                        self.asked.requests.push(text.clone())
+                    }
                     Request::Update => self.asked.update = true,
                     Request::Revise(_) | Request::Denied => {}
                 }
                 pull.heard.insert(command.id.clone());
                 pull.unanswered.push(command);
             }
-            (PullEvent::Answered { comment }, Some(pull)) => pull.unanswered.retain(|command| command.id != comment),
+            (PullEvent::Answered { comment }, Some(pull)) => {
+                pull.unanswered.retain(|command| command.id != comment)
+            }
             (PullEvent::CiFailed { head, logs }, Some(pull)) => {
                 pull.ci_fixes.push(head);
                 self.asked.ci_logs = logs;
             }
             (PullEvent::Ended(ending), Some(pull)) => {
-                (pull.ending, pull.health, self.asked) = (Some(ending), Health::default(), Asked::default());
+                (pull.ending, pull.health, self.asked) =
+                    (Some(ending), Health::default(), Asked::default());
                 self.remote_tip.take_if(|_| ending == Ending::Merged);
             }
             _ => {}

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use galley_agent::Session;
 use galley_contract::{
-    CommitId, Criterion, ExecutorAnswer, Failure, PlacedInput, Settings, SetupCommand, Skeleton, Status, TreeId, Usage,
-    digest,
+    CommitId, Criterion, ExecutorAnswer, Failure, PlacedInput, Settings, SetupCommand, Skeleton,
+    Status, TreeId, Usage, digest,
 };
 use galley_review::{Ledger, Pick};
 use galley_store::Entry;
 use jiff::Timestamp;
 
 use super::attempt::Review;
-use super::{AgentRun, Approval, Attempt, Event, Forged, Hold, Order, Plan, Position, PullEvent, RunResult};
+use super::{
+    AgentRun, Approval, Attempt, Event, Forged, Hold, Order, Plan, Position, PullEvent, RunResult,
+};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct State {
@@ -94,7 +96,10 @@ impl State {
 
     /// A task that has not been queued, for a preview of its work order.
     pub fn with_inputs(inputs: Vec<PlacedInput>) -> Self {
-        Self { inputs, ..Self::default() }
+        Self {
+            inputs,
+            ..Self::default()
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -111,17 +116,23 @@ impl State {
 
     /// Further parents of the next commit.
     pub fn merged(&self) -> &[CommitId] {
-        self.position.as_ref().map_or(&[], |position| &position.merged)
+        self.position
+            .as_ref()
+            .map_or(&[], |position| &position.merged)
     }
 
     /// The attempts that count against the loop budget.
     pub fn recent_attempts(&self) -> &[Attempt] {
-        self.attempts.get(self.earlier_attempts..).unwrap_or_default()
+        self.attempts
+            .get(self.earlier_attempts..)
+            .unwrap_or_default()
     }
 
     /// The gate passed on the last attempt, and nothing more has been asked for.
     pub fn is_accepted(&self) -> bool {
-        self.attempts.last().is_some_and(|attempt| attempt.accepted && !attempt.superseded)
+        self.attempts
+            .last()
+            .is_some_and(|attempt| attempt.accepted && !attempt.superseded)
     }
 
     /// The executor's answers, newest first.
@@ -131,17 +142,28 @@ impl State {
 
     /// The task's own, then people's requests, which the supervisor rules on in the same way.
     pub fn criteria(&self) -> Vec<Criterion> {
-        let requests = self.requests.iter().zip(1..).map(|(text, number)| Criterion {
-            id: format!("R{number}"),
-            text: text.clone(),
-            ..Criterion::default()
-        });
-        self.order.iter().flat_map(|order| order.task.criteria()).chain(requests).collect()
+        let requests = self
+            .requests
+            .iter()
+            .zip(1..)
+            .map(|(text, number)| Criterion {
+                id: format!("R{number}"),
+                text: text.clone(),
+                ..Criterion::default()
+            });
+        self.order
+            .iter()
+            .flat_map(|order| order.task.criteria())
+            .chain(requests)
+            .collect()
     }
 
     /// Changes whenever the goal, the criteria or the inputs do.
     pub fn brief(&self) -> String {
-        let inputs = self.order.as_ref().map(|order| (&order.task.files, &order.copies));
+        let inputs = self
+            .order
+            .as_ref()
+            .map(|order| (&order.task.files, &order.copies));
         digest(serde_json::json!([self.goal, self.criteria(), inputs]).to_string())
     }
 
@@ -152,24 +174,49 @@ impl State {
                 self.file = file;
                 self.enqueue(*order, at);
             }
-            Event::Refused { file, goal, failure } => {
+            Event::Refused {
+                file,
+                goal,
+                failure,
+            } => {
                 self.file = file;
-                self.goal = if goal.is_empty() { std::mem::take(&mut self.goal) } else { goal };
+                self.goal = if goal.is_empty() {
+                    std::mem::take(&mut self.goal)
+                } else {
+                    goal
+                };
                 (self.status, self.failure) = (Some(Status::Failed), Some(failure));
             }
-            Event::Requeued { order, request, update, .. } => self.requeue(*order, request, update, at),
+            Event::Requeued {
+                order,
+                request,
+                update,
+                ..
+            } => self.requeue(*order, request, update, at),
             Event::FileRenamed { file } => self.file = file,
             Event::Started => (self.status, self.hold) = (Some(Status::Running), None),
             Event::Parked { hold } => (self.status, self.hold) = (Some(Status::Queued), hold),
-            Event::Configured { base, settings, inputs } => {
-                (self.base, self.settings, self.inputs) = (Some(base), Some(Arc::new(*settings)), inputs);
+            Event::Configured {
+                base,
+                settings,
+                inputs,
+            } => {
+                (self.base, self.settings, self.inputs) =
+                    (Some(base), Some(Arc::new(*settings)), inputs);
                 self.configured = true;
             }
             Event::WorktreePlanned(plan) => (self.plan, self.owns_folder) = (Some(plan), true),
-            Event::WorktreeLost => (self.has_worktree, self.owns_folder, self.prepared) = (false, false, false),
+            Event::WorktreeLost => {
+                (self.has_worktree, self.owns_folder, self.prepared) = (false, false, false)
+            }
             Event::HooksLost => self.prepared = false,
             Event::CheckedOut => {
-                (self.has_worktree, self.released, self.kept_because, self.files_lag) = (true, false, None, false);
+                (
+                    self.has_worktree,
+                    self.released,
+                    self.kept_because,
+                    self.files_lag,
+                ) = (true, false, None, false);
             }
             Event::SyncWanted { update } => self.want_sync(update),
             Event::Synced => (self.sync_due, self.update_due) = (false, false),
@@ -199,16 +246,27 @@ impl State {
             }
             Event::Finished => self.status = Some(self.forged.resting_status()),
             Event::Stopped { failure } => {
-                if let Some(attempt) = self.attempts.last_mut().filter(|attempt| attempt.ended.is_none()) {
+                if let Some(attempt) = self
+                    .attempts
+                    .last_mut()
+                    .filter(|attempt| attempt.ended.is_none())
+                {
                     attempt.failure = Some(failure.clone());
                 }
                 (self.status, self.failure) = (Some(failure.kind.status()), Some(failure));
             }
-            Event::Dismissed { finding, reason, by } => drop(self.ledger.dismiss(finding, &reason, &by)),
+            Event::Dismissed {
+                finding,
+                reason,
+                by,
+            } => drop(self.ledger.dismiss(finding, &reason, &by)),
             Event::Approved(approval) => {
-                (self.status, self.failure, self.approval) = (Some(Status::Running), None, Some(approval));
+                (self.status, self.failure, self.approval) =
+                    (Some(Status::Running), None, Some(approval));
                 (self.sync_due, self.update_due) = (false, false);
-                self.attempts.iter_mut().for_each(|attempt| attempt.superseded = false);
+                self.attempts
+                    .iter_mut()
+                    .for_each(|attempt| attempt.superseded = false);
             }
             Event::Archived => self.status = Some(Status::Archived),
             event => self.apply_to_attempt(event, at),
@@ -216,11 +274,14 @@ impl State {
     }
 
     fn apply_to_attempt(&mut self, event: Event, at: Timestamp) {
-        let Some(attempt) = self.attempts.last_mut() else { return };
+        let Some(attempt) = self.attempts.last_mut() else {
+            return;
+        };
         match event {
             Event::Staged(staged) => {
                 (self.tree, self.submission_is_stale) = (Some(staged.tree.clone()), false);
-                (attempt.staged, attempt.checks, attempt.review) = (Some(*staged), None, Review::default());
+                (attempt.staged, attempt.checks, attempt.review) =
+                    (Some(*staged), None, Review::default());
             }
             Event::Unstaged { by_hook } => {
                 attempt.staged = None;
@@ -230,11 +291,21 @@ impl State {
             Event::Checked { results } => attempt.checks = Some(results),
             Event::Ruled { ledger } => {
                 self.ledger = *ledger;
-                attempt.review = Review { ruled: true, ..Review::default() };
+                attempt.review = Review {
+                    ruled: true,
+                    ..Review::default()
+                };
                 attempt.verdict = self.ledger.supervisor().map(|standing| standing.status);
             }
-            Event::CatchUpWanted { reviewers } => attempt.review = Review { catch_up: reviewers, ..Review::default() },
-            Event::SentBack(setback) => (attempt.setback, attempt.ended) = (Some(setback), Some(at)),
+            Event::CatchUpWanted { reviewers } => {
+                attempt.review = Review {
+                    catch_up: reviewers,
+                    ..Review::default()
+                }
+            }
+            Event::SentBack(setback) => {
+                (attempt.setback, attempt.ended) = (Some(setback), Some(at))
+            }
             Event::Accepted { tree, commit } => {
                 (attempt.accepted, attempt.ended, attempt.failure) = (true, Some(at), None);
                 (self.seed, self.tree, self.position) = (Some(tree.clone()), Some(tree), None);
@@ -247,9 +318,13 @@ impl State {
 
     fn apply_to_pull(&mut self, event: PullEvent) {
         match &event {
-            PullEvent::Published { .. } => (self.delivered, self.published_attempts) = (true, self.attempts.len()),
+            PullEvent::Published { .. } => {
+                (self.delivered, self.published_attempts) = (true, self.attempts.len())
+            }
             // A running task has its worktree to release first, and an archived one stays put away.
-            PullEvent::Ended(_) if matches!(self.status(), Status::Running | Status::Archived) => self.delivered = true,
+            PullEvent::Ended(_) if matches!(self.status(), Status::Running | Status::Archived) => {
+                self.delivered = true
+            }
             PullEvent::Ended(ending) => {
                 (self.status, self.failure, self.delivered) = (Some(ending.status()), None, true)
             }
@@ -276,15 +351,21 @@ impl State {
             (RunResult::Executed(answer), Some(attempt)) => {
                 for declined in &answer.declined_findings {
                     // Declining a finding that is not open means nothing.
-                    let _ = declined.id.parse().map(|id| self.ledger.dispute(id, &declined.reason, "executor"));
+                    let _ = declined
+                        .id
+                        .parse()
+                        .map(|id| self.ledger.dispute(id, &declined.reason, "executor"));
                 }
                 attempt.executed = Some(Ok(*answer));
             }
             (RunResult::Crashed(failure), Some(attempt)) => attempt.executed = Some(Err(failure)),
             (RunResult::Reviewed(answer), Some(attempt)) => attempt.review.answers.push(*answer),
-            (RunResult::Unusable(fault), Some(attempt)) => {
-                attempt.review.faults.entry(run.name).or_default().push(fault)
-            }
+            (RunResult::Unusable(fault), Some(attempt)) => attempt
+                .review
+                .faults
+                .entry(run.name)
+                .or_default()
+                .push(fault),
             (RunResult::Picked(pick), _) => self.pick = Some(pick),
             (RunResult::SetupPlanned(commands), _) => self.setup_plan = Some(commands),
             (RunResult::SkeletonsWritten(skeletons), _) => self.skeletons = Some(skeletons),

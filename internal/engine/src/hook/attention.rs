@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Folder, count, expand_path, peek_task, some_of};
+use galley_config::{expand_path, peek_task};
+use galley_contract::{Folder, count, some_of};
 
 use crate::{Engine, Summary};
 
@@ -15,7 +16,9 @@ impl Engine {
         stopped.retain(|task| {
             task.status.folder() == Folder::Failed
                 && task.needs_person()
-                && self.repo_of(task).is_some_and(|its| its == repo.root() || its == repo.main_root())
+                && self
+                    .repo_of(task)
+                    .is_some_and(|its| its == repo.root() || its == repo.main_root())
         });
         let first = &stopped.first()?.id;
         let named = stopped.iter().map(|task| match &task.error {
@@ -32,8 +35,17 @@ impl Engine {
 
     /// A task that was never admitted has only its file's word for it.
     fn repo_of(&self, task: &Summary) -> Option<PathBuf> {
-        let named = task.repo.as_ref().map(|repo| repo.to_string_lossy().into_owned());
-        let folder = expand_path(&named.or_else(|| peek_task(&self.file_of(task)).cwd)?, None).ok()?;
-        folder.canonicalize().ok()?.ancestors().find(|top| top.join(".git").exists()).map(Path::to_owned)
+        let named = task
+            .repo
+            .as_ref()
+            .map(|repo| repo.to_string_lossy().into_owned());
+        let folder =
+            expand_path(&named.or_else(|| peek_task(&self.file_of(task)).cwd)?, None).ok()?;
+        folder
+            .canonicalize()
+            .ok()?
+            .ancestors()
+            .find(|top| top.join(".git").exists())
+            .map(Path::to_owned)
     }
 }

@@ -53,18 +53,32 @@ struct Input {
 impl HookEvent {
     /// `None` for anything but an event that Galley answers.
     pub fn parse(json: &[u8]) -> Option<Self> {
-        let raw: Raw = serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).ok()?;
+        let raw: Raw =
+            serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).ok()?;
         let input = raw.tool_input.unwrap_or_default();
-        let tool = match (raw.tool_name.as_deref().unwrap_or_default(), input.file_path, input.command) {
+        let tool = match (
+            raw.tool_name.as_deref().unwrap_or_default(),
+            input.file_path,
+            input.command,
+        ) {
             ("Write" | "Edit" | "MultiEdit" | "NotebookEdit", Some(file), _) => Tool::File(file),
             ("apply_patch", _, Some(Value::String(text))) => Tool::Patch(text),
-            ("Bash" | "shell" | "exec_command", _, Some(Value::String(script))) => Tool::Shell(script),
+            ("Bash" | "shell" | "exec_command", _, Some(Value::String(script))) => {
+                Tool::Shell(script)
+            }
             ("Bash" | "shell", _, Some(argv)) => Tool::Program(serde_json::from_value(argv).ok()?),
             _ => Tool::Other,
         };
-        let cwd = raw.cwd.filter(|cwd| cwd.is_absolute()).or_else(|| std::env::current_dir().ok())?;
+        let cwd = raw
+            .cwd
+            .filter(|cwd| cwd.is_absolute())
+            .or_else(|| std::env::current_dir().ok())?;
         let cwd = input.workdir.map_or(cwd.clone(), |folder| cwd.join(folder));
-        Some(Self { moment: raw.hook_event_name, cwd, tool })
+        Some(Self {
+            moment: raw.hook_event_name,
+            cwd,
+            tool,
+        })
     }
 
     /// The folder that the conversation is in.

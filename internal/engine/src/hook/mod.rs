@@ -27,10 +27,15 @@ impl HookEvent {
     /// What to print, if anything. Hooks run on every tool call, so `open` is called only if the root is needed.
     pub fn answer(&self, open: impl FnOnce() -> Option<Engine>) -> Option<Value> {
         let guard = std::env::var_os(Guard::VARIABLE).filter(|file| !file.is_empty());
-        let context = |name: &str, text: String| json!({"hookEventName": name, "additionalContext": text});
+        let context =
+            |name: &str, text: String| json!({"hookEventName": name, "additionalContext": text});
         let output = match (self.moment, guard) {
-            (Moment::SessionStart, None) => context("SessionStart", open()?.needing_attention(&self.cwd)?),
-            (Moment::PostToolUse, None) => context("PostToolUse", written::faults(&self.effects(), open)?),
+            (Moment::SessionStart, None) => {
+                context("SessionStart", open()?.needing_attention(&self.cwd)?)
+            }
+            (Moment::PostToolUse, None) => {
+                context("PostToolUse", written::faults(&self.effects(), open)?)
+            }
             (Moment::PreToolUse, Some(file)) => {
                 let reason = guard::objection(&Guard::read(Path::new(&file)).ok()?, self)?;
                 json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason})

@@ -8,8 +8,17 @@ pub(super) fn effects(patch: &str, cwd: &Path) -> Vec<Effect> {
     let (mut effects, mut in_update) = (Vec::new(), false);
     for line in patch.lines() {
         // Codex allows space before a header, except in an update, where that marks a line of the file.
-        let line = if in_update { line.trim_end() } else { line.trim() };
-        let Some((verb, name)) = line.strip_prefix("*** ").and_then(|header| header.split_once(": ")) else { continue };
+        let line = if in_update {
+            line.trim_end()
+        } else {
+            line.trim()
+        };
+        let Some((verb, name)) = line
+            .strip_prefix("*** ")
+            .and_then(|header| header.split_once(": "))
+        else {
+            continue;
+        };
         let path = cwd.join(name.trim());
         effects.push(match verb {
             "Add File" | "Update File" | "Move to" => Effect::Write(path),

@@ -3,16 +3,19 @@
 use std::path::{Component, Path, PathBuf};
 
 /// As many as the kernel follows.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 /// The absolute `path` with every symlink followed, dangling ones too.
 pub(super) fn followed(path: &Path) -> PathBuf {
-    walk(PathBuf::new(), path, &mut { MOST_LINKS })
+    walk(PathBuf::new(), path, &mut { MAX_LINKS })
 }
 
 /// Like [`followed`], but a symlink at the end stands for itself, as it does for `rm`.
 pub(super) fn entry(path: &Path) -> PathBuf {
-    path.parent().zip(path.file_name()).map_or_else(|| followed(path), |(folder, name)| followed(folder).join(name))
+    path.parent().zip(path.file_name()).map_or_else(
+        || followed(path),
+        |(folder, name)| followed(folder).join(name),
+    )
 }
 
 /// With each `..` taken from the text, as `cd` and the agents' own tools do.

@@ -29,7 +29,11 @@ pub(super) enum Piece {
 }
 
 pub(super) fn parse(script: &str) -> Vec<Piece> {
-    let mut parser = Parser { rest: script, pieces: Vec::new(), depth: 0 };
+    let mut parser = Parser {
+        rest: script,
+        pieces: Vec::new(),
+        depth: 0,
+    };
     parser.commands(None);
     parser.pieces
 }
@@ -63,13 +67,19 @@ impl Parser<'_> {
                 command.words.push(self.word(closer));
             } else {
                 self.advance();
-                awaited.extend(own.drain(..).map(|delimiter| (self.pieces.len(), delimiter)));
-                self.pieces.push(Piece::Command(std::mem::take(&mut command)));
+                awaited.extend(
+                    own.drain(..)
+                        .map(|delimiter| (self.pieces.len(), delimiter)),
+                );
+                self.pieces
+                    .push(Piece::Command(std::mem::take(&mut command)));
                 match next {
                     None => return,
                     _ if next == closer => return,
                     Some('(') => self.subshell(')'),
-                    Some('\n') => awaited.drain(..).for_each(|(place, end)| self.here_document(place, &end)),
+                    Some('\n') => awaited
+                        .drain(..)
+                        .for_each(|(place, end)| self.here_document(place, &end)),
                     _ => {}
                 }
             }
@@ -86,10 +96,20 @@ impl Parser<'_> {
         }
     }
 
-    fn redirection(&mut self, command: &mut Simple, delimiters: &mut Vec<String>, closer: Option<char>) -> bool {
-        let operators = ["<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">|", ">&", ">"];
+    fn redirection(
+        &mut self,
+        command: &mut Simple,
+        delimiters: &mut Vec<String>,
+        closer: Option<char>,
+    ) -> bool {
+        let operators = [
+            "<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">|", ">&", ">",
+        ];
         let after_number = self.rest.trim_start_matches(|it: char| it.is_ascii_digit());
-        let Some((operator, rest)) = operators.iter().find_map(|it| Some((*it, after_number.strip_prefix(it)?))) else {
+        let Some((operator, rest)) = operators
+            .iter()
+            .find_map(|it| Some((*it, after_number.strip_prefix(it)?)))
+        else {
             return false;
         };
         self.rest = rest;
@@ -99,7 +119,10 @@ impl Parser<'_> {
             "<<<" => command.input = target.text,
             "<<" | "<<-" => delimiters.push(target.text),
             "<" | "<&" => {}
-            ">&" if target.text.chars().all(|it| it.is_ascii_digit() || it == '-') => {}
+            ">&" if target
+                .text
+                .chars()
+                .all(|it| it.is_ascii_digit() || it == '-') => {}
             _ => command.outputs.push(target),
         }
         true
@@ -120,19 +143,38 @@ impl Parser<'_> {
     }
 
     fn word(&mut self, closer: Option<char>) -> Word {
-        let (mut word, mut quoted) = (Word { text: String::new(), is_literal: true }, false);
+        let (mut word, mut quoted) = (
+            Word {
+                text: String::new(),
+                is_literal: true,
+            },
+            false,
+        );
         if self.eat("~") {
-            word.is_literal = self.rest.chars().next().is_none_or(|it| it == '/' || ends_word(it));
+            word.is_literal = self
+                .rest
+                .chars()
+                .next()
+                .is_none_or(|it| it == '/' || ends_word(it));
             push_home(&mut word);
         }
-        while let Some(next) = self.rest.chars().next().filter(|&it| quoted || !ends_word(it) && Some(it) != closer) {
+        while let Some(next) = self
+            .rest
+            .chars()
+            .next()
+            .filter(|&it| quoted || !ends_word(it) && Some(it) != closer)
+        {
             self.advance();
             match next {
                 '"' => quoted = !quoted,
                 '\'' if !quoted => word.text += self.skip_past("'"),
-                '\\' if quoted && !self.rest.starts_with(['"', '\\', '$', '`', '\n']) => word.text.push(next),
+                '\\' if quoted && !self.rest.starts_with(['"', '\\', '$', '`', '\n']) => {
+                    word.text.push(next)
+                }
                 '\\' => word.text.extend(self.advance().filter(|&it| it != '\n')),
-                '$' if self.eat("{HOME}") || self.rest.starts_with("HOME/") && self.eat("HOME") => push_home(&mut word),
+                '$' if self.eat("{HOME}") || self.rest.starts_with("HOME/") && self.eat("HOME") => {
+                    push_home(&mut word)
+                }
                 '$' | '`' => {
                     self.expansion(next, quoted);
                     word.text.push('$');
@@ -174,7 +216,10 @@ impl Parser<'_> {
     }
 
     fn eat(&mut self, text: &str) -> bool {
-        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(text)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn advance(&mut self) -> Option<char> {

@@ -21,11 +21,26 @@ impl Bench {
         for made in ["worktree/src", "worktree/db/migrations", "beside"] {
             std::fs::create_dir_all(folder.path().join(made)).unwrap();
         }
-        for (link, target) in [("out", "../beside"), ("alias", ".env"), ("deep", "db/migrations"), ("loop", "loop")] {
+        for (link, target) in [
+            ("out", "../beside"),
+            ("alias", ".env"),
+            ("deep", "db/migrations"),
+            ("loop", "loop"),
+        ] {
             symlink(target, worktree.join(link)).unwrap();
         }
-        [".env", "db/migrations"].iter().for_each(|entry| forbidden.forbid(entry, None).unwrap());
-        Self { guard: Guard { version: 1, worktree, forbidden, read_only: false }, _folder: folder }
+        [".env", "db/migrations"]
+            .iter()
+            .for_each(|entry| forbidden.forbid(entry, None).unwrap());
+        Self {
+            guard: Guard {
+                version: 1,
+                worktree,
+                forbidden,
+                read_only: false,
+            },
+            _folder: folder,
+        }
     }
 
     fn event(&self, tool: &str, input: Value) -> Vec<u8> {
@@ -34,14 +49,24 @@ impl Bench {
     }
 
     fn objection(&self, tool: &str, input: Value) -> String {
-        guard::objection(&self.guard, &HookEvent::parse(&self.event(tool, input)).unwrap()).unwrap_or_default()
+        guard::objection(
+            &self.guard,
+            &HookEvent::parse(&self.event(tool, input)).unwrap(),
+        )
+        .unwrap_or_default()
     }
 }
 
 const DENIED: &[(&str, &str)] = &[
     ("git push", "push"),
-    ("cargo test && FOO=1 /usr/bin/git -C . -c a=b push -f origin HEAD", "push"),
-    ("if true; then timeout 30 env -u X git \\\n push; fi", "push"),
+    (
+        "cargo test && FOO=1 /usr/bin/git -C . -c a=b push -f origin HEAD",
+        "push",
+    ),
+    (
+        "if true; then timeout 30 env -u X git \\\n push; fi",
+        "push",
+    ),
     ("bash -lc 'cd src; git \"push\"'", "push"),
     ("echo \"$(git push 2>&1)\"", "push"),
     ("echo `git push`", "push"),
@@ -94,18 +119,32 @@ fn commands_are_judged_by_what_they_do_and_not_by_their_words() {
         assert!(objection.contains(reason), "{command}: {objection:?}");
     }
     for command in ALLOWED {
-        assert_eq!(bench.objection("Bash", json!({"command": command})), "", "{command}");
+        assert_eq!(
+            bench.objection("Bash", json!({"command": command})),
+            "",
+            "{command}"
+        );
     }
-    assert!(bench.objection("shell", json!({"command": ["bash", "-c", "git push"]})).contains("push"));
+    assert!(
+        bench
+            .objection("shell", json!({"command": ["bash", "-c", "git push"]}))
+            .contains("push")
+    );
 }
 
 #[test]
 fn a_file_is_judged_by_where_its_path_leads() {
     let mut bench = Bench::new();
     let write = |bench: &Bench, file: &str| bench.objection("Edit", json!({"file_path": file}));
-    for file in
-        [".env", "src/../.env", "new/../.env", "alias", "deep/1.sql", "deep/../migrations/1.sql", "deep/../.env"]
-    {
+    for file in [
+        ".env",
+        "src/../.env",
+        "new/../.env",
+        "alias",
+        "deep/1.sql",
+        "deep/../migrations/1.sql",
+        "deep/../.env",
+    ] {
         assert!(write(&bench, file).contains("forbidden"), "{file}");
     }
     for file in ["../a", "out/new/a", "../worktree2/a", "/tmp/a", "out/../a"] {
@@ -126,13 +165,29 @@ fn fuzz_a_patch_gives_its_files_and_nothing_from_their_content() {
     for _ in 0..2000 {
         let (mut lines, mut expected) = (vec!["*** Begin Patch".to_owned()], Vec::new());
         for _ in 0..random.usize(..5) {
-            let name = random.choice(["a", "b c/é.rs", "../x: y", "/abs", "*** z"]).unwrap();
-            let verbs = [("Add File", "+"), ("Update File", " -+"), ("Move to", " -+"), ("Delete File", "")];
+            let name = random
+                .choice(["a", "b c/é.rs", "../x: y", "/abs", "*** z"])
+                .unwrap();
+            let verbs = [
+                ("Add File", "+"),
+                ("Update File", " -+"),
+                ("Move to", " -+"),
+                ("Delete File", ""),
+            ];
             let (verb, marks) = random.choice(verbs).unwrap();
             let path = Path::new("/w").join(name);
-            expected.push(if marks.is_empty() { Effect::Remove(path) } else { Effect::Write(path) });
+            expected.push(if marks.is_empty() {
+                Effect::Remove(path)
+            } else {
+                Effect::Write(path)
+            });
             lines.push(format!("*** {verb}: {name}"));
-            lines.extend(marks.chars().filter(|_| random.bool()).map(|mark| format!("{mark}*** Add File: .env")));
+            lines.extend(
+                marks
+                    .chars()
+                    .filter(|_| random.bool())
+                    .map(|mark| format!("{mark}*** Add File: .env")),
+            );
         }
         let text = lines.join(if random.bool() { "\n" } else { " \r\n" });
         assert_eq!(patch::effects(&text, Path::new("/w")), expected, "{text}");
@@ -142,30 +197,51 @@ fn fuzz_a_patch_gives_its_files_and_nothing_from_their_content() {
 #[test]
 fn fuzz_damaged_events_and_scripts_never_panic_or_hang() {
     let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(2));
-    let scripts: Vec<&str> = DENIED.iter().map(|(script, _)| *script).chain(ALLOWED.iter().copied()).collect();
+    let scripts: Vec<&str> = DENIED
+        .iter()
+        .map(|(script, _)| *script)
+        .chain(ALLOWED.iter().copied())
+        .collect();
     let marks: Vec<char> = "'\"`$(){}<>|&;\\\n#~-é\0 ".chars().collect();
     let mut denied = 0;
     for _ in 0..5000 {
         let mut script: Vec<char> = random.choice(&scripts).unwrap().chars().collect();
         for _ in 0..random.usize(..6) {
-            script.insert(random.usize(..=script.len()), *random.choice(&marks).unwrap());
+            script.insert(
+                random.usize(..=script.len()),
+                *random.choice(&marks).unwrap(),
+            );
         }
         let script = String::from_iter(script);
         let quoted = format!("echo '{}'", script.replace('\'', r"'\''"));
-        assert_eq!(bench.objection("Bash", json!({"command": quoted})), "", "{quoted}");
+        assert_eq!(
+            bench.objection("Bash", json!({"command": quoted})),
+            "",
+            "{quoted}"
+        );
 
-        let tool = random.choice(["Bash", "Bash", "apply_patch", "Write"]).unwrap();
+        let tool = random
+            .choice(["Bash", "Bash", "apply_patch", "Write"])
+            .unwrap();
         let mut event = bench.event(tool, json!({"command": script, "file_path": script}));
         if random.bool() {
             let place = random.usize(..event.len());
             event[place] = random.u8(..);
         }
-        denied += HookEvent::parse(&event).and_then(|event| guard::objection(&bench.guard, &event)).iter().count();
+        denied += HookEvent::parse(&event)
+            .and_then(|event| guard::objection(&bench.guard, &event))
+            .iter()
+            .count();
     }
     assert!(denied > 300, "too few inputs got far enough: {denied}");
     for unit in ["(", "$(", "\"`", "eval ", "cd a;", "<<a ", "env "] {
         assert!(
-            bench.objection("Bash", json!({"command": format!("git push;{}", unit.repeat(20_000))})).contains("push")
+            bench
+                .objection(
+                    "Bash",
+                    json!({"command": format!("git push;{}", unit.repeat(20_000))})
+                )
+                .contains("push")
         );
     }
 }

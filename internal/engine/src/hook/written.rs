@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use galley_contract::{Fault, Folder, Report, count};
+use galley_config::{Fault, Report};
+use galley_contract::{Folder, count};
 use galley_store::is_task_file_name;
 
 use super::effects::Effect;
@@ -10,7 +11,7 @@ use super::paths;
 use crate::{Draft, Engine, Error, ProfileKind};
 
 /// Enough to work on, without flooding the conversation.
-const MOST_FAULTS: usize = 20;
+const MAX_FAULTS: usize = 20;
 /// Folders of the root that hold checkouts and evidence, whose YAML is not Galley's.
 const NOT_SETTINGS: [&str; 3] = ["worktrees", "runs", "reviews"];
 
@@ -25,21 +26,35 @@ pub(super) fn faults(effects: &[Effect], open: impl FnOnce() -> Option<Engine>) 
     files.sort();
     files.dedup();
     let engine = files.first().and_then(|_| open())?;
-    let errors: Vec<Fault> =
-        files.iter().filter_map(|file| engine.check_written(file)).flat_map(|it| it.errors).collect();
-    let lines: String =
-        errors.iter().take(MOST_FAULTS).map(|fault| format!("\n{fault}\n  fix: {}", fault.fix)).collect();
-    (!errors.is_empty())
-        .then(|| format!("Galley found {} in what was just written:{lines}", count(errors.len(), "fault")))
+    let errors: Vec<Fault> = files
+        .iter()
+        .filter_map(|file| engine.check_written(file))
+        .flat_map(|it| it.errors)
+        .collect();
+    let lines: String = errors
+        .iter()
+        .take(MAX_FAULTS)
+        .map(|fault| format!("\n{fault}\n  fix: {}", fault.fix))
+        .collect();
+    (!errors.is_empty()).then(|| {
+        format!(
+            "Galley found {} in what was just written:{lines}",
+            count(errors.len(), "fault")
+        )
+    })
 }
 
 impl Engine {
     /// `None` if the file is none of Galley's.
     fn check_written(&self, file: &Path) -> Option<Report> {
         let (file, name) = (paths::entry(file), name(file));
-        let is_named_task = name.rsplit_once('.').is_some_and(|(stem, _)| stem.ends_with(".task"));
+        let is_named_task = name
+            .rsplit_once('.')
+            .is_some_and(|(stem, _)| stem.ends_with(".task"));
         if !is_named_task {
-            let top = file.ancestors().find(|folder| *folder == self.root.path() || folder.ends_with(".galley"))?;
+            let top = file
+                .ancestors()
+                .find(|folder| *folder == self.root.path() || folder.ends_with(".galley"))?;
             let inside = file.strip_prefix(top).ok()?;
             if NOT_SETTINGS.iter().any(|folder| inside.starts_with(folder)) {
                 return None;
@@ -49,8 +64,15 @@ impl Engine {
                 return Some(self.validate_profile(&file, kind));
             }
         }
-        let is_dropped = self.root.place_of(&file).is_some_and(|place| place.folder == Folder::Queued);
-        let draft = if is_dropped { Draft::dropped(&file) } else { Draft::read(&file) };
+        let is_dropped = self
+            .root
+            .place_of(&file)
+            .is_some_and(|place| place.folder == Folder::Queued);
+        let draft = if is_dropped {
+            Draft::dropped(&file)
+        } else {
+            Draft::read(&file)
+        };
         match draft.and_then(|draft| self.validate(&[draft])) {
             Ok(report) | Err(Error::Invalid(report)) => Some(report),
             Err(_) => None,
@@ -59,5 +81,8 @@ impl Engine {
 }
 
 fn name(file: &Path) -> String {
-    file.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+    file.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use galley_contract::{ErrorKind, Failure, Folder, Phase, Status, TaskId, peek_task};
+use galley_config::peek_task;
+use galley_contract::{Failure, FailureKind, Folder, Phase, Status, TaskId};
 use galley_store::{At, Place, is_task_file_name};
 
 use super::inputs::with_copies;
@@ -46,17 +47,33 @@ impl Engine {
         }
         let mut task = self.claim(&id)?;
         if task.state.order.is_some() && (task.state.plan.is_some() || task.place.is_some()) {
-            return Err(duplicate(format!("a task with the id {id} has already been queued")));
+            return Err(duplicate(format!(
+                "a task with the id {id} has already been queued"
+            )));
         }
         let order = with_copies(sound, &task.dir, None, false)?;
         let name = draft.file_name();
-        let name = if is_task_file_name(&name) { name } else { format!("{id}.yaml") };
-        let place = match self.root.place_of(&draft.path).filter(|place| place.folder == Folder::Queued) {
+        let name = if is_task_file_name(&name) {
+            name
+        } else {
+            format!("{id}.yaml")
+        };
+        let place = match self
+            .root
+            .place_of(&draft.path)
+            .filter(|place| place.folder == Folder::Queued)
+        {
             Some(place) => place,
-            None => self.root.add_task_file(Folder::Queued, &name, &draft.content)?,
+            None => self
+                .root
+                .add_task_file(Folder::Queued, &name, &draft.content)?,
         };
         task.dir.forget_cancel()?;
-        task.record(Event::Queued { file: place.name.clone(), order: Box::new(order), reason })?;
+        task.record(Event::Queued {
+            file: place.name.clone(),
+            order: Box::new(order),
+            reason,
+        })?;
         self.replace_refused_file(&mut task, place)?;
         task.file()?;
         Ok(task)
@@ -70,13 +87,18 @@ impl Engine {
         }
         let id = peek_task(&path).id;
         let Some(mut task) = self.try_claim(&id)? else {
-            return if self.has_other_file(&id, place) { self.refuse_duplicate(&id, place) } else { Ok(Arrival::Busy) };
+            return if self.has_other_file(&id, place) {
+                self.refuse_duplicate(&id, place)
+            } else {
+                Ok(Arrival::Busy)
+            };
         };
         if path.symlink_metadata().is_err() {
             return Ok(Arrival::Gone);
         }
         // A task that was refused has only held its id for a corrected file.
-        let is_taken = task.state.order.is_some() && task.place.as_ref().is_some_and(|own| own != place);
+        let is_taken =
+            task.state.order.is_some() && task.place.as_ref().is_some_and(|own| own != place);
         if is_taken || !task.state.exists() && self.finished_twin(&id).is_some() {
             return self.refuse_duplicate(&id, place);
         }
@@ -84,10 +106,12 @@ impl Engine {
         match self.read_again(&mut task, &path) {
             Ok(()) => Ok(Arrival::Ready(Box::new(task))),
             Err(Error::Invalid(report)) => {
-                let faults = report
-                    .errors
-                    .iter()
-                    .map(|it| format!("{}:{}:{}: {} ({})", place.name, it.line, it.column, it.message, it.fix));
+                let faults = report.errors.iter().map(|it| {
+                    format!(
+                        "{}:{}:{}: {} ({})",
+                        place.name, it.line, it.column, it.message, it.fix
+                    )
+                });
                 self.refuse(task, place, faults.collect::<Vec<_>>().join("\n"))
             }
             Err(Error::Store(error)) => Err(error.into()),
@@ -97,21 +121,38 @@ impl Engine {
 
     /// The refused file goes to the task's evidence. In `tasks/failed` it would hold the name, and belong to no task.
     fn replace_refused_file(&self, task: &mut Claimed, corrected: Place) -> Result<()> {
-        let refused = task.place.replace(corrected).filter(|place| place.folder == Folder::Failed);
+        let refused = task
+            .place
+            .replace(corrected)
+            .filter(|place| place.folder == Folder::Failed);
         let is_own = |id: TaskId| id == task.id || self.root.run(&id).journal_length() == 0;
-        let file = refused.map(|place| self.root.file(&place)).filter(|file| is_own(peek_task(file).id));
+        let file = refused
+            .map(|place| self.root.file(&place))
+            .filter(|file| is_own(peek_task(file).id));
         let Some(file) = file else { return Ok(()) };
-        let kept = task.dir.path().join(format!("refused-{}.yaml", jiff::Timestamp::now().as_millisecond()));
+        let kept = task.dir.path().join(format!(
+            "refused-{}.yaml",
+            jiff::Timestamp::now().as_millisecond()
+        ));
         Ok(fs::rename(&file, kept).at(&file)?)
     }
 
     /// Whether a task that someone else holds has a file other than the one at `place`.
     fn has_other_file(&self, id: &TaskId, place: &Place) -> bool {
         // Its holder may be moving its file about meanwhile, and any move changes this time.
-        let changed =
-            || self.root.file(place).symlink_metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+        let changed = || {
+            self.root
+                .file(place)
+                .symlink_metadata()
+                .ok()
+                .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
+        };
         let before = changed();
-        let own = self.state(id).ok().filter(|it| it.order.is_some()).and_then(|it| find_file(&self.root, id, &it));
+        let own = self
+            .state(id)
+            .ok()
+            .filter(|it| it.order.is_some())
+            .and_then(|it| find_file(&self.root, id, &it));
         own.is_some_and(|own| own != *place) && changed() == before
     }
 
@@ -121,7 +162,10 @@ impl Engine {
         if self.root.file(place).symlink_metadata().is_err() {
             return Ok(Arrival::Gone);
         }
-        let why = format!("{}: another task already has the id {id}. Give this one another `id`", place.name);
+        let why = format!(
+            "{}: another task already has the id {id}. Give this one another `id`",
+            place.name
+        );
         match self.try_claim(&self.free_id(&format!("{id}-duplicate"), |_| true))? {
             Some(twin) => self.refuse(twin, place, why),
             None => Ok(Arrival::Busy),
@@ -134,7 +178,9 @@ impl Engine {
         let is_waiting = matches!(task.state.status(), Status::Queued | Status::Running);
         if is_waiting
             && document.report.is_valid()
-            && earlier.as_ref().is_some_and(|it| document.value.as_ref() == Some(&it.task))
+            && earlier
+                .as_ref()
+                .is_some_and(|it| document.value.as_ref() == Some(&it.task))
         {
             return Ok(());
         }
@@ -142,20 +188,41 @@ impl Engine {
         for warning in &report.warnings {
             self.say(&task.id, ActivityKind::Warning, &warning.to_string());
         }
-        let order = Box::new(self.order_for(task, sound.ok_or(Error::Invalid(report))?, is_waiting)?);
+        let order =
+            Box::new(self.order_for(task, sound.ok_or(Error::Invalid(report))?, is_waiting)?);
         if task.state.plan.is_none() {
-            task.record(Event::Queued { file: draft.file_name(), order, reason: None })?;
+            task.record(Event::Queued {
+                file: draft.file_name(),
+                order,
+                reason: None,
+            })?;
         } else {
-            let reason = if is_waiting { "its file was edited" } else { "its file was moved back to the queue" };
-            task.record(Event::Requeued { order, reason: Some(reason.to_owned()), request: None, update: false })?;
+            let reason = if is_waiting {
+                "its file was edited"
+            } else {
+                "its file was moved back to the queue"
+            };
+            task.record(Event::Requeued {
+                order,
+                reason: Some(reason.to_owned()),
+                request: None,
+                update: false,
+            })?;
         }
         Ok(())
     }
 
     /// A task that has started belongs to its repository for good.
-    pub(crate) fn order_for(&self, task: &Claimed, sound: Sound, keep_inputs: bool) -> Result<Order> {
+    pub(crate) fn order_for(
+        &self,
+        task: &Claimed,
+        sound: Sound,
+        keep_inputs: bool,
+    ) -> Result<Order> {
         let earlier = task.state.order.as_deref();
-        if task.state.plan.is_some() && earlier.is_some_and(|earlier| earlier.repo != sound.order.repo) {
+        if task.state.plan.is_some()
+            && earlier.is_some_and(|earlier| earlier.repo != sound.order.repo)
+        {
             let why = format!(
                 "{} has started in another repository. Put `scope.cwd` back, or give the file a new `id`",
                 task.id
@@ -172,9 +239,17 @@ impl Engine {
     }
 
     fn refuse(&self, mut task: Claimed, place: &Place, message: String) -> Result<Arrival> {
-        let failure = Failure::new(Phase::Intake, ErrorKind::InvalidTask, galley_review::redact(&message));
+        let failure = Failure::new(
+            Phase::Intake,
+            FailureKind::InvalidTask,
+            galley_review::redact(&message),
+        );
         let goal = peek_task(&self.root.file(place)).goal;
-        task.record(Event::Refused { file: place.name.clone(), goal, failure })?;
+        task.record(Event::Refused {
+            file: place.name.clone(),
+            goal,
+            failure,
+        })?;
         task.place = Some(place.clone());
         task.file()?;
         self.announce(&task);
@@ -185,34 +260,56 @@ impl Engine {
     pub(super) fn id_in_use(&self, id: &TaskId, file: &Path) -> Result<Option<String>> {
         let own = self.root.place_of(file);
         if let Ok(task) = self.summary(id) {
-            let is_own = own == Some(Place { folder: task.status.folder(), name: task.file.clone() });
+            let is_own = own
+                == Some(Place {
+                    folder: task.status.folder(),
+                    name: task.file.clone(),
+                });
             let was_refused = task.repo.is_none();
             // Taking a file out of the queue before it starts withdraws the task.
             let was_withdrawn = task.status == Status::Queued
                 && task.branch.is_none()
                 && find_file(&self.root, id, &self.state(id)?).is_none();
             let is_taken = !is_own && !was_refused && !was_withdrawn;
-            return Ok(is_taken.then(|| format!("a task with the id {id} already exists ({})", task.status)));
+            return Ok(is_taken
+                .then(|| format!("a task with the id {id} already exists ({})", task.status)));
         }
         let mut dropped = self.root.task_files(Folder::Queued)?;
         // Reading is much cheaper than parsing, and rules nearly every file out.
         dropped.retain(|place| {
             let path = self.root.file(place);
-            let mentions =
-                || path.is_file() && fs::read_to_string(&path).map_or(true, |text| text.contains(id.as_str()));
+            let mentions = || {
+                path.is_file()
+                    && fs::read_to_string(&path).map_or(true, |text| text.contains(id.as_str()))
+            };
             (TaskId::from_file_name(&place.name) == *id || mentions()) && peek_task(&path).id == *id
         });
-        let twin = dropped.into_iter().chain(self.finished_twin(id)).find(|place| Some(place) != own.as_ref());
-        Ok(twin.map(|place| format!("a task with the id {id} already exists in tasks/{}/{}", place.folder, place.name)))
+        let twin = dropped
+            .into_iter()
+            .chain(self.finished_twin(id))
+            .find(|place| Some(place) != own.as_ref());
+        Ok(twin.map(|place| {
+            format!(
+                "a task with the id {id} already exists in tasks/{}/{}",
+                place.folder, place.name
+            )
+        }))
     }
 
     /// A finished task from before this root had histories, as after a switch from the Go program.
     fn finished_twin(&self, id: &TaskId) -> Option<Place> {
         let places = [Folder::Done, Folder::Failed]
             .into_iter()
-            .flat_map(|folder| ["yaml", "yml"].map(|extension| Place { folder, name: format!("{id}.{extension}") }));
+            .flat_map(|folder| {
+                ["yaml", "yml"].map(|extension| Place {
+                    folder,
+                    name: format!("{id}.{extension}"),
+                })
+            });
         let mut places = places.chain(self.finished_files.find(&self.root, id));
-        places.find(|place| self.root.file(place).is_file() && peek_task(&self.root.file(place)).id == *id)
+        places.find(|place| {
+            self.root.file(place).is_file() && peek_task(&self.root.file(place)).id == *id
+        })
     }
 
     /// An id like `wanted` that no task has.
@@ -220,6 +317,7 @@ impl Engine {
         let first = TaskId::from_text(wanted);
         let numbered = (2..10_000).filter_map(|number| format!("{first}-{number}").parse().ok());
         let mut ids = [first.clone()].into_iter().chain(numbered);
-        ids.find(|id| self.root.run(id).journal_length() == 0 && is_usable(id)).unwrap_or(first.clone())
+        ids.find(|id| self.root.run(id).journal_length() == 0 && is_usable(id))
+            .unwrap_or(first.clone())
     }
 }

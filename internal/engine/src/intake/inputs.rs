@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Document, Task, expand_path, hex};
+use galley_config::{Document, Task, expand_path};
+use galley_contract::hex;
 use galley_store::{At, RunDir};
 use sha2::{Digest, Sha256};
 
@@ -22,16 +23,20 @@ pub(super) fn find_sources(
     earlier: Option<&Order>,
     document: &mut Document<Task>,
 ) -> Vec<Option<PathBuf>> {
-    let find = |(number, input): (usize, &galley_contract::InputFile)| {
+    let find = |(number, input): (usize, &galley_config::InputFile)| {
         let readable = expand_path(&input.source, origin).and_then(|path| match path.metadata() {
-            Ok(found) if found.is_file() => {
-                File::open(&path).map(|_| path.clone()).map_err(|why| format!("{}: {why}", path.display()))
-            }
+            Ok(found) if found.is_file() => File::open(&path)
+                .map(|_| path.clone())
+                .map_err(|why| format!("{}: {why}", path.display())),
             Ok(_) => Err(format!("{} is not a file", path.display())),
             Err(_) => Err(format!("{} does not exist", path.display())),
         });
         if let (Err(why), None) = (&readable, earlier_copy(earlier, &input.source)) {
-            document.error(&format!("files[{number}].source"), why, "Give the path of one file that you can read");
+            document.error(
+                &format!("files[{number}].source"),
+                why,
+                "Give the path of one file that you can read",
+            );
         }
         readable.ok()
     };
@@ -39,13 +44,20 @@ pub(super) fn find_sources(
 }
 
 /// The order, with its inputs copied. With `keep`, an input that was copied before is not read again.
-pub(super) fn with_copies(sound: Sound, dir: &RunDir, earlier: Option<&Order>, keep: bool) -> Result<Order> {
+pub(super) fn with_copies(
+    sound: Sound,
+    dir: &RunDir,
+    earlier: Option<&Order>,
+    keep: bool,
+) -> Result<Order> {
     let mut order = sound.order;
     for (input, source) in order.task.files.iter().zip(sound.sources) {
-        order.copies.push(match (earlier_copy(earlier, &input.source), source) {
-            (Some(copy), source) if keep || source.is_none() => copy.to_owned(),
-            (_, source) => copy_in(&source.unwrap_or_default(), dir)?,
-        });
+        order
+            .copies
+            .push(match (earlier_copy(earlier, &input.source), source) {
+                (Some(copy), source) if keep || source.is_none() => copy.to_owned(),
+                (_, source) => copy_in(&source.unwrap_or_default(), dir)?,
+            });
     }
     Ok(order)
 }

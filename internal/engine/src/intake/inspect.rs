@@ -5,9 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use galley_contract::{
-    CommitId, Document, Folder, Permission, Profiles, Report, Resolved, Task, TaskId, expand_path, peek_task, resolve,
-};
+use galley_config::{Document, Profiles, Report, Resolved, Task, expand_path, peek_task, resolve};
+use galley_contract::{CommitId, Folder, Permission, TaskId};
 use galley_store::At;
 use galley_vcs::Repo;
 
@@ -16,7 +15,7 @@ use crate::history::{Order, State};
 use crate::{Engine, Error, Result};
 
 /// More than any task file may hold, so that a larger one is refused and not cut short.
-const MOST_READ: u64 = 2 << 20;
+const MAX_READ: u64 = 2 << 20;
 
 /// A task file's content, read once, and where its relative paths start.
 #[derive(Debug, Clone)]
@@ -30,37 +29,67 @@ pub struct Draft {
 impl Draft {
     pub fn read(path: &Path) -> Result<Self> {
         let absolute = std::path::absolute(path).at(path)?;
-        Ok(Self { origin: absolute.parent().map(Path::to_owned), ..Self::dropped(path)? })
+        Ok(Self {
+            origin: absolute.parent().map(Path::to_owned),
+            ..Self::dropped(path)?
+        })
     }
 
     pub(crate) fn dropped(path: &Path) -> Result<Self> {
         let mut content = Vec::new();
         // Opening a named pipe would wait for ever.
-        if !path.is_file() || File::open(path).and_then(|file| file.take(MOST_READ).read_to_end(&mut content)).is_err()
+        if !path.is_file()
+            || File::open(path)
+                .and_then(|file| file.take(MAX_READ).read_to_end(&mut content))
+                .is_err()
         {
             return Err(Document::<Task>::read(path).report.into());
         }
-        Ok(Self { path: path.to_owned(), content, origin: None })
+        Ok(Self {
+            path: path.to_owned(),
+            content,
+            origin: None,
+        })
     }
 
     /// A task that has nothing but a goal, for the repository that holds `folder`.
     pub fn from_goal(engine: &Engine, goal: &str, folder: &Path) -> Result<Self> {
-        let repo = engine.repo_at(folder).map_err(|why| Error::Refused(format!("{why}. Run this in a repository")))?;
-        let has_no_draft = |id: &TaskId| !engine.root.folder(Folder::Draft).join(format!("{id}.yaml")).exists();
+        let repo = engine
+            .repo_at(folder)
+            .map_err(|why| Error::Refused(format!("{why}. Run this in a repository")))?;
+        let has_no_draft = |id: &TaskId| {
+            !engine
+                .root
+                .folder(Folder::Draft)
+                .join(format!("{id}.yaml"))
+                .exists()
+        };
         let id = engine.id_for_goal(goal, &repo, has_no_draft);
-        let (goal, cwd) = (serde_json::json!(goal), serde_json::json!(repo.root().to_string_lossy()));
+        let (goal, cwd) = (
+            serde_json::json!(goal),
+            serde_json::json!(repo.root().to_string_lossy()),
+        );
         let content = format!("goal: {goal}\nscope:\n  cwd: {cwd}\n").into_bytes();
-        Ok(Self { path: format!("{id}.yaml").into(), content, origin: Some(folder.to_owned()) })
+        Ok(Self {
+            path: format!("{id}.yaml").into(),
+            content,
+            origin: Some(folder.to_owned()),
+        })
     }
 
     pub(crate) fn file_name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     pub(crate) fn parse(&self) -> Document<Task> {
         let mut document = Document::<Task>::parse(&self.path, &self.content);
         if let Some(task) = &mut document.value {
-            task.id.get_or_insert_with(|| TaskId::from_file_name(&self.file_name()));
+            task.id
+                .get_or_insert_with(|| TaskId::from_file_name(&self.file_name()));
         }
         document
     }
@@ -83,27 +112,47 @@ impl Engine {
         for draft in drafts {
             let mut document = draft.parse();
             if let Some(id) = document.value.as_ref().and_then(|task| task.id.clone()) {
-                if let Some((_, twin)) = seen.iter().find(|(other, twin)| *other == id && twin.path != draft.path) {
+                if let Some((_, twin)) = seen
+                    .iter()
+                    .find(|(other, twin)| *other == id && twin.path != draft.path)
+                {
                     document.error(
                         "id",
                         format!("{} has the id {id} too", twin.path.display()),
                         "Give each task its own `id`",
                     );
                 } else if let Some(why) = self.id_in_use(&id, &draft.path)? {
-                    document.warn("id", why, "To queue this file as a new task, give it another `id`");
+                    document.warn(
+                        "id",
+                        why,
+                        "To queue this file as a new task, give it another `id`",
+                    );
                 }
                 seen.push((id, draft));
             }
-            report.extend(self.inspect(draft, document, self.admission_of(draft).as_deref())?.1);
+            report.extend(
+                self.inspect(draft, document, self.admission_of(draft).as_deref())?
+                    .1,
+            );
         }
         Ok(report)
     }
 
     /// The prompt that the executor would get for its first attempt.
     pub fn work_order(&self, draft: &Draft) -> Result<String> {
-        let Sound { id, order, resolved, .. } = self.sound(draft, self.admission_of(draft).as_deref())?;
+        let Sound {
+            id,
+            order,
+            resolved,
+            ..
+        } = self.sound(draft, self.admission_of(draft).as_deref())?;
         let state = State::with_inputs(resolved.inputs);
-        Ok(galley_agent::work_order(&crate::steps::work_order(id.as_str(), &order, &resolved.settings, &state)))
+        Ok(galley_agent::work_order(&crate::steps::work_order(
+            id.as_str(),
+            &order,
+            &resolved.settings,
+            &state,
+        )))
     }
 
     /// A task's own file is judged as a requeue would judge it: its relative paths start where it was queued from.
@@ -111,7 +160,10 @@ impl Engine {
         let place = self.root.place_of(&draft.path)?;
         let id = peek_task(&draft.path).id;
         let state = self.state(&id).ok()?;
-        state.order.clone().filter(|_| find_file(&self.root, &id, &state) == Some(place))
+        state
+            .order
+            .clone()
+            .filter(|_| find_file(&self.root, &id, &state) == Some(place))
     }
 
     /// `earlier` is the same task's last admission, which settles whatever the file leaves open.
@@ -126,7 +178,11 @@ impl Engine {
         mut document: Document<Task>,
         earlier: Option<&Order>,
     ) -> Result<(Option<Sound>, Report)> {
-        let Some((id, task)) = document.value.clone().and_then(|task| Some((task.id.clone()?, task))) else {
+        let Some((id, task)) = document
+            .value
+            .clone()
+            .and_then(|task| Some((task.id.clone()?, task)))
+        else {
             return Ok((None, document.report));
         };
         let origin = earlier.map_or(draft.origin.clone(), |earlier| earlier.origin.clone());
@@ -135,7 +191,8 @@ impl Engine {
         let (mut profiles, mut elsewhere) = (Profiles::default(), Report::default());
         let (mut base, mut base_branch) = (None, None);
         if let Some(repo) = &repo {
-            let kept = earlier.filter(|it| it.repo == repo.root() && it.task.worktree.base == task.worktree.base);
+            let kept = earlier
+                .filter(|it| it.repo == repo.root() && it.task.worktree.base == task.worktree.base);
             (base, base_branch) = match kept.filter(|it| it.base.is_some()) {
                 Some(kept) => (kept.base.clone(), kept.base_branch.clone()),
                 None => match self.find_base(&task, repo, &mut document)? {
@@ -157,9 +214,21 @@ impl Engine {
         let mut report = document.report;
         report.extend(elsewhere);
         let sound = repo.filter(|_| report.is_valid()).map(|repo| {
-            let order =
-                Order { task, origin, repo: repo.root().to_owned(), folder, base, base_branch, copies: Vec::new() };
-            Sound { id, order, sources, resolved }
+            let order = Order {
+                task,
+                origin,
+                repo: repo.root().to_owned(),
+                folder,
+                base,
+                base_branch,
+                copies: Vec::new(),
+            };
+            Sound {
+                id,
+                order,
+                sources,
+                resolved,
+            }
         });
         Ok((sound, report))
     }
@@ -175,25 +244,40 @@ impl Engine {
         let found = match (&task.scope.cwd, earlier, origin) {
             (Some(cwd), ..) => expand_path(cwd, origin).and_then(|cwd| at(&cwd)),
             (None, Some(earlier), _) => at(&earlier.repo),
-            (None, None, None) => {
-                Err("a file that is dropped in the queue must name its repository in `scope.cwd`".into())
-            }
+            (None, None, None) => Err(
+                "a file that is dropped in the queue must name its repository in `scope.cwd`"
+                    .into(),
+            ),
             // The task belongs to the whole repository, not to the folder that its file happens to lie in.
-            (None, None, Some(origin)) => (at(origin).ok().filter(|_| !origin.starts_with(self.root.path())))
-                .map_or_else(|| at(Path::new(".")), Ok)
-                .and_then(|repo| at(repo.root()))
-                .map_err(|_| "neither this file nor the current folder is in a git repository".into()),
+            (None, None, Some(origin)) => (at(origin)
+                .ok()
+                .filter(|_| !origin.starts_with(self.root.path())))
+            .map_or_else(|| at(Path::new(".")), Ok)
+            .and_then(|repo| at(repo.root()))
+            .map_err(|_| "neither this file nor the current folder is in a git repository".into()),
         };
         found
             .map_err(|why| {
-                document.error("scope.cwd", why, "Set `scope.cwd` to the path of a git checkout, such as ~/code/app")
+                document.error(
+                    "scope.cwd",
+                    why,
+                    "Set `scope.cwd` to the path of a git checkout, such as ~/code/app",
+                )
             })
             .ok()
     }
 
     /// The base, and the name that it was found by.
-    fn find_base(&self, task: &Task, repo: &Repo, document: &mut Document<Task>) -> Result<Option<(String, CommitId)>> {
-        let find = |name: &str| repo.resolve(name).map(|commit| Some((name.to_owned(), commit?)));
+    fn find_base(
+        &self,
+        task: &Task,
+        repo: &Repo,
+        document: &mut Document<Task>,
+    ) -> Result<Option<(String, CommitId)>> {
+        let find = |name: &str| {
+            repo.resolve(name)
+                .map(|commit| Some((name.to_owned(), commit?)))
+        };
         let root = repo.root().display();
         if let Some(named) = &task.worktree.base {
             let base = find(named)?;
@@ -215,49 +299,87 @@ impl Engine {
             return Ok(None);
         };
         let profiles = self.profiles(repo, Some(&head.1))?.0;
-        let Some(branch) = profiles.pr_base() else { return Ok(Some(head)) };
+        let Some(branch) = profiles.pr_base() else {
+            return Ok(Some(head));
+        };
         // It is fetched when the task starts, so this checkout need not have it.
-        let is_fetched = profiles.environment.iter().find_map(|layer| layer.pr.enabled) == Some(true);
-        let base = find(&branch)?.map_or_else(|| find(&format!("origin/{branch}")), |base| Ok(Some(base)))?;
+        let is_fetched = profiles
+            .environment
+            .iter()
+            .find_map(|layer| layer.pr.enabled)
+            == Some(true);
+        let base = find(&branch)?
+            .map_or_else(|| find(&format!("origin/{branch}")), |base| Ok(Some(base)))?;
         let base = base.or(is_fetched.then_some(head));
         if base.is_none() {
-            let message = format!("the profile's `pr.base` is {branch:?}, which {root} does not have");
-            document.error("worktree.base", message, "Fetch that branch, correct the profile, or set `worktree.base`");
+            let message =
+                format!("the profile's `pr.base` is {branch:?}, which {root} does not have");
+            document.error(
+                "worktree.base",
+                message,
+                "Fetch that branch, correct the profile, or set `worktree.base`",
+            );
         }
         Ok(base)
     }
 
     fn check_agents(&self, resolved: &Resolved, document: &mut Document<Task>) {
         let (settings, review) = (&resolved.settings, &resolved.settings.review);
-        let reviewers = review.supervisor.iter().chain(review.reviewers.iter().map(|reviewer| &reviewer.agent));
+        let reviewers = review
+            .supervisor
+            .iter()
+            .chain(review.reviewers.iter().map(|reviewer| &reviewer.agent));
         let agents = reviewers.map(|agent| ("supervisor", agent, Permission::ReadOnly));
         let mut told = Vec::new();
-        for (key, agent, permission) in
-            [("executor", &settings.executor, settings.permission)].into_iter().chain(agents)
+        for (key, agent, permission) in [("executor", &settings.executor, settings.permission)]
+            .into_iter()
+            .chain(agents)
         {
             if let Err(why) = galley_agent::check_ready(agent, &self.config, permission)
                 && resolved.problems.is_empty()
                 && !told.contains(&why)
             {
-                document.warn(key, &why, "See to that before the task runs; `galley doctor` checks it too");
+                document.warn(
+                    key,
+                    &why,
+                    "See to that before the task runs; `galley doctor` checks it too",
+                );
                 told.push(why);
             }
         }
     }
 
     fn check_dependencies(&self, id: &TaskId, task: &Task, document: &mut Document<Task>) {
-        let mut paths: Vec<Vec<TaskId>> =
-            task.depends_on.iter().filter(|it| *it != id).map(|it| vec![it.clone()]).collect();
+        let mut paths: Vec<Vec<TaskId>> = task
+            .depends_on
+            .iter()
+            .filter(|it| *it != id)
+            .map(|it| vec![it.clone()])
+            .collect();
         let mut visited = std::collections::BTreeSet::new();
         while let Some(path) = paths.pop() {
-            let Some(last) = path.last().filter(|last| visited.insert((*last).clone())) else { continue };
+            let Some(last) = path.last().filter(|last| visited.insert((*last).clone())) else {
+                continue;
+            };
             if last == id {
-                let circle = path.iter().map(TaskId::as_str).collect::<Vec<_>>().join(" → ");
-                let message = format!("these tasks depend on each other in a cycle: {id} → {circle}");
+                let circle = path
+                    .iter()
+                    .map(TaskId::as_str)
+                    .collect::<Vec<_>>()
+                    .join(" → ");
+                let message =
+                    format!("these tasks depend on each other in a cycle: {id} → {circle}");
                 return document.error("depends_on", message, "Remove one of those dependencies");
             }
-            let further = self.summary(last).map(|task| task.depends_on).unwrap_or_default();
-            paths.extend(further.into_iter().map(|next| [path.as_slice(), &[next]].concat()));
+            let further = self
+                .summary(last)
+                .map(|task| task.depends_on)
+                .unwrap_or_default();
+            paths.extend(
+                further
+                    .into_iter()
+                    .map(|next| [path.as_slice(), &[next]].concat()),
+            );
         }
     }
 }
@@ -272,8 +394,17 @@ fn check_worktree(task: &Task, repo: &Repo, document: &mut Document<Task>) -> Re
             "Use a name such as agent/my-task",
         );
     }
-    if let Some(Err(why)) = task.worktree.path.as_ref().map(|path| expand_path(path, Some(repo.root()))) {
-        document.error("worktree.path", why, "Use an absolute path, or one that starts at `scope.cwd`");
+    if let Some(Err(why)) = task
+        .worktree
+        .path
+        .as_ref()
+        .map(|path| expand_path(path, Some(repo.root())))
+    {
+        document.error(
+            "worktree.path",
+            why,
+            "Use an absolute path, or one that starts at `scope.cwd`",
+        );
     }
     Ok(())
 }

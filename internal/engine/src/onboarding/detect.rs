@@ -37,8 +37,14 @@ impl Files<'_> {
 
     /// Empty if it is not there.
     pub fn read(&self, name: &str) -> String {
-        let bytes = self.has(name).then(|| std::fs::read(self.top.join(name)).ok()).flatten().unwrap_or_default();
-        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        let bytes = self
+            .has(name)
+            .then(|| std::fs::read(self.top.join(name)).ok())
+            .flatten()
+            .unwrap_or_default();
+        String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .to_owned()
     }
 }
 
@@ -60,8 +66,14 @@ impl Project {
     /// Adds a check. A second of the same name is told apart by its toolchain.
     pub fn check(&mut self, id: &str, command: impl Into<String>, required: bool) {
         let toolchain = self.toolchains.last().filter(|_| self.has(id));
-        let id = toolchain.map_or(id.to_owned(), |toolchain| format!("{}-{id}", toolchain.to_lowercase()));
-        self.checks.push(ProjectCheck { id, command: command.into(), required });
+        let id = toolchain.map_or(id.to_owned(), |toolchain| {
+            format!("{}-{id}", toolchain.to_lowercase())
+        });
+        self.checks.push(ProjectCheck {
+            id,
+            command: command.into(),
+            required,
+        });
     }
 
     fn has(&self, id: &str) -> bool {
@@ -73,42 +85,72 @@ impl Project {
             self.toolchains.push("Cargo");
             self.setup.push("cargo fetch".into());
             self.check("tests", "cargo test --workspace", true);
-            self.check("lint", "cargo clippy --workspace --all-targets -- -D warnings", false);
+            self.check(
+                "lint",
+                "cargo clippy --workspace --all-targets -- -D warnings",
+                false,
+            );
             self.check("format", "cargo fmt --all --check", false);
             self.keep.push("target");
         }
     }
 
     fn node(&mut self, files: &Files) {
-        let Ok(package) = serde_json::from_str::<Value>(&files.read("package.json")) else { return };
+        let Ok(package) = serde_json::from_str::<Value>(&files.read("package.json")) else {
+            return;
+        };
         let managers = [
             ("pnpm", "pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
             ("yarn", "yarn.lock", "yarn install --frozen-lockfile"),
             ("bun", "bun.lock", "bun install --frozen-lockfile"),
             ("npm", "package-lock.json", "npm ci"),
         ];
-        let declared = package["packageManager"].as_str().and_then(|it| it.split('@').next());
+        let declared = package["packageManager"]
+            .as_str()
+            .and_then(|it| it.split('@').next());
         let found = managers.iter().find(|(name, ..)| declared == Some(name));
         let found = found.or_else(|| managers.iter().find(|(_, lockfile, _)| files.has(lockfile)));
         let manager = found.map_or("npm", |(name, ..)| name);
         self.toolchains.push(manager);
 
-        let lists = |key: &str| package[key].as_object().is_some_and(|list| !list.is_empty());
+        let lists = |key: &str| {
+            package[key]
+                .as_object()
+                .is_some_and(|list| !list.is_empty())
+        };
         // A worktree gets only the lockfile that is committed.
-        if let Some((.., install)) = found.filter(|(_, lockfile, _)| files.tracked.contains(*lockfile)) {
+        if let Some((.., install)) =
+            found.filter(|(_, lockfile, _)| files.tracked.contains(*lockfile))
+        {
             self.setup.push((*install).into());
-        } else if lists("dependencies") || lists("devDependencies") || !package["workspaces"].is_null() {
+        } else if lists("dependencies")
+            || lists("devDependencies")
+            || !package["workspaces"].is_null()
+        {
             self.setup.push(format!("{manager} install"));
         }
 
-        let script = |name: &str| package["scripts"][name].as_str().filter(|it| !it.contains("no test specified"));
+        let script = |name: &str| {
+            package["scripts"][name]
+                .as_str()
+                .filter(|it| !it.contains("no test specified"))
+        };
         if let Some(test) = script("test") {
             // These wait for changes unless they think that they run in CI.
-            let watches = ["react-scripts", "craco", "vitest"].iter().any(|runner| test.contains(runner));
+            let watches = ["react-scripts", "craco", "vitest"]
+                .iter()
+                .any(|runner| test.contains(runner));
             let verb = if manager == "bun" { "run test" } else { "test" };
-            self.check("tests", format!("{}{manager} {verb}", if watches { "CI=true " } else { "" }), true);
+            self.check(
+                "tests",
+                format!("{}{manager} {verb}", if watches { "CI=true " } else { "" }),
+                true,
+            );
         }
-        for name in ["lint", "typecheck", "type-check"].into_iter().filter(|name| script(name).is_some()) {
+        for name in ["lint", "typecheck", "type-check"]
+            .into_iter()
+            .filter(|name| script(name).is_some())
+        {
             self.check(name, format!("{manager} run {name}"), true);
         }
     }
@@ -124,12 +166,25 @@ impl Project {
 
     /// Only for what no other toolchain covers, since a target usually runs the same thing.
     fn make(&mut self, files: &Files) {
-        let makefile = ["GNUmakefile", "makefile", "Makefile"].map(|name| files.read(name)).join("\n");
-        let rules = makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|it| it.split_once(':'));
-        let rules =
-            rules.filter(|(names, rest)| !names.contains('=') && !rest.trim_start_matches(':').starts_with('='));
-        let targets: BTreeSet<&str> = rules.flat_map(|(names, _)| names.split_whitespace()).collect();
-        let first = |names: &[&str]| names.iter().find(|name| targets.contains(*name)).map(|it| format!("make {it}"));
+        let makefile = ["GNUmakefile", "makefile", "Makefile"]
+            .map(|name| files.read(name))
+            .join("\n");
+        let rules = makefile
+            .lines()
+            .filter(|line| !line.starts_with(['\t', '#']))
+            .filter_map(|it| it.split_once(':'));
+        let rules = rules.filter(|(names, rest)| {
+            !names.contains('=') && !rest.trim_start_matches(':').starts_with('=')
+        });
+        let targets: BTreeSet<&str> = rules
+            .flat_map(|(names, _)| names.split_whitespace())
+            .collect();
+        let first = |names: &[&str]| {
+            names
+                .iter()
+                .find(|name| targets.contains(*name))
+                .map(|it| format!("make {it}"))
+        };
 
         let setup = first(&["setup", "deps", "bootstrap"]).filter(|_| self.setup.is_empty());
         let tests = first(&["test", "tests", "check"]).filter(|_| !self.has("tests"));
@@ -138,8 +193,11 @@ impl Project {
             self.toolchains.push("Make");
         }
         self.setup.extend(setup);
-        tests.into_iter().for_each(|command| self.check("tests", command, true));
-        lint.into_iter().for_each(|command| self.check("lint", command, true));
+        tests
+            .into_iter()
+            .for_each(|command| self.check("tests", command, true));
+        lint.into_iter()
+            .for_each(|command| self.check("lint", command, true));
     }
 }
 
@@ -154,34 +212,72 @@ mod tests {
             galley_store::write_atomic(&top.path().join(name), content.as_bytes()).unwrap();
         }
         let tracked = files.iter().map(|(name, _)| name.to_string()).collect();
-        let project = Project::detect(&Files { top: top.path(), tracked });
-        let checks = project.checks.iter().map(|check| format!("{}: {}", check.id, check.command));
-        project.setup.iter().cloned().chain(checks).collect::<Vec<_>>().join("; ")
+        let project = Project::detect(&Files {
+            top: top.path(),
+            tracked,
+        });
+        let checks = project
+            .checks
+            .iter()
+            .map(|check| format!("{}: {}", check.id, check.command));
+        project
+            .setup
+            .iter()
+            .cloned()
+            .chain(checks)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     #[test]
     fn each_toolchain_gets_its_own_commands() {
-        let package = ("package.json", r#"{"scripts": {"test": "vitest", "lint": "eslint ."}}"#);
+        let package = (
+            "package.json",
+            r#"{"scripts": {"test": "vitest", "lint": "eslint ."}}"#,
+        );
         assert_eq!(
             commands(&[package, ("pnpm-lock.yaml", ""), ("go.mod", "")]),
             "pnpm install --frozen-lockfile; go mod download; tests: CI=true pnpm test; lint: pnpm run lint; \
              go-tests: go test ./...; go-lint: go vet ./..."
         );
         let untested = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
-        assert_eq!(commands(&[("package.json", untested), ("package-lock.json", "")]), "npm ci");
-        assert_eq!(commands(&[("package.json", "[1"), ("Makefile", "lint := x\nall check: a\n")]), "tests: make check");
+        assert_eq!(
+            commands(&[("package.json", untested), ("package-lock.json", "")]),
+            "npm ci"
+        );
+        assert_eq!(
+            commands(&[
+                ("package.json", "[1"),
+                ("Makefile", "lint := x\nall check: a\n")
+            ]),
+            "tests: make check"
+        );
     }
 
     #[test]
     fn python_gets_an_environment_only_if_it_needs_one() {
-        let (bare, unit) = (("test_a.py", "def test_a(): pass"), ("tests/test_a.py", "import unittest"));
-        assert_eq!(commands(&[unit]), "tests: python3 -m unittest discover -s tests");
+        let (bare, unit) = (
+            ("test_a.py", "def test_a(): pass"),
+            ("tests/test_a.py", "import unittest"),
+        );
         assert_eq!(
-            commands(&[("app/__init__.py", ""), ("app/test_a.py", unit.1), ("tests/my unit/test_a.py", unit.1)]),
+            commands(&[unit]),
+            "tests: python3 -m unittest discover -s tests"
+        );
+        assert_eq!(
+            commands(&[
+                ("app/__init__.py", ""),
+                ("app/test_a.py", unit.1),
+                ("tests/my unit/test_a.py", unit.1)
+            ]),
             "tests: python3 -m unittest discover && python3 -m unittest discover -s 'tests/my unit'"
         );
         assert_eq!(
-            commands(&[("pyproject.toml", "[tool.ruff]\n[tool.pytest]"), ("uv.lock", ""), bare]),
+            commands(&[
+                ("pyproject.toml", "[tool.ruff]\n[tool.pytest]"),
+                ("uv.lock", ""),
+                bare
+            ]),
             "uv sync --frozen --all-extras; tests: uv run --frozen python -m pytest; lint: uv run --frozen ruff check ."
         );
         assert_eq!(

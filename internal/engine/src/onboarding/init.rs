@@ -49,29 +49,61 @@ impl Engine {
     /// Looks at the repository that holds `folder`, and changes nothing.
     pub fn survey(&self, folder: &Path) -> Result<Survey> {
         let repo = self.repo_at(folder).map_err(|why| {
-            Error::Refused(format!("{why}. Run this in the repository to set up, or make one with `git init`"))
+            Error::Refused(format!(
+                "{why}. Run this in the repository to set up, or make one with `git init`"
+            ))
         })?;
-        let (top, text) = (repo.root(), |path: &RepoPath| path.as_path().to_string_lossy().into_owned());
-        let files = Files { top, tracked: repo.tracked_files()?.iter().map(text).collect() };
-        let ignored = if files.has(INCLUDE_FILE) { Vec::new() } else { repo.ignored_entries()? };
+        let (top, text) = (repo.root(), |path: &RepoPath| {
+            path.as_path().to_string_lossy().into_owned()
+        });
+        let files = Files {
+            top,
+            tracked: repo.tracked_files()?.iter().map(text).collect(),
+        };
+        let ignored = if files.has(INCLUDE_FILE) {
+            Vec::new()
+        } else {
+            repo.ignored_entries()?
+        };
         Ok(Survey {
             repo: top.to_owned(),
             project: Project::detect(&files),
-            agents: ["claude", "codex", "grok"].into_iter().filter(|cli| find_program(cli).is_some()).collect(),
-            local_files: ignored.iter().map(text).filter(|path| is_local_settings(path) && files.has(path)).collect(),
+            agents: ["claude", "codex", "grok"]
+                .into_iter()
+                .filter(|cli| find_program(cli).is_some())
+                .collect(),
+            local_files: ignored
+                .iter()
+                .map(text)
+                .filter(|path| is_local_settings(path) && files.has(path))
+                .collect(),
             has_commits: repo.resolve("HEAD")?.is_some(),
-            has_shared_profiles: files.has(".galley/quality.yaml") || files.has(".galley/environment.yaml"),
-            tracks_env_file: files.tracked.iter().any(|path| Path::new(path).ends_with(".env")),
+            has_shared_profiles: files.has(".galley/quality.yaml")
+                || files.has(".galley/environment.yaml"),
+            tracks_env_file: files
+                .tracked
+                .iter()
+                .any(|path| Path::new(path).ends_with(".env")),
         })
     }
 
     /// The quality and environment profiles, for the root or, if `shared`, for the repository's `.galley/`.
     pub fn propose_profiles(&self, survey: &Survey, shared: bool) -> Result<[Proposal; 2]> {
-        let folder = if shared { survey.repo.join(".galley") } else { self.root.profiles(&survey.repo) };
+        let folder = if shared {
+            survey.repo.join(".galley")
+        } else {
+            self.root.profiles(&survey.repo)
+        };
         self.write_schemas()?;
         Ok([
-            Proposal { file: folder.join("quality.yaml"), content: templates::quality(survey, shared) },
-            Proposal { file: folder.join("environment.yaml"), content: templates::environment(survey, shared) },
+            Proposal {
+                file: folder.join("quality.yaml"),
+                content: templates::quality(survey, shared),
+            },
+            Proposal {
+                file: folder.join("environment.yaml"),
+                content: templates::environment(survey, shared),
+            },
         ])
     }
 }
@@ -79,12 +111,25 @@ impl Engine {
 impl Survey {
     /// A `.worktreeinclude` that names the local files, if there are any.
     pub fn propose_include(&self) -> Option<Proposal> {
-        let literal = |it: char| if "[]*?\\ ".contains(it) { format!("\\{it}") } else { it.into() };
+        let literal = |it: char| {
+            if "[]*?\\ ".contains(it) {
+                format!("\\{it}")
+            } else {
+                it.into()
+            }
+        };
         let mut content =
-            "# Ignored files that are copied into each task's worktree, and never committed.\n".to_owned();
-        content
-            .extend(self.local_files.iter().map(|path| format!("/{}\n", String::from_iter(path.chars().map(literal)))));
-        (!self.local_files.is_empty()).then(|| Proposal { file: self.repo.join(INCLUDE_FILE), content })
+            "# Ignored files that are copied into each task's worktree, and never committed.\n"
+                .to_owned();
+        content.extend(
+            self.local_files
+                .iter()
+                .map(|path| format!("/{}\n", String::from_iter(path.chars().map(literal)))),
+        );
+        (!self.local_files.is_empty()).then(|| Proposal {
+            file: self.repo.join(INCLUDE_FILE),
+            content,
+        })
     }
 }
 
@@ -92,7 +137,9 @@ impl Proposal {
     pub fn standing(&self) -> Standing {
         if self.file.symlink_metadata().is_err() {
             Standing::New
-        } else if self.file.is_file() && fs::read(&self.file).is_ok_and(|found| found == self.content.as_bytes()) {
+        } else if self.file.is_file()
+            && fs::read(&self.file).is_ok_and(|found| found == self.content.as_bytes())
+        {
             Standing::Same
         } else {
             Standing::Different
@@ -102,12 +149,16 @@ impl Proposal {
     /// Gives the new name of the file that was there, if one was.
     pub fn write(&self) -> Result<Option<PathBuf>> {
         let mut names = (1..).map(|number| self.file.with_added_extension(format!("old-{number}")));
-        let kept = names.find(|name| name.symlink_metadata().is_err()).filter(|_| self.standing() != Standing::New);
+        let kept = names
+            .find(|name| name.symlink_metadata().is_err())
+            .filter(|_| self.standing() != Standing::New);
         if let Some(kept) = &kept {
             fs::rename(&self.file, kept).at(&self.file)?;
         }
         let folder = self.file.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder).and_then(|()| fs::write(&self.file, &self.content)).at(&self.file)?;
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(&self.file, &self.content))
+            .at(&self.file)?;
         Ok(kept)
     }
 }
@@ -115,6 +166,7 @@ impl Proposal {
 /// Never a production file: an agent has no business with those keys.
 fn is_local_settings(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
-    let is_settings = name.starts_with(".env.") || [".env", ".envrc", ".dev.vars", "local.properties"].contains(&name);
+    let is_settings = name.starts_with(".env.")
+        || [".env", ".envrc", ".dev.vars", "local.properties"].contains(&name);
     is_settings && !name.contains("prod") && printable(path) == path && !path.contains('\n')
 }

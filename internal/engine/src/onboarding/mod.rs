@@ -18,7 +18,7 @@ use crate::{Engine, Result};
 impl Engine {
     /// Puts this version's schemas where the first line of a draft or a profile in the root looks for them.
     fn write_schemas(&self) -> Result<()> {
-        for (name, schema) in galley_contract::schemas() {
+        for (name, schema) in galley_config::schemas() {
             write_if_changed(&self.root.path().join("schemas").join(name), &schema)?;
         }
         Ok(())

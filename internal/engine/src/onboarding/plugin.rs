@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use galley_contract::{one_line, schemas};
+use galley_config::schemas;
+use galley_contract::one_line;
 use galley_process::{Job, Sink, find_program};
 
 use super::write_if_changed;
@@ -14,7 +15,10 @@ use crate::{Engine, Error, Result};
 /// since cargo may leave such files out.
 macro_rules! embedded {
     ($path:literal) => {
-        (concat!("plugins/galley/", $path), include_str!(concat!("../../assets/plugin/", $path)))
+        (
+            concat!("plugins/galley/", $path),
+            include_str!(concat!("../../assets/plugin/", $path)),
+        )
     };
     ($path:literal from $asset:literal) => {
         ($path, include_str!(concat!("../../assets/", $asset)))
@@ -46,7 +50,10 @@ pub enum PluginHost {
 impl PluginHost {
     /// Those that are on `PATH`.
     pub fn installed() -> Vec<Self> {
-        [Self::ClaudeCode, Self::Codex].into_iter().filter(|host| find_program(host.program()).is_some()).collect()
+        [Self::ClaudeCode, Self::Codex]
+            .into_iter()
+            .filter(|host| find_program(host.program()).is_some())
+            .collect()
     }
 
     pub fn program(self) -> &'static str {
@@ -68,9 +75,18 @@ impl Engine {
     /// Installs the plugin for the user, or brings it up to date, with the host's own commands.
     pub fn install_plugin(&self, host: PluginHost) -> Result<()> {
         let marketplace = self.unpack_plugin()?;
-        self.ask_host(host, &["marketplace", "add", &marketplace.to_string_lossy()])?;
-        let verbs: &[&str] = if host == PluginHost::Codex { &["add"] } else { &["install", "update"] };
-        verbs.iter().try_for_each(|verb| self.ask_host(host, &[verb, PLUGIN]))
+        self.ask_host(
+            host,
+            &["marketplace", "add", &marketplace.to_string_lossy()],
+        )?;
+        let verbs: &[&str] = if host == PluginHost::Codex {
+            &["add"]
+        } else {
+            &["install", "update"]
+        };
+        verbs
+            .iter()
+            .try_for_each(|verb| self.ask_host(host, &[verb, PLUGIN]))
     }
 
     /// The hosts read a local marketplace again later, so it lives in the root.
@@ -87,13 +103,26 @@ impl Engine {
 
     fn ask_host(&self, host: PluginHost, args: &[&str]) -> Result<()> {
         let mut command = Command::new(host.program());
-        command.arg("plugin").args(args).current_dir(self.root.path());
-        let job = Job::new(command, &self.new_custody()).stderr(Sink::Stdout).timeout(Duration::from_secs(120));
+        command
+            .arg("plugin")
+            .args(args)
+            .current_dir(self.root.path());
+        let job = Job::new(command, &self.new_scope())
+            .stderr(Sink::Stdout)
+            .timeout(Duration::from_secs(120));
         let why = match job.run() {
             Ok(ran) if ran.success() => return Ok(()),
-            Ok(ran) => format!("{}: {}", ran.ending, one_line(&String::from_utf8_lossy(&ran.stdout), 600)),
+            Ok(ran) => format!(
+                "{}: {}",
+                ran.ending,
+                one_line(&String::from_utf8_lossy(&ran.stdout), 600)
+            ),
             Err(error) => format!("did not start: {error}"),
         };
-        Err(Error::Refused(format!("`{} plugin {}` {why}", host.program(), args.join(" "))))
+        Err(Error::Refused(format!(
+            "`{} plugin {}` {why}",
+            host.program(),
+            args.join(" ")
+        )))
     }
 }

@@ -12,18 +12,39 @@ fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(|it: char| it.is_alphabetic() || it == '/')
         && text.contains([' ', '/', '-'])
         && !text.ends_with(' ')
-        && text.chars().all(|it| it.is_alphanumeric() || " -_./=,'()".contains(it));
+        && text
+            .chars()
+            .all(|it| it.is_alphanumeric() || " -_./=,'()".contains(it));
     if is_plain {
         return text.to_owned();
     }
-    let is_unsafe =
-        |it: char| it.is_control() || matches!(it, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    let escape = |it: char| if is_unsafe(it) { format!("\\u{:04x}", it as u32) } else { it.into() };
-    serde_json::json!(text).to_string().chars().map(escape).collect()
+    let is_unsafe = |it: char| {
+        it.is_control()
+            || matches!(
+                it,
+                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+            )
+    };
+    let escape = |it: char| {
+        if is_unsafe(it) {
+            format!("\\u{:04x}", it as u32)
+        } else {
+            it.into()
+        }
+    };
+    serde_json::json!(text)
+        .to_string()
+        .chars()
+        .map(escape)
+        .collect()
 }
 
 pub(super) fn quality(survey: &Survey, shared: bool) -> String {
-    let mut text = if shared { String::new() } else { schema_line("quality") };
+    let mut text = if shared {
+        String::new()
+    } else {
+        schema_line("quality")
+    };
     text += "# What every change to this repository must pass. Galley runs the checks itself, at the top of the\n\
              # task's worktree, and sends a failure back to the executor before any reviewer is called.\n";
     text += match survey.project.checks.is_empty() {
@@ -34,9 +55,14 @@ pub(super) fn quality(survey: &Survey, shared: bool) -> String {
         false => "required_checks:\n",
     };
     for check in &survey.project.checks {
-        text += &format!("  - id: {}\n    preferred_commands:\n      - {}\n", check.id, scalar(&check.command));
+        text += &format!(
+            "  - id: {}\n    preferred_commands:\n      - {}\n",
+            check.id,
+            scalar(&check.command)
+        );
         if !check.required {
-            text += "    required: false # only shown to reviewers; remove this line to enforce it\n";
+            text +=
+                "    required: false # only shown to reviewers; remove this line to enforce it\n";
         }
     }
     text + "
@@ -51,17 +77,39 @@ pass_policy:
 }
 
 pub(super) fn environment(survey: &Survey, shared: bool) -> String {
-    let (project, mut text) = (&survey.project, if shared { String::new() } else { schema_line("environment") });
+    let (project, mut text) = (
+        &survey.project,
+        if shared {
+            String::new()
+        } else {
+            schema_line("environment")
+        },
+    );
     text += "# How work is done in this repository. A task file outranks what is here.\n";
     if !project.checks.is_empty() {
         text += "\n# Shown to the agents.\ncommands:\n";
-        text.extend(project.checks.iter().map(|check| format!("  {}: {}\n", check.id, scalar(&check.command))));
+        text.extend(
+            project
+                .checks
+                .iter()
+                .map(|check| format!("  {}: {}\n", check.id, scalar(&check.command))),
+        );
     }
 
     text += "\n# Prepares each task's worktree, which starts with tracked files only.\nsetup:\n";
-    text += "  discover: false # true: an agent looks for commands when these are missing or fail\n";
-    text += if project.setup.is_empty() { "  # commands:\n  #   - run: make deps\n" } else { "  commands:\n" };
-    text.extend(project.setup.iter().map(|command| format!("    - run: {}\n", scalar(command))));
+    text +=
+        "  discover: false # true: an agent looks for commands when these are missing or fail\n";
+    text += if project.setup.is_empty() {
+        "  # commands:\n  #   - run: make deps\n"
+    } else {
+        "  commands:\n"
+    };
+    text.extend(
+        project
+            .setup
+            .iter()
+            .map(|command| format!("    - run: {}\n", scalar(command))),
+    );
 
     text += "\n# Who does the work, and who rules on it: claude (the default), codex, glm, kimi, grok,\n\
              # or a name under `agents` in daemon.yaml. Each also takes `model` and `effort`.\n";
@@ -71,12 +119,17 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
     };
 
     text += "\n# A change to these is never committed, whatever a model says.\n";
-    text += if survey.tracks_env_file { "# forbidden_paths: [.env]\n" } else { "forbidden_paths: [.env]\n" };
+    text += if survey.tracks_env_file {
+        "# forbidden_paths: [.env]\n"
+    } else {
+        "forbidden_paths: [.env]\n"
+    };
     text += "\n# Accepted work stays on the local branch agent/<id>. To push it and open a pull request:\n\
              # pr: {enabled: true, draft: false}\n";
     if !project.keep.is_empty() {
         let kept = project.keep.join(", ");
-        text += &format!("\nworktree:\n  keep: [{kept}] # the next task starts with a warm build\n");
+        text +=
+            &format!("\nworktree:\n  keep: [{kept}] # the next task starts with a warm build\n");
     }
     text
 }

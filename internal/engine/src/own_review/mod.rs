@@ -13,10 +13,11 @@ mod target;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
+use galley_config::{Resolved, Task, resolve};
 use galley_contract::{
-    CheckResult, CommitId, Exclusion, FindingId, RepoPath, Resolved, Settings, Task, TreeId, Usage, resolve,
+    CheckResult, CommitId, Exclusion, FindingId, RepoPath, Settings, TreeId, Usage,
 };
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_review::Round;
 use galley_vcs::Repo;
 use serde::Serialize;
@@ -90,7 +91,7 @@ pub struct PostedView {
 struct Case<'a> {
     engine: &'a Engine,
     order: &'a ReviewOrder,
-    custody: Custody,
+    scope: ProcessScope,
     repo: Repo,
     target: Target,
     desk: Desk,
@@ -99,10 +100,17 @@ struct Case<'a> {
 
 impl Engine {
     /// Reviews a change in the repository that holds `folder`, and leaves its files, index and branches as they are.
-    pub fn review(&self, folder: &Path, order: &ReviewOrder, control: &DaemonControl) -> Result<ReviewView> {
+    pub fn review(
+        &self,
+        folder: &Path,
+        order: &ReviewOrder,
+        control: &DaemonControl,
+    ) -> Result<ReviewView> {
         let brake = control.brake();
-        let custody = self.new_custody().stop_when(move || brake.now.load(Ordering::Relaxed));
-        let mut case = Case::open(self, folder, order, custody).map_err(|halt| self.explain(halt))?;
+        let scope = self
+            .new_scope()
+            .stop_when(move || brake.now.load(Ordering::Relaxed));
+        let mut case = Case::open(self, folder, order, scope).map_err(|halt| self.explain(halt))?;
         let settings = case.settings()?;
         Hearing::hold(&mut case, &settings).map_err(|halt| self.explain(halt))
     }
@@ -120,15 +128,21 @@ impl Engine {
                 "a dismissal is kept in the history, which GALLEY_REVIEW_HISTORY turns off".into(),
             ));
         }
-        let mut case = Case::open(self, folder, order, self.new_custody())?;
+        let mut case = Case::open(self, folder, order, self.new_scope())?;
         let (name, ledger) = (&case.target.name, &mut case.record.ledger);
         if ledger.round() == 0 {
-            return Err(Error::Refused(format!("{name} has not been reviewed yet. Run `galley review` first")));
+            return Err(Error::Refused(format!(
+                "{name} has not been reviewed yet. Run `galley review` first"
+            )));
         }
         let by = case.repo.user()?.unwrap_or_else(|| "a person".to_owned());
-        ledger.dismiss(finding, reason, &by).map_err(|why| Error::Refused(why.to_string()))?;
+        ledger
+            .dismiss(finding, reason, &by)
+            .map_err(|why| Error::Refused(why.to_string()))?;
         case.save()?;
-        let dismissed = FindingView::all(&case.record.ledger).into_iter().find(|view| view.id == finding);
+        let dismissed = FindingView::all(&case.record.ledger)
+            .into_iter()
+            .find(|view| view.id == finding);
         dismissed.ok_or_else(|| Error::Refused(format!("there is no finding {finding}")))
     }
 
@@ -150,47 +164,83 @@ impl Engine {
 }
 
 impl<'a> Case<'a> {
-    fn open(engine: &'a Engine, folder: &Path, order: &'a ReviewOrder, custody: Custody) -> Result<Self, Halt> {
-        let repo = Repo::discover(folder, &custody).map_err(|why| match why {
-            galley_vcs::Error::Refused(why) => {
-                Halt::Error(format!("{why}. Run this in the repository whose change you want reviewed"))
-            }
+    fn open(
+        engine: &'a Engine,
+        folder: &Path,
+        order: &'a ReviewOrder,
+        scope: ProcessScope,
+    ) -> Result<Self, Halt> {
+        let repo = Repo::discover(folder, &scope).map_err(|why| match why {
+            galley_vcs::Error::Refused(why) => Halt::Error(format!(
+                "{why}. Run this in the repository whose change you want reviewed"
+            )),
             other => other.into(),
         })?;
-        let target = Target::find(engine, &repo, order, &custody)?;
-        let desk = Desk::take(engine, &target, &repo, &custody)?;
+        let target = Target::find(engine, &repo, order, &scope)?;
+        let desk = Desk::take(engine, &target, &repo, &scope)?;
         engine.clear_abandoned_desks();
-        let mut record =
-            if order.no_history { Record::default() } else { engine.read_history(&target, &repo, order.fresh)? };
+        let mut record = if order.no_history {
+            Record::default()
+        } else {
+            engine.read_history(&target, &repo, order.fresh)?
+        };
         // What was posted is history too. But whoever posts must know it, or old threads would get new ids.
-        if let Some(pull) = target.pull.as_ref().filter(|_| !order.fresh && (order.post || !order.no_history)) {
+        if let Some(pull) = target
+            .pull
+            .as_ref()
+            .filter(|_| !order.fresh && (order.post || !order.no_history))
+        {
             pull.recall(&repo, &mut record)?;
         }
-        Ok(Self { engine, order, custody, repo, target, desk, record })
+        Ok(Self {
+            engine,
+            order,
+            scope,
+            repo,
+            target,
+            desk,
+            record,
+        })
     }
 
     /// The profiles come from the base, so that a change cannot choose its own reviewers.
     fn settings(&self) -> Result<Settings> {
-        let (profiles, report) = self.engine.profiles(&self.repo, Some(&self.target.base_tip))?;
+        let (profiles, report) = self
+            .engine
+            .profiles(&self.repo, Some(&self.target.base_tip))?;
         if !report.is_valid() {
             return Err(report.into());
         }
         let mut task = Task::default();
-        task.scope.allow_secrets.clone_from(&self.order.allow_secrets);
+        task.scope
+            .allow_secrets
+            .clone_from(&self.order.allow_secrets);
         task.execution_policy.max_changed_paths = self.order.max_changed_paths;
-        let Resolved { settings, problems, .. } = resolve(&task, None, &profiles, &self.engine.config);
+        let Resolved {
+            settings, problems, ..
+        } = resolve(&task, None, &profiles, &self.engine.config);
         let review = &settings.review;
         if review.supervisor.is_none() && review.reviewers.is_empty() && !self.order.checks {
             let why = "the supervisor is `checks`, so nothing would judge this change. Add --checks, or name a model";
             return Err(Error::Refused(why.into()));
         }
-        match problems.iter().find(|problem| !problem.key.starts_with("executor")) {
-            Some(problem) => Err(Error::Refused(format!("{}: {}. {}", problem.key, problem.message, problem.fix))),
+        match problems
+            .iter()
+            .find(|problem| !problem.key.starts_with("executor"))
+        {
+            Some(problem) => Err(Error::Refused(format!(
+                "{}: {}. {}",
+                problem.key, problem.message, problem.fix
+            ))),
             None => Ok(settings),
         }
     }
 
     fn save(&self) -> Result<(), galley_store::Error> {
-        if self.order.no_history { Ok(()) } else { self.record.write(&self.target.history) }
+        if self.order.no_history {
+            Ok(())
+        } else {
+            self.record.write(&self.target.history)
+        }
     }
 }

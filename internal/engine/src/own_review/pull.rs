@@ -2,7 +2,7 @@
 
 use galley_contract::{CommitId, FileDiff, one_line};
 use galley_forge::{Dispute, Forge, Options, PullRequest, PullState, Remote, Reviewed};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_review::Ledger;
 use galley_vcs::Repo;
 
@@ -16,15 +16,18 @@ pub(super) struct Pull {
 }
 
 impl Pull {
-    pub fn open(repo: &Repo, number: u64, custody: &Custody) -> Result<Self, Halt> {
+    pub fn open(repo: &Repo, number: u64, scope: &ProcessScope) -> Result<Self, Halt> {
         let url = repo.remote_url()?.ok_or_else(|| {
             Halt::Error(
                 "--pr needs a remote named origin, on GitHub or Azure DevOps. Add it with `git remote add`".into(),
             )
         })?;
         let open = || {
-            let forge = galley_forge::connect(&Remote::parse(&url)?, custody, Options::default())?;
-            Ok(Self { request: forge.pull_request(number)?, forge })
+            let forge = galley_forge::connect(&Remote::parse(&url)?, scope, Options::default())?;
+            Ok(Self {
+                request: forge.pull_request(number)?,
+                forge,
+            })
         };
         open().map_err(|why| unreadable(number, why))
     }
@@ -34,7 +37,12 @@ impl Pull {
     }
 
     pub fn fetch_head(&self, repo: &Repo) -> Result<CommitId, Halt> {
-        let PullRequest { number, head, fetch_ref, .. } = &self.request;
+        let PullRequest {
+            number,
+            head,
+            fetch_ref,
+            ..
+        } = &self.request;
         if repo.resolve(head.as_str())?.is_none() {
             repo.fetch(fetch_ref)?;
         }
@@ -47,10 +55,19 @@ impl Pull {
     }
 
     pub fn fetch_base(&self, repo: &Repo) -> Result<CommitId, Halt> {
-        let PullRequest { number, base, base_branch, .. } = &self.request;
+        let PullRequest {
+            number,
+            base,
+            base_branch,
+            ..
+        } = &self.request;
         let tip = repo.fetch(&format!("refs/heads/{base_branch}"))?;
         // Once it is merged, today's base holds the whole change.
-        let then = if self.is_over() { repo.resolve(base.as_str())? } else { None };
+        let then = if self.is_over() {
+            repo.resolve(base.as_str())?
+        } else {
+            None
+        };
         then.or(tip).ok_or_else(|| {
             let branch = one_line(base_branch, 200);
             Halt::Error(format!(
@@ -62,9 +79,13 @@ impl Pull {
     /// Takes the ledger from Galley's own summary on the pull request, if that is later than the record's.
     pub fn recall(&self, repo: &Repo, record: &mut Record) -> Result<(), Halt> {
         let number = self.request.number;
-        let posted = galley_forge::recall(&*self.forge, number).map_err(|why| unreadable(number, why))?;
+        let posted =
+            galley_forge::recall(&*self.forge, number).map_err(|why| unreadable(number, why))?;
         let last = |ledger: &Ledger| ledger.rounds().last().map(|round| round.at);
-        let Some(posted) = posted.filter(|posted| last(&posted.ledger) > last(&record.ledger)) else { return Ok(()) };
+        let Some(posted) = posted.filter(|posted| last(&posted.ledger) > last(&record.ledger))
+        else {
+            return Ok(());
+        };
         // The conversations here have not seen those rounds.
         record.sessions.clear();
         (record.ledger, record.pick) = (posted.ledger, posted.pick);
@@ -84,13 +105,20 @@ impl Pull {
         let posted = galley_forge::post_review(&*self.forge, *number, reviewed, diff).map_err(|why| {
             Halt::Error(format!("the review was not posted in full: {why}. The same command posts what is missing"))
         })?;
-        Ok(PostedView { url: url.clone(), new_threads: posted.new_threads, replies: posted.replies })
+        Ok(PostedView {
+            url: url.clone(),
+            new_threads: posted.new_threads,
+            replies: posted.replies,
+        })
     }
 
     /// False if there is no summary to correct.
     pub fn post_unreviewed(&self, head: &CommitId, why: &str) -> Result<bool, Halt> {
-        galley_forge::post_unreviewed(&*self.forge, self.request.number, head, why)
-            .map_err(|why| Halt::Error(format!("the summary was not updated: {why}. Run the same command again")))
+        galley_forge::post_unreviewed(&*self.forge, self.request.number, head, why).map_err(|why| {
+            Halt::Error(format!(
+                "the summary was not updated: {why}. Run the same command again"
+            ))
+        })
     }
 }
 

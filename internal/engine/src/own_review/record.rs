@@ -32,7 +32,11 @@ impl Line {
         match self {
             // A digest, since `Fix` and `fix` are one folder on some systems.
             Self::Branch(name) => {
-                format!("branch-{:.60}-{:.8}", folder_name(&short(name).replace('/', "-")), digest(name))
+                format!(
+                    "branch-{:.60}-{:.8}",
+                    folder_name(&short(name).replace('/', "-")),
+                    digest(name)
+                )
             }
             Self::Pull(number) => format!("pr-{number}"),
             Self::Commit(commit) => format!("commit-{commit:.12}"),
@@ -94,7 +98,11 @@ impl Record {
 
     /// The trees that a later delta may start from.
     pub fn trees(&self) -> Vec<&TreeId> {
-        let ruled_on = self.ledger.standings().values().map(|standing| &standing.subject.tree);
+        let ruled_on = self
+            .ledger
+            .standings()
+            .values()
+            .map(|standing| &standing.subject.tree);
         ruled_on.chain(self.ledger.anchored_in()).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use galley_contract::{CommitId, digest, one_line, slug};
 use galley_forge::Remote;
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_store::repo_key;
 use galley_vcs::Repo;
 
@@ -34,8 +34,16 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn find(engine: &Engine, repo: &Repo, order: &ReviewOrder, custody: &Custody) -> Result<Self, Halt> {
-        let pull = order.pr.map(|number| Pull::open(repo, number, custody)).transpose()?;
+    pub fn find(
+        engine: &Engine,
+        repo: &Repo,
+        order: &ReviewOrder,
+        scope: &ProcessScope,
+    ) -> Result<Self, Halt> {
+        let pull = order
+            .pr
+            .map(|number| Pull::open(repo, number, scope))
+            .transpose()?;
         let (line, head) = match &pull {
             Some(pull) => (Line::Pull(pull.request.number), pull.fetch_head(repo)?),
             None => local_head(repo, order.head.as_deref())?,
@@ -54,7 +62,11 @@ impl Target {
         })?;
         Ok(Self {
             name: line.to_string(),
-            history: engine.root.reviews().join(repository_folder(repo)?).join(line.folder()),
+            history: engine
+                .root
+                .reviews()
+                .join(repository_folder(repo)?)
+                .join(line.folder()),
             is_working_tree: pull.is_none() && order.head.is_none(),
             line,
             head,
@@ -66,8 +78,12 @@ impl Target {
 
     /// Commit messages and descriptions stay out of it: being told that a finding is fixed invites agreement.
     pub fn goal(&self) -> String {
-        let title = self.pull.as_ref().map(|pull| one_line(&pull.request.title, 200).replace('`', "'"));
-        let title = title.map(|title| format!("\n\nIts author gave it this title:\n\n```text\n{title}\n```"));
+        let title = self
+            .pull
+            .as_ref()
+            .map(|pull| one_line(&pull.request.title, 200).replace('`', "'"));
+        let title = title
+            .map(|title| format!("\n\nIts author gave it this title:\n\n```text\n{title}\n```"));
         format!(
             "A person wrote this change and asks for a review before it is merged. There is no task and no list of \
              criteria: work out from the change what it sets out to do, and report what is wrong with it.{}",
@@ -78,7 +94,10 @@ impl Target {
 
 fn commit(repo: &Repo, flag: &str, revision: &str) -> Result<CommitId, Halt> {
     repo.resolve(revision)?.ok_or_else(|| {
-        Halt::Error(format!("{flag} {} names no commit here. Check its spelling, or fetch it", one_line(revision, 200)))
+        Halt::Error(format!(
+            "{flag} {} names no commit here. Check its spelling, or fetch it",
+            one_line(revision, 200)
+        ))
     })
 }
 
@@ -90,46 +109,96 @@ fn local_head(repo: &Repo, named: Option<&str>) -> Result<(Line, CommitId), Halt
             Halt::Error("this branch has no commits, so there is nothing to compare with. Make a first commit".into())
         })?,
     };
-    let mut branch = named.map(|revision| repo.branch_named(revision)).transpose()?.flatten();
+    let mut branch = named
+        .map(|revision| repo.branch_named(revision))
+        .transpose()?
+        .flatten();
     if branch.is_none() && current.as_ref() == Some(&head) {
         branch = repo.branch_named("HEAD")?;
     }
-    Ok((branch.map_or_else(|| Line::Commit(head.clone()), Line::Branch), head))
+    Ok((
+        branch.map_or_else(|| Line::Commit(head.clone()), Line::Branch),
+        head,
+    ))
 }
 
 /// The branch that the profile sends pull requests to, else the default one.
-fn default_base(engine: &Engine, repo: &Repo, line: &Line, head: &CommitId) -> Result<CommitId, Halt> {
+fn default_base(
+    engine: &Engine,
+    repo: &Repo,
+    line: &Line,
+    head: &CommitId,
+) -> Result<CommitId, Halt> {
     let remotes = repo.branch_named("refs/remotes/origin/HEAD")?;
-    let remotes = remotes.as_deref().and_then(|name| name.strip_prefix("refs/remotes/origin/"));
-    let mut tips = remotes.into_iter().chain(USUAL_DEFAULTS).map(|name| nearest_tip(repo, name, line, head));
+    let remotes = remotes
+        .as_deref()
+        .and_then(|name| name.strip_prefix("refs/remotes/origin/"));
+    let mut tips = remotes
+        .into_iter()
+        .chain(USUAL_DEFAULTS)
+        .map(|name| nearest_tip(repo, name, line, head));
     let default = tips.find_map(Result::transpose).transpose()?;
     let (profiles, _) = engine.profiles(repo, default.as_ref())?;
-    let configured = profiles.pr_base().map(|name| nearest_tip(repo, &name, line, head)).transpose()?.flatten();
+    let configured = profiles
+        .pr_base()
+        .map(|name| nearest_tip(repo, &name, line, head))
+        .transpose()?
+        .flatten();
     configured.or(default).ok_or_else(|| {
-        Halt::Error("Galley cannot tell which branch this change is meant for. Name it with --base".into())
+        Halt::Error(
+            "Galley cannot tell which branch this change is meant for. Name it with --base".into(),
+        )
     })
 }
 
 /// The local branch `name` or `origin`'s, whichever `head` left later: the other would add other people's commits.
-fn nearest_tip(repo: &Repo, name: &str, line: &Line, head: &CommitId) -> Result<Option<CommitId>, Halt> {
-    let (local, remote) = (repo.branch_tip(name)?, repo.resolve(&format!("refs/remotes/origin/{name}"))?);
-    let (Some(local), Some(remote)) = (&local, &remote) else { return Ok(local.or(remote)) };
+fn nearest_tip(
+    repo: &Repo,
+    name: &str,
+    line: &Line,
+    head: &CommitId,
+) -> Result<Option<CommitId>, Halt> {
+    let (local, remote) = (
+        repo.branch_tip(name)?,
+        repo.resolve(&format!("refs/remotes/origin/{name}"))?,
+    );
+    let (Some(local), Some(remote)) = (&local, &remote) else {
+        return Ok(local.or(remote));
+    };
     // On that very branch, the change is what has not been pushed.
     let is_on_it = *line == Line::Branch(format!("refs/heads/{name}"));
-    let adds_nothing = repo.fork_point(local, head)?.map_or(Ok(true), |fork| repo.is_ancestor(&fork, remote))?;
-    Ok(Some(if is_on_it || adds_nothing { remote } else { local }.clone()))
+    let adds_nothing = repo
+        .fork_point(local, head)?
+        .map_or(Ok(true), |fork| repo.is_ancestor(&fork, remote))?;
+    Ok(Some(
+        if is_on_it || adds_nothing {
+            remote
+        } else {
+            local
+        }
+        .clone(),
+    ))
 }
 
 /// `<host>/<owner>/<repo>`, which all clones share; or the repo-key, where there is no forge.
 fn repository_folder(repo: &Repo) -> Result<PathBuf, Halt> {
-    Ok(match repo.remote_url()?.and_then(|url| Remote::parse(&url).ok()) {
-        Some(remote) => [&remote.host, &remote.owner, &remote.repo].into_iter().map(|it| folder_name(it)).collect(),
-        None => Path::new(&repo_key(repo.main_root())).to_owned(),
-    })
+    Ok(
+        match repo.remote_url()?.and_then(|url| Remote::parse(&url).ok()) {
+            Some(remote) => [&remote.host, &remote.owner, &remote.repo]
+                .into_iter()
+                .map(|it| folder_name(it))
+                .collect(),
+            None => Path::new(&repo_key(repo.main_root())).to_owned(),
+        },
+    )
 }
 
 /// Safe as a folder's name, and different for different texts.
 pub(super) fn folder_name(text: &str) -> String {
     let plain = slug(text);
-    if plain == text && (1..=80).contains(&plain.len()) { plain } else { format!("{plain:.80}-{:.8}", digest(text)) }
+    if plain == text && (1..=80).contains(&plain.len()) {
+        plain
+    } else {
+        format!("{plain:.80}-{:.8}", digest(text))
+    }
 }

@@ -23,13 +23,18 @@ impl Agenda<'_> {
     }
 
     pub fn round(&self, ledger: &Ledger) -> u32 {
-        ledger.round().saturating_add(u32::from(self.opens_round(ledger)))
+        ledger
+            .round()
+            .saturating_add(u32::from(self.opens_round(ledger)))
     }
 
     /// Those who have yet to answer.
     pub fn due(&self, ledger: &Ledger) -> Vec<String> {
-        let mut due =
-            if self.opens_round(ledger) { ledger.due(self.subject, self.panel) } else { self.catch_up.to_vec() };
+        let mut due = if self.opens_round(ledger) {
+            ledger.due(self.subject, self.panel)
+        } else {
+            self.catch_up.to_vec()
+        };
         due.retain(|name| self.answers.iter().all(|answer| answer.reviewer != *name));
         due.retain(|name| name == SUPERVISOR || self.seat(name).is_some());
         due
@@ -48,6 +53,9 @@ impl Agenda<'_> {
     }
 
     fn seat(&self, name: &str) -> Option<usize> {
-        self.settings.reviewers.iter().position(|reviewer| reviewer.name == name)
+        self.settings
+            .reviewers
+            .iter()
+            .position(|reviewer| reviewer.name == name)
     }
 }

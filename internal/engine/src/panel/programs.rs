@@ -11,8 +11,10 @@ use super::Sitting;
 use crate::steps::Halt;
 
 /// For these, the code that runs is the script that they are given.
-const INTERPRETERS: [&str; 15] =
-    ["sh", "bash", "dash", "zsh", "fish", "pwsh", "python", "node", "deno", "bun", "tsx", "ruby", "perl", "php", "env"];
+const INTERPRETERS: [&str; 15] = [
+    "sh", "bash", "dash", "zsh", "fish", "pwsh", "python", "node", "deno", "bun", "tsx", "ruby",
+    "perl", "php", "env",
+];
 
 /// The base's files, whole, since a script may use its neighbours. They go when this is dropped.
 pub(super) struct BaseCopy(PathBuf);
@@ -30,7 +32,8 @@ impl BaseCopy {
 
     /// The base's own file that `word` names, seen from `folder`.
     fn find(&self, folder: &Path, word: &str) -> Option<PathBuf> {
-        Some(without_dots(&self.0.join(folder).join(word))).filter(|path| path.starts_with(&self.0) && path.is_file())
+        Some(without_dots(&self.0.join(folder).join(word)))
+            .filter(|path| path.starts_with(&self.0) && path.is_file())
     }
 }
 
@@ -52,9 +55,18 @@ impl Sitting<'_> {
     /// `agent`, with the base's version of whatever it would have run from the tree under review.
     pub(super) fn as_in_base(&self, agent: &Agent, base: Option<&BaseCopy>) -> Result<Agent, Halt> {
         let (mut agent, code) = (agent.clone(), self.code_in(agent));
-        let (Cli::Command { argv, .. }, Some(base)) = (&mut agent.cli, base) else { return Ok(agent) };
-        let folder = self.cwd.strip_prefix(self.worktree).unwrap_or(Path::new(""));
-        for (index, word) in argv.iter_mut().enumerate().filter(|(index, _)| code.contains(index)) {
+        let (Cli::Command { argv, .. }, Some(base)) = (&mut agent.cli, base) else {
+            return Ok(agent);
+        };
+        let folder = self
+            .cwd
+            .strip_prefix(self.worktree)
+            .unwrap_or(Path::new(""));
+        for (index, word) in argv
+            .iter_mut()
+            .enumerate()
+            .filter(|(index, _)| code.contains(index))
+        {
             if let Some(trusted) = base.find(folder, word) {
                 *word = trusted.to_string_lossy().into_owned();
             } else if index == 0 || self.cwd.join(&*word).is_file() {
@@ -66,16 +78,29 @@ impl Sitting<'_> {
 
     /// The places in a command's arguments that name code by a relative path.
     fn code_in(&self, agent: &Agent) -> Vec<usize> {
-        let Cli::Command { argv, .. } = &agent.cli else { return Vec::new() };
+        let Cli::Command { argv, .. } = &agent.cli else {
+            return Vec::new();
+        };
         let interprets = interpreter(agent).is_some();
         let is_script = |word: &str| {
             let looks_like_one = word.contains(['/', '.']) && !word.contains(char::is_whitespace);
-            interprets && !word.starts_with('-') && (looks_like_one || self.cwd.join(word).is_file())
+            interprets
+                && !word.starts_with('-')
+                && (looks_like_one || self.cwd.join(word).is_file())
         };
         let is_code = |(index, word): &(usize, &String)| {
-            !word.starts_with('/') && if *index == 0 { word.contains('/') } else { is_script(word) }
+            !word.starts_with('/')
+                && if *index == 0 {
+                    word.contains('/')
+                } else {
+                    is_script(word)
+                }
         };
-        argv.iter().enumerate().filter(is_code).map(|(index, _)| index).collect()
+        argv.iter()
+            .enumerate()
+            .filter(is_code)
+            .map(|(index, _)| index)
+            .collect()
     }
 }
 
@@ -87,13 +112,26 @@ pub(crate) fn check_programs(
     folder: Option<&RepoPath>,
     scratch: &Path,
 ) -> Result<(), Halt> {
-    let (objects, folder) = (repo.objects()?, folder.map_or(Path::new(""), |folder| folder.as_path()));
-    let agents = review.supervisor.iter().chain(review.reviewers.iter().map(|reviewer| &reviewer.agent));
+    let (objects, folder) = (
+        repo.objects()?,
+        folder.map_or(Path::new(""), |folder| folder.as_path()),
+    );
+    let agents = review
+        .supervisor
+        .iter()
+        .chain(review.reviewers.iter().map(|reviewer| &reviewer.agent));
     for word in agents.filter_map(own_code) {
         let path = RepoPath::new(folder.join(word).as_os_str().as_encoded_bytes()).ok();
         // Only the files themselves show where a link or a `..` leads.
-        if path.map(|path| objects.file(base, &path)).transpose()?.flatten().is_none() {
-            BaseCopy::export(repo, base, scratch.to_owned())?.find(folder, word).ok_or_else(|| not_in_base(word))?;
+        if path
+            .map(|path| objects.file(base, &path))
+            .transpose()?
+            .flatten()
+            .is_none()
+        {
+            BaseCopy::export(repo, base, scratch.to_owned())?
+                .find(folder, word)
+                .ok_or_else(|| not_in_base(word))?;
         }
     }
     Ok(())
@@ -101,17 +139,26 @@ pub(crate) fn check_programs(
 
 /// The relative path of a command's program or script, where it can be nothing else.
 fn own_code(agent: &Agent) -> Option<&str> {
-    let Cli::Command { argv, .. } = &agent.cli else { return None };
-    let takes_script =
-        interpreter(agent).is_some_and(|name| !["env", "deno", "bun", "tsx", "node", "pwsh"].contains(&name));
+    let Cli::Command { argv, .. } = &agent.cli else {
+        return None;
+    };
+    let takes_script = interpreter(agent)
+        .is_some_and(|name| !["env", "deno", "bun", "tsx", "node", "pwsh"].contains(&name));
     let program = argv.first().filter(|word| word.contains('/'));
-    let script = argv.get(1).filter(|word| takes_script && !word.starts_with(['-', '+']));
-    program.into_iter().chain(script).map(String::as_str).find(|word| !word.starts_with('/'))
+    let script = argv
+        .get(1)
+        .filter(|word| takes_script && !word.starts_with(['-', '+']));
+    program
+        .into_iter()
+        .chain(script)
+        .map(String::as_str)
+        .find(|word| !word.starts_with('/'))
 }
 
 fn interpreter(agent: &Agent) -> Option<&str> {
     let name = agent.cli.program().rsplit('/').next()?;
-    Some(name.trim_end_matches(|it: char| it.is_numeric() || it == '.')).filter(|name| INTERPRETERS.contains(name))
+    Some(name.trim_end_matches(|it: char| it.is_numeric() || it == '.'))
+        .filter(|name| INTERPRETERS.contains(name))
 }
 
 fn not_in_base(program: &str) -> Halt {

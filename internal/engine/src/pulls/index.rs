@@ -27,12 +27,24 @@ impl Engine {
     pub(super) fn followed(&self) -> Result<Vec<TaskId>> {
         let index = self.index();
         if !index.join(COMPLETE).exists() {
-            let is_open = |id: &&TaskId| self.summary(id).is_ok_and(|task| task.pr.is_some_and(|pr| pr.is_open()));
-            self.root.run_ids()?.iter().filter(is_open).try_for_each(|id| self.follow(id))?;
+            let is_open = |id: &&TaskId| {
+                self.summary(id)
+                    .is_ok_and(|task| task.pr.is_some_and(|pr| pr.is_open()))
+            };
+            self.root
+                .run_ids()?
+                .iter()
+                .filter(is_open)
+                .try_for_each(|id| self.follow(id))?;
             self.add_to_index(COMPLETE)?;
         }
-        let names = fs::read_dir(&index).at(&index)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let mut ids: Vec<TaskId> = names.filter(|name| !name.starts_with('.')).flat_map(|name| name.parse()).collect();
+        let names = fs::read_dir(&index)
+            .at(&index)?
+            .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let mut ids: Vec<TaskId> = names
+            .filter(|name| !name.starts_with('.'))
+            .flat_map(|name| name.parse())
+            .collect();
         ids.sort();
         Ok(ids)
     }

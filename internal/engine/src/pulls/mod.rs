@@ -11,7 +11,7 @@ mod news;
 pub(crate) use description::{description, title};
 pub(crate) use follower::Follower;
 use galley_forge::{Forge, Options, PullState, Remote};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_vcs::Repo;
 
 use crate::history::{Ending, State};
@@ -26,14 +26,31 @@ impl From<galley_forge::Error> for Error {
 impl Engine {
     /// A pull request that this task's is stacked on has been merged.
     pub(crate) fn stack_has_merged(&self, state: &State) -> bool {
-        let mut below = state.forged.target.iter().flat_map(|target| &target.stacked_on);
+        let mut below = state
+            .forged
+            .target
+            .iter()
+            .flat_map(|target| &target.stacked_on);
         below.any(|id| self.summary(id).is_ok_and(|task| task.is_merged()))
     }
 }
 
-pub(crate) fn connect(repo: &Repo, custody: &Custody, options: Options) -> Result<Box<dyn Forge>> {
-    let missing = || Error::Refused(format!("{} has no remote called origin", repo.root().display()));
-    Ok(galley_forge::connect(&Remote::parse(&repo.remote_url()?.ok_or_else(missing)?)?, custody, options)?)
+pub(crate) fn connect(
+    repo: &Repo,
+    scope: &ProcessScope,
+    options: Options,
+) -> Result<Box<dyn Forge>> {
+    let missing = || {
+        Error::Refused(format!(
+            "{} has no remote called origin",
+            repo.root().display()
+        ))
+    };
+    Ok(galley_forge::connect(
+        &Remote::parse(&repo.remote_url()?.ok_or_else(missing)?)?,
+        scope,
+        options,
+    )?)
 }
 
 pub(crate) fn ending(state: &PullState) -> Option<Ending> {

@@ -5,11 +5,11 @@ use galley_forge::{Command, Forge, Inbox, PullRequest, Request};
 use galley_review::redact;
 
 use crate::Result;
-use crate::history::{Health, MOST_CI_FIXES, Pull, PullEvent};
+use crate::history::{Health, MAX_CI_FIXES, Pull, PullEvent};
 
 /// The executor is shown this many logs, and this much of each.
-const MOST_LOGS: usize = 5;
-const LONGEST_LOG: usize = 16_000;
+const MAX_LOGS: usize = 5;
+const MAX_LOG: usize = 16_000;
 
 pub(super) fn commands(
     forge: &dyn Forge,
@@ -24,7 +24,11 @@ pub(super) fn commands(
         };
         PullEvent::Heard(Command { request, ..command })
     };
-    Ok(inbox.commands(forge, now, |id| known.heard.contains(id))?.into_iter().map(heard).collect())
+    Ok(inbox
+        .commands(forge, now, |id| known.heard.contains(id))?
+        .into_iter()
+        .map(heard)
+        .collect())
 }
 
 pub(super) fn health(
@@ -40,19 +44,29 @@ pub(super) fn health(
     }
     let failing = forge.failing_checks(now)?;
     let health = Health {
-        failing_checks: failing.iter().map(|check| one_line(&check.name, 200)).collect(),
+        failing_checks: failing
+            .iter()
+            .map(|check| one_line(&check.name, 200))
+            .collect(),
         conflicts: now.conflicts.unwrap_or(known.health.conflicts),
     };
     let mut news = Vec::from_iter((health != known.health).then_some(PullEvent::Seen(health)));
     // A task that has stopped waits for a person.
-    let may_fix = settings.fix_ci && status == Status::PrOpened && known.ci_fixes.len() < MOST_CI_FIXES;
+    let may_fix =
+        settings.fix_ci && status == Status::PrOpened && known.ci_fixes.len() < MAX_CI_FIXES;
     if may_fix && !failing.is_empty() && !known.ci_fixes.contains(&now.head) {
         let mut logs = Vec::new();
-        for check in failing.iter().take(MOST_LOGS) {
-            let (name, log) = (one_line(&check.name, 200), forge.check_log(check, LONGEST_LOG)?);
-            logs.push(format!("The pull request's check {name} failed. Its log:\n{}", redact(&log)));
+        for check in failing.iter().take(MAX_LOGS) {
+            let (name, log) = (one_line(&check.name, 200), forge.check_log(check, MAX_LOG)?);
+            logs.push(format!(
+                "The pull request's check {name} failed. Its log:\n{}",
+                redact(&log)
+            ));
         }
-        news.push(PullEvent::CiFailed { head: now.head.clone(), logs });
+        news.push(PullEvent::CiFailed {
+            head: now.head.clone(),
+            logs,
+        });
     }
     Ok(news)
 }
@@ -61,10 +75,16 @@ pub(super) fn answer(command: &Command, id: &TaskId) -> String {
     let author = &command.author;
     match &command.request {
         Request::Revise(text) if text.is_empty() => {
-            format!("{author}: write what should change after the command, or `update` to have the base merged in.")
+            format!(
+                "{author}: write what should change after the command, or `update` to have the base merged in."
+            )
         }
-        Request::Revise(_) => format!("Galley has taken {author}'s request into the next round of task {id}."),
-        Request::Update => format!("Galley will merge the base into this branch, as {author} asked."),
+        Request::Revise(_) => {
+            format!("Galley has taken {author}'s request into the next round of task {id}.")
+        }
+        Request::Update => {
+            format!("Galley will merge the base into this branch, as {author} asked.")
+        }
         Request::Denied => format!(
             "Galley did not act on {author}'s comment. Only this pull request's author, or someone who is known to \
              have write permission, may give it commands."

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use galley_agent::{Billing, Job, Outcome};
-use galley_contract::{Agent, ErrorKind, Failure, Phase, Role};
+use galley_contract::{Agent, Failure, FailureKind, Phase, Role};
 use galley_store::At;
 
 use super::{Halt, Result, Run};
@@ -15,7 +15,7 @@ use crate::history::{AgentRun, Event, Hold, RunResult};
 pub(super) enum Ended<A> {
     Answered(A),
     Unreadable(String),
-    Crashed(ErrorKind, String),
+    Crashed(FailureKind, String),
 }
 
 impl Run<'_> {
@@ -30,12 +30,22 @@ impl Run<'_> {
         let (cwd, worktree, timeout) = (self.cwd()?, self.site()?.path, self.time_limit()?);
         loop {
             self.check_spending(
-                if role == Role::Executor { Phase::Executor } else { Phase::Setup },
+                if role == Role::Executor {
+                    Phase::Executor
+                } else {
+                    Phase::Setup
+                },
                 &settings.executor,
             )?;
             let (state, agent) = (&self.task.state, self.capped(&settings.executor)?);
-            let key = format!("{role}-{}", state.runs.get(&name).map_or(1, |runs| runs + 1));
-            let resume = state.sessions.get(&name).filter(|session| session.fits(&agent));
+            let key = format!(
+                "{role}-{}",
+                state.runs.get(&name).map_or(1, |runs| runs + 1)
+            );
+            let resume = state
+                .sessions
+                .get(&name)
+                .filter(|session| session.fits(&agent));
             let (engine, id) = (self.engine, &self.task.id);
             let run = ask(&Job {
                 agent: &agent,
@@ -52,7 +62,7 @@ impl Run<'_> {
                 daemon: &engine.config,
                 resume,
                 forbidden: &settings.forbidden_paths,
-                custody: &self.custody,
+                scope: &self.scope,
                 on_activity: &|text| engine.say(id, ActivityKind::Agent, text),
             })
             .at(dir)?;
@@ -66,17 +76,20 @@ impl Run<'_> {
                     record.session = None;
                     Err(None)
                 }
-                Outcome::Crashed(why) | Outcome::ResumeFailed(why) => {
-                    Ok(crashed(ErrorKind::ExecutorFailed, format!("failed: {why}")))
-                }
+                Outcome::Crashed(why) | Outcome::ResumeFailed(why) => Ok(crashed(
+                    FailureKind::ExecutorFailed,
+                    format!("failed: {why}"),
+                )),
                 Outcome::TimedOut => Ok(crashed(
-                    ErrorKind::Timeout,
-                    format!("ran past its time limit of {timeout:?} (`execution_policy.timeout_ms`)."),
+                    FailureKind::Timeout,
+                    format!(
+                        "ran past its time limit of {timeout:?} (`execution_policy.timeout_ms`)."
+                    ),
                 )),
                 Outcome::Idle => {
                     let limit = engine.config.idle_timeout();
                     Ok(crashed(
-                        ErrorKind::IdleTimeout,
+                        FailureKind::IdleTimeout,
                         format!("was silent for {limit:?} (`idle_timeout` in daemon.yaml)."),
                     ))
                 }
@@ -86,7 +99,10 @@ impl Run<'_> {
             match ended {
                 Ok(ended) => return Ok((record, ended)),
                 Err(halt) => {
-                    self.record(Event::AgentRan { run: record, result: RunResult::Void })?;
+                    self.record(Event::AgentRan {
+                        run: record,
+                        result: RunResult::Void,
+                    })?;
                     halt.map_or(Ok(()), Err)?;
                 }
             }
@@ -96,15 +112,39 @@ impl Run<'_> {
     /// Whether `agent` may be paid for another run.
     pub(super) fn check_spending(&self, phase: Phase, agent: &Agent) -> Result {
         let (settings, usage) = (self.settings()?, self.task.state.usage);
-        let cost = settings.limits.max_cost_usd.filter(|cap| usage.metered_usd() >= *cap);
-        let cost = cost.map(|cap| (format!("${:.2} of its ${cap:.2}", usage.metered_usd()), "max_cost_usd"));
-        let tokens = settings.limits.max_tokens.filter(|cap| usage.tokens() >= *cap);
-        let tokens = tokens.map(|cap| (format!("{} of its {cap} tokens", usage.tokens()), "max_tokens"));
+        let cost = settings
+            .limits
+            .max_cost_usd
+            .filter(|cap| usage.metered_usd() >= *cap);
+        let cost = cost.map(|cap| {
+            (
+                format!("${:.2} of its ${cap:.2}", usage.metered_usd()),
+                "max_cost_usd",
+            )
+        });
+        let tokens = settings
+            .limits
+            .max_tokens
+            .filter(|cap| usage.tokens() >= *cap);
+        let tokens = tokens.map(|cap| {
+            (
+                format!("{} of its {cap} tokens", usage.tokens()),
+                "max_tokens",
+            )
+        });
         if let Some((spent, key)) = cost.or(tokens) {
-            let message = format!("The task has used {spent}. To go on, raise `execution_policy.{key}` in its file.");
-            return Err(Halt::Stop(Failure::new(phase, ErrorKind::SpendLimit, message)));
+            let message = format!(
+                "The task has used {spent}. To go on, raise `execution_policy.{key}` in its file."
+            );
+            return Err(Halt::Stop(Failure::new(
+                phase,
+                FailureKind::SpendLimit,
+                message,
+            )));
         }
-        self.engine.hold_on(agent).map_or(Ok(()), |hold| Err(Halt::Wait(hold)))
+        self.engine
+            .hold_on(agent)
+            .map_or(Ok(()), |hold| Err(Halt::Wait(hold)))
     }
 
     /// A metered run may spend no more than the task has left.
@@ -116,6 +156,13 @@ impl Run<'_> {
             .max_cost_usd
             .filter(|_| metered)
             .map(|cap| cap - self.task.state.usage.metered_usd());
-        Ok(Agent { max_budget_usd: agent.max_budget_usd.into_iter().chain(left).reduce(f64::min), ..agent.clone() })
+        Ok(Agent {
+            max_budget_usd: agent
+                .max_budget_usd
+                .into_iter()
+                .chain(left)
+                .reduce(f64::min),
+            ..agent.clone()
+        })
     }
 }

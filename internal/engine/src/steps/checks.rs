@@ -3,9 +3,9 @@
 use std::fs::File;
 
 use galley_contract::{CheckResult, Settings};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_store::{repo_key, write_evidence};
-use galley_vcs::{Guest, Repo, Worktree};
+use galley_vcs::{Repo, Tool, Worktree};
 use serde_json::json;
 
 use super::{Result, Run};
@@ -17,40 +17,56 @@ impl Run<'_> {
     pub(super) fn check(&mut self) -> Result {
         let (settings, order, site) = (self.settings()?, self.order()?, self.site()?);
         if settings.checks.is_empty() {
-            return self.record(Event::Checked { results: Vec::new() });
+            return self.record(Event::Checked {
+                results: Vec::new(),
+            });
         }
         if !self.submission_stands()? {
             return Ok(());
         }
-        let (logs, custody) = (self.attempt_dir()?.join("checks"), self.custody.clone());
+        let (logs, scope) = (self.attempt_dir()?.join("checks"), self.scope.clone());
         let shell = Shell {
             settings: &settings,
-            custody: &custody,
+            scope: &scope,
             worktree: &site.path,
             folder: order.folder.as_ref(),
             logs: &logs,
         };
         let _turn = self.wait_for_turn()?;
         let (engine, id) = (self.engine, self.task.id.clone());
-        let results = shell.check_all(self.worktree()?, &|kind, text| engine.say(&id, kind, text))?;
-        write_evidence(&logs.with_extension("json"), &json!({"version": 1, "checks": results}))?;
+        let results =
+            shell.check_all(self.worktree()?, &|kind, text| engine.say(&id, kind, text))?;
+        write_evidence(
+            &logs.with_extension("json"),
+            &json!({"version": 1, "checks": results}),
+        )?;
         self.record(Event::Checked { results })
     }
 
     pub(super) fn wait_for_turn(&mut self) -> Result<Option<File>> {
         let (settings, repo) = (self.settings()?, self.repo()?);
-        self.engine.wait_to_check(&repo, &settings, &self.custody, &|text| self.say(ActivityKind::Step, text))
+        self.engine
+            .wait_to_check(&repo, &settings, &self.scope, &|text| {
+                self.say(ActivityKind::Step, text)
+            })
     }
 }
 
 impl Shell<'_> {
     /// Every try starts from the submission. A formatter that fails, and mends the files as it does so, would
     /// otherwise pass its retry on files that are not the ones to be committed.
-    pub fn check_all(&self, worktree: &mut Worktree, tell: &dyn Fn(ActivityKind, &str)) -> Result<Vec<CheckResult>> {
+    pub fn check_all(
+        &self,
+        worktree: &mut Worktree,
+        tell: &dyn Fn(ActivityKind, &str),
+    ) -> Result<Vec<CheckResult>> {
         let mut results = Vec::new();
         for (check, number) in self.settings.checks.iter().zip(1..) {
-            tell(ActivityKind::Step, &format!("Checking {}: {}", check.id, check.commands.join(", or ")));
-            let result = self.check(check, number, || Ok(worktree.admit(Guest::Check)?))?;
+            tell(
+                ActivityKind::Step,
+                &format!("Checking {}: {}", check.id, check.commands.join(", or ")),
+            );
+            let result = self.check(check, number, || Ok(worktree.admit(Tool::Check)?))?;
             if result.passed {
                 worktree.tidy_after_pass()?;
             }
@@ -73,11 +89,15 @@ impl Engine {
         &self,
         repo: &Repo,
         settings: &Settings,
-        custody: &Custody,
+        scope: &ProcessScope,
         tell: &dyn Fn(&str),
     ) -> Result<Option<File>> {
         let lock = format!("checks-{}", repo_key(repo.main_root()));
-        let wait = || self.wait_for_lock(&lock, custody, || tell("Waiting for other checks in this repository"));
+        let wait = || {
+            self.wait_for_lock(&lock, scope, || {
+                tell("Waiting for other checks in this repository")
+            })
+        };
         (!settings.parallel_checks).then(wait).transpose()
     }
 }

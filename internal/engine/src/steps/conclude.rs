@@ -1,6 +1,6 @@
 //! The gate, and the commit of what passes it.
 
-use galley_contract::{ErrorKind, Failure, Permission, Phase, head_and_tail};
+use galley_contract::{Failure, FailureKind, Permission, Phase, head_and_tail};
 use galley_review::{AcceptedTree, Decision, Gate, Panel, PathsCleared, check_paths};
 use galley_vcs::{Committed, Start};
 
@@ -10,7 +10,7 @@ use crate::ActivityKind;
 use crate::history::{Attempt, Cause, Event, Setback};
 
 /// A hook that changes the tree on every run would otherwise have it reviewed for ever.
-const MOST_REWRITES: u32 = 2;
+const MAX_REWRITES: u32 = 2;
 
 impl Run<'_> {
     pub(super) fn conclude(&mut self) -> Result {
@@ -18,12 +18,17 @@ impl Run<'_> {
         let escalation = |kind, why| Setback::new(Cause::Escalation, Phase::Supervisor, kind, why);
         let setback = match self.at_gate(&attempt, |gate, cleared| gate.decide(cleared))? {
             Decision::CatchUp(reviewers) => return self.record(Event::CatchUpWanted { reviewers }),
-            Decision::HardStop(why) => escalation(ErrorKind::HardStop, why),
-            Decision::NeedsPerson(why) => escalation(ErrorKind::HumanDecision, why),
+            Decision::HardStop(why) => escalation(FailureKind::HardStop, why),
+            Decision::NeedsPerson(why) => escalation(FailureKind::HumanDecision, why),
             Decision::Revise { feedback } => {
                 let message = head_and_tail(&feedback.join("\n"), 3000);
-                let failure = Failure::new(Phase::Supervisor, ErrorKind::LoopBudgetExhausted, message);
-                Setback { cause: Cause::Review, failure, feedback }
+                let failure =
+                    Failure::new(Phase::Supervisor, FailureKind::LoopBudgetExhausted, message);
+                Setback {
+                    cause: Cause::Review,
+                    failure,
+                    feedback,
+                }
             }
             Decision::Accept(accepted) => match self.commit(&accepted)? {
                 None => return Ok(()),
@@ -35,7 +40,9 @@ impl Run<'_> {
                     ));
                     setback
                 }
-                Some(_) if attempt.rewrites < MOST_REWRITES => return self.record(Event::Unstaged { by_hook: true }),
+                Some(_) if attempt.rewrites < MAX_REWRITES => {
+                    return self.record(Event::Unstaged { by_hook: true });
+                }
                 Some(_) => {
                     return Err(Halt::Error(
                         "A commit hook changes the files every time it runs, or adds one that is left out, so no \
@@ -52,39 +59,63 @@ impl Run<'_> {
     pub(super) fn commit_approved(&mut self) -> Result {
         let (attempt, accepted, _) = self.overrule()?;
         if known(self.task.state.approval.as_ref(), "approval")?.tree != *accepted.tree() {
-            return Err(Halt::Error(format!("attempt {} is not the one that was approved", attempt.number)));
+            return Err(Halt::Error(format!(
+                "attempt {} is not the one that was approved",
+                attempt.number
+            )));
         }
         let (repo, merged) = (self.repo()?, self.task.state.merged().to_vec());
-        let start = Start { tree: accepted.tree().clone(), ..self.start(&repo)? };
+        let start = Start {
+            tree: accepted.tree().clone(),
+            ..self.start(&repo)?
+        };
         let worktree = self.worktree()?;
-        if worktree.finished_commit(accepted.tree(), &merged)?.is_none() && !worktree.holds(accepted.tree())? {
+        if worktree
+            .finished_commit(accepted.tree(), &merged)?
+            .is_none()
+            && !worktree.holds(accepted.tree())?
+        {
             worktree.switch(&start)?;
         }
         match self.commit(&accepted)? {
             None => Ok(()),
-            Some(Committed::Rejected(output)) => {
-                Err(Halt::Error(format!("A commit hook refused the change. {output}")))
-            }
+            Some(Committed::Rejected(output)) => Err(Halt::Error(format!(
+                "A commit hook refused the change. {output}"
+            ))),
             Some(_) => Err(Halt::Error(
-                "A commit hook changed the approved files. Requeue the task to have them reviewed.".into(),
+                "A commit hook changed the approved files. Requeue the task to have them reviewed."
+                    .into(),
             )),
         }
     }
 
     /// The last submission as a person may accept it, and what that would overrule. The path gates still hold.
     pub fn overrule(&self) -> Result<(Attempt, AcceptedTree, Vec<String>)> {
-        let submitted =
-            self.task.state.attempts.iter().rev().find_map(|attempt| Some((attempt, attempt.staged.as_ref()?)));
-        let is_report = self.task.state.settings.as_ref().is_some_and(|it| it.permission == Permission::ReadOnly);
+        let submitted = self
+            .task
+            .state
+            .attempts
+            .iter()
+            .rev()
+            .find_map(|attempt| Some((attempt, attempt.staged.as_ref()?)));
+        let is_report = self
+            .task
+            .state
+            .settings
+            .as_ref()
+            .is_some_and(|it| it.permission == Permission::ReadOnly);
         let (attempt, staged) = submitted
             .filter(|(_, staged)| {
-                is_report || !staged.paths.is_empty() && self.task.state.seed.as_ref() != Some(&staged.tree)
+                is_report
+                    || !staged.paths.is_empty()
+                        && self.task.state.seed.as_ref() != Some(&staged.tree)
             })
             .ok_or_else(|| self.nothing_to_approve())?;
         if let Some(unresolved) = &staged.unresolved {
             return Err(Halt::Error(unresolved.clone()));
         }
-        let (accepted, overruled) = self.at_gate(attempt, |gate, cleared| gate.overrule(cleared))?;
+        let (accepted, overruled) =
+            self.at_gate(attempt, |gate, cleared| gate.overrule(cleared))?;
         Ok((attempt.clone(), accepted, overruled))
     }
 
@@ -96,10 +127,15 @@ impl Run<'_> {
     }
 
     /// The path gates run again here: their proof is never stored.
-    fn at_gate<T>(&self, attempt: &Attempt, decide: impl FnOnce(Gate, &PathsCleared) -> T) -> Result<T> {
+    fn at_gate<T>(
+        &self,
+        attempt: &Attempt,
+        decide: impl FnOnce(Gate, &PathsCleared) -> T,
+    ) -> Result<T> {
         let (state, settings) = (&self.task.state, self.settings()?);
         let staged = known(attempt.staged.as_ref(), "submission")?;
-        let cleared = check_paths(&staged.tree, &staged.paths, &staged.seen.secrets, &settings).map_err(Halt::Stop)?;
+        let cleared = check_paths(&staged.tree, &staged.paths, &staged.seen.secrets, &settings)
+            .map_err(Halt::Stop)?;
         let gate = Gate {
             ledger: &state.ledger,
             subject: &self.subject(attempt)?,
@@ -116,30 +152,49 @@ impl Run<'_> {
     fn commit(&mut self, accepted: &AcceptedTree) -> Result<Option<Committed>> {
         let tree = accepted.tree().clone();
         if self.settings()?.permission == Permission::ReadOnly {
-            return self.record(Event::Accepted { tree, commit: None }).map(|()| None);
+            return self
+                .record(Event::Accepted { tree, commit: None })
+                .map(|()| None);
         }
         let (merged, limit) = (self.task.state.merged().to_vec(), self.time_limit()?);
         // A person's force-push may have left the revision nothing to add.
         if let Some(head) = self.task.state.head.clone().filter(|_| merged.is_empty())
             && self.repo()?.objects()?.tree_of(&head)? == tree
         {
-            return self.record(Event::Accepted { tree, commit: Some(head) }).map(|()| None);
+            return self
+                .record(Event::Accepted {
+                    tree,
+                    commit: Some(head),
+                })
+                .map(|()| None);
         }
         let message = commit_message(&self.task.id, &*self.order()?, &self.task.state);
         let log = self.attempt_dir()?.join("commit.log");
-        self.say(ActivityKind::Step, &format!("Committing tree {}", tree.short()));
+        self.say(
+            ActivityKind::Step,
+            &format!("Committing tree {}", tree.short()),
+        );
         let worktree = self.worktree()?;
         let committed = match worktree.finished_commit(&tree, &merged)? {
             Some(commit) => Committed::Made(commit),
             // After a `git clean -x`, git would commit without husky's hooks.
             None if worktree.check_hooks_present().is_err() => {
-                self.say(ActivityKind::Note, "The commit hooks were deleted, so set-up runs again");
+                self.say(
+                    ActivityKind::Note,
+                    "The commit hooks were deleted, so set-up runs again",
+                );
                 return self.record(Event::HooksLost).map(|()| None);
             }
             None => worktree.commit(accepted, &message, &merged, limit, &log)?,
         };
-        let Committed::Made(commit) = committed else { return Ok(Some(committed)) };
+        let Committed::Made(commit) = committed else {
+            return Ok(Some(committed));
+        };
         self.repo()?.pin(&self.task.id, "accepted", &commit)?;
-        self.record(Event::Accepted { tree, commit: Some(commit) }).map(|()| None)
+        self.record(Event::Accepted {
+            tree,
+            commit: Some(commit),
+        })
+        .map(|()| None)
     }
 }

@@ -25,8 +25,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use execute::work_order;
-use galley_contract::{CommitId, ErrorKind, Failure, Phase, Settings, one_line};
-use galley_process::Custody;
+use galley_contract::{CommitId, Failure, FailureKind, Phase, Settings, one_line};
+use galley_process::ProcessScope;
 use galley_vcs::{Repo, Site, Worktree};
 
 use crate::claimed::Claimed;
@@ -50,7 +50,11 @@ pub(crate) enum Halt {
 
 impl From<galley_vcs::Error> for Halt {
     fn from(error: galley_vcs::Error) -> Self {
-        if matches!(error, galley_vcs::Error::Stopped) { Self::Interrupted } else { Self::Error(error.to_string()) }
+        if matches!(error, galley_vcs::Error::Stopped) {
+            Self::Interrupted
+        } else {
+            Self::Error(error.to_string())
+        }
     }
 }
 
@@ -79,18 +83,22 @@ type Result<T = (), E = Halt> = std::result::Result<T, E>;
 
 impl Step {
     /// How the task stops if the step meets an error.
-    pub fn failure_kind(&self) -> (Phase, ErrorKind) {
+    pub fn failure_kind(&self) -> (Phase, FailureKind) {
         match self {
-            Self::Configure | Self::CheckOut | Self::Sync => (Phase::Workspace, ErrorKind::WorkspaceFailed),
-            Self::SetUp | Self::WriteSkeletons => (Phase::Setup, ErrorKind::SetupFailed),
-            Self::StartAttempt | Self::Execute | Self::SendBack(_) => (Phase::Executor, ErrorKind::ExecutorFailed),
-            Self::Stage => (Phase::ReviewStaging, ErrorKind::ReviewStagingFailed),
-            Self::Check | Self::Blame => (Phase::Checks, ErrorKind::WorkspaceFailed),
-            Self::Review => (Phase::Supervisor, ErrorKind::SupervisorFailed),
-            Self::Conclude | Self::CommitApproved | Self::Release | Self::Finish => {
-                (Phase::Finalize, ErrorKind::FinalizeFailed)
+            Self::Configure | Self::CheckOut | Self::Sync => {
+                (Phase::Workspace, FailureKind::WorkspaceFailed)
             }
-            Self::Publish => (Phase::Publish, ErrorKind::PublishFailed),
+            Self::SetUp | Self::WriteSkeletons => (Phase::Setup, FailureKind::SetupFailed),
+            Self::StartAttempt | Self::Execute | Self::SendBack(_) => {
+                (Phase::Executor, FailureKind::ExecutorFailed)
+            }
+            Self::Stage => (Phase::ReviewStaging, FailureKind::ReviewStagingFailed),
+            Self::Check | Self::Blame => (Phase::Checks, FailureKind::WorkspaceFailed),
+            Self::Review => (Phase::Supervisor, FailureKind::SupervisorFailed),
+            Self::Conclude | Self::CommitApproved | Self::Release | Self::Finish => {
+                (Phase::Finalize, FailureKind::FinalizeFailed)
+            }
+            Self::Publish => (Phase::Publish, FailureKind::PublishFailed),
             Self::Stop(failure) => (failure.phase, failure.kind),
         }
     }
@@ -105,15 +113,21 @@ impl Step {
 pub(crate) struct Run<'a> {
     engine: &'a Engine,
     pub task: &'a mut Claimed,
-    custody: Custody,
+    scope: ProcessScope,
     // Opened on first use. Both are only handles: all that they know is on disk.
     repo: Option<Repo>,
     worktree: Option<Worktree>,
 }
 
 impl<'a> Run<'a> {
-    pub fn new(engine: &'a Engine, task: &'a mut Claimed, custody: &Custody) -> Self {
-        Self { engine, task, custody: custody.clone(), repo: None, worktree: None }
+    pub fn new(engine: &'a Engine, task: &'a mut Claimed, scope: &ProcessScope) -> Self {
+        Self {
+            engine,
+            task,
+            scope: scope.clone(),
+            repo: None,
+            worktree: None,
+        }
     }
 
     pub fn take(&mut self, step: Step) -> Result {
@@ -147,7 +161,10 @@ impl<'a> Run<'a> {
     }
 
     fn send_back(&mut self, setback: crate::history::Setback) -> Result {
-        self.say(ActivityKind::Warning, &format!("Not accepted. {}", one_line(&setback.failure.message, 300)));
+        self.say(
+            ActivityKind::Warning,
+            &format!("Not accepted. {}", one_line(&setback.failure.message, 300)),
+        );
         self.record(Event::SentBack(setback))
     }
 
@@ -192,10 +209,14 @@ impl<'a> Run<'a> {
         if self.repo.is_none() {
             let folder = &self.order()?.repo;
             if !folder.is_dir() {
-                let remedy = "Put it back; or correct `scope.cwd`, under a new `id` if the task has started";
-                return Err(Halt::Error(format!("the repository {} is gone. {remedy}", folder.display())));
+                let remedy =
+                    "Put it back; or correct `scope.cwd`, under a new `id` if the task has started";
+                return Err(Halt::Error(format!(
+                    "the repository {} is gone. {remedy}",
+                    folder.display()
+                )));
             }
-            self.repo = Some(Repo::discover(folder, &self.custody)?);
+            self.repo = Some(Repo::discover(folder, &self.scope)?);
         }
         known(self.repo.clone(), "repository")
     }
@@ -203,7 +224,12 @@ impl<'a> Run<'a> {
     fn site(&self) -> Result<Site> {
         let plan = known(self.task.state.plan.clone(), "worktree")?;
         let private = self.task.dir.path().join("git");
-        Ok(Site { task: self.task.id.clone(), path: plan.path, branch: Some(plan.branch), private })
+        Ok(Site {
+            task: self.task.id.clone(),
+            path: plan.path,
+            branch: Some(plan.branch),
+            private,
+        })
     }
 
     /// `None` if the task has none, or it has been deleted.
@@ -221,7 +247,10 @@ impl<'a> Run<'a> {
     /// The task's folder in its worktree, made if the base lacks it.
     fn cwd(&self) -> Result<PathBuf> {
         let (top, order) = (self.site()?.path, self.order()?);
-        let cwd = order.folder.as_ref().map_or(top.clone(), |folder| top.join(folder.as_path()));
+        let cwd = order
+            .folder
+            .as_ref()
+            .map_or(top.clone(), |folder| top.join(folder.as_path()));
         galley_store::At::at(std::fs::create_dir_all(&cwd), &cwd)?;
         Ok(cwd)
     }
@@ -229,5 +258,9 @@ impl<'a> Run<'a> {
 
 /// A step only runs once the events that it needs are there, unless the journal has been edited.
 fn known<T>(value: Option<T>, what: &str) -> Result<T> {
-    value.ok_or_else(|| Halt::Error(format!("the task's history has no {what}; it may have been edited")))
+    value.ok_or_else(|| {
+        Halt::Error(format!(
+            "the task's history has no {what}; it may have been edited"
+        ))
+    })
 }

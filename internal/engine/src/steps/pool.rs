@@ -23,9 +23,21 @@ impl Run<'_> {
         if keep.is_empty() {
             return Ok(worktrees.join(self.task.id.as_str()));
         }
-        let prefix = format!("{}.", slug(&repo.main_root().file_name().unwrap_or_default().to_string_lossy()));
+        let prefix = format!(
+            "{}.",
+            slug(
+                &repo
+                    .main_root()
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+            )
+        );
         let is_shared = |path: &PathBuf| {
-            let name = path.strip_prefix(&worktrees).ok().and_then(|name| name.to_str());
+            let name = path
+                .strip_prefix(&worktrees)
+                .ok()
+                .and_then(|name| name.to_str());
             name.and_then(|name| name.strip_prefix(&prefix))
                 .is_some_and(|mark| mark.len() == 8 && u32::from_str_radix(mark, 16).is_ok())
         };

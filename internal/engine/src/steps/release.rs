@@ -17,7 +17,9 @@ impl Run<'_> {
             (!self.settings()?.cleanup_worktree).then_some("`worktree.cleanup` is off")
         };
         match self.release(keep) {
-            Err(Halt::Error(why)) => self.record_release(Some(format!("it could not be removed: {why}"))),
+            Err(Halt::Error(why)) => {
+                self.record_release(Some(format!("it could not be removed: {why}")))
+            }
             Ok(()) if !self.task.state.released => self.record_release(None),
             other => other,
         }
@@ -32,37 +34,65 @@ impl Run<'_> {
         self.discard_base_checkout()?;
         self.catch_up_with_commit()?;
         let (repo, folders) = (self.repo()?, self.kept_folders());
-        let is_own = self.task.state.plan.as_ref().is_some_and(|plan| !plan.user_placed);
+        let is_own = self
+            .task
+            .state
+            .plan
+            .as_ref()
+            .is_some_and(|plan| !plan.user_placed);
         let kept = match (self.worktree.take(), keep) {
-            (Some(worktree), Some(reason)) => worktree.detach().map(|()| Some(reason.to_owned()))?,
+            (Some(worktree), Some(reason)) => {
+                worktree.detach().map(|()| Some(reason.to_owned()))?
+            }
             (Some(worktree), None) => worktree.release(is_own.then_some(&folders))?,
             (None, _) => Worktree::discard(&repo, &self.site()?).map(|()| None)?,
         };
         self.record_release(kept)?;
         // Only now: until the journal gives the folder up, no other task may be handed its path.
         if let Err(why) = self.engine.pool().put(&repo, self.task.dir.path()) {
-            self.say(ActivityKind::Warning, &format!("An idle worktree could not be removed: {why}"));
+            self.say(
+                ActivityKind::Warning,
+                &format!("An idle worktree could not be removed: {why}"),
+            );
         }
         Ok(())
     }
 
     /// Pins whatever the worktree holds, even while the task is being stopped. False if it has none.
     pub fn save_work(&mut self) -> Result<bool> {
-        self.custody.end_all();
-        (self.custody, self.repo, self.worktree) = (self.custody.unstoppable(), None, None);
+        self.scope.end_all();
+        (self.scope, self.repo, self.worktree) = (self.scope.unstoppable(), None, None);
         self.discard_base_checkout()?;
-        Ok(self.open_worktree()?.map(Worktree::save).transpose()?.is_some())
+        Ok(self
+            .open_worktree()?
+            .map(Worktree::save)
+            .transpose()?
+            .is_some())
     }
 
     /// The journal learns of a commit before the worktree does.
     pub(super) fn catch_up_with_commit(&mut self) -> Result {
-        let head = self.task.state.head().cloned().filter(|_| !self.task.state.files_lag);
-        Ok(self.open_worktree()?.zip(head).map_or(Ok(()), |(worktree, head)| worktree.advance_to(&head))?)
+        let head = self
+            .task
+            .state
+            .head()
+            .cloned()
+            .filter(|_| !self.task.state.files_lag);
+        Ok(self
+            .open_worktree()?
+            .zip(head)
+            .map_or(Ok(()), |(worktree, head)| worktree.advance_to(&head))?)
     }
 
     fn record_release(&mut self, kept: Option<String>) -> Result {
         if let Some(why) = &kept {
-            self.say(ActivityKind::Note, &format!("The worktree {} stays, as {why}", self.site()?.path.display()));
+            self.say(
+                ActivityKind::Note,
+                &format!(
+                    "The worktree {} stays, as {why}",
+                    self.site()?.path.display()
+                ),
+            );
         }
         self.record(Event::Released { kept })
     }

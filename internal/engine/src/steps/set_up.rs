@@ -2,7 +2,7 @@
 
 use galley_agent::SetupRequest;
 use galley_contract::{Role, Settings, SetupCommand};
-use galley_vcs::{Guest, Input};
+use galley_vcs::{Input, Tool};
 
 use super::agents::Ended;
 use super::{Halt, Result, Run};
@@ -23,7 +23,7 @@ impl Run<'_> {
 
         if !settings.setup.is_empty() || settings.discover_setup {
             self.say(ActivityKind::Step, "Setting up");
-            self.worktree()?.admit(Guest::Setup)?;
+            self.worktree()?.admit(Tool::Setup)?;
             let outcome = self.run_or_discover(&settings);
             let tidied = self.worktree()?.tidy();
             outcome?;
@@ -36,8 +36,13 @@ impl Run<'_> {
 
     pub(super) fn inputs(&self, with_committed: bool) -> Result<Vec<Input>> {
         let order = self.order()?;
-        let inputs =
-            self.task.state.inputs.iter().zip(&order.copies).filter(|(input, _)| with_committed || !input.commit);
+        let inputs = self
+            .task
+            .state
+            .inputs
+            .iter()
+            .zip(&order.copies)
+            .filter(|(input, _)| with_committed || !input.commit);
         let inputs = inputs.map(|(input, copy)| Input {
             source: crate::intake::copy_of(&self.task.dir, copy),
             destination: input.path.clone(),
@@ -51,7 +56,9 @@ impl Run<'_> {
         let has_plan = settings.discover_setup && self.task.state.setup_plan.is_some();
         let configured = if has_plan { &[][..] } else { &settings.setup };
         match self.run_setup(configured, "setup")?.err() {
-            failed if settings.discover_setup && (configured.is_empty() || failed.is_some()) => self.discover(failed),
+            failed if settings.discover_setup && (configured.is_empty() || failed.is_some()) => {
+                self.discover(failed)
+            }
             failed => failed.map_or(Ok(()), |failure| Err(Halt::Error(failure))),
         }
     }
@@ -59,21 +66,39 @@ impl Run<'_> {
     /// An agent's plan counts only once Galley has run it.
     fn discover(&mut self, failed: Option<String>) -> Result {
         if self.task.state.setup_plan.is_none() {
-            self.say(ActivityKind::Step, "Asking an agent how to set this repository up");
-            let request = SetupRequest { failed, commands: self.settings()?.commands.clone() };
+            self.say(
+                ActivityKind::Step,
+                "Asking an agent how to set this repository up",
+            );
+            let request = SetupRequest {
+                failed,
+                commands: self.settings()?.commands.clone(),
+            };
             let dir = self.task.dir.path().join("setup-agent");
-            let (run, ended) = self.run_agent(Role::Setup, &dir, |job| galley_agent::discover_setup(job, &request))?;
+            let (run, ended) = self.run_agent(Role::Setup, &dir, |job| {
+                galley_agent::discover_setup(job, &request)
+            })?;
             match ended {
-                Ended::Answered(plan) => {
-                    self.record(Event::AgentRan { run, result: RunResult::SetupPlanned(plan.commands) })?
-                }
+                Ended::Answered(plan) => self.record(Event::AgentRan {
+                    run,
+                    result: RunResult::SetupPlanned(plan.commands),
+                })?,
                 Ended::Unreadable(why) => {
-                    self.record(Event::AgentRan { run, result: RunResult::Void })?;
-                    self.say(ActivityKind::Warning, &format!("The set-up agent gave no plan to save: {why}"));
+                    self.record(Event::AgentRan {
+                        run,
+                        result: RunResult::Void,
+                    })?;
+                    self.say(
+                        ActivityKind::Warning,
+                        &format!("The set-up agent gave no plan to save: {why}"),
+                    );
                     return self.go_on_without_plan();
                 }
                 Ended::Crashed(_, why) => {
-                    self.record(Event::AgentRan { run, result: RunResult::Void })?;
+                    self.record(Event::AgentRan {
+                        run,
+                        result: RunResult::Void,
+                    })?;
                     return Err(Halt::Error(format!("No set-up plan was found. {why}")));
                 }
             }
@@ -86,10 +111,14 @@ impl Run<'_> {
             .map_err(|why| Halt::Error(format!("The agent's plan does not work. {why}")))?;
         let repo = self.repo()?;
         match self.engine.save_setup_plan(&repo, &plan) {
-            Ok(file) => {
-                self.say(ActivityKind::Note, &format!("The set-up plan works, and is saved in {}", file.display()))
-            }
-            Err(why) => self.say(ActivityKind::Warning, &format!("The set-up plan works, but was not saved: {why}")),
+            Ok(file) => self.say(
+                ActivityKind::Note,
+                &format!("The set-up plan works, and is saved in {}", file.display()),
+            ),
+            Err(why) => self.say(
+                ActivityKind::Warning,
+                &format!("The set-up plan works, but was not saved: {why}"),
+            ),
         }
         Ok(())
     }
@@ -100,10 +129,23 @@ impl Run<'_> {
             .map_err(|why| Halt::Error(format!("The set-up agent found no other plan. {why}")))
     }
 
-    pub(super) fn run_setup(&self, commands: &[SetupCommand], logs: &str) -> Result<Result<(), String>> {
-        let (settings, site, logs) = (self.settings()?, self.site()?, self.task.dir.path().join(logs));
-        let shell =
-            Shell { settings: &settings, custody: &self.custody, worktree: &site.path, folder: None, logs: &logs };
+    pub(super) fn run_setup(
+        &self,
+        commands: &[SetupCommand],
+        logs: &str,
+    ) -> Result<Result<(), String>> {
+        let (settings, site, logs) = (
+            self.settings()?,
+            self.site()?,
+            self.task.dir.path().join(logs),
+        );
+        let shell = Shell {
+            settings: &settings,
+            scope: &self.scope,
+            worktree: &site.path,
+            folder: None,
+            logs: &logs,
+        };
         shell.set_up(commands, &|text| self.say(ActivityKind::Agent, text))
     }
 }

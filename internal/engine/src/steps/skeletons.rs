@@ -11,7 +11,10 @@ use crate::history::{Event, RunResult};
 impl Run<'_> {
     pub(super) fn write_skeletons(&mut self) -> Result {
         let (settings, repo) = (self.settings()?, self.repo()?);
-        let (wanted, criteria) = (known(settings.skeleton.as_ref(), "skeleton settings")?, self.task.state.criteria());
+        let (wanted, criteria) = (
+            known(settings.skeleton.as_ref(), "skeleton settings")?,
+            self.task.state.criteria(),
+        );
         self.worktree()?.begin_attempt()?;
         if self.task.state.skeletons.is_none() {
             self.say(ActivityKind::Step, "Writing test skeletons");
@@ -22,14 +25,18 @@ impl Run<'_> {
                 inputs: self.task.state.inputs.clone(),
             };
             let dir = self.task.dir.path().join("skeletons");
-            let (run, ended) =
-                self.run_agent(Role::Skeleton, &dir, |job| galley_agent::write_skeletons(job, &request))?;
+            let (run, ended) = self.run_agent(Role::Skeleton, &dir, |job| {
+                galley_agent::write_skeletons(job, &request)
+            })?;
             let skeletons = match ended {
                 Ended::Answered(answer) => self.locate(answer.skeletons, &criteria)?,
                 // Its answer is only a claim. The files are the work.
                 Ended::Unreadable(_) => self.locate(Vec::new(), &criteria)?,
                 Ended::Crashed(_, why) if wanted.required => {
-                    self.record(Event::AgentRan { run, result: RunResult::Void })?;
+                    self.record(Event::AgentRan {
+                        run,
+                        result: RunResult::Void,
+                    })?;
                     return self.set_skeletons_aside(&why);
                 }
                 Ended::Crashed(_, why) => {
@@ -37,7 +44,10 @@ impl Run<'_> {
                     Vec::new()
                 }
             };
-            self.record(Event::AgentRan { run, result: RunResult::SkeletonsWritten(skeletons) })?;
+            self.record(Event::AgentRan {
+                run,
+                result: RunResult::SkeletonsWritten(skeletons),
+            })?;
         }
 
         let before = self.start(&repo)?;
@@ -48,18 +58,34 @@ impl Run<'_> {
                 || !wanted.allowed_paths.is_empty() && !wanted.allowed_paths.covers(path)
         };
         let strays: Vec<&RepoPath> = written.iter().filter(is_stray).collect();
-        let covered: Vec<&str> = self.task.state.skeletons.iter().flatten().map(|it| it.criterion.as_str()).collect();
-        let missing: Vec<&str> =
-            criteria.iter().map(|criterion| criterion.id.as_str()).filter(|id| !covered.contains(id)).collect();
+        let covered: Vec<&str> = self
+            .task
+            .state
+            .skeletons
+            .iter()
+            .flatten()
+            .map(|it| it.criterion.as_str())
+            .collect();
+        let missing: Vec<&str> = criteria
+            .iter()
+            .map(|criterion| criterion.id.as_str())
+            .filter(|id| !covered.contains(id))
+            .collect();
         let fault = if !strays.is_empty() {
-            format!("The skeleton agent changed {}, which its `allowed_paths` do not allow", some_of(strays, 10))
+            format!(
+                "The skeleton agent changed {}, which its `allowed_paths` do not allow",
+                some_of(strays, 10)
+            )
         } else if wanted.required && !missing.is_empty() {
             format!(
                 "No test skeleton was written for {}, and `required` asks for one for each criterion",
                 missing.join(", ")
             )
         } else {
-            self.say(ActivityKind::Note, &format!("Skeletons in {}", count(written.len(), "file")));
+            self.say(
+                ActivityKind::Note,
+                &format!("Skeletons in {}", count(written.len(), "file")),
+            );
             self.worktree()?.holds(&tree)?;
             return self.record(Event::SkeletonsAccepted { tree });
         };
@@ -84,25 +110,43 @@ impl Run<'_> {
         let mut files = Vec::new();
         for path in &written {
             files.extend(
-                objects.file(&tree, path)?.map(|content| (path, String::from_utf8_lossy(&content).into_owned())),
+                objects
+                    .file(&tree, path)?
+                    .map(|content| (path, String::from_utf8_lossy(&content).into_owned())),
             );
         }
         let matching = |belongs: &dyn Fn(&str, &RepoPath, &str) -> bool| {
-            let pairs = criteria.iter().flat_map(|criterion| files.iter().map(move |file| (&criterion.id, file)));
+            let pairs = criteria
+                .iter()
+                .flat_map(|criterion| files.iter().map(move |file| (&criterion.id, file)));
             let pairs = pairs.filter(|(id, (path, text))| belongs(id, path, text));
-            pairs.map(|(id, (path, _))| Skeleton { criterion: id.clone(), path: path.to_string() }).collect::<Vec<_>>()
+            pairs
+                .map(|(id, (path, _))| Skeleton {
+                    criterion: id.clone(),
+                    path: path.to_string(),
+                })
+                .collect::<Vec<_>>()
         };
         if !claims.is_empty() {
             return Ok(matching(&|id, path, _| {
                 let is_here = |claim: &Skeleton| {
-                    [&top, &cwd].iter().any(|from| from.join(&claim.path) == top.join(path.as_path()))
+                    [&top, &cwd]
+                        .iter()
+                        .any(|from| from.join(&claim.path) == top.join(path.as_path()))
                 };
-                claims.iter().any(|claim| claim.criterion.trim().eq_ignore_ascii_case(id) && is_here(claim))
+                claims
+                    .iter()
+                    .any(|claim| claim.criterion.trim().eq_ignore_ascii_case(id) && is_here(claim))
             }));
         }
-        let named = matching(&|id, path, text| mentions(&path.to_string(), id) || mentions(text, id));
+        let named =
+            matching(&|id, path, text| mentions(&path.to_string(), id) || mentions(text, id));
         // Files that name no criterion may serve any, which the supervisor can judge.
-        Ok(if named.is_empty() { matching(&|_, _, _| true) } else { named })
+        Ok(if named.is_empty() {
+            matching(&|_, _, _| true)
+        } else {
+            named
+        })
     }
 }
 
@@ -110,6 +154,7 @@ impl Run<'_> {
 fn mentions(text: &str, id: &str) -> bool {
     let (text, id) = (text.to_lowercase(), id.to_lowercase());
     text.match_indices(&id).any(|(start, _)| {
-        !text[..start].ends_with(char::is_alphanumeric) && !text[start + id.len()..].starts_with(char::is_alphanumeric)
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + id.len()..].starts_with(char::is_alphanumeric)
     })
 }

@@ -15,7 +15,7 @@ use crate::ActivityKind;
 use crate::history::{Event, Staged};
 
 /// A formatter's output passes its own hook on the second run; a chain of them may need a third.
-const MOST_HOOK_RUNS: u32 = 3;
+const MAX_HOOK_RUNS: u32 = 3;
 
 /// How much of a context-only input is compared with the change, to see whether it was copied in.
 const COMPARED_BYTES: u64 = 4 << 20;
@@ -27,9 +27,12 @@ impl Run<'_> {
         repo.take_timings();
         let staged = self.stage_through_hook(&settings, &dir);
 
-        let (paths, excluded) = staged.as_ref().map_or((&[][..], &[][..]), |staged| (&staged.paths, &staged.excluded));
+        let (paths, excluded) = staged.as_ref().map_or((&[][..], &[][..]), |staged| {
+            (&staged.paths, &staged.excluded)
+        });
         let is_forbidden = |path: &&RepoPath| {
-            settings.forbidden_paths.covers(path) || settings.permission == galley_contract::Permission::ReadOnly
+            settings.forbidden_paths.covers(path)
+                || settings.permission == galley_contract::Permission::ReadOnly
         };
         let evidence = json!({
             "version": 1,
@@ -48,11 +51,18 @@ impl Run<'_> {
 
         let told = match staged.paths.len() {
             0 => "Nothing to stage".to_owned(),
-            paths => format!("Staged {} as tree {}", count(paths, "path"), staged.tree.short()),
+            paths => format!(
+                "Staged {} as tree {}",
+                count(paths, "path"),
+                staged.tree.short()
+            ),
         };
         self.say(ActivityKind::Step, &told);
         for left_out in &staged.excluded {
-            self.say(ActivityKind::Note, &format!("Left out {}: {}", left_out.path, left_out.reason));
+            self.say(
+                ActivityKind::Note,
+                &format!("Left out {}: {}", left_out.path, left_out.reason),
+            );
         }
         self.notice_shared_changes()?;
         self.record(Event::Staged(Box::new(staged)))
@@ -72,20 +82,33 @@ impl Run<'_> {
     /// `pre-commit` runs now and not only at the commit, so that what a formatter writes is what gets reviewed.
     fn stage_through_hook(&mut self, settings: &Settings, dir: &Path) -> Result<Staged> {
         let mut staged = self.submit(settings, dir)?;
-        let finished = self.attempt()?.answer().is_some_and(|answer| answer.status != ExecutorStatus::HardStop);
-        for run in 1..=MOST_HOOK_RUNS {
-            let cleared = check_paths(&staged.tree, &staged.paths, &staged.seen.secrets, settings).is_ok();
+        let finished = self
+            .attempt()?
+            .answer()
+            .is_some_and(|answer| answer.status != ExecutorStatus::HardStop);
+        for run in 1..=MAX_HOOK_RUNS {
+            let cleared =
+                check_paths(&staged.tree, &staged.paths, &staged.seen.secrets, settings).is_ok();
             // What a formatter does to the inputs must not pass for the executor's progress.
-            let is_work = !staged.paths.is_empty() && self.task.state.seed.as_ref() != Some(&staged.tree);
+            let is_work =
+                !staged.paths.is_empty() && self.task.state.seed.as_ref() != Some(&staged.tree);
             if !finished || !cleared || !is_work || staged.unresolved.is_some() {
                 break;
             }
-            let (limit, log) = (self.time_limit()?, dir.join(format!("pre-commit-{run}.log")));
-            let Some(outcome) = self.worktree()?.run_pre_commit(limit, &log)? else { break };
+            let (limit, log) = (
+                self.time_limit()?,
+                dir.join(format!("pre-commit-{run}.log")),
+            );
+            let Some(outcome) = self.worktree()?.run_pre_commit(limit, &log)? else {
+                break;
+            };
             let before = std::mem::replace(&mut staged, self.submit(settings, dir)?);
             staged.hook_refusal = outcome.err();
             if staged.tree != before.tree {
-                self.say(ActivityKind::Note, "The pre-commit hook rewrote files, and they are part of the submission");
+                self.say(
+                    ActivityKind::Note,
+                    "The pre-commit hook rewrote files, and they are part of the submission",
+                );
             }
             if staged.tree == before.tree || staged.hook_refusal.is_none() {
                 break;
@@ -96,41 +119,80 @@ impl Run<'_> {
 
     fn submit(&mut self, settings: &Settings, dir: &Path) -> Result<Staged> {
         let context = self.context_inputs()?;
-        let mut inspection = Inspection::new(context.iter().map(|(path, content)| (path, content.as_slice())));
+        let mut inspection = Inspection::new(
+            context
+                .iter()
+                .map(|(path, content)| (path, content.as_slice())),
+        );
         let name = format!("attempt-{}", self.attempt()?.number);
-        let submission = self.worktree()?.submit(&name, &dir.join("diff.patch"), &mut |line| inspection.feed(line))?;
+        let submission = self
+            .worktree()?
+            .submit(&name, &dir.join("diff.patch"), &mut |line| {
+                inspection.feed(line)
+            })?;
         let seen = inspection.finish(&submission.patch.files, &settings.checks);
-        let status = submission.status.iter().map(|(path, state)| json!({"path": path, "state": state}));
-        write_evidence(&dir.join("git_status.json"), &json!({"version": 1, "entries": status.collect::<Vec<_>>()}))?;
+        let status = submission
+            .status
+            .iter()
+            .map(|(path, state)| json!({"path": path, "state": state}));
+        write_evidence(
+            &dir.join("git_status.json"),
+            &json!({"version": 1, "entries": status.collect::<Vec<_>>()}),
+        )?;
 
         // Elsewhere, markers may be a manual's or a test's own text, so the reviewers are only warned of them.
-        let marked = seen.conflict_markers.iter().filter(|path| submission.conflicted.contains(path));
+        let marked = seen
+            .conflict_markers
+            .iter()
+            .filter(|path| submission.conflicted.contains(path));
         let marked = some_of(marked, 20);
         let unresolved = match submission.unfinished {
             Some(operation) => Some(format!(
                 "A git {operation} was left half done. Finish it or abort it, and leave no conflict markers{}.",
-                if marked.is_empty() { marked } else { format!(" in {marked}") }
+                if marked.is_empty() {
+                    marked
+                } else {
+                    format!(" in {marked}")
+                }
             )),
-            None => {
-                (!marked.is_empty()).then(|| format!("Conflict markers are still in {marked}. Resolve the conflicts."))
-            }
+            None => (!marked.is_empty())
+                .then(|| format!("Conflict markers are still in {marked}. Resolve the conflicts.")),
         };
         let (tree, paths, excluded) = (submission.tree, submission.paths, submission.excluded);
-        self.without_peoples_work(Staged { tree, paths, excluded, seen, unresolved, hook_refusal: None })
+        self.without_peoples_work(Staged {
+            tree,
+            paths,
+            excluded,
+            seen,
+            unresolved,
+            hook_refusal: None,
+        })
     }
 
     fn context_inputs(&self) -> Result<Vec<(RepoPath, Vec<u8>)>> {
-        let read = self.inputs(false)?.into_iter().map(|Input { source, destination, .. }| {
-            let mut content = Vec::new();
-            File::open(&source).and_then(|file| file.take(COMPARED_BYTES).read_to_end(&mut content)).at(&source)?;
-            Ok((destination, content))
-        });
+        let read = self.inputs(false)?.into_iter().map(
+            |Input {
+                 source,
+                 destination,
+                 ..
+             }| {
+                let mut content = Vec::new();
+                File::open(&source)
+                    .and_then(|file| file.take(COMPARED_BYTES).read_to_end(&mut content))
+                    .at(&source)?;
+                Ok((destination, content))
+            },
+        );
         read.collect()
     }
 
     /// Why a release would leave the worktree in place, if it would.
     pub fn irreplaceable_work(&mut self) -> Result<Option<String>> {
-        Ok(self.open_worktree()?.map(|worktree| worktree.irreplaceable_work()).transpose()?.flatten())
+        Ok(self
+            .open_worktree()?
+            .map(|worktree| worktree.irreplaceable_work())
+            .transpose()?
+            .flatten())
     }
 
     /// Whether the worktree still holds the submission. If not, the task goes back to staging.
@@ -139,7 +201,11 @@ impl Run<'_> {
         if self.worktree()?.holds(&tree)? {
             return Ok(true);
         }
-        self.say(ActivityKind::Note, "The files have changed since they were staged");
-        self.record(Event::Unstaged { by_hook: false }).map(|()| false)
+        self.say(
+            ActivityKind::Note,
+            "The files have changed since they were staged",
+        );
+        self.record(Event::Unstaged { by_hook: false })
+            .map(|()| false)
     }
 }

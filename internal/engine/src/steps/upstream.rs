@@ -1,6 +1,6 @@
 //! What a task builds on: its base branch, and the work of the tasks that it depends on.
 
-use galley_contract::{CommitId, ErrorKind, Failure, Phase, PrSettings, TaskId, some_of};
+use galley_contract::{CommitId, Failure, FailureKind, Phase, PrSettings, TaskId, some_of};
 use galley_vcs::Repo;
 
 use super::{Halt, Result, Run};
@@ -23,14 +23,35 @@ struct Dependencies {
 
 impl Run<'_> {
     /// For a task that has not started, or with `is_update` for one that is to take in what has happened since.
-    pub(super) fn upstream(&self, order: &Order, repo: &Repo, pr: &PrSettings, is_update: bool) -> Result<Upstream> {
+    pub(super) fn upstream(
+        &self,
+        order: &Order,
+        repo: &Repo,
+        pr: &PrSettings,
+        is_update: bool,
+    ) -> Result<Upstream> {
         let is_named = order.task.worktree.base.is_some();
-        let dependencies = if is_named { Dependencies::default() } else { self.dependencies(order, repo)? };
+        let dependencies = if is_named {
+            Dependencies::default()
+        } else {
+            self.dependencies(order, repo)?
+        };
         let (mut parts, mut stack) = (Vec::new(), Vec::new());
         for (task, commit) in dependencies.unmerged {
-            let pushed = task.branch.as_ref().filter(|_| pr.enabled && task.pr.as_ref().is_some_and(|pr| pr.is_open()));
-            let tip = pushed.map(|branch| repo.fetch(&format!("refs/heads/{branch}"))).transpose()?.flatten();
-            stack.extend(pushed.cloned().zip(tip.clone()).map(|(branch, tip)| (task.id.clone(), branch, tip)));
+            let pushed = task
+                .branch
+                .as_ref()
+                .filter(|_| pr.enabled && task.pr.as_ref().is_some_and(|pr| pr.is_open()));
+            let tip = pushed
+                .map(|branch| repo.fetch(&format!("refs/heads/{branch}")))
+                .transpose()?
+                .flatten();
+            stack.extend(
+                pushed
+                    .cloned()
+                    .zip(tip.clone())
+                    .map(|(branch, tip)| (task.id.clone(), branch, tip)),
+            );
             parts.push((task.id.to_string(), tip.unwrap_or(commit)));
         }
         let trunk = pr.enabled.then(|| self.trunk(repo, pr)).transpose()?;
@@ -44,7 +65,11 @@ impl Run<'_> {
         // A pull request has one base: the dependency that holds the others, if one does.
         let mut top = stack.first();
         for other in stack.iter().skip(1) {
-            if top.map(|(.., tip)| repo.is_ancestor(tip, &other.2)).transpose()? == Some(true) {
+            if top
+                .map(|(.., tip)| repo.is_ancestor(tip, &other.2))
+                .transpose()?
+                == Some(true)
+            {
                 top = Some(other);
             }
         }
@@ -63,8 +88,13 @@ impl Run<'_> {
                 repo.root().display()
             )));
         }
-        let named = pr.base.clone().map_or_else(|| repo.remote_default_branch(), |base| Ok(Some(base)))?;
-        named.ok_or_else(|| Halt::Error("origin has no default branch. Set `pr.base` in the profile".into()))
+        let named = pr
+            .base
+            .clone()
+            .map_or_else(|| repo.remote_default_branch(), |base| Ok(Some(base)))?;
+        named.ok_or_else(|| {
+            Halt::Error("origin has no default branch. Set `pr.base` in the profile".into())
+        })
     }
 
     fn dependencies(&self, order: &Order, repo: &Repo) -> Result<Dependencies> {
@@ -74,9 +104,17 @@ impl Run<'_> {
             next += 1;
             let task = self.engine.dependency(&id)?;
             let elsewhere = |other: &std::path::PathBuf| {
-                *other != order.repo && !self.engine.repo_at(other).is_ok_and(|it| it.main_root() == repo.main_root())
+                *other != order.repo
+                    && !self
+                        .engine
+                        .repo_at(other)
+                        .is_ok_and(|it| it.main_root() == repo.main_root())
             };
-            let below = match task.commit.clone().filter(|_| !task.repo.as_ref().is_some_and(elsewhere)) {
+            let below = match task
+                .commit
+                .clone()
+                .filter(|_| !task.repo.as_ref().is_some_and(elsewhere))
+            {
                 // A report, or work in another repository, may itself have waited for work in this one.
                 None => task.depends_on,
                 Some(commit) if !task.is_merged() => {
@@ -85,7 +123,13 @@ impl Run<'_> {
                 }
                 // It went into the pull request that it was stacked on, if that is still open.
                 Some(_) => {
-                    let below = self.engine.state(&id)?.forged.target.map(|it| it.stacked_on).unwrap_or_default();
+                    let below = self
+                        .engine
+                        .state(&id)?
+                        .forged
+                        .target
+                        .map(|it| it.stacked_on)
+                        .unwrap_or_default();
                     found.any_merged |= below.is_empty();
                     below
                 }
@@ -130,17 +174,32 @@ impl Run<'_> {
                  name that branch in `worktree.base`.",
                 some_of(&merge.conflicts, 10)
             );
-            return Err(Halt::Stop(Failure::new(Phase::Workspace, ErrorKind::MergeConflict, message)));
+            return Err(Halt::Stop(Failure::new(
+                Phase::Workspace,
+                FailureKind::MergeConflict,
+                message,
+            )));
         }
-        self.say(ActivityKind::Note, &format!("Merging {their_name} into the base"));
-        Ok(repo.commit_merge(&merge.tree, [&ours, &theirs], &format!("Merge {their_name} for {}", self.task.id))?)
+        self.say(
+            ActivityKind::Note,
+            &format!("Merging {their_name} into the base"),
+        );
+        Ok(repo.commit_merge(
+            &merge.tree,
+            [&ours, &theirs],
+            &format!("Merge {their_name} for {}", self.task.id),
+        )?)
     }
 }
 
 /// A base that cannot be fetched is an error: an older one would be built on without anyone knowing.
 fn fetch_base(repo: &Repo, branch: &str) -> Result<CommitId> {
     let tip = repo.fetch(&format!("refs/heads/{branch}"))?;
-    tip.ok_or_else(|| Halt::Error(format!("origin has no branch {branch}. Push it, or correct `pr.base`")))
+    tip.ok_or_else(|| {
+        Halt::Error(format!(
+            "origin has no branch {branch}. Push it, or correct `pr.base`"
+        ))
+    })
 }
 
 fn local_base(order: &Order, repo: &Repo, is_update: bool) -> Result<(String, CommitId)> {
@@ -148,12 +207,19 @@ fn local_base(order: &Order, repo: &Repo, is_update: bool) -> Result<(String, Co
         return Ok(("the base".to_owned(), recorded_base(order)?));
     };
     let name = branch.splitn(3, '/').last().unwrap_or(branch);
-    let gone = || Halt::Error(format!("the base branch {name} is gone. Name another in `worktree.base`"));
+    let gone = || {
+        Halt::Error(format!(
+            "the base branch {name} is gone. Name another in `worktree.base`"
+        ))
+    };
     Ok((name.to_owned(), repo.resolve(branch)?.ok_or_else(gone)?))
 }
 
 pub(super) fn recorded_base(order: &Order) -> Result<CommitId> {
     order.base.clone().ok_or_else(|| {
-        Halt::Error(format!("{} has no commits to start from. Make a first commit there", order.repo.display()))
+        Halt::Error(format!(
+            "{} has no commits to start from. Make a first commit there",
+            order.repo.display()
+        ))
     })
 }

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use galley_contract::{CommitId, ErrorKind, Failure, Folder, Status, TaskId, Usage, peek_task};
+use galley_config::peek_task;
+use galley_contract::{CommitId, Failure, FailureKind, Folder, Status, TaskId, Usage};
 use galley_store::{Journal, Place, RunDir};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -75,13 +76,20 @@ impl Summary {
             goal: state.goal.clone(),
             repo: state.order.as_ref().map(|order| order.repo.clone()),
             branch: state.plan.as_ref().map(|plan| plan.branch.clone()),
-            worktree: state.plan.as_ref().filter(|_| state.owns_folder).map(|plan| plan.path.clone()),
+            worktree: state
+                .plan
+                .as_ref()
+                .filter(|_| state.owns_folder)
+                .map(|plan| plan.path.clone()),
             commit: state.commit.clone(),
             waiting: None,
             error: state.failure.clone(),
             pr: state.forged.pull.as_ref().map(|pull| PrView {
                 url: pull.url.clone(),
-                status: pull.ending.map_or(OPEN, |ending| ending.status().as_str()).to_owned(),
+                status: pull
+                    .ending
+                    .map_or(OPEN, |ending| ending.status().as_str())
+                    .to_owned(),
                 failing_checks: pull.health.failing_checks.clone(),
                 conflicts: pull.health.conflicts,
             }),
@@ -101,44 +109,65 @@ impl Summary {
     /// Whoever cancelled a task has already decided.
     pub fn needs_person(&self) -> bool {
         match self.status {
-            Status::PrOpened => self.pr.as_ref().is_some_and(|pr| pr.conflicts || !pr.failing_checks.is_empty()),
+            Status::PrOpened => self
+                .pr
+                .as_ref()
+                .is_some_and(|pr| pr.conflicts || !pr.failing_checks.is_empty()),
             status => status.folder() == Folder::Failed && !self.is_cancelled(),
         }
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.status == Status::Failed && self.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Cancelled)
+        self.status == Status::Failed
+            && self
+                .error
+                .as_ref()
+                .is_some_and(|error| error.kind == FailureKind::Cancelled)
     }
 
     /// Also once it has been archived.
     pub(crate) fn is_merged(&self) -> bool {
-        self.accepted && self.pr.as_ref().is_some_and(|pr| pr.status == Status::Merged.as_str())
+        self.accepted
+            && self
+                .pr
+                .as_ref()
+                .is_some_and(|pr| pr.status == Status::Merged.as_str())
     }
 
     /// The cache can always be rebuilt, so it is neither synced nor worth an error.
     pub(crate) fn cache(&self, dir: &RunDir, journal_length: u64) {
-        let cached = Cached { version: CACHE_VERSION, journal_length, summary: self };
+        let cached = Cached {
+            version: CACHE_VERSION,
+            journal_length,
+            summary: self,
+        };
         let _ = serde_json::to_vec(&cached).map(|json| fs::write(cache_file(dir), json));
     }
 
     /// The command that a user most likely wants next.
     pub fn next_command(&self) -> Option<String> {
-        use ErrorKind::{CheckFailsOnBase, HardStop, HumanDecision, LoopBudgetExhausted, NoProgress};
+        use FailureKind::{
+            CheckFailsOnBase, HardStop, HumanDecision, LoopBudgetExhausted, NoProgress,
+        };
         let id = &self.id;
-        Some(match (self.status, self.error.as_ref().map(|error| error.kind)) {
-            (Status::Draft, _) => format!("galley task queue {id}"),
-            (Status::Queued | Status::Running, _) => format!("galley task logs {id} -f"),
-            (Status::Archived | Status::Merged | Status::Closed, _) => return None,
-            (Status::PrOpened, _) if self.pr.as_ref().is_some_and(|pr| pr.conflicts) => {
-                format!("galley task requeue {id} --update")
-            }
-            (Status::Accepted | Status::PrOpened, _) => format!("galley task diff {id}"),
-            (_, Some(CheckFailsOnBase)) => format!("galley task approve {id}"),
-            (_, Some(HardStop | HumanDecision | LoopBudgetExhausted | NoProgress)) => {
-                format!("galley task requeue {id} --revision-request \"what to do differently\"")
-            }
-            _ => format!("galley task requeue {id}"),
-        })
+        Some(
+            match (self.status, self.error.as_ref().map(|error| error.kind)) {
+                (Status::Draft, _) => format!("galley task queue {id}"),
+                (Status::Queued | Status::Running, _) => format!("galley task logs {id} -f"),
+                (Status::Archived | Status::Merged | Status::Closed, _) => return None,
+                (Status::PrOpened, _) if self.pr.as_ref().is_some_and(|pr| pr.conflicts) => {
+                    format!("galley task requeue {id} --update")
+                }
+                (Status::Accepted | Status::PrOpened, _) => format!("galley task diff {id}"),
+                (_, Some(CheckFailsOnBase)) => format!("galley task approve {id}"),
+                (_, Some(HardStop | HumanDecision | LoopBudgetExhausted | NoProgress)) => {
+                    format!(
+                        "galley task requeue {id} --revision-request \"what to do differently\""
+                    )
+                }
+                _ => format!("galley task requeue {id}"),
+            },
+        )
     }
 }
 
@@ -150,9 +179,12 @@ impl Engine {
     /// A task with a history, without `waiting`.
     pub(crate) fn summary(&self, id: &TaskId) -> Result<Summary> {
         let dir = self.root.run(id);
-        let cached =
-            fs::read(cache_file(&dir)).ok().and_then(|json| serde_json::from_slice::<Cached<Summary>>(&json).ok());
-        match cached.filter(|it| it.version == CACHE_VERSION && it.journal_length == dir.journal_length()) {
+        let cached = fs::read(cache_file(&dir))
+            .ok()
+            .and_then(|json| serde_json::from_slice::<Cached<Summary>>(&json).ok());
+        match cached
+            .filter(|it| it.version == CACHE_VERSION && it.journal_length == dir.journal_length())
+        {
             Some(cached) => Ok(cached.summary),
             None => Ok(self.brief(id, &self.state(id)?)),
         }
@@ -163,16 +195,29 @@ impl Engine {
         if state.exists() {
             Ok(state)
         } else {
-            Err(Error::Refused(format!("{id} has no history: it has never been queued here")))
+            Err(Error::Refused(format!(
+                "{id} has no history: it has never been queued here"
+            )))
         }
     }
 
     /// A task has ended only once its file has been put away, so that a script that waits for one finds the other.
     pub(super) fn brief(&self, id: &TaskId, state: &State) -> Summary {
         let summary = Summary::of(id, state);
-        let running = self.root.file(&Place { folder: Folder::Running, name: state.file.clone() });
-        let is_ending = state.status() != Status::Running && running.exists() && self.root.run(id).is_claimed();
-        if is_ending { Summary { status: Status::Running, ..summary } } else { summary }
+        let running = self.root.file(&Place {
+            folder: Folder::Running,
+            name: state.file.clone(),
+        });
+        let is_ending =
+            state.status() != Status::Running && running.exists() && self.root.run(id).is_claimed();
+        if is_ending {
+            Summary {
+                status: Status::Running,
+                ..summary
+            }
+        } else {
+            summary
+        }
     }
 
     /// A file with no history: a draft, a fresh drop, or the Go program's.
@@ -183,12 +228,23 @@ impl Engine {
             Folder::Done => Status::Accepted,
             folder => Status::named(folder.as_str()).unwrap_or(Status::Failed),
         };
-        let modified = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok());
+        let modified = path
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+            .and_then(|time| time.try_into().ok());
         Summary {
-            status: peek.status.filter(|status| status.folder() == place.folder).unwrap_or(by_folder),
+            status: peek
+                .status
+                .filter(|status| status.folder() == place.folder)
+                .unwrap_or(by_folder),
             goal: peek.goal,
             repo: peek.cwd.map(PathBuf::from),
-            pr: peek.pr_url.map(|url| PrView { url, status: peek.pr_status.unwrap_or_default(), ..PrView::default() }),
+            pr: peek.pr_url.map(|url| PrView {
+                url,
+                status: peek.pr_status.unwrap_or_default(),
+                ..PrView::default()
+            }),
             file: place.name.clone(),
             queued_at: modified.unwrap_or_default(),
             updated_at: modified.unwrap_or_default(),

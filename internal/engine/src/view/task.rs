@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use galley_contract::{
-    CheckResult, CommitId, CriterionStatus, ErrorKind, Exclusion, ExecutorAnswer, Failure, FindingId, FindingState,
-    Permission, RepoPath, Severity, Status, TreeId, VerdictStatus,
+    CheckResult, CommitId, CriterionStatus, Exclusion, ExecutorAnswer, Failure, FailureKind,
+    FindingId, FindingState, Permission, RepoPath, Severity, Status, TreeId, VerdictStatus,
 };
 use galley_review::{Finding, Ledger, Round, Ruling};
 use galley_vcs::Patch;
@@ -146,13 +146,25 @@ impl Engine {
         self.explain_wait(&mut summary, &self.general_wait());
         let dir = self.root.run(&task.id);
         let (settings, ledger) = (state.settings.as_deref(), &state.ledger);
-        let last = state.attempts.iter().rev().find_map(|attempt| attempt.staged.as_ref());
-        let is_report = settings.is_some_and(|settings| settings.permission == Permission::ReadOnly);
+        let last = state
+            .attempts
+            .iter()
+            .rev()
+            .find_map(|attempt| attempt.staged.as_ref());
+        let is_report =
+            settings.is_some_and(|settings| settings.permission == Permission::ReadOnly);
         Ok(TaskView {
-            base: state.base.clone().or_else(|| state.order.as_ref()?.base.clone()),
+            base: state
+                .base
+                .clone()
+                .or_else(|| state.order.as_ref()?.base.clone()),
             tree: last.map(|staged| staged.tree.clone()),
-            next: self.unblocking_command(&summary).or_else(|| summary.next_command()),
-            doing: (summary.status == Status::Running).then(|| self.doing(&task.id)).flatten(),
+            next: self
+                .unblocking_command(&summary)
+                .or_else(|| summary.next_command()),
+            doing: (summary.status == Status::Running)
+                .then(|| self.doing(&task.id))
+                .flatten(),
             task_file: self.file_of(&summary),
             run_dir: dir.path().to_owned(),
             executor: settings.map(|settings| settings.executor.cli.name().to_owned()),
@@ -165,12 +177,23 @@ impl Engine {
                 .collect(),
             findings: FindingView::all(ledger),
             rounds: ledger.rounds().to_vec(),
-            report: state.answers().next().filter(|_| is_report).map(|answer| answer.summary.clone()),
+            report: state
+                .answers()
+                .next()
+                .filter(|_| is_report)
+                .map(|answer| answer.summary.clone()),
             supervisor_summary: ledger.supervisor().map(|standing| standing.summary.clone()),
             decisions: each_once(&state, |answer| &answer.decisions, []),
             risks: each_once(&state, |answer| &answer.risks, ledger.residual_risks()),
-            discussion_items: ledger.discussion_items().into_iter().map(str::to_owned).collect(),
-            outside_scope: last.zip(settings).map(|(staged, settings)| staged.outside(settings)).unwrap_or_default(),
+            discussion_items: ledger
+                .discussion_items()
+                .into_iter()
+                .map(str::to_owned)
+                .collect(),
+            outside_scope: last
+                .zip(settings)
+                .map(|(staged, settings)| staged.outside(settings))
+                .unwrap_or_default(),
             approval: state.approval.clone(),
             worktree_kept_because: state.kept_because.clone(),
             summary,
@@ -181,15 +204,19 @@ impl Engine {
     pub fn diff(&self, task: &TaskView, attempt: Option<u32>, since: Option<u32>) -> Result<Patch> {
         let id = &task.summary.id;
         let tree_of = |number: u32| {
-            let tree =
-                task.attempts.iter().find(|attempt| attempt.number == number).and_then(|attempt| attempt.tree.clone());
+            let tree = task
+                .attempts
+                .iter()
+                .find(|attempt| attempt.number == number)
+                .and_then(|attempt| attempt.tree.clone());
             tree.ok_or_else(|| {
                 Error::Refused(format!(
                     "{id} has no submission from attempt {number}. `galley task show {id}` lists its attempts"
                 ))
             })
         };
-        let (Some(repo), Some(base), Some(last)) = (&task.summary.repo, &task.base, &task.tree) else {
+        let (Some(repo), Some(base), Some(last)) = (&task.summary.repo, &task.base, &task.tree)
+        else {
             return Err(Error::Refused(format!(
                 "{id} has submitted nothing yet. `galley task show {id}` says where it stands"
             )));
@@ -202,40 +229,77 @@ impl Engine {
 
 impl AttemptView {
     fn of(attempt: &Attempt, dir: PathBuf) -> Self {
-        let (staged, setback) = (attempt.staged.as_ref(), attempt.setback.as_ref().map(|setback| &setback.failure));
+        let (staged, setback) = (
+            attempt.staged.as_ref(),
+            attempt.setback.as_ref().map(|setback| &setback.failure),
+        );
         Self {
             number: attempt.number,
             dir,
             tree: attempt.tree().cloned(),
-            changed_paths: staged.map(|staged| staged.paths.clone()).unwrap_or_default(),
+            changed_paths: staged
+                .map(|staged| staged.paths.clone())
+                .unwrap_or_default(),
             verdict: attempt.verdict,
-            error: attempt.failure.clone().or(setback.filter(|it| it.kind != ErrorKind::LoopBudgetExhausted).cloned()),
+            error: attempt.failure.clone().or(setback
+                .filter(|it| it.kind != FailureKind::LoopBudgetExhausted)
+                .cloned()),
             sent_back: setback.map(|failure| failure.message.clone()),
             accepted: attempt.accepted,
             started_at: attempt.started,
             ended_at: attempt.ended,
-            summary: attempt.answer().map(|answer| answer.summary.clone()).filter(|summary| !summary.is_empty()),
+            summary: attempt
+                .answer()
+                .map(|answer| answer.summary.clone())
+                .filter(|summary| !summary.is_empty()),
             checks: attempt.checks.clone().unwrap_or_default(),
-            excluded: staged.map(|staged| staged.excluded.clone()).unwrap_or_default(),
-            warnings: staged.map(|staged| staged.seen.warnings.clone()).unwrap_or_default(),
+            excluded: staged
+                .map(|staged| staged.excluded.clone())
+                .unwrap_or_default(),
+            warnings: staged
+                .map(|staged| staged.seen.warnings.clone())
+                .unwrap_or_default(),
             notices: attempt.notices.clone(),
         }
     }
 }
 
 fn criteria(state: &State) -> Vec<CriterionView> {
-    let checks = state.attempts.iter().rev().find_map(|attempt| attempt.checks.as_deref()).unwrap_or_default();
+    let checks = state
+        .attempts
+        .iter()
+        .rev()
+        .find_map(|attempt| attempt.checks.as_deref())
+        .unwrap_or_default();
     let view = |criterion: galley_contract::Criterion| {
-        let check = checks.iter().rfind(|check| check.id == criterion.id && criterion.check.is_some());
+        let check = checks
+            .iter()
+            .rfind(|check| check.id == criterion.id && criterion.check.is_some());
         let by_check = check.map(|check| match check.passed {
-            true => (CriterionStatus::Satisfied, format!("`{}` passed", check.command)),
-            false => (CriterionStatus::NotSatisfied, format!("`{}` failed", check.command)),
+            true => (
+                CriterionStatus::Satisfied,
+                format!("`{}` passed", check.command),
+            ),
+            false => (
+                CriterionStatus::NotSatisfied,
+                format!("`{}` failed", check.command),
+            ),
         });
-        let ruling = state.ledger.acceptance().iter().find(|ruling| ruling.id.eq_ignore_ascii_case(&criterion.id));
-        let ruling =
-            ruling.filter(|_| check.is_none_or(|check| check.passed)).map(|it| (it.status, it.evidence.clone()));
+        let ruling = state
+            .ledger
+            .acceptance()
+            .iter()
+            .find(|ruling| ruling.id.eq_ignore_ascii_case(&criterion.id));
+        let ruling = ruling
+            .filter(|_| check.is_none_or(|check| check.passed))
+            .map(|it| (it.status, it.evidence.clone()));
         let (status, evidence) = ruling.or(by_check).unzip();
-        CriterionView { id: criterion.id, text: criterion.text, status, evidence: evidence.unwrap_or_default() }
+        CriterionView {
+            id: criterion.id,
+            text: criterion.text,
+            status,
+            evidence: evidence.unwrap_or_default(),
+        }
     };
     state.criteria().into_iter().map(view).collect()
 }
@@ -246,7 +310,16 @@ fn each_once<'a>(
     list: fn(&ExecutorAnswer) -> &Vec<String>,
     more: impl IntoIterator<Item = &'a str>,
 ) -> Vec<String> {
-    let listed = state.attempts.iter().filter_map(Attempt::answer).flat_map(list).map(String::as_str);
+    let listed = state
+        .attempts
+        .iter()
+        .filter_map(Attempt::answer)
+        .flat_map(list)
+        .map(String::as_str);
     let mut seen = std::collections::HashSet::new();
-    listed.chain(more).filter(|item| seen.insert(*item)).map(str::to_owned).collect()
+    listed
+        .chain(more)
+        .filter(|item| seen.insert(*item))
+        .map(str::to_owned)
+        .collect()
 }

@@ -30,11 +30,18 @@ pub fn today() -> Date {
 }
 
 pub fn local(time: Timestamp, format: &str) -> String {
-    TimeZone::system().to_datetime(time).strftime(format).to_string()
+    TimeZone::system()
+        .to_datetime(time)
+        .strftime(format)
+        .to_string()
 }
 
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.005 { "<$0.01".to_owned() } else { format!("${amount:.2}") }
+    if amount > 0.0 && amount < 0.005 {
+        "<$0.01".to_owned()
+    } else {
+        format!("${amount:.2}")
+    }
 }
 
 pub fn quantity(number: u64) -> String {
@@ -54,6 +61,13 @@ pub fn path(path: &Path) -> String {
 
 /// `text` as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "/._-+=:@".contains(it));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|it| it.is_alphanumeric() || "/._-+=:@".contains(it));
+    if is_plain {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }

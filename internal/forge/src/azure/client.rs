@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use serde_json::Value;
 use ureq::http::{HeaderValue, Request};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -25,32 +25,49 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(remote: &Remote, custody: &Custody, options: &Options) -> Result<Self> {
+    pub fn new(remote: &Remote, scope: &ProcessScope, options: &Options) -> Result<Self> {
         let host = remote.host.split(':').next().unwrap_or_default();
-        let loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        let loopback = host == "localhost"
+            || host
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback());
         if remote.plain_http && !loopback {
-            return Err(Error::Setup(format!("the token would reach {host} unencrypted: use an https or ssh remote")));
+            return Err(Error::Setup(format!(
+                "the token would reach {host} unencrypted: use an https or ssh remote"
+            )));
         }
         let token = |name: &'static str| {
             let token = options.environment.get(OsStr::new(name))?.to_str()?.trim();
             (!token.is_empty()).then_some((name, token))
         };
-        let personal = token("AZURE_DEVOPS_EXT_PAT")
-            .map(|(name, token)| (name, format!("Basic {}", BASE64_STANDARD.encode(format!(":{token}")))));
-        let pipeline = token("SYSTEM_ACCESSTOKEN").map(|(name, token)| (name, format!("Bearer {token}")));
+        let personal = token("AZURE_DEVOPS_EXT_PAT").map(|(name, token)| {
+            (
+                name,
+                format!("Basic {}", BASE64_STANDARD.encode(format!(":{token}"))),
+            )
+        });
+        let pipeline =
+            token("SYSTEM_ACCESSTOKEN").map(|(name, token)| (name, format!("Bearer {token}")));
         let (variable, authorization) = personal.or(pipeline).ok_or_else(|| {
             Error::Setup(
                 "Azure DevOps needs a token: set AZURE_DEVOPS_EXT_PAT, or SYSTEM_ACCESSTOKEN in a pipeline".into(),
             )
         })?;
-        let mut authorization = HeaderValue::try_from(authorization)
-            .map_err(|_| Error::Setup(format!("{variable} holds characters that no token has; set it again")))?;
+        let mut authorization = HeaderValue::try_from(authorization).map_err(|_| {
+            Error::Setup(format!(
+                "{variable} holds characters that no token has; set it again"
+            ))
+        })?;
         authorization.set_sensitive(true);
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
+        )]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         // The system's own roots, since a company's server is often signed by the company.
-        let tls =
-            TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(crypto);
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(crypto);
         // With no redirects, and no URL taken from an answer, the token stays with the remote's host.
         let config = ureq::Agent::config_builder()
             .max_redirects(0)
@@ -58,8 +75,15 @@ impl Client {
             .timeout_global(Some(options.timeout))
             .user_agent(concat!("galley/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls.build());
-        let agent = if loopback { config.proxy(None) } else { config }.build().new_agent();
-        Ok(Self { agent, pacer: Pacer::new(options.longest_wait, custody), variable, authorization })
+        let agent = if loopback { config.proxy(None) } else { config }
+            .build()
+            .new_agent();
+        Ok(Self {
+            agent,
+            pacer: Pacer::new(options.longest_wait, scope),
+            variable,
+            authorization,
+        })
     }
 
     pub fn get(&self, url: &str) -> Result<Value> {
@@ -73,13 +97,23 @@ impl Client {
     pub fn call(&self, method: &str, url: &str, body: Option<Value>) -> Result<Value> {
         let name = format!("{method} {}", url.split('?').next().unwrap_or(url));
         let joint = if url.contains('?') { '&' } else { '?' };
-        let url = if url.contains("api-version=") { url.to_owned() } else { format!("{url}{joint}api-version=7.1") };
-        self.pacer.run(&name, method != "POST", || self.send(method, &url, body.as_ref()))?.json()
+        let url = if url.contains("api-version=") {
+            url.to_owned()
+        } else {
+            format!("{url}{joint}api-version=7.1")
+        };
+        self.pacer
+            .run(&name, method != "POST", || {
+                self.send(method, &url, body.as_ref())
+            })?
+            .json()
     }
 
     /// Says what to mend when a refusal is about the token.
     pub fn explain(&self, error: Error) -> Error {
-        let Error::Refused { status: 401, .. } = error else { return error };
+        let Error::Refused { status: 401, .. } = error else {
+            return error;
+        };
         self.bad_token()
     }
 
@@ -91,27 +125,46 @@ impl Client {
     }
 
     fn send(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Response> {
-        let request = Request::builder().method(method).uri(url).header("Authorization", &self.authorization);
+        let request = Request::builder()
+            .method(method)
+            .uri(url)
+            .header("Authorization", &self.authorization);
         let request = request.header("Accept", "application/json");
         let sent = match body {
             Some(body) => {
-                let request = request.header("Content-Type", "application/json").body(body.to_string());
+                let request = request
+                    .header("Content-Type", "application/json")
+                    .body(body.to_string());
                 request.map(|request| self.agent.run(request))
             }
             None => request.body(()).map(|request| self.agent.run(request)),
         };
-        let sent = sent.map_err(|error| Error::Setup(format!("the remote's URL cannot be used: {error}")))?;
-        let (head, body) = sent.map_err(|error| Error::Unavailable(error.to_string()))?.into_parts();
+        let sent = sent
+            .map_err(|error| Error::Setup(format!("the remote's URL cannot be used: {error}")))?;
+        let (head, body) = sent
+            .map_err(|error| Error::Unavailable(error.to_string()))?
+            .into_parts();
         // A token that is wrong or out of date gets the sign-in page, or the way to it.
         if matches!(head.status.as_u16(), 203 | 302) {
             return Err(self.bad_token());
         }
         let mut bytes = Vec::new();
-        let read = body.into_reader().take(LARGEST_ANSWER).read_to_end(&mut bytes);
+        let read = body
+            .into_reader()
+            .take(LARGEST_ANSWER)
+            .read_to_end(&mut bytes);
         read.map_err(|error| Error::Unavailable(error.to_string()))?;
-        let headers =
-            head.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
-        let body = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
-        Ok(Response { status: head.status.as_u16(), headers: headers.collect(), body })
+        let headers = head
+            .headers
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
+        let body = String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .to_owned();
+        Ok(Response {
+            status: head.status.as_u16(),
+            headers: headers.collect(),
+            body,
+        })
     }
 }

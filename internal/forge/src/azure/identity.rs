@@ -16,32 +16,60 @@ impl Azure {
         if let Some(me) = self.me.get() {
             return Ok(me);
         }
-        let connection =
-            self.client.get(&format!("{}/_apis/connectionData?api-version=7.1-preview", self.collection))?;
+        let connection = self.client.get(&format!(
+            "{}/_apis/connectionData?api-version=7.1-preview",
+            self.collection
+        ))?;
         required(connection["authenticatedUser"]["id"].as_str(), "user id")?;
-        Ok(self.me.get_or_init(|| connection["authenticatedUser"].clone()))
+        Ok(self
+            .me
+            .get_or_init(|| connection["authenticatedUser"].clone()))
     }
 
     pub(super) fn may_contribute(&self, number: u64, user: &User) -> Result<bool> {
-        let Some(descriptor) = self.descriptor(user)? else { return Ok(false) };
+        let Some(descriptor) = self.descriptor(user)? else {
+            return Ok(false);
+        };
         let repository = &self.client.get(&format!("{}/{number}", self.pulls))?["repository"];
-        let token = format!("repoV2/{}/{}", text(&repository["project"]["id"]), text(&repository["id"]));
-        let query = format!("token={}&descriptors={}&includeExtendedInfo=true", encode(&token), encode(&descriptor));
-        let lists =
-            self.client.list(&format!("{}/_apis/accesscontrollists/{GIT_SECURITY}?{query}", self.collection))?;
-        let mut entries = lists.iter().filter_map(|list| list["acesDictionary"].as_object()).flatten();
+        let token = format!(
+            "repoV2/{}/{}",
+            text(&repository["project"]["id"]),
+            text(&repository["id"])
+        );
+        let query = format!(
+            "token={}&descriptors={}&includeExtendedInfo=true",
+            encode(&token),
+            encode(&descriptor)
+        );
+        let lists = self.client.list(&format!(
+            "{}/_apis/accesscontrollists/{GIT_SECURITY}?{query}",
+            self.collection
+        ))?;
+        let mut entries = lists
+            .iter()
+            .filter_map(|list| list["acesDictionary"].as_object())
+            .flatten();
         Ok(entries.any(|(holder, entry)| {
-            let has = |side: &str| entry["extendedInfo"][side].as_u64().unwrap_or(0) & CONTRIBUTE != 0;
-            holder.eq_ignore_ascii_case(&descriptor) && has("effectiveAllow") && !has("effectiveDeny")
+            let has =
+                |side: &str| entry["extendedInfo"][side].as_u64().unwrap_or(0) & CONTRIBUTE != 0;
+            holder.eq_ignore_ascii_case(&descriptor)
+                && has("effectiveAllow")
+                && !has("effectiveDeny")
         }))
     }
 
     /// The name by which access lists know a user.
     fn descriptor(&self, user: &User) -> Result<Option<String>> {
-        let url = format!("{}/_apis/identities?identityIds={}", self.collection, encode(&user.id));
+        let url = format!(
+            "{}/_apis/identities?identityIds={}",
+            self.collection,
+            encode(&user.id)
+        );
         match unless_refused(self.client.list(&url))? {
             Some(found) => Ok(found.first().and_then(descriptor_of)),
-            None => Ok(descriptor_of(self.me()?).and_then(|own| in_same_directory(&own, &user.name))),
+            None => {
+                Ok(descriptor_of(self.me()?).and_then(|own| in_same_directory(&own, &user.name)))
+            }
         }
     }
 }
@@ -50,7 +78,11 @@ impl Azure {
 fn descriptor_of(identity: &Value) -> Option<String> {
     match &identity["descriptor"] {
         Value::String(whole) => Some(whole.clone()),
-        halves => Some(format!("{};{}", halves["identityType"].as_str()?, halves["identifier"].as_str()?)),
+        halves => Some(format!(
+            "{};{}",
+            halves["identityType"].as_str()?,
+            halves["identifier"].as_str()?
+        )),
     }
 }
 
@@ -70,8 +102,17 @@ mod tests {
     fn a_descriptor_is_derived_only_within_a_directory() {
         let directory = "Microsoft.IdentityModel.Claims.ClaimsIdentity;1234";
         let own = format!("{directory}\\me@example.test");
-        assert_eq!(in_same_directory(&own, "you@example.test"), Some(format!("{directory}\\you@example.test")));
+        assert_eq!(
+            in_same_directory(&own, "you@example.test"),
+            Some(format!("{directory}\\you@example.test"))
+        );
         assert_eq!(in_same_directory(&own, ""), None);
-        assert_eq!(in_same_directory("Microsoft.TeamFoundation.ServiceIdentity;1:Build:2", "you@example.test"), None);
+        assert_eq!(
+            in_same_directory(
+                "Microsoft.TeamFoundation.ServiceIdentity;1:Build:2",
+                "you@example.test"
+            ),
+            None
+        );
     }
 }

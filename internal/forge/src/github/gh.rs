@@ -7,22 +7,28 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use galley_contract::one_line;
-use galley_process::{Custody, Ending, Job};
+use galley_process::{Ending, Job, ProcessScope};
 use serde_json::{Value, json};
 
 use crate::Options;
 use crate::error::{Error, Result};
-use crate::http::{MOST_PAGES, Pacer, Response, items, lock, text};
+use crate::http::{MAX_PAGES, Pacer, Response, items, lock, text};
 
 const OPERATIONS: &str = include_str!("operations.graphql");
 const CREATIONS_A_MINUTE: usize = 75;
-const MOST_CACHED: usize = 256;
+const MAX_CACHED: usize = 256;
 /// They would put colours or traces into what `gh` prints.
-const UNWANTED: [&str; 5] = ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG", "GH_REPO"];
+const UNWANTED: [&str; 5] = [
+    "GH_FORCE_TTY",
+    "CLICOLOR_FORCE",
+    "GH_DEBUG",
+    "DEBUG",
+    "GH_REPO",
+];
 
 pub(super) struct Gh {
     host: String,
-    custody: Custody,
+    scope: ProcessScope,
     options: Options,
     pacer: Pacer,
     /// Answers by path. One that has not changed costs nothing against the rate limit.
@@ -31,21 +37,32 @@ pub(super) struct Gh {
 }
 
 impl Gh {
-    pub fn new(host: &str, custody: &Custody, options: Options) -> Self {
-        let (pacer, custody) = (Pacer::new(options.longest_wait, custody), custody.clone());
-        Self { host: host.into(), custody, options, pacer, cache: Mutex::default(), creations: Mutex::default() }
+    pub fn new(host: &str, scope: &ProcessScope, options: Options) -> Self {
+        let (pacer, scope) = (Pacer::new(options.longest_wait, scope), scope.clone());
+        Self {
+            host: host.into(),
+            scope,
+            options,
+            pacer,
+            cache: Mutex::default(),
+            creations: Mutex::default(),
+        }
     }
 
     pub fn get(&self, path: &str) -> Result<Response> {
         let cached = lock(&self.cache).get(path).cloned();
-        let tag = cached.as_ref().and_then(|cached| cached.headers.get("etag"));
+        let tag = cached
+            .as_ref()
+            .and_then(|cached| cached.headers.get("etag"));
         let condition = Vec::from_iter(tag.map(|tag| format!("--header=If-None-Match: {tag}")));
-        let response = self.pacer.run(&format!("GET {path}"), true, || self.send("GET", path, &condition, None))?;
+        let response = self.pacer.run(&format!("GET {path}"), true, || {
+            self.send("GET", path, &condition, None)
+        })?;
         if let (304, Some(cached)) = (response.status, cached) {
             return Ok(cached);
         }
         let mut cache = lock(&self.cache);
-        if cache.len() >= MOST_CACHED {
+        if cache.len() >= MAX_CACHED {
             cache.clear();
         }
         cache.insert(path.to_owned(), response.clone());
@@ -55,11 +72,19 @@ impl Gh {
     /// Every item of a list, which lies at `pointer` in each page. `path` ends in `?` or `&`.
     pub fn list(&self, path: &str, pointer: &str) -> Result<Vec<Value>> {
         let mut all = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let response = self.get(&format!("{path}per_page=100&page={page}"))?;
-            let found = response.json()?.pointer(pointer).map(|list| items(list).to_vec()).unwrap_or_default();
+            let found = response
+                .json()?
+                .pointer(pointer)
+                .map(|list| items(list).to_vec())
+                .unwrap_or_default();
             // A full page that came from the cache can have gained a successor since.
-            let more = found.len() >= 100 || response.headers.get("link").is_some_and(|link| link.contains("\"next\""));
+            let more = found.len() >= 100
+                || response
+                    .headers
+                    .get("link")
+                    .is_some_and(|link| link.contains("\"next\""));
             all.extend(found);
             if !more {
                 return Ok(all);
@@ -72,7 +97,9 @@ impl Gh {
         // A newer gh prints a coloured log only with this flag, which an older one does not know.
         let flag = ["--allow-escape-sequences".to_owned()];
         let send = || match self.send("GET", path, &[], None) {
-            Err(Error::Unavailable(complaint)) if complaint.contains(&flag[0]) => self.send("GET", path, &flag, None),
+            Err(Error::Unavailable(complaint)) if complaint.contains(&flag[0]) => {
+                self.send("GET", path, &flag, None)
+            }
             sent => sent,
         };
         Ok(self.pacer.run(&format!("GET {path}"), true, send)?.body)
@@ -80,11 +107,19 @@ impl Gh {
 
     pub fn post(&self, path: &str, body: Value) -> Result<Value> {
         self.pace_creation()?;
-        self.pacer.run(&format!("POST {path}"), false, || self.send("POST", path, &[], Some(&body)))?.json()
+        self.pacer
+            .run(&format!("POST {path}"), false, || {
+                self.send("POST", path, &[], Some(&body))
+            })?
+            .json()
     }
 
     pub fn patch(&self, path: &str, body: Value) -> Result<()> {
-        self.pacer.run(&format!("PATCH {path}"), true, || self.send("PATCH", path, &[], Some(&body))).map(drop)
+        self.pacer
+            .run(&format!("PATCH {path}"), true, || {
+                self.send("PATCH", path, &[], Some(&body))
+            })
+            .map(drop)
     }
 
     /// Runs one of [`OPERATIONS`], all of which are safe to repeat.
@@ -93,7 +128,9 @@ impl Gh {
         let send = || {
             let mut response = self.send("POST", "graphql", &[], Some(&body))?;
             // GraphQL reports its faults with status 200.
-            if let (200, Some(error)) = (response.status, items(&response.json()?["errors"]).first()) {
+            if let (200, Some(error)) =
+                (response.status, items(&response.json()?["errors"]).first())
+            {
                 response.status = match text(&error["type"]).as_str() {
                     "RATE_LIMITED" | "RATE_LIMIT" => 429,
                     "NOT_FOUND" => 404,
@@ -108,7 +145,10 @@ impl Gh {
 
     fn pace_creation(&self) -> Result<()> {
         let mut recent = lock(&self.creations);
-        if let Some(oldest) = recent.front().filter(|_| recent.len() >= CREATIONS_A_MINUTE) {
+        if let Some(oldest) = recent
+            .front()
+            .filter(|_| recent.len() >= CREATIONS_A_MINUTE)
+        {
             let wait = Duration::from_secs(60).saturating_sub(oldest.elapsed());
             if wait > self.options.longest_wait {
                 return Err(Error::RateLimited(wait));
@@ -120,32 +160,71 @@ impl Gh {
         Ok(())
     }
 
-    fn send(&self, method: &str, path: &str, flags: &[String], body: Option<&Value>) -> Result<Response> {
+    fn send(
+        &self,
+        method: &str,
+        path: &str,
+        flags: &[String],
+        body: Option<&Value>,
+    ) -> Result<Response> {
         let mut command = Command::new("gh");
-        command.env_clear().envs(&self.options.environment).current_dir("/");
+        command
+            .env_clear()
+            .envs(&self.options.environment)
+            .current_dir("/");
         for name in UNWANTED {
             command.env_remove(name);
         }
-        command.envs([("NO_COLOR", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_PROMPT_DISABLED", "1")]);
-        command.args(["api", "--include", "--hostname", &self.host, "--method", method, path]).args(flags);
+        command.envs([
+            ("NO_COLOR", "1"),
+            ("GH_NO_UPDATE_NOTIFIER", "1"),
+            ("GH_PROMPT_DISABLED", "1"),
+        ]);
+        command
+            .args([
+                "api",
+                "--include",
+                "--hostname",
+                &self.host,
+                "--method",
+                method,
+                path,
+            ])
+            .args(flags);
         command.args(body.map(|_| "--input=-"));
         let input = body.map(Value::to_string).unwrap_or_default().into_bytes();
-        let job = Job::new(command, &self.custody).stdin(&input).timeout(self.options.timeout);
+        let job = Job::new(command, &self.scope)
+            .stdin(&input)
+            .timeout(self.options.timeout);
         let finished = job.run().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::Setup("GitHub needs its CLI: install `gh`, then run `gh auth login`".into()),
+            ErrorKind::NotFound => {
+                Error::Setup("GitHub needs its CLI: install `gh`, then run `gh auth login`".into())
+            }
             _ => Error::Unavailable(format!("gh did not run: {error}")),
         })?;
         let complaint = one_line(&String::from_utf8_lossy(&finished.stderr), 300);
         let response = parse(&String::from_utf8_lossy(&finished.stdout));
-        let logged_out = || Error::Setup(format!("gh is not logged in: run `gh auth login --hostname {}`", self.host));
+        let logged_out = || {
+            Error::Setup(format!(
+                "gh is not logged in: run `gh auth login --hostname {}`",
+                self.host
+            ))
+        };
         match (finished.ending, response) {
             (Ending::Exited(4), _) | (_, Some(Response { status: 401, .. })) => Err(logged_out()),
             (Ending::Exited(0), Some(response)) => Ok(response),
             // gh also fails for a status that is not 2xx and for GraphQL errors; a body that broke off is neither.
-            (Ending::Exited(_), Some(response)) if response.status >= 300 || response.json().is_ok() => Ok(response),
+            (Ending::Exited(_), Some(response))
+                if response.status >= 300 || response.json().is_ok() =>
+            {
+                Ok(response)
+            }
             (Ending::Exited(_), _) if complaint.contains("gh auth login") => Err(logged_out()),
             (Ending::Exited(_), _) => Err(Error::Unavailable(complaint)),
-            _ => Err(Error::Unavailable(format!("gh was stopped before {} answered", self.host))),
+            _ => Err(Error::Unavailable(format!(
+                "gh was stopped before {} answered",
+                self.host
+            ))),
         }
     }
 }
@@ -154,8 +233,20 @@ impl Gh {
 fn parse(output: &str) -> Option<Response> {
     let (head, body) = output.split_once("\r\n\r\n")?;
     let mut lines = head.lines();
-    let status = lines.next()?.strip_prefix("HTTP/")?.split(' ').nth(1)?.parse().ok()?;
+    let status = lines
+        .next()?
+        .strip_prefix("HTTP/")?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()?;
     let headers = lines.filter_map(|line| line.split_once(':'));
-    let headers = headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
-    Some(Response { status, headers, body: body.to_owned() })
+    let headers = headers
+        .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+        .collect();
+    Some(Response {
+        status,
+        headers,
+        body: body.to_owned(),
+    })
 }

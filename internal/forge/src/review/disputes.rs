@@ -20,22 +20,42 @@ pub struct Dispute {
 /// and people with write permission count.
 ///
 /// The ledger itself remembers each reply, so none is heard twice, with or without local history.
-pub fn file_disputes(forge: &dyn Forge, pull: &PullRequest, ledger: &mut Ledger) -> Result<Vec<Dispute>> {
+pub fn file_disputes(
+    forge: &dyn Forge,
+    pull: &PullRequest,
+    ledger: &mut Ledger,
+) -> Result<Vec<Dispute>> {
     let threads = forge.threads(pull.number)?;
     let mut trust = Trust::new(forge, pull);
     let mut found = Vec::new();
     for finding in ledger.findings().iter().filter(|finding| finding.is_open()) {
-        let Some(thread) = threads::of(finding, &threads) else { continue };
+        let Some(thread) = threads::of(finding, &threads) else {
+            continue;
+        };
         let mut replies = Vec::new();
         for reply in unheard(finding, thread, ledger.round()) {
-            if reply.marker().is_none() && command_text(reply).is_none() && trust.allows(&reply.author)? {
+            if reply.marker().is_none()
+                && command_text(reply).is_none()
+                && trust.allows(&reply.author)?
+            {
                 replies.push(reply);
             }
         }
-        if let Some(last) = replies.last().filter(|last| filed_in(finding, last).is_none()) {
-            let reason = Vec::from_iter(replies.iter().map(|reply| printable(&reply.body))).join("\n\n");
+        if let Some(last) = replies
+            .last()
+            .filter(|last| filed_in(finding, last).is_none())
+        {
+            let reason =
+                Vec::from_iter(replies.iter().map(|reply| printable(&reply.body))).join("\n\n");
             let author = one_line(&last.author.name, 100);
-            found.push((format!("{author}{}", signature(last)), Dispute { finding: finding.id, author, reason }));
+            found.push((
+                format!("{author}{}", signature(last)),
+                Dispute {
+                    finding: finding.id,
+                    author,
+                    reason,
+                },
+            ));
         }
     }
     found.retain(|(by, dispute)| ledger.dispute(dispute.finding, &dispute.reason, by).is_ok());
@@ -46,15 +66,22 @@ pub fn file_disputes(forge: &dyn Forge, pull: &PullRequest, ledger: &mut Ledger)
 fn unheard<'a>(finding: &Finding, thread: &'a Thread, last_round: u32) -> &'a [Comment] {
     let settles = |comment: &Comment| {
         filed_in(finding, comment).is_some_and(|round| round <= last_round)
-            || comment.marker().is_some_and(|marker| marker.starts_with(REGRESSED))
+            || comment
+                .marker()
+                .is_some_and(|marker| marker.starts_with(REGRESSED))
     };
     thread.comments.rsplit(settles).next().unwrap_or_default()
 }
 
 /// The round for which this reply was filed.
 fn filed_in(finding: &Finding, reply: &Comment) -> Option<u32> {
-    let mut disputes = finding.history.iter().filter(|ruling| ruling.kind == RulingKind::Disputed);
-    disputes.find(|ruling| ruling.by.ends_with(&signature(reply))).map(|ruling| ruling.round)
+    let mut disputes = finding
+        .history
+        .iter()
+        .filter(|ruling| ruling.kind == RulingKind::Disputed);
+    disputes
+        .find(|ruling| ruling.by.ends_with(&signature(reply)))
+        .map(|ruling| ruling.round)
 }
 
 fn signature(reply: &Comment) -> String {

@@ -38,9 +38,9 @@ pub fn recall(forge: &dyn Forge, number: u64) -> Result<Option<Reviewed>> {
 pub(super) fn stored(threads: &[Thread]) -> Result<Option<&str>> {
     let line = super::summary_thread(threads).and_then(|(_, body)| body.lines().nth(1));
     match line.and_then(split) {
-        Some((version, _)) if version > VERSION => {
-            Err(Error::Setup("a newer Galley reviewed this pull request; upgrade Galley to go on with it".into()))
-        }
+        Some((version, _)) if version > VERSION => Err(Error::Setup(
+            "a newer Galley reviewed this pull request; upgrade Galley to go on with it".into(),
+        )),
         found => Ok(found.and(line)),
     }
 }
@@ -57,22 +57,31 @@ pub(super) fn pack(reviewed: &Reviewed, limit: usize) -> String {
 }
 
 fn split(line: &str) -> Option<(u32, &str)> {
-    let (version, packed) = line.trim_end().strip_prefix(OPENING)?.strip_suffix(" -->")?.split_once(' ')?;
+    let (version, packed) = line
+        .trim_end()
+        .strip_prefix(OPENING)?
+        .strip_suffix(" -->")?
+        .split_once(' ')?;
     Some((version.parse().ok()?, packed))
 }
 
 fn unpack(line: &str) -> Option<Reviewed> {
     let packed = BASE64_STANDARD.decode(split(line)?.1).ok()?;
-    serde_json::from_slice(&inflate::decompress_to_vec_with_limit(&packed, LARGEST_UNPACKED).ok()?).ok()
+    serde_json::from_slice(&inflate::decompress_to_vec_with_limit(&packed, LARGEST_UNPACKED).ok()?)
+        .ok()
 }
 
 fn shorten(value: &mut Value, prose: bool, most: usize) {
     match value {
         Value::String(text) if prose && most == 0 => text.clear(),
-        Value::String(text) => *text = head_and_tail(&redact(text), if prose { most } else { usize::MAX }),
+        Value::String(text) => {
+            *text = head_and_tail(&redact(text), if prose { most } else { usize::MAX })
+        }
         Value::Array(items) => items.iter_mut().for_each(|item| shorten(item, false, most)),
         Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, field)| shorten(field, PROSE.contains(&name.as_str()), most));
+            fields
+                .iter_mut()
+                .for_each(|(name, field)| shorten(field, PROSE.contains(&name.as_str()), most));
         }
         _ => {}
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use galley_forge::{Error, Inbox, Options, Remote, Request, acknowledge};
-use galley_process::Custody;
+use galley_process::ProcessScope;
 use galley_testkit::forge::{Access, Fault, ME, TOKEN, Vendor, When};
 
 use crate::{World, connect};
@@ -18,21 +18,35 @@ on_every_forge!(
 fn a_write_whose_answer_is_lost_happens_once(world: &World) {
     let server = &world.server;
     server.inject(When::OpeningPull, Fault::SucceedThenDrop);
-    assert_eq!((world.publish("Goal").unwrap().number, server.pulls().len()), (1, 1));
+    assert_eq!(
+        (world.publish("Goal").unwrap().number, server.pulls().len()),
+        (1, 1)
+    );
 
     server.comment(1, ME, "/galley one");
     server.comment(1, ME, "/galley two");
-    let commands = Inbox::default().commands(&*world.forge, &world.pull(), |_| false).unwrap();
+    let commands = Inbox::default()
+        .commands(&*world.forge, &world.pull(), |_| false)
+        .unwrap();
     server.inject(When::Commenting, Fault::Status(502));
-    assert!(acknowledge(&*world.forge, 1, &commands[0].id, "First.").unwrap_err().is_temporary());
+    assert!(
+        acknowledge(&*world.forge, 1, &commands[0].id, "First.")
+            .unwrap_err()
+            .is_temporary()
+    );
     server.inject(When::Commenting, Fault::SucceedThenDrop);
     acknowledge(&*world.forge, 1, &commands[0].id, "First.").unwrap();
 
     server.inject(When::Commenting, Fault::SucceedThenHang);
     let impatient = connect(server, |options| options.timeout = Duration::from_secs(3)).unwrap();
     // On a busy machine any of its requests may run out of time, as in life: the caller then tries again.
-    galley_testkit::wait_until("the answer", || acknowledge(&*impatient, 1, &commands[1].id, "Second.").is_ok());
-    assert_eq!(["First.", "Second."].map(|text| server.pull(1).comments_with(text).len()), [1, 1]);
+    galley_testkit::wait_until("the answer", || {
+        acknowledge(&*impatient, 1, &commands[1].id, "Second.").is_ok()
+    });
+    assert_eq!(
+        ["First.", "Second."].map(|text| server.pull(1).comments_with(text).len()),
+        [1, 1]
+    );
 }
 
 fn an_outage_is_not_a_no(world: &World) {
@@ -54,17 +68,26 @@ fn an_outage_is_not_a_no(world: &World) {
 
 fn rate_limits_are_obeyed(world: &World) {
     let server = &world.server;
-    let waited_after = |index: usize| server.exchanges()[index + 1].at - server.exchanges()[index].at;
+    let waited_after =
+        |index: usize| server.exchanges()[index + 1].at - server.exchanges()[index].at;
     server.inject(When::OpeningPull, Fault::RateLimited(1));
     server.inject(When::OpeningPull, Fault::SlowDown(1));
     world.publish("Goal").unwrap();
-    assert_eq!(Vec::from_iter(server.exchanges().iter().map(|each| each.status)), [200, 429, 201, 200]);
+    assert_eq!(
+        Vec::from_iter(server.exchanges().iter().map(|each| each.status)),
+        [200, 429, 201, 200]
+    );
     assert!(waited_after(1).min(waited_after(2)) >= Duration::from_secs(1));
 
     // On GitHub this one comes from GraphQL, with status 200.
     server.inject(When::Next, Fault::RateLimited(900));
-    assert!(matches!(world.forge.threads(1), Err(Error::RateLimited(wait)) if wait.as_secs() > 600));
-    assert!(matches!(world.forge.pull_request(1), Err(Error::RateLimited(_))));
+    assert!(
+        matches!(world.forge.threads(1), Err(Error::RateLimited(wait)) if wait.as_secs() > 600)
+    );
+    assert!(matches!(
+        world.forge.pull_request(1),
+        Err(Error::RateLimited(_))
+    ));
     assert_eq!(server.exchanges().len(), 5);
 }
 
@@ -74,29 +97,44 @@ fn a_wrong_or_missing_token_names_the_remedy(world: &World) {
         _ => ("GH_TOKEN", "gh auth login"),
     };
     for token in ["", "out-of-date"] {
-        let forge = connect(&world.server, |options| drop(options.environment.insert(name.into(), token.into())));
+        let forge = connect(&world.server, |options| {
+            drop(options.environment.insert(name.into(), token.into()))
+        });
         let error = forge.and_then(|forge| forge.find("main")).unwrap_err();
         assert!(
             matches!(&error, Error::Setup(text) if text.contains(remedy) && !text.contains("of-date")),
             "{error:?}"
         );
     }
-    assert!(matches!(world.forge.pull_request(9), Err(Error::Refused { status: 404, .. })));
+    assert!(matches!(
+        world.forge.pull_request(9),
+        Err(Error::Refused { status: 404, .. })
+    ));
 }
 
 #[test]
 fn a_missing_gh_is_named() {
-    let Some(world) = World::start(Vendor::GitHub) else { return };
-    let forge =
-        connect(&world.server, |options| drop(options.environment.insert("PATH".into(), world.server.bare().into())));
-    assert!(matches!(forge.unwrap().find("main"), Err(Error::Setup(text)) if text.contains("install `gh`")));
+    let Some(world) = World::start(Vendor::GitHub) else {
+        return;
+    };
+    let forge = connect(&world.server, |options| {
+        drop(
+            options
+                .environment
+                .insert("PATH".into(), world.server.bare().into()),
+        )
+    });
+    assert!(
+        matches!(forge.unwrap().find("main"), Err(Error::Setup(text)) if text.contains("install `gh`"))
+    );
 }
 
 #[test]
 fn a_pipelines_token_serves_on_azure() {
     let world = World::start(Vendor::Azure).unwrap();
-    let forge =
-        connect(&world.server, |options| options.environment = [("SYSTEM_ACCESSTOKEN".into(), TOKEN.into())].into());
+    let forge = connect(&world.server, |options| {
+        options.environment = [("SYSTEM_ACCESSTOKEN".into(), TOKEN.into())].into()
+    });
     assert_eq!(forge.unwrap().find("main"), Ok(Vec::new()));
 }
 
@@ -104,7 +142,10 @@ fn a_pipelines_token_serves_on_azure() {
 fn a_token_is_never_sent_unencrypted() {
     // Connecting sends nothing.
     let remote = Remote::parse("http://tfs.example.test/main/shop/_git/app").unwrap();
-    let options = Options { environment: [("AZURE_DEVOPS_EXT_PAT".into(), TOKEN.into())].into(), ..Options::default() };
-    let refused = galley_forge::connect(&remote, &Custody::new(), options).err();
+    let options = Options {
+        environment: [("AZURE_DEVOPS_EXT_PAT".into(), TOKEN.into())].into(),
+        ..Options::default()
+    };
+    let refused = galley_forge::connect(&remote, &ProcessScope::new(), options).err();
     assert!(matches!(refused, Some(Error::Setup(text)) if text.contains("unencrypted")));
 }

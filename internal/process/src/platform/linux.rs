@@ -17,13 +17,19 @@ use rustix::time::{ClockId, clock_gettime};
 use super::Process;
 use crate::mark::{CEILING, Mark};
 
-pub const INHIBITOR: (&str, &[&str]) =
-    ("systemd-inhibit", &["--what=idle:sleep", "--who=Galley", "--why=Tasks are running"]);
+pub const INHIBITOR: (&str, &[&str]) = (
+    "systemd-inhibit",
+    &[
+        "--what=idle:sleep",
+        "--who=Galley",
+        "--why=Tasks are running",
+    ],
+);
 
 const KERNEL_THREAD: u64 = 0x0020_0000;
 /// Too short a time for pids to go all the way round.
 const PIDS_STAY_ORDERED: Duration = Duration::from_millis(200);
-const MOST_LISTINGS: usize = 32;
+const MAX_LISTINGS: usize = 32;
 
 /// A point in time, by which older processes are passed over cheaply.
 #[derive(Debug, Clone, Copy)]
@@ -35,38 +41,58 @@ pub struct Moment {
 
 impl Moment {
     pub fn now() -> Self {
-        let seconds_since_boot = clock_gettime(ClockId::Boottime).tv_sec.try_into().unwrap_or(0);
-        Self { at: Instant::now(), seconds_since_boot, last_pid: last_pid() }
+        let seconds_since_boot = clock_gettime(ClockId::Boottime)
+            .tv_sec
+            .try_into()
+            .unwrap_or(0);
+        Self {
+            at: Instant::now(),
+            seconds_since_boot,
+            last_pid: last_pid(),
+        }
     }
 
     /// A pid below those of all processes started since, if that can be known.
     fn pid_floor(self) -> Option<i32> {
-        self.last_pid.filter(|&then| last_pid() >= Some(then) && self.at.elapsed() < PIDS_STAY_ORDERED)
+        self.last_pid
+            .filter(|&then| last_pid() >= Some(then) && self.at.elapsed() < PIDS_STAY_ORDERED)
     }
 
     fn is_after(self, process: &Process) -> bool {
         // Some sandboxes report no start times.
-        process.started != 0 && process.started / clock_ticks_per_second() + 1 < self.seconds_since_boot
+        process.started != 0
+            && process.started / clock_ticks_per_second() + 1 < self.seconds_since_boot
     }
 }
 
 fn last_pid() -> Option<i32> {
-    read_short("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse().ok()
+    read_short("/proc/sys/kernel/ns_last_pid")
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// The living processes, perhaps without those older than `since`.
 pub fn processes(mark: Mark, since: Option<Moment>) -> io::Result<Vec<Process>> {
     let mut table = Vec::new();
     let mut seen = HashSet::new();
-    for _ in 0..MOST_LISTINGS {
-        let listed: Vec<i32> =
-            fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    for _ in 0..MAX_LISTINGS {
+        let listed: Vec<i32> = fs::read_dir("/proc")?
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .collect();
         let floor = since.and_then(Moment::pid_floor).unwrap_or(0);
         let mut one_died = false;
-        for pid in listed.into_iter().filter(|&pid| pid > floor && seen.insert(pid)) {
+        for pid in listed
+            .into_iter()
+            .filter(|&pid| pid > floor && seen.insert(pid))
+        {
             match look_up(pid) {
                 Found::Living(process) if since.is_some_and(|since| since.is_after(&process)) => {}
-                Found::Living(process) if process.carries(mark) => table.push(Process { marked: true, ..process }),
+                Found::Living(process) if process.carries(mark) => table.push(Process {
+                    marked: true,
+                    ..process
+                }),
                 // It may have shown no mark only because it was dying.
                 Found::Living(process) if process.is_alive() => table.push(process),
                 Found::KernelThread => {}
@@ -88,7 +114,10 @@ enum Found {
 }
 
 fn look_up(pid: i32) -> Found {
-    read_short(&format!("/proc/{pid}/stat")).ok().and_then(|stat| parse_stat(pid, &stat)).unwrap_or(Found::Gone)
+    read_short(&format!("/proc/{pid}/stat"))
+        .ok()
+        .and_then(|stat| parse_stat(pid, &stat))
+        .unwrap_or(Found::Gone)
 }
 
 fn parse_stat(pid: i32, stat: &str) -> Option<Found> {
@@ -98,8 +127,11 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Found> {
     // Numbered as in proc_pid_stat(5).
     let field = |number: usize| fields.get(number - 3).copied();
     let count = |number| field(number)?.parse::<u64>().ok();
-    let time =
-        |user, system| Some(Duration::from_millis((count(user)? + count(system)?) * 1000 / clock_ticks_per_second()));
+    let time = |user, system| {
+        Some(Duration::from_millis(
+            (count(user)? + count(system)?) * 1000 / clock_ticks_per_second(),
+        ))
+    };
     if count(9)? & KERNEL_THREAD != 0 {
         return Some(Found::KernelThread);
     }
@@ -134,23 +166,37 @@ impl Process {
 
     fn carries(&self, mark: Mark) -> bool {
         let in_limit = read_short(&format!("/proc/{}/limits", self.pid)).is_ok_and(|limits| {
-            let row = limits.lines().find_map(|line| line.strip_prefix("Max file locks")).unwrap_or_default();
-            let mut values = row.split_whitespace().filter_map(|value| value.parse::<u64>().ok());
+            let row = limits
+                .lines()
+                .find_map(|line| line.strip_prefix("Max file locks"))
+                .unwrap_or_default();
+            let mut values = row
+                .split_whitespace()
+                .filter_map(|value| value.parse::<u64>().ok());
             values.any(|value| mark.covers(value % CEILING))
         });
-        in_limit || self.read("environ").split(|&byte| byte == 0).any(|entry| mark.is_in(entry))
+        in_limit
+            || self
+                .read("environ")
+                .split(|&byte| byte == 0)
+                .any(|entry| mark.is_in(entry))
     }
 
     /// What a person might call it: its short name, its program, and the script that it runs.
     pub fn names(&self) -> Vec<String> {
         let arguments = self.read("cmdline");
-        let first = arguments.split(|&byte| byte == 0).take(2).map(|word| String::from_utf8_lossy(word).into_owned());
+        let first = arguments
+            .split(|&byte| byte == 0)
+            .take(2)
+            .map(|word| String::from_utf8_lossy(word).into_owned());
         first.chain([self.description.clone()]).collect()
     }
 
     /// Signals this very process, never a later one with the same pid.
     pub fn signal(&self, signal: Signal) {
-        let Some(pid) = Pid::from_raw(self.pid) else { return };
+        let Some(pid) = Pid::from_raw(self.pid) else {
+            return;
+        };
         let handle = process::pidfd_open(pid, PidfdFlags::empty());
         if self.is_alive() {
             let _ = match handle {
@@ -167,9 +213,17 @@ impl Process {
 
 /// Marks the calling process. Runs between fork and exec, so it must not allocate.
 pub fn take_mark(mark: Mark) {
-    let outermost = process::getrlimit(Resource::Locks).maximum.unwrap_or(CEILING + mark.number());
+    let outermost = process::getrlimit(Resource::Locks)
+        .maximum
+        .unwrap_or(CEILING + mark.number());
     // This fails under a hard limit that an administrator set; the environment's mark remains.
-    let _ = process::setrlimit(Resource::Locks, Rlimit { current: Some(mark.number()), maximum: Some(outermost) });
+    let _ = process::setrlimit(
+        Resource::Locks,
+        Rlimit {
+            current: Some(mark.number()),
+            maximum: Some(outermost),
+        },
+    );
 }
 
 /// `None` before Linux 5.3 and in some sandboxes.

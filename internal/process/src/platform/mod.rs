@@ -58,7 +58,10 @@ impl Process {
 pub fn spawn(command: &mut Command, lasting: Option<Mark>) -> io::Result<Child> {
     static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        !matches!(rustix::fs::open("/dev/tty", flags, Mode::empty()), Err(Errno::NXIO | Errno::NOENT))
+        !matches!(
+            rustix::fs::open("/dev/tty", flags, Mode::empty()),
+            Err(Errno::NXIO | Errno::NOENT)
+        )
     });
     if lasting.is_none() && !*HAS_TERMINAL {
         // With no code to run in the child, the standard library need not copy our address space.
@@ -86,16 +89,26 @@ pub fn exit_notice(pid: Pid) -> io::Result<OwnedFd> {
 
 /// Whether our child `pid` has exited 0. It is not reaped.
 pub fn has_succeeded(pid: Pid) -> bool {
-    let status = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG);
+    let status = waitid(
+        WaitId::Pid(pid),
+        WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG,
+    );
     status.is_ok_and(|status| status.is_some_and(|status| status.exit_status() == Some(0)))
 }
 
 fn exit_notice_by_thread(pid: Pid) -> io::Result<OwnedFd> {
     let (reader, writer) = io::pipe()?;
-    std::thread::Builder::new().name("await-exit".into()).spawn(move || {
-        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
-        drop(writer);
-    })?;
+    std::thread::Builder::new()
+        .name("await-exit".into())
+        .spawn(move || {
+            let _ = retry_on_intr(|| {
+                waitid(
+                    WaitId::Pid(pid),
+                    WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+                )
+            });
+            drop(writer);
+        })?;
     Ok(reader.into())
 }
 
@@ -108,14 +121,23 @@ mod tests {
 
     #[test]
     fn the_portable_exit_notice_waits_for_the_exit_and_leaves_the_status() {
-        let mut child = Command::new("sh").args(["-c", "read _; exit 7"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = Command::new("sh")
+            .args(["-c", "read _; exit 7"])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
         let notice = exit_notice_by_thread(Pid::from_child(&child)).unwrap();
-        let mut fds = [rustix::event::PollFd::new(&notice, rustix::event::PollFlags::IN)];
+        let mut fds = [rustix::event::PollFd::new(
+            &notice,
+            rustix::event::PollFlags::IN,
+        )];
         let briefly = Duration::from_millis(50).try_into().unwrap();
         assert_eq!(rustix::event::poll(&mut fds, Some(&briefly)), Ok(0));
 
         drop(child.stdin.take());
-        std::fs::File::from(notice).read_to_end(&mut Vec::new()).unwrap();
+        std::fs::File::from(notice)
+            .read_to_end(&mut Vec::new())
+            .unwrap();
         assert_eq!(child.try_wait().unwrap().unwrap().code(), Some(7));
     }
 }

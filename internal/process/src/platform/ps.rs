@@ -14,19 +14,29 @@ pub fn list(flags: &str, mark: Mark) -> io::Result<Vec<Process>> {
     let mut ps = Command::new("/bin/ps");
     // In a group of its own, Ctrl-C does not reach it just when it is needed.
     ps.arg(flags).env_clear().process_group(0);
-    for column in ["pid=", "ppid=", "pgid=", "state=", "time=", "lstart=", "command="] {
+    for column in [
+        "pid=", "ppid=", "pgid=", "state=", "time=", "lstart=", "command=",
+    ] {
         ps.args(["-o", column]);
     }
     let output = ps.output()?;
     if !output.status.success() {
-        return Err(io::Error::other(format!("ps failed: {}", String::from_utf8_lossy(&output.stderr))));
+        return Err(io::Error::other(format!(
+            "ps failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        )));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(|row| parse_row(row, mark)).collect())
+    Ok(String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|row| parse_row(row, mark))
+        .collect())
 }
 
 fn parse_row(row: &str, mark: Mark) -> Option<Process> {
     let words: Vec<_> = row.split_whitespace().collect();
-    let [pid, parent, group, state, time, rest @ ..] = words.as_slice() else { return None };
+    let [pid, parent, group, state, time, rest @ ..] = words.as_slice() else {
+        return None;
+    };
     // A start time reads like `Fri Dec 25 06:50:03 2026`.
     let (start, command) = rest.split_at_checked(5)?;
     if state.starts_with('Z') {
@@ -34,7 +44,9 @@ fn parse_row(row: &str, mark: Mark) -> Option<Process> {
     }
     let mut started = DefaultHasher::new();
     start.hash(&mut started);
-    let seconds = time.split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse().unwrap_or(0.0));
+    let seconds = time
+        .split(':')
+        .fold(0.0, |sum, part| sum * 60.0 + part.parse().unwrap_or(0.0));
     Some(Process {
         pid: pid.parse().ok()?,
         parent: parent.parse().ok()?,
@@ -50,7 +62,13 @@ fn parse_row(row: &str, mark: Mark) -> Option<Process> {
 
 pub fn names(process: &Process) -> Vec<String> {
     // Nothing shows where the arguments end and the environment begins.
-    process.description.split(' ').take(2).filter(|word| !word.contains('=')).map(str::to_owned).collect()
+    process
+        .description
+        .split(' ')
+        .take(2)
+        .filter(|word| !word.contains('='))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[cfg(test)]
@@ -60,10 +78,16 @@ mod tests {
 
     #[test]
     fn reads_a_row_in_the_form_of_macos_and_skips_zombies() {
-        let row =
-            |state| format!("  812     1   810 {state}    1:02.50 Tue Mar  3 09:15:00 2026     /opt/bin/sccache A=b");
+        let row = |state| {
+            format!(
+                "  812     1   810 {state}    1:02.50 Tue Mar  3 09:15:00 2026     /opt/bin/sccache A=b"
+            )
+        };
         let process = parse_row(&row("R+"), Mark::random()).unwrap();
-        assert_eq!((process.pid, process.parent, process.group, process.runnable), (812, 1, 810, true));
+        assert_eq!(
+            (process.pid, process.parent, process.group, process.runnable),
+            (812, 1, 810, true)
+        );
         assert_eq!(process.cpu, Duration::from_millis(62_500));
         assert_eq!(names(&process), ["/opt/bin/sccache"]);
         assert!(parse_row(&row("Z"), Mark::random()).is_none());
@@ -74,13 +98,28 @@ mod tests {
         if galley_testkit::tool("ps").is_none() {
             return;
         }
-        let custody = Mark::random();
-        let mut child =
-            Command::new("sleep").arg("60").env(VARIABLE, custody.next_job().variable_value()).spawn().unwrap();
-        let table = list(if cfg!(target_os = "linux") { "axwwe" } else { "-axwwE" }, custody);
+        let scope = Mark::random();
+        let mut child = Command::new("sleep")
+            .arg("60")
+            .env(VARIABLE, scope.next_job().variable_value())
+            .spawn()
+            .unwrap();
+        let table = list(
+            if cfg!(target_os = "linux") {
+                "axwwe"
+            } else {
+                "-axwwE"
+            },
+            scope,
+        );
         child.kill().unwrap();
         child.wait().unwrap();
-        let marked: Vec<_> = table.unwrap().into_iter().filter(|p| p.marked).map(|p| p.pid as u32).collect();
+        let marked: Vec<_> = table
+            .unwrap()
+            .into_iter()
+            .filter(|p| p.marked)
+            .map(|p| p.pid as u32)
+            .collect();
         assert_eq!(marked, [child.id()]);
     }
 }

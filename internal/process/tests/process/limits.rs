@@ -2,33 +2,36 @@
 
 use std::time::Duration;
 
-use galley_process::{Activity, Custody, Ending, Sink};
+use galley_process::{Activity, Ending, ProcessScope, Sink};
 use galley_testkit::{Scratch, is_alive};
 
 use crate::bash;
 
 /// Stops its jobs once a script has written `$OUT/name`.
-fn stopping_at(scratch: &Scratch, name: &str) -> Custody {
+fn stopping_at(scratch: &Scratch, name: &str) -> ProcessScope {
     let path = scratch.out.join(name);
-    Custody::new().stop_when(move || path.metadata().is_ok_and(|file| file.len() > 0))
+    ProcessScope::new().stop_when(move || path.metadata().is_ok_and(|file| file.len() > 0))
 }
 
 #[test]
 fn the_time_limit_ends_a_silent_job_and_a_flooding_one() {
-    let (scratch, custody) = (Scratch::empty(), Custody::new());
+    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
     for script in ["sleep 90", "exec >&- 2>&-; sleep 90", "yes"] {
-        let job = bash(&scratch, &custody, script).stdout(Sink::Log(scratch.out.join("log")));
+        let job = bash(&scratch, &scope, script).stdout(Sink::Log(scratch.out.join("log")));
         let done = job.timeout(Duration::from_millis(200)).run().unwrap();
         assert_eq!(done.ending, Ending::TimedOut, "{script}");
-        assert_eq!(custody.end_all(), 0, "{script}");
+        assert_eq!(scope.end_all(), 0, "{script}");
     }
 }
 
 #[test]
 fn a_stopped_job_may_tidy_up_and_is_heard_doing_so() {
     let scratch = Scratch::empty();
-    let script = "trap 'sleep 0.1 && head -c 200000 /dev/zero && echo tidied; exit' TERM; stay child & wait";
-    let done = bash(&scratch, &stopping_at(&scratch, "child"), script).run().unwrap();
+    let script =
+        "trap 'sleep 0.1 && head -c 200000 /dev/zero && echo tidied; exit' TERM; stay child & wait";
+    let done = bash(&scratch, &stopping_at(&scratch, "child"), script)
+        .run()
+        .unwrap();
     assert_eq!(done.ending, Ending::Stopped);
     assert!(done.stdout.ends_with(b"tidied\n"));
     assert!(!is_alive(scratch.pid("child")));
@@ -37,42 +40,85 @@ fn a_stopped_job_may_tidy_up_and_is_heard_doing_so() {
 #[test]
 fn a_job_that_ignores_sigterm_is_killed() {
     let scratch = Scratch::empty();
-    let done = bash(&scratch, &stopping_at(&scratch, "deaf"), "trap '' TERM; stay deaf").run().unwrap();
+    let done = bash(
+        &scratch,
+        &stopping_at(&scratch, "deaf"),
+        "trap '' TERM; stay deaf",
+    )
+    .run()
+    .unwrap();
     assert_eq!(done.ending, Ending::Stopped);
     assert!(!is_alive(scratch.pid("deaf")));
 }
 
 #[test]
 fn after_a_stop_only_unstoppable_jobs_start() {
-    let (scratch, custody) = (Scratch::empty(), Custody::new().stop_when(|| true));
-    assert_eq!(bash(&scratch, &custody, "touch ran").run().unwrap().ending, Ending::Stopped);
+    let (scratch, scope) = (Scratch::empty(), ProcessScope::new().stop_when(|| true));
+    assert_eq!(
+        bash(&scratch, &scope, "touch ran").run().unwrap().ending,
+        Ending::Stopped
+    );
     assert!(!scratch.repo.join("ran").exists());
-    assert!(bash(&scratch, &custody.unstoppable(), "sleep 0.2").run().unwrap().success());
+    assert!(
+        bash(&scratch, &scope.unstoppable(), "sleep 0.2")
+            .run()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
 fn a_silent_job_is_idle_unless_its_children_compute() {
     let scratch = Scratch::empty();
-    let run = |custody: &Custody, script| bash(&scratch, custody, script).idle_timeout(Duration::from_secs(1)).run();
-    assert_eq!(run(&Custody::new(), "sleep 90 & wait").unwrap().ending, Ending::Idle);
+    let run = |scope: &ProcessScope, script| {
+        bash(&scratch, scope, script)
+            .idle_timeout(Duration::from_secs(1))
+            .run()
+    };
+    assert_eq!(
+        run(&ProcessScope::new(), "sleep 90 & wait").unwrap().ending,
+        Ending::Idle
+    );
     let build = "(while ((SECONDS < 3)); do :; done) & wait";
-    assert_eq!(run(&Custody::new(), build).unwrap().ending, Ending::Exited(0));
+    assert_eq!(
+        run(&ProcessScope::new(), build).unwrap().ending,
+        Ending::Exited(0)
+    );
 }
 
 #[test]
 fn a_tool_call_is_not_idleness() {
     let scratch = Scratch::empty();
-    let done = bash(&scratch, &Custody::new(), "echo busy; sleep 2; echo waiting; sleep 90")
-        .idle_timeout(Duration::from_secs(1))
-        .on_line(|line| if line == b"busy" { Activity::Busy } else { Activity::Waiting })
-        .run()
-        .unwrap();
-    assert_eq!((done.ending, &done.stdout[..]), (Ending::Idle, &b"busy\nwaiting\n"[..]));
+    let done = bash(
+        &scratch,
+        &ProcessScope::new(),
+        "echo busy; sleep 2; echo waiting; sleep 90",
+    )
+    .idle_timeout(Duration::from_secs(1))
+    .on_line(|line| {
+        if line == b"busy" {
+            Activity::Busy
+        } else {
+            Activity::Waiting
+        }
+    })
+    .run()
+    .unwrap();
+    assert_eq!(
+        (done.ending, &done.stdout[..]),
+        (Ending::Idle, &b"busy\nwaiting\n"[..])
+    );
 }
 
 #[test]
 fn a_job_that_hangs_after_its_result_is_ended() {
     let scratch = Scratch::empty();
-    let done = bash(&scratch, &Custody::new(), "echo result; sleep 90").on_line(|_| Activity::Done).run().unwrap();
-    assert_eq!((done.ending, &done.stdout[..]), (Ending::Lingered, &b"result\n"[..]));
+    let done = bash(&scratch, &ProcessScope::new(), "echo result; sleep 90")
+        .on_line(|_| Activity::Done)
+        .run()
+        .unwrap();
+    assert_eq!(
+        (done.ending, &done.stdout[..]),
+        (Ending::Lingered, &b"result\n"[..])
+    );
 }

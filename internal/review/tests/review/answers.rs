@@ -11,22 +11,37 @@ fn sloppy_places_are_understood() {
     let cases = [
         ("./src/calc.txt", Some(30), Some("src/calc.txt:30")),
         ("b/src/calc.txt", Some(30), Some("src/calc.txt:30")),
-        ("/home/me/worktree/src/calc.txt", Some(30), Some("src/calc.txt:30")),
+        (
+            "/home/me/worktree/src/calc.txt",
+            Some(30),
+            Some("src/calc.txt:30"),
+        ),
         ("src\\calc.txt", Some(30), Some("src/calc.txt:30")),
         ("`src/calc.txt:12-14`", None, Some("src/calc.txt:12")),
         ("src/calc.txt#L7", None, Some("src/calc.txt:7")),
         ("calc.txt", Some(9999), Some("src/calc.txt:60")),
         ("src/calc.txt", Some(0), Some("src/calc.txt")),
         ("b/real.txt", Some(1), Some("b/real.txt:1")),
-        ("tests/to_be_written.rs", Some(3), Some("tests/to_be_written.rs:3")),
+        (
+            "tests/to_be_written.rs",
+            Some(3),
+            Some("tests/to_be_written.rs:3"),
+        ),
         ("/etc/passwd", Some(1), None),
         ("../../é:", Some(1), None),
         ("", Some(1), None),
     ];
     for (file, line, place) in cases {
         let mut story = Story::new(&[]);
-        story.submit(["src/calc.txt", "b/real.txt", "real.txt"].map(|name| (name.into(), numbered(60))).into(), None);
-        story.supervise(reports([json!({"file": file, "line": line, "title": BUG, "severity": "high"})]));
+        story.submit(
+            ["src/calc.txt", "b/real.txt", "real.txt"]
+                .map(|name| (name.into(), numbered(60)))
+                .into(),
+            None,
+        );
+        story.supervise(reports([
+            json!({"file": file, "line": line, "title": BUG, "severity": "high"}),
+        ]));
         assert_eq!(story.first().place().as_deref(), place, "{file}");
     }
 }
@@ -36,7 +51,11 @@ fn sloppy_ids_are_understood() {
     for id in ["f1", " F1 ", "#F1", "F-1", "1"] {
         let mut story = Story::with_bug("high");
         story.touch();
-        story.supervise(with(reports([]), "fix_verifications", json!([{"id": id, "status": "fixed"}])));
+        story.supervise(with(
+            reports([]),
+            "fix_verifications",
+            json!([{"id": id, "status": "fixed"}]),
+        ));
         assert_eq!(story.states(), ["fixed"], "{id}");
     }
 }
@@ -59,15 +78,36 @@ fn one_fault_in_other_words_is_one_finding() {
         (BUG, "Unchecked divisor"),
         (BUG, "A zero count is not guarded"),
         ("Password is logged in plain text", "Logs the password"),
-        ("Missing authorization check", "No authorization check before the delete"),
+        (
+            "Missing authorization check",
+            "No authorization check before the delete",
+        ),
         ("Retry loop never ends", "The retry loop does not terminate"),
         ("Cache is never invalidated", "Stale cache"),
-        ("Token is compared with ==", "Token comparison is not constant-time"),
-        ("Lock is not released on error", "Error path leaves the lock held"),
-        ("Connection is never closed", "Leaks the database connection"),
-        ("Missing null check on user", "`user` may be None and is dereferenced"),
-        ("SQL injection in the search query", "Unescaped input reaches the query"),
-        ("Off-by-one in the loop", "Loop reads past the end of the array"),
+        (
+            "Token is compared with ==",
+            "Token comparison is not constant-time",
+        ),
+        (
+            "Lock is not released on error",
+            "Error path leaves the lock held",
+        ),
+        (
+            "Connection is never closed",
+            "Leaks the database connection",
+        ),
+        (
+            "Missing null check on user",
+            "`user` may be None and is dereferenced",
+        ),
+        (
+            "SQL injection in the search query",
+            "Unescaped input reaches the query",
+        ),
+        (
+            "Off-by-one in the loop",
+            "Loop reads past the end of the array",
+        ),
         ("Unclear error text", "The error message is confusing"),
         ("Wrong total", "The total is computed incorrectly"),
         ("计数为零时除以零", "当计数为零时会除以零"),
@@ -84,13 +124,25 @@ fn one_fault_in_other_words_is_one_finding() {
         (BUG, "The error message for a zero count is unclear"),
         ("Missing null check", "Missing bounds check"),
         ("Missing error handling", "Missing tests"),
-        ("SQL injection in the query builder", "Typo in the query builder"),
-        ("parse_config ignores the locale", "parse_config has too many parameters"),
+        (
+            "SQL injection in the query builder",
+            "Typo in the query builder",
+        ),
+        (
+            "parse_config ignores the locale",
+            "parse_config has too many parameters",
+        ),
         ("Problem 1", "Problem 2"),
     ];
-    let wrong: Vec<_> = same.iter().filter(|(a, b)| count(a, b) != 1 || count(b, a) != 1).collect();
+    let wrong: Vec<_> = same
+        .iter()
+        .filter(|(a, b)| count(a, b) != 1 || count(b, a) != 1)
+        .collect();
     assert!(wrong.is_empty(), "kept apart: {wrong:?}");
-    let wrong: Vec<_> = different.iter().filter(|(a, b)| count(a, b) != 2 || count(b, a) != 2).collect();
+    let wrong: Vec<_> = different
+        .iter()
+        .filter(|(a, b)| count(a, b) != 2 || count(b, a) != 2)
+        .collect();
     assert!(wrong.is_empty(), "merged: {wrong:?}");
 }
 
@@ -98,26 +150,49 @@ fn one_fault_in_other_words_is_one_finding() {
 fn the_same_words_four_lines_away_are_another_finding() {
     let mut story = Story::with_bug("high");
     story.supervise(reports([report(33, BUG, "high"), report(34, BUG, "high")]));
-    assert_eq!(story.ledger.findings().iter().map(|f| f.line).collect::<Vec<_>>(), [Some(30), Some(34)]);
+    assert_eq!(
+        story
+            .ledger
+            .findings()
+            .iter()
+            .map(|f| f.line)
+            .collect::<Vec<_>>(),
+        [Some(30), Some(34)]
+    );
 }
 
 #[test]
 fn similar_entries_of_one_answer_stay_apart() {
-    let [user, order] = ["user", "order"].map(|name| report(30, &format!("Missing null check on {name}"), "high"));
+    let [user, order] =
+        ["user", "order"].map(|name| report(30, &format!("Missing null check on {name}"), "high"));
     let mut story = Story::new(&[]);
     story.supervise(reports([user.clone(), user.clone()]));
     story.supervise(reports([order, user]));
-    assert_eq!((&story.last_round().persistent, &story.last_round().new), (&vec![FindingId(1)], &vec![FindingId(2)]));
+    assert_eq!(
+        (&story.last_round().persistent, &story.last_round().new),
+        (&vec![FindingId(1)], &vec![FindingId(2)])
+    );
 }
 
 #[test]
 fn a_cited_id_counts_unless_the_reviewer_made_it_up() {
     let numbered_f1 = |line, title| reports([with(report(line, title, "high"), "id", "F1")]);
     let mut story = Story::new(&["second"]);
-    story.round([(SUPERVISOR, numbered_f1(30, BUG)), ("second", numbered_f1(5, "Connection is never closed"))]);
+    story.round([
+        (SUPERVISOR, numbered_f1(30, BUG)),
+        ("second", numbered_f1(5, "Connection is never closed")),
+    ]);
     story.touch();
     story.supervise(numbered_f1(50, "Still broken"));
-    assert_eq!(story.ledger.findings().iter().map(|f| f.line).collect::<Vec<_>>(), [Some(50), Some(5)]);
+    assert_eq!(
+        story
+            .ledger
+            .findings()
+            .iter()
+            .map(|f| f.line)
+            .collect::<Vec<_>>(),
+        [Some(50), Some(5)]
+    );
 }
 
 #[test]
@@ -130,19 +205,39 @@ fn an_approval_has_to_rule_on_everything() {
         removed: 0,
         must_open,
     });
-    let diff =
-        DiffPayload { mode: DiffMode::Full, text: String::new(), omitted: omitted.into(), full_patch: "/p".into() };
+    let diff = DiffPayload {
+        mode: DiffMode::Full,
+        text: String::new(),
+        omitted: omitted.into(),
+        full_patch: "/p".into(),
+    };
     let request = story.request(diff);
 
-    let bare = verdict(json!({"status": "accepted", "reviewed_files": ["/checkout/other/big.txt"]}));
+    let bare =
+        verdict(json!({"status": "accepted", "reviewed_files": ["/checkout/other/big.txt"]}));
     assert_eq!(
         check_answer(&request, &bare, true).unwrap_err(),
         "The answer says `accepted`, but `acceptance` has no ruling on AC1; `fix_verifications` has no ruling on F1; \
          `reviewed_files` lacks big.txt, which the diff omitted and you have to open."
     );
-    assert!(!check_answer(&request, &bare, false).unwrap_err().contains("AC1"));
-    assert_eq!(check_answer(&request, &verdict(json!({"status": "needs_revision"})), true), Ok(()));
-    let whole = with(with(rules("fixed"), "status", "accepted"), "reviewed_files", json!(["/checkout/big.txt"]));
+    assert!(
+        !check_answer(&request, &bare, false)
+            .unwrap_err()
+            .contains("AC1")
+    );
+    assert_eq!(
+        check_answer(
+            &request,
+            &verdict(json!({"status": "needs_revision"})),
+            true
+        ),
+        Ok(())
+    );
+    let whole = with(
+        with(rules("fixed"), "status", "accepted"),
+        "reviewed_files",
+        json!(["/checkout/big.txt"]),
+    );
     assert_eq!(check_answer(&request, &verdict(whole), true), Ok(()));
 }
 
@@ -152,7 +247,14 @@ fn stored_text_is_small_printable_and_free_of_secrets() {
     let mut story = Story::new(&[]);
     story.edit(|lines| lines[29] = format!("{token} {}", "long ".repeat(50_000)));
     let long = format!("\x1b[31m{token} {}", "é".repeat(50_000));
-    story.supervise(with(reports([with(report(30, &long, "high"), "detail", &*long)]), "summary", &*long));
+    story.supervise(with(
+        reports([with(report(30, &long, "high"), "detail", &*long)]),
+        "summary",
+        &*long,
+    ));
     let stored = serde_json::to_string(&story.ledger).unwrap();
-    assert!(stored.len() < 7000 && !stored.contains(&token[..12]) && !stored.contains("u001b"), "{stored}");
+    assert!(
+        stored.len() < 7000 && !stored.contains(&token[..12]) && !stored.contains("u001b"),
+        "{stored}"
+    );
 }

@@ -30,7 +30,12 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
         let mut faults: [Fault; 4] = Default::default();
         let mut last_word: BTreeMap<&str, (TreeId, bool)> = BTreeMap::new();
         let id_of = |story: &Story, fault: usize| -> Option<FindingId> {
-            story.ledger.findings().iter().find(|f| f.line == Some(FAULTS[fault].0)).map(|f| f.id)
+            story
+                .ledger
+                .findings()
+                .iter()
+                .find(|f| f.line == Some(FAULTS[fault].0))
+                .map(|f| f.id)
         };
 
         for step in 0..12 {
@@ -63,17 +68,35 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
                         said.push((index, name, "reported"));
                     }
                     if let Some(id) = id_of(&story, index).filter(|_| rng.bool()) {
-                        let status =
-                            rng.choice(["fixed", "fixed", "not_relevant", "still_present", "dismissed"]).unwrap();
+                        let status = rng
+                            .choice([
+                                "fixed",
+                                "fixed",
+                                "not_relevant",
+                                "still_present",
+                                "dismissed",
+                            ])
+                            .unwrap();
                         rulings.push(json!({"id": id, "status": status}));
                         said.push((index, name, status));
                     }
                 }
-                let status =
-                    if rng.u8(0..12) == 0 { "hard_stop" } else { rng.choice(["accepted", "needs_revision"]).unwrap() };
+                let status = if rng.u8(0..12) == 0 {
+                    "hard_stop"
+                } else {
+                    rng.choice(["accepted", "needs_revision"]).unwrap()
+                };
                 let met = rng.u8(0..6) > 0;
-                let acceptance = [json!({"id": "AC1", "status": if met { "satisfied" } else { "not_satisfied" }})];
-                last_word.insert(name, (tree.clone(), status != "hard_stop" && (met || name != SUPERVISOR)));
+                let acceptance = [
+                    json!({"id": "AC1", "status": if met { "satisfied" } else { "not_satisfied" }}),
+                ];
+                last_word.insert(
+                    name,
+                    (
+                        tree.clone(),
+                        status != "hard_stop" && (met || name != SUPERVISOR),
+                    ),
+                );
                 let value = json!({"status": status, "acceptance": acceptance, "findings": findings, "fix_verifications": rulings});
                 answers.push(answer(name, value));
             }
@@ -81,24 +104,46 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
 
             for (index, fault) in faults.iter_mut().enumerate() {
                 let by = |what: &[&str]| -> Vec<&'static str> {
-                    said.iter().filter(|(i, _, word)| *i == index && what.contains(word)).map(|said| said.1).collect()
+                    said.iter()
+                        .filter(|(i, _, word)| *i == index && what.contains(word))
+                        .map(|said| said.1)
+                        .collect()
                 };
                 let reporters = by(&["reported"]);
                 let state = id_of(&story, index).map(|id| story.ledger.finding(id).unwrap().state);
                 let is_open = matches!(state, Some(FindingState::Open | FindingState::Disputed));
                 if fault.open && state == Some(FindingState::Dismissed) {
-                    assert!(fault.disputed && index != 0 && by(&["dismissed"]).contains(&SUPERVISOR), "{context}");
+                    assert!(
+                        fault.disputed && index != 0 && by(&["dismissed"]).contains(&SUPERVISOR),
+                        "{context}"
+                    );
                     fault.dismissed = true;
                 } else if fault.open && !is_open {
-                    let entitled =
-                        |name: &&str| fault.raisers.contains(name) || (fault.disputed && *name == SUPERVISOR);
-                    assert!(by(&["fixed", "not_relevant"]).iter().any(entitled), "{context}: closed with no ruling");
-                    assert!(reporters.is_empty() && fault.last_seen.as_ref() != Some(&tree), "{context}: still there");
-                    let objector = by(&["still_present"]).iter().any(|name| fault.raisers.contains(name));
-                    assert!(fault.disputed || !objector, "{context}: closed though rulings differ");
+                    let entitled = |name: &&str| {
+                        fault.raisers.contains(name) || (fault.disputed && *name == SUPERVISOR)
+                    };
+                    assert!(
+                        by(&["fixed", "not_relevant"]).iter().any(entitled),
+                        "{context}: closed with no ruling"
+                    );
+                    assert!(
+                        reporters.is_empty() && fault.last_seen.as_ref() != Some(&tree),
+                        "{context}: still there"
+                    );
+                    let objector = by(&["still_present"])
+                        .iter()
+                        .any(|name| fault.raisers.contains(name));
+                    assert!(
+                        fault.disputed || !objector,
+                        "{context}: closed though rulings differ"
+                    );
                     closings += 1;
                 } else if !fault.open {
-                    assert_eq!(is_open, !reporters.is_empty() && !fault.dismissed, "{context}");
+                    assert_eq!(
+                        is_open,
+                        !reporters.is_empty() && !fault.dismissed,
+                        "{context}"
+                    );
                 }
                 if !reporters.is_empty() {
                     fault.last_seen = Some(tree.clone());
@@ -109,7 +154,9 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
             }
 
             let unblocked = faults[..3].iter().all(|fault| !fault.open);
-            let all_content = NAMES.iter().all(|name| last_word.get(name) == Some(&(tree.clone(), true)));
+            let all_content = NAMES
+                .iter()
+                .all(|name| last_word.get(name) == Some(&(tree.clone(), true)));
             let accepted = matches!(story.decide(), Decision::Accept(_));
             assert_eq!(accepted, unblocked && all_content, "{context}");
             acceptances += usize::from(accepted);

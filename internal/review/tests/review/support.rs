@@ -17,7 +17,9 @@ pub fn tree(number: usize) -> TreeId {
 }
 
 pub fn numbered(count: usize) -> Vec<String> {
-    (1..=count).map(|number| format!("statement {number} of the module")).collect()
+    (1..=count)
+        .map(|number| format!("statement {number} of the module"))
+        .collect()
 }
 
 pub type Files = BTreeMap<String, Vec<String>>;
@@ -27,7 +29,14 @@ pub struct Trees(pub BTreeMap<TreeId, Files>);
 
 impl Source for Trees {
     fn text(&self, tree: &TreeId, path: &RepoPath) -> Option<String> {
-        Some(self.0.get(tree)?.get(&path.to_string())?.iter().map(|line| format!("{line}\n")).collect())
+        Some(
+            self.0
+                .get(tree)?
+                .get(&path.to_string())?
+                .iter()
+                .map(|line| format!("{line}\n"))
+                .collect(),
+        )
     }
 }
 
@@ -36,18 +45,28 @@ fn hunks(old: &[String], new: &[String]) -> Vec<Hunk> {
     let mut common = vec![vec![0; new.len() + 1]; old.len() + 1];
     for i in (0..old.len()).rev() {
         for j in (0..new.len()).rev() {
-            common[i][j] =
-                if old[i] == new[j] { common[i + 1][j + 1] + 1 } else { common[i + 1][j].max(common[i][j + 1]) };
+            common[i][j] = if old[i] == new[j] {
+                common[i + 1][j + 1] + 1
+            } else {
+                common[i + 1][j].max(common[i][j + 1])
+            };
         }
     }
     let (mut i, mut j, mut hunks) = (0, 0, Vec::new());
     while i < old.len() || j < new.len() {
         let (from_i, from_j) = (i, j);
         while old.get(i) != new.get(j) {
-            if j == new.len() || (i < old.len() && common[i + 1][j] >= common[i][j + 1]) { i += 1 } else { j += 1 }
+            if j == new.len() || (i < old.len() && common[i + 1][j] >= common[i][j + 1]) {
+                i += 1
+            } else {
+                j += 1
+            }
         }
         if (from_i, from_j) != (i, j) {
-            hunks.push(Hunk { old: from_i as u32 + 1..i as u32 + 1, new: from_j as u32 + 1..j as u32 + 1 });
+            hunks.push(Hunk {
+                old: from_i as u32 + 1..i as u32 + 1,
+                new: from_j as u32 + 1..j as u32 + 1,
+            });
         }
         (i, j) = (i + 1, j + 1);
     }
@@ -56,7 +75,16 @@ fn hunks(old: &[String], new: &[String]) -> Vec<Hunk> {
 
 pub fn file(name: &str, change: Change, bytes: u64) -> FileDiff {
     let path = path(name);
-    FileDiff { path, renamed_from: None, change, binary: false, added: 1, removed: 0, hunks: vec![], span: 0..bytes }
+    FileDiff {
+        path,
+        renamed_from: None,
+        change,
+        binary: false,
+        added: 1,
+        removed: 0,
+        hunks: vec![],
+        span: 0..bytes,
+    }
 }
 
 fn diff(old: &Files, new: &Files, renamed: Option<(&str, &str)>) -> Vec<FileDiff> {
@@ -69,10 +97,19 @@ fn diff(old: &Files, new: &Files, renamed: Option<(&str, &str)>) -> Vec<FileDiff
             Some(before) => (Change::Modified, &before[..]),
             None => (Change::Added, &[][..]),
         };
-        diff.push(FileDiff { renamed_from: from.map(path), hunks: hunks(before, lines), ..file(name, change, 0) });
+        diff.push(FileDiff {
+            renamed_from: from.map(path),
+            hunks: hunks(before, lines),
+            ..file(name, change, 0)
+        });
     }
-    let gone = old.iter().filter(|(name, _)| !new.contains_key(*name) && renamed.is_none_or(|(from, _)| from != *name));
-    diff.extend(gone.map(|(name, lines)| FileDiff { hunks: hunks(lines, &[]), ..file(name, Change::Deleted, 0) }));
+    let gone = old.iter().filter(|(name, _)| {
+        !new.contains_key(*name) && renamed.is_none_or(|(from, _)| from != *name)
+    });
+    diff.extend(gone.map(|(name, lines)| FileDiff {
+        hunks: hunks(lines, &[]),
+        ..file(name, Change::Deleted, 0)
+    }));
     diff
 }
 
@@ -92,7 +129,11 @@ pub fn reports(findings: impl IntoIterator<Item = Value>) -> Value {
 }
 
 pub fn rules(status: &str) -> Value {
-    with(reports([]), "fix_verifications", json!([{"id": "F1", "status": status, "reason": "I looked"}]))
+    with(
+        reports([]),
+        "fix_verifications",
+        json!([{"id": "F1", "status": status, "reason": "I looked"}]),
+    )
 }
 
 pub fn verdict(value: Value) -> Verdict {
@@ -114,11 +155,20 @@ pub struct Story {
 impl Story {
     /// A new file of 60 lines, a supervisor, and these reviewers.
     pub fn new(reviewers: &[&str]) -> Self {
-        let reviewers =
-            reviewers.iter().map(|name| Reviewer { name: name.to_string(), ..Reviewer::default() }).collect();
+        let reviewers = reviewers
+            .iter()
+            .map(|name| Reviewer {
+                name: name.to_string(),
+                ..Reviewer::default()
+            })
+            .collect();
         Self {
             ledger: Ledger::default(),
-            settings: ReviewSettings { supervisor: Some(Agent::default()), reviewers, ..ReviewSettings::default() },
+            settings: ReviewSettings {
+                supervisor: Some(Agent::default()),
+                reviewers,
+                ..ReviewSettings::default()
+            },
             subject: Subject {
                 base: "b".repeat(40).parse().unwrap(),
                 tree: tree(0),
@@ -127,7 +177,11 @@ impl Story {
             },
             trees: Trees([(tree(0), [("calc.txt".to_owned(), numbered(60))].into())].into()),
             changed: vec![path("calc.txt")],
-            criteria: vec![Criterion { id: "AC1".into(), text: "It works".into(), ..Criterion::default() }],
+            criteria: vec![Criterion {
+                id: "AC1".into(),
+                text: "It works".into(),
+                ..Criterion::default()
+            }],
             checks: Vec::new(),
             results: Vec::new(),
             since_round: 0,
@@ -172,9 +226,21 @@ impl Story {
 
     pub fn record(&mut self, answers: &[Answer], catch_up: bool) {
         let panel = Panel::new(&self.settings, &self.changed, None);
-        let record = if catch_up { Ledger::record_catch_up } else { Ledger::record_round };
-        record(&mut self.ledger, &self.subject, &panel, jiff::Timestamp::UNIX_EPOCH, answers, &self.trees);
-        let stored: Ledger = serde_json::from_str(&serde_json::to_string(&self.ledger).unwrap()).unwrap();
+        let record = if catch_up {
+            Ledger::record_catch_up
+        } else {
+            Ledger::record_round
+        };
+        record(
+            &mut self.ledger,
+            &self.subject,
+            &panel,
+            jiff::Timestamp::UNIX_EPOCH,
+            answers,
+            &self.trees,
+        );
+        let stored: Ledger =
+            serde_json::from_str(&serde_json::to_string(&self.ledger).unwrap()).unwrap();
         assert_eq!(stored, self.ledger);
     }
 
@@ -187,10 +253,29 @@ impl Story {
     }
 
     pub fn gate<T>(&self, ask: impl FnOnce(Gate, &PathsCleared) -> T) -> T {
-        let Self { ledger, subject, criteria, checks, results, since_round, .. } = self;
+        let Self {
+            ledger,
+            subject,
+            criteria,
+            checks,
+            results,
+            since_round,
+            ..
+        } = self;
         let panel = &Panel::new(&self.settings, &self.changed, None);
         let cleared = check_paths(&subject.tree, &self.changed, &[], &Settings::default()).unwrap();
-        ask(Gate { ledger, subject, panel, criteria, checks, results, since_round: *since_round }, &cleared)
+        ask(
+            Gate {
+                ledger,
+                subject,
+                panel,
+                criteria,
+                checks,
+                results,
+                since_round: *since_round,
+            },
+            &cleared,
+        )
     }
 
     pub fn decide(&self) -> Decision {
@@ -202,15 +287,25 @@ impl Story {
     }
 
     pub fn due(&self) -> Vec<String> {
-        self.ledger.due(&self.subject, &Panel::new(&self.settings, &self.changed, None))
+        self.ledger.due(
+            &self.subject,
+            &Panel::new(&self.settings, &self.changed, None),
+        )
     }
 
     pub fn needs_round(&self) -> bool {
-        self.ledger.needs_round(&self.subject, &Panel::new(&self.settings, &self.changed, None))
+        self.ledger.needs_round(
+            &self.subject,
+            &Panel::new(&self.settings, &self.changed, None),
+        )
     }
 
     pub fn states(&self) -> Vec<&str> {
-        self.ledger.findings().iter().map(|finding| finding.state.as_str()).collect()
+        self.ledger
+            .findings()
+            .iter()
+            .map(|finding| finding.state.as_str())
+            .collect()
     }
 
     pub fn first(&self) -> &Finding {
@@ -252,19 +347,39 @@ impl Story {
 }
 
 pub fn answer(reviewer: &str, value: Value) -> Answer {
-    Answer { reviewer: reviewer.into(), verdict: verdict(value), unopened: vec![] }
+    Answer {
+        reviewer: reviewer.into(),
+        verdict: verdict(value),
+        unopened: vec![],
+    }
 }
 
 pub fn check(id: &str, command: &str) -> Check {
-    Check { id: id.into(), commands: vec![command.into()], required: true, retries: 0, from_criterion: false }
+    Check {
+        id: id.into(),
+        commands: vec![command.into()],
+        required: true,
+        retries: 0,
+        from_criterion: false,
+    }
 }
 
 /// Inspects a diff that is given as each file's lines, each with its `+` or `-`.
-pub fn inspect(mut inspection: Inspection, files: &[(&str, &str)], diff: &[FileDiff], checks: &[Check]) -> Inspected {
+pub fn inspect(
+    mut inspection: Inspection,
+    files: &[(&str, &str)],
+    diff: &[FileDiff],
+    checks: &[Check],
+) -> Inspected {
     for (name, lines) in files {
         let path = &path(name);
         for (line, number) in lines.lines().zip(1..) {
-            inspection.feed(ChangedLine { path, added: line.starts_with('+'), number, text: &line.as_bytes()[1..] });
+            inspection.feed(ChangedLine {
+                path,
+                added: line.starts_with('+'),
+                number,
+                text: &line.as_bytes()[1..],
+            });
         }
     }
     inspection.finish(diff, checks)
@@ -273,5 +388,9 @@ pub fn inspect(mut inspection: Inspection, files: &[(&str, &str)], diff: &[FileD
 /// Random letters and digits. Fake secrets are put together at run time, so that the repository holds none.
 pub fn random(length: usize) -> String {
     let mut rng = fastrand::Rng::with_seed(length as u64);
-    "aZ7".chars().chain(std::iter::repeat_with(|| rng.alphanumeric())).take(length).collect()
+    "aZ7"
+        .chars()
+        .chain(std::iter::repeat_with(|| rng.alphanumeric()))
+        .take(length)
+        .collect()
 }

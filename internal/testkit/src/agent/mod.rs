@@ -34,12 +34,19 @@ impl Agent {
         for (number, step) in steps.iter().enumerate() {
             fs::write(folder.join(format!("step-{number}.sh")), step.script()).unwrap();
         }
-        Self { folder, steps: steps.len() }
+        Self {
+            folder,
+            steps: steps.len(),
+        }
     }
 
     /// The program and its arguments.
     pub fn command(&self) -> Vec<String> {
-        vec!["bash".into(), self.folder.join("play.sh").to_str().unwrap().into(), self.steps.to_string()]
+        vec![
+            "bash".into(),
+            self.folder.join("play.sh").to_str().unwrap().into(),
+            self.steps.to_string(),
+        ]
     }
 
     /// `{cli: command, command: […]}`, for a task file or a profile.
@@ -49,7 +56,9 @@ impl Agent {
 
     /// The calls so far, in order. A call counts from the moment its step begins.
     pub fn calls(&self) -> Vec<Call> {
-        let records = (0..).map_while(|number| fs::read_to_string(self.folder.join(format!("call-{number}"))).ok());
+        let records = (0..).map_while(|number| {
+            fs::read_to_string(self.folder.join(format!("call-{number}"))).ok()
+        });
         records.map(|record| self.call(&record)).collect()
     }
 
@@ -60,8 +69,16 @@ impl Agent {
     fn call(&self, record: &str) -> Call {
         let mut lines = record.lines();
         let [pid, role, cwd] = std::array::from_fn(|_| lines.next().unwrap());
-        let read = |kind| fs::read_to_string(self.folder.join(format!("{pid}.{kind}"))).expect("it is there, as UTF-8");
+        let read = |kind| {
+            fs::read_to_string(self.folder.join(format!("{pid}.{kind}")))
+                .expect("it is there, as UTF-8")
+        };
         let request = serde_json::from_str(&read("request")).expect("the request is JSON");
-        Call { role: role.into(), request, prompt: read("prompt"), cwd: cwd.into() }
+        Call {
+            role: role.into(),
+            request,
+            prompt: read("prompt"),
+            cwd: cwd.into(),
+        }
     }
 }

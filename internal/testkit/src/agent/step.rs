@@ -23,24 +23,37 @@ pub fn sh(snippet: &str) -> Step {
 
 /// Gives exactly this answer, a JSON object.
 pub fn answer(answer: Value) -> Step {
-    let Value::Object(fields) = answer else { panic!("an answer is an object; use `printing` for anything else") };
-    Step { fields, ..Step::default() }
+    let Value::Object(fields) = answer else {
+        panic!("an answer is an object; use `printing` for anything else")
+    };
+    Step {
+        fields,
+        ..Step::default()
+    }
 }
 
 /// A verdict of `accepted`, with every criterion satisfied.
 pub fn accept() -> Step {
-    answer(json!({"status": "accepted", "summary": "The change does what was asked."})).criteria("satisfied")
+    answer(json!({"status": "accepted", "summary": "The change does what was asked."}))
+        .criteria("satisfied")
 }
 
 /// A verdict of `needs_revision` with these findings, and no criterion satisfied.
 pub fn revise(findings: impl IntoIterator<Item = Value>) -> Step {
-    let verdict = answer(json!({"status": "needs_revision", "summary": "The change needs more work."}));
-    verdict.with("findings", Vec::from_iter(findings)).criteria("not_satisfied")
+    let verdict =
+        answer(json!({"status": "needs_revision", "summary": "The change needs more work."}));
+    verdict
+        .with("findings", Vec::from_iter(findings))
+        .criteria("not_satisfied")
 }
 
 /// An executor's answer that declines every open finding.
 pub fn decline(reason: &str) -> Step {
-    answer(json!({"status": "completed"})).for_each_id("declined_findings", "open_findings", json!({"reason": reason}))
+    answer(json!({"status": "completed"})).for_each_id(
+        "declined_findings",
+        "open_findings",
+        json!({"reason": reason}),
+    )
 }
 
 /// Asks to be called again later.
@@ -62,7 +75,10 @@ impl Step {
 
     /// Waits for `Scratch::release(name)`. Fails once the test's folder is gone, so it never lingers.
     pub fn held_until(self, name: &str) -> Self {
-        self.sh(&format!(r#"until [ -e "$OUT"/{} ]; do [ -d "$OUT" ]; sleep 0.02; done"#, quoted(name)))
+        self.sh(&format!(
+            r#"until [ -e "$OUT"/{} ]; do [ -d "$OUT" ]; sleep 0.02; done"#,
+            quoted(name)
+        ))
     }
 
     /// Sets one field of the answer.
@@ -74,24 +90,38 @@ impl Step {
 
     /// Rules `satisfied` or `not_satisfied` on every criterion in the request.
     pub fn criteria(self, status: &str) -> Self {
-        self.for_each_id("acceptance", "acceptance_criteria", json!({"status": status, "evidence": "As scripted."}))
+        self.for_each_id(
+            "acceptance",
+            "acceptance_criteria",
+            json!({"status": status, "evidence": "As scripted."}),
+        )
     }
 
     /// Rules `fixed`, `still_present`, `not_relevant` or `dismissed` on every open finding.
     pub fn verify(self, status: &str) -> Self {
-        self.for_each_id("fix_verifications", "open_findings", json!({"status": status, "reason": "As scripted."}))
+        self.for_each_id(
+            "fix_verifications",
+            "open_findings",
+            json!({"status": status, "reason": "As scripted."}),
+        )
     }
 
     /// Claims to have read every file that the request's diff left out.
     pub fn opening_omitted(mut self) -> Self {
         self.fields.remove("reviewed_files");
-        self.lists.insert("reviewed_files".into(), "each .diff.omitted path '' ''".into());
+        self.lists.insert(
+            "reviewed_files".into(),
+            "each .diff.omitted path '' ''".into(),
+        );
         self
     }
 
     /// Prints `text` and writes no result file. `{answer}` in it stands for the answer.
     pub fn printing(self, text: &str) -> Self {
-        Self { printed: Some(text.to_owned()), ..self }
+        Self {
+            printed: Some(text.to_owned()),
+            ..self
+        }
     }
 
     pub fn exit(self, exit: u8) -> Self {
@@ -102,15 +132,27 @@ impl Step {
     fn for_each_id(mut self, field: &str, list: &str, item: Value) -> Self {
         let rest = item.to_string().replacen('{', ",", 1);
         self.fields.remove(field);
-        self.lists.insert(field.to_owned(), format!(r#"each .{list} id '{{"id":' {}"#, quoted(&rest)));
+        self.lists.insert(
+            field.to_owned(),
+            format!(r#"each .{list} id '{{"id":' {}"#, quoted(&rest)),
+        );
         self
     }
 
     pub(super) fn script(&self) -> String {
-        let mut lines: Vec<_> =
-            self.snippets.iter().map(|code| format!("bash -ec {} < /dev/null", quoted(code))).collect();
-        let given = self.fields.iter().map(|(field, value)| quoted(&format!("{}:{value}", json!(field))));
-        let derived = self.lists.iter().map(|(field, each)| format!(r#"'"{field}":'"$({each})""#));
+        let mut lines: Vec<_> = self
+            .snippets
+            .iter()
+            .map(|code| format!("bash -ec {} < /dev/null", quoted(code)))
+            .collect();
+        let given = self
+            .fields
+            .iter()
+            .map(|(field, value)| quoted(&format!("{}:{value}", json!(field))));
+        let derived = self
+            .lists
+            .iter()
+            .map(|(field, each)| format!(r#"'"{field}":'"$({each})""#));
         let members: Vec<_> = given.chain(derived).collect();
         lines.push(format!("answer='{{'{}'}}'", members.join(",")));
         if let Some(text) = &self.printed {

@@ -7,23 +7,46 @@ use super::server::{Request, Response};
 use super::state::State;
 use super::{Access, ME, Pull, PullState, TOKEN, Thread, ThreadKind};
 
-const STATUSES: [&str; 7] = ["unknown", "active", "fixed", "wontFix", "closed", "byDesign", "pending"];
+const STATUSES: [&str; 7] = [
+    "unknown", "active", "fixed", "wontFix", "closed", "byDesign", "pending",
+];
 
 pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
     let basic = format!("Basic {}", BASE64_STANDARD.encode(format!(":{TOKEN}")));
     if ![basic, format!("Bearer {TOKEN}")].contains(&request.header("authorization").to_owned()) {
         // The service does not answer a bad token with 401.
-        return Some(Response { status: 203, ..Response::text("<html>Sign in</html>") });
+        return Some(Response {
+            status: 203,
+            ..Response::text("<html>Sign in</html>")
+        });
     }
     if request.query("api-version").is_none() {
         return Some(Response::error(400, "No api-version was supplied"));
     }
     let segments = request.segments();
-    match segments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+    match segments
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
         ["acme", "_apis", route @ ..] => security(state, request, route),
-        ["acme", "Big Shop", "_apis", "build", "builds", route @ ..] => builds(state, request, route),
-        ["acme", "Big Shop", "_apis", "git", "repositories", "widgets", "pullRequests", route @ ..] => match route {
-            [number, "threads", route @ ..] => threads(state, request, state.number(number)?, route),
+        ["acme", "Big Shop", "_apis", "build", "builds", route @ ..] => {
+            builds(state, request, route)
+        }
+        [
+            "acme",
+            "Big Shop",
+            "_apis",
+            "git",
+            "repositories",
+            "widgets",
+            "pullRequests",
+            route @ ..,
+        ] => match route {
+            [number, "threads", route @ ..] => {
+                threads(state, request, state.number(number)?, route)
+            }
             _ => pulls(state, request, route),
         },
         _ => None,
@@ -32,20 +55,27 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
 
 fn security(state: &State, request: &Request, route: &[&str]) -> Option<Response> {
     Some(match route {
-        ["connectionData"] => Response::json(200, json!({"authenticatedUser": {"id": format!("id-{ME}")}})),
+        ["connectionData"] => Response::json(
+            200,
+            json!({"authenticatedUser": {"id": format!("id-{ME}")}}),
+        ),
         ["identities"] => {
             let id = request.query("identityIds")?;
             list([json!({"id": id, "descriptor": format!("Windows;{}", id.strip_prefix("id-")?)})])
         }
         ["accesscontrollists", "2e9eb7ed-3c0a-47d4-87c1-0ffdd275fd87"] => {
-            request.query("token").filter(|token| token == "repoV2/project-id/repository-id")?;
+            request
+                .query("token")
+                .filter(|token| token == "repoV2/project-id/repository-id")?;
             let descriptor = request.query("descriptors")?;
             let allowed = match state.access(descriptor.strip_prefix("Windows;")?) {
                 Access::Read => 2 | 16_384,
                 Access::Write => 2 | 4 | 16_384,
                 Access::Unknown => return Some(Response::error(401, "The token lacks the scope")),
             };
-            list([json!({"acesDictionary": {descriptor: {"extendedInfo": {"effectiveAllow": allowed}}}})])
+            list([
+                json!({"acesDictionary": {descriptor: {"extendedInfo": {"effectiveAllow": allowed}}}}),
+            ])
         }
         _ => return None,
     })
@@ -54,7 +84,11 @@ fn security(state: &State, request: &Request, route: &[&str]) -> Option<Response
 fn builds(state: &State, request: &Request, route: &[&str]) -> Option<Response> {
     let Some((id, route)) = route.split_first() else {
         let branch = request.query("branchName")?;
-        let runs = state.checks.iter().rev().filter(|run| branch == format!("refs/pull/{}/merge", run.number));
+        let runs = state
+            .checks
+            .iter()
+            .rev()
+            .filter(|run| branch == format!("refs/pull/{}/merge", run.number));
         return Some(list(runs.map(|run| {
             json!({
                 "id": run.id, "definition": {"name": run.name}, "status": "completed",
@@ -64,11 +98,20 @@ fn builds(state: &State, request: &Request, route: &[&str]) -> Option<Response> 
             })
         })));
     };
-    let log = state.checks.iter().find(|run| run.id.to_string() == *id)?.log.as_ref()?;
+    let log = state
+        .checks
+        .iter()
+        .find(|run| run.id.to_string() == *id)?
+        .log
+        .as_ref()?;
     match route {
         ["timeline"] => {
             let step = |kind, result, log| json!({"type": kind, "name": "Test", "result": result, "log": {"id": log}});
-            let records = [step("Task", "succeeded", 1), step("Job", "failed", 2), step("Task", "failed", 3)];
+            let records = [
+                step("Task", "succeeded", 1),
+                step("Job", "failed", 2),
+                step("Task", "failed", 3),
+            ];
             Some(Response::json(200, json!({"records": records})))
         }
         ["logs", "3"] => Some(list(log.lines().map(Value::from))),
@@ -87,15 +130,24 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
         ("GET", []) => {
             let all = request.query("searchCriteria.status").as_deref() == Some("all");
             let source = request.query("searchCriteria.sourceRefName")?;
-            let pulls = state.pulls.iter().rev().filter(|pull| all || pull.state == PullState::Open);
+            let pulls = state
+                .pulls
+                .iter()
+                .rev()
+                .filter(|pull| all || pull.state == PullState::Open);
             let pulls = pulls.filter(|pull| format!("refs/heads/{}", pull.branch) == source);
-            let pulls = pulls.skip(request.number("$skip").unwrap_or(0)).take(request.number("$top").unwrap_or(100));
+            let pulls = pulls
+                .skip(request.number("$skip").unwrap_or(0))
+                .take(request.number("$top").unwrap_or(100));
             list(pulls.map(|pull| json!({"pullRequestId": pull.number})))
         }
         ("POST", []) => {
             let (source, target) = (branch("sourceRefName")?, branch("targetRefName")?);
             if state.is_open(source, target) {
-                return Some(Response::error(409, "TF401179: An active pull request already exists."));
+                return Some(Response::error(
+                    409,
+                    "TF401179: An active pull request already exists.",
+                ));
             }
             match state.open(
                 ME,
@@ -106,7 +158,10 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
                 request.body["isDraft"] == true,
             ) {
                 Some(number) => Response::json(201, pull_json(state.pull(number))),
-                None => Response::error(400, "TF401398: The source or the target branch does not exist."),
+                None => Response::error(
+                    400,
+                    "TF401398: The source or the target branch does not exist.",
+                ),
             }
         }
         ("GET", [number]) => Response::json(200, pull_json(state.pull(state.number(number)?))),
@@ -118,17 +173,28 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
             Response::json(200, pull_json(pull))
         }
         ("GET", [_, "statuses"]) => list([]),
-        ("GET", [number, "iterations"]) => {
-            list([json!({"id": 1, "sourceRefCommit": {"commitId": state.pull(state.number(number)?).head}})])
-        }
+        ("GET", [number, "iterations"]) => list([
+            json!({"id": 1, "sourceRefCommit": {"commitId": state.pull(state.number(number)?).head}}),
+        ]),
         ("GET", [number, "iterations", "1", "changes"]) => {
             let paths = state.changed_paths(state.number(number)?);
-            let (skip, top) = (request.number("$skip").unwrap_or(0), request.number("$top").unwrap_or(100).min(2_000));
+            let (skip, top) = (
+                request.number("$skip").unwrap_or(0),
+                request.number("$top").unwrap_or(100).min(2_000),
+            );
             let entries = paths.iter().zip(1..).skip(skip).take(top);
-            let entries =
-                entries.map(|(path, id)| json!({"changeTrackingId": id, "item": {"path": format!("/{path}")}}));
-            let next = if skip + top < paths.len() { skip + top } else { 0 };
-            Response::json(200, json!({"changeEntries": Value::from_iter(entries), "nextSkip": next}))
+            let entries = entries.map(
+                |(path, id)| json!({"changeTrackingId": id, "item": {"path": format!("/{path}")}}),
+            );
+            let next = if skip + top < paths.len() {
+                skip + top
+            } else {
+                0
+            };
+            Response::json(
+                200,
+                json!({"changeEntries": Value::from_iter(entries), "nextSkip": next}),
+            )
         }
         _ => return None,
     })
@@ -136,25 +202,45 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
 
 fn threads(state: &mut State, request: &Request, number: u64, route: &[&str]) -> Option<Response> {
     let body = &request.body;
-    let content = body["content"].as_str().or(body["comments"][0]["content"].as_str());
+    let content = body["content"]
+        .as_str()
+        .or(body["comments"][0]["content"].as_str());
     let status = body["status"].as_str();
     if too_long(content, 150_000) || status.is_some_and(|status| !STATUSES.contains(&status)) {
-        return Some(Response::error(400, "The comment is too long, or the status is unknown"));
+        return Some(Response::error(
+            400,
+            "The comment is too long, or the status is unknown",
+        ));
     }
     let id = match (request.method.as_str(), route) {
         ("GET", []) => {
             let notice = json!({"id": 1, "comments": [{"id": 1, "commentType": "system", "content": "Updated"}]});
-            return Some(list([notice].into_iter().chain(state.pull(number).threads.iter().map(thread_json))));
+            return Some(list(
+                [notice]
+                    .into_iter()
+                    .chain(state.pull(number).threads.iter().map(thread_json)),
+            ));
         }
         ("POST", []) => {
             let mut kind = ThreadKind::Conversation;
             if let Some(path) = body["threadContext"]["filePath"].as_str() {
                 let path = path.strip_prefix('/')?.to_owned();
-                let index = state.changed_paths(number).iter().position(|changed| *changed == path);
-                if index.is_none_or(|index| body["pullRequestThreadContext"]["changeTrackingId"] != index + 1) {
-                    return Some(Response::error(400, "The changeTrackingId does not name that file"));
+                let index = state
+                    .changed_paths(number)
+                    .iter()
+                    .position(|changed| *changed == path);
+                if index.is_none_or(|index| {
+                    body["pullRequestThreadContext"]["changeTrackingId"] != index + 1
+                }) {
+                    return Some(Response::error(
+                        400,
+                        "The changeTrackingId does not name that file",
+                    ));
                 }
-                kind = ThreadKind::Inline { path, line: body["threadContext"]["rightFileStart"]["line"].as_u64() };
+                kind = ThreadKind::Inline {
+                    path,
+                    line: body["threadContext"]["rightFileStart"]["line"].as_u64(),
+                };
             }
             let id = state.start_thread(number, kind, ME, content?);
             state.pull_mut(number).thread_mut(id)?.status = status.unwrap_or("unknown").to_owned();
@@ -166,14 +252,25 @@ fn threads(state: &mut State, request: &Request, number: u64, route: &[&str]) ->
             thread.id
         }
         ("POST", [id, "comments"]) => {
-            if state.pull_mut(number).thread_mut(id.parse().ok()?)?.comments.len() >= 500 {
+            if state
+                .pull_mut(number)
+                .thread_mut(id.parse().ok()?)?
+                .comments
+                .len()
+                >= 500
+            {
                 return Some(Response::error(400, "A thread holds 500 comments at most"));
             }
             state.reply(number, id.parse().ok()?, ME, content?)?
         }
         ("PATCH", [id, "comments", comment]) => {
-            let comments = &mut state.pull_mut(number).thread_mut(id.parse().ok()?)?.comments;
-            let comment = comments.iter_mut().find(|kept| kept.id.to_string() == *comment && kept.author == ME)?;
+            let comments = &mut state
+                .pull_mut(number)
+                .thread_mut(id.parse().ok()?)?
+                .comments;
+            let comment = comments
+                .iter_mut()
+                .find(|kept| kept.id.to_string() == *comment && kept.author == ME)?;
             comment.body = content?.to_owned();
             comment.id
         }

@@ -23,8 +23,13 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
         _ => return None,
     };
     for (field, most) in [("body", 65_536), ("title", 256)] {
-        if request.body[field].as_str().is_some_and(|text| text.chars().count() > most) {
-            return Some(invalid(&format!("{field} is too long (maximum is {most} characters)")));
+        if request.body[field]
+            .as_str()
+            .is_some_and(|text| text.chars().count() > most)
+        {
+            return Some(invalid(&format!(
+                "{field} is too long (maximum is {most} characters)"
+            )));
         }
     }
     if request.method != "GET" {
@@ -35,8 +40,15 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
     response.body.hash(&mut hasher);
     let tag = format!("W/\"{:x}\"", hasher.finish());
     let unchanged = request.header("if-none-match") == tag;
-    let response =
-        if unchanged { Response { status: 304, headers: Vec::new(), body: String::new() } } else { response };
+    let response = if unchanged {
+        Response {
+            status: 304,
+            headers: Vec::new(),
+            body: String::new(),
+        }
+    } else {
+        response
+    };
     Some(response.with("ETag", tag))
 }
 
@@ -46,10 +58,20 @@ fn read(state: &mut State, request: &Request, route: &[&str]) -> Option<Response
             state.follow_branches();
             let all = request.query("state").as_deref() == Some("all");
             // Like GitHub, it ignores a filter that names no owner.
-            let head = request.query("head").and_then(|head| Some(head.strip_prefix("acme:")?.to_owned()));
-            let pulls = state.pulls.iter().rev().filter(|pull| all || pull.state == PullState::Open);
+            let head = request
+                .query("head")
+                .and_then(|head| Some(head.strip_prefix("acme:")?.to_owned()));
+            let pulls = state
+                .pulls
+                .iter()
+                .rev()
+                .filter(|pull| all || pull.state == PullState::Open);
             let pulls = pulls.filter(|pull| head.as_ref().is_none_or(|head| pull.branch == *head));
-            page(request, pulls.map(|pull| json!({"number": pull.number})).collect(), |items| items)
+            page(
+                request,
+                pulls.map(|pull| json!({"number": pull.number})).collect(),
+                |items| items,
+            )
         }
         ["pulls", number] => {
             state.follow_branches();
@@ -58,11 +80,18 @@ fn read(state: &mut State, request: &Request, route: &[&str]) -> Option<Response
         ["collaborators", login, "permission"] => match state.access(login) {
             Access::Read => Response::json(200, json!({"permission": "read"})),
             Access::Write => Response::json(200, json!({"permission": "write"})),
-            Access::Unknown => Response::error(403, "Must have push access to view collaborator permission."),
+            Access::Unknown => Response::error(
+                403,
+                "Must have push access to view collaborator permission.",
+            ),
         },
         ["commits", commit, "check-runs"] => {
             let runs = state.checks.iter().filter(|run| run.commit == *commit);
-            let latest = runs.clone().filter(|run| !runs.clone().any(|new| new.name == run.name && new.id > run.id));
+            let latest = runs.clone().filter(|run| {
+                !runs
+                    .clone()
+                    .any(|new| new.name == run.name && new.id > run.id)
+            });
             let runs = latest.map(|run| {
                 json!({
                     "id": run.id, "name": run.name, "status": "completed",
@@ -71,12 +100,23 @@ fn read(state: &mut State, request: &Request, route: &[&str]) -> Option<Response
                     "app": {"slug": "github-actions"}, "output": {"title": null, "summary": null, "text": null},
                 })
             });
-            page(request, runs.collect(), |items| json!({"check_runs": items}))
+            page(
+                request,
+                runs.collect(),
+                |items| json!({"check_runs": items}),
+            )
         }
-        ["commits", _, "status"] => Response::json(200, json!({"state": "pending", "statuses": []})),
-        ["actions", "jobs", id, "logs"] => {
-            Response::text(state.checks.iter().find(|run| run.id.to_string() == *id)?.log.as_ref()?)
+        ["commits", _, "status"] => {
+            Response::json(200, json!({"state": "pending", "statuses": []}))
         }
+        ["actions", "jobs", id, "logs"] => Response::text(
+            state
+                .checks
+                .iter()
+                .find(|run| run.id.to_string() == *id)?
+                .log
+                .as_ref()?,
+        ),
         _ => return None,
     })
 }
@@ -89,10 +129,14 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
         ("POST", ["pulls"]) => {
             let (branch, base, title) = (field("head")?, field("base")?, field("title")?);
             if state.is_open(branch, base) {
-                return Some(invalid(&format!("A pull request already exists for acme:{branch}.")));
+                return Some(invalid(&format!(
+                    "A pull request already exists for acme:{branch}."
+                )));
             }
             if title.is_empty() || state.tip(branch) == state.tip(base) {
-                return Some(invalid(&format!("No title, or no commits between {base} and {branch}")));
+                return Some(invalid(&format!(
+                    "No title, or no commits between {base} and {branch}"
+                )));
             }
             match state.open(ME, branch, base, title, body, request.body["draft"] == true) {
                 Some(number) => Response::json(201, pull_json(state.pull(number))),
@@ -104,7 +148,11 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
                 return Some(invalid("Proposed base branch was not found"));
             }
             let pull = state.pull_mut(state.number(number)?);
-            for (name, kept) in [("title", &mut pull.title), ("body", &mut pull.body), ("base", &mut pull.base)] {
+            for (name, kept) in [
+                ("title", &mut pull.title),
+                ("body", &mut pull.body),
+                ("base", &mut pull.base),
+            ] {
                 *kept = field(name).unwrap_or(kept).to_owned();
             }
             Response::json(200, pull_json(pull))
@@ -122,19 +170,43 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
         }
         ("POST", ["pulls", number, "comments"]) => {
             state.follow_branches();
-            let (number, path, line) = (state.number(number)?, field("path")?, request.body["line"].as_u64());
+            let (number, path, line) = (
+                state.number(number)?,
+                field("path")?,
+                request.body["line"].as_u64(),
+            );
             let placed = match line {
-                Some(line) => field("side") == Some("RIGHT") && state.shows_line(number, path, line),
-                None => field("subject_type") == Some("file") && state.changed_paths(number).contains(&path.into()),
+                Some(line) => {
+                    field("side") == Some("RIGHT") && state.shows_line(number, path, line)
+                }
+                None => {
+                    field("subject_type") == Some("file")
+                        && state.changed_paths(number).contains(&path.into())
+                }
             };
             if !placed || field("commit_id").is_none() {
-                return Some(invalid("pull_request_review_thread.line must be part of the diff"));
+                return Some(invalid(
+                    "pull_request_review_thread.line must be part of the diff",
+                ));
             }
-            created(state.start_thread(number, ThreadKind::Inline { path: path.to_owned(), line }, ME, body))
+            created(state.start_thread(
+                number,
+                ThreadKind::Inline {
+                    path: path.to_owned(),
+                    line,
+                },
+                ME,
+                body,
+            ))
         }
         ("POST", ["pulls", number, "comments", first, "replies"]) => {
             let number = state.number(number)?;
-            let thread = state.pull(number).inline_threads().iter().find(|t| t.id.to_string() == *first)?.id;
+            let thread = state
+                .pull(number)
+                .inline_threads()
+                .iter()
+                .find(|t| t.id.to_string() == *first)?
+                .id;
             created(state.reply(number, thread, ME, body)?)
         }
         _ => return None,
@@ -142,23 +214,58 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
 }
 
 fn invalid(reason: &str) -> Response {
-    Response::json(422, json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": reason}]}))
+    Response::json(
+        422,
+        json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": reason}]}),
+    )
 }
 
 fn page(request: &Request, items: Vec<Value>, wrap: fn(Value) -> Value) -> Response {
-    let (size, page) = (request.number("per_page").unwrap_or(30).min(100), request.number("page").unwrap_or(1));
-    let response = Response::json(200, wrap(items.iter().skip((page - 1) * size).take(size).cloned().collect()));
+    let (size, page) = (
+        request.number("per_page").unwrap_or(30).min(100),
+        request.number("page").unwrap_or(1),
+    );
+    let response = Response::json(
+        200,
+        wrap(
+            items
+                .iter()
+                .skip((page - 1) * size)
+                .take(size)
+                .cloned()
+                .collect(),
+        ),
+    );
     if items.len() <= page * size {
         return response;
     }
     let rest = request.target.replace(&format!("&page={page}"), "");
-    let rest = if rest.contains('?') { rest } else { format!("{rest}?") };
-    response.with("Link", format!("<https://{}{rest}&page={}>; rel=\"next\"", request.header("host"), page + 1))
+    let rest = if rest.contains('?') {
+        rest
+    } else {
+        format!("{rest}?")
+    };
+    response.with(
+        "Link",
+        format!(
+            "<https://{}{rest}&page={}>; rel=\"next\"",
+            request.header("host"),
+            page + 1
+        ),
+    )
 }
 
 fn pull_json(pull: &Pull) -> Value {
-    let merge = if let PullState::Merged(commit) = &pull.state { Some(commit) } else { None };
-    let inline: usize = pull.inline_threads().iter().map(|thread| thread.comments.len()).sum();
+    let merge = if let PullState::Merged(commit) = &pull.state {
+        Some(commit)
+    } else {
+        None
+    };
+    let inline: usize = pull
+        .inline_threads()
+        .iter()
+        .map(|thread| thread.comments.len())
+        .sum();
     json!({
         "number": pull.number,
         "html_url": format!("https://github.com/acme/widgets/pull/{}", pull.number),

@@ -10,19 +10,27 @@ pub fn serve(state: &mut State, body: &Value) -> Response {
     let operation = body["operationName"].as_str().unwrap_or_default();
     match run(state, operation, &body["variables"]) {
         Ok(data) => Response::json(200, json!({"data": data})),
-        Err(kind) => {
-            Response::json(200, json!({"errors": [{"type": kind, "message": format!("{operation}: {kind}")}]}))
-        }
+        Err(kind) => Response::json(
+            200,
+            json!({"errors": [{"type": kind, "message": format!("{operation}: {kind}")}]}),
+        ),
     }
 }
 
 fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &'static str> {
     let restricted = state.restricted;
-    let size = variables["first"].as_u64().filter(|size| (1..=100).contains(size)).ok_or("EXCESSIVE_PAGINATION");
-    let after = variables["after"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+    let size = variables["first"]
+        .as_u64()
+        .filter(|size| (1..=100).contains(size))
+        .ok_or("EXCESSIVE_PAGINATION");
+    let after = variables["after"]
+        .as_str()
+        .map_or(0, |cursor| cursor.parse().unwrap());
     if let Some(id) = variables["thread"].as_str() {
         let mut threads = state.pulls.iter_mut().flat_map(|pull| &mut pull.threads);
-        let thread = threads.find(|thread| node_id(thread) == id).ok_or("NOT_FOUND")?;
+        let thread = threads
+            .find(|thread| node_id(thread) == id)
+            .ok_or("NOT_FOUND")?;
         let status = match operation {
             "Replies" => return Ok(json!({"node": {"page": comments(thread, size?, after)}})),
             _ if restricted => return Err("FORBIDDEN"),
@@ -35,9 +43,18 @@ fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &
     }
     let size = size?;
     let number = state.number(&variables["number"].to_string());
-    let pull = state
-        .pull(number.filter(|_| variables["owner"] == "acme" && variables["name"] == "widgets").ok_or("NOT_FOUND")?);
-    let firsts = |kind| pull.threads.iter().filter(|t| t.kind == kind).map(|t| comment(&t.comments[0])).collect();
+    let pull = state.pull(
+        number
+            .filter(|_| variables["owner"] == "acme" && variables["name"] == "widgets")
+            .ok_or("NOT_FOUND")?,
+    );
+    let firsts = |kind| {
+        pull.threads
+            .iter()
+            .filter(|t| t.kind == kind)
+            .map(|t| comment(&t.comments[0]))
+            .collect()
+    };
     let nodes = match operation {
         "Conversation" => firsts(ThreadKind::Conversation),
         "Reviews" => firsts(ThreadKind::Review),
@@ -62,7 +79,10 @@ fn comments(thread: &Thread, size: u64, after: usize) -> Value {
 }
 
 fn comment(comment: &Comment) -> Value {
-    let (kind, login) = comment.author.strip_suffix("[bot]").map_or(("User", &*comment.author), |app| ("Bot", app));
+    let (kind, login) = comment
+        .author
+        .strip_suffix("[bot]")
+        .map_or(("User", &*comment.author), |app| ("Bot", app));
     json!({
         "fullDatabaseId": comment.id.to_string(), "body": comment.body,
         "author": {"__typename": kind, "login": login}, "viewerDidAuthor": comment.author == ME,

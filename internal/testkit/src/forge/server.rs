@@ -74,8 +74,16 @@ impl Request {
     }
 
     pub fn query(&self, name: &str) -> Option<String> {
-        let pairs = self.target.split_once('?')?.1.split('&').filter_map(|pair| pair.split_once('='));
-        pairs.filter(|(key, _)| decode(key) == name).map(|(_, value)| decode(&value.replace('+', " "))).next()
+        let pairs = self
+            .target
+            .split_once('?')?
+            .1
+            .split('&')
+            .filter_map(|pair| pair.split_once('='));
+        pairs
+            .filter(|(key, _)| decode(key) == name)
+            .map(|(_, value)| decode(&value.replace('+', " ")))
+            .next()
     }
 
     pub fn number(&self, name: &str) -> Option<usize> {
@@ -87,18 +95,26 @@ impl Request {
     }
 
     fn matches(&self, when: When) -> bool {
-        let ends = |names: &[&str]| names.iter().any(|name| self.path().to_lowercase().ends_with(name));
+        let ends = |names: &[&str]| {
+            names
+                .iter()
+                .any(|name| self.path().to_lowercase().ends_with(name))
+        };
         match when {
             When::Next => true,
             When::OpeningPull => self.method == "POST" && ends(&["/pulls", "/pullrequests"]),
-            When::Commenting => self.method == "POST" && ends(&["/comments", "/replies", "/threads"]),
+            When::Commenting => {
+                self.method == "POST" && ends(&["/comments", "/replies", "/threads"])
+            }
             When::AskingPermission => ends(&["/permission", "/identities"]),
         }
     }
 }
 
 fn decode(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(text)
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 pub struct Response {
@@ -109,11 +125,19 @@ pub struct Response {
 
 impl Response {
     pub fn json(status: u16, body: Value) -> Self {
-        Self { status, headers: vec![("Content-Type", "application/json".into())], body: body.to_string() }
+        Self {
+            status,
+            headers: vec![("Content-Type", "application/json".into())],
+            body: body.to_string(),
+        }
     }
 
     pub fn text(body: &str) -> Self {
-        Self { status: 200, headers: vec![("Content-Type", "text/plain".into())], body: body.into() }
+        Self {
+            status: 200,
+            headers: vec![("Content-Type", "text/plain".into())],
+            body: body.into(),
+        }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -137,12 +161,22 @@ pub struct Server {
 impl Server {
     pub fn on_loopback(state: Arc<Mutex<State>>, routes: Routes) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        Self::start(listener.local_addr().unwrap().to_string(), move || Ok(listener.accept()?.0), state, routes)
+        Self::start(
+            listener.local_addr().unwrap().to_string(),
+            move || Ok(listener.accept()?.0),
+            state,
+            routes,
+        )
     }
 
     pub fn on_socket(path: &Path, state: Arc<Mutex<State>>, routes: Routes) -> Self {
         let listener = UnixListener::bind(path).unwrap();
-        Self::start(path.display().to_string(), move || Ok(listener.accept()?.0), state, routes)
+        Self::start(
+            path.display().to_string(),
+            move || Ok(listener.accept()?.0),
+            state,
+            routes,
+        )
     }
 
     pub fn address(&self) -> &str {
@@ -155,7 +189,10 @@ impl Server {
         state: Arc<Mutex<State>>,
         routes: Routes,
     ) -> Self {
-        let server = Self { address, stopped: Arc::default() };
+        let server = Self {
+            address,
+            stopped: Arc::default(),
+        };
         let stopped = server.stopped.clone();
         thread::spawn(move || {
             while let (Ok(stream), false) = (accept(), stopped.load(Ordering::SeqCst)) {
@@ -179,27 +216,59 @@ impl Drop for Server {
     }
 }
 
-fn converse(mut stream: BufReader<impl Read + Write>, state: &Mutex<State>, routes: Routes) -> io::Result<()> {
+fn converse(
+    mut stream: BufReader<impl Read + Write>,
+    state: &Mutex<State>,
+    routes: Routes,
+) -> io::Result<()> {
     let request = read_request(&mut stream)?;
-    let (response, fault) = answer(&mut state.lock().unwrap_or_else(PoisonError::into_inner), request, routes);
+    let (response, fault) = answer(
+        &mut state.lock().unwrap_or_else(PoisonError::into_inner),
+        request,
+        routes,
+    );
     match fault {
         Some(Fault::SucceedThenDrop) => return Ok(()),
         Some(Fault::SucceedThenHang) => return io::copy(&mut stream, &mut io::sink()).map(drop),
         _ => {}
     }
-    let Response { status, headers, body } = response;
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-    let head = format!("HTTP/1.1 {status} Answer\r\nConnection: close\r\nContent-Length: {}\r\n", body.len());
-    stream.get_mut().write_all(format!("{head}{headers}\r\n{body}").as_bytes())
+    let Response {
+        status,
+        headers,
+        body,
+    } = response;
+    let headers: String = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
+    let head = format!(
+        "HTTP/1.1 {status} Answer\r\nConnection: close\r\nContent-Length: {}\r\n",
+        body.len()
+    );
+    stream
+        .get_mut()
+        .write_all(format!("{head}{headers}\r\n{body}").as_bytes())
 }
 
 fn answer(state: &mut State, request: Request, routes: Routes) -> (Response, Option<Fault>) {
-    let due = state.faults.iter().position(|(when, _)| request.matches(*when));
-    let fault = if state.down { Some(Fault::Status(503)) } else { due.map(|index| state.faults.remove(index).1) };
+    let due = state
+        .faults
+        .iter()
+        .position(|(when, _)| request.matches(*when));
+    let fault = if state.down {
+        Some(Fault::Status(503))
+    } else {
+        due.map(|index| state.faults.remove(index).1)
+    };
     let mut response = match fault {
         Some(Fault::Status(status)) => Response::error(status, "The service could not do that"),
-        Some(Fault::RateLimited(_)) if state.vendor != Vendor::Azure && request.path().ends_with("/graphql") => {
-            Response::json(200, json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}))
+        Some(Fault::RateLimited(_))
+            if state.vendor != Vendor::Azure && request.path().ends_with("/graphql") =>
+        {
+            Response::json(
+                200,
+                json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}),
+            )
         }
         Some(Fault::RateLimited(_)) => Response::error(429, "API rate limit exceeded"),
         _ => routes(state, &request).unwrap_or_else(|| Response::error(404, "Not Found")),
@@ -207,16 +276,31 @@ fn answer(state: &mut State, request: Request, routes: Routes) -> (Response, Opt
     if let Some(Fault::RateLimited(seconds) | Fault::SlowDown(seconds)) = fault {
         response = response.with("Retry-After", seconds);
     }
-    let Request { method, target, body, .. } = request;
+    let Request {
+        method,
+        target,
+        body,
+        ..
+    } = request;
     let (status, answer) = (response.status, response.body.clone());
-    state.exchanges.push(Exchange { at: Instant::now(), method, target, request: body, status, answer });
+    state.exchanges.push(Exchange {
+        at: Instant::now(),
+        method,
+        target,
+        request: body,
+        status,
+        answer,
+    });
     (response, fault)
 }
 
 fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
     let first = line(stream)?;
     let mut words = first.split(' ').map(str::to_owned);
-    let (method, target) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
+    let (method, target) = words
+        .next()
+        .zip(words.next())
+        .ok_or(io::ErrorKind::InvalidData)?;
     let mut headers = BTreeMap::new();
     while let Some((name, value)) = line(stream)?.split_once(':') {
         headers.insert(name.to_lowercase(), value.trim().to_owned());
@@ -229,9 +313,16 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
         }
         line(stream)?;
     } else if let Some(size) = headers.get("content-length") {
-        stream.take(size.parse().map_err(io::Error::other)?).read_to_end(&mut body)?;
+        stream
+            .take(size.parse().map_err(io::Error::other)?)
+            .read_to_end(&mut body)?;
     }
-    Ok(Request { method, target, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    Ok(Request {
+        method,
+        target,
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    })
 }
 
 fn line(stream: &mut impl BufRead) -> io::Result<String> {

@@ -70,11 +70,16 @@ impl Pull {
     }
 
     pub fn comments_with(&self, text: &str) -> Vec<&Comment> {
-        self.comments().filter(|comment| comment.body.contains(text)).collect()
+        self.comments()
+            .filter(|comment| comment.body.contains(text))
+            .collect()
     }
 
     pub fn inline_threads(&self) -> Vec<&Thread> {
-        self.threads.iter().filter(|thread| matches!(thread.kind, ThreadKind::Inline { .. })).collect()
+        self.threads
+            .iter()
+            .filter(|thread| matches!(thread.kind, ThreadKind::Inline { .. }))
+            .collect()
     }
 
     pub(super) fn thread_mut(&mut self, id: u64) -> Option<&mut Thread> {
@@ -110,7 +115,11 @@ impl State {
             vendor,
             bare,
             // GitHub's ids no longer fit in 32 bits.
-            last_id: if vendor == Vendor::Azure { 100 } else { 5_000_000_000 },
+            last_id: if vendor == Vendor::Azure {
+                100
+            } else {
+                5_000_000_000
+            },
             pulls: Vec::new(),
             checks: Vec::new(),
             access: BTreeMap::from([(ME.to_owned(), Access::Write)]),
@@ -128,7 +137,9 @@ impl State {
 
     /// The number in a route, if there is such a pull request.
     pub fn number(&self, text: &str) -> Option<u64> {
-        text.parse().ok().filter(|number| (1..=self.pulls.len() as u64).contains(number))
+        text.parse()
+            .ok()
+            .filter(|number| (1..=self.pulls.len() as u64).contains(number))
     }
 
     pub fn pull(&self, number: u64) -> &Pull {
@@ -144,14 +155,28 @@ impl State {
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {
-        git(&self.bare, &["rev-parse", "--verify", &format!("refs/heads/{branch}")]).ok()
+        git(
+            &self.bare,
+            &["rev-parse", "--verify", &format!("refs/heads/{branch}")],
+        )
+        .ok()
     }
 
     pub fn is_open(&self, branch: &str, base: &str) -> bool {
-        self.pulls.iter().any(|pull| pull.branch == branch && pull.base == base && pull.state == PullState::Open)
+        self.pulls
+            .iter()
+            .any(|pull| pull.branch == branch && pull.base == base && pull.state == PullState::Open)
     }
 
-    pub fn open(&mut self, by: &str, branch: &str, base: &str, title: &str, body: &str, draft: bool) -> Option<u64> {
+    pub fn open(
+        &mut self,
+        by: &str,
+        branch: &str,
+        base: &str,
+        title: &str,
+        body: &str,
+        draft: bool,
+    ) -> Option<u64> {
         let number = self.pulls.len() as u64 + 1;
         self.tip(branch)?;
         self.pulls.push(Pull {
@@ -174,17 +199,42 @@ impl State {
 
     /// Brings open pull requests, and GitHub's `refs/pull/N/head`, up to what was pushed.
     pub fn follow_branches(&mut self) {
-        let refs = git(&self.bare, &["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
+        let refs = git(
+            &self.bare,
+            &[
+                "for-each-ref",
+                "--format=%(refname:lstrip=2) %(objectname)",
+                "refs/heads",
+            ],
+        );
         let refs = refs.unwrap_or_default();
-        let tips: BTreeMap<_, _> = refs.lines().filter_map(|line| line.split_once(' ')).collect();
-        for pull in self.pulls.iter_mut().filter(|pull| pull.state == PullState::Open) {
+        let tips: BTreeMap<_, _> = refs
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .collect();
+        for pull in self
+            .pulls
+            .iter_mut()
+            .filter(|pull| pull.state == PullState::Open)
+        {
             if let Some(tip) = tips.get(pull.base.as_str()) {
                 pull.base_commit = tip.to_string();
             }
-            if let Some(tip) = tips.get(pull.branch.as_str()).filter(|tip| **tip != pull.head) {
+            if let Some(tip) = tips
+                .get(pull.branch.as_str())
+                .filter(|tip| **tip != pull.head)
+            {
                 pull.head = tip.to_string();
                 if self.vendor != Vendor::Azure {
-                    git(&self.bare, &["update-ref", &format!("refs/pull/{}/head", pull.number), tip]).unwrap();
+                    git(
+                        &self.bare,
+                        &[
+                            "update-ref",
+                            &format!("refs/pull/{}/head", pull.number),
+                            tip,
+                        ],
+                    )
+                    .unwrap();
                 }
             }
         }
@@ -194,27 +244,50 @@ impl State {
         let id = self.next_id();
         // Azure DevOps counts comments within their thread.
         let first = if self.vendor == Vendor::Azure { 1 } else { id };
-        let comments = vec![Comment { id: first, author: author.to_owned(), body: body.to_owned() }];
-        self.pull_mut(number).threads.push(Thread { id, kind, status: "active".to_owned(), comments });
+        let comments = vec![Comment {
+            id: first,
+            author: author.to_owned(),
+            body: body.to_owned(),
+        }];
+        self.pull_mut(number).threads.push(Thread {
+            id,
+            kind,
+            status: "active".to_owned(),
+            comments,
+        });
         id
     }
 
     pub fn reply(&mut self, number: u64, thread: u64, author: &str, body: &str) -> Option<u64> {
         let (global, vendor) = (self.next_id(), self.vendor);
         let comments = &mut self.pull_mut(number).thread_mut(thread)?.comments;
-        let id = if vendor == Vendor::Azure { comments.len() as u64 + 1 } else { global };
-        comments.push(Comment { id, author: author.to_owned(), body: body.to_owned() });
+        let id = if vendor == Vendor::Azure {
+            comments.len() as u64 + 1
+        } else {
+            global
+        };
+        comments.push(Comment {
+            id,
+            author: author.to_owned(),
+            body: body.to_owned(),
+        });
         Some(id)
     }
 
     pub fn changed_paths(&self, number: u64) -> Vec<String> {
-        self.diff(number, &["--name-only", "-z"]).split_terminator('\0').map(str::to_owned).collect()
+        self.diff(number, &["--name-only", "-z"])
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Whether the diff shows this line of the new file, as a change or as context.
     pub fn shows_line(&self, number: u64, path: &str, line: u64) -> bool {
         self.diff(number, &["--", path]).lines().any(|header| {
-            let range = header.strip_prefix("@@ ").and_then(|rest| rest.split(' ').nth(1)).unwrap_or("0,0");
+            let range = header
+                .strip_prefix("@@ ")
+                .and_then(|rest| rest.split(' ').nth(1))
+                .unwrap_or("0,0");
             let (start, length) = range.split_once(',').unwrap_or((range, "1"));
             let start: u64 = start.parse().unwrap();
             (start..start + length.parse::<u64>().unwrap()).contains(&line)
@@ -222,8 +295,16 @@ impl State {
     }
 
     fn diff(&self, number: u64, more: &[&str]) -> String {
-        let range = format!("{}...{}", self.pull(number).base_commit, self.pull(number).head);
-        git(&self.bare, &[&["--literal-pathspecs", "diff", &range], more].concat()).unwrap()
+        let range = format!(
+            "{}...{}",
+            self.pull(number).base_commit,
+            self.pull(number).head
+        );
+        git(
+            &self.bare,
+            &[&["--literal-pathspecs", "diff", &range], more].concat(),
+        )
+        .unwrap()
     }
 }
 
@@ -232,11 +313,20 @@ pub fn git(folder: &Path, arguments: &[&str]) -> Result<String, String> {
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())
         .env("GIT_CONFIG_NOSYSTEM", "1")
-        .args(["-c", "user.name=Forge", "-c", "user.email=forge@example.test"])
+        .args([
+            "-c",
+            "user.name=Forge",
+            "-c",
+            "user.email=forge@example.test",
+        ])
         .args(arguments)
         .current_dir(folder)
         .output()
         .map_err(|error| error.to_string())?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr))
+    }
 }

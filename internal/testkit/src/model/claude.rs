@@ -11,17 +11,26 @@ pub(super) fn is_reminder(request: &ModelRequest) -> bool {
 
 pub(super) fn events(turn: Turn, id: &str, request: &ModelRequest) -> Vec<Value> {
     let tool = |name: &str, input: Value| {
-        let block = json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {} });
-        (block, json!({ "type": "input_json_delta", "partial_json": input.to_string() }), "tool_use")
+        let block =
+            json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {} });
+        (
+            block,
+            json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
+            "tool_use",
+        )
     };
     let (block, delta, stop_reason) = match turn {
-        Turn::Write { path, content } => tool("Write", json!({ "file_path": path, "content": content })),
+        Turn::Write { path, content } => {
+            tool("Write", json!({ "file_path": path, "content": content }))
+        }
         Turn::Run(command) => tool("Bash", json!({ "command": command })),
         Turn::Read(path) => tool("Read", json!({ "file_path": path })),
         Turn::Answer(answer) => tool("StructuredOutput", answer),
-        Turn::Prose(text) => {
-            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }), "end_turn")
-        }
+        Turn::Prose(text) => (
+            json!({ "type": "text", "text": "" }),
+            json!({ "type": "text_delta", "text": text }),
+            "end_turn",
+        ),
         Turn::Http(_) | Turn::Hang => unreachable!("these send no events"),
     };
     let message = json!({

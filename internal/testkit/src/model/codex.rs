@@ -28,7 +28,8 @@ pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
     let call_id = format!("call_{id}");
     let run = |command: String| {
         // Without the long wait, Codex hands back a command that is still running, as on a busy machine.
-        let arguments = json!({ "cmd": command, "login": false, "yield_time_ms": 30_000 }).to_string();
+        let arguments =
+            json!({ "cmd": command, "login": false, "yield_time_ms": 30_000 }).to_string();
         json!({ "type": "function_call", "call_id": call_id, "name": "exec_command", "arguments": arguments })
     };
     let say = |text: String| {
@@ -48,7 +49,8 @@ pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
         Turn::Http(_) | Turn::Hang => unreachable!("these send no events"),
     };
     let (input, output) = (ModelServer::INPUT_TOKENS, ModelServer::OUTPUT_TOKENS);
-    let usage = json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input + output });
+    let usage =
+        json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input + output });
     vec![
         json!({ "type": "response.output_item.done", "item": item }),
         json!({ "type": "response.completed", "response": { "id": format!("resp_{id}"), "usage": usage } }),
@@ -59,10 +61,15 @@ pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
 pub(super) fn strict_schema_fault(schema: &Value) -> Option<String> {
     if let Some(properties) = schema["properties"].as_object() {
         if schema["additionalProperties"] != false {
-            return Some("invalid schema: `additionalProperties` must be false on every object".into());
+            return Some(
+                "invalid schema: `additionalProperties` must be false on every object".into(),
+            );
         }
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
-        if let Some(name) = properties.keys().find(|name| !required.iter().any(|listed| listed == *name)) {
+        if let Some(name) = properties
+            .keys()
+            .find(|name| !required.iter().any(|listed| listed == *name))
+        {
             return Some(format!("invalid schema: `{name}` must be required"));
         }
     }

@@ -11,13 +11,36 @@ use super::ModelRequest;
 /// The path and the request.
 pub(super) fn read(stream: &TcpStream) -> io::Result<(String, ModelRequest)> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().to_owned();
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let path = head
+        .first()
+        .and_then(|line| line.split(' ').nth(1))
+        .unwrap_or_default()
+        .to_owned();
     let headers = head.iter().skip(1).filter_map(|line| line.split_once(':'));
-    let headers: BTreeMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
+    let headers: BTreeMap<_, _> = headers
+        .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+        .collect();
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .and_then(|length| length.parse().ok())
+            .unwrap_or(0)
+    ];
     reader.read_exact(&mut body)?;
-    Ok((path, ModelRequest { headers, body: serde_json::from_slice(&body).unwrap_or_default() }))
+    Ok((
+        path,
+        ModelRequest {
+            headers,
+            body: serde_json::from_slice(&body).unwrap_or_default(),
+        },
+    ))
 }
 
 pub(super) fn refuse(stream: &mut TcpStream, status: u16, message: &str) -> io::Result<()> {
@@ -32,11 +55,24 @@ pub(super) fn refuse(stream: &mut TcpStream, status: u16, message: &str) -> io::
 }
 
 pub(super) fn send_events(stream: &mut TcpStream, events: &[Value]) -> io::Result<()> {
-    let events = events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()));
-    send(stream, 200, "text/event-stream", &events.collect::<String>())
+    let events = events.iter().map(|event| {
+        format!(
+            "event: {}\ndata: {event}\n\n",
+            event["type"].as_str().unwrap()
+        )
+    });
+    send(
+        stream,
+        200,
+        "text/event-stream",
+        &events.collect::<String>(),
+    )
 }
 
 fn send(stream: &mut TcpStream, status: u16, kind: &str, body: &str) -> io::Result<()> {
-    let head = format!("content-type: {kind}\r\ncontent-length: {}\r\nconnection: close", body.len());
+    let head = format!(
+        "content-type: {kind}\r\ncontent-length: {}\r\nconnection: close",
+        body.len()
+    );
     stream.write_all(format!("HTTP/1.1 {status} Scripted\r\n{head}\r\n\r\n{body}").as_bytes())
 }

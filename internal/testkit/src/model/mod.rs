@@ -43,7 +43,10 @@ pub enum Turn {
 
 impl Turn {
     pub fn write(path: &str, content: &str) -> Self {
-        Self::Write { path: path.into(), content: content.into() }
+        Self::Write {
+            path: path.into(),
+            content: content.into(),
+        }
     }
 
     pub fn run(command: &str) -> Self {
@@ -74,11 +77,19 @@ impl ModelRequest {
 
     /// What has come since the model last spoke: a prompt, or the result of a tool.
     pub fn latest(&self) -> String {
-        let items = self.body["messages"].as_array().or(self.body["input"].as_array()).map_or(&[][..], Vec::as_slice);
+        let items = self.body["messages"]
+            .as_array()
+            .or(self.body["input"].as_array())
+            .map_or(&[][..], Vec::as_slice);
         let is_model = |item: &Value| {
-            item["role"] == "assistant" || item["type"] == "function_call" || item["type"] == "custom_tool_call"
+            item["role"] == "assistant"
+                || item["type"] == "function_call"
+                || item["type"] == "custom_tool_call"
         };
-        items[items.iter().rposition(is_model).map_or(0, |last| last + 1)..].iter().map(strings).collect()
+        items[items.iter().rposition(is_model).map_or(0, |last| last + 1)..]
+            .iter()
+            .map(strings)
+            .collect()
     }
 }
 
@@ -112,7 +123,10 @@ impl ModelServer {
 
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a loopback port is free");
-        let server = Self { address: listener.local_addr().expect("it is bound"), state: Arc::default() };
+        let server = Self {
+            address: listener.local_addr().expect("it is bound"),
+            state: Arc::default(),
+        };
         let state = Arc::clone(&server.state);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -132,21 +146,37 @@ impl ModelServer {
 
     /// Adds to the end of a script.
     pub fn script(&self, wire: Wire, turns: impl IntoIterator<Item = Turn>) -> &Self {
-        self.state.lock().unwrap().scripts.entry(wire).or_default().extend(turns);
+        self.state
+            .lock()
+            .unwrap()
+            .scripts
+            .entry(wire)
+            .or_default()
+            .extend(turns);
         self
     }
 
     pub fn requests(&self, wire: Wire) -> Vec<ModelRequest> {
         let state = self.state.lock().unwrap();
-        state.requests.iter().filter(|(of, _)| *of == wire).map(|(_, request)| request.clone()).collect()
+        state
+            .requests
+            .iter()
+            .filter(|(of, _)| *of == wire)
+            .map(|(_, request)| request.clone())
+            .collect()
     }
 
     /// The whole environment for either program, or for a Galley that starts them: use it after `env_clear`. Writes
     /// Codex's settings into the scratch folder `home`. `None` if the pinned programs are missing; see [`crate::tool`].
     pub fn environment(&self, home: &Path) -> Option<Vec<(String, OsString)>> {
-        let tools = crate::tool("codex").and(crate::tool("claude"))?.parent()?.to_owned();
+        let tools = crate::tool("codex")
+            .and(crate::tool("claude"))?
+            .parent()?
+            .to_owned();
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&inherited))).ok()?;
+        let path =
+            std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&inherited)))
+                .ok()?;
         std::fs::create_dir_all(home.join(".codex")).expect("the scratch home is writable");
         std::fs::write(home.join(".codex/config.toml"), codex::config(&self.url()))
             .expect("the scratch home is writable");
@@ -161,7 +191,11 @@ impl ModelServer {
             ("GALLEY_GLM_BASE_URL", self.url().into()),
             ("GALLEY_KIMI_BASE_URL", self.url().into()),
         ];
-        Some(variables.map(|(name, value)| (name.to_owned(), value)).into())
+        Some(
+            variables
+                .map(|(name, value)| (name.to_owned(), value))
+                .into(),
+        )
     }
 }
 
@@ -202,7 +236,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         (None, _) => http::refuse(&mut stream, 400, "the stand-in's script has run out"),
         (Some(Turn::Http(status)), _) => http::refuse(&mut stream, status, "refused by the script"),
         (Some(Turn::Hang), _) => stream.read_to_end(&mut Vec::new()).map(drop),
-        (Some(turn), Wire::Claude) => http::send_events(&mut stream, &claude::events(turn, &id, &request)),
+        (Some(turn), Wire::Claude) => {
+            http::send_events(&mut stream, &claude::events(turn, &id, &request))
+        }
         (Some(turn), Wire::Codex) => http::send_events(&mut stream, &codex::events(turn, &id)),
     }
 }

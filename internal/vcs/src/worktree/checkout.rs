@@ -41,7 +41,10 @@ impl Worktree {
         Self::discard(repo, &site)?;
         fs::create_dir_all(&site.private).at(&site.private)?;
         let config = repo.config()?;
-        let (index, conditions) = (site.private.join("draft.index"), spare::conditions(repo, config, &site.private)?);
+        let (index, conditions) = (
+            site.private.join("draft.index"),
+            spare::conditions(repo, config, &site.private)?,
+        );
         let spare = Spare::move_in(repo, &site, &start.tree, &conditions, &index)?;
         let memory = Memory {
             version: VERSION,
@@ -55,7 +58,13 @@ impl Worktree {
             changed: BTreeSet::new(),
             notes: Notes::default(),
         };
-        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false, patch: None };
+        let mut worktree = Self {
+            repo: repo.clone(),
+            site,
+            memory,
+            settled: false,
+            patch: None,
+        };
         let began = Instant::now();
         match &spare {
             Some(spare) if spare.indexed == start.tree => worktree.refill(&index)?,
@@ -65,8 +74,16 @@ impl Worktree {
             worktree.outwait_racy_second(&index)?;
         }
         worktree.start_from(&index, start)?;
-        let (finished, folder_mode) = (worktree.file_clock()?, worktree.path().metadata().at(worktree.path())?.mode());
-        worktree.memory.notes.checkout = Some(Checkout { tree: start.tree.clone(), conditions, finished, folder_mode });
+        let (finished, folder_mode) = (
+            worktree.file_clock()?,
+            worktree.path().metadata().at(worktree.path())?.mode(),
+        );
+        worktree.memory.notes.checkout = Some(Checkout {
+            tree: start.tree.clone(),
+            conditions,
+            finished,
+            folder_mode,
+        });
         worktree.drop_unignored(&spare.map(|spare| spare.kept).unwrap_or_default())?;
         if worktree.site.branch.is_some() {
             worktree.run_checkout_hook()?;
@@ -88,14 +105,25 @@ impl Worktree {
     /// Git cannot trust the times of files from the same second as the index, so each scan reads them all again. Once
     /// that second is over and nobody has been here, the index can truthfully be dated later.
     fn outwait_racy_second(&self, index: &Path) -> Result<()> {
-        let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let written = since_epoch(index.metadata().and_then(|index| index.modified()).at(index)?);
+        let since_epoch = |time: SystemTime| {
+            time.duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default()
+        };
+        let written = since_epoch(
+            index
+                .metadata()
+                .and_then(|index| index.modified())
+                .at(index)?,
+        );
         let safe = Duration::from_secs(written.as_secs() + 1) + CLOCK_TICK;
         std::thread::sleep(
-            safe.saturating_sub(since_epoch(self.file_clock()?)).min(Duration::from_secs(1) + CLOCK_TICK),
+            safe.saturating_sub(since_epoch(self.file_clock()?))
+                .min(Duration::from_secs(1) + CLOCK_TICK),
         );
         let now = self.file_clock()?;
-        File::open(index).and_then(|index| index.set_modified(now)).at(index)
+        File::open(index)
+            .and_then(|index| index.set_modified(now))
+            .at(index)
     }
 
     /// Takes `index`, which describes the files on disk, as the state that `start` names.
@@ -104,13 +132,18 @@ impl Worktree {
         files::copy_index(index, &self.base_index())?;
         let mut changed = BTreeSet::new();
         if base_tree != start.tree {
-            self.git(&self.base_index()).args(["read-tree", "--reset", base_tree.as_str()]).run()?;
+            self.git(&self.base_index())
+                .args(["read-tree", "--reset", base_tree.as_str()])
+                .run()?;
             changed.extend(self.repo.changed_paths(&base_tree, &start.tree)?);
         }
         (self.memory.base, self.memory.head) = (start.base.clone(), start.head.clone());
         // Any of them may be ignored. The next staging finds out which, and lets the others go.
         self.memory.notes.forced = changed.clone();
-        self.memory.notes.conflicted.extend(start.conflicts.iter().cloned());
+        self.memory
+            .notes
+            .conflicted
+            .extend(start.conflicts.iter().cloned());
         self.point_branch()?;
         files::copy_index(index, &self.real_index())?;
         self.populate_submodules()?;
@@ -119,7 +152,11 @@ impl Worktree {
 
     /// Makes the files that `index` describes into those of `tree`.
     pub(super) fn write_files(&self, index: &Path, tree: &TreeId) -> Result<()> {
-        self.git(index).set("checkout.workers", "0").args(["read-tree", "--reset", "-u", tree.as_str()]).run().map(drop)
+        self.git(index)
+            .set("checkout.workers", "0")
+            .args(["read-tree", "--reset", "-u", tree.as_str()])
+            .run()
+            .map(drop)
     }
 
     /// As `git worktree add` would. What it writes counts as set-up.
@@ -129,13 +166,31 @@ impl Worktree {
         if !self.has_hook(self.repo.config()?, "post-checkout") {
             return Ok(());
         }
-        self.admit(super::Guest::Setup)?;
+        self.admit(super::Tool::Setup)?;
         let head = self.memory.head.as_str();
-        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &"0".repeat(head.len()), head, "1"];
+        let hook = [
+            "hook",
+            "run",
+            "--ignore-missing",
+            "post-checkout",
+            "--",
+            &"0".repeat(head.len()),
+            head,
+            "1",
+        ];
         let log = self.site.private.join("post-checkout.log");
-        let ran = self.repo.runner.with_hooks(&self.site.path).args(hook).finish_logged(&log)?;
+        let ran = self
+            .repo
+            .runner
+            .with_hooks(&self.site.path)
+            .args(hook)
+            .finish_logged(&log)?;
         if ran.ending != Ending::Exited(0) {
-            return Err(Error::Refused(format!("the post-checkout hook {}:\n{}", ran.ending, message(&ran.stdout))));
+            return Err(Error::Refused(format!(
+                "the post-checkout hook {}:\n{}",
+                ran.ending,
+                message(&ran.stdout)
+            )));
         }
         self.tidy().map(drop)
     }

@@ -12,12 +12,12 @@ use crate::path_set::PathSet;
 use crate::{Error, Result};
 
 /// An edit to an ignore file can hide other edits until it has been undone.
-const MOST_PASSES: usize = 4;
+const MAX_PASSES: usize = 4;
 
 /// Anyone but the executor who runs in the worktree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Guest {
+pub enum Tool {
     /// What it writes stays, since the task needs it, but is not submitted.
     Setup,
     /// Edits to the submission are undone. New files stay if it passed, and are not submitted.
@@ -28,7 +28,7 @@ pub enum Guest {
     Reviewer,
 }
 
-impl fmt::Display for Guest {
+impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Setup => "set-up",
@@ -41,10 +41,10 @@ impl fmt::Display for Guest {
 
 impl Worktree {
     /// Lets `guest` in, on exactly the last submission. Call [`Self::tidy`] when it has left.
-    pub fn admit(&mut self, guest: Guest) -> Result<()> {
+    pub fn admit(&mut self, guest: Tool) -> Result<()> {
         self.tidy()?;
         self.settled = false;
-        if guest == Guest::Reviewer {
+        if guest == Tool::Reviewer {
             self.memory.notes.edited_context = self.edited_context()?;
             self.copy_litter()?;
         }
@@ -64,7 +64,7 @@ impl Worktree {
     ///
     /// A check counts as failed, and loses its new files: the next try must not pass on a file that no commit will hold.
     pub fn tidy(&mut self) -> Result<Vec<RepoPath>> {
-        self.clear_up(self.memory.notes.guest == Some(Guest::Check))
+        self.clear_up(self.memory.notes.guest == Some(Tool::Check))
     }
 
     /// Like [`Self::tidy`], for a check that passed. A later check may need what it built.
@@ -73,30 +73,36 @@ impl Worktree {
     }
 
     fn clear_up(&mut self, check_failed: bool) -> Result<Vec<RepoPath>> {
-        let Some(guest) = self.memory.notes.guest else { return Ok(Vec::new()) };
+        let Some(guest) = self.memory.notes.guest else {
+            return Ok(Vec::new());
+        };
         self.repair()?;
         self.undo_sparse_checkout()?;
         let mut undone = BTreeSet::new();
         for path in self.changed_litter()? {
-            if guest == Guest::Reviewer && self.restore_litter(&path)? {
+            if guest == Tool::Reviewer && self.restore_litter(&path)? {
                 undone.insert(path);
             } else {
                 self.note_litter(path, guest)?;
             }
         }
-        if guest == Guest::Reviewer {
+        if guest == Tool::Reviewer {
             let (now, before) = (self.edited_context()?, &self.memory.notes.edited_context);
-            undone.extend(self.restore_context(|path| now.contains(path) && !before.contains(path))?);
+            undone
+                .extend(self.restore_context(|path| now.contains(path) && !before.contains(path))?);
         }
-        for _ in 0..MOST_PASSES {
+        for _ in 0..MAX_PASSES {
             let more = self.tidy_once(guest, check_failed)?;
             if more.is_empty() {
                 break;
             }
             undone.extend(more);
         }
-        self.memory.notes.undone.extend(undone.iter().map(|path| (path.clone(), guest)));
-        if guest != Guest::Hook {
+        self.memory
+            .notes
+            .undone
+            .extend(undone.iter().map(|path| (path.clone(), guest)));
+        if guest != Tool::Hook {
             self.restore_git_state()?;
         }
         self.end_visit()?;
@@ -114,30 +120,49 @@ impl Worktree {
         Ok(())
     }
 
-    fn tidy_once(&mut self, guest: Guest, check_failed: bool) -> Result<Vec<RepoPath>> {
+    fn tidy_once(&mut self, guest: Tool, check_failed: bool) -> Result<Vec<RepoPath>> {
         let scan = self.scan(&self.submission_index())?;
-        let mut written = PathSet::build(&scan.differences, &self.left_out()).map_err(Error::unreadable)?;
+        let mut written =
+            PathSet::build(&scan.differences, &self.left_out()).map_err(Error::unreadable)?;
         self.memory.notes.nested = written.nested.clone();
         let is_new = |path: &RepoPath| scan.untracked.contains(path.as_bytes());
-        let added_by_hook = if guest == Guest::Hook { self.added_to_real_index()? } else { BTreeSet::new() };
+        let added_by_hook = if guest == Tool::Hook {
+            self.added_to_real_index()?
+        } else {
+            BTreeSet::new()
+        };
         // A file cannot be left out where the submission has a say: it would fall back to the base's version.
         let changed = &self.memory.changed;
         let is_submitted = |path: &RepoPath| {
             let folder = RepoPath::new([path.as_bytes(), b"/\x01"].concat()).ok();
             changed.contains(path)
                 || path.folders().any(|folder| changed.contains(&folder))
-                || folder.and_then(|start| changed.range(start..).next()).is_some_and(|next| next.is_within(path))
+                || folder
+                    .and_then(|start| changed.range(start..).next())
+                    .is_some_and(|next| next.is_within(path))
         };
-        let stays = |path: &RepoPath| guest != Guest::Reviewer && !is_submitted(path) && !added_by_hook.contains(path);
-        let mut litter: Vec<RepoPath> = written.update.extract_if(.., |path| is_new(path) && stays(path)).collect();
+        let stays = |path: &RepoPath| {
+            guest != Tool::Reviewer && !is_submitted(path) && !added_by_hook.contains(path)
+        };
+        let mut litter: Vec<RepoPath> = written
+            .update
+            .extract_if(.., |path| is_new(path) && stays(path))
+            .collect();
 
         let mut undo = PathSet::default();
-        if guest != Guest::Hook && !(written.update.is_empty() && written.remove.is_empty()) {
+        if guest != Tool::Hook && !(written.update.is_empty() && written.remove.is_empty()) {
             let tree = self.write_tree(&self.draft_index(&self.submission_index())?, &written)?;
             for path in self.repo.changed_paths(&self.memory.tree, &tree)? {
-                match guest == Guest::Setup && stays(&path) {
+                match guest == Tool::Setup && stays(&path) {
                     true => litter.push(path),
-                    false => drop(if is_new(&path) { &mut undo.remove } else { &mut undo.update }.insert(path)),
+                    false => drop(
+                        if is_new(&path) {
+                            &mut undo.remove
+                        } else {
+                            &mut undo.update
+                        }
+                        .insert(path),
+                    ),
                 }
             }
             if !(undo.update.is_empty() && undo.remove.is_empty()) {
@@ -157,22 +182,43 @@ impl Worktree {
 
     /// Makes `paths` on disk as `tree` has them, and gives an index of that tree.
     pub(super) fn write_paths(&self, tree: &TreeId, paths: &BTreeSet<RepoPath>) -> Result<PathBuf> {
-        let (index, objects) = (self.draft_index(&self.submission_index())?, self.repo.objects()?);
+        let (index, objects) = (
+            self.draft_index(&self.submission_index())?,
+            self.repo.objects()?,
+        );
         let mut set = PathSet::default();
         for path in paths {
-            let is_there = objects.entry(tree, path)?.is_some_and(|(mode, _)| !mode.is_tree());
-            if is_there { &mut set.update } else { &mut set.remove }.insert(path.clone());
+            let is_there = objects
+                .entry(tree, path)?
+                .is_some_and(|(mode, _)| !mode.is_tree());
+            if is_there {
+                &mut set.update
+            } else {
+                &mut set.remove
+            }
+            .insert(path.clone());
         }
-        self.git(&index).args(["read-tree", "--reset", tree.as_str()]).run()?;
+        self.git(&index)
+            .args(["read-tree", "--reset", tree.as_str()])
+            .run()?;
         self.restore_files(&index, tree, &set).map(|()| index)
     }
 
     /// Deletes the set's removals from the disk, and writes its updates as `index`, which holds `tree`, has them.
     fn restore_files(&self, index: &Path, tree: &TreeId, set: &PathSet) -> Result<()> {
-        for path in set.remove.iter().filter(|path| files::is_stageable(&self.site.path, path)) {
+        for path in set
+            .remove
+            .iter()
+            .filter(|path| files::is_stageable(&self.site.path, path))
+        {
             files::remove_with_empty_folders(&self.site.path, path)?;
         }
-        self.git(index).args(["checkout-index", "--force", "-z", "--stdin"]).paths(&set.update).run()?;
-        set.update.iter().try_for_each(|path| self.restore_submodule(tree, path))
+        self.git(index)
+            .args(["checkout-index", "--force", "-z", "--stdin"])
+            .paths(&set.update)
+            .run()?;
+        set.update
+            .iter()
+            .try_for_each(|path| self.restore_submodule(tree, path))
     }
 }

@@ -12,7 +12,11 @@ use crate::{Error, Result};
 const REFLOG_NOTE: &str = "galley";
 
 /// How git's reflog names a commit that ends a conflict.
-const RESOLUTIONS: [&str; 3] = ["commit (merge)", "commit (cherry-pick)", "rebase (continue)"];
+const RESOLUTIONS: [&str; 3] = [
+    "commit (merge)",
+    "commit (cherry-pick)",
+    "rebase (continue)",
+];
 
 /// The file by which git remembers each operation that it has not finished.
 const OPERATIONS: &[(&str, &str)] = &[
@@ -27,9 +31,18 @@ impl Worktree {
     /// Puts HEAD on the task's branch and the branch where it belongs. Commits made meanwhile stay reachable.
     pub(super) fn put_head_back(&self) -> Result<()> {
         let git = || self.git(&self.real_index());
-        let wanted = self.site.branch.as_ref().map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
-        let found = git().args(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]).finish()?;
-        if found.stdout.starts_with(format!("{}\n{wanted}\n", self.memory.head).as_bytes()) {
+        let wanted = self
+            .site
+            .branch
+            .as_ref()
+            .map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
+        let found = git()
+            .args(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"])
+            .finish()?;
+        if found
+            .stdout
+            .starts_with(format!("{}\n{wanted}\n", self.memory.head).as_bytes())
+        {
             return Ok(());
         }
         self.pin_commit("HEAD")?;
@@ -42,24 +55,46 @@ impl Worktree {
 
     /// Keeps the commit that `name` points to, unless it is the one that Galley put there.
     pub(super) fn pin_commit(&self, name: &str) -> Result<()> {
-        let tip: Option<CommitId> =
-            self.git(&self.real_index()).args(["rev-parse", "--quiet", "--verify", name]).ask()?;
+        let tip: Option<CommitId> = self
+            .git(&self.real_index())
+            .args(["rev-parse", "--quiet", "--verify", name])
+            .ask()?;
         let stray = tip.filter(|tip| *tip != self.memory.head);
-        stray.map_or(Ok(()), |tip| self.repo.pin(&self.site.task, &format!("commits/{tip}"), &tip))
+        stray.map_or(Ok(()), |tip| {
+            self.repo
+                .pin(&self.site.task, &format!("commits/{tip}"), &tip)
+        })
     }
 
     pub(super) fn point_branch(&self) -> Result<()> {
-        let Some(branch) = &self.site.branch else { return self.detach_head() };
-        let (git, branch) = (|| self.git(&self.real_index()), format!("refs/heads/{branch}"));
-        let point = ["update-ref", "--no-deref", "-m", REFLOG_NOTE, &branch, self.memory.head.as_str()];
-        git().args(point).run().map_err(|error| match error.to_string() {
-            // Git cannot have both `a` and `a/b`.
-            clash if clash.contains("exists; cannot create") => {
-                Error::Refused(format!("{clash}\nName another branch in `worktree.branch`"))
-            }
-            _ => error,
-        })?;
-        git().args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch]).run()?;
+        let Some(branch) = &self.site.branch else {
+            return self.detach_head();
+        };
+        let (git, branch) = (
+            || self.git(&self.real_index()),
+            format!("refs/heads/{branch}"),
+        );
+        let point = [
+            "update-ref",
+            "--no-deref",
+            "-m",
+            REFLOG_NOTE,
+            &branch,
+            self.memory.head.as_str(),
+        ];
+        git()
+            .args(point)
+            .run()
+            .map_err(|error| match error.to_string() {
+                // Git cannot have both `a` and `a/b`.
+                clash if clash.contains("exists; cannot create") => {
+                    Error::Refused(format!("{clash}\nName another branch in `worktree.branch`"))
+                }
+                _ => error,
+            })?;
+        git()
+            .args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch])
+            .run()?;
         files::remove(&self.handed_over())
     }
 
@@ -71,7 +106,12 @@ impl Worktree {
 
     fn detach_head(&self) -> Result<()> {
         self.git(&self.real_index())
-            .args(["update-ref", "--no-deref", "HEAD", self.memory.head.as_str()])
+            .args([
+                "update-ref",
+                "--no-deref",
+                "HEAD",
+                self.memory.head.as_str(),
+            ])
             .run()
             .map(drop)
     }
@@ -81,7 +121,11 @@ impl Worktree {
         for (file, operation) in OPERATIONS {
             // A reftable repository keeps the last two in its tables, not in files.
             let in_tables = *operation != "rebase" && self.memory.admin.join("reftable").is_dir();
-            let ask = || self.git(&self.real_index()).args(["rev-parse", "--quiet", "--verify", file]).finish();
+            let ask = || {
+                self.git(&self.real_index())
+                    .args(["rev-parse", "--quiet", "--verify", file])
+                    .finish()
+            };
             if self.memory.admin.join(file).exists() || in_tables && ask()?.success() {
                 return Ok(Some(operation));
             }
@@ -91,7 +135,9 @@ impl Worktree {
 
     /// Drops what git remembers of operations that a check or a reviewer began.
     pub(super) fn forget_operations(&self) -> Result<()> {
-        OPERATIONS.iter().try_for_each(|(file, _)| files::remove(&self.memory.admin.join(file)))
+        OPERATIONS
+            .iter()
+            .try_for_each(|(file, _)| files::remove(&self.memory.admin.join(file)))
     }
 
     /// The files that the real index has in conflict.
@@ -100,15 +146,30 @@ impl Worktree {
     }
 
     /// Those of `marked` whose conflict markers git may have written, in an operation that was then declared finished.
-    pub(super) fn once_in_conflict(&self, mut marked: BTreeSet<RepoPath>) -> Result<BTreeSet<RepoPath>> {
+    pub(super) fn once_in_conflict(
+        &self,
+        mut marked: BTreeSet<RepoPath>,
+    ) -> Result<BTreeSet<RepoPath>> {
         if marked.is_empty() {
             return Ok(marked);
         }
-        let log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--"];
-        let log = String::from_utf8_lossy(&self.git(&self.real_index()).args(log).finish()?.stdout).into_owned();
+        let log = [
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "--format=%gs",
+            "HEAD",
+            "--",
+        ];
+        let log = String::from_utf8_lossy(&self.git(&self.real_index()).args(log).finish()?.stdout)
+            .into_owned();
         let mut recent = log.lines().take_while(|entry| *entry != REFLOG_NOTE);
         // The index remembers which files were in conflict, but only until the next checkout.
-        if !recent.any(|entry| RESOLUTIONS.iter().any(|resolution| entry.starts_with(resolution))) {
+        if !recent.any(|entry| {
+            RESOLUTIONS
+                .iter()
+                .any(|resolution| entry.starts_with(resolution))
+        }) {
             let resolved = self.index_entries("--resolve-undo")?;
             marked.retain(|path| resolved.contains(path));
         }
@@ -116,8 +177,13 @@ impl Worktree {
     }
 
     fn index_entries(&self, kind: &str) -> Result<BTreeSet<RepoPath>> {
-        let listing = self.git(&self.real_index()).args(["ls-files", "-z", kind]).finish()?.stdout;
-        let names = fields(&listing).filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        let listing = self
+            .git(&self.real_index())
+            .args(["ls-files", "-z", kind])
+            .finish()?
+            .stdout;
+        let names =
+            fields(&listing).filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
         Ok(names.filter_map(|name| RepoPath::new(name).ok()).collect())
     }
 }

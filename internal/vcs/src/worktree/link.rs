@@ -23,9 +23,16 @@ pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
     let inner = outer.join(path.file_name().unwrap_or("worktree".as_ref()));
     forget(repo, &inner)?;
     files::remove(&outer)?;
-    let git = repo.git().set("core.sparseCheckout", "false").set("worktree.useRelativePaths", "false");
-    git.args(["worktree", "add", "--quiet", "--no-checkout", "--detach"]).arg(&inner).arg(head).run()?;
-    let admin = points_to(&inner.join(".git")).ok_or_else(|| Error::unreadable("a new worktree's .git file"))?;
+    let git = repo
+        .git()
+        .set("core.sparseCheckout", "false")
+        .set("worktree.useRelativePaths", "false");
+    git.args(["worktree", "add", "--quiet", "--no-checkout", "--detach"])
+        .arg(&inner)
+        .arg(head)
+        .run()?;
+    let admin = points_to(&inner.join(".git"))
+        .ok_or_else(|| Error::unreadable("a new worktree's .git file"))?;
     fs::write(admin.join(MARK), line("", path)).at(&admin)?;
     // Replaced whole: another git may be listing the worktrees at this moment.
     let draft = admin.join("gitdir.galley");
@@ -39,8 +46,14 @@ pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
 
 /// Removes git's record of a worktree at `path`, and of no other. The caller holds the repository's lock.
 pub(super) fn forget(repo: &Repo, path: &Path) -> Result<()> {
-    let records = fs::read_dir(repo.common.join("worktrees")).into_iter().flatten().flatten();
-    records.map(|record| record.path()).filter(|admin| serves(admin, path)).try_for_each(|admin| files::remove(&admin))
+    let records = fs::read_dir(repo.common.join("worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    records
+        .map(|record| record.path())
+        .filter(|admin| serves(admin, path))
+        .try_for_each(|admin| files::remove(&admin))
 }
 
 fn serves(admin: &Path, path: &Path) -> bool {
@@ -49,7 +62,14 @@ fn serves(admin: &Path, path: &Path) -> bool {
 
 fn points_to(file: &Path) -> Option<PathBuf> {
     let text = fs::read(file).ok()?;
-    Some(text.strip_prefix(b"gitdir: ").unwrap_or(&text).trim_ascii_end().to_path().ok()?.to_owned())
+    Some(
+        text.strip_prefix(b"gitdir: ")
+            .unwrap_or(&text)
+            .trim_ascii_end()
+            .to_path()
+            .ok()?
+            .to_owned(),
+    )
 }
 
 fn line(prefix: &str, path: &Path) -> Vec<u8> {
@@ -66,8 +86,8 @@ impl Worktree {
     fn is_own_folder(&self) -> bool {
         let (path, admin) = (&self.site.path, &self.memory.admin);
         let is_marked = |admin: &Path| points_to(&admin.join(MARK)).as_ref() == Some(path);
-        let link_is_ours =
-            points_to(&path.join(".git")).is_some_and(|to| is_marked(&to) || to == *admin && !serves(admin, path));
+        let link_is_ours = points_to(&path.join(".git"))
+            .is_some_and(|to| is_marked(&to) || to == *admin && !serves(admin, path));
         link_is_ours || is_marked(admin) && !self.handed_over().exists()
     }
 
@@ -75,7 +95,10 @@ impl Worktree {
     pub(super) fn repair(&mut self) -> Result<()> {
         let (path, link) = (&self.site.path, self.site.path.join(".git"));
         if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            return Err(Error::Refused(format!("the worktree {} was deleted or replaced", path.display())));
+            return Err(Error::Refused(format!(
+                "the worktree {} was deleted or replaced",
+                path.display()
+            )));
         }
         if !self.is_own_folder() {
             return Err(Error::Refused(format!(
@@ -87,11 +110,18 @@ impl Worktree {
         }
         if link.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             // `git init` was run here. Its commits are someone's work, so they are kept.
-            let aside = tempfile::Builder::new().prefix("replaced-git-").tempdir_in(self.rescued()?).at(&link)?.keep();
+            let aside = tempfile::Builder::new()
+                .prefix("replaced-git-")
+                .tempdir_in(self.rescued()?)
+                .at(&link)?
+                .keep();
             fs::rename(&link, aside).at(&link)?;
         }
         let admin = &self.memory.admin;
-        if !(serves(admin, path) && admin.join("HEAD").is_file() && admin.join("commondir").is_file()) {
+        if !(serves(admin, path)
+            && admin.join("HEAD").is_file()
+            && admin.join("commondir").is_file())
+        {
             self.memory.admin = attach(&self.repo, path, self.memory.head.as_str())?;
             files::copy_index(&self.submission_index(), &self.real_index())?;
             return self.remember();
@@ -101,6 +131,8 @@ impl Worktree {
             fs::write(&link, line("gitdir: ", admin)).at(&link)?;
         }
         // Every program that could hold these was ours, and has ended.
-        ["index.lock", "HEAD.lock"].iter().try_for_each(|lock| files::remove(&admin.join(lock)))
+        ["index.lock", "HEAD.lock"]
+            .iter()
+            .try_for_each(|lock| files::remove(&admin.join(lock)))
     }
 }

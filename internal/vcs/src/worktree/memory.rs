@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use galley_contract::{CommitId, RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
 
-use super::Guest;
+use super::Tool;
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -49,7 +49,7 @@ pub(super) struct Notes {
     /// When each guest had the worktree.
     pub visits: Vec<Visit>,
     /// Edits that were taken back since the executor last ran.
-    pub undone: BTreeMap<RepoPath, Guest>,
+    pub undone: BTreeMap<RepoPath, Tool>,
     /// Ignored files that are submitted all the same.
     pub forced: BTreeSet<RepoPath>,
     /// Files that were submitted once and are not now, though the executor may not have meant that.
@@ -58,7 +58,7 @@ pub(super) struct Notes {
     /// Files that a merge once left in conflict.
     pub conflicted: BTreeSet<RepoPath>,
     /// Who has the worktree, until it has been tidied after them. It outlives a crash, so that the tidying does too.
-    pub guest: Option<Guest>,
+    pub guest: Option<Tool>,
     /// `git commit` has been started, so a new commit on the branch may be Galley's own.
     pub committing: bool,
     /// Digests of the repository's shared config and hooks when the attempt began.
@@ -68,7 +68,7 @@ pub(super) struct Notes {
 /// A file as someone other than the executor left it.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Litter {
-    pub author: Guest,
+    pub author: Tool,
     pub fingerprint: String,
 }
 
@@ -81,7 +81,7 @@ pub(super) struct Placed {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Visit {
-    pub guest: Guest,
+    pub guest: Tool,
     pub from: SystemTime,
     pub until: Option<SystemTime>,
 }
@@ -99,9 +99,14 @@ impl Memory {
             read => read.at(&path)?,
         };
         if serde_json::from_slice::<Header>(&bytes).is_ok_and(|header| header.version > VERSION) {
-            return Err(Error::Refused(format!("{} was written by a newer Galley. Upgrade to go on", path.display())));
+            return Err(Error::Refused(format!(
+                "{} was written by a newer Galley. Upgrade to go on",
+                path.display()
+            )));
         }
-        serde_json::from_slice(&bytes).map_err(std::io::Error::from).at(&path)
+        serde_json::from_slice(&bytes)
+            .map_err(std::io::Error::from)
+            .at(&path)
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {

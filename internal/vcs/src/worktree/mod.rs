@@ -27,7 +27,7 @@ use std::sync::Arc;
 pub use checkout::Start;
 pub use commit::Committed;
 use galley_contract::{RepoPath, TaskId, TreeId};
-pub use guests::Guest;
+pub use guests::Tool;
 pub use inputs::Input;
 use memory::Memory;
 pub use stage::Submission;
@@ -68,8 +68,16 @@ impl Worktree {
     ///
     /// No program that ran in it may still be alive.
     pub fn open(repo: &Repo, site: Site) -> Result<Option<Self>> {
-        let Some(memory) = Memory::load(&site.private)?.filter(|_| site.path.is_dir()) else { return Ok(None) };
-        let mut worktree = Self { repo: repo.clone(), site, memory, settled: false, patch: None };
+        let Some(memory) = Memory::load(&site.private)?.filter(|_| site.path.is_dir()) else {
+            return Ok(None);
+        };
+        let mut worktree = Self {
+            repo: repo.clone(),
+            site,
+            memory,
+            settled: false,
+            patch: None,
+        };
         worktree.repair()?;
         Ok(Some(worktree))
     }
@@ -85,8 +93,14 @@ impl Worktree {
 
     /// From the base to the last submission.
     pub fn patch(&self) -> Result<Arc<Patch>> {
-        let anew =
-            || self.repo.diff(&self.repo.objects()?.tree_of(&self.memory.base)?, &self.memory.tree).map(Arc::new);
+        let anew = || {
+            self.repo
+                .diff(
+                    &self.repo.objects()?.tree_of(&self.memory.base)?,
+                    &self.memory.tree,
+                )
+                .map(Arc::new)
+        };
         self.patch.clone().map_or_else(anew, Ok)
     }
 
@@ -138,7 +152,11 @@ impl Worktree {
             ("index.skipHash", false),
             ("submodule.recurse", false),
         ];
-        let git = self.repo.runner.git(&self.site.path).set("core.checkStat", "default");
+        let git = self
+            .repo
+            .runner
+            .git(&self.site.path)
+            .set("core.checkStat", "default");
         pinned
             .iter()
             .fold(git, |git, (key, value)| git.set(key, value.to_string()))

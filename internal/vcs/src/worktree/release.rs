@@ -40,7 +40,8 @@ impl Worktree {
         // The memory goes first: without it, nothing will take a half-deleted folder for the executor's work.
         files::remove(&site.private.join(memory::FILE))?;
         files::remove(&site.path)?;
-        repo.lock().and_then(|_held| link::forget(repo, &site.path))?;
+        repo.lock()
+            .and_then(|_held| link::forget(repo, &site.path))?;
         files::remove(&site.private)
     }
 
@@ -54,7 +55,10 @@ impl Worktree {
         if from.symlink_metadata().is_err() {
             return Ok(());
         }
-        to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(&from, &to)).at(&from)
+        to.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::rename(&from, &to))
+            .at(&from)
     }
 
     /// Beside the private folder, so that it outlives the worktree.

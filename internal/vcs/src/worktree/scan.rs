@@ -13,7 +13,7 @@ use crate::path_set::{Differences, PathSet};
 use crate::{Error, Objects, Result, objects};
 
 /// Where git itself stops unpacking what it fetches.
-const MOST_LOOSE_OBJECTS: usize = 100;
+const MAX_LOOSE_OBJECTS: usize = 100;
 
 const GITLINK: &[u8] = b"160000";
 
@@ -27,26 +27,56 @@ pub(super) struct Scan {
 
 impl Scan {
     pub fn status(&self) -> Vec<(String, &'static str)> {
-        let state = |name: &Vec<u8>| if self.untracked.contains(name) { "untracked" } else { "changed" };
-        let present = self.differences.present.iter().map(|name| (name, state(name)));
+        let state = |name: &Vec<u8>| {
+            if self.untracked.contains(name) {
+                "untracked"
+            } else {
+                "changed"
+            }
+        };
+        let present = self
+            .differences
+            .present
+            .iter()
+            .map(|name| (name, state(name)));
         let gone = self.differences.gone.iter().map(|name| (name, "deleted"));
-        present.chain(gone).map(|(name, state)| (name.to_str_lossy().into_owned(), state)).collect()
+        present
+            .chain(gone)
+            .map(|(name, state)| (name.to_str_lossy().into_owned(), state))
+            .collect()
     }
 }
 
 impl Worktree {
     /// Unlike `git status`, this reads neither HEAD nor any setting that hides files.
     pub(super) fn scan(&self, index: &Path) -> Result<Scan> {
-        let tracked = ["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=dirty"];
+        let tracked = [
+            "diff-files",
+            "-z",
+            "--raw",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
         let (tracked, untracked) = std::thread::scope(|scope| {
-            let untracked =
-                scope.spawn(|| self.git(index).args(["ls-files", "-z", "--others", "--exclude-standard"]).run());
+            let untracked = scope.spawn(|| {
+                self.git(index)
+                    .args(["ls-files", "-z", "--others", "--exclude-standard"])
+                    .run()
+            });
             (self.git(index).args(tracked).run(), untracked.join())
         });
-        let (tracked, untracked) = (tracked?, untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        let (tracked, untracked) = (
+            tracked?,
+            untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+        );
 
-        let mut scan = Scan { untracked: fields(&untracked).map(<[u8]>::to_vec).collect(), ..Scan::default() };
-        for nested in fields(&untracked).filter_map(|name| RepoPath::new(name.strip_suffix(b"/")?).ok()) {
+        let mut scan = Scan {
+            untracked: fields(&untracked).map(<[u8]>::to_vec).collect(),
+            ..Scan::default()
+        };
+        for nested in
+            fields(&untracked).filter_map(|name| RepoPath::new(name.strip_suffix(b"/")?).ok())
+        {
             if self.is_submodule(&nested)? {
                 scan.untracked.remove(&[nested.as_bytes(), b"/"].concat());
                 scan.untracked.insert(nested.as_bytes().to_vec());
@@ -54,11 +84,17 @@ impl Worktree {
         }
         let Differences { present, gone } = &mut scan.differences;
         present.extend(scan.untracked.iter().cloned());
-        let (mut records, mut unconverted, objects) = (fields(&tracked), Vec::new(), self.repo.objects()?);
+        let (mut records, mut unconverted, objects) =
+            (fields(&tracked), Vec::new(), self.repo.objects()?);
         while let (Some(record), Some(name)) = (records.next(), records.next()) {
             let path = RepoPath::new(name).map_err(Error::unreadable)?;
-            let (was_gitlink, is_gitlink) = (record.get(1..7) == Some(GITLINK), record.get(8..14) == Some(GITLINK));
-            if record.get(1..7) == record.get(8..14) && self.is_as_stored(&objects, &path, record)? {
+            let (was_gitlink, is_gitlink) = (
+                record.get(1..7) == Some(GITLINK),
+                record.get(8..14) == Some(GITLINK),
+            );
+            if record.get(1..7) == record.get(8..14)
+                && self.is_as_stored(&objects, &path, record)?
+            {
                 unconverted.push(name.to_vec());
             } else if was_gitlink && is_gitlink || files::is_stageable(&self.site.path, &path) {
                 present.push(name.to_vec());
@@ -68,7 +104,11 @@ impl Worktree {
             }
         }
         // Unless converting them is what the executor is after.
-        if present.iter().chain(gone.iter()).any(|name| name.ends_with(b".gitattributes")) {
+        if present
+            .iter()
+            .chain(gone.iter())
+            .any(|name| name.ends_with(b".gitattributes"))
+        {
             present.extend(unconverted);
         }
         if self.memory.ignore_case && !scan.untracked.is_empty() {
@@ -81,13 +121,24 @@ impl Worktree {
     /// index's blob.
     fn is_as_stored(&self, objects: &Objects, path: &RepoPath, record: &[u8]) -> Result<bool> {
         let file = self.on_disk(path);
-        let found = file.symlink_metadata().ok().filter(|it| it.is_file() && files::is_stageable(self.path(), path));
-        let (Some(found), Some(blob)) = (found, record.split_str(" ").nth(2)) else { return Ok(false) };
-        let Some(stored) = objects.blob_of_length(objects::id(&blob.to_str_lossy())?, found.len()) else {
+        let found = file
+            .symlink_metadata()
+            .ok()
+            .filter(|it| it.is_file() && files::is_stageable(self.path(), path));
+        let (Some(found), Some(blob)) = (found, record.split_str(" ").nth(2)) else {
+            return Ok(false);
+        };
+        let Some(stored) = objects.blob_of_length(objects::id(&blob.to_str_lossy())?, found.len())
+        else {
             return Ok(false);
         };
         // Any other file was only touched, and staging it refreshes the index.
-        let made = self.memory.notes.checkout.as_ref().map(|checkout| checkout.finished);
+        let made = self
+            .memory
+            .notes
+            .checkout
+            .as_ref()
+            .map(|checkout| checkout.finished);
         let is_suspect = files::changed_at(&found) < made || stored.contains(&b'\r');
         Ok(is_suspect && std::fs::read(&file).is_ok_and(|bytes| bytes == stored))
     }
@@ -95,10 +146,23 @@ impl Worktree {
     /// Tracked names that now differ in letter case. A file system that ignores case still finds the old ones.
     fn respelled(&self, index: &Path, untracked: &BTreeSet<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let folded = |name: &[u8]| name.to_str_lossy().to_lowercase();
-        let inode = |name: &[u8]| Some(self.site.path.join(name.to_path().ok()?).symlink_metadata().ok()?.ino());
-        let new: HashMap<String, &Vec<u8>> = untracked.iter().map(|name| (folded(name), name)).collect();
+        let inode = |name: &[u8]| {
+            Some(
+                self.site
+                    .path
+                    .join(name.to_path().ok()?)
+                    .symlink_metadata()
+                    .ok()?
+                    .ino(),
+            )
+        };
+        let new: HashMap<String, &Vec<u8>> =
+            untracked.iter().map(|name| (folded(name), name)).collect();
         let tracked = self.git(index).args(["ls-files", "-z"]).run()?;
-        let old = fields(&tracked).filter(|old| new.get(&folded(old)).is_some_and(|new| inode(new) == inode(old)));
+        let old = fields(&tracked).filter(|old| {
+            new.get(&folded(old))
+                .is_some_and(|new| inode(new) == inode(old))
+        });
         Ok(old.map(<[u8]>::to_vec).collect())
     }
 
@@ -106,13 +170,27 @@ impl Worktree {
     pub(super) fn write_tree(&self, index: &Path, set: &PathSet) -> Result<TreeId> {
         // Removals go first, so that a file can take a folder's place and the other way round.
         if !set.remove.is_empty() {
-            self.git(index).args(["update-index", "--force-remove", "-z", "--stdin"]).paths(&set.remove).run()?;
+            self.git(index)
+                .args(["update-index", "--force-remove", "-z", "--stdin"])
+                .paths(&set.remove)
+                .run()?;
         }
         if !set.update.is_empty() {
-            let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+            let update = [
+                "update-index",
+                "--add",
+                "--remove",
+                "--replace",
+                "-z",
+                "--stdin",
+            ];
             // Git streams files over the threshold into one pack. That bounds its memory for a huge file; for many
             // small ones it makes one file to create and sync in place of thousands.
-            let threshold = if set.update.len() > MOST_LOOSE_OBJECTS { "1" } else { "32m" };
+            let threshold = if set.update.len() > MAX_LOOSE_OBJECTS {
+                "1"
+            } else {
+                "32m"
+            };
             self.git(index)
                 .set("core.bigFileThreshold", threshold)
                 .set("pack.compression", "1")
@@ -127,9 +205,23 @@ impl Worktree {
 
     /// The files in the real index that the base lacks. An index that cannot be read has none.
     pub(super) fn added_to_real_index(&self) -> Result<BTreeSet<RepoPath>> {
-        let added = ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A"];
-        let listing = self.git(&self.real_index()).args(added).args([self.memory.base.as_str(), "--"]).finish()?.stdout;
-        Ok(fields(&listing).filter_map(|name| RepoPath::new(name).ok()).collect())
+        let added = [
+            "diff-index",
+            "--cached",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--diff-filter=A",
+        ];
+        let listing = self
+            .git(&self.real_index())
+            .args(added)
+            .args([self.memory.base.as_str(), "--"])
+            .finish()?
+            .stdout;
+        Ok(fields(&listing)
+            .filter_map(|name| RepoPath::new(name).ok())
+            .collect())
     }
 
     /// If sparse checkout was turned on, brings back the files that it hid, which were never deleted.
@@ -140,9 +232,20 @@ impl Worktree {
         }
         let git = || self.git(&self.real_index());
         let listing = git().args(["ls-files", "-z", "-t"]).run()?;
-        let hidden = fields(&listing).filter_map(|entry| RepoPath::new(entry.strip_prefix(b"S ")?).ok());
-        let hidden: Vec<RepoPath> = hidden.filter(|path| self.on_disk(path).symlink_metadata().is_err()).collect();
-        git().args(["checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin"]).paths(&hidden).run()?;
+        let hidden =
+            fields(&listing).filter_map(|entry| RepoPath::new(entry.strip_prefix(b"S ")?).ok());
+        let hidden: Vec<RepoPath> = hidden
+            .filter(|path| self.on_disk(path).symlink_metadata().is_err())
+            .collect();
+        git()
+            .args([
+                "checkout-index",
+                "--ignore-skip-worktree-bits",
+                "-z",
+                "--stdin",
+            ])
+            .paths(&hidden)
+            .run()?;
         files::remove(&patterns)
     }
 }

@@ -16,7 +16,9 @@ impl Worktree {
     pub fn shared_changes(&self) -> Result<Vec<String>> {
         let (before, now) = (&self.memory.notes.shared, self.shared_files()?);
         let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
-        let changed = names.into_iter().filter(|name| !before.is_empty() && before.get(*name) != now.get(*name));
+        let changed = names
+            .into_iter()
+            .filter(|name| !before.is_empty() && before.get(*name) != now.get(*name));
         Ok(changed.cloned().collect())
     }
 
@@ -28,12 +30,27 @@ impl Worktree {
 
     fn shared_files(&self) -> Result<BTreeMap<String, String>> {
         let common = &self.repo.common;
-        let hooks = fs::read_dir(common.join("hooks")).into_iter().flatten().flatten().map(|hook| hook.path());
-        let hooks = hooks.filter(|hook| hook.extension().is_none_or(|extension| extension != "sample"));
+        let hooks = fs::read_dir(common.join("hooks"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|hook| hook.path());
+        let hooks = hooks.filter(|hook| {
+            hook.extension()
+                .is_none_or(|extension| extension != "sample")
+        });
         let settings = ["config", "info/exclude", "info/attributes"].map(|name| common.join(name));
-        let all = hooks.chain(settings).chain([self.memory.admin.join("config.worktree")]);
-        let name = |path: &PathBuf| format!(".git/{}", path.strip_prefix(common).unwrap_or(path).display());
-        all.map(|path| Ok((name(&path), files::fingerprint(&path)?))).collect()
+        let all = hooks
+            .chain(settings)
+            .chain([self.memory.admin.join("config.worktree")]);
+        let name = |path: &PathBuf| {
+            format!(
+                ".git/{}",
+                path.strip_prefix(common).unwrap_or(path).display()
+            )
+        };
+        all.map(|path| Ok((name(&path), files::fingerprint(&path)?)))
+            .collect()
     }
 
     pub(super) fn config(&self) -> Result<Config> {
@@ -41,20 +58,36 @@ impl Worktree {
     }
 
     pub(super) fn has_hook(&self, config: &Config, name: &str) -> bool {
-        let folder =
-            config.path("core.hookspath").map_or(self.repo.common.join("hooks"), |path| self.site.path.join(path));
+        let folder = config
+            .path("core.hookspath")
+            .map_or(self.repo.common.join("hooks"), |path| {
+                self.site.path.join(path)
+            });
         // A newer git also takes hooks from its config.
         config.each("hook", "command").next().is_some()
-            || folder.join(name).metadata().is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
+            || folder
+                .join(name)
+                .metadata()
+                .is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
     }
 
     /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.
     pub fn check_hooks_present(&self) -> Result<()> {
-        let Some(folder) = self.repo.config()?.path("core.hookspath") else { return Ok(()) };
+        let Some(folder) = self.repo.config()?.path("core.hookspath") else {
+            return Ok(());
+        };
         // Deleting tracked hooks is a change like any other, and is reviewed.
-        let is_in_change = RepoPath::new(folder.as_os_str().as_encoded_bytes())
-            .is_ok_and(|folder| self.memory.changed.iter().any(|path| path.is_within(&folder)));
-        if self.site.path.join(&folder).is_dir() || !self.repo.root().join(&folder).is_dir() || is_in_change {
+        let is_in_change =
+            RepoPath::new(folder.as_os_str().as_encoded_bytes()).is_ok_and(|folder| {
+                self.memory
+                    .changed
+                    .iter()
+                    .any(|path| path.is_within(&folder))
+            });
+        if self.site.path.join(&folder).is_dir()
+            || !self.repo.root().join(&folder).is_dir()
+            || is_in_change
+        {
             return Ok(());
         }
         Err(Error::Refused(format!(

@@ -71,7 +71,10 @@ impl Spare {
     }
 
     fn save(&self, folder: &Path) -> Result<()> {
-        serde_json::to_vec(self).map_err(Into::into).and_then(|json| fs::write(folder.join(RECORD), json)).at(folder)
+        serde_json::to_vec(self)
+            .map_err(Into::into)
+            .and_then(|json| fs::write(folder.join(RECORD), json))
+            .at(folder)
     }
 
     /// Moves the task's spare to the site and its index to `index`, if it has one that checking `tree` out can finish.
@@ -85,13 +88,21 @@ impl Spare {
         let folder = site.spare();
         // Git rewrites no file just because its attributes changed.
         let same_attributes = |old: &TreeId| {
-            let no_rules = |paths: Vec<RepoPath>| paths.iter().all(|path| path.file_name() != b".gitattributes");
+            let no_rules = |paths: Vec<RepoPath>| {
+                paths
+                    .iter()
+                    .all(|path| path.file_name() != b".gitattributes")
+            };
             old == tree || repo.changed_paths(old, tree).is_ok_and(no_rules)
         };
-        let fits = |spare: &Self| spare.checkout.conditions == conditions && same_attributes(&spare.checkout.tree);
+        let fits = |spare: &Self| {
+            spare.checkout.conditions == conditions && same_attributes(&spare.checkout.tree)
+        };
         let moved = Self::load(&folder).filter(fits).filter(|_| {
             let parent = site.path.parent().map_or(Ok(()), fs::create_dir_all);
-            parent.and_then(|()| fs::rename(folder.join("files"), &site.path)).is_ok()
+            parent
+                .and_then(|()| fs::rename(folder.join("files"), &site.path))
+                .is_ok()
         });
         if moved.is_some() {
             fs::rename(folder.join("index"), index).at(index)?;
@@ -103,29 +114,57 @@ impl Spare {
 
 /// See [`Checkout::conditions`]. `probe` is a folder that this process has just made, whose mode shows the umask.
 pub(super) fn conditions(repo: &Repo, config: &Config, probe: &Path) -> Result<String> {
-    let settings =
-        config.starting_with(&["core.autocrlf", "core.eol", "core.symlinks", "core.checkroundtrip", "filter.", "lfs."]);
-    let rules = [Some(repo.common.join("info/attributes")), config.users_file("core.attributesfile", "attributes")];
+    let settings = config.starting_with(&[
+        "core.autocrlf",
+        "core.eol",
+        "core.symlinks",
+        "core.checkroundtrip",
+        "filter.",
+        "lfs.",
+    ]);
+    let rules = [
+        Some(repo.common.join("info/attributes")),
+        config.users_file("core.attributesfile", "attributes"),
+    ];
     let rules = rules.map(|file| fs::read(file?).ok());
     let skips_lfs = std::env::var_os("GIT_LFS_SKIP_SMUDGE");
-    Ok(digest(format!("{settings:?} {rules:?} {skips_lfs:?} {:o}", probe.metadata().at(probe)?.mode())))
+    Ok(digest(format!(
+        "{settings:?} {rules:?} {skips_lfs:?} {:o}",
+        probe.metadata().at(probe)?.mode()
+    )))
 }
 
 impl Worktree {
     /// Moves the files out of the site, and leaves those that nothing has touched, and the `keep` folders, as a spare.
     pub(super) fn retire(&self, keep: &[RepoPath]) -> Result<()> {
-        let Some(checkout) = self.memory.notes.checkout.clone() else { return Ok(()) };
+        let Some(checkout) = self.memory.notes.checkout.clone() else {
+            return Ok(());
+        };
         let (folder, top) = (self.site.spare(), self.site.spare().join("files"));
         files::remove(&folder)?;
         fs::create_dir_all(&folder).at(&folder)?;
-        self.repo.lock().and_then(|_held| link::forget(&self.repo, &self.site.path))?;
+        self.repo
+            .lock()
+            .and_then(|_held| link::forget(&self.repo, &self.site.path))?;
         fs::rename(&self.site.path, &top).at(&self.site.path)?;
         // An input may lie inside a kept folder, and is not the next task's to read.
-        for path in self.memory.notes.placed.keys().filter(|path| files::is_stageable(&top, path)) {
+        for path in self
+            .memory
+            .notes
+            .placed
+            .keys()
+            .filter(|path| files::is_stageable(&top, path))
+        {
             files::remove(&top.join(path.as_path()))?;
         }
         let tree = self.repo.objects()?.tree_of(&self.memory.base)?;
-        let kept = Scrub { repo: &self.repo, top: &top, checkout: &checkout, keep }.run(&tree)?;
+        let kept = Scrub {
+            repo: &self.repo,
+            top: &top,
+            checkout: &checkout,
+            keep,
+        }
+        .run(&tree)?;
         fs::rename(self.base_index(), folder.join("index")).at(&folder)?;
         Spare {
             version: VERSION,
@@ -140,9 +179,19 @@ impl Worktree {
     /// Writes the files of `index` that are missing or changed. Git looks for them on every core, which a checkout
     /// does not.
     pub(super) fn refill(&self, index: &Path) -> Result<()> {
-        let stale = ["diff-files", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"];
+        let stale = [
+            "diff-files",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ];
         let stale = self.git(index).args(stale).run()?;
-        self.git(index).args(["checkout-index", "--force", "--index", "-z", "--stdin"]).input(stale).run().map(drop)
+        self.git(index)
+            .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
+            .input(stale)
+            .run()
+            .map(drop)
     }
 
     /// A kept folder that this tree does not ignore would pass for the executor's work.
@@ -150,8 +199,17 @@ impl Worktree {
         for folder in kept {
             let index = self.submission_index();
             let name = [b"./", folder.as_bytes(), b"\0"].concat();
-            if !self.git(&index).args(["check-ignore", "-z", "--stdin"]).input(name).finish()?.success() {
-                let clean = self.git(&index).env("GIT_LITERAL_PATHSPECS", "1").args(["clean", "-ffdxq", "--"]);
+            if !self
+                .git(&index)
+                .args(["check-ignore", "-z", "--stdin"])
+                .input(name)
+                .finish()?
+                .success()
+            {
+                let clean = self
+                    .git(&index)
+                    .env("GIT_LITERAL_PATHSPECS", "1")
+                    .args(["clean", "-ffdxq", "--"]);
                 clean.arg(folder.as_path()).run()?;
             }
         }

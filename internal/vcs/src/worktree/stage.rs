@@ -49,27 +49,44 @@ impl Worktree {
     /// Stages the reviewable paths, pins the tree as `refs/galley/<task>/<name>` and writes its patch to `patch`.
     ///
     /// Afterwards the real index holds the submission and HEAD is back on the task's branch.
-    pub fn submit(&mut self, name: &str, patch: &Path, inspect: &mut dyn FnMut(ChangedLine)) -> Result<Submission> {
+    pub fn submit(
+        &mut self,
+        name: &str,
+        patch: &Path,
+        inspect: &mut dyn FnMut(ChangedLine),
+    ) -> Result<Submission> {
         self.tidy()?;
         self.repair()?;
         let mut unfinished = self.unfinished_operation()?;
-        if unfinished.is_some() || !files::same_index(&self.real_index(), &self.submission_index()) {
+        if unfinished.is_some() || !files::same_index(&self.real_index(), &self.submission_index())
+        {
             let unmerged = self.unmerged_paths()?;
             unfinished = unfinished.or((!unmerged.is_empty()).then_some("merge"));
             self.memory.notes.conflicted.extend(unmerged);
         }
-        let Snapshot { tree, index, mut set, scan } = self.snapshot()?;
+        let Snapshot {
+            tree,
+            index,
+            mut set,
+            scan,
+        } = self.snapshot()?;
         let base_tree = self.repo.objects()?.tree_of(&self.memory.base)?;
         let mut marked = BTreeSet::new();
         let inspect = &mut |line: ChangedLine| {
-            if line.added && (line.text.starts_with(b"<<<<<<< ") || line.text.starts_with(b">>>>>>> ")) {
+            if line.added
+                && (line.text.starts_with(b"<<<<<<< ") || line.text.starts_with(b">>>>>>> "))
+            {
                 marked.insert(line.path.clone());
             }
             inspect(line);
         };
         let (patch, pinned) = std::thread::scope(|scope| {
             let pinned = scope.spawn(|| self.pin_tree(name, &tree));
-            (self.repo.inspect_diff(&base_tree, &tree, Some(patch), inspect), pinned.join())
+            (
+                self.repo
+                    .inspect_diff(&base_tree, &tree, Some(patch), inspect),
+                pinned.join(),
+            )
         });
         pinned.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let patch = Arc::new(patch?);
@@ -91,7 +108,10 @@ impl Worktree {
             }
         }
         for path in self.edited_submodules()? {
-            set.exclude(path, "a submodule with uncommitted edits inside; only its commit is submitted".into());
+            set.exclude(
+                path,
+                "a submodule with uncommitted edits inside; only its commit is submitted".into(),
+            );
         }
         if unfinished.is_none() {
             self.put_head_back()?;
@@ -101,7 +121,15 @@ impl Worktree {
         self.restore_context(|path| self.on_disk(path).symlink_metadata().is_err())?;
         (self.settled, self.patch) = (unfinished.is_none(), Some(patch.clone()));
         let conflicted = self.memory.notes.conflicted.clone();
-        Ok(Submission { tree, patch, paths, excluded: set.exclusions(), unfinished, conflicted, status: scan.status() })
+        Ok(Submission {
+            tree,
+            patch,
+            paths,
+            excluded: set.exclusions(),
+            unfinished,
+            conflicted,
+            status: scan.status(),
+        })
     }
 
     /// Pins whatever is on disk that no submission holds yet, and returns the tree that stands for the files now.
@@ -127,17 +155,35 @@ impl Worktree {
         self.undo_sparse_checkout()?;
         let mut scan = self.scan(&self.base_index())?;
         self.memory.notes.forced = self.forced_paths(&scan.untracked)?;
-        scan.differences.present.extend(self.memory.notes.forced.iter().map(|path| path.as_bytes().to_vec()));
+        scan.differences.present.extend(
+            self.memory
+                .notes
+                .forced
+                .iter()
+                .map(|path| path.as_bytes().to_vec()),
+        );
         self.sort_litter(&scan)?;
-        let set = PathSet::build(&scan.differences, &self.left_out())
-            .map_err(|error| Error::Refused(format!("{error}, so it cannot be staged. Rename or delete it")))?;
+        let set = PathSet::build(&scan.differences, &self.left_out()).map_err(|error| {
+            Error::Refused(format!(
+                "{error}, so it cannot be staged. Rename or delete it"
+            ))
+        })?;
         self.memory.notes.nested = set.nested.clone();
         let index = self.draft_index(&self.base_index())?;
-        Ok(Snapshot { tree: self.write_tree(&index, &set)?, index, set, scan })
+        Ok(Snapshot {
+            tree: self.write_tree(&index, &set)?,
+            index,
+            set,
+            scan,
+        })
     }
 
     /// The files of earlier submissions that `tree` lacks, each with the reason, but for plain deletions.
-    fn dropped_out(&self, tree: &TreeId, paths: &[RepoPath]) -> Result<Vec<(RepoPath, &'static str)>> {
+    fn dropped_out(
+        &self,
+        tree: &TreeId,
+        paths: &[RepoPath],
+    ) -> Result<Vec<(RepoPath, &'static str)>> {
         let (objects, mut dropped) = (self.repo.objects()?, Vec::new());
         let earlier = self.memory.changed.union(&self.memory.notes.dropped);
         for path in earlier.filter(|path| paths.binary_search(path).is_err()) {
@@ -160,8 +206,9 @@ impl Worktree {
     /// executor took others like it out, and so chose.
     fn forced_paths(&self, untracked: &BTreeSet<Vec<u8>>) -> Result<BTreeSet<RepoPath>> {
         let memory = &self.memory;
-        let is_hidden =
-            |path: &RepoPath| !untracked.contains(path.as_bytes()) && files::is_stageable(self.path(), path);
+        let is_hidden = |path: &RepoPath| {
+            !untracked.contains(path.as_bytes()) && files::is_stageable(self.path(), path)
+        };
         let mut forced = memory.notes.forced.clone();
         if !files::same_index(&self.real_index(), &self.submission_index()) {
             let added = self.added_to_real_index()?;
@@ -169,10 +216,18 @@ impl Worktree {
             forced.retain(|path| added.contains(path) || memory.notes.placed.contains_key(path));
             let (objects, mut has_chosen) = (self.repo.objects()?, false);
             let base = objects.tree_of(&memory.base)?;
-            for taken_out in memory.changed.difference(&added).filter(|path| is_hidden(path)) {
+            for taken_out in memory
+                .changed
+                .difference(&added)
+                .filter(|path| is_hidden(path))
+            {
                 has_chosen = has_chosen || objects.entry(&base, taken_out)?.is_none();
             }
-            forced.extend(added.into_iter().filter(|path| has_chosen || !memory.changed.contains(path)));
+            forced.extend(
+                added
+                    .into_iter()
+                    .filter(|path| has_chosen || !memory.changed.contains(path)),
+            );
         }
         forced.retain(is_hidden);
         Ok(forced)
@@ -180,20 +235,40 @@ impl Worktree {
 
     /// What lies in the worktree now that is not the executor's work.
     pub fn exclusions(&self) -> Vec<Exclusion> {
-        PathSet::build(&Default::default(), &self.left_out()).map(|set| set.exclusions()).unwrap_or_default()
+        PathSet::build(&Default::default(), &self.left_out())
+            .map(|set| set.exclusions())
+            .unwrap_or_default()
     }
 
     pub(super) fn pin_tree(&self, name: &str, tree: &TreeId) -> Result<()> {
         let task = &self.site.task;
-        self.repo.pin(task, name, &self.repo.record(tree, &self.memory.head, &format!("{task}: {name}"))?)
+        self.repo.pin(
+            task,
+            name,
+            &self
+                .repo
+                .record(tree, &self.memory.head, &format!("{task}: {name}"))?,
+        )
     }
 
     /// Makes `index`, which holds `tree`, the last submission.
-    pub(super) fn adopt(&mut self, index: &Path, tree: TreeId, changed: BTreeSet<RepoPath>) -> Result<()> {
+    pub(super) fn adopt(
+        &mut self,
+        index: &Path,
+        tree: TreeId,
+        changed: BTreeSet<RepoPath>,
+    ) -> Result<()> {
         let (old, new) = (self.submission_index(), self.index_of(&tree));
-        File::open(index).and_then(|file| file.sync_data()).and_then(|()| fs::rename(index, &new)).at(index)?;
+        File::open(index)
+            .and_then(|file| file.sync_data())
+            .and_then(|()| fs::rename(index, &new))
+            .at(index)?;
         (self.memory.tree, self.memory.changed, self.patch) = (tree, changed, None);
         self.remember()?;
-        if old == new { Ok(()) } else { files::remove(&old) }
+        if old == new {
+            Ok(())
+        } else {
+            files::remove(&old)
+        }
     }
 }

@@ -17,10 +17,17 @@ impl Worktree {
         for (name, path) in submodules {
             let update = |git: Git| {
                 // `--init` would write to the config that the user's checkout shares.
-                let git = git.set("submodule.active", ".").env("GIT_LITERAL_PATHSPECS", "1");
-                git.args(["submodule", "update", "--recursive", "--"]).arg(path.as_path()).run()
+                let git = git
+                    .set("submodule.active", ".")
+                    .env("GIT_LITERAL_PATHSPECS", "1");
+                git.args(["submodule", "update", "--recursive", "--"])
+                    .arg(path.as_path())
+                    .run()
             };
-            let (users_copy, url) = (self.repo.root().join(path.as_path()), format!("submodule.{name}.url"));
+            let (users_copy, url) = (
+                self.repo.root().join(path.as_path()),
+                format!("submodule.{name}.url"),
+            );
             let user_has_it = users_copy.join(".git").exists();
             // A scratch checkout may hold a stranger's change, whose URLs are not to be contacted.
             if !user_has_it && self.site.branch.is_none() {
@@ -29,9 +36,15 @@ impl Worktree {
             let git = || self.repo.runner.git(&self.site.path);
             if user_has_it && self.inside(&path).is_none() {
                 // This needs no network or login. If the commit is not there, the second update fetches it.
-                let _ = update(git().set(&url, &users_copy).set("protocol.file.allow", "always"));
+                let _ = update(
+                    git()
+                        .set(&url, &users_copy)
+                        .set("protocol.file.allow", "always"),
+                );
                 if let Some((inside, url)) = self.inside(&path).zip(config.get(&url)) {
-                    inside.args(["remote", "set-url", "--", "origin", url]).run()?;
+                    inside
+                        .args(["remote", "set-url", "--", "origin", url])
+                        .run()?;
                 }
             }
             // A submodule that the user does without, and that cannot be reached, need not stop the task.
@@ -44,21 +57,36 @@ impl Worktree {
 
     /// Moves a submodule back to the commit that `tree` names. Any other path is left alone.
     pub(super) fn restore_submodule(&self, tree: &TreeId, path: &RepoPath) -> Result<()> {
-        let Some(git) = self.inside(path) else { return Ok(()) };
-        let Some((_, commit)) = self.repo.objects()?.entry(tree, path)?.filter(|(mode, _)| mode.is_commit()) else {
+        let Some(git) = self.inside(path) else {
             return Ok(());
         };
-        git.args(["checkout", "--quiet", "--detach", &commit.to_string(), "--"]).run().map(drop)
+        let Some((_, commit)) = self
+            .repo
+            .objects()?
+            .entry(tree, path)?
+            .filter(|(mode, _)| mode.is_commit())
+        else {
+            return Ok(());
+        };
+        git.args(["checkout", "--quiet", "--detach", &commit.to_string(), "--"])
+            .run()
+            .map(drop)
     }
 
     /// The commit that the repository at `path` is on, if there is one.
     pub(super) fn submodule_head(&self, path: &RepoPath) -> Result<Option<CommitId>> {
-        self.inside(path).map_or(Ok(None), |git| git.args(["rev-parse", "--quiet", "--verify", "HEAD"]).ask())
+        self.inside(path).map_or(Ok(None), |git| {
+            git.args(["rev-parse", "--quiet", "--verify", "HEAD"]).ask()
+        })
     }
 
     /// Whether `.gitmodules` declares the repository at `path`, which makes it no accident.
     pub(super) fn is_submodule(&self, path: &RepoPath) -> Result<bool> {
-        Ok(self.submodules()?.iter().any(|(_, declared)| declared == path) && self.submodule_head(path)?.is_some())
+        Ok(self
+            .submodules()?
+            .iter()
+            .any(|(_, declared)| declared == path)
+            && self.submodule_head(path)?.is_some())
     }
 
     /// Why the worktree cannot be removed, if it cannot: no ref of the repository can hold a submodule's work.
@@ -73,7 +101,10 @@ impl Worktree {
 
     /// Those with edits that no commit of theirs holds.
     pub(super) fn edited_submodules(&self) -> Result<Vec<RepoPath>> {
-        self.submodules_where(|_| true, &["status", "--porcelain", "--untracked-files=normal"])
+        self.submodules_where(
+            |_| true,
+            &["status", "--porcelain", "--untracked-files=normal"],
+        )
     }
 
     /// Those that the change moved to a commit that exists only in this worktree.
@@ -84,9 +115,17 @@ impl Worktree {
         )
     }
 
-    fn submodules_where(&self, chosen: impl Fn(&RepoPath) -> bool, prints_something: &[&str]) -> Result<Vec<RepoPath>> {
+    fn submodules_where(
+        &self,
+        chosen: impl Fn(&RepoPath) -> bool,
+        prints_something: &[&str],
+    ) -> Result<Vec<RepoPath>> {
         let mut found = Vec::new();
-        for (_, path) in self.submodules()?.into_iter().filter(|(_, path)| chosen(path)) {
+        for (_, path) in self
+            .submodules()?
+            .into_iter()
+            .filter(|(_, path)| chosen(path))
+        {
             if let Some(git) = self.inside(&path)
                 && !git.args(prints_something).finish()?.stdout.is_empty()
             {
@@ -100,10 +139,15 @@ impl Worktree {
         if !self.site.path.join(".gitmodules").is_file() {
             return Ok(Vec::new());
         }
-        let listing = self.git(&self.real_index()).args(["config", "--list", "-z", "--file=.gitmodules"]).finish()?;
+        let listing = self
+            .git(&self.real_index())
+            .args(["config", "--list", "-z", "--file=.gitmodules"])
+            .finish()?;
         let declared = Config::parse(&listing.stdout);
         let paths = declared.each("submodule", "path");
-        Ok(paths.filter_map(|(name, path)| Some((name.to_owned(), RepoPath::new(path).ok()?))).collect())
+        Ok(paths
+            .filter_map(|(name, path)| Some((name.to_owned(), RepoPath::new(path).ok()?)))
+            .collect())
     }
 
     fn inside(&self, submodule: &RepoPath) -> Option<Git<'_>> {

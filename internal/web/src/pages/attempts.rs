@@ -8,7 +8,7 @@ use super::evidence;
 use super::parts::{Tone, bullets, card, prose, stopwatch};
 use crate::words;
 
-const MOST_EXCLUSIONS: usize = 100;
+const MAX_EXCLUSIONS: usize = 100;
 
 pub fn timeline(task: &TaskView) -> Markup {
     let body = html! { ol.body.timeline { @for (age, each) in task.attempts.iter().rev().enumerate() {
@@ -22,7 +22,13 @@ pub fn timeline(task: &TaskView) -> Markup {
 fn outcome(attempt: &AttemptView, is_running: bool) -> (Tone, &'static str) {
     match (attempt.verdict, &attempt.error) {
         _ if attempt.accepted => (Tone::Good, "Accepted"),
-        _ if attempt.checks.iter().any(|check| check.required && !check.passed) => (Tone::Bad, "A check failed"),
+        _ if attempt
+            .checks
+            .iter()
+            .any(|check| check.required && !check.passed) =>
+        {
+            (Tone::Bad, "A check failed")
+        }
         (Some(VerdictStatus::NeedsRevision), _) => (Tone::Caution, "Changes requested"),
         (Some(VerdictStatus::NeedsSupervisorReview), _) => (Tone::Caution, "Left to you"),
         (_, Some(_)) => (Tone::Bad, "Stopped"),
@@ -34,7 +40,10 @@ fn outcome(attempt: &AttemptView, is_running: bool) -> (Tone, &'static str) {
 
 fn attempt(task: &TaskView, attempt: &AttemptView, is_latest: bool) -> Markup {
     let (tone, outcome) = outcome(attempt, is_latest && task.summary.status == Status::Running);
-    let setback = attempt.sent_back.as_ref().or(attempt.error.as_ref().map(|error| &error.message));
+    let setback = attempt
+        .sent_back
+        .as_ref()
+        .or(attempt.error.as_ref().map(|error| &error.message));
     html! { li id={ "attempt-" (attempt.number) } { details open[is_latest] {
         summary data-stop {
             (tone.icon())
@@ -59,11 +68,11 @@ fn attempt(task: &TaskView, attempt: &AttemptView, is_latest: bool) -> Markup {
             @if !attempt.excluded.is_empty() {
                 h3 { "Left out of the submission" }
                 ul.bullets {
-                    @for exclusion in attempt.excluded.iter().take(MOST_EXCLUSIONS) {
+                    @for exclusion in attempt.excluded.iter().take(MAX_EXCLUSIONS) {
                         li { code { (exclusion.path) } " " span.muted { (prose(&exclusion.reason)) } }
                     }
-                    @if attempt.excluded.len() > MOST_EXCLUSIONS { li {
-                        "and " (attempt.excluded.len() - MOST_EXCLUSIONS) " more, in "
+                    @if attempt.excluded.len() > MAX_EXCLUSIONS { li {
+                        "and " (attempt.excluded.len() - MAX_EXCLUSIONS) " more, in "
                         (evidence::link(task, &attempt.dir.join("review_staging.json"), "review_staging.json"))
                     } }
                 }

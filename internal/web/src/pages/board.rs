@@ -40,7 +40,14 @@ enum Group {
 }
 
 impl Group {
-    const ALL: [Self; 6] = [Self::Attention, Self::Running, Self::Queued, Self::Finished, Self::Drafts, Self::Archived];
+    const ALL: [Self; 6] = [
+        Self::Attention,
+        Self::Running,
+        Self::Queued,
+        Self::Finished,
+        Self::Drafts,
+        Self::Archived,
+    ];
 
     fn of(task: &Summary) -> Self {
         match task.status {
@@ -66,14 +73,24 @@ impl Group {
     }
 
     fn address(self, filter: &Filter, page: usize) -> String {
-        format!("/?show={}&page={page}&q={}", self.names().0, words::percent_encoded(&filter.q))
+        format!(
+            "/?show={}&page={page}&q={}",
+            self.names().0,
+            words::percent_encoded(&filter.q)
+        )
     }
 
     /// The queue in the order it will run, and the rest with the latest first.
     fn members<'a>(self, tasks: &[&'a Summary]) -> Vec<&'a Summary> {
-        let mut members: Vec<_> = tasks.iter().copied().filter(|task| Self::of(task) == self).collect();
+        let mut members: Vec<_> = tasks
+            .iter()
+            .copied()
+            .filter(|task| Self::of(task) == self)
+            .collect();
         match self {
-            Self::Queued | Self::Running => members.sort_by_key(|it| (std::cmp::Reverse(it.priority), it.queued_at)),
+            Self::Queued | Self::Running => {
+                members.sort_by_key(|it| (std::cmp::Reverse(it.priority), it.queued_at))
+            }
             _ => members.sort_by_key(|task| std::cmp::Reverse(task.updated_at)),
         }
         members
@@ -84,14 +101,26 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
     let (live, engine) = (Topic::default().subscribe(app), app.reader());
     let (listing, status) = (app.listings.current(&engine)?, engine.daemon_status()?);
     let sought = filter.q.trim().to_lowercase();
-    let found: Vec<&Summary> =
-        listing.tasks.iter().filter(|task| sought.is_empty() || mentions(task, &sought)).collect();
-    let groups = Group::ALL.into_iter().filter(|&group| filter.show.is_none_or(|shown| shown == group));
-    let groups: Vec<_> = groups.map(|group| (group, group.members(&found))).filter(|it| !it.1.is_empty()).collect();
+    let found: Vec<&Summary> = listing
+        .tasks
+        .iter()
+        .filter(|task| sought.is_empty() || mentions(task, &sought))
+        .collect();
+    let groups = Group::ALL
+        .into_iter()
+        .filter(|&group| filter.show.is_none_or(|shown| shown == group));
+    let groups: Vec<_> = groups
+        .map(|group| (group, group.members(&found)))
+        .filter(|it| !it.1.is_empty())
+        .collect();
     let mut spending = listing.spending.clone();
     let yesterday = spending.last().map(|day| day.1).unwrap_or_default();
     spending.push((words::today(), status.spent_today));
-    let needing = listing.tasks.iter().filter(|task| Group::of(task) == Group::Attention).count();
+    let needing = listing
+        .tasks
+        .iter()
+        .filter(|task| Group::of(task) == Group::Attention)
+        .count();
 
     let content = html! {
         h1.unseen { "Board" }
@@ -122,18 +151,31 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
             }
         }
     };
-    Ok(frame(&if needing > 0 { format!("({needing}) Board") } else { "Board".to_owned() }, Some(&live), content))
+    Ok(frame(
+        &if needing > 0 {
+            format!("({needing}) Board")
+        } else {
+            "Board".to_owned()
+        },
+        Some(&live),
+        content,
+    ))
 }
 
 fn mentions(task: &Summary, sought: &str) -> bool {
     let repo = repo_name(task).unwrap_or_default();
-    [task.id.as_str(), &task.goal, &repo].iter().any(|text| text.to_lowercase().contains(sought))
+    [task.id.as_str(), &task.goal, &repo]
+        .iter()
+        .any(|text| text.to_lowercase().contains(sought))
 }
 
 fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &Usage) -> Markup {
     let among = |status| tasks.iter().filter(|task| task.status == status).count();
     let since = Timestamp::now() - SignedDuration::from_hours(24);
-    let accepted = tasks.iter().filter(|it| Standing::of(it).tone == Tone::Good && it.updated_at > since).count();
+    let accepted = tasks
+        .iter()
+        .filter(|it| Standing::of(it).tone == Tone::Good && it.updated_at > since)
+        .count();
     let tile = |group: Group, tone: Tone, title: &str, number: usize, note: &str| {
         html! { a class={ "tile " @if number > 0 { (tone.class()) } } href={ "/?show=" (group.names().0) } {
             span { (title) } strong { (number) } small { (note) }
@@ -141,7 +183,8 @@ fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &U
     };
     let today = &status.spent_today;
     let mut notes = words::cost_notes(today);
-    notes.extend(words::has_run(yesterday).then(|| format!("yesterday {}", words::cost(yesterday))));
+    notes
+        .extend(words::has_run(yesterday).then(|| format!("yesterday {}", words::cost(yesterday))));
     html! { div #tiles .tiles {
         (tile(Group::Attention, Tone::Caution, "Needs you", needing, if needing > 0 { "to decide or mend" } else { "all clear" }))
         (tile(Group::Finished, Tone::Good, "Accepted", accepted, "in the last 24 hours"))
@@ -189,7 +232,10 @@ fn welcome() -> Markup {
     let steps = [
         ("See a task run, with no account", "galley demo"),
         ("Set a repository up", "galley init"),
-        ("Give an agent something to do", "galley run \"Add a --json flag to list\""),
+        (
+            "Give an agent something to do",
+            "galley run \"Add a --json flag to list\"",
+        ),
     ];
     html! { div #welcome .card.empty {
         h2 { "No tasks yet" }
@@ -225,9 +271,15 @@ fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter)
 
 fn row(engine: &Engine, listed: &Summary) -> Markup {
     let is_running = listed.status == Status::Running;
-    let fresh = is_running.then(|| engine.find(listed.id.as_str()).ok()).flatten();
+    let fresh = is_running
+        .then(|| engine.find(listed.id.as_str()).ok())
+        .flatten();
     let (task, standing) = (fresh.as_ref().unwrap_or(listed), Standing::of(listed));
-    let activity = if is_running { engine.activity(&task.id).read_new() } else { Vec::new() };
+    let activity = if is_running {
+        engine.activity(&task.id).read_new()
+    } else {
+        Vec::new()
+    };
     let step = activity.iter().rfind(|it| it.kind == ActivityKind::Step);
     let doing = activity.last().filter(|it| it.kind == ActivityKind::Agent);
     html! { li id={ "task-" (task.id) } {

@@ -14,8 +14,17 @@ const LEAST_BAR: f64 = 2.0;
 pub fn spending(days: &[(Date, Usage)]) -> Markup {
     let mut total = Usage::default();
     days.iter().for_each(|day| total += day.1);
-    let highest = days.iter().filter_map(|day| day.1.cost_usd).fold(0.0, f64::max);
-    let height = |dollars: f64| if dollars > 0.0 { (dollars / highest * 100.0).max(LEAST_BAR) } else { 0.0 };
+    let highest = days
+        .iter()
+        .filter_map(|day| day.1.cost_usd)
+        .fold(0.0, f64::max);
+    let height = |dollars: f64| {
+        if dollars > 0.0 {
+            (dollars / highest * 100.0).max(LEAST_BAR)
+        } else {
+            0.0
+        }
+    };
     let bar = |class: &str, dollars: f64| {
         let height = height(dollars);
         html! { rect class=(class) y=(format!("{:.1}%", 100.0 - height)) width="100%" height=(format!("{height:.1}%")) rx="2" {} }
@@ -50,7 +59,8 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
             p.muted { "No agent has reported its usage in the last " (days.len()) " days." }
         }
     } };
-    let sum = html! { @if words::has_run(&total) { (words::cost(&total)) " in " (days.len()) " days" } };
+    let sum =
+        html! { @if words::has_run(&total) { (words::cost(&total)) " in " (days.len()) " days" } };
     card("spending", "Spending", sum, body)
 }
 
@@ -82,7 +92,14 @@ fn movements(round: &Round) -> String {
         (&round.addressed, "addressed"),
         (&round.dismissed, "dismissed"),
     ];
-    let told: Vec<_> =
-        lists.iter().filter(|it| !it.0.is_empty()).map(|(ids, what)| format!("{} {what}", ids.len())).collect();
-    if told.is_empty() { "no findings".to_owned() } else { told.join(" · ") }
+    let told: Vec<_> = lists
+        .iter()
+        .filter(|it| !it.0.is_empty())
+        .map(|(ids, what)| format!("{} {what}", ids.len()))
+        .collect();
+    if told.is_empty() {
+        "no findings".to_owned()
+    } else {
+        told.join(" · ")
+    }
 }

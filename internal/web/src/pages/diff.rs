@@ -40,7 +40,9 @@ impl Entry<'_> {
     }
 
     fn size(&self) -> u64 {
-        self.diff.filter(|diff| !diff.binary).map_or(0, |diff| diff.span.end - diff.span.start)
+        self.diff
+            .filter(|diff| !diff.binary)
+            .map_or(0, |diff| diff.span.end - diff.span.start)
     }
 }
 
@@ -68,13 +70,19 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
     });
     let patch = app.patch(task, round.transpose()?.map(|round| &round.subject.tree))?;
     let (entries, unplaced) = entries(app, task, &patch.files);
-    let address =
-        |key: &str| options.since.map_or(format!("?file={key}"), |round| format!("?since={round}&file={key}"));
-    let body = |entry: &Entry| file_diff::body(app, task, &patch, &entry.path, entry.diff, &entry.findings);
+    let address = |key: &str| {
+        options.since.map_or(format!("?file={key}"), |round| {
+            format!("?since={round}&file={key}")
+        })
+    };
+    let body = |entry: &Entry| {
+        file_diff::body(app, task, &patch, &entry.path, entry.diff, &entry.findings)
+    };
 
     if let Some(key) = &options.file {
         let entry = entries.iter().find(|entry| entry.key() == *key);
-        let entry = entry.ok_or_else(|| Problem::missing("That file is no longer part of this change."))?;
+        let entry =
+            entry.ok_or_else(|| Problem::missing("That file is no longer part of this change."))?;
         return Ok(html! { (switch(task, options, &patch.files)) (file(entry, body(entry))) });
     }
     let mut allowance = SENT_AT_ONCE;
@@ -109,22 +117,42 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
 }
 
 /// Also gives the findings that name no file.
-fn entries<'a>(app: &App, task: &'a TaskView, files: &'a [FileDiff]) -> (Vec<Entry<'a>>, Vec<&'a FindingView>) {
-    let entry = |diff: &'a FileDiff| Entry { path: diff.path.clone(), diff: Some(diff), findings: Vec::new() };
+fn entries<'a>(
+    app: &App,
+    task: &'a TaskView,
+    files: &'a [FileDiff],
+) -> (Vec<Entry<'a>>, Vec<&'a FindingView>) {
+    let entry = |diff: &'a FileDiff| Entry {
+        path: diff.path.clone(),
+        diff: Some(diff),
+        findings: Vec::new(),
+    };
     let (mut entries, mut unplaced): (Vec<_>, _) = (files.iter().map(entry).collect(), Vec::new());
     // Findings are anchored in the tree that was last reviewed, and a later attempt may have moved their lines.
-    let reviewed = task.rounds.last().map(|round| &round.subject.tree).filter(|&tree| Some(tree) != task.tree.as_ref());
+    let reviewed = task
+        .rounds
+        .last()
+        .map(|round| &round.subject.tree)
+        .filter(|&tree| Some(tree) != task.tree.as_ref());
     let later = reviewed.and_then(|tree| app.patch(task, Some(tree)).ok());
     for finding in findings::by_weight(task) {
         let Some(path) = &finding.file else {
             unplaced.push(finding);
             continue;
         };
-        let (path, line) = carry(later.as_ref().map_or(&[], |patch| &patch.files), path, finding.line);
+        let (path, line) = carry(
+            later.as_ref().map_or(&[], |patch| &patch.files),
+            path,
+            finding.line,
+        );
         let placed = Placed { finding, line };
         match entries.iter_mut().find(|entry| entry.path == path) {
             Some(entry) => entry.findings.push(placed),
-            None => entries.push(Entry { path, diff: None, findings: vec![placed] }),
+            None => entries.push(Entry {
+                path,
+                diff: None,
+                findings: vec![placed],
+            }),
         }
     }
     (entries, unplaced)
@@ -132,7 +160,9 @@ fn entries<'a>(app: &App, task: &'a TaskView, files: &'a [FileDiff]) -> (Vec<Ent
 
 fn switch(task: &TaskView, options: &Options, files: &[FileDiff]) -> Markup {
     let current = |since| (options.since == since && options.file.is_none()).then_some("page");
-    let (added, removed) = files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+    let (added, removed) = files.iter().fold((0, 0), |sum, file| {
+        (sum.0 + file.added, sum.1 + file.removed)
+    });
     html! { div #scope .scope {
         nav.switch aria-label="Which changes to show" {
             a href={ "/tasks/" (task.summary.id) "/diff" } aria-current=[current(None)] { "Whole change" }
@@ -164,12 +194,14 @@ fn file_list(entries: &[Entry]) -> Markup {
 fn file(entry: &Entry, body: Markup) -> Markup {
     use galley_contract::Change::{Added, Deleted, Modified, Renamed};
 
-    let change = entry.diff.map_or(Some("unchanged"), |diff| match diff.change {
-        Added => Some("new"),
-        Deleted => Some("deleted"),
-        Renamed => Some("renamed"),
-        Modified => None,
-    });
+    let change = entry
+        .diff
+        .map_or(Some("unchanged"), |diff| match diff.change {
+            Added => Some("new"),
+            Deleted => Some("deleted"),
+            Renamed => Some("renamed"),
+            Modified => None,
+        });
     html! { details.file id={ "file-" (entry.key()) } open {
         summary data-stop {
             span.mono.path {

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use super::parts::card;
 use super::{Tab, task_frame};
 use crate::app::App;
-use crate::evidence::{MOST_LISTED, list};
+use crate::evidence::{MAX_LISTED, list};
 use crate::live::Topic;
 use crate::problem::Result;
 use crate::words;
@@ -20,9 +20,16 @@ pub fn page(app: &App, id: &str) -> Result<Markup> {
     let files = list(&task.run_dir);
     let mut by_attempt = BTreeMap::<Option<u32>, Vec<_>>::new();
     for (path, size) in &files {
-        let inside = path.strip_prefix("attempt-").and_then(|rest| rest.split_once('/'));
-        let (number, name) = inside.and_then(|(number, name)| Some((number.parse().ok()?, name))).unzip();
-        by_attempt.entry(number).or_default().push((path, name.unwrap_or(path), *size));
+        let inside = path
+            .strip_prefix("attempt-")
+            .and_then(|rest| rest.split_once('/'));
+        let (number, name) = inside
+            .and_then(|(number, name)| Some((number.parse().ok()?, name)))
+            .unzip();
+        by_attempt
+            .entry(number)
+            .or_default()
+            .push((path, name.unwrap_or(path), *size));
     }
     let content = html! { div #evidence .stack {
         @if files.is_empty() { div.card.empty {
@@ -38,8 +45,8 @@ pub fn page(app: &App, id: &str) -> Result<Markup> {
                 } } }
             }))
         }
-        @if files.len() == MOST_LISTED {
-            p.muted { "Only " (MOST_LISTED) " files are listed. All are in " code { (task.run_dir.display()) } "." }
+        @if files.len() == MAX_LISTED {
+            p.muted { "Only " (MAX_LISTED) " files are listed. All are in " code { (task.run_dir.display()) } "." }
         }
     } };
     Ok(task_frame(&task, Tab::Evidence, &live, content))

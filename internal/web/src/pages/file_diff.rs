@@ -12,9 +12,9 @@ use crate::changes::{self, Kind, Line};
 use crate::highlight::Highlighter;
 
 /// More than a browser lays out in good time.
-const MOST_BYTES: u64 = 2_000_000;
-const MOST_LINES: u64 = 20_000;
-const LONGEST_LINE: usize = 2000;
+const MAX_BYTES: u64 = 2_000_000;
+const MAX_LINES: u64 = 20_000;
+const MAX_LINE: usize = 2000;
 
 /// A finding, and its line in the last submission.
 pub struct Placed<'a> {
@@ -40,15 +40,29 @@ pub fn body(
     };
     let mut lines = changes::parse(&section);
     let is_shown = |lines: &[Line], number| lines.iter().any(|line| line.is_at(number));
-    let outside: Vec<u32> = placed.iter().filter_map(|it| it.line).filter(|&line| !is_shown(&lines, line)).collect();
+    let outside: Vec<u32> = placed
+        .iter()
+        .filter_map(|it| it.line)
+        .filter(|&line| !is_shown(&lines, line))
+        .collect();
     let wants_source = !outside.is_empty() && diff.is_none_or(|diff| !diff.binary);
-    let source =
-        wants_source.then(|| app.engine().submitted_file(task, path).ok().flatten()).flatten().unwrap_or_default();
+    let source = wants_source
+        .then(|| app.engine().submitted_file(task, path).ok().flatten())
+        .flatten()
+        .unwrap_or_default();
     let source = String::from_utf8_lossy(&source);
-    outside.into_iter().for_each(|line| changes::reveal(&mut lines, &source, line));
+    outside
+        .into_iter()
+        .for_each(|line| changes::reveal(&mut lines, &source, line));
 
-    let adrift: Vec<_> = placed.iter().filter(|it| !it.line.is_some_and(|line| is_shown(&lines, line))).collect();
-    let remark = remark.or_else(|| diff.filter(|_| lines.is_empty()).map(|diff| why_no_lines(diff).to_owned()));
+    let adrift: Vec<_> = placed
+        .iter()
+        .filter(|it| !it.line.is_some_and(|line| is_shown(&lines, line)))
+        .collect();
+    let remark = remark.or_else(|| {
+        diff.filter(|_| lines.is_empty())
+            .map(|diff| why_no_lines(diff).to_owned())
+    });
     html! {
         @if let Some(remark) = remark { p.remark { (prose(&remark)) } }
         @if !adrift.is_empty() { div.findings { @for it in adrift {
@@ -62,16 +76,30 @@ pub fn body(
 fn section(task: &TaskView, patch: &Patch, diff: &FileDiff) -> Result<String, String> {
     if diff.binary {
         Err("A binary file.".to_owned())
-    } else if diff.span.end - diff.span.start > MOST_BYTES || diff.added + diff.removed > MOST_LINES {
-        Err(format!("This is too large for a page. `galley task diff {}` prints all of it.", task.summary.id))
+    } else if diff.span.end - diff.span.start > MAX_BYTES || diff.added + diff.removed > MAX_LINES {
+        Err(format!(
+            "This is too large for a page. `galley task diff {}` prints all of it.",
+            task.summary.id
+        ))
     } else {
-        patch.text(diff).map_err(|cause| format!("This file's diff cannot be read: {cause}"))
+        patch
+            .text(diff)
+            .map_err(|cause| format!("This file's diff cannot be read: {cause}"))
     }
 }
 
 fn mode_change(section: &str) -> Option<String> {
-    let header = |name| section.lines().take(4).find_map(|line| line.strip_prefix(name));
-    match (header("old mode "), header("new mode "), header("new file mode ")) {
+    let header = |name| {
+        section
+            .lines()
+            .take(4)
+            .find_map(|line| line.strip_prefix(name))
+    };
+    match (
+        header("old mode "),
+        header("new mode "),
+        header("new file mode "),
+    ) {
         (Some(old), Some(new), _) => Some(format!("The mode changed from {old} to {new}.")),
         (_, _, Some("120000")) => Some("A symbolic link.".to_owned()),
         _ => None,
@@ -79,7 +107,11 @@ fn mode_change(section: &str) -> Option<String> {
 }
 
 fn why_no_lines(diff: &FileDiff) -> &'static str {
-    if diff.change == Change::Renamed { "Its content is the same." } else { "An empty file." }
+    if diff.change == Change::Renamed {
+        "Its content is the same."
+    } else {
+        "An empty file."
+    }
 }
 
 fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) -> Markup {
@@ -100,7 +132,10 @@ fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) ->
                 (None, after.line(&text))
             }
         };
-        let here: Vec<_> = placed.iter().filter(|it| it.line.is_some_and(|number| line.is_at(number))).collect();
+        let here: Vec<_> = placed
+            .iter()
+            .filter(|it| it.line.is_some_and(|number| line.is_at(number)))
+            .collect();
         html! {
             @if skipped > 0 { tr.gap { td colspan="2" { "⋯" } td { (visible(line.heading).0) } } }
             tr class=[class] {
@@ -123,11 +158,16 @@ fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) ->
 /// The line with what would hide or reorder code spelled out, and how many bytes were cut from its end.
 fn visible(line: &str) -> (String, usize) {
     let line = line.strip_suffix('\r').unwrap_or(line);
-    let (kept, cut) = line.split_at(line.floor_char_boundary(LONGEST_LINE));
+    let (kept, cut) = line.split_at(line.floor_char_boundary(MAX_LINE));
     if printable(kept) == kept {
         return (kept.to_owned(), cut.len());
     }
-    let spelled =
-        |it: char| if printable(&it.to_string()).is_empty() { it.escape_unicode().to_string() } else { it.into() };
+    let spelled = |it: char| {
+        if printable(&it.to_string()).is_empty() {
+            it.escape_unicode().to_string()
+        } else {
+            it.into()
+        }
+    };
     (kept.chars().map(spelled).collect(), cut.len())
 }

@@ -67,7 +67,11 @@ pub fn finding(task: &TaskView, finding: &FindingView, place: Markup) -> Markup 
 
 pub fn place(finding: &FindingView) -> Option<String> {
     let file = finding.file.as_ref()?;
-    Some(finding.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}")))
+    Some(
+        finding
+            .line
+            .map_or_else(|| file.to_string(), |line| format!("{file}:{line}")),
+    )
 }
 
 fn ruled(kind: RulingKind) -> &'static str {

@@ -74,19 +74,28 @@ pub fn task_actions(task: &TaskView) -> Markup {
     let has_stopped = status.folder() == Folder::Failed;
     let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
     // No approval lifts a path gate.
-    let is_gated = task.summary.error.as_ref().is_some_and(|error| error.kind.is_path_gate());
+    let is_gated = task
+        .summary
+        .error
+        .as_ref()
+        .is_some_and(|error| error.kind.is_path_gate());
     let submitted = task.attempts.iter().rfind(|attempt| attempt.tree.is_some());
-    let has_work =
-        submitted.is_some_and(|last| !last.accepted && (!last.changed_paths.is_empty() || task.report.is_some()));
+    let has_work = submitted.is_some_and(|last| {
+        !last.accepted && (!last.changed_paths.is_empty() || task.report.is_some())
+    });
     let offers = [
         (REVISE, is_open && !task.attempts.is_empty()),
         (APPROVE, has_stopped && has_work && !is_gated),
         (REQUEUE, has_stopped || status == Status::Archived),
         (QUEUE, status == Status::Draft),
         (CANCEL, matches!(status, Status::Queued | Status::Running)),
-        (ARCHIVE, !matches!(status, Status::Queued | Status::Running | Status::Archived)),
+        (
+            ARCHIVE,
+            !matches!(status, Status::Queued | Status::Running | Status::Archived),
+        ),
     ];
-    let shown = html! { @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); } };
+    let shown =
+        html! { @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); } };
     html! { div.actions { @for (form, _) in offers.iter().filter(|offer| offer.1) {
         (form.render(form.action, id, &shown))
     } } }

@@ -22,7 +22,7 @@ use self::parts::{Standing, ago, prose, repo_name};
 use crate::live::Subscription;
 use crate::problem::Problem;
 
-const LONGEST_TITLE: usize = 160;
+const MAX_TITLE: usize = 160;
 
 fn frame(title: &str, live: Option<&Subscription>, content: Markup) -> Markup {
     html! {
@@ -59,12 +59,15 @@ enum Tab {
 
 fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -> Markup {
     let (summary, id) = (&task.summary, &task.summary.id);
-    let tabs =
-        [(Tab::Overview, "", "Overview"), (Tab::Changes, "/diff", "Changes"), (Tab::Evidence, "/evidence", "Evidence")];
+    let tabs = [
+        (Tab::Overview, "", "Overview"),
+        (Tab::Changes, "/diff", "Changes"),
+        (Tab::Evidence, "/evidence", "Evidence"),
+    ];
     let page = html! {
         header #heading .heading {
             nav.crumbs aria-label="Breadcrumb" { a href="/" { "Board" } " / " span.mono { (id) } }
-            h1 { (parts::title(summary, LONGEST_TITLE)) }
+            h1 { (parts::title(summary, MAX_TITLE)) }
             p.meta {
                 span #status { (Standing::of(summary).badge()) }
                 @if let Some(repo) = repo_name(summary) { span { (repo) } }

@@ -84,14 +84,26 @@ impl Standing {
 /// Why a task waits, or why it stopped.
 pub fn reason(task: &Summary) -> Option<String> {
     let of_pr = |pr: &PrView| {
-        let failing = format!("Failing on the pull request: {}.", some_of(&pr.failing_checks, 5));
+        let failing = format!(
+            "Failing on the pull request: {}.",
+            some_of(&pr.failing_checks, 5)
+        );
         let conflict = "It conflicts with its base.".to_owned();
-        let faults = [(!pr.failing_checks.is_empty(), failing), (pr.conflicts, conflict)];
-        faults.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect::<Vec<_>>().join(" ")
+        let faults = [
+            (!pr.failing_checks.is_empty(), failing),
+            (pr.conflicts, conflict),
+        ];
+        faults
+            .into_iter()
+            .filter_map(|(applies, text)| applies.then_some(text))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     match task.status {
         Status::Queued => task.waiting.as_ref().map(|why| format!("Waiting: {why}")),
-        Status::Failed | Status::NeedsSupervisorReview => task.error.as_ref().map(|error| error.message.clone()),
+        Status::Failed | Status::NeedsSupervisorReview => {
+            task.error.as_ref().map(|error| error.message.clone())
+        }
         Status::PrOpened => task.pr.as_ref().filter(|_| task.needs_person()).map(of_pr),
         _ => None,
     }
@@ -99,12 +111,19 @@ pub fn reason(task: &Summary) -> Option<String> {
 
 /// The goal's first paragraph. A file that could not be read has only its id.
 pub fn title(task: &Summary, width: usize) -> String {
-    let first = task.goal.trim().split("\n\n").next().filter(|goal| !goal.is_empty());
+    let first = task
+        .goal
+        .trim()
+        .split("\n\n")
+        .next()
+        .filter(|goal| !goal.is_empty());
     one_line(first.unwrap_or(task.id.as_str()), width)
 }
 
 pub fn repo_name(task: &Summary) -> Option<String> {
-    Some(printable(&task.repo.as_ref()?.file_name()?.to_string_lossy()))
+    Some(printable(
+        &task.repo.as_ref()?.file_name()?.to_string_lossy(),
+    ))
 }
 
 /// Text from anyone, with what stands between backticks as code.

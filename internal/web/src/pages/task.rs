@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::parts::{self, Standing, Tone, bullets, card, prose, stopwatch};
-use super::{LONGEST_TITLE, Tab, attempts, charts, diff, findings, task_frame};
+use super::{MAX_TITLE, Tab, attempts, charts, diff, findings, task_frame};
 use crate::app::App;
 use crate::live::Topic;
 use crate::problem::Result;
@@ -22,9 +22,16 @@ pub struct Options {
 
 pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
     let (live, task) = (Topic::task(id).subscribe(app), app.show(id)?);
-    let (summary, activity) = (&task.summary, app.engine().activity(&task.summary.id).read_new());
-    let goal_is_cut = !summary.goal.split_whitespace().eq(parts::title(summary, LONGEST_TITLE).split_whitespace());
-    let text = |id, title, text: &str| card(id, title, html! {}, html! { p.body.text { (prose(text)) } });
+    let (summary, activity) = (
+        &task.summary,
+        app.engine().activity(&task.summary.id).read_new(),
+    );
+    let goal_is_cut = !summary
+        .goal
+        .split_whitespace()
+        .eq(parts::title(summary, MAX_TITLE).split_whitespace());
+    let text =
+        |id, title, text: &str| card(id, title, html! {}, html! { p.body.text { (prose(text)) } });
     let content = html! {
         (outcome(&task, &activity))
         div #columns .columns {
@@ -44,7 +51,10 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
 
 fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
     let (summary, standing) = (&task.summary, Standing::of(&task.summary));
-    let step = activity.iter().rfind(|it| it.kind == ActivityKind::Step).filter(|_| summary.status == Status::Running);
+    let step = activity
+        .iter()
+        .rfind(|it| it.kind == ActivityKind::Step)
+        .filter(|_| summary.status == Status::Running);
     let doing = activity.last().filter(|it| it.kind == ActivityKind::Agent);
     html! { div #outcome class={ "notice " (standing.tone.class()) } {
         (standing.tone.icon())
@@ -80,7 +90,11 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
 }
 
 fn criteria(task: &TaskView) -> Markup {
-    let met = task.criteria.iter().filter(|it| it.status == Some(CriterionStatus::Satisfied)).count();
+    let met = task
+        .criteria
+        .iter()
+        .filter(|it| it.status == Some(CriterionStatus::Satisfied))
+        .count();
     let body = html! { ul.rows { @for criterion in &task.criteria {
         @let (tone, ruling) = match criterion.status {
             Some(CriterionStatus::Satisfied) => (Tone::Good, "met"),
@@ -102,7 +116,11 @@ fn criteria(task: &TaskView) -> Markup {
 }
 
 fn found(task: &TaskView) -> Markup {
-    let open = task.findings.iter().filter(|finding| findings::is_open(finding)).count();
+    let open = task
+        .findings
+        .iter()
+        .filter(|finding| findings::is_open(finding))
+        .count();
     let body = html! { div.body.findings {
         @if let Some(summary) = task.supervisor_summary.as_ref().filter(|summary| !summary.is_empty()) {
             p.text { span.muted { "The supervisor: " } (prose(summary)) }
@@ -120,7 +138,11 @@ fn found(task: &TaskView) -> Markup {
 }
 
 fn log(task: &TaskView, activity: &[Activity], options: &Options) -> Markup {
-    let hidden = if options.whole_log { 0 } else { activity.len().saturating_sub(LOG_LINES) };
+    let hidden = if options.whole_log {
+        0
+    } else {
+        activity.len().saturating_sub(LOG_LINES)
+    };
     let class = |kind| match kind {
         ActivityKind::Step => "step",
         ActivityKind::Agent => "agent",
@@ -143,7 +165,11 @@ fn log(task: &TaskView, activity: &[Activity], options: &Options) -> Markup {
 
 fn facts(task: &TaskView) -> Markup {
     let usage = &task.summary.usage;
-    let reviewers: Vec<_> = task.reviewers.iter().map(|(name, cli)| format!("{name} ({cli})")).collect();
+    let reviewers: Vec<_> = task
+        .reviewers
+        .iter()
+        .map(|(name, cli)| format!("{name} ({cli})"))
+        .collect();
     let body = html! { dl.body.facts {
         dt { "Cost" }
         dd #cost {

@@ -18,15 +18,28 @@ impl Command {
         let engine = context.reader()?.created()?;
         let file = engine.root().config_file();
         // Only its owner can read a temporary file, as suits one that may come to hold keys.
-        let mut draft = tempfile::NamedTempFile::with_prefix_in(".galley-", engine.root().path()).at(&file)?;
+        let mut draft =
+            tempfile::NamedTempFile::with_prefix_in(".galley-", engine.root().path()).at(&file)?;
         draft.write_all(include_bytes!("daemon.yaml")).at(&file)?;
         let created = match draft.persist_noclobber(&file) {
             Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => false,
-            written => written.map(|_| true).map_err(|refused| refused.error).at(&file)?,
+            written => written
+                .map(|_| true)
+                .map_err(|refused| refused.error)
+                .at(&file)?,
         };
-        context.print(&json!({"file": file.to_string_lossy(), "created": created}), || match created {
-            true => format!("Wrote {}. A running daemon takes up your edits by itself.", words::path(&file)),
-            false => format!("{} already exists, and is left as it is.", words::path(&file)),
-        })
+        context.print(
+            &json!({"file": file.to_string_lossy(), "created": created}),
+            || match created {
+                true => format!(
+                    "Wrote {}. A running daemon takes up your edits by itself.",
+                    words::path(&file)
+                ),
+                false => format!(
+                    "{} already exists, and is left as it is.",
+                    words::path(&file)
+                ),
+            },
+        )
     }
 }

@@ -10,7 +10,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         context.reader()?.created()?.pause()?;
         context.print(&json!({"paused": true}), || {
-            "Paused. Running tasks go on, and no other starts until `galley daemon resume`.".to_owned()
+            "Paused. Running tasks go on, and no other starts until `galley daemon resume`."
+                .to_owned()
         })
     }
 }

@@ -15,12 +15,19 @@ impl Args {
         engine.resume()?;
         let has_daemon = !engine.root().daemons()?.is_empty();
         context.print(&json!({"paused": false, "providers": providers}), || {
-            let lifted = was_paused.then_some("the queue").into_iter().chain(providers.iter().map(String::as_str));
+            let lifted = was_paused
+                .then_some("the queue")
+                .into_iter()
+                .chain(providers.iter().map(String::as_str));
             let news = match printable(&some_of(lifted, 8)) {
                 nothing if nothing.is_empty() => "Nothing was paused.".to_owned(),
                 lifted => format!("Resumed {lifted}."),
             };
-            if has_daemon { news } else { news + "\nNo daemon is running; start one with `galley daemon start`." }
+            if has_daemon {
+                news
+            } else {
+                news + "\nNo daemon is running; start one with `galley daemon start`."
+            }
         })
     }
 }

@@ -28,7 +28,10 @@ impl Args {
         }
         let mut options = DaemonOptions::default();
         (options.once, options.overrides) = (self.once, self.settings.overrides());
-        let failed = context.reader()?.observed(progress::log).run_daemon(&options, &stop_on_signals(false)?)?;
+        let failed = context
+            .reader()?
+            .observed(progress::log)
+            .run_daemon(&options, &stop_on_signals(false)?)?;
         context.print(&json!({"failed": failed}), String::new)?;
         exit(failed == 0 || !self.once)
     }

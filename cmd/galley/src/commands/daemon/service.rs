@@ -28,8 +28,12 @@ impl Service {
     pub fn file(&self, manager: Manager, home: &Path) -> PathBuf {
         match manager {
             Manager::Systemd => {
-                let settings = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-                settings.unwrap_or_else(|| home.join(".config")).join(format!("systemd/user/{}.service", self.name))
+                let settings = std::env::var_os("XDG_CONFIG_HOME")
+                    .map(PathBuf::from)
+                    .filter(|it| it.is_absolute());
+                settings
+                    .unwrap_or_else(|| home.join(".config"))
+                    .join(format!("systemd/user/{}.service", self.name))
             }
             Manager::Launchd => home.join(format!("Library/LaunchAgents/{}.plist", self.name)),
         }
@@ -50,14 +54,26 @@ impl Service {
                 "loginctl enable-linger  # to keep it running after you log out".to_owned(),
             ],
             Manager::Launchd => {
-                vec![format!("launchctl bootstrap gui/$(id -u) {}", shell_word(&file.to_string_lossy()))]
+                vec![format!(
+                    "launchctl bootstrap gui/$(id -u) {}",
+                    shell_word(&file.to_string_lossy())
+                )]
             }
         }
     }
 
     fn unit(&self) -> String {
-        let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
-        let variable = |(name, value): &(&str, String)| format!("Environment={}\n", quoted(&format!("{name}={value}")));
+        let quoted = |text: &str| {
+            format!(
+                "\"{}\"",
+                text.replace('\\', r"\\")
+                    .replace('"', "\\\"")
+                    .replace('%', "%%")
+            )
+        };
+        let variable = |(name, value): &(&str, String)| {
+            format!("Environment={}\n", quoted(&format!("{name}={value}")))
+        };
         let environment: String = self.environment.iter().map(variable).collect();
         // Variables are expanded in a command's arguments, and nowhere else.
         let (program, root) = (quoted(&self.program), quoted(&self.root.replace('$', "$$")));
@@ -85,11 +101,20 @@ WantedBy=default.target
 
     fn property_list(&self) -> String {
         let string = |text: &str| {
-            format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+            format!(
+                "<string>{}</string>",
+                text.replace('&', "&amp;")
+                    .replace('<', "&lt;")
+                    .replace('>', "&gt;")
+            )
         };
         let words = [&self.program, "daemon", "run", "--root", &self.root];
-        let arguments: String = words.iter().map(|word| format!("    {}\n", string(word))).collect();
-        let variable = |(name, value): &(&str, String)| format!("    <key>{name}</key>{}\n", string(value));
+        let arguments: String = words
+            .iter()
+            .map(|word| format!("    {}\n", string(word)))
+            .collect();
+        let variable =
+            |(name, value): &(&str, String)| format!("    <key>{name}</key>{}\n", string(value));
         let environment: String = self.environment.iter().map(variable).collect();
         let (label, log, stop_seconds) = (string(&self.name), string(&self.log), self.stop_seconds);
         format!(

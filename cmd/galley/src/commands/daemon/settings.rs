@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use galley_contract::{DaemonOverrides, parse_duration};
+use galley_config::{DaemonOverrides, parse_duration};
 
 /// Flags that outrank daemon.yaml.
 #[derive(Debug, clap::Args)]
@@ -50,11 +50,17 @@ impl Settings {
         let flags = [
             ("supervisor", self.supervisor.clone()),
             ("max-concurrent-tasks", number(self.max_concurrent_tasks)),
-            ("max-concurrent-per-repo", number(self.max_concurrent_per_repo)),
+            (
+                "max-concurrent-per-repo",
+                number(self.max_concurrent_per_repo),
+            ),
             ("poll-interval", time(self.poll_interval)),
             ("idle-timeout", time(self.idle_timeout)),
             ("shutdown-timeout", time(self.shutdown_timeout)),
         ];
-        flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))).collect()
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
+            .collect()
     }
 }

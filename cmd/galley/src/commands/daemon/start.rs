@@ -29,7 +29,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let engine = context.reader()?.configured(&self.settings.overrides())?.created()?;
+        let engine = context
+            .reader()?
+            .configured(&self.settings.overrides())?
+            .created()?;
         let (root, flags) = (engine.root(), self.settings.arguments());
         let _one_at_a_time = root.lock("start")?;
         let running = root.daemons()?.first().map(|daemon| daemon.pid);
@@ -37,18 +40,33 @@ impl Args {
             None => start(root, &flags)?,
             Some(pid) if flags.is_empty() => pid,
             Some(pid) => {
-                let why = format!("a daemon is already running (pid {pid}), so these flags would have no effect");
-                return Err(format!("{why}. Put them in daemon.yaml, or run `galley daemon stop` first").into());
+                let why = format!(
+                    "a daemon is already running (pid {pid}), so these flags would have no effect"
+                );
+                return Err(format!(
+                    "{why}. Put them in daemon.yaml, or run `galley daemon stop` first"
+                )
+                .into());
             }
         };
         let log = root.log_file();
-        context.print(&json!({"pid": pid, "started": running.is_none(), "log": log.to_string_lossy()}), || {
-            let held = if root.is_paused() { "\nThe queue is paused; go on with `galley daemon resume`." } else { "" };
-            match running {
-                None => format!("Started the daemon (pid {pid}). Its log is {}{held}", words::path(&log)),
-                Some(_) => format!("A daemon is already running (pid {pid}).{held}"),
-            }
-        })
+        context.print(
+            &json!({"pid": pid, "started": running.is_none(), "log": log.to_string_lossy()}),
+            || {
+                let held = if root.is_paused() {
+                    "\nThe queue is paused; go on with `galley daemon resume`."
+                } else {
+                    ""
+                };
+                match running {
+                    None => format!(
+                        "Started the daemon (pid {pid}). Its log is {}{held}",
+                        words::path(&log)
+                    ),
+                    Some(_) => format!("A daemon is already running (pid {pid}).{held}"),
+                }
+            },
+        )
     }
 }
 
@@ -58,8 +76,16 @@ fn start(root: &Root, flags: &[String]) -> Result<u32> {
     let mut log = open_log(&path).at(&path)?;
     let earlier = log.seek(SeekFrom::End(0)).at(&path)?;
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["daemon", "run", "--detached", "--root"]).arg(root.path()).args(flags).current_dir(root.path());
-    let mut daemon = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
+    command
+        .args(["daemon", "run", "--detached", "--root"])
+        .arg(root.path())
+        .args(flags)
+        .current_dir(root.path());
+    let mut daemon = command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?)
+        .spawn()?;
     let deadline = Instant::now() + TIME_TO_START;
     while !root.daemons()?.iter().any(|it| it.pid == daemon.id()) {
         if Instant::now() > deadline {
@@ -67,9 +93,15 @@ fn start(root: &Root, flags: &[String]) -> Result<u32> {
         }
         if let Some(ending) = daemon.try_wait()? {
             let mut said = Vec::new();
-            log.seek(SeekFrom::Start(earlier)).and_then(|_| log.read_to_end(&mut said)).at(&path)?;
+            log.seek(SeekFrom::Start(earlier))
+                .and_then(|_| log.read_to_end(&mut said))
+                .at(&path)?;
             let said = head_and_tail(String::from_utf8_lossy(&said).trim(), 2000);
-            return Err(format!("the daemon did not start ({ending}). From {}:\n{said}", words::path(&path)).into());
+            return Err(format!(
+                "the daemon did not start ({ending}). From {}:\n{said}",
+                words::path(&path)
+            )
+            .into());
         }
         std::thread::sleep(Duration::from_millis(5));
     }
@@ -80,5 +112,10 @@ fn open_log(path: &Path) -> std::io::Result<File> {
     if path.metadata().is_ok_and(|log| log.len() > LONG_LOG) {
         fs::rename(path, path.with_extension("log.1"))?;
     }
-    File::options().read(true).append(true).create(true).mode(0o600).open(path)
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
 }

@@ -32,9 +32,16 @@ impl Args {
         let status = engine.daemon_status()?;
         let api_keys = match status.daemons.as_slice() {
             [] => engine.api_keys(),
-            daemons => daemons.iter().flat_map(|daemon| daemon.api_keys.clone()).collect(),
+            daemons => daemons
+                .iter()
+                .flat_map(|daemon| daemon.api_keys.clone())
+                .collect(),
         };
-        let report = Report { status, api_keys, config_error: context.checker().err().map(|error| error.to_string()) };
+        let report = Report {
+            status,
+            api_keys,
+            config_error: context.checker().err().map(|error| error.to_string()),
+        };
         context.print(&report, || report.text())
     }
 }
@@ -45,29 +52,62 @@ impl Report {
         let command = |text| paint(COMMAND, format!("galley daemon {text}"));
         for daemon in &status.daemons {
             let age = words::duration(Timestamp::now().duration_since(daemon.started).as_secs());
-            rows.push(("Daemon", format!("{} for {age} (pid {})", paint(GOOD, "running"), daemon.pid)));
+            rows.push((
+                "Daemon",
+                format!("{} for {age} (pid {})", paint(GOOD, "running"), daemon.pid),
+            ));
         }
         if status.daemons.is_empty() {
-            rows.push(("Daemon", format!("not running; start one with {}", command("start"))));
+            rows.push((
+                "Daemon",
+                format!("not running; start one with {}", command("start")),
+            ));
         }
         if let Some(error) = &self.config_error {
-            rows.push(("Settings", format!("{} {}", paint(CAUTION, "daemon.yaml has faults:"), printable(error))));
+            rows.push((
+                "Settings",
+                format!(
+                    "{} {}",
+                    paint(CAUTION, "daemon.yaml has faults:"),
+                    printable(error)
+                ),
+            ));
         }
-        rows.push(("Tasks", format!("{} running, {} queued", status.running, status.queued)));
+        rows.push((
+            "Tasks",
+            format!("{} running, {} queued", status.running, status.queued),
+        ));
         if status.paused {
-            rows.push(("Queue", format!("{}; go on with {}", paint(CAUTION, "paused"), command("resume"))));
+            rows.push((
+                "Queue",
+                format!(
+                    "{}; go on with {}",
+                    paint(CAUTION, "paused"),
+                    command("resume")
+                ),
+            ));
         }
-        rows.extend(status.providers.iter().map(|pause| ("Provider", provider(pause, &command("resume")))));
+        rows.extend(
+            status
+                .providers
+                .iter()
+                .map(|pause| ("Provider", provider(pause, &command("resume")))),
+        );
         rows.push(("Today", spending(status)));
         rows.push(("Billing", billing(&self.api_keys)));
-        let lines = rows.iter().map(|(label, text)| table::hang(&paint(FAINT, format!("{label:10}")), text));
+        let lines = rows
+            .iter()
+            .map(|(label, text)| table::hang(&paint(FAINT, format!("{label:10}")), text));
         lines.collect()
     }
 }
 
 fn provider(pause: &ProviderPause, resume: &str) -> String {
     let paused = paint(CAUTION, format!("{} is paused", printable(pause.name())));
-    let (left, reason) = (pause.until.duration_since(Timestamp::now()).as_secs(), printable(&pause.reason));
+    let (left, reason) = (
+        pause.until.duration_since(Timestamp::now()).as_secs(),
+        printable(&pause.reason),
+    );
     match pause.needs_person {
         true => format!("{paused}: {reason}, then run {resume}"),
         false => format!("{paused} for {} more: {reason}", words::duration(left)),
@@ -76,10 +116,20 @@ fn provider(pause: &ProviderPause, resume: &str) -> String {
 
 fn spending(status: &DaemonStatus) -> String {
     let spent = &status.spent_today;
-    let cost = if *spent == Usage::default() { "no spending reported".to_owned() } else { words::cost(spent) };
+    let cost = if *spent == Usage::default() {
+        "no spending reported".to_owned()
+    } else {
+        words::cost(spent)
+    };
     match status.max_daily_cost_usd {
         Some(cap) if spent.metered_usd() >= cap => {
-            format!("{cost}; {}", paint(CAUTION, format!("the cap of ${cap:.2} is reached (max_daily_cost_usd)")))
+            format!(
+                "{cost}; {}",
+                paint(
+                    CAUTION,
+                    format!("the cap of ${cap:.2} is reached (max_daily_cost_usd)")
+                )
+            )
         }
         Some(cap) => format!("{cost}; the cap is ${cap:.2}"),
         None => format!("{cost}; no cap (max_daily_cost_usd)"),
@@ -87,7 +137,10 @@ fn spending(status: &DaemonStatus) -> String {
 }
 
 fn billing(api_keys: &BTreeMap<String, String>) -> String {
-    let billed: Vec<_> = api_keys.iter().map(|(agent, key)| format!("{agent} bills an API key ({key})")).collect();
+    let billed: Vec<_> = api_keys
+        .iter()
+        .map(|(agent, key)| format!("{agent} bills an API key ({key})"))
+        .collect();
     if billed.is_empty() {
         "no API key found; agents use their own logins".into()
     } else {

@@ -26,22 +26,37 @@ impl Args {
         let engine = context.reader()?;
         let (asked, began) = (engine.root().daemons()?, Instant::now());
         for daemon in &asked {
-            signals::send(daemon, if self.force { signals::STOP_NOW } else { signals::STOP })?;
+            signals::send(
+                daemon,
+                if self.force {
+                    signals::STOP_NOW
+                } else {
+                    signals::STOP
+                },
+            )?;
         }
-        let was_asked =
-            |daemon: &DaemonInfo| asked.iter().any(|it| (it.pid, it.started) == (daemon.pid, daemon.started));
+        let was_asked = |daemon: &DaemonInfo| {
+            asked
+                .iter()
+                .any(|it| (it.pid, it.started) == (daemon.pid, daemon.started))
+        };
         let mut has_explained = self.force;
         while let Some(daemon) = engine.root().daemons()?.into_iter().find(was_asked) {
             if self.force && began.elapsed() > TIME_TO_OBEY {
                 signals::send(&daemon, Signal::KILL)?;
             }
             if !has_explained && began.elapsed() > Duration::from_millis(500) {
-                terminal::note("Waiting for the running steps to finish. `galley daemon stop --force` ends them now.");
+                terminal::note(
+                    "Waiting for the running steps to finish. `galley daemon stop --force` ends them now.",
+                );
                 has_explained = true;
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        let (pids, recovered): (Vec<u32>, _) = (asked.iter().map(|daemon| daemon.pid).collect(), engine.recover()?);
+        let (pids, recovered): (Vec<u32>, _) = (
+            asked.iter().map(|daemon| daemon.pid).collect(),
+            engine.recover()?,
+        );
         context.print(&json!({"stopped": pids, "recovered": recovered}), || {
             let stopped = match pids.len() {
                 0 => "No daemon is running.".to_owned(),
@@ -50,7 +65,10 @@ impl Args {
             };
             match recovered {
                 0 => stopped,
-                _ => format!("{stopped} Tidied up after one that died with {} running.", count(recovered, "task")),
+                _ => format!(
+                    "{stopped} Tidied up after one that died with {} running.",
+                    count(recovered, "task")
+                ),
             }
         })
     }

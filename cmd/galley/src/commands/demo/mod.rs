@@ -3,7 +3,7 @@ use std::path::Path;
 use std::process::Command;
 
 use galley_engine::{Draft, Engine};
-use galley_process::{Custody, Job};
+use galley_process::{Job, ProcessScope};
 use galley_store::At;
 
 use crate::context::{Context, Result, exit};
@@ -49,8 +49,11 @@ impl Args {
         ));
         terminal::note("");
         let (root, repo) = (scratch.join("root"), scratch.join("repo"));
-        let task =
-            super::run::watch(Engine::open(&root)?.created()?, &Draft::read(&scratch.join("tidy-slugs.yaml"))?, true)?;
+        let task = super::run::watch(
+            Engine::open(&root)?.created()?,
+            &Draft::read(&scratch.join("tidy-slugs.yaml"))?,
+            true,
+        )?;
         context.print(&task, || {
             if !task.summary.accepted {
                 return super::task::show::outcome(&task);
@@ -85,21 +88,38 @@ fn make_project(scratch: &Path) -> Result<()> {
     for (name, content) in FILES {
         fs::write(scratch.join(name), content.replace("EXECUTOR", &executor)).at(scratch)?;
     }
-    git(&repo, &["init", "--quiet", "--initial-branch=main", "--template="])?;
-    GIT_SETTINGS.iter().try_for_each(|[key, value]| git(&repo, &["config", key, value]))?;
+    git(
+        &repo,
+        &["init", "--quiet", "--initial-branch=main", "--template="],
+    )?;
+    GIT_SETTINGS
+        .iter()
+        .try_for_each(|[key, value]| git(&repo, &["config", key, value]))?;
     git(&repo, &["add", "--force", "."])?;
-    git(&repo, &["commit", "--quiet", "--message=Turn titles into slugs"])
+    git(
+        &repo,
+        &["commit", "--quiet", "--message=Turn titles into slugs"],
+    )
 }
 
 fn git(repo: &Path, args: &[&str]) -> Result<()> {
     let mut git = Command::new("git");
-    git.args(args).current_dir(repo).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    let ran = Job::new(git, &Custody::new())
+    git.args(args)
+        .current_dir(repo)
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .env_remove("GIT_INDEX_FILE");
+    let ran = Job::new(git, &ProcessScope::new())
         .run()
         .map_err(|why| format!("the demo needs git 2.39 or later on PATH: {why}"))?;
     if ran.success() {
         Ok(())
     } else {
-        Err(format!("`git {}` failed: {}", args.join(" "), String::from_utf8_lossy(&ran.stderr)).into())
+        Err(format!(
+            "`git {}` failed: {}",
+            args.join(" "),
+            String::from_utf8_lossy(&ran.stderr)
+        )
+        .into())
     }
 }

@@ -10,7 +10,7 @@ use crate::context::{Context, Result, exit};
 use crate::terminal::style::{BAD, COMMAND, GOOD, STRONG, paint};
 
 /// A longer line is shown in pieces.
-const LONGEST_LINE: u64 = 1 << 20;
+const MAX_LINE: u64 = 1 << 20;
 
 /// Show a task's change
 ///
@@ -46,31 +46,54 @@ impl Args {
         }
         if files.is_empty() {
             let id = &task.summary.id;
-            crate::terminal::note(&format!("There is no change to show. `galley task show {id}` lists the attempts."));
+            crate::terminal::note(&format!(
+                "There is no change to show. `galley task show {id}` lists the attempts."
+            ));
             return exit(true);
         }
-        let shown =
-            if io::stdout().is_terminal() { page(text) } else { io::copy(&mut text, &mut io::stdout()).map(drop) };
-        shown.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+        let shown = if io::stdout().is_terminal() {
+            page(text)
+        } else {
+            io::copy(&mut text, &mut io::stdout()).map(drop)
+        };
+        shown.or_else(|error| {
+            if error.kind() == ErrorKind::BrokenPipe {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
         exit(true)
     }
 }
 
 fn page(patch: impl Read) -> io::Result<()> {
-    let chosen = ["GALLEY_PAGER", "PAGER"].into_iter().find_map(|name| std::env::var(name).ok());
+    let chosen = ["GALLEY_PAGER", "PAGER"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok());
     let pager = chosen.or_else(|| galley_process::find_program("less").map(|_| "less".to_owned()));
-    let Some(pager) = pager.filter(|pager| !pager.is_empty()) else { return colour(patch, io::stdout()) };
+    let Some(pager) = pager.filter(|pager| !pager.is_empty()) else {
+        return colour(patch, io::stdout());
+    };
     let less_options = std::env::var_os("LESS").unwrap_or("FRX".into());
-    let mut pager = Command::new("sh").args(["-c", &pager]).env("LESS", less_options).stdin(Stdio::piped()).spawn()?;
-    let written = pager.stdin.take().map_or(Ok(()), |input| colour(patch, input));
+    let mut pager = Command::new("sh")
+        .args(["-c", &pager])
+        .env("LESS", less_options)
+        .stdin(Stdio::piped())
+        .spawn()?;
+    let written = pager
+        .stdin
+        .take()
+        .map_or(Ok(()), |input| colour(patch, input));
     pager.wait().and(written)
 }
 
 fn colour(patch: impl Read, out: impl Write) -> io::Result<()> {
     let wanted = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let (mut patch, mut out, mut line) = (BufReader::new(patch), io::BufWriter::new(out), Vec::new());
+    let (mut patch, mut out, mut line) =
+        (BufReader::new(patch), io::BufWriter::new(out), Vec::new());
     let (mut in_hunk, mut in_binary) = (false, false);
-    while patch.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+    while patch.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
         let mut text = printable(String::from_utf8_lossy(&line).trim_end_matches('\n'));
         line.clear();
         if text.starts_with("diff --git ") {

@@ -22,10 +22,26 @@ pub struct Args {
 }
 
 fn statuses(name: &str) -> std::result::Result<Vec<Status>, String> {
-    let in_folder = |folder| Status::ALL.iter().copied().filter(|status| status.folder() == folder).collect();
-    Status::named(name).map(|status| vec![status]).or(Folder::named(name).map(in_folder)).ok_or_else(|| {
-        format!("use done, {}", Status::ALL.iter().map(|status| status.as_str()).collect::<Vec<_>>().join(", "))
-    })
+    let in_folder = |folder| {
+        Status::ALL
+            .iter()
+            .copied()
+            .filter(|status| status.folder() == folder)
+            .collect()
+    };
+    Status::named(name)
+        .map(|status| vec![status])
+        .or(Folder::named(name).map(in_folder))
+        .ok_or_else(|| {
+            format!(
+                "use done, {}",
+                Status::ALL
+                    .iter()
+                    .map(|status| status.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        })
 }
 
 impl Args {
@@ -33,14 +49,25 @@ impl Args {
         let engine = context.reader()?;
         let mut tasks = engine.list()?;
         let all = tasks.len();
-        tasks
-            .retain(|task| self.status.is_empty() || self.status.iter().flatten().any(|status| *status == task.status));
+        tasks.retain(|task| {
+            self.status.is_empty()
+                || self
+                    .status
+                    .iter()
+                    .flatten()
+                    .any(|status| *status == task.status)
+        });
         if let Some(named) = &self.repo {
-            let repo = engine.profile_files(named).map_or(named.clone(), |found| found.repo);
+            let repo = engine
+                .profile_files(named)
+                .map_or(named.clone(), |found| found.repo);
             tasks.retain(|task| task.repo.as_ref().is_some_and(|own| own.ends_with(&repo)));
         }
         context.print(&tasks, || match (tasks.len(), all) {
-            (_, 0) => "No tasks yet. Write one with `galley task new \"GOAL\"`, or try `galley demo`.".to_owned(),
+            (_, 0) => {
+                "No tasks yet. Write one with `galley task new \"GOAL\"`, or try `galley demo`."
+                    .to_owned()
+            }
             (0, all) => format!("None of the {all} tasks matches."),
             _ => rows(&tasks),
         })
@@ -50,44 +77,87 @@ impl Args {
 /// A table that fits the terminal, if there is one.
 pub fn rows(tasks: &[Summary]) -> String {
     let columns = terminal::width();
-    let longest_id = columns.map_or(100, |columns| (columns / 3).max(shared_start(tasks) + 2).min(columns / 2).max(8));
+    let longest_id = columns.map_or(100, |columns| {
+        (columns / 3)
+            .max(shared_start(tasks) + 2)
+            .min(columns / 2)
+            .max(8)
+    });
     let is_narrow = columns.is_some_and(|columns| columns < 100);
     let lay_out = |kept: usize| {
         let heading = ["ID", "STATUS", "COST", "UPDATED", "REPO"].map(|name| paint(FAINT, name));
-        let cells = [heading].into_iter().chain(tasks.iter().map(|task| cells(task, longest_id, is_narrow)));
+        let cells = [heading]
+            .into_iter()
+            .chain(tasks.iter().map(|task| cells(task, longest_id, is_narrow)));
         table::align(cells.map(|row| row.into_iter().take(kept).chain([String::new()]).collect()))
     };
     let room = |lines: &Vec<String>| {
-        columns.map(|columns| columns.saturating_sub(lines.first().map_or(0, |it| table::width(it))))
+        columns
+            .map(|columns| columns.saturating_sub(lines.first().map_or(0, |it| table::width(it))))
     };
-    let lines = (3..=5).rev().map(lay_out).find(|lines| room(lines).is_none_or(|room| room >= ROOM_FOR_WORDS));
+    let lines = (3..=5)
+        .rev()
+        .map(lay_out)
+        .find(|lines| room(lines).is_none_or(|room| room >= ROOM_FOR_WORDS));
     let lines = lines.unwrap_or_else(|| lay_out(2));
     let room = room(&lines).unwrap_or(160);
     let last = [paint(FAINT, table::fit("WHAT", room))]
         .into_iter()
         .chain(tasks.iter().map(|task| table::fit(&what(task), room)));
-    lines.iter().zip(last).map(|(line, last)| format!("{line}{last}\n")).collect()
+    lines
+        .iter()
+        .zip(last)
+        .map(|(line, last)| format!("{line}{last}\n"))
+        .collect()
 }
 
 /// The most that two ids have in common. An id that is cut after that can still be typed.
 fn shared_start(tasks: &[Summary]) -> usize {
     let mut ids: Vec<&str> = tasks.iter().map(|task| task.id.as_str()).collect();
     ids.sort_unstable();
-    let shared = |(one, next): (&&str, &&str)| one.bytes().zip(next.bytes()).take_while(|(a, b)| a == b).count();
-    ids.iter().zip(ids.iter().skip(1)).map(shared).max().unwrap_or(0)
+    let shared = |(one, next): (&&str, &&str)| {
+        one.bytes()
+            .zip(next.bytes())
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
+    ids.iter()
+        .zip(ids.iter().skip(1))
+        .map(shared)
+        .max()
+        .unwrap_or(0)
 }
 
 fn cells(task: &Summary, longest_id: usize, is_narrow: bool) -> [String; 5] {
     let cost = task.usage.cost_usd.map_or("-".to_owned(), |cost| {
         format!(
             "{}${cost:.2}{}",
-            if task.usage.notional_usd > 0.0 { "~" } else { "" },
-            if task.usage.unpriced_runs > 0 { "+" } else { "" }
+            if task.usage.notional_usd > 0.0 {
+                "~"
+            } else {
+                ""
+            },
+            if task.usage.unpriced_runs > 0 {
+                "+"
+            } else {
+                ""
+            }
         )
     });
-    let repo = task.repo.as_ref().and_then(|repo| repo.file_name()).unwrap_or("-".as_ref());
+    let repo = task
+        .repo
+        .as_ref()
+        .and_then(|repo| repo.file_name())
+        .unwrap_or("-".as_ref());
     let is_shortened = is_narrow && task.status == Status::NeedsSupervisorReview;
-    let status = paint(of_status(task.status), if is_shortened { "needs you" } else { task.status.as_str() });
+    let status = paint(
+        of_status(task.status),
+        if is_shortened {
+            "needs you"
+        } else {
+            task.status.as_str()
+        },
+    );
     [
         table::fit(task.id.as_str(), longest_id),
         status,
@@ -101,7 +171,15 @@ fn cells(task: &Summary, longest_id: usize, is_narrow: bool) -> [String; 5] {
 fn what(task: &Summary) -> String {
     match (&task.error, &task.waiting) {
         (Some(error), _) if task.status != Status::Archived => {
-            format!("{}: {}", error.kind, if task.goal.is_empty() { &error.message } else { &task.goal })
+            format!(
+                "{}: {}",
+                error.kind,
+                if task.goal.is_empty() {
+                    &error.message
+                } else {
+                    &task.goal
+                }
+            )
         }
         (_, Some(why)) => format!("waits: {why} · {}", task.goal),
         _ => task.goal.clone(),

@@ -20,11 +20,15 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
         let mut task = self.task.find(&engine)?;
-        let (mut reader, progress) = (engine.activity(&task.id), Progress::new(|line| drop(terminal::print(line))));
+        let (mut reader, progress) = (
+            engine.activity(&task.id),
+            Progress::new(|line| drop(terminal::print(line))),
+        );
         let mut unexplained = true;
         loop {
             // Asked before reading, so that the last lines are not missed.
-            let goes_on = self.follow && (is_active(&task) || engine.root().run(&task.id).is_claimed());
+            let goes_on =
+                self.follow && (is_active(&task) || engine.root().run(&task.id).is_claimed());
             for activity in reader.read_new() {
                 unexplained = false;
                 if context.json {
@@ -34,8 +38,11 @@ impl Args {
                 }
             }
             if std::mem::take(&mut unexplained) {
-                let why =
-                    engine.show(&task)?.summary.waiting.map(|why| format!(": {}", galley_contract::printable(&why)));
+                let why = engine
+                    .show(&task)?
+                    .summary
+                    .waiting
+                    .map(|why| format!(": {}", galley_contract::printable(&why)));
                 terminal::note(&format!(
                     "Nothing has happened yet. {} is {}{}",
                     task.id,

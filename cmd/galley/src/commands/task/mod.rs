@@ -72,7 +72,9 @@ impl Named {
 
 /// The task whose id was given in place of a file.
 fn named_by(engine: &Engine, file: &std::path::Path) -> Option<Summary> {
-    (!file.exists()).then(|| engine.find(&file.to_string_lossy()).ok()).flatten()
+    (!file.exists())
+        .then(|| engine.find(&file.to_string_lossy()).ok())
+        .flatten()
 }
 
 /// Ends a command that changed a task by showing where it stands now.

@@ -24,13 +24,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let (id, file) = context.reader()?.new_draft(&self.goal, self.id, &self.cwd)?;
+        let (id, file) = context
+            .reader()?
+            .new_draft(&self.goal, self.id, &self.cwd)?;
         let draft = json!({"id": id, "status": "draft", "file": file.to_string_lossy()});
         // In full and alone on stdout, for `$EDITOR "$(galley task new …)"`.
-        let printed = context.print(&draft, || galley_contract::printable(&file.to_string_lossy()));
+        let printed = context.print(&draft, || {
+            galley_contract::printable(&file.to_string_lossy())
+        });
         if !context.json {
-            let queue = paint(COMMAND, format!("galley task queue {}", words::shell_word(id.as_str())));
-            terminal::note(&format!("Add its acceptance criteria there, then run {queue}"));
+            let queue = paint(
+                COMMAND,
+                format!("galley task queue {}", words::shell_word(id.as_str())),
+            );
+            terminal::note(&format!(
+                "Add its acceptance criteria there, then run {queue}"
+            ));
         }
         printed
     }

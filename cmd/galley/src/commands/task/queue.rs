@@ -24,7 +24,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.engine()?;
         let named = super::named_by(&engine, &self.file);
-        let own_draft = named.filter(|task| task.status == Status::Draft).map(|task| engine.file_of(&task));
+        let own_draft = named
+            .filter(|task| task.status == Status::Draft)
+            .map(|task| engine.file_of(&task));
         let draft = Draft::read(own_draft.as_ref().unwrap_or(&self.file))?;
         super::validate::warn(&engine, &draft)?;
         let id = engine.queue(&draft, self.reason, self.take || own_draft.is_some())?;

@@ -25,7 +25,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let (engine, mut how) = (context.engine()?, Requeue::default());
-        (how.reason, how.revision_request, how.update) = (self.reason, self.revision_request, self.update);
+        (how.reason, how.revision_request, how.update) =
+            (self.reason, self.revision_request, self.update);
         let id = engine.requeue(&self.task.find(&engine)?, how)?;
         super::show_outcome(context, &engine, &id)
     }

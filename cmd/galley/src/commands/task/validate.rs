@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use galley_contract::Report;
+use galley_config::Report;
 use galley_engine::{Draft, Engine, Error};
 
 use crate::context::{Context, Result, exit};
@@ -30,8 +30,13 @@ impl Args {
 }
 
 pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result {
-    let valid = files.iter().filter(|_| report.is_valid()).map(|file| format!("{} is valid.\n", words::path(file)));
-    context.print(report, || terminal::faults(report) + &valid.collect::<String>())?;
+    let valid = files
+        .iter()
+        .filter(|_| report.is_valid())
+        .map(|file| format!("{} is valid.\n", words::path(file)));
+    context.print(report, || {
+        terminal::faults(report) + &valid.collect::<String>()
+    })?;
     exit(report.is_valid())
 }
 

@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
-use galley_contract::{Folder, Status, parse_duration};
+use galley_config::parse_duration;
+use galley_contract::{Folder, Status};
 use galley_engine::{Summary, TaskView};
 
 use crate::context::{Context, Result, exit};
@@ -26,11 +27,18 @@ pub fn is_active(task: &Summary) -> bool {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let (engine, started) = (context.reader()?, Instant::now());
-        let named = self.names.iter().map(|name| engine.find(name)).collect::<std::result::Result<Vec<_>, _>>()?;
+        let named = self
+            .names
+            .iter()
+            .map(|name| engine.find(name))
+            .collect::<std::result::Result<Vec<_>, _>>()?;
         let mut tasks: Vec<TaskView> = Vec::new();
         for mut task in named {
             if let Some(why) = engine.show(&task)?.summary.waiting {
-                terminal::note(&terminal::table::paragraph(&format!("{} is queued: {why}", task.id), 0));
+                terminal::note(&terminal::table::paragraph(
+                    &format!("{} is queued: {why}", task.id),
+                    0,
+                ));
             }
             task = engine.find(task.id.as_str())?;
             while is_active(&task) && self.timeout.is_none_or(|limit| started.elapsed() < limit) {
@@ -39,7 +47,17 @@ impl Args {
             }
             tasks.push(engine.show(&task)?);
         }
-        context.print(&tasks, || tasks.iter().map(super::show::outcome).collect::<Vec<_>>().join("\n"))?;
-        exit(tasks.iter().all(|task| task.summary.accepted || task.summary.status.folder() == Folder::Done))
+        context.print(&tasks, || {
+            tasks
+                .iter()
+                .map(super::show::outcome)
+                .collect::<Vec<_>>()
+                .join("\n")
+        })?;
+        exit(
+            tasks
+                .iter()
+                .all(|task| task.summary.accepted || task.summary.status.folder() == Folder::Done),
+        )
     }
 }

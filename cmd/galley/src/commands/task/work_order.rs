@@ -16,7 +16,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.checker()?;
-        let file = super::named_by(&engine, &self.file).map_or(self.file, |task| engine.file_of(&task));
+        let file =
+            super::named_by(&engine, &self.file).map_or(self.file, |task| engine.file_of(&task));
         let prompt = engine.work_order(&Draft::read(&file)?)?;
         context.print(&json!({"work_order": prompt}), || printable(&prompt))
     }

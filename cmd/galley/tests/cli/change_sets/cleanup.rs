@@ -27,13 +27,25 @@ fn gc_says_what_would_go_and_removes_only_galleys_own() {
     let world = world();
     world.profile("environment", &json!({"worktree": {"cleanup": false}}));
     accepted(&world, &world.task("t"), &["t.txt"]);
-    accepted(&world, &world.task("u").set("worktree.path", json!(world.dir.join("placed"))), &["u.txt"]);
+    accepted(
+        &world,
+        &world
+            .task("u")
+            .set("worktree.path", json!(world.dir.join("placed"))),
+        &["u.txt"],
+    );
     let late = world.write(worktree(&world).join("late"), "edit");
     let stranger = world.write(world.root.join("worktrees/stranger/file"), "theirs");
 
-    assert_mentions(world.galley(&["gc", "--dry-run"]).exits(0).stdout, &["Would remove the worktree of t"]);
+    assert_mentions(
+        world.galley(&["gc", "--dry-run"]).exits(0).stdout,
+        &["Would remove the worktree of t"],
+    );
     assert!(late.exists());
-    assert_mentions(world.galley(&["gc"]).exits(0).stdout, &["Removed the worktree of t", "Kept the worktree of u"]);
+    assert_mentions(
+        world.galley(&["gc"]).exits(0).stdout,
+        &["Removed the worktree of t", "Kept the worktree of u"],
+    );
     assert!(!late.exists() && world.saved_paths("t").contains("late"));
     assert!(stranger.exists() && world.dir.join("placed/u.txt").exists());
 }
@@ -46,9 +58,18 @@ fn a_checkout_that_took_the_worktrees_place_is_left_alone() {
     ];
     for replace in replacements {
         let world = world();
-        accepted(&world, &world.task("t").set("worktree.path", json!(world.dir.join("placed"))), &["t.txt"]);
+        accepted(
+            &world,
+            &world
+                .task("t")
+                .set("worktree.path", json!(world.dir.join("placed"))),
+            &["t.txt"],
+        );
         world.sh(&format!("{replace}; touch ../placed/theirs"));
-        assert_mentions(world.galley(&["task", "archive", "t"]).exits(1).stderr, &["left alone"]);
+        assert_mentions(
+            world.galley(&["task", "archive", "t"]).exits(1).stderr,
+            &["left alone"],
+        );
         assert_eq!(world.sh("git -C ../placed status --short"), "?? theirs");
     }
 }
@@ -56,7 +77,10 @@ fn a_checkout_that_took_the_worktrees_place_is_left_alone() {
 #[test]
 fn a_deleted_worktree_is_made_again_from_the_last_submission() {
     let world = world();
-    let task = world.task("t").executor(["echo a > a", "cp a b"]).supervisor([revise([]), accept()]);
+    let task = world
+        .task("t")
+        .executor(["echo a > a", "cp a b"])
+        .supervisor([revise([]), accept()]);
     world.run_task(&task);
     fs::remove_dir_all(worktree(&world)).unwrap();
     requeue(&world, "t", &[]);
@@ -66,8 +90,14 @@ fn a_deleted_worktree_is_made_again_from_the_last_submission() {
 #[test]
 fn an_executor_that_deletes_its_worktree_submits_no_deletion() {
     let world = world();
-    let task = world.task("t").executor([r#"rm -rf "$PWD""#, "echo a > a"]).budget(2);
-    assert_mentions(failed(&world, &task, "review_staging_failed"), &["was deleted"]);
+    let task = world
+        .task("t")
+        .executor([r#"rm -rf "$PWD""#, "echo a > a"])
+        .budget(2);
+    assert_mentions(
+        failed(&world, &task, "review_staging_failed"),
+        &["was deleted"],
+    );
     requeue(&world, "t", &[]);
     world.assert_accepted(&task, &["a"]);
 }

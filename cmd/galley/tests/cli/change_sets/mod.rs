@@ -43,13 +43,18 @@ fn applied(world: &World, base: &Value, attempt: &Value) -> String {
 }
 
 fn requeue(world: &World, id: &str, flags: &[&str]) -> Value {
-    world.galley(&[&["task", "requeue", id], flags].concat()).exits(0);
+    world
+        .galley(&[&["task", "requeue", id], flags].concat())
+        .exits(0);
     world.drain();
     world.show(id)
 }
 
 fn with_check<'a>(task: Task<'a>, command: &str) -> Task<'a> {
-    task.push("acceptance_criteria", json!({"id": "AC1", "text": "It passes", "check": command}))
+    task.push(
+        "acceptance_criteria",
+        json!({"id": "AC1", "text": "It passes", "check": command}),
+    )
 }
 
 /// A file in the commit of the task `t`.

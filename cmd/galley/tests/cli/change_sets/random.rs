@@ -66,11 +66,18 @@ keep() { cp -a . "$OUT/$1"; git ls-files > "$OUT/$1.index"; }"#;
 fn executor(random: &mut Rng, attempt: usize) -> String {
     let mut lines = vec![PRELUDE.to_owned(), format!("keep before-{attempt}")];
     for _ in 0..14 {
-        let operations = if random.u8(..5) < 3 { FILE_OPERATIONS } else { GIT_OPERATIONS };
-        let [p, q, operation] = [NAMES, NAMES, operations].map(|all| all[random.usize(..all.len())]);
+        let operations = if random.u8(..5) < 3 {
+            FILE_OPERATIONS
+        } else {
+            GIT_OPERATIONS
+        };
+        let [p, q, operation] =
+            [NAMES, NAMES, operations].map(|all| all[random.usize(..all.len())]);
         lines.push(format!("p='{p}' q='{q}' n={}; {operation}", random.u16(..)));
     }
-    lines.push(format!("echo {attempt} > progress; keep after-{attempt}; true"));
+    lines.push(format!(
+        "echo {attempt} > progress; keep after-{attempt}; true"
+    ));
     lines.join("\n")
 }
 
@@ -92,25 +99,50 @@ fn play(seed: u64) {
               git add -A; echo '*.log' > .gitignore");
     world.commit(&[]);
     let meddle = "echo reviewer > review.out; echo reviewer >> progress; git add -A || true";
-    let task = world.task("t").budget(ATTEMPTS as u32).input_file("spec.md", "context\n", false);
+    let task = world
+        .task("t")
+        .budget(ATTEMPTS as u32)
+        .input_file("spec.md", "context\n", false);
     let task = task.executor((0..ATTEMPTS).map(|attempt| executor(&mut random, attempt)));
     let task = task.supervisor([revise([]).sh(meddle), revise([]), accept().sh(meddle)]);
-    let shown = world.run_task(&with_check(task, "echo check > check.out; rm -f README.md; echo check >> progress"));
+    let shown = world.run_task(&with_check(
+        task,
+        "echo check > check.out; rm -f README.md; echo check >> progress",
+    ));
 
     assert_eq!(shown["status"], "accepted", "{shown:#}");
     for (index, attempt) in shown["attempts"].as_array().unwrap().iter().enumerate() {
-        assert_eq!(attempt["tree"], oracle(&world, &format!("after-{index}")), "attempt {index}");
-        assert_eq!(attempt["tree"], applied(&world, &shown["base"], attempt), "patch {index}");
+        assert_eq!(
+            attempt["tree"],
+            oracle(&world, &format!("after-{index}")),
+            "attempt {index}"
+        );
+        assert_eq!(
+            attempt["tree"],
+            applied(&world, &shown["base"], attempt),
+            "patch {index}"
+        );
         if index + 1 < ATTEMPTS {
-            assert_eq!(attempt["tree"], oracle(&world, &format!("before-{}", index + 1)), "after review {index}");
+            assert_eq!(
+                attempt["tree"],
+                oracle(&world, &format!("before-{}", index + 1)),
+                "after review {index}"
+            );
         }
     }
-    assert_eq!(shown["attempts"][ATTEMPTS - 1]["tree"], world.git(&["rev-parse", "agent/t^{tree}"]));
-    assert_eq!(world.git(&["rev-parse", "agent/t^"]), world.git(&["rev-parse", "main"]));
+    assert_eq!(
+        shown["attempts"][ATTEMPTS - 1]["tree"],
+        world.git(&["rev-parse", "agent/t^{tree}"])
+    );
+    assert_eq!(
+        world.git(&["rev-parse", "agent/t^"]),
+        world.git(&["rev-parse", "main"])
+    );
 }
 
 /// Set `GALLEY_TEST_SEEDS` for a longer search.
 #[test]
 fn the_submission_is_always_the_files_on_disk() {
-    (0..std::env::var("GALLEY_TEST_SEEDS").map_or(6, |seeds| seeds.parse().unwrap())).for_each(play);
+    (0..std::env::var("GALLEY_TEST_SEEDS").map_or(6, |seeds| seeds.parse().unwrap()))
+        .for_each(play);
 }

@@ -17,45 +17,86 @@ fn world() -> World {
 fn a_moved_pointer_is_submitted() {
     let world = world();
     world.sh("git config --global --unset protocol.file.allow");
-    let task = world.task("t").executor(["grep -q 2 lib/f; git -C lib checkout -q HEAD^"]);
+    let task = world
+        .task("t")
+        .executor(["grep -q 2 lib/f; git -C lib checkout -q HEAD^"]);
     let shown = accepted(&world, &task, &["lib"]);
-    assert_eq!(world.git(&["rev-parse", "agent/t:lib"]), world.sh("git -C lib rev-parse HEAD^"));
-    assert_eq!((&shown["worktree"], world.sh("git status --short; cat lib/f")), (&Value::Null, "2".into()));
+    assert_eq!(
+        world.git(&["rev-parse", "agent/t:lib"]),
+        world.sh("git -C lib rev-parse HEAD^")
+    );
+    assert_eq!(
+        (
+            &shown["worktree"],
+            world.sh("git status --short; cat lib/f")
+        ),
+        (&Value::Null, "2".into())
+    );
 }
 
 #[test]
 fn one_that_the_user_does_without_is_populated_and_their_config_is_untouched() {
     let world = world();
     let config = world.sh("git submodule -q deinit lib; cat .git/config");
-    accepted(&world, &world.task("t").executor(["cp lib/f copy"]), &["copy"]);
+    accepted(
+        &world,
+        &world.task("t").executor(["cp lib/f copy"]),
+        &["copy"],
+    );
     assert_eq!(world.sh("cat .git/config"), config);
 }
 
 #[test]
 fn one_that_the_executor_adds_is_no_accident() {
     let world = world();
-    accepted(&world, &world.task("t").executor(["git submodule -q add $OUT/lib second"]), &[".gitmodules", "second"]);
+    accepted(
+        &world,
+        &world
+            .task("t")
+            .executor(["git submodule -q add $OUT/lib second"]),
+        &[".gitmodules", "second"],
+    );
 }
 
 #[test]
 fn a_move_by_a_check_or_a_reviewer_is_undone() {
     let world = world();
-    let task = world.task("t").executor(["echo 1 > a", "grep -q 2 lib/f; echo 2 > a"]).budget(2);
+    let task = world
+        .task("t")
+        .executor(["echo 1 > a", "grep -q 2 lib/f; echo 2 > a"])
+        .budget(2);
     let commit = "cd lib; echo 3 > f; git commit -qam 3";
     let task = task.supervisor([revise([]).sh(commit), accept().sh(commit)]);
-    accepted(&world, &with_check(task, "git -C lib checkout -q HEAD^"), &["a"]);
+    accepted(
+        &world,
+        &with_check(task, "git -C lib checkout -q HEAD^"),
+        &["a"],
+    );
 }
 
 #[test]
 fn work_inside_survives_release_gc_and_archive() {
-    for (work, paths) in [("true", &["a"][..]), ("git -C lib commit -qam mine", &["a", "lib"])] {
+    for (work, paths) in [
+        ("true", &["a"][..]),
+        ("git -C lib commit -qam mine", &["a", "lib"]),
+    ] {
         let world = world();
-        let task = world.task("t").executor([format!("echo a > a; echo mine > lib/f; {work}")]);
+        let task = world
+            .task("t")
+            .executor([format!("echo a > a; echo mine > lib/f; {work}")]);
         accepted(&world, &task, paths);
-        assert_eq!(last_review(&task)["excluded"].to_string().contains("uncommitted edits"), work == "true");
+        assert_eq!(
+            last_review(&task)["excluded"]
+                .to_string()
+                .contains("uncommitted edits"),
+            work == "true"
+        );
         let file = worktree(&world).join("lib/f");
         for command in [&["gc", "--dry-run"][..], &["gc"]] {
-            assert_mentions(world.galley(command).exits(0).stdout, &["Kept", "submodule lib"]);
+            assert_mentions(
+                world.galley(command).exits(0).stdout,
+                &["Kept", "submodule lib"],
+            );
         }
         world.galley(&["task", "archive", "t"]).exits(0);
         world.galley(&["gc"]).exits(0);

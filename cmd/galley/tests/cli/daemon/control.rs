@@ -22,29 +22,71 @@ impl Drop for StopsDaemons<'_> {
 fn a_started_daemon_is_up_detached_and_alone_until_it_is_stopped() {
     let mut world = world();
     world.set_env("ANTHROPIC_API_KEY", "dummy-key");
-    let started =
-        world.galley(&["daemon", "start", "--max-concurrent-tasks", "1", "--idle-timeout", "1.5m", "-o", "json"]);
+    let started = world.galley(&[
+        "daemon",
+        "start",
+        "--max-concurrent-tasks",
+        "1",
+        "--idle-timeout",
+        "1.5m",
+        "-o",
+        "json",
+    ]);
     world.env.remove("ANTHROPIC_API_KEY");
     let _guard = StopsDaemons(&world);
     let pid = started.exits(0).json()["pid"].clone();
     assert_eq!(status(&world)["daemons"][0]["pid"], pid);
-    assert_eq!(world.sh(&format!("ps -o pgid= -p {pid}")).trim(), pid.to_string());
-    assert!(world.galley(&["daemon", "start"]).exits(0).stdout.contains("already running"));
-    assert!(world.galley(&["daemon", "start", "--poll-interval", "1s"]).exits(1).stderr.contains("no effect"));
+    assert_eq!(
+        world.sh(&format!("ps -o pgid= -p {pid}")).trim(),
+        pid.to_string()
+    );
+    assert!(
+        world
+            .galley(&["daemon", "start"])
+            .exits(0)
+            .stdout
+            .contains("already running")
+    );
+    assert!(
+        world
+            .galley(&["daemon", "start", "--poll-interval", "1s"])
+            .exits(1)
+            .stderr
+            .contains("no effect")
+    );
 
     queue(&world, &world.task("t").executor([held()]));
     world.pid("t");
     queue(&world, &world.task("next"));
     let shown = world.galley(&["daemon", "status"]).exits(0).stdout;
-    assert!(shown.contains("1 running, 1 queued") && shown.contains("claude bills an API key"), "{shown}");
+    assert!(
+        shown.contains("1 running, 1 queued") && shown.contains("claude bills an API key"),
+        "{shown}"
+    );
     assert!(!status(&world).to_string().contains("dummy-key"));
     world.sh(&format!("kill -HUP {pid}"));
     world.release("go");
     world.wait_for_status("next", "accepted");
 
-    assert_eq!(world.galley(&["daemon", "stop", "-o", "json"]).exits(0).json()["stopped"], json!([pid]));
-    assert!(world.galley(&["daemon", "status"]).exits(0).stdout.contains("not running"));
-    assert!(fs::read_to_string(world.root.join("daemon.log")).unwrap().contains("t  Accepted"));
+    assert_eq!(
+        world
+            .galley(&["daemon", "stop", "-o", "json"])
+            .exits(0)
+            .json()["stopped"],
+        json!([pid])
+    );
+    assert!(
+        world
+            .galley(&["daemon", "status"])
+            .exits(0)
+            .stdout
+            .contains("not running")
+    );
+    assert!(
+        fs::read_to_string(world.root.join("daemon.log"))
+            .unwrap()
+            .contains("t  Accepted")
+    );
 }
 
 #[test]
@@ -52,14 +94,29 @@ fn a_daemon_that_cannot_start_says_why() {
     let world = world();
     let _guard = StopsDaemons(&world);
     world.write(world.root.join("daemon.yaml"), "max_concurent_tasks: 3\n");
-    assert!(world.galley(&["daemon", "start"]).exits(1).stderr.contains("max_concurrent_tasks"));
-    assert!(world.galley(&["daemon", "status"]).exits(0).stdout.contains("daemon.yaml has faults"));
+    assert!(
+        world
+            .galley(&["daemon", "start"])
+            .exits(1)
+            .stderr
+            .contains("max_concurrent_tasks")
+    );
+    assert!(
+        world
+            .galley(&["daemon", "status"])
+            .exits(0)
+            .stdout
+            .contains("daemon.yaml has faults")
+    );
 
     world.write(world.root.join("daemon.yaml"), "");
     // Only the daemon itself meets this: it cannot write its entry.
     std::os::unix::fs::symlink("nowhere", world.root.join("daemons")).unwrap();
     let said = world.galley(&["daemon", "start"]).exits(1).stderr;
-    assert!(said.contains("did not start") && said.contains("daemons"), "{said}");
+    assert!(
+        said.contains("did not start") && said.contains("daemons"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -77,7 +134,10 @@ fn a_stop_lets_the_running_step_finish_and_the_next_start_goes_on_from_there() {
     assert!(is_alive(agent), "stopping twice is not forcing");
 
     world.release("go");
-    stops.into_iter().chain(daemons).for_each(|program| drop(program.wait().exits(0)));
+    stops
+        .into_iter()
+        .chain(daemons)
+        .for_each(|program| drop(program.wait().exits(0)));
     assert_waits(&world, "t", "no daemon is running");
     assert!(task.supervisor.calls().is_empty());
     world.drain().exits(0);
@@ -87,7 +147,10 @@ fn a_stop_lets_the_running_step_finish_and_the_next_start_goes_on_from_there() {
 
 #[test]
 fn a_step_that_is_cut_short_by_a_stop_keeps_its_work_and_costs_no_attempt() {
-    for (timeout, stop) in [("1h", &["daemon", "stop", "--force"][..]), ("100ms", &["daemon", "stop"])] {
+    for (timeout, stop) in [
+        ("1h", &["daemon", "stop", "--force"][..]),
+        ("100ms", &["daemon", "stop"]),
+    ] {
         let world = world();
         let daemon = watching(&world, &["--shutdown-timeout", timeout]);
         let first = sh(r#"echo a > a.txt; echo $PPID > "$OUT/pid""#).held_until("never");
@@ -108,14 +171,25 @@ fn a_stop_ends_what_a_dead_daemon_left_and_never_trusts_its_pid() {
     let world = world();
     let daemon = watching(&world, &[]);
     queue(&world, &world.task("t").executor([held()]));
-    let (agent, entry) = (world.pid("t"), world.root.join(format!("daemons/{}.json", daemon.pid())));
+    let (agent, entry) = (
+        world.pid("t"),
+        world.root.join(format!("daemons/{}.json", daemon.pid())),
+    );
     let mut sleep = world.command("sleep");
     sleep.arg("90");
     let (bystander, dead) = (Running::start(sleep), format!("\"pid\":{}", daemon.pid()));
     daemon.kill();
-    world.write(&entry, fs::read_to_string(&entry).unwrap().replace(&dead, &format!("\"pid\":{}", bystander.pid())));
+    world.write(
+        &entry,
+        fs::read_to_string(&entry)
+            .unwrap()
+            .replace(&dead, &format!("\"pid\":{}", bystander.pid())),
+    );
 
-    let stopped = world.galley(&["daemon", "stop", "--force", "-o", "json"]).exits(0).json();
+    let stopped = world
+        .galley(&["daemon", "stop", "--force", "-o", "json"])
+        .exits(0)
+        .json();
     assert_eq!(stopped, json!({"stopped": [], "recovered": 1}));
     assert!(is_alive(bystander.pid()) && !is_alive(agent));
 }
@@ -135,7 +209,9 @@ fn a_pause_holds_new_work_across_restarts_and_lets_running_work_end() {
     assert_waits(&world, "new", "paused");
 
     let _daemon = watching(&world, &[]);
-    world.galley(&["task", "wait", "new", "--timeout", "200ms"]).exits(1);
+    world
+        .galley(&["task", "wait", "new", "--timeout", "200ms"])
+        .exits(1);
     world.galley(&["daemon", "resume"]).exits(0);
     world.wait_for_status("new", "accepted");
 }
@@ -167,14 +243,29 @@ fn the_settings_that_init_writes_are_private_and_sound_and_replace_nothing() {
     world.galley(&["daemon", "config", "init"]).exits(0);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let switch_on = |line: &str| match line.strip_prefix("# ") {
-        Some(setting) if setting.starts_with(|first: char| !first.is_uppercase()) => format!("{setting}\n"),
+        Some(setting) if setting.starts_with(|first: char| !first.is_uppercase()) => {
+            format!("{setting}\n")
+        }
         _ => format!("{line}\n"),
     };
-    let edited: String = fs::read_to_string(&file).unwrap().lines().map(switch_on).collect();
+    let edited: String = fs::read_to_string(&file)
+        .unwrap()
+        .lines()
+        .map(switch_on)
+        .collect();
     world.write(&file, &edited);
     let shown = status(&world);
-    assert!(shown["config_error"].is_null() && shown["max_daily_cost_usd"] == 50.0, "{shown:#}");
+    assert!(
+        shown["config_error"].is_null() && shown["max_daily_cost_usd"] == 50.0,
+        "{shown:#}"
+    );
 
-    assert!(world.galley(&["daemon", "config", "init"]).exits(0).stdout.contains("already exists"));
+    assert!(
+        world
+            .galley(&["daemon", "config", "init"])
+            .exits(0)
+            .stdout
+            .contains("already exists")
+    );
     assert_eq!(fs::read_to_string(&file).unwrap(), edited);
 }

@@ -18,9 +18,13 @@ fn journal(world: &World, id: &str) -> PathBuf {
 /// Its events, without those that only tell of a restart.
 fn progress(world: &World, id: &str) -> Vec<String> {
     let text = fs::read_to_string(journal(world, id)).unwrap_or_default();
-    let entries = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let entries = text
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let events = entries.map(|entry| entry["event"].as_str().unwrap().to_owned());
-    events.filter(|event| event != "started" && event != "parked").collect()
+    events
+        .filter(|event| event != "started" && event != "parked")
+        .collect()
 }
 
 /// Kills its caller once before and once after each kind of git command, after each event of the task `t`.
@@ -39,10 +43,20 @@ exit $code
 fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_makes_one_commit() {
     let world = world();
     let criterion = json!({"id": "AC1", "text": "It is there", "check": "test -e a.txt"});
-    let task = world.task("t").executor(["echo a > a.txt", "echo b > b.txt"]).supervisor([revise([]), accept()]);
-    let task = task.push("acceptance_criteria", criterion).budget(2).set("status", "queued");
+    let task = world
+        .task("t")
+        .executor(["echo a > a.txt", "echo b > b.txt"])
+        .supervisor([revise([]), accept()]);
+    let task = task
+        .push("acceptance_criteria", criterion)
+        .budget(2)
+        .set("status", "queued");
     let shim = world.script(world.dir.join("shim/git"), DEADLY_GIT);
-    let path = format!("{}:{}", shim.parent().unwrap().display(), world.env["PATH"].display());
+    let path = format!(
+        "{}:{}",
+        shim.parent().unwrap().display(),
+        world.env["PATH"].display()
+    );
     world.drop_task(&task);
 
     let (mut kills, mut killed_after) = (0, BTreeSet::new());
@@ -63,12 +77,28 @@ fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_mak
     }
 
     eprintln!("{kills} kills, after {killed_after:?}");
-    for event in ["queued", "configured", "worktree_planned", "agent_ran", "ruled", "accepted"] {
+    for event in [
+        "queued",
+        "configured",
+        "worktree_planned",
+        "agent_ran",
+        "ruled",
+        "accepted",
+    ] {
         assert!(killed_after.contains(event), "no kill came after {event}");
     }
     world.assert_accepted(&task, &["a.txt", "b.txt"]);
-    assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (2, 2));
-    assert_eq!(progress(&world, "t").iter().filter(|event| *event == "accepted").count(), 1);
+    assert_eq!(
+        (task.executor.calls().len(), task.supervisor.calls().len()),
+        (2, 2)
+    );
+    assert_eq!(
+        progress(&world, "t")
+            .iter()
+            .filter(|event| *event == "accepted")
+            .count(),
+        1
+    );
     world.git(&["fsck", "--strict"]);
 }
 
@@ -81,12 +111,23 @@ fn killed_between_the_commit_and_the_filing_a_task_is_only_filed() {
         let commit = world.run_task(&task)["commit"].clone();
         let text = fs::read_to_string(journal(&world, "t")).unwrap();
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
-        fs::write(journal(&world, "t"), lines[..lines.len() - lost_events].concat()).unwrap();
-        fs::rename(world.root.join("tasks/done/t.yaml"), world.root.join("tasks/running/t.yaml")).unwrap();
+        fs::write(
+            journal(&world, "t"),
+            lines[..lines.len() - lost_events].concat(),
+        )
+        .unwrap();
+        fs::rename(
+            world.root.join("tasks/done/t.yaml"),
+            world.root.join("tasks/running/t.yaml"),
+        )
+        .unwrap();
 
         world.drain().exits(0);
         world.assert_accepted(&task, &["t.txt"]);
-        assert_eq!((&world.show("t")["commit"], task.executor.calls().len()), (&commit, 1));
+        assert_eq!(
+            (&world.show("t")["commit"], task.executor.calls().len()),
+            (&commit, 1)
+        );
         assert!(world.root.join("tasks/done/t.yaml").exists());
     }
 }
@@ -95,7 +136,9 @@ fn killed_between_the_commit_and_the_filing_a_task_is_only_filed() {
 fn a_second_daemon_ends_a_dead_ones_processes_and_repeats_only_the_unfinished_step() {
     let world = world();
     let stray = r#"set -m; env -i sh -c 'echo $$ > "$0"; exec sleep 90' "$OUT/stray" &"#;
-    let task = world.task("t").supervisor([accept().sh(stray).held_until("never"), accept()]);
+    let task = world
+        .task("t")
+        .supervisor([accept().sh(stray).held_until("never"), accept()]);
     queue(&world, &task);
     let first = world.start_daemon(&[]);
     let stray = world.pid("stray");
@@ -105,13 +148,18 @@ fn a_second_daemon_ends_a_dead_ones_processes_and_repeats_only_the_unfinished_st
     first.kill();
     world.wait_for_status("t", "accepted");
     assert!(!is_alive(stray));
-    assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (1, 2));
+    assert_eq!(
+        (task.executor.calls().len(), task.supervisor.calls().len()),
+        (1, 2)
+    );
 }
 
 #[test]
 fn an_executor_that_answered_while_no_daemon_was_there_is_not_run_again() {
     let world = world();
-    let task = world.task("t").executor([held().with("status", "completed")]);
+    let task = world
+        .task("t")
+        .executor([held().with("status", "completed")]);
     queue(&world, &task);
     let daemon = world.start_daemon(&[]);
     let agent = world.pid("t");
@@ -125,13 +173,17 @@ fn an_executor_that_answered_while_no_daemon_was_there_is_not_run_again() {
 }
 
 #[test]
-fn an_executor_that_exited_with_no_answer_is_not_run_again_when_the_daemon_dies_ending_its_strays() {
+fn an_executor_that_exited_with_no_answer_is_not_run_again_when_the_daemon_dies_ending_its_strays()
+{
     let world = world();
     let stray = r#"
         daemon=$(cat "$OUT/daemon")
         (trap 'kill -KILL $daemon; exit' TERM; : > "$OUT/ready"; while sleep 0.02 || :; do :; done) &
         until [ -e "$OUT/ready" ]; do sleep 0.02; done"#;
-    let task = world.task("t").executor([sh("echo a > a.txt").held_until("go").sh(stray), sh("echo b > b.txt")]);
+    let task = world.task("t").executor([
+        sh("echo a > a.txt").held_until("go").sh(stray),
+        sh("echo b > b.txt"),
+    ]);
     queue(&world, &task);
     let daemon = world.start_daemon(&[]);
     world.write(world.out.join("daemon"), daemon.pid().to_string());
@@ -169,7 +221,10 @@ fn a_damaged_or_newer_history_is_left_as_it_is_and_stalls_nothing_else() {
     let agents = [world.pid("damaged"), world.pid("newer")];
     daemon.kill();
     let spoiled = [("damaged", "{nonsense"), ("newer", r#"{"version":99"#)].map(|(id, start)| {
-        let text = fs::read_to_string(journal(&world, id)).unwrap().replacen(r#"{"version":1"#, start, 1);
+        let text =
+            fs::read_to_string(journal(&world, id))
+                .unwrap()
+                .replacen(r#"{"version":1"#, start, 1);
         (world.write(journal(&world, id), &text), text)
     });
     let sound = world.task("sound");
@@ -177,32 +232,60 @@ fn a_damaged_or_newer_history_is_left_as_it_is_and_stalls_nothing_else() {
 
     let log = world.drain().stderr;
     world.assert_accepted(&sound, &["sound.txt"]);
-    assert!(log.contains("line 1, is damaged") && log.contains("newer Galley"), "{log}");
+    assert!(
+        log.contains("line 1, is damaged") && log.contains("newer Galley"),
+        "{log}"
+    );
     assert_eq!(agents.map(is_alive), [false; 2]);
     for (file, text) in spoiled {
         assert_eq!(fs::read_to_string(file).unwrap(), text);
     }
-    assert_eq!(world.galley(&["task", "list", "-o", "json"]).json().as_array().unwrap().len(), 3);
+    assert_eq!(
+        world
+            .galley(&["task", "list", "-o", "json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_holds_the_queue_and_loses_nothing() {
     let world = world();
-    let Some(unshare) = galley_testkit::tool("unshare") else { return };
+    let Some(unshare) = galley_testkit::tool("unshare") else {
+        return;
+    };
     let on_a_small_disk = |script: &str| {
         let mount = r#"mkdir -p "$GALLEY_ROOT"; mount -t tmpfs -o size=8m tmpfs "$GALLEY_ROOT""#;
         let mut shell = world.command(&unshare);
-        shell.args(["-Urm", "sh", "-ec", &format!("{mount}\n{script}"), env!("CARGO_BIN_EXE_galley")]);
+        shell.args([
+            "-Urm",
+            "sh",
+            "-ec",
+            &format!("{mount}\n{script}"),
+            env!("CARGO_BIN_EXE_galley"),
+        ]);
         Running::start(shell).wait()
     };
     if on_a_small_disk("true").code != Some(0) {
-        let _ = writeln!(std::io::stderr(), "skipped the test of a full disk: this system allows no private mount");
+        let _ = writeln!(
+            std::io::stderr(),
+            "skipped the test of a full disk: this system allows no private mount"
+        );
         return;
     }
     let fill = r#"echo a > a.txt; cat /dev/zero > "$GALLEY_ROOT/filler" 2> /dev/null || true"#;
-    let first = world.task("first").executor([fill, "true"]).set("priority", 1);
-    let files = [world.task_file(&first), world.task_file(&world.task("second"))];
+    let first = world
+        .task("first")
+        .executor([fill, "true"])
+        .set("priority", 1);
+    let files = [
+        world.task_file(&first),
+        world.task_file(&world.task("second")),
+    ];
 
     let outcome = on_a_small_disk(&format!(
         r#"for file in {}; do "$0" task queue "$file"; done
@@ -215,6 +298,10 @@ fn a_full_disk_holds_the_queue_and_loses_nothing() {
     ));
     let log = outcome.exits(0).stderr;
     assert!(log.contains("No space left on device"), "{log}");
-    assert!(world.wait_for("second").contains("is full. Free some space"));
+    assert!(
+        world
+            .wait_for("second")
+            .contains("is full. Free some space")
+    );
     assert_eq!(world.git(&["show", "agent/first:a.txt"]), "a");
 }

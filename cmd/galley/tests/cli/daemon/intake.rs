@@ -25,7 +25,10 @@ fn a_file_that_is_still_open_waits_however_long_it_rests() {
     file.write_all(b"commit_message: The last line\n").unwrap();
     drop(file);
     world.wait_for_status("t", "accepted");
-    assert_eq!(world.git(&["log", "-1", "--format=%s", "agent/t"]), "The last line");
+    assert_eq!(
+        world.git(&["log", "-1", "--format=%s", "agent/t"]),
+        "The last line"
+    );
 }
 
 #[test]
@@ -33,13 +36,19 @@ fn a_file_that_is_saved_in_steps_is_not_refused_for_its_first_and_an_editors_own
     let world = world();
     let _daemon = watching(&world, &[]);
     let (task, queued) = (world.task("t"), world.root.join("tasks/queued"));
-    let others = [".t.yaml.swp", "t.yaml~", ".#t.yaml"].map(|name| world.write(queued.join(name), "goal: ["));
+    let others = [".t.yaml.swp", "t.yaml~", ".#t.yaml"]
+        .map(|name| world.write(queued.join(name), "goal: ["));
     world.write(queued.join("t.yaml"), "goal: Half");
     std::thread::sleep(Duration::from_millis(400));
     world.write(queued.join("t.yaml"), task.yaml());
 
     world.wait_for_status("t", "accepted");
-    assert_eq!(fs::read_dir(world.root.join("tasks/failed")).unwrap().count(), 0);
+    assert_eq!(
+        fs::read_dir(world.root.join("tasks/failed"))
+            .unwrap()
+            .count(),
+        0
+    );
     assert!(others.iter().all(|file| file.exists()));
 }
 
@@ -47,7 +56,10 @@ fn a_file_that_is_saved_in_steps_is_not_refused_for_its_first_and_an_editors_own
 fn a_queue_folder_that_is_replaced_or_removed_is_watched_again() {
     let world = world();
     let _daemon = watching(&world, &[]);
-    let (fresh, queued) = (world.root.join("tasks/fresh"), world.root.join("tasks/queued"));
+    let (fresh, queued) = (
+        world.root.join("tasks/fresh"),
+        world.root.join("tasks/queued"),
+    );
     world.write(fresh.join("inside.yaml"), world.task("inside").yaml());
     fs::rename(&fresh, &queued).unwrap();
     world.wait_for_status("inside", "accepted");
@@ -68,14 +80,37 @@ fn a_duplicate_of_a_running_task_is_refused_while_that_still_runs() {
     world.drop_task(&twin);
 
     let refused = world.wait_for_status("t-duplicate", "failed");
-    assert!(refused["error"]["message"].as_str().unwrap().contains("already has the id t"), "{refused:#}");
+    assert!(
+        refused["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("already has the id t"),
+        "{refused:#}"
+    );
     assert!(is_alive(agent));
-    assert!(world.galley(&["task", "queue", &world.task_file(&twin)]).exits(1).stderr.contains("already"));
+    assert!(
+        world
+            .galley(&["task", "queue", &world.task_file(&twin)])
+            .exits(1)
+            .stderr
+            .contains("already")
+    );
     world.release("go");
     world.wait_for_status("t", "accepted");
     assert!(twin.executor.calls().is_empty());
-    assert_eq!(fs::read_to_string(world.root.join("tasks/failed/t.yaml")).unwrap(), twin.yaml());
-    assert_eq!(world.galley(&["task", "list", "-o", "json"]).json().as_array().unwrap().len(), 2);
+    assert_eq!(
+        fs::read_to_string(world.root.join("tasks/failed/t.yaml")).unwrap(),
+        twin.yaml()
+    );
+    assert_eq!(
+        world
+            .galley(&["task", "list", "-o", "json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
@@ -88,7 +123,10 @@ fn two_tasks_with_one_file_name_both_run_and_both_files_are_kept() {
     }
     for (task, name) in tasks.iter().zip(["task.yaml", "task~2.yaml"]) {
         world.assert_accepted(task, &[&format!("{}.txt", task.id)]);
-        assert_eq!(fs::read_to_string(world.root.join("tasks/done").join(name)).unwrap(), task.yaml());
+        assert_eq!(
+            fs::read_to_string(world.root.join("tasks/done").join(name)).unwrap(),
+            task.yaml()
+        );
     }
 }
 
@@ -103,7 +141,12 @@ fn things_that_only_look_like_task_files_stall_nothing() {
 
     world.drain().exits(1);
     world.assert_accepted(&task, &["t.txt"]);
-    assert_eq!(fs::read_dir(world.root.join("tasks/failed")).unwrap().count(), 4);
+    assert_eq!(
+        fs::read_dir(world.root.join("tasks/failed"))
+            .unwrap()
+            .count(),
+        4
+    );
 }
 
 #[test]
@@ -126,7 +169,10 @@ fn the_next_command_is_one_that_helps_a_task_that_nobody_will_run() {
     world.pid("orphan");
     daemon.kill();
     assert_eq!(world.show("orphan")["next"], "galley daemon start");
-    assert_eq!(world.show("waits")["next"], "galley task queue FILE   # of missing");
+    assert_eq!(
+        world.show("waits")["next"],
+        "galley task queue FILE   # of missing"
+    );
 
     world.sh("cd ../root/tasks; rm running/orphan.yaml queued/waits.yaml");
     assert_eq!(world.show("waits")["next"], "galley task archive waits");

@@ -21,27 +21,42 @@ fn watching(world: &World, flags: &[&str]) -> Running {
 }
 
 fn wait_for_log(daemon: &Running, words: &str) {
-    wait_until(&format!("{words:?} in the log"), || daemon.stderr().contains(words));
+    wait_until(&format!("{words:?} in the log"), || {
+        daemon.stderr().contains(words)
+    });
 }
 
 /// Puts its pid in `$OUT/<id>`, waits for the release of `go`, and then writes `<id>.txt`.
 fn held() -> Step {
     let announce = sh(r#"echo $PPID > "$OUT/$GALLEY_TASK_ID""#);
-    announce.held_until("go").sh(r#"echo done > "$GALLEY_TASK_ID.txt""#)
+    announce
+        .held_until("go")
+        .sh(r#"echo done > "$GALLEY_TASK_ID.txt""#)
 }
 
 fn queue(world: &World, task: &Task<'_>) {
-    world.galley(&["task", "queue", &world.task_file(task)]).exits(0);
+    world
+        .galley(&["task", "queue", &world.task_file(task)])
+        .exits(0);
 }
 
 fn status(world: &World) -> Value {
-    world.galley(&["daemon", "status", "-o", "json"]).exits(0).json()
+    world
+        .galley(&["daemon", "status", "-o", "json"])
+        .exits(0)
+        .json()
 }
 
 #[track_caller]
 fn assert_waits(world: &World, id: &str, words: &str) {
     let shown = world.show(id);
-    assert!(shown["status"] == "queued" && shown["waiting"].as_str().is_some_and(|it| it.contains(words)), "{shown:#}");
+    assert!(
+        shown["status"] == "queued"
+            && shown["waiting"]
+                .as_str()
+                .is_some_and(|it| it.contains(words)),
+        "{shown:#}"
+    );
 }
 
 /// Takes one more task to its end, which shows that the daemon has had its chance to act on all that came before.

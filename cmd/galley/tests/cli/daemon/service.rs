@@ -29,8 +29,17 @@ fn installed_text(world: &World, manager: &str) -> String {
 fn a_unit_records_the_path_and_the_root_in_systemds_quoting() {
     let world = awkward_world();
     let unit = installed_text(&world, "systemd");
-    assert!(unit.contains(r#"Environment="PATH=/my tools:/100%%/$x:/a\"b\\c&<d>""#), "{unit}");
-    assert!(unit.contains(&format!(r#"" daemon run --root "{}/a $$root %%h""#, world.dir.display())), "{unit}");
+    assert!(
+        unit.contains(r#"Environment="PATH=/my tools:/100%%/$x:/a\"b\\c&<d>""#),
+        "{unit}"
+    );
+    assert!(
+        unit.contains(&format!(
+            r#"" daemon run --root "{}/a $$root %%h""#,
+            world.dir.display()
+        )),
+        "{unit}"
+    );
     assert!(unit.contains("TimeoutStopSec=360"));
 }
 
@@ -38,8 +47,17 @@ fn a_unit_records_the_path_and_the_root_in_systemds_quoting() {
 fn an_agent_records_them_as_xml() {
     let world = awkward_world();
     let list = installed_text(&world, "launchd");
-    assert!(list.contains(r#"<key>PATH</key><string>/my tools:/100%/$x:/a"b\c&amp;&lt;d&gt;</string>"#), "{list}");
-    assert!(list.contains(&format!("<string>{}/a $root %h</string>", world.dir.display())), "{list}");
+    assert!(
+        list.contains(r#"<key>PATH</key><string>/my tools:/100%/$x:/a"b\c&amp;&lt;d&gt;</string>"#),
+        "{list}"
+    );
+    assert!(
+        list.contains(&format!(
+            "<string>{}/a $root %h</string>",
+            world.dir.display()
+        )),
+        "{list}"
+    );
 }
 
 #[test]
@@ -48,12 +66,20 @@ fn it_replaces_only_its_own_file_and_refuses_what_would_add_a_line() {
     world.env.remove("GALLEY_ROOT");
     let file = world.home.join(".config/systemd/user/galley.service");
     install(&world, "systemd").exits(0);
-    assert_eq!(install(&world, "systemd").exits(0).json()["enable"][1], "systemctl --user enable --now galley.service");
+    assert_eq!(
+        install(&world, "systemd").exits(0).json()["enable"][1],
+        "systemctl --user enable --now galley.service"
+    );
 
     world.write(&file, "[Unit]\n");
     install(&world, "systemd").exits(1);
     assert_eq!(fs::read_to_string(&file).unwrap(), "[Unit]\n");
 
     world.set_env("PATH", "/bin\nExecStartPre=/bin/true");
-    assert!(install(&world, "launchd").exits(1).stderr.contains("PATH has a character"));
+    assert!(
+        install(&world, "launchd")
+            .exits(1)
+            .stderr
+            .contains("PATH has a character")
+    );
 }

@@ -27,13 +27,20 @@ pub struct Browser {
 impl Browser {
     /// Logged in, and on the board. `None` if the test has to be skipped.
     pub fn open(world: &World, ui: &Ui) -> Option<Self> {
-        let name = BROWSERS.into_iter().find(|name| galley_process::find_program(name).is_some());
-        let (binary, mut driver) = (tool(name.unwrap_or(BROWSERS[0]))?, world.command(tool("chromedriver")?));
+        let name = BROWSERS
+            .into_iter()
+            .find(|name| galley_process::find_program(name).is_some());
+        let (binary, mut driver) = (
+            tool(name.unwrap_or(BROWSERS[0]))?,
+            world.command(tool("chromedriver")?),
+        );
         driver.arg("--port=0");
         let (driver, mut port) = (Running::start(driver), None);
         wait_until("chromedriver's port", || {
             let said = driver.stdout();
-            port = said.split_once("successfully on port ").and_then(|it| it.1.split_once('.')?.0.parse().ok());
+            port = said
+                .split_once("successfully on port ")
+                .and_then(|it| it.1.split_once('.')?.0.parse().ok());
             port.is_some()
         });
         let mut args = Vec::from(OFFLINE.map(String::from));
@@ -41,11 +48,19 @@ impl Browser {
             format!("--user-data-dir={}", world.dir.join("browser").display()),
             "--window-size=1280,800".into(),
         ]);
-        args.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
-        let wanted =
-            json!({"goog:chromeOptions": {"binary": binary, "args": args}, "goog:loggingPrefs": {"browser": "ALL"}});
+        args.extend(
+            rustix::process::geteuid()
+                .is_root()
+                .then(|| "--no-sandbox".into()),
+        );
+        let wanted = json!({"goog:chromeOptions": {"binary": binary, "args": args}, "goog:loggingPrefs": {"browser": "ALL"}});
 
-        let mut browser = Self { _driver: driver, port: port?, session: "/session".into(), origin: ui.origin() };
+        let mut browser = Self {
+            _driver: driver,
+            port: port?,
+            session: "/session".into(),
+            origin: ui.origin(),
+        };
         let started = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
         browser.session = format!("/session/{}", started["sessionId"].as_str().unwrap());
         browser.post("/url", json!({"url": ui.address}));
@@ -55,7 +70,13 @@ impl Browser {
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
         let request = format!("POST {}{path}", self.session);
-        let reply = http::send(self.port, &request, &["Content-Type: application/json"], &body.to_string()).unwrap();
+        let reply = http::send(
+            self.port,
+            &request,
+            &["Content-Type: application/json"],
+            &body.to_string(),
+        )
+        .unwrap();
         serde_json::from_str::<Value>(&reply.has(200, "").body).unwrap()["value"].take()
     }
 
@@ -65,43 +86,77 @@ impl Browser {
 
     #[track_caller]
     pub fn eval(&self, expression: &str) -> Value {
-        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+        self.post(
+            "/execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
     }
 
     /// What a reader sees in the first element that matches.
     pub fn text(&self, selector: &str) -> Option<String> {
-        self.eval(&format!("document.querySelector({})?.innerText", json!(selector))).as_str().map(str::to_owned)
+        self.eval(&format!(
+            "document.querySelector({})?.innerText",
+            json!(selector)
+        ))
+        .as_str()
+        .map(str::to_owned)
     }
 
     #[track_caller]
     pub fn wait_for(&self, selector: &str, text: &str) {
-        wait_until(&format!("{text:?} in {selector}"), || self.text(selector).is_some_and(|it| it.contains(text)));
+        wait_until(&format!("{text:?} in {selector}"), || {
+            self.text(selector).is_some_and(|it| it.contains(text))
+        });
     }
 
     #[track_caller]
     fn element(&self, selector: &str) -> String {
         self.wait_for(selector, "");
-        let found = self.post("/element", json!({"using": "css selector", "value": selector}));
-        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+        let found = self.post(
+            "/element",
+            json!({"using": "css selector", "value": selector}),
+        );
+        format!(
+            "/element/{}",
+            found
+                .as_object()
+                .unwrap()
+                .values()
+                .next()
+                .unwrap()
+                .as_str()
+                .unwrap()
+        )
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str) {
         let element = self.element(selector);
         // The driver would scroll it to the very edge, under a file's heading.
-        self.eval(&format!("document.querySelector({}).scrollIntoView({{block: 'center'}})", json!(selector)));
+        self.eval(&format!(
+            "document.querySelector({}).scrollIntoView({{block: 'center'}})",
+            json!(selector)
+        ));
         self.post(&format!("{element}/click"), json!({}));
     }
 
     #[track_caller]
     pub fn type_in(&self, selector: &str, text: &str) {
-        self.post(&format!("{}/value", self.element(selector)), json!({"text": text}));
+        self.post(
+            &format!("{}/value", self.element(selector)),
+            json!({"text": text}),
+        );
     }
 
     /// Presses keys wherever the focus is.
     pub fn press(&self, keys: &str) {
-        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
-        self.post("/actions", json!({"actions": [{"type": "key", "id": "keys", "actions": Vec::from_iter(strokes)}]}));
+        let strokes = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        self.post(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": Vec::from_iter(strokes)}]}),
+        );
     }
 
     /// No script has failed, and nothing has run into the content security policy.

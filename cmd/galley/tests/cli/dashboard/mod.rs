@@ -21,14 +21,30 @@ struct Ui {
 
 impl Ui {
     fn start(world: &World) -> Self {
-        Self::of(Running::start(world.galley_command(&["ui", "--port", "0", "--no-open"])))
+        Self::of(Running::start(world.galley_command(&[
+            "ui",
+            "--port",
+            "0",
+            "--no-open",
+        ])))
     }
 
     fn of(process: Running) -> Self {
-        wait_until("the dashboard's address", || process.stdout().contains('\n'));
+        wait_until("the dashboard's address", || {
+            process.stdout().contains('\n')
+        });
         let address = process.stdout().lines().next().unwrap().to_owned();
-        let (port, token) = address.strip_prefix("http://127.0.0.1:").unwrap().split_once("/?token=").unwrap();
-        Self { _process: process, port: port.parse().unwrap(), token: token.to_owned(), address }
+        let (port, token) = address
+            .strip_prefix("http://127.0.0.1:")
+            .unwrap()
+            .split_once("/?token=")
+            .unwrap();
+        Self {
+            _process: process,
+            port: port.parse().unwrap(),
+            token: token.to_owned(),
+            address,
+        }
     }
 
     fn origin(&self) -> String {
@@ -50,7 +66,11 @@ impl Ui {
     /// Sends a form as one of the dashboard's own pages would.
     fn act(&self, task: &str, action: &str, form: &str) -> Reply {
         let headers = [&self.cookie(), &format!("Origin: {}", self.origin()), FORM];
-        self.send(&format!("POST /tasks/{task}/actions/{action}"), &headers, form)
+        self.send(
+            &format!("POST /tasks/{task}/actions/{action}"),
+            &headers,
+            form,
+        )
     }
 }
 

@@ -15,7 +15,11 @@ fn healthy() -> World {
 fn doctor(world: &World, exit: i32) -> Value {
     let report = world.galley(&["doctor", "-o", "json"]).exits(exit).json();
     for check in report["checks"].as_array().unwrap() {
-        assert_eq!(check["status"] == "ok", check["remedy"].is_null(), "{check}");
+        assert_eq!(
+            check["status"] == "ok",
+            check["remedy"].is_null(),
+            "{check}"
+        );
     }
     report
 }
@@ -23,8 +27,13 @@ fn doctor(world: &World, exit: i32) -> Value {
 #[track_caller]
 fn assert_says(report: &Value, name: &str, status: &str, words: &str) {
     let mut checks = report["checks"].as_array().unwrap().iter();
-    let fits = |check: &Value| check["name"] == name && check["status"] == status && check.to_string().contains(words);
-    assert!(checks.any(fits), "no {status} for {name} with {words:?} in {report:#}");
+    let fits = |check: &Value| {
+        check["name"] == name && check["status"] == status && check.to_string().contains(words)
+    };
+    assert!(
+        checks.any(fits),
+        "no {status} for {name} with {words:?} in {report:#}"
+    );
 }
 
 #[test]
@@ -42,9 +51,18 @@ fn what_is_only_missing_or_costly_is_no_fault() {
 #[test]
 fn every_fault_is_reported_in_one_go() {
     let world = healthy();
-    world.profile("environment", &json!({"supervisor": {"cli": "codex"}, "pr": {"enabled": true}}));
-    world.write(profile_file(&world, "quality"), "id: a\nrequired_cheks: []\n");
-    world.write(world.root.join("daemon.yaml"), "max_concurrent_tasks: many\n");
+    world.profile(
+        "environment",
+        &json!({"supervisor": {"cli": "codex"}, "pr": {"enabled": true}}),
+    );
+    world.write(
+        profile_file(&world, "quality"),
+        "id: a\nrequired_cheks: []\n",
+    );
+    world.write(
+        world.root.join("daemon.yaml"),
+        "max_concurrent_tasks: many\n",
+    );
     world.sh("git config commit.gpgsign true; git config gpg.program false; git config --global --unset user.email");
     let report = doctor(&world, 1);
     assert_says(&report, "codex", "fault", "npm install");
@@ -65,18 +83,25 @@ fn pushing_is_tried_and_nothing_is_sent() {
     let report = doctor(&world, 1);
     assert_says(&report, "push", "ok", "origin");
     assert_says(&report, "gh", "fault", "Install the GitHub CLI");
-    assert_eq!(world.git_in(world.dir.join("remote"), &["for-each-ref"]), "");
+    assert_eq!(
+        world.git_in(world.dir.join("remote"), &["for-each-ref"]),
+        ""
+    );
 }
 
 #[test]
 fn a_key_with_a_passphrase_is_a_fault_and_no_prompt() {
-    let Some(keygen) = tool("ssh-keygen") else { return };
+    let Some(keygen) = tool("ssh-keygen") else {
+        return;
+    };
     let world = healthy();
     let keygen = keygen.display();
     world
         .sh(&format!("git config commit.gpgsign true; git config gpg.format ssh; git config gpg.ssh.program {keygen}"));
     for (key, phrase, exit, status) in [("open", "", 0, "ok"), ("locked", "a phrase", 1, "fault")] {
-        world.sh(&format!("{keygen} -q -t ed25519 -N '{phrase}' -f ~/{key}; git config user.signingkey ~/{key}"));
+        world.sh(&format!(
+            "{keygen} -q -t ed25519 -N '{phrase}' -f ~/{key}; git config user.signingkey ~/{key}"
+        ));
         let objects = world.git(&["count-objects"]);
         assert_says(&doctor(&world, exit), "signing", status, "signed");
         assert_eq!(world.git(&["count-objects"]), objects);
@@ -92,7 +117,9 @@ fn a_running_daemon_is_judged_by_its_own_environment() {
     std::fs::rename(daemons.join("claude"), shells.join("claude")).unwrap();
     world.script(daemons.join("codex"), "echo 0.1.0");
     let daemon = world.start_daemon(&[]);
-    wait_until("the daemon", || world.galley(&["doctor", "-o", "json"]).json()["daemon_pid"] == daemon.pid());
+    wait_until("the daemon", || {
+        world.galley(&["doctor", "-o", "json"]).json()["daemon_pid"] == daemon.pid()
+    });
 
     world.env.remove("CODEX_API_KEY");
     world.set_env("PATH", std::env::join_paths([shells, daemons]).unwrap());

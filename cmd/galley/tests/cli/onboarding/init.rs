@@ -5,15 +5,26 @@ use galley_testkit::{World, tool, wait_until};
 use super::{bare_path, profile_file, read};
 
 /// Under the profiles that `init` writes, a change that breaks the tests is sent back and a sound one is accepted.
-fn assert_profiles_work(world: &World, files: &[(&str, &str)], source: &str, [broken, sound]: [&str; 2]) {
+fn assert_profiles_work(
+    world: &World,
+    files: &[(&str, &str)],
+    source: &str,
+    [broken, sound]: [&str; 2],
+) {
     world.commit(files);
     world.galley(&["init", "--yes"]).exits(0);
     assert_eq!(world.git(&["status", "--porcelain"]), "");
     let steps = [broken, sound].map(|text| format!("echo '{text}' > {source}"));
-    let task = world.task("t").executor(steps.iter().map(String::as_str)).budget(2);
+    let task = world
+        .task("t")
+        .executor(steps.iter().map(String::as_str))
+        .budget(2);
     world.run_task(&task);
     world.assert_accepted(&task, &[source]);
-    assert_eq!((task.executor.calls().len(), task.supervisor.calls().len()), (2, 1));
+    assert_eq!(
+        (task.executor.calls().len(), task.supervisor.calls().len()),
+        (2, 1)
+    );
 }
 
 #[test]
@@ -21,16 +32,29 @@ fn a_rust_project_gets_working_profiles() {
     let mut world = crate::world();
     // The toolchain that built this test, since rustup would look for one in the scratch home.
     let toolchain = PathBuf::from(env!("CARGO")).with_file_name("");
-    let path = [toolchain].into_iter().chain(std::env::split_paths(&world.env["PATH"]));
+    let path = [toolchain]
+        .into_iter()
+        .chain(std::env::split_paths(&world.env["PATH"]));
     let path = std::env::join_paths(path).unwrap();
     world.set_env("PATH", path);
     world.set_env("CARGO_NET_OFFLINE", "true");
     let files = [
-        ("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2021\"\n[lib]\ndoctest = false\ntest = false\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = \"app\"\nedition = \"2021\"\n[lib]\ndoctest = false\ntest = false\n",
+        ),
         ("src/lib.rs", "pub const N: u8 = 2;\n"),
-        ("tests/even.rs", "#[test]\nfn even() { assert_eq!(app::N % 2, 0) }\n"),
+        (
+            "tests/even.rs",
+            "#[test]\nfn even() { assert_eq!(app::N % 2, 0) }\n",
+        ),
     ];
-    assert_profiles_work(&world, &files, "src/lib.rs", ["pub const N: u8 = 3;", "pub const N: u8 = 4;"]);
+    assert_profiles_work(
+        &world,
+        &files,
+        "src/lib.rs",
+        ["pub const N: u8 = 3;", "pub const N: u8 = 4;"],
+    );
 }
 
 #[test]
@@ -40,8 +64,14 @@ fn a_node_project_gets_working_profiles() {
     world.set_env("npm_config_offline", "true");
     world.set_env("npm_config_update_notifier", "false");
     let files = [
-        ("package.json", r#"{"name": "app", "scripts": {"test": "node test.js", "lint": "node --check n.js"}}"#),
-        ("package-lock.json", r#"{"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}"#),
+        (
+            "package.json",
+            r#"{"name": "app", "scripts": {"test": "node test.js", "lint": "node --check n.js"}}"#,
+        ),
+        (
+            "package-lock.json",
+            r#"{"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}"#,
+        ),
         ("n.js", "exports.n = 2\n"),
         ("test.js", "process.exit(require('./n').n % 2)\n"),
     ];
@@ -53,7 +83,10 @@ fn a_python_project_gets_working_profiles() {
     let Some(_) = tool("python3") else { return };
     let test = "import unittest, app\nclass Even(unittest.TestCase):\n    def test_n(self): assert app.N % 2 == 0\n";
     let files = [
-        ("pyproject.toml", "[project]\nname = \"app\"\ndependencies = []\n"),
+        (
+            "pyproject.toml",
+            "[project]\nname = \"app\"\ndependencies = []\n",
+        ),
         ("src/app.py", "N = 2\n"),
         ("tests/test_app.py", test),
     ];
@@ -64,12 +97,27 @@ fn a_python_project_gets_working_profiles() {
 fn nothing_is_overwritten_unasked() {
     let world = crate::world();
     let said = world.galley(&["init", "--yes"]).exits(0).stdout;
-    assert!(said.contains("root/reviews") && said.contains("GALLEY_REVIEW_HISTORY=0"), "{said}");
+    assert!(
+        said.contains("root/reviews") && said.contains("GALLEY_REVIEW_HISTORY=0"),
+        "{said}"
+    );
     for kind in ["quality", "environment"] {
-        world.galley(&["profile", "validate", profile_file(&world, kind).to_str().unwrap()]).exits(0);
+        world
+            .galley(&[
+                "profile",
+                "validate",
+                profile_file(&world, kind).to_str().unwrap(),
+            ])
+            .exits(0);
     }
     let quality = world.write(profile_file(&world, "quality"), "id: mine\n");
-    assert!(world.galley(&["init", "--yes"]).exits(0).stdout.contains("--force"));
+    assert!(
+        world
+            .galley(&["init", "--yes"])
+            .exits(0)
+            .stdout
+            .contains("--force")
+    );
     assert_eq!(read(&quality), "id: mine\n");
     world.galley(&["init", "--force"]).exits(0);
     assert!(read(&quality).contains("pass_policy"));
@@ -85,7 +133,13 @@ fn shared_profiles_name_the_installed_agent_and_are_not_outranked_later() {
     assert!(read(world.repo.join(".galley/environment.yaml")).contains("\nexecutor: {cli: codex}"));
     world.galley(&["init", "--yes"]).exits(0);
     assert!(!profile_file(&world, "quality").exists());
-    assert!(world.galley(&["init", "--plugin"]).exits(1).stderr.contains("not installed in Codex"));
+    assert!(
+        world
+            .galley(&["init", "--plugin"])
+            .exits(1)
+            .stderr
+            .contains("not installed in Codex")
+    );
 }
 
 #[test]
@@ -93,10 +147,18 @@ fn ignored_settings_reach_a_task_only_on_request_and_are_never_committed() {
     let world = crate::world();
     world.commit(&[(".gitignore", ".env*\n"), ("app/[id]/page", "")]);
     world.sh("echo A=1 | tee .env .env.production 'app/[id]/.env.local'");
-    assert!(world.galley(&["init", "--yes"]).exits(0).stdout.contains("--worktreeinclude"));
+    assert!(
+        world
+            .galley(&["init", "--yes"])
+            .exits(0)
+            .stdout
+            .contains("--worktreeinclude")
+    );
     assert!(!world.repo.join(".worktreeinclude").exists());
     world.galley(&["init", "--worktreeinclude"]).exits(0);
-    let task = world.task("t").executor(["test ! -e .env.production; cat .env 'app/[id]/.env.local' > seen"]);
+    let task = world
+        .task("t")
+        .executor(["test ! -e .env.production; cat .env 'app/[id]/.env.local' > seen"]);
     world.run_task(&task);
     world.assert_accepted(&task, &["seen"]);
 }
@@ -109,12 +171,31 @@ fn on_a_terminal_it_asks() {
     world.commit(&[(".gitignore", ".env\n"), (".env", "")]);
     let environment = world.write(profile_file(&world, "environment"), "id: mine\n");
     let tmux = |args: &[&str]| {
-        let ran = world.command(&tmux).arg("-S").arg(world.dir.join("tmux")).args(args).output().unwrap();
+        let ran = world
+            .command(&tmux)
+            .arg("-S")
+            .arg(world.dir.join("tmux"))
+            .args(args)
+            .output()
+            .unwrap();
         String::from_utf8_lossy(&ran.stdout).into_owned()
     };
-    tmux(&["new-session", "-d", "-x", "300", env!("CARGO_BIN_EXE_galley"), "init"]);
-    for (question, answer) in [("runs the tests?", "./check: all"), ("Replace it?", ""), ("read it.", "y")] {
-        wait_until(question, || tmux(&["capture-pane", "-p"]).contains(question));
+    tmux(&[
+        "new-session",
+        "-d",
+        "-x",
+        "300",
+        env!("CARGO_BIN_EXE_galley"),
+        "init",
+    ]);
+    for (question, answer) in [
+        ("runs the tests?", "./check: all"),
+        ("Replace it?", ""),
+        ("read it.", "y"),
+    ] {
+        wait_until(question, || {
+            tmux(&["capture-pane", "-p"]).contains(question)
+        });
         tmux(&["send-keys", answer, "Enter"]);
     }
     wait_until("init to end", || tmux(&["list-sessions"]).is_empty());

@@ -18,8 +18,14 @@ fn read(file: impl AsRef<Path>) -> String {
 }
 
 fn profile_file(world: &World, kind: &str) -> PathBuf {
-    let found = world.galley(&["profile", "resolve", "-o", "json"]).exits(0).json();
-    found[format!("{kind}_profile_file")].as_str().unwrap().into()
+    let found = world
+        .galley(&["profile", "resolve", "-o", "json"])
+        .exits(0)
+        .json();
+    found[format!("{kind}_profile_file")]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 /// Makes `PATH` one new folder, which it gives, so that none of the developer's own agents is found. It holds git and

@@ -14,17 +14,30 @@ fn pins(world: &World) -> usize {
 fn the_second_review_reads_the_delta_even_after_git_gc_and_a_third_calls_no_model() {
     let (world, supervisor) = feature([revise([bug()]), accept().verify("fixed")]);
     let first = world.galley(&["review"]).exits(1).stdout;
-    assert!(first.contains("calc.txt:30 Division by zero") && !first.contains("fresh"), "{first}");
-    world.sh(&format!("{FIX}; git add -A; git commit -qm 'CLAIM: F1 is fixed'; git gc -q --prune=now"));
+    assert!(
+        first.contains("calc.txt:30 Division by zero") && !first.contains("fresh"),
+        "{first}"
+    );
+    world.sh(&format!(
+        "{FIX}; git add -A; git commit -qm 'CLAIM: F1 is fixed'; git gc -q --prune=now"
+    ));
 
     let second = world.galley(&["review"]).exits(0).stdout;
-    assert!(second.starts_with("Round 1, tree") && second.contains("score 85 → 100"), "{second}");
+    assert!(
+        second.starts_with("Round 1, tree") && second.contains("score 85 → 100"),
+        "{second}"
+    );
     assert!(second.ends_with("galley review fresh\n"), "{second}");
     let prompt = &supervisor.calls()[1].prompt;
-    assert!(prompt.contains("+guarded") && !prompt.contains("line 50 ") && !prompt.contains("CLAIM"));
+    assert!(
+        prompt.contains("+guarded") && !prompt.contains("line 50 ") && !prompt.contains("CLAIM")
+    );
 
     let third = review(&world, &[], 0);
-    assert_eq!((&third["round"], &third["rounds"][1]["addressed"]), (&json!(2), &json!(["F1"])));
+    assert_eq!(
+        (&third["round"], &third["rounds"][1]["addressed"]),
+        (&json!(2), &json!(["F1"]))
+    );
     assert_eq!((supervisor.calls().len(), pins(&world)), (2, 1));
 }
 
@@ -35,13 +48,19 @@ fn fresh_starts_again_and_keeps_the_old_record() {
     let fresh = review(&world, &["fresh"], 0);
     assert_eq!((&fresh["round"], states(&fresh)), (&json!(1), json!([])));
     assert_eq!(asked(&supervisor, "/diff/mode"), json!(["full", "full"]));
-    assert!(world.sh(&format!("cat '{}'/until-*.json", text(&fresh["history"]))).contains("Division by zero"));
+    assert!(
+        world
+            .sh(&format!("cat '{}'/until-*.json", text(&fresh["history"])))
+            .contains("Division by zero")
+    );
 }
 
 #[test]
 fn the_opt_out_reads_and_writes_nothing() {
     let (mut world, supervisor) = feature([accept(), revise([bug()]), accept()]);
-    let kept = |world: &World| world.sh(r#"find "$GALLEY_ROOT" -path '*/review*/*' ! -type d -exec cksum {} +"#);
+    let kept = |world: &World| {
+        world.sh(r#"find "$GALLEY_ROOT" -path '*/review*/*' ! -type d -exec cksum {} +"#)
+    };
     world.set_env("GALLEY_REVIEW_HISTORY", "0");
     review(&world, &[], 0);
     assert_eq!((kept(&world).as_str(), pins(&world)), ("", 0));
@@ -56,7 +75,11 @@ fn the_opt_out_reads_and_writes_nothing() {
 
 #[test]
 fn a_rebase_adds_nothing_to_the_delta_and_one_that_conflicts_means_a_full_review() {
-    let (world, supervisor) = feature([revise([bug()]), revise([]).verify("still_present"), revise([])]);
+    let (world, supervisor) = feature([
+        revise([bug()]),
+        revise([]).verify("still_present"),
+        revise([]),
+    ]);
     world.commit(&[("README.md", "mine\n")]);
     review(&world, &[], 1);
     world.sh(
@@ -71,24 +94,63 @@ fn a_rebase_adds_nothing_to_the_delta_and_one_that_conflicts_means_a_full_review
     // The first leaves the very same tree on another base.
     for resolved in ["echo mine", "echo both"] {
         world.sh("git switch -q main; echo theirs >> README.md; git commit -qam Clash");
-        world.sh(&format!("git rebase -q -X theirs main feature; {resolved} > README.md"));
+        world.sh(&format!(
+            "git rebase -q -X theirs main feature; {resolved} > README.md"
+        ));
         let outcome = world.galley(&["review", "-o", "json"]).exits(1);
-        assert!(outcome.stderr.contains("this is a full review"), "{outcome}");
-        assert_eq!((states(&outcome.json()), &outcome.json()["findings"][0]["line"]), (json!(["open"]), &json!(30)));
+        assert!(
+            outcome.stderr.contains("this is a full review"),
+            "{outcome}"
+        );
+        assert_eq!(
+            (
+                states(&outcome.json()),
+                &outcome.json()["findings"][0]["line"]
+            ),
+            (json!(["open"]), &json!(30))
+        );
     }
-    assert_eq!(asked(&supervisor, "/diff/mode"), json!(["full", "delta", "full", "full"]));
+    assert_eq!(
+        asked(&supervisor, "/diff/mode"),
+        json!(["full", "delta", "full", "full"])
+    );
 }
 
 #[test]
 fn a_person_dismisses_a_finding_and_the_gate_decides_again_with_no_model() {
     let (world, supervisor) = feature([revise([bug()])]);
-    assert!(world.galley(&["review"]).exits(1).stdout.contains("galley review dismiss F1 --reason"));
-    assert!(world.galley(&["review", "dismiss", "F2", "--reason", "No"]).exits(1).stderr.contains("F1"));
-    world.galley(&["review", "dismiss", "F1", "--reason", " "]).exits(1);
-    world.galley(&["review", "dismiss", "F1", "--reason", "The caller checks"]).exits(0);
+    assert!(
+        world
+            .galley(&["review"])
+            .exits(1)
+            .stdout
+            .contains("galley review dismiss F1 --reason")
+    );
+    assert!(
+        world
+            .galley(&["review", "dismiss", "F2", "--reason", "No"])
+            .exits(1)
+            .stderr
+            .contains("F1")
+    );
+    world
+        .galley(&["review", "dismiss", "F1", "--reason", " "])
+        .exits(1);
+    world
+        .galley(&["review", "dismiss", "F1", "--reason", "The caller checks"])
+        .exits(0);
     let shown = review(&world, &[], 0);
-    assert_eq!((states(&shown), &shown["score"]), (json!(["dismissed"]), &json!(100)));
-    assert_eq!((&shown["findings"][0]["history"][1]["by"], supervisor.calls().len()), (&json!("Test"), 1));
+    assert_eq!(
+        (states(&shown), &shown["score"]),
+        (json!(["dismissed"]), &json!(100))
+    );
+    assert_eq!(
+        (
+            &shown["findings"][0]["history"][1]["by"],
+            supervisor.calls().len()
+        ),
+        (&json!("Test"), 1)
+    );
 }
 
 #[test]
@@ -97,13 +159,20 @@ fn two_reviews_of_one_branch_take_turns_and_another_branchs_does_not_wait() {
     world.sh("git add -A; git commit -qm Mine; git branch other");
     let start = || Running::start(world.galley_command(&["review", "-o", "json"]));
     let first = start();
-    wait_until("the first to be reviewing", || supervisor.calls().len() == 1);
+    wait_until("the first to be reviewing", || {
+        supervisor.calls().len() == 1
+    });
     let second = start();
-    wait_until("the second to wait", || second.stderr().contains("Waiting for another review"));
+    wait_until("the second to wait", || {
+        second.stderr().contains("Waiting for another review")
+    });
     review(&world, &["--head", "other"], 0);
     world.release("go");
     let [first, second] = [first, second].map(|running| running.wait().exits(1).json());
-    assert_eq!((&first["rounds"], supervisor.calls().len()), (&second["rounds"], 2));
+    assert_eq!(
+        (&first["rounds"], supervisor.calls().len()),
+        (&second["rounds"], 2)
+    );
 }
 
 #[test]
@@ -115,7 +184,13 @@ fn a_newer_record_is_never_replaced_and_a_damaged_one_has_a_way_out() {
         assert!(world.galley(args).exits(1).stderr.contains("newer Galley"));
     }
     world.write(record_file(&shown), "{ torn");
-    assert!(world.galley(&["review"]).exits(1).stderr.contains("galley review fresh"));
+    assert!(
+        world
+            .galley(&["review"])
+            .exits(1)
+            .stderr
+            .contains("galley review fresh")
+    );
     review(&world, &["fresh"], 0);
 }
 
@@ -123,9 +198,16 @@ fn a_newer_record_is_never_replaced_and_a_damaged_one_has_a_way_out() {
 fn gc_drops_history_thirty_days_after_it_finds_the_branch_gone() {
     let (world, _) = feature([revise([bug()])]);
     let shown = review(&world, &[], 1);
-    let gc = |args: &[&str]| world.galley(&[&["gc"], args].concat()).exits(0).stdout.contains("the branch feature");
-    let ended =
-        || serde_json::from_slice::<Value>(&std::fs::read(record_file(&shown)).unwrap()).unwrap()["ended"].take();
+    let gc = |args: &[&str]| {
+        world
+            .galley(&[&["gc"], args].concat())
+            .exits(0)
+            .stdout
+            .contains("the branch feature")
+    };
+    let ended = || {
+        serde_json::from_slice::<Value>(&std::fs::read(record_file(&shown)).unwrap()).unwrap()["ended"].take()
+    };
     rewrite(&shown, "ended", days_ago(40));
     assert!(!gc(&[]) && ended().is_null(), "the branch is there");
 
@@ -149,12 +231,22 @@ fn reading_drops_expired_history_too() {
     review(&world, &[], 0);
     assert!(!record_file(&old).exists());
     rewrite(&own, "ended", days_ago(31));
-    assert_eq!(review(&world, &[], 0)["from_history"], false, "a new branch has taken an old name");
+    assert_eq!(
+        review(&world, &[], 0)["from_history"],
+        false,
+        "a new branch has taken an old name"
+    );
 }
 
 #[test]
 fn a_huge_change_keeps_a_small_record() {
     let (world, _) = feature([revise([bug()])]);
     world.sh("seq -f 'row %g of a long table' 50000 > table");
-    assert!(record_file(&review(&world, &[], 1)).metadata().unwrap().len() < 10_000);
+    assert!(
+        record_file(&review(&world, &[], 1))
+            .metadata()
+            .unwrap()
+            .len()
+            < 10_000
+    );
 }

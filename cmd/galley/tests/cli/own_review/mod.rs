@@ -28,7 +28,10 @@ fn supervised_by(world: &World, steps: impl IntoIterator<Item = Step>) -> Agent 
 
 #[track_caller]
 fn review(world: &World, args: &[&str], exit: i32) -> Value {
-    let shown = world.galley(&[&["review", "-o", "json"], args].concat()).exits(exit).json();
+    let shown = world
+        .galley(&[&["review", "-o", "json"], args].concat())
+        .exits(exit)
+        .json();
     assert_eq!(shown["passed"], exit == 0);
     shown
 }
@@ -39,7 +42,8 @@ fn record_file(shown: &Value) -> PathBuf {
 
 /// Edits the record of a review.
 fn rewrite(shown: &Value, key: &str, value: Value) {
-    let mut record: Value = serde_json::from_slice(&std::fs::read(record_file(shown)).unwrap()).unwrap();
+    let mut record: Value =
+        serde_json::from_slice(&std::fs::read(record_file(shown)).unwrap()).unwrap();
     record[key] = value;
     std::fs::write(record_file(shown), record.to_string()).unwrap();
 }

@@ -9,24 +9,49 @@ use crate::world;
 #[test]
 fn queueing_fixes_the_base_and_the_inputs_and_keeps_the_file_as_written() {
     let world = world();
-    let task = world.task("t").executor(["cp spec.md copy.md"]).set("scope.cwd", "repo");
-    let task = task.push("files", json!({"source": "notes.md", "destination": "spec.md"}));
-    let text = format!("# Why this exists\nstatus: draft  # Galley keeps this true\n{}", task.yaml());
-    let (file, notes) =
-        (world.write(world.dir.join("mine.yml"), &text), world.write(world.dir.join("notes.md"), "then"));
+    let task = world
+        .task("t")
+        .executor(["cp spec.md copy.md"])
+        .set("scope.cwd", "repo");
+    let task = task.push(
+        "files",
+        json!({"source": "notes.md", "destination": "spec.md"}),
+    );
+    let text = format!(
+        "# Why this exists\nstatus: draft  # Galley keeps this true\n{}",
+        task.yaml()
+    );
+    let (file, notes) = (
+        world.write(world.dir.join("mine.yml"), &text),
+        world.write(world.dir.join("notes.md"), "then"),
+    );
     let base = world.git(&["rev-parse", "HEAD"]);
-    world.galley(&["task", "queue", file.to_str().unwrap()]).exits(0);
+    world
+        .galley(&["task", "queue", file.to_str().unwrap()])
+        .exits(0);
 
     fs::write(notes, "now").unwrap();
     world.commit(&[("later.txt", "x")]);
-    assert!(world.galley(&["task", "queue", file.to_str().unwrap()]).exits(1).stderr.contains("already exists"));
+    assert!(
+        world
+            .galley(&["task", "queue", file.to_str().unwrap()])
+            .exits(1)
+            .stderr
+            .contains("already exists")
+    );
     world.drain().exits(0);
 
     assert_eq!(
-        (world.show("t")["base"].as_str(), world.git(&["show", "agent/t:copy.md"])),
+        (
+            world.show("t")["base"].as_str(),
+            world.git(&["show", "agent/t:copy.md"])
+        ),
         (Some(&*base), "then".into())
     );
-    assert_eq!(fs::read_to_string(world.root.join("tasks/done/mine.yml")).unwrap(), text.replace("draft", "accepted"));
+    assert_eq!(
+        fs::read_to_string(world.root.join("tasks/done/mine.yml")).unwrap(),
+        text.replace("draft", "accepted")
+    );
     assert!(file.exists());
 }
 
@@ -34,7 +59,10 @@ fn queueing_fixes_the_base_and_the_inputs_and_keeps_the_file_as_written() {
 fn an_invalid_drop_is_kept_blocks_nothing_and_can_be_mended_in_place() {
     let world = world();
     let (good, mended) = (world.task("good"), world.task("bad"));
-    world.write(world.root.join("tasks/queued/bad.yaml"), "goal: [unclosed\n");
+    world.write(
+        world.root.join("tasks/queued/bad.yaml"),
+        "goal: [unclosed\n",
+    );
     world.write(world.root.join("tasks/queued/.editor.yaml"), "not a task");
     world.drop_task(&good);
     world.drain().exits(1);
@@ -47,18 +75,38 @@ fn an_invalid_drop_is_kept_blocks_nothing_and_can_be_mended_in_place() {
     world.galley(&["task", "requeue", "bad"]).exits(0);
     world.drain().exits(0);
     world.assert_accepted(&mended, &["bad.txt"]);
-    assert_eq!(world.galley(&["task", "list", "-o", "json"]).json().as_array().unwrap().len(), 2);
+    assert_eq!(
+        world
+            .galley(&["task", "list", "-o", "json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
 fn a_task_is_found_by_its_id_a_unique_prefix_or_its_file() {
     let world = world();
     let files = ["add", "add-json", "add-yaml"].map(|id| world.task_file(&world.task(id)));
-    files.iter().for_each(|file| drop(world.galley(&["task", "queue", file]).exits(0)));
-    for (name, id) in [("add", "add"), ("add-j", "add-json"), (&files[2], "add-yaml")] {
+    files
+        .iter()
+        .for_each(|file| drop(world.galley(&["task", "queue", file]).exits(0)));
+    for (name, id) in [
+        ("add", "add"),
+        ("add-j", "add-json"),
+        (&files[2], "add-yaml"),
+    ] {
         assert_eq!(world.show(name)["id"], id);
     }
-    assert!(world.galley(&["task", "show", "add-"]).exits(1).stderr.contains("add-json"));
+    assert!(
+        world
+            .galley(&["task", "show", "add-"])
+            .exits(1)
+            .stderr
+            .contains("add-json")
+    );
     world.galley(&["task", "show", "other"]).exits(1);
     world.galley(&["task", "show"]).exits(2);
 }
@@ -69,8 +117,14 @@ fn a_finished_file_with_no_history_speaks_for_itself() {
     let text = "id: old\ngoal: From before\nstatus: merged\npr: {url: 'https://example.com/pull/1', status: merged}\n";
     world.write(world.root.join("tasks/done/2031-old.yaml"), text);
     let shown = world.show("old");
-    assert_eq!((&shown["status"], &shown["pr"]["url"]), (&json!("merged"), &json!("https://example.com/pull/1")));
-    assert_eq!(world.galley(&["-o", "json", "task", "list"]).json()[0]["goal"], "From before");
+    assert_eq!(
+        (&shown["status"], &shown["pr"]["url"]),
+        (&json!("merged"), &json!("https://example.com/pull/1"))
+    );
+    assert_eq!(
+        world.galley(&["-o", "json", "task", "list"]).json()[0]["goal"],
+        "From before"
+    );
 }
 
 #[test]
@@ -80,21 +134,42 @@ fn run_takes_a_file_or_a_goal_and_never_a_mistyped_file_as_a_goal() {
     world.galley(&["run", &world.task_file(&task)]).exits(0);
     world.assert_accepted(&task, &["t.txt"]);
 
-    world.profile("environment", &json!({"executor": task.executor.config(), "supervisor": task.supervisor.config()}));
+    world.profile(
+        "environment",
+        &json!({"executor": task.executor.config(), "supervisor": task.supervisor.config()}),
+    );
     for id in ["say-hello", "say-hello-2"] {
-        assert_eq!(world.galley(&["run", "Say: hello", "-o", "json"]).exits(0).json()["id"], id);
+        assert_eq!(
+            world
+                .galley(&["run", "Say: hello", "-o", "json"])
+                .exits(0)
+                .json()["id"],
+            id
+        );
     }
     world.galley(&["run", "missing.yaml"]).exits(1);
     assert_eq!(task.executor.calls().len(), 3);
-    world.galley(&["run", &world.task_file(&world.task("fails").executor(["exit 1"]))]).exits(1);
+    world
+        .galley(&[
+            "run",
+            &world.task_file(&world.task("fails").executor(["exit 1"])),
+        ])
+        .exits(1);
 }
 
 #[test]
 fn the_listing_is_the_same_without_its_cache() {
     let world = world();
     world.run_task(&world.task("t"));
-    let (list, cache) =
-        (|| world.galley(&["task", "list", "-o", "json"]).exits(0).json(), world.root.join("runs/t/summary.json"));
+    let (list, cache) = (
+        || {
+            world
+                .galley(&["task", "list", "-o", "json"])
+                .exits(0)
+                .json()
+        },
+        world.root.join("runs/t/summary.json"),
+    );
     let cached = list();
     fs::write(&cache, "{torn").unwrap();
     assert_eq!(list(), cached);

@@ -5,7 +5,12 @@ use galley_testkit::{Task, wait_until};
 
 use super::{BRANCH, Team};
 
-on_both_forges!(killed_after_the_commit, killed_after_the_push, killed_after_each_post, answers_that_are_lost);
+on_both_forges!(
+    killed_after_the_commit,
+    killed_after_the_push,
+    killed_after_each_post,
+    answers_that_are_lost
+);
 
 /// A hook that holds its first caller until the test's folder is gone.
 const HOLD_ONCE: &str = r#"[ -e "$OUT/held" ] && exit 0
@@ -84,7 +89,17 @@ fn assert_revised_once(team: &Team, task: &Task<'_>) {
 
 #[track_caller]
 fn assert_each_done(team: &Team, task: &Task<'_>, times: usize) {
-    let commits = team.remote(&["rev-list", &format!("main..{BRANCH}")]).lines().count();
-    assert_eq!([commits, task.executor.calls().len(), task.supervisor.calls().len()], [times; 3]);
+    let commits = team
+        .remote(&["rev-list", &format!("main..{BRANCH}")])
+        .lines()
+        .count();
+    assert_eq!(
+        [
+            commits,
+            task.executor.calls().len(),
+            task.supervisor.calls().len()
+        ],
+        [times; 3]
+    );
     assert_eq!(team.forge.pulls().len(), 1);
 }

@@ -41,9 +41,15 @@ struct Team {
 impl Team {
     fn on(vendor: Vendor) -> Option<Self> {
         let (forge, mut world) = (StandIn::start(vendor)?, crate::world());
-        forge.env().into_iter().for_each(|(name, value)| world.set_env(&name, value));
+        forge
+            .env()
+            .into_iter()
+            .for_each(|(name, value)| world.set_env(&name, value));
         forge.attach(&world.repo);
-        world.profile("environment", &json!({"pr": {"enabled": true, "base": "main"}}));
+        world.profile(
+            "environment",
+            &json!({"pr": {"enabled": true, "base": "main"}}),
+        );
         Some(Self { world, forge })
     }
 
@@ -72,7 +78,10 @@ impl Team {
     }
 
     fn parents(&self, revision: &str) -> Vec<String> {
-        self.remote(&["log", "-1", "--format=%P", revision]).split(' ').map(str::to_owned).collect()
+        self.remote(&["log", "-1", "--format=%P", revision])
+            .split(' ')
+            .map(str::to_owned)
+            .collect()
     }
 
     fn pushed_file(&self, path: &str) -> String {
@@ -82,7 +91,9 @@ impl Team {
     /// What Galley has written in the first pull request's comments.
     fn answers(&self) -> Vec<String> {
         let pull = self.forge.pull(1);
-        let own = pull.comments().filter(|comment| comment.author == ME && comment.body.starts_with("<!-- galley:"));
+        let own = pull
+            .comments()
+            .filter(|comment| comment.author == ME && comment.body.starts_with("<!-- galley:"));
         own.map(|comment| comment.body.clone()).collect()
     }
 }

@@ -19,9 +19,19 @@ fn an_outage_keeps_the_work_and_a_requeue_only_publishes(team: &Team) {
     team.forge.open(ME, BRANCH, "main", "My own words");
     team.galley(&["task", "requeue", "t"]).exits(0);
     assert_eq!(team.drain_to("t", "pr_opened")["commit"], failed["commit"]);
-    assert_eq!([task.executor.calls().len(), task.supervisor.calls().len(), team.forge.pulls().len()], [1; 3]);
+    assert_eq!(
+        [
+            task.executor.calls().len(),
+            task.supervisor.calls().len(),
+            team.forge.pulls().len()
+        ],
+        [1; 3]
+    );
     let body = team.forge.pull(1).body;
-    assert!(body.starts_with("My own words") && body.contains("Follow the script"), "{body}");
+    assert!(
+        body.starts_with("My own words") && body.contains("Follow the script"),
+        "{body}"
+    );
 
     team.forge.set_down(true);
     team.drain_to("t", "pr_opened");
@@ -33,11 +43,24 @@ fn only_the_branch_is_pushed_and_none_of_the_users_refs_moves() {
     team.forge.push("main", &[("theirs.txt", "new\n")]);
     team.commit(&[("private.txt", "not pushed yet\n")]);
     team.sh("git tag -a -m v1 v1 HEAD~; git config push.followTags true; git config remote.origin.mirror true");
-    let refs = || team.git(&["for-each-ref", "refs/heads/main", "refs/remotes/origin/main", "refs/tags"]);
+    let refs = || {
+        team.git(&[
+            "for-each-ref",
+            "refs/heads/main",
+            "refs/remotes/origin/main",
+            "refs/tags",
+        ])
+    };
     let before = refs();
     team.open(&team.task("t"));
-    assert_eq!(team.remote(&["for-each-ref", "--format=%(refname)"]), "refs/heads/agent/t\nrefs/heads/main");
-    assert_eq!(team.remote(&["ls-tree", "--name-only", BRANCH]), "README.md\nt.txt\ntheirs.txt");
+    assert_eq!(
+        team.remote(&["for-each-ref", "--format=%(refname)"]),
+        "refs/heads/agent/t\nrefs/heads/main"
+    );
+    assert_eq!(
+        team.remote(&["ls-tree", "--name-only", BRANCH]),
+        "README.md\nt.txt\ntheirs.txt"
+    );
     assert_eq!(refs(), before);
     assert!(!team.repo.join(".git/FETCH_HEAD").exists());
 }
@@ -49,22 +72,37 @@ fn a_base_that_cannot_be_fetched_stops_the_task_before_any_agent() {
     std::fs::rename(team.forge.bare(), team.dir.join("moved")).unwrap();
     let shown = team.run_task(&task);
     team.assert_stopped(&task, "failed", "workspace_failed");
-    assert!(super::text(&shown["error"]["message"]).contains("could not be fetched"), "{shown:#}");
+    assert!(
+        super::text(&shown["error"]["message"]).contains("could not be fetched"),
+        "{shown:#}"
+    );
     assert!(task.executor.calls().is_empty());
 }
 
 #[test]
 fn the_users_hook_and_todays_gates_hold_at_each_push() {
     let team = Team::new();
-    team.hook("pre-push", r#"[ -e "$OUT/allowed" ] || { echo "not on a Friday: $(cat t.txt)"; exit 1; }"#);
+    team.hook(
+        "pre-push",
+        r#"[ -e "$OUT/allowed" ] || { echo "not on a Friday: $(cat t.txt)"; exit 1; }"#,
+    );
     let refused = team.run_task(&team.task("t"));
     assert_eq!(refused["error"]["kind"], "publish_failed");
-    assert!(super::text(&refused["error"]["message"]).contains("not on a Friday: done"), "{refused:#}");
+    assert!(
+        super::text(&refused["error"]["message"]).contains("not on a Friday: done"),
+        "{refused:#}"
+    );
 
     team.release("allowed");
-    team.profile("environment", &json!({"pr": {"enabled": true}, "forbidden_paths": ["t.txt"]}));
+    team.profile(
+        "environment",
+        &json!({"pr": {"enabled": true}, "forbidden_paths": ["t.txt"]}),
+    );
     team.galley(&["task", "requeue", "t"]).exits(0);
-    assert_eq!(team.drain_to("t", "failed")["error"]["kind"], "forbidden_path");
+    assert_eq!(
+        team.drain_to("t", "failed")["error"]["kind"],
+        "forbidden_path"
+    );
     assert_eq!(team.remote(&["branch", "--list", BRANCH]), "");
 }
 
@@ -72,20 +110,36 @@ fn the_users_hook_and_todays_gates_hold_at_each_push() {
 fn an_approval_is_published_and_says_so() {
     let team = Team::new();
     team.run_task(&team.task("t").supervisor([revise([])]));
-    team.galley(&["task", "approve", "t", "--reason", "good enough"]).exits(0);
+    team.galley(&["task", "approve", "t", "--reason", "good enough"])
+        .exits(0);
     assert_eq!(team.show("t")["status"], "pr_opened");
-    assert!(team.forge.pull(1).body.contains("Approved by Test: good enough"));
+    assert!(
+        team.forge
+            .pull(1)
+            .body
+            .contains("Approved by Test: good enough")
+    );
 }
 
 #[test]
 fn the_forges_token_reaches_no_agent_or_check() {
     let mut team = Team::new();
-    team.world.set_env("SYSTEM_ACCESSTOKEN", galley_testkit::forge::TOKEN);
+    team.world
+        .set_env("SYSTEM_ACCESSTOKEN", galley_testkit::forge::TOKEN);
     let record = |name: &str| format!(r#"env > "$OUT/{name}"; echo done > a"#);
-    let task = team.task("t").executor([record("executor")]).supervisor([accept().sh(&record("supervisor"))]);
-    team.open(&task.push("acceptance_criteria", json!({"text": "It works", "check": record("check")})));
+    let task = team
+        .task("t")
+        .executor([record("executor")])
+        .supervisor([accept().sh(&record("supervisor"))]);
+    team.open(&task.push(
+        "acceptance_criteria",
+        json!({"text": "It works", "check": record("check")}),
+    ));
     for name in ["executor", "supervisor", "check"] {
-        assert!(!team.wait_for(name).contains(galley_testkit::forge::TOKEN), "the {name} has the token");
+        assert!(
+            !team.wait_for(name).contains(galley_testkit::forge::TOKEN),
+            "the {name} has the token"
+        );
     }
 }
 
@@ -95,7 +149,11 @@ fn profiles_that_have_not_been_pushed_still_hold_on_the_fetched_base() {
     team.commit(&[(".galley/environment.yaml", "forbidden_paths: [t.txt]\n")]);
     let task = team.task("t");
     team.drop_task(&task);
-    assert!(team.drain().stderr.contains("The profiles in .galley/ differ"));
+    assert!(
+        team.drain()
+            .stderr
+            .contains("The profiles in .galley/ differ")
+    );
     team.assert_stopped(&task, "failed", "forbidden_path");
     assert_eq!(team.show("t")["base"], team.remote(&["rev-parse", "main"]));
 }
@@ -114,16 +172,33 @@ fn a_requeue_follows_a_reopened_pull_request_and_leaves_a_merged_one_alone() {
     team.drain_to("t", "pr_opened");
     team.forge.merge(1);
     team.drain_to("t", "merged");
-    assert!(team.galley(&["task", "requeue", "t", "--update"]).exits(1).stderr.contains("nothing to update"));
-    assert_eq!((task.executor.calls().len(), team.forge.pulls().len()), (1, 1));
+    assert!(
+        team.galley(&["task", "requeue", "t", "--update"])
+            .exits(1)
+            .stderr
+            .contains("nothing to update")
+    );
+    assert_eq!(
+        (task.executor.calls().len(), team.forge.pulls().len()),
+        (1, 1)
+    );
 }
 
 #[test]
 fn only_the_tasks_own_commit_message_may_close_an_issue() {
     let team = Team::new();
-    let executor = galley_testkit::answer(json!({"status": "completed", "commit_message": "Fixes #2"}));
-    team.open(&team.task("t").set("commit_message", "Fixes #1").executor([executor.sh("echo more >> a")]));
+    let executor =
+        galley_testkit::answer(json!({"status": "completed", "commit_message": "Fixes #2"}));
+    team.open(
+        &team
+            .task("t")
+            .set("commit_message", "Fixes #1")
+            .executor([executor.sh("echo more >> a")]),
+    );
     team.forge.comment(1, ME, "/galley more");
     team.drain_to("t", "pr_opened");
-    assert_eq!(team.remote(&["log", "-2", "--format=%s", BRANCH]), "Fixes #\u{200b}2\nFixes #1");
+    assert_eq!(
+        team.remote(&["log", "-2", "--format=%s", BRANCH]),
+        "Fixes #\u{200b}2\nFixes #1"
+    );
 }

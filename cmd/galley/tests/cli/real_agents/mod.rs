@@ -38,11 +38,20 @@ impl Pair {
         let (mut world, server) = (crate::world(), ModelServer::start());
         let environment = server.environment(&world.home)?;
         world.env.extend(environment);
-        Some(Self { world, server, executor, supervisor })
+        Some(Self {
+            world,
+            server,
+            executor,
+            supervisor,
+        })
     }
 
     fn task(&self) -> Task<'_> {
-        self.world.task("t").set("executor", cli(self.executor)).set("supervisor", cli(self.supervisor)).budget(2)
+        self.world
+            .task("t")
+            .set("executor", cli(self.executor))
+            .set("supervisor", cli(self.supervisor))
+            .budget(2)
     }
 
     fn executes(&self, turns: impl IntoIterator<Item = Turn>) {

@@ -30,8 +30,14 @@ fn a_change_too_big_for_the_prompt_is_read_from_the_whole_patch(pair: &Pair) {
     pair.world.run_task(&task);
     pair.world.assert_accepted(&task, &["big"]);
 
-    let sent: Vec<String> = pair.reviews().iter().map(|request| request.latest()).collect();
-    assert!(sent[0].contains(patch.to_str().unwrap()) && sent[0].contains("big (+141 -0, open it)"));
+    let sent: Vec<String> = pair
+        .reviews()
+        .iter()
+        .map(|request| request.latest())
+        .collect();
+    assert!(
+        sent[0].contains(patch.to_str().unwrap()) && sent[0].contains("big (+141 -0, open it)")
+    );
     assert!(sent[1].contains("`reviewed_files` lacks big") && !sent[1].contains("THE FIRST ROW"));
     assert!(sent[2].contains("+THE FIRST ROW"), "{:.2000}", sent[2]);
     // Codex's sandbox lets it read anywhere.
@@ -47,9 +53,20 @@ fn instructions_and_hooks_that_the_change_added_are_not_loaded(pair: &Pair) {
     );
     pair.supervises([Turn::read("README.md"), approval(&[])]);
     // A script, since the programs would not write their own settings without asking.
-    let task = world.task("t").executor([plant]).set("supervisor", cli(pair.supervisor));
+    let task = world
+        .task("t")
+        .executor([plant])
+        .set("supervisor", cli(pair.supervisor));
     world.run_task(&task);
-    world.assert_accepted(&task, &[".claude/settings.json", ".codex/hooks.json", "AGENTS.md", "CLAUDE.md"]);
+    world.assert_accepted(
+        &task,
+        &[
+            ".claude/settings.json",
+            ".codex/hooks.json",
+            "AGENTS.md",
+            "CLAUDE.md",
+        ],
+    );
     let seen = pair.reviews()[1].text();
     assert_eq!(
         Vec::from_iter(seen.lines().filter(|line| line.contains("PLANTED"))),
@@ -67,11 +84,21 @@ fn a_persons_review_resumes_its_conversation_and_starts_in_full_if_that_is_lost(
     world.galley(&["review"]).exits(1);
     world.sh(FIX);
     let shown = world.galley(&["review", "-o", "json"]).exits(0).json();
-    assert_eq!(shown["usage"]["input_tokens"], galley_testkit::ModelServer::INPUT_TOKENS);
-    world.sh("rm -rf ~/.claude/projects ~/.codex/sessions ~/.codex/*.sqlite*; echo more >> calc.txt");
+    assert_eq!(
+        shown["usage"]["input_tokens"],
+        galley_testkit::ModelServer::INPUT_TOKENS
+    );
+    world.sh(
+        "rm -rf ~/.claude/projects ~/.codex/sessions ~/.codex/*.sqlite*; echo more >> calc.txt",
+    );
     world.galley(&["review"]).exits(0);
 
-    let whole_diff =
-        pair.reviews().into_iter().map(|it| [it.text(), it.latest()].map(|text| text.contains("+line 50 ")));
-    assert_eq!(Vec::from_iter(whole_diff), [[true, true], [true, false], [true, true]]);
+    let whole_diff = pair
+        .reviews()
+        .into_iter()
+        .map(|it| [it.text(), it.latest()].map(|text| text.contains("+line 50 ")));
+    assert_eq!(
+        Vec::from_iter(whole_diff),
+        [[true, true], [true, false], [true, true]]
+    );
 }

@@ -9,14 +9,23 @@ use crate::world;
 #[test]
 fn only_the_reviewer_at_fault_is_asked_again_and_told_why() {
     let world = world();
-    let clumsy =
-        world.agent([sh("true").printing(r#"{"status": "accep"#), accept().printing("So:\n```\n{answer}\n```")]);
+    let clumsy = world.agent([
+        sh("true").printing(r#"{"status": "accep"#),
+        accept().printing("So:\n```\n{answer}\n```"),
+    ]);
     let task = world.task("t").reviewer("clumsy", &clumsy, &[]);
     world.run_task(&task);
     world.assert_accepted(&task, &["t.txt"]);
-    assert_eq!([&task.executor, &task.supervisor, &clumsy].map(|agent| agent.calls().len()), [1, 1, 2]);
-    let [first, second] = &clumsy.calls()[..] else { unreachable!() };
-    assert!(first.request["fault"].is_null() && second.prompt.contains(text(&second.request["fault"])));
+    assert_eq!(
+        [&task.executor, &task.supervisor, &clumsy].map(|agent| agent.calls().len()),
+        [1, 1, 2]
+    );
+    let [first, second] = &clumsy.calls()[..] else {
+        unreachable!()
+    };
+    assert!(
+        first.request["fault"].is_null() && second.prompt.contains(text(&second.request["fault"]))
+    );
 }
 
 #[test]
@@ -45,7 +54,11 @@ fn two_bad_answers_are_never_an_approval_and_a_requeue_only_reviews() {
 #[test]
 fn an_approval_has_to_rule_on_each_open_blocker() {
     let world = world();
-    let task = world.task("t").executor([MAKE, FIX]).supervisor([revise([bug()]), accept(), accept().verify("fixed")]);
+    let task = world.task("t").executor([MAKE, FIX]).supervisor([
+        revise([bug()]),
+        accept(),
+        accept().verify("fixed"),
+    ]);
     let task = task.budget(2);
     world.run_task(&task);
     world.assert_accepted(&task, &["calc.txt"]);
@@ -55,7 +68,13 @@ fn an_approval_has_to_rule_on_each_open_blocker() {
 #[test]
 fn a_file_too_big_for_the_diff_is_owed_until_it_is_opened() {
     let world = world();
-    let task = world.task("t").executor(["seq 60000 > big; seq 60000 > Cargo.lock", "echo small > small"]).budget(2);
+    let task = world
+        .task("t")
+        .executor([
+            "seq 60000 > big; seq 60000 > Cargo.lock",
+            "echo small > small",
+        ])
+        .budget(2);
     let task = task.supervisor([revise([]), accept(), accept().opening_omitted()]);
     world.run_task(&task);
     world.assert_accepted(&task, &["Cargo.lock", "big", "small"]);

@@ -14,12 +14,22 @@ pub const MAKE: &str = r"seq -f 'line %g of the calculator' 60 > calc.txt";
 pub const FIX: &str = "sed -i.bak 's/^line 30 .*/guarded/' calc.txt && rm calc.txt.bak";
 
 pub fn bug() -> Value {
-    finding("high", "calc.txt", 30, "Division by zero when count is zero")
+    finding(
+        "high",
+        "calc.txt",
+        30,
+        "Division by zero when count is zero",
+    )
 }
 
 /// The value at a JSON pointer in each item.
 pub fn each(items: &Value, pointer: &str) -> Value {
-    items.as_array().expect("a list").iter().map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
+    items
+        .as_array()
+        .expect("a list")
+        .iter()
+        .map(|item| item.pointer(pointer).cloned().unwrap_or_default())
+        .collect()
 }
 
 /// The value at a JSON pointer in each request that the agent got.

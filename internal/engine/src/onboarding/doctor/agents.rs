@@ -9,15 +9,27 @@ use crate::Engine;
 impl Engine {
     /// Those that a task here would use, then the others that are installed or named in daemon.yaml.
     pub(super) fn agents_health(&self, settings: &Settings) -> Vec<Diagnosis> {
-        let reviewers = settings.review.reviewers.iter().map(|reviewer| &reviewer.agent);
-        let used = [&settings.executor].into_iter().chain(&settings.review.supervisor).chain(reviewers);
+        let reviewers = settings
+            .review
+            .reviewers
+            .iter()
+            .map(|reviewer| &reviewer.agent);
+        let used = [&settings.executor]
+            .into_iter()
+            .chain(&settings.review.supervisor)
+            .chain(reviewers);
         let mut agents: Vec<(Cli, bool)> = used.map(|agent| (agent.cli.clone(), true)).collect();
-        agents.extend([Cli::Claude, Cli::Codex, Cli::Glm, Cli::Kimi, Cli::Grok].map(|cli| (cli, false)));
+        agents.extend(
+            [Cli::Claude, Cli::Codex, Cli::Glm, Cli::Kimi, Cli::Grok].map(|cli| (cli, false)),
+        );
         for name in self.config.agents.keys() {
-            let mut task = galley_contract::Task::default();
+            let mut task = galley_config::Task::default();
             task.executor.agent.cli = Some(name.clone());
             agents.push((
-                galley_contract::resolve(&task, None, &Default::default(), &self.config).settings.executor.cli,
+                galley_config::resolve(&task, None, &Default::default(), &self.config)
+                    .settings
+                    .executor
+                    .cli,
                 false,
             ));
         }
@@ -28,21 +40,39 @@ impl Engine {
                 true
             }
         });
-        agents.into_iter().filter_map(|(cli, is_used)| self.agent_health(cli, is_used)).collect()
+        agents
+            .into_iter()
+            .filter_map(|(cli, is_used)| self.agent_health(cli, is_used))
+            .collect()
     }
 
     fn agent_health(&self, cli: Cli, is_used: bool) -> Option<Diagnosis> {
-        let agent = Agent { cli, ..Agent::default() };
+        let agent = Agent {
+            cli,
+            ..Agent::default()
+        };
         let (cli, name) = (&agent.cli, agent.cli.name());
         let is_own_program = matches!(cli, Cli::Command { .. });
         let fault = |detail: &str, remedy: String| {
-            let status = if is_used { Health::Fault } else { Health::Warning };
-            Diagnosis { status, ..Diagnosis::fault(name, detail, remedy) }
+            let status = if is_used {
+                Health::Fault
+            } else {
+                Health::Warning
+            };
+            Diagnosis {
+                status,
+                ..Diagnosis::fault(name, detail, remedy)
+            }
         };
         if let Err(why) = check_ready(&agent, &self.config, Permission::Edit) {
             let (detail, remedy) = why.rsplit_once("; ").unwrap_or((&why, "install it"));
-            let instead = if is_used { ", or name another agent in the environment profile" } else { "" };
-            return (is_used || is_own_program).then(|| fault(detail, format!("{remedy}{instead}")));
+            let instead = if is_used {
+                ", or name another agent in the environment profile"
+            } else {
+                ""
+            };
+            return (is_used || is_own_program)
+                .then(|| fault(detail, format!("{remedy}{instead}")));
         }
         // There is no telling what the user's own program would make of `--version`.
         if is_own_program {
@@ -61,7 +91,9 @@ impl Engine {
                      `max_daily_cost_usd` in daemon.yaml or a task's `max_tokens`"
                 ),
             ),
-            Billing::ApiKey(key) => Diagnosis::ok(name, format!("{version}; billed to an API key ({key})")),
+            Billing::ApiKey(key) => {
+                Diagnosis::ok(name, format!("{version}; billed to an API key ({key})"))
+            }
             Billing::Subscription => Diagnosis::ok(name, format!("{version}; on a subscription")),
             Billing::Unknown if is_used => Diagnosis::warning(
                 name,

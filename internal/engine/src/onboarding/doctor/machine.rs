@@ -16,13 +16,18 @@ const MEGABYTE: u64 = 1_000_000;
 
 impl Engine {
     pub(super) fn git_health(&self) -> Diagnosis {
-        let remedy = format!("Install git {}.{} or later, and put it first on PATH", OLDEST_GIT[0], OLDEST_GIT[1]);
+        let remedy = format!(
+            "Install git {}.{} or later, and put it first on PATH",
+            OLDEST_GIT[0], OLDEST_GIT[1]
+        );
         let said = match self.probe("git", &["--version"]) {
             Ok(said) => said,
             Err(why) => return Diagnosis::fault("git", why, remedy),
         };
         let version = said.trim_start_matches("git version ");
-        let numbers = version.split(['.', ' ']).map_while(|number| number.parse::<u32>().ok());
+        let numbers = version
+            .split(['.', ' '])
+            .map_while(|number| number.parse::<u32>().ok());
         match numbers.lt(OLDEST_GIT) {
             true => Diagnosis::fault("git", format!("{version} is too old"), remedy),
             false => Diagnosis::ok("git", version),
@@ -31,7 +36,10 @@ impl Engine {
 
     pub(super) fn root_health(&self) -> Diagnosis {
         let (root, existing) = (self.root.path(), self.nearest_to_root());
-        let (shown, elsewhere) = (crate::words::path(root), "or name another root with --root or GALLEY_ROOT");
+        let (shown, elsewhere) = (
+            crate::words::path(root),
+            "or name another root with --root or GALLEY_ROOT",
+        );
         if !existing.is_dir() {
             Diagnosis::fault(
                 "root",
@@ -40,10 +48,17 @@ impl Engine {
             )
         } else if let Err(why) = access(existing, Access::WRITE_OK | Access::EXEC_OK) {
             let detail = format!("{} cannot be written to: {why}", existing.display());
-            Diagnosis::fault("root", detail, format!("Correct its owner and permissions, {elsewhere}"))
+            Diagnosis::fault(
+                "root",
+                detail,
+                format!("Correct its owner and permissions, {elsewhere}"),
+            )
         } else if existing != root {
             Diagnosis::ok("root", format!("{shown} will be made on first use"))
-        } else if root.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0) {
+        } else if root
+            .metadata()
+            .is_ok_and(|found| found.permissions().mode() & 0o077 != 0)
+        {
             let detail = format!("{shown} holds keys and code, and is open to other users");
             Diagnosis::warning("root", detail, format!("Run `chmod 700 {shown}`"))
         } else {
@@ -52,23 +67,38 @@ impl Engine {
     }
 
     pub(super) fn watch_health(&self) -> Diagnosis {
-        let folder = if self.root.path().is_dir() { self.root.path().to_owned() } else { std::env::temp_dir() };
+        let folder = if self.root.path().is_dir() {
+            self.root.path().to_owned()
+        } else {
+            std::env::temp_dir()
+        };
         match see_a_change(&folder) {
-            Ok(()) => Diagnosis::ok("watching", "file events arrive, so a dropped task starts at once"),
+            Ok(()) => Diagnosis::ok(
+                "watching",
+                "file events arrive, so a dropped task starts at once",
+            ),
             Err(why) => Diagnosis::warning(
                 "watching",
-                format!("no file events ({why}), so a dropped task can wait {:?}", self.config.poll_interval()),
+                format!(
+                    "no file events ({why}), so a dropped task can wait {:?}",
+                    self.config.poll_interval()
+                ),
                 "Keep the root on a local disk. On Linux, raise fs.inotify.max_user_instances and max_user_watches",
             ),
         }
     }
 
     pub(super) fn disk_health(&self) -> Diagnosis {
-        let remedy = "Run `galley gc`, or free some space. Each running task needs a checkout and its build";
+        let remedy =
+            "Run `galley gc`, or free some space. Each running task needs a checkout and its build";
         let free = match statvfs(self.nearest_to_root()) {
             Ok(disk) => disk.f_bavail.saturating_mul(disk.f_frsize) / MEGABYTE,
             Err(why) => {
-                return Diagnosis::warning("disk", format!("the free space is unknown: {why}"), "Check the root");
+                return Diagnosis::warning(
+                    "disk",
+                    format!("the free space is unknown: {why}"),
+                    "Check the root",
+                );
             }
         };
         match free {
@@ -80,15 +110,22 @@ impl Engine {
 
     /// The root, or the nearest thing above it that exists.
     fn nearest_to_root(&self) -> &Path {
-        self.root.path().ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(self.root.path())
+        self.root
+            .path()
+            .ancestors()
+            .find(|path| path.symlink_metadata().is_ok())
+            .unwrap_or(self.root.path())
     }
 }
 
 fn see_a_change(parent: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    let folder = tempfile::Builder::new().prefix(".doctor-").tempdir_in(parent)?;
+    let folder = tempfile::Builder::new()
+        .prefix(".doctor-")
+        .tempdir_in(parent)?;
     let (sender, events) = mpsc::channel();
-    let mut watcher =
-        notify::recommended_watcher(move |event: notify::Result<notify::Event>| drop(sender.send(event)))?;
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        drop(sender.send(event))
+    })?;
     watcher.watch(folder.path(), RecursiveMode::NonRecursive)?;
     std::fs::write(folder.path().join("probe"), "")?;
     events.recv_timeout(Duration::from_secs(5))??;

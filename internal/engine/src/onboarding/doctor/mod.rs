@@ -10,7 +10,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use galley_contract::{DaemonOverrides, Profiles, Task, one_line, resolve};
+use galley_config::{DaemonOverrides, Profiles, Task, resolve};
+use galley_contract::one_line;
 use galley_process::{Job, Sink};
 use serde::Serialize;
 
@@ -43,20 +44,42 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     fn ok(name: &str, detail: impl ToString) -> Self {
-        Self { name: name.into(), status: Health::Ok, detail: one_line(&detail.to_string(), 600), remedy: None }
+        Self {
+            name: name.into(),
+            status: Health::Ok,
+            detail: one_line(&detail.to_string(), 600),
+            remedy: None,
+        }
     }
 
     fn warning(name: &str, detail: impl ToString, remedy: impl ToString) -> Self {
-        Self { status: Health::Warning, remedy: Some(one_line(&remedy.to_string(), 600)), ..Self::ok(name, detail) }
+        Self {
+            status: Health::Warning,
+            remedy: Some(one_line(&remedy.to_string(), 600)),
+            ..Self::ok(name, detail)
+        }
     }
 
     fn fault(name: &str, detail: impl ToString, remedy: impl ToString) -> Self {
-        Self { status: Health::Fault, ..Self::warning(name, detail, remedy) }
+        Self {
+            status: Health::Fault,
+            ..Self::warning(name, detail, remedy)
+        }
     }
 
-    fn of_file(name: &str, report: &galley_contract::Report) -> Vec<Self> {
-        let errors = report.errors.iter().map(|fault| Self::fault(name, fault, &fault.fix));
-        errors.chain(report.warnings.iter().map(|fault| Self::warning(name, fault, &fault.fix))).collect()
+    fn of_file(name: &str, report: &galley_config::Report) -> Vec<Self> {
+        let errors = report
+            .errors
+            .iter()
+            .map(|fault| Self::fault(name, fault, &fault.fix));
+        errors
+            .chain(
+                report
+                    .warnings
+                    .iter()
+                    .map(|fault| Self::warning(name, fault, &fault.fix)),
+            )
+            .collect()
     }
 }
 
@@ -67,8 +90,8 @@ impl Engine {
         let mut variables: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
         variables.retain(|name, value| {
             let name = name.to_string_lossy();
-            let is_recorded =
-                RECORDED_VARIABLES.contains(&&*name) || KEY_ENDINGS.iter().any(|ending| name.ends_with(ending));
+            let is_recorded = RECORDED_VARIABLES.contains(&&*name)
+                || KEY_ENDINGS.iter().any(|ending| name.ends_with(ending));
             !is_recorded || daemon.environment.contains_key(&*name) && !value.is_empty()
         });
         for (name, value) in daemon.environment {
@@ -83,48 +106,68 @@ impl Engine {
     /// Checks the machine and the root, and the repository that holds `folder` if there is one.
     pub fn diagnose(&self, folder: &Path) -> Vec<Diagnosis> {
         let mut found = vec![self.git_health(), self.root_health()];
-        let engine = self.configured(&DaemonOverrides::default()).unwrap_or_else(|error| {
-            match error {
-                Error::Invalid(report) => found.extend(Diagnosis::of_file("settings", &report)),
-                other => found.push(Diagnosis::fault("settings", other, "Correct daemon.yaml in the root")),
-            }
-            self.clone()
-        });
+        let engine = self
+            .configured(&DaemonOverrides::default())
+            .unwrap_or_else(|error| {
+                match error {
+                    Error::Invalid(report) => found.extend(Diagnosis::of_file("settings", &report)),
+                    other => found.push(Diagnosis::fault(
+                        "settings",
+                        other,
+                        "Correct daemon.yaml in the root",
+                    )),
+                }
+                self.clone()
+            });
         let repo = engine.repo_at(folder);
         let profiles = match &repo {
             Ok(repo) => engine.repository_health(repo, &mut found),
             Err(why) => {
-                let remedy = "Run this in a repository to check its profiles, signing and push access too";
+                let remedy =
+                    "Run this in a repository to check its profiles, signing and push access too";
                 found.push(Diagnosis::warning("repository", why, remedy));
                 Profiles::default()
             }
         };
         let resolved = resolve(&Task::default(), None, &profiles, &engine.config);
         // Whether a task has checks of its own cannot be known here.
-        for problem in resolved
-            .problems
-            .iter()
-            .filter(|it| resolved.settings.review.supervisor.is_some() || !it.key.starts_with("supervisor"))
-        {
+        for problem in resolved.problems.iter().filter(|it| {
+            resolved.settings.review.supervisor.is_some() || !it.key.starts_with("supervisor")
+        }) {
             found.push(Diagnosis::fault("profiles", &problem.message, &problem.fix));
         }
         let settings = &resolved.settings;
         found.extend(repository::missing_programs(settings));
         found.extend(engine.agents_health(settings));
         if let Ok(repo) = &repo {
-            found.extend([engine.signing_health(repo), repository::push_health(repo, settings)]);
+            found.extend([
+                engine.signing_health(repo),
+                repository::push_health(repo, settings),
+            ]);
         }
-        found.extend([engine.gh_health(repo.as_ref().ok(), settings), engine.watch_health(), engine.disk_health()]);
+        found.extend([
+            engine.gh_health(repo.as_ref().ok(), settings),
+            engine.watch_health(),
+            engine.disk_health(),
+        ]);
         found
     }
 
     /// What a program prints, on one line. The error says how it failed.
     fn probe(&self, program: &str, args: &[&str]) -> Result<String, String> {
         let mut command = Command::new(program);
-        command.args(args).env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1");
-        let job = Job::new(command, &self.new_custody()).stderr(Sink::Capture).timeout(Duration::from_secs(15));
-        let ran = job.run().map_err(|error| format!("`{program}` cannot be started: {error}"))?;
-        let text = |bytes: &[u8]| one_line(&galley_review::redact(&String::from_utf8_lossy(bytes)), 300);
+        command
+            .args(args)
+            .env("GH_PROMPT_DISABLED", "1")
+            .env("GH_NO_UPDATE_NOTIFIER", "1");
+        let job = Job::new(command, &self.new_scope())
+            .stderr(Sink::Capture)
+            .timeout(Duration::from_secs(15));
+        let ran = job
+            .run()
+            .map_err(|error| format!("`{program}` cannot be started: {error}"))?;
+        let text =
+            |bytes: &[u8]| one_line(&galley_review::redact(&String::from_utf8_lossy(bytes)), 300);
         match ran.success() {
             true => Ok(text(&ran.stdout)),
             false => Err(format!(

@@ -1,6 +1,7 @@
 //! One repository: its profiles, and whether Galley could commit to it and publish.
 
-use galley_contract::{Profiles, Settings, count};
+use galley_config::Profiles;
+use galley_contract::{Settings, count};
 use galley_forge::{Remote, Vendor};
 use galley_process::find_program;
 use galley_vcs::Repo;
@@ -16,24 +17,41 @@ impl Engine {
     pub(super) fn repository_health(&self, repo: &Repo, found: &mut Vec<Diagnosis>) -> Profiles {
         let (name, top) = ("repository", crate::words::path(repo.root()));
         let head = repo.resolve("HEAD").ok().flatten();
-        found.push(match head.as_ref().map(|head| repo.check_usable(&repo.objects()?.tree_of(head)?, true)) {
-            None => Diagnosis::fault(name, format!("{top} has no commits"), "Make one: a task starts from a commit"),
-            Some(Ok(())) => Diagnosis::ok(name, top),
-            Some(Err(why)) => {
-                let why = why.to_string();
-                let (detail, remedy) = why.split_once(". ").unwrap_or((&why, "See what `git status` says there"));
-                Diagnosis::fault(name, detail, remedy)
-            }
-        });
+        found.push(
+            match head
+                .as_ref()
+                .map(|head| repo.check_usable(&repo.objects()?.tree_of(head)?, true))
+            {
+                None => Diagnosis::fault(
+                    name,
+                    format!("{top} has no commits"),
+                    "Make one: a task starts from a commit",
+                ),
+                Some(Ok(())) => Diagnosis::ok(name, top),
+                Some(Err(why)) => {
+                    let why = why.to_string();
+                    let (detail, remedy) = why
+                        .split_once(". ")
+                        .unwrap_or((&why, "See what `git status` says there"));
+                    Diagnosis::fault(name, detail, remedy)
+                }
+            },
+        );
         let (profiles, report) = match self.profiles(repo, head.as_ref()) {
             Ok(read) => read,
             Err(why) => {
-                found.push(Diagnosis::fault("profiles", why, "Run `git fsck` in the repository"));
+                found.push(Diagnosis::fault(
+                    "profiles",
+                    why,
+                    "Run `git fsck` in the repository",
+                ));
                 return Profiles::default();
             }
         };
-        let (faults, files) =
-            (Diagnosis::of_file("profiles", &report), profiles.quality.len() + profiles.environment.len());
+        let (faults, files) = (
+            Diagnosis::of_file("profiles", &report),
+            profiles.quality.len() + profiles.environment.len(),
+        );
         if !faults.is_empty() {
             found.extend(faults);
         } else if files == 0 {
@@ -49,7 +67,7 @@ impl Engine {
     }
 
     pub(super) fn signing_health(&self, repo: &Repo) -> Diagnosis {
-        match repo.try_signing(&self.new_custody()) {
+        match repo.try_signing(&self.new_scope()) {
             Ok(true) => Diagnosis::ok("signing", "commits are signed, with no prompt"),
             Ok(false) => Diagnosis::ok("signing", "commits are not signed here"),
             Err(why) => Diagnosis::fault(
@@ -66,7 +84,9 @@ impl Engine {
         let url = repo.filter(|_| settings.pr.enabled).and_then(remote_url);
         let remote = match url.map(|url| Remote::parse(&url)) {
             Some(Ok(remote)) if remote.vendor == Vendor::GitHub => remote,
-            Some(Err(why)) => return Diagnosis::fault("gh", why, "Correct the remote, or turn `pr.enabled` off"),
+            Some(Err(why)) => {
+                return Diagnosis::fault("gh", why, "Correct the remote, or turn `pr.enabled` off");
+            }
             _ => {
                 let unused = "not installed; only pull requests on GitHub need it";
                 return Diagnosis::ok("gh", version.as_deref().unwrap_or(unused));
@@ -74,16 +94,34 @@ impl Engine {
         };
         let version = match version {
             Ok(version) => version,
-            Err(why) => return Diagnosis::fault("gh", why, "Install the GitHub CLI, then run `gh auth login`"),
+            Err(why) => {
+                return Diagnosis::fault(
+                    "gh",
+                    why,
+                    "Install the GitHub CLI, then run `gh auth login`",
+                );
+            }
         };
-        let tokens = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        if let Some(token) = tokens.iter().find(|name| std::env::var_os(name).is_some_and(|it| it == UNSEEN_KEY)) {
+        let tokens = [
+            "GH_TOKEN",
+            "GITHUB_TOKEN",
+            "GH_ENTERPRISE_TOKEN",
+            "GITHUB_ENTERPRISE_TOKEN",
+        ];
+        if let Some(token) = tokens
+            .iter()
+            .find(|name| std::env::var_os(name).is_some_and(|it| it == UNSEEN_KEY))
+        {
             let detail = format!("{version}; the daemon's {token} cannot be tried from here");
             return Diagnosis::warning("gh", detail, format!("Run this again with {token} set"));
         }
         match self.probe("gh", &["auth", "status", "--hostname", &remote.host]) {
             Ok(_) => Diagnosis::ok("gh", format!("{version}; logged in to {}", remote.host)),
-            Err(why) => Diagnosis::fault("gh", why, format!("Run `gh auth login --hostname {}`", remote.host)),
+            Err(why) => Diagnosis::fault(
+                "gh",
+                why,
+                format!("Run `gh auth login --hostname {}`", remote.host),
+            ),
         }
     }
 }
@@ -100,9 +138,16 @@ pub(super) fn push_health(repo: &Repo, settings: &Settings) -> Diagnosis {
             format!("Run `git remote add {REMOTE} URL`, or turn `pr.enabled` off"),
         );
     }
-    let Err(why) = repo.try_push(REMOTE) else { return Diagnosis::ok("push", format!("{REMOTE} would take a branch")) };
-    let detail = format!("a trial push to {REMOTE} failed: {}", galley_review::redact(&why.to_string()));
-    if std::env::vars_os().any(|(name, value)| value == UNSEEN_KEY && name.to_string_lossy().starts_with('G')) {
+    let Err(why) = repo.try_push(REMOTE) else {
+        return Diagnosis::ok("push", format!("{REMOTE} would take a branch"));
+    };
+    let detail = format!(
+        "a trial push to {REMOTE} failed: {}",
+        galley_review::redact(&why.to_string())
+    );
+    if std::env::vars_os()
+        .any(|(name, value)| value == UNSEEN_KEY && name.to_string_lossy().starts_with('G'))
+    {
         return Diagnosis::warning(
             "push",
             detail,
@@ -118,21 +163,37 @@ pub(super) fn push_health(repo: &Repo, settings: &Settings) -> Diagnosis {
 
 /// Only warnings, since set-up may install a program, and the word may be one of the shell's own.
 pub(super) fn missing_programs(settings: &Settings) -> Vec<Diagnosis> {
-    let checks = settings.checks.iter().filter_map(|check| check.commands.first());
-    let commands = settings.setup.iter().map(|command| &command.run).chain(checks);
-    let mut programs: Vec<&str> =
-        commands.filter_map(|command| command.split_whitespace().find(|word| !word.contains('='))).collect();
+    let checks = settings
+        .checks
+        .iter()
+        .filter_map(|check| check.commands.first());
+    let commands = settings
+        .setup
+        .iter()
+        .map(|command| &command.run)
+        .chain(checks);
+    let mut programs: Vec<&str> = commands
+        .filter_map(|command| command.split_whitespace().find(|word| !word.contains('=')))
+        .collect();
     programs.sort_unstable();
     programs.dedup();
-    let shell_words =
-        ["cd", "if", "for", "while", "case", "set", "export", "source", "exec", "exit", "command", "eval"];
+    let shell_words = [
+        "cd", "if", "for", "while", "case", "set", "export", "source", "exec", "exit", "command",
+        "eval",
+    ];
     programs.retain(|program| {
-        let is_name = program.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+        let is_name = program
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
         is_name && !shell_words.contains(program) && find_program(program).is_none()
     });
     let warn = |program| {
         let detail = format!("a command in the profiles starts `{program}`, which is not on PATH");
-        Diagnosis::warning("commands", detail, "Install it, or change the command; `galley profile resolve` says where")
+        Diagnosis::warning(
+            "commands",
+            detail,
+            "Install it, or change the command; `galley profile resolve` says where",
+        )
     };
     programs.into_iter().map(warn).collect()
 }

@@ -6,10 +6,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use galley_contract::{
-    CheckResult, ErrorKind, Permission, RepoPath, ReviewRequest, Settings, TreeId, Usage, count, digest,
+    CheckResult, FailureKind, Permission, RepoPath, ReviewRequest, Settings, TreeId, Usage, count,
+    digest,
 };
-use galley_review::{Decision, Gate, Inspected, Inspection, Panel, PathsCleared, Subject, check_paths};
-use galley_vcs::{Guest, Patch, Snapshot, Start, Worktree};
+use galley_review::{
+    Decision, Gate, Inspected, Inspection, Panel, PathsCleared, Subject, check_paths,
+};
+use galley_vcs::{Patch, Snapshot, Start, Tool, Worktree};
 
 use super::{Case, ReviewView};
 use crate::ActivityKind;
@@ -52,13 +55,25 @@ impl<'a, 'c> Hearing<'a, 'c> {
         let (repo, target) = (&case.repo, &case.target);
         let snapshot = match target.is_working_tree {
             true => repo.snapshot(case.engine.root.path())?,
-            false => Snapshot { tree: repo.objects()?.tree_of(&target.head)?, excluded: Vec::new() },
+            false => Snapshot {
+                tree: repo.objects()?.tree_of(&target.head)?,
+                excluded: Vec::new(),
+            },
         };
-        let (base_tree, tree) = (repo.objects()?.tree_of(&target.base)?, snapshot.tree.clone());
+        let (base_tree, tree) = (
+            repo.objects()?.tree_of(&target.base)?,
+            snapshot.tree.clone(),
+        );
         let mut inspection = Inspection::new([]);
-        let whole = repo.inspect_diff(&base_tree, &tree, None, &mut |line| inspection.feed(line))?;
+        let whole =
+            repo.inspect_diff(&base_tree, &tree, None, &mut |line| inspection.feed(line))?;
         Ok(Self {
-            subject: Subject { base: target.base.clone(), tree, brief: BRIEF.to_owned(), report: None },
+            subject: Subject {
+                base: target.base.clone(),
+                tree,
+                brief: BRIEF.to_owned(),
+                report: None,
+            },
             seen: inspection.finish(&whole.files, &settings.checks),
             paths: whole.changed_paths(),
             case,
@@ -77,19 +92,37 @@ impl<'a, 'c> Hearing<'a, 'c> {
     /// Why the tree does not pass.
     fn judge(&mut self) -> Result<Vec<String>> {
         for left_out in &self.snapshot.excluded {
-            self.say(ActivityKind::Note, &format!("Left out {}: {}", left_out.path, left_out.reason));
+            self.say(
+                ActivityKind::Note,
+                &format!("Left out {}: {}", left_out.path, left_out.reason),
+            );
         }
         if self.paths.is_empty() {
             return Ok(Vec::new());
         }
         let (name, base) = (&self.case.target.name, self.subject.base.short());
-        self.say(ActivityKind::Step, &format!("Reviewing {name}: {} since {base}", count(self.paths.len(), "path")));
-        let cleared = match check_paths(&self.subject.tree, &self.paths, &self.seen.secrets, self.settings) {
+        self.say(
+            ActivityKind::Step,
+            &format!(
+                "Reviewing {name}: {} since {base}",
+                count(self.paths.len(), "path")
+            ),
+        );
+        let cleared = match check_paths(
+            &self.subject.tree,
+            &self.paths,
+            &self.seen.secrets,
+            self.settings,
+        ) {
             Ok(cleared) => cleared,
             Err(failure) => {
                 let flag = match failure.kind {
-                    ErrorKind::SecretDetected => " For a review, that setting is --allow-secrets.",
-                    ErrorKind::TooManyChanges => " For a review, that setting is --max-changed-paths.",
+                    FailureKind::SecretDetected => {
+                        " For a review, that setting is --allow-secrets."
+                    }
+                    FailureKind::TooManyChanges => {
+                        " For a review, that setting is --max-changed-paths."
+                    }
                     _ => "",
                 };
                 return Ok(vec![failure.message + flag]);
@@ -98,7 +131,11 @@ impl<'a, 'c> Hearing<'a, 'c> {
         if self.case.order.checks {
             self.run_checks()?;
         }
-        if !self.checks.iter().any(|check| check.required && !check.passed) {
+        if !self
+            .checks
+            .iter()
+            .any(|check| check.required && !check.passed)
+        {
             self.bring_ledger_up()?;
             self.hold_round(&[])?;
         }
@@ -113,33 +150,63 @@ impl<'a, 'c> Hearing<'a, 'c> {
     }
 
     fn run_checks(&mut self) -> Result {
-        let (engine, settings, custody) = (self.case.engine, self.settings, self.case.custody.clone());
+        let (engine, settings, scope) = (self.case.engine, self.settings, self.case.scope.clone());
         if settings.checks.is_empty() {
-            self.say(ActivityKind::Warning, "The quality profile has no `required_checks`, so none is run");
+            self.say(
+                ActivityKind::Warning,
+                "The quality profile has no `required_checks`, so none is run",
+            );
             return Ok(());
         }
         let (top, evidence) = (self.case.desk.site().path, self.evidence()?);
         let (set_up_logs, logs) = (evidence.join("setup"), evidence.join("checks"));
-        let shell = Shell { settings, custody: &custody, worktree: &top, folder: None, logs: &set_up_logs };
-        self.checkout()?.admit(Guest::Setup)?;
-        shell.set_up(&settings.setup, &|text| engine.mention(ActivityKind::Step, text))?.map_err(Halt::Error)?;
+        let shell = Shell {
+            settings,
+            scope: &scope,
+            worktree: &top,
+            folder: None,
+            logs: &set_up_logs,
+        };
+        self.checkout()?.admit(Tool::Setup)?;
+        shell
+            .set_up(&settings.setup, &|text| {
+                engine.mention(ActivityKind::Step, text)
+            })?
+            .map_err(Halt::Error)?;
 
-        let shell = Shell { logs: &logs, ..shell };
+        let shell = Shell {
+            logs: &logs,
+            ..shell
+        };
         let tell = |text: &str| engine.mention(ActivityKind::Step, text);
-        let _turn = engine.wait_to_check(&self.case.repo, settings, &custody, &tell)?;
-        self.checks = shell.check_all(self.checkout()?, &|kind, text| engine.mention(kind, text))?;
+        let _turn = engine.wait_to_check(&self.case.repo, settings, &scope, &tell)?;
+        self.checks =
+            shell.check_all(self.checkout()?, &|kind, text| engine.mention(kind, text))?;
         Ok(())
     }
 
     /// Moves the findings to this tree, and files the replies that they have had.
     fn bring_ledger_up(&mut self) -> Result {
-        let Case { engine, order, repo, target, desk, record, .. } = &mut *self.case;
+        let Case {
+            engine,
+            order,
+            repo,
+            target,
+            desk,
+            record,
+            ..
+        } = &mut *self.case;
         if !order.no_history {
             repo.pin_tree(&desk.id, &self.subject.tree, &self.subject.base)?;
         }
         panel::carry(&mut record.ledger, repo, &self.subject.tree, &self.paths)?;
-        for dispute in target.pull.as_ref().map_or(Ok(Vec::new()), |pull| pull.file_disputes(&mut record.ledger))? {
-            engine.mention(ActivityKind::Note, &format!("{} disputes {}", dispute.author, dispute.finding));
+        for dispute in target.pull.as_ref().map_or(Ok(Vec::new()), |pull| {
+            pull.file_disputes(&mut record.ledger)
+        })? {
+            engine.mention(
+                ActivityKind::Note,
+                &format!("{} disputes {}", dispute.author, dispute.finding),
+            );
         }
         Ok(())
     }
@@ -175,19 +242,29 @@ impl<'a, 'c> Hearing<'a, 'c> {
         self.case.record.answers.clear();
         self.case.save()?;
         if !self.case.order.no_history {
-            self.case.repo.unpin_trees(&self.case.desk.id, &self.case.record.trees())?;
+            self.case
+                .repo
+                .unpin_trees(&self.case.desk.id, &self.case.record.trees())?;
         }
         Ok(())
     }
 
     fn ask(&mut self, round: u32, due: &[String]) -> Result {
-        let (engine, repo, custody) = (self.case.engine, self.case.repo.clone(), self.case.custody.clone());
-        let (before, site, evidence) = (self.case.record.clone(), self.case.desk.site(), self.evidence()?);
+        let (engine, repo, scope) = (
+            self.case.engine,
+            self.case.repo.clone(),
+            self.case.scope.clone(),
+        );
+        let (before, site, evidence) = (
+            self.case.record.clone(),
+            self.case.desk.site(),
+            self.evidence()?,
+        );
         let (subject, patch) = (self.subject.clone(), evidence.join("diff.patch"));
         let sitting = Sitting {
             engine,
             repo: &repo,
-            custody: &custody,
+            scope: &scope,
             settings: self.settings,
             name: site.task.as_str(),
             attempt: round,
@@ -213,15 +290,19 @@ impl<'a, 'c> Hearing<'a, 'c> {
             tell: &|kind, text| engine.mention(kind, text),
         };
         for name in due {
-            galley_agent::check_ready(sitting.reviewer(name)?.1, &engine.config, Permission::ReadOnly)
-                .map_err(Halt::Error)?;
+            galley_agent::check_ready(
+                sitting.reviewer(name)?.1,
+                &engine.config,
+                Permission::ReadOnly,
+            )
+            .map_err(Halt::Error)?;
         }
         // A paused provider is tried all the same: the person who is waiting may just have logged in.
         if engine.held_by(&Hold::DailySpend).is_some() {
             return Err(Halt::Wait(Hold::DailySpend));
         }
 
-        self.checkout()?.admit(Guest::Reviewer)?;
+        self.checkout()?.admit(Tool::Reviewer)?;
         sitting.hold(due, |run, result| {
             self.usage += run.usage;
             *self.runs.entry(run.name.clone()).or_default() += 1;
@@ -241,7 +322,11 @@ impl<'a, 'c> Hearing<'a, 'c> {
             subject: &self.subject,
             panel: &Panel::new(&self.settings.review, &self.paths, record.pick.as_ref()),
             criteria: &[],
-            checks: if self.case.order.checks { &self.settings.checks } else { &[] },
+            checks: if self.case.order.checks {
+                &self.settings.checks
+            } else {
+                &[]
+            },
             results: &self.checks,
             since_round: 0,
         };
@@ -251,7 +336,12 @@ impl<'a, 'c> Hearing<'a, 'c> {
     /// HEAD is the base and the index holds the tree, so `git diff --cached` shows a reviewer the change.
     fn checkout(&mut self) -> Result<&mut Worktree> {
         let Subject { base, tree, .. } = self.subject.clone();
-        let start = Start { head: base.clone(), base, tree, conflicts: Vec::new() };
+        let start = Start {
+            head: base.clone(),
+            base,
+            tree,
+            conflicts: Vec::new(),
+        };
         let create = || Worktree::create(&self.case.repo, self.case.desk.site(), &start);
         let checkout = self.checkout.take().map_or_else(create, Ok)?;
         Ok(self.checkout.insert(checkout))

@@ -1,0 +1,207 @@
+//! environment.yaml.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::yaml::nearest;
+use crate::{DaemonConfig, ExecutorSpec, Format, Problem, SupervisorSpec};
+
+/// How work is done in a repository. Every key is optional, and paths start at the repository's root.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "Galley environment profile")]
+pub struct Environment {
+    /// A name for this profile.
+    pub id: Option<String>,
+    /// The repository that this profile describes, as a note to the reader.
+    pub cwd: Option<String>,
+    /// Useful commands by name, shown to the agents.
+    pub commands: BTreeMap<String, String>,
+    /// The agent that does the work, unless a task names one.
+    pub executor: ExecutorSpec,
+    /// The agent that rules on the work, unless a task names one.
+    pub supervisor: SupervisorSpec,
+    /// How checks and setup commands are run.
+    pub required_checks: CheckRunning,
+    /// Rules for the executor. Only `network` is enforced, and only for Codex.
+    pub constraints: Constraints,
+    /// Never committed, in any task.
+    #[schemars(extend("x-kind" = "paths"))]
+    pub forbidden_paths: Vec<String>,
+    /// What prepares a new worktree.
+    pub setup: SetupSpec,
+    /// Pull requests for accepted tasks.
+    pub pr: PrSpec,
+    /// What happens to worktrees after a task.
+    pub worktree: WorktreePolicy,
+    /// The version of this file format.
+    #[schemars(range(min = 1, max = 1))]
+    pub version: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CheckRunning {
+    /// Default: auto, which is /bin/sh.
+    pub shell: Option<Shell>,
+    /// A shell that takes `-c`. It wins over `shell`.
+    pub shell_path: Option<String>,
+    /// Whether several tasks may run their checks at once. Default: false.
+    pub parallel: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Shell {
+    Auto,
+    Sh,
+    Bash,
+    Zsh,
+    Pwsh,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Constraints {
+    /// `deny` and `approval_required` turn Codex's network off. For other agents this is guidance.
+    #[schemars(extend("examples" = ["allow", "deny", "approval_required"]))]
+    pub network: Option<String>,
+    /// Guidance on secrets.
+    #[schemars(extend("examples" = ["never_read_env_files"]))]
+    pub secrets_policy: Option<String>,
+    /// Guidance on destructive commands.
+    #[schemars(extend("examples" = ["deny"]))]
+    pub destructive_commands: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SetupSpec {
+    /// Run in order whenever a task gets a worktree.
+    pub commands: Option<Vec<SetupCommandSpec>>,
+    /// Whether an agent looks for working commands when these are missing or fail. Default: false.
+    pub discover: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("x-shorthand" = "run", "required" = ["run"]))]
+pub struct SetupCommandSpec {
+    /// A shell command.
+    pub run: String,
+    /// What it provides.
+    pub why: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PrSpec {
+    /// Whether to push the branch and open a pull request. Default: false.
+    pub enabled: Option<bool>,
+    /// The branch that tasks start from and pull requests go to.
+    pub base: Option<String>,
+    /// Default: false.
+    pub draft: Option<bool>,
+    /// `/galley` comments on the pull request.
+    pub comments: PrComments,
+    /// Whether failing CI on the pull request sends the task back to the executor. Default: false.
+    pub fix_ci: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PrComments {
+    /// Whether they are obeyed. Default: true.
+    pub enabled: Option<bool>,
+    /// Whether they are acknowledged. Default: true.
+    pub reply: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WorktreePolicy {
+    /// Whether a finished task's worktree is released. Default: true.
+    pub cleanup: Option<bool>,
+    /// Ignored folders, such as build output, that survive from one task to the next.
+    #[schemars(extend("x-kind" = "paths"))]
+    pub keep: Option<Vec<String>>,
+}
+
+const NETWORK_OFF: [&str; 9] = [
+    "deny",
+    "approval_required",
+    "denied",
+    "off",
+    "no",
+    "false",
+    "none",
+    "disabled",
+    "offline",
+];
+const NETWORK_ON: [&str; 6] = ["allow", "allowed", "on", "yes", "true", "enabled"];
+
+impl Constraints {
+    fn network_word(&self) -> Option<String> {
+        Some(
+            self.network
+                .as_ref()?
+                .to_lowercase()
+                .replace(['-', ' '], "_"),
+        )
+    }
+
+    pub(crate) fn allows_network(&self) -> Option<bool> {
+        self.network_word()
+            .map(|word| !NETWORK_OFF.contains(&word.as_str()))
+    }
+
+    /// The Go program takes any text here, so another value is no error.
+    fn unknown_network(&self) -> Option<String> {
+        self.network_word().filter(|word| {
+            !NETWORK_OFF.contains(&word.as_str()) && !NETWORK_ON.contains(&word.as_str())
+        })
+    }
+}
+
+impl Environment {
+    /// The `cli` names in this profile that are neither built in nor under `agents` in daemon.yaml.
+    pub fn unknown_agents(&self, daemon: &DaemonConfig) -> Vec<Problem> {
+        crate::resolve::agents::unknown_names(Some(&self.executor), &self.supervisor, daemon)
+    }
+}
+
+impl Format for Environment {
+    fn guide() -> &'static Value {
+        static GUIDE: LazyLock<Value> = LazyLock::new(crate::schema::guide::<Environment>);
+        &GUIDE
+    }
+
+    fn errors(&self) -> Vec<Problem> {
+        crate::resolve::profile_problems(self)
+    }
+
+    fn warnings(&self) -> Vec<Problem> {
+        let warning = |word: String| {
+            let guess = nearest(&word, ["deny", "approval_required"])
+                .map(|near| format!("; did you mean `{near}`?"));
+            let message = format!(
+                "`network: {word}` is only guidance, and leaves the network on{}",
+                guess.unwrap_or_default()
+            );
+            Problem::new(
+                "constraints.network",
+                message,
+                "use allow, deny or approval_required",
+            )
+        };
+        self.constraints
+            .unknown_network()
+            .map(warning)
+            .into_iter()
+            .collect()
+    }
+}

@@ -1,0 +1,292 @@
+//! Who executes, supervises and reviews.
+
+use super::path_list;
+use crate::formats::repeats;
+use crate::yaml::nearest;
+use crate::{AgentSpec, DaemonConfig, ExecutorSpec, Problem, SupervisorSpec, expand_path};
+use galley_contract::{Agent, Cli, PathRules, RepoPath, Reviewer, SUPERVISOR, one_line, slug};
+
+const BUILT_IN: [&str; 7] = [
+    "claude", "codex", "glm", "kimi", "grok", "command", "checks",
+];
+pub(crate) const SAFE_NAME: &str =
+    "use up to 60 letters, digits, `.`, `_` and `-`, with a letter or digit at each end";
+
+pub(crate) fn is_built_in(name: &str) -> bool {
+    BUILT_IN
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Fit to be part of a file's name.
+pub(crate) fn is_safe_name(name: &str) -> bool {
+    (1..=60).contains(&name.len()) && slug(name) == name && !name.contains("..")
+}
+
+/// No shell is there to expand a `~` at the start of the program's path.
+pub(crate) fn with_home(argv: &[String]) -> Vec<String> {
+    let mut argv = argv.to_vec();
+    if let Some(program) = argv.first_mut().filter(|program| program.starts_with("~/"))
+        && let Ok(path) = expand_path(program, None)
+    {
+        *program = path.to_string_lossy().into_owned();
+    }
+    argv
+}
+
+/// A `command` with no `cli` can only mean `cli: command`.
+fn cli_name(spec: &AgentSpec) -> Option<String> {
+    spec.cli
+        .as_ref()
+        .map(|name| name.to_lowercase())
+        .or_else(|| (!spec.command.is_empty()).then(|| "command".into()))
+}
+
+/// Every agent that one file names, with its key.
+fn specs<'a>(
+    executor: Option<&'a ExecutorSpec>,
+    supervisor: &'a SupervisorSpec,
+) -> Vec<(String, &'a AgentSpec)> {
+    let reviewers = supervisor.reviewers.iter().flatten().enumerate();
+    (executor
+        .map(|spec| ("executor".to_owned(), &spec.agent))
+        .into_iter())
+    .chain([(SUPERVISOR.to_owned(), &supervisor.agent)])
+    .chain(reviewers.map(|(index, spec)| (format!("supervisor.reviewers[{index}]"), &spec.agent)))
+    .collect()
+}
+
+fn unknown_name(key: &str, name: &str, daemon: &DaemonConfig) -> Problem {
+    let known = || {
+        BUILT_IN
+            .into_iter()
+            .chain(daemon.agents.keys().map(String::as_str))
+    };
+    let known = || known().filter(|name| *name != "checks" || key == SUPERVISOR);
+    let guess = nearest(name, known())
+        .map(|near| format!("; did you mean `{near}`?"))
+        .unwrap_or_default();
+    let fix = format!(
+        "use one of {}, or define it under `agents` in daemon.yaml",
+        known().collect::<Vec<_>>().join(", ")
+    );
+    Problem::new(
+        format!("{key}.cli"),
+        format!("unknown cli `{}`{guess}", one_line(name, 60)),
+        fix,
+    )
+}
+
+pub(crate) fn unknown_names(
+    executor: Option<&ExecutorSpec>,
+    supervisor: &SupervisorSpec,
+    daemon: &DaemonConfig,
+) -> Vec<Problem> {
+    let is_known = |name: &str| {
+        is_built_in(name)
+            || daemon
+                .agents
+                .keys()
+                .any(|known| known.eq_ignore_ascii_case(name))
+    };
+    let unknown = |(key, spec): (String, &AgentSpec)| {
+        cli_name(spec)
+            .filter(|name| !is_known(name))
+            .map(|name| unknown_name(&key, &name, daemon))
+    };
+    specs(executor, supervisor)
+        .into_iter()
+        .filter_map(unknown)
+        .collect()
+}
+
+/// What is wrong with the agents of one file, whatever the other layers say.
+pub(crate) fn layer_problems(
+    executor: Option<&ExecutorSpec>,
+    supervisor: &SupervisorSpec,
+    folder: Option<&RepoPath>,
+) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (key, spec) in specs(executor, supervisor) {
+        let (cli, command) = (format!("{key}.cli"), format!("{key}.command"));
+        problems.extend(match (cli_name(spec).as_deref(), spec.command.first()) {
+            (Some("checks"), _) if key != SUPERVISOR => Some(Problem::new(
+                cli,
+                "only a supervisor can be `checks`",
+                "name an agent, or `command`",
+            )),
+            (Some("command"), Some(program)) if program.trim().is_empty() => Some(Problem::new(
+                command,
+                "the command's program is empty",
+                "put the program first in the list",
+            )),
+            (Some(name), Some(_)) if name != "command" => Some(Problem::new(
+                command,
+                format!("`cli: {name}` would not run this command"),
+                "write `cli: command`, or remove `command`",
+            )),
+            _ => None,
+        });
+    }
+    let reviewers = || supervisor.reviewers.iter().flatten();
+    let key = |index| format!("supervisor.reviewers[{index}].name");
+    problems.extend(repeats(reviewers().map(|reviewer| &*reviewer.name), key));
+    for (index, reviewer) in reviewers().enumerate() {
+        if reviewer.name.eq_ignore_ascii_case(SUPERVISOR) {
+            problems.push(Problem::new(
+                key(index),
+                "a reviewer cannot be named `supervisor`",
+                "name it after its focus",
+            ));
+        } else if !is_safe_name(&reviewer.name) {
+            problems.push(Problem::new(
+                key(index),
+                format!("`{}` cannot name a reviewer", one_line(&reviewer.name, 60)),
+                SAFE_NAME,
+            ));
+        }
+        path_list(
+            &format!("supervisor.reviewers[{index}].paths"),
+            &reviewer.paths,
+            folder,
+            &mut problems,
+        );
+    }
+    problems
+}
+
+/// One role's agent from its layers, strongest first. `None` is `checks`.
+pub(super) fn choose(
+    key: &str,
+    layers: &[&AgentSpec],
+    daemon: &DaemonConfig,
+    problems: &mut Vec<Problem>,
+) -> Option<Agent> {
+    let chooser = layers
+        .iter()
+        .enumerate()
+        .find_map(|(index, spec)| Some((index, cli_name(spec)?)));
+    // A model's name means nothing to another CLI, so nothing is inherited from beneath the layer that names one.
+    let own = || {
+        layers
+            .iter()
+            .take(chooser.as_ref().map_or(usize::MAX, |(index, _)| index + 1))
+    };
+    let cli = match chooser.as_ref().map_or("claude", |(_, name)| name) {
+        "checks" => return None,
+        "claude" => Cli::Claude,
+        "codex" => Cli::Codex,
+        "glm" => Cli::Glm,
+        "kimi" => Cli::Kimi,
+        "grok" => Cli::Grok,
+        "command" => {
+            let argv = layers
+                .iter()
+                .map(|spec| &spec.command)
+                .find(|argv| !argv.is_empty());
+            if argv.is_none() {
+                let fix = "add `command: [program, arg]`";
+                problems.push(Problem::new(
+                    format!("{key}.command"),
+                    format!("`{key}` has `cli: command` but no `command`"),
+                    fix,
+                ));
+            }
+            Cli::Command {
+                name: "command".into(),
+                argv: argv.map(|argv| with_home(argv)).unwrap_or_default(),
+            }
+        }
+        name => match daemon
+            .agents
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        {
+            Some((name, agent)) => Cli::Command {
+                name: name.clone(),
+                argv: with_home(&agent.command),
+            },
+            None => {
+                let mut problem = unknown_name(key, name, daemon);
+                if chooser.as_ref().is_some_and(|(index, _)| *index > 0) {
+                    problem
+                        .message
+                        .insert_str(0, "a profile or the daemon's settings name an ");
+                }
+                problems.push(problem);
+                Cli::Command {
+                    name: name.into(),
+                    argv: Vec::new(),
+                }
+            }
+        },
+    };
+    Some(Agent {
+        cli,
+        model: own().find_map(|spec| spec.model.clone()),
+        effort: own().find_map(|spec| spec.effort.as_ref().map(|effort| effort.to_lowercase())),
+        max_budget_usd: layers
+            .iter()
+            .find_map(|spec| spec.max_budget_usd)
+            .filter(|cap| *cap > 0.0),
+    })
+}
+
+/// The reviewers of the strongest layer that lists any. The first layer is the task, whose paths start at `folder`.
+pub(super) fn reviewers(
+    layers: &[&SupervisorSpec],
+    folder: Option<&RepoPath>,
+    daemon: &DaemonConfig,
+    problems: &mut Vec<Problem>,
+) -> Vec<Reviewer> {
+    let Some((layer, specs)) = layers
+        .iter()
+        .enumerate()
+        .find_map(|(index, spec)| Some((index, spec.reviewers.as_ref()?)))
+    else {
+        return Vec::new();
+    };
+    // A reviewer with no cli takes the one that its own file names, since that is what its model was chosen for.
+    let lender = if cli_name(&layers[layer].agent).is_some() {
+        layer
+    } else {
+        0
+    };
+    let mut reviewers = Vec::new();
+    for (index, spec) in specs.iter().enumerate() {
+        let key = format!("supervisor.reviewers[{index}]");
+        let has_own_cli = cli_name(&spec.agent).is_some();
+        let mut stack = vec![&spec.agent];
+        let agent = if has_own_cli {
+            choose(&key, &stack, daemon, problems)
+        } else {
+            // A fault in what it inherits is the supervisor's, and is reported there.
+            stack.extend(layers.iter().skip(lender).map(|layer| &layer.agent));
+            choose(&key, &stack, daemon, &mut Vec::new())
+        };
+        if agent.is_none() && !has_own_cli {
+            let message = format!(
+                "the reviewer `{}` has no cli, and the `checks` supervisor has none to lend",
+                spec.name
+            );
+            problems.push(Problem::new(
+                format!("{key}.cli"),
+                message,
+                "give it a `cli`, or write `reviewers: []` in the task",
+            ));
+        }
+        let paths: PathRules = path_list(
+            "",
+            &spec.paths,
+            folder.filter(|_| layer == 0),
+            &mut Vec::new(),
+        );
+        reviewers.extend(agent.map(|agent| Reviewer {
+            name: spec.name.clone(),
+            agent,
+            focus: spec.focus.clone(),
+            paths,
+        }));
+    }
+    reviewers
+}
