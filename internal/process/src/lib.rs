@@ -1,29 +1,35 @@
 //! Runs any program within limits, keeps its output, and ends what it started.
 //!
-//! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Job`] runs one program in
-//! that scope, sends its output to [`Sink`]s and reports how it ended as [`Finished`]. Each process
+//! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Program`] runs one program in
+//! that scope, under a [`Policy`] that says what it may inherit. It sends its output to [`Sink`]s and reports how it ended as [`Finished`]. Each process
 //! inherits a mark of its scope and job, so strays are found even after Galley itself was killed.
 //!
 //! This crate starts programs, writes the logs it is told to, reads the system's process table, and
 //! signals only processes that carry its mark, or have one that does as an ancestor or group leader.
 
 mod awake;
+mod command_log;
 mod ending;
-mod job;
+mod find;
 mod limits;
 mod lines;
 mod mark;
+mod old_names;
 mod pipes;
 mod platform;
+mod policy;
 mod program;
 mod scope;
 mod sink;
 mod sweep;
 
 pub use awake::KeepAwake;
+pub use command_log::mask_credentials;
 pub use ending::{Ending, Finished};
-pub use job::Job;
+pub use find::find_program;
 pub use limits::Activity;
-pub use program::find_program;
+pub use old_names::Job;
+pub use policy::Policy;
+pub use program::Program;
 pub use scope::ProcessScope;
 pub use sink::Sink;

@@ -1,17 +1,28 @@
 //! What can go wrong with git or the files around it.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use galley_contract::ErrorKind;
+use galley_process::Ending;
+
+/// A failure of git, or of the files around it. It converts into a [`galley_contract::Error`].
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("`{command}` {detail}")]
-    Git { command: String, detail: String },
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
-    /// Names the cause and the remedy.
-    #[error("{0}")]
-    Refused(String),
+    /// Git failed, and only its own words say why.
+    #[error("`{command}` {ending}: {stderr}")]
+    Git {
+        command: String,
+        ending: Ending,
+        stderr: String,
+    },
+    /// A file could not be read or written. The message names it.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// Galley knows why it cannot go on, so this carries its own kind and hints.
+    #[error(transparent)]
+    Refused(#[from] galley_contract::Error),
+    /// Git's output, or one of its objects, is not in the form that it should be.
     #[error("git gave something that Galley cannot read: {0}")]
     Unreadable(String),
     /// The task was cancelled, or the daemon is shutting down.
@@ -23,6 +34,28 @@ impl Error {
     pub(crate) fn unreadable(cause: impl ToString) -> Self {
         Self::Unreadable(cause.to_string())
     }
+
+    pub(crate) fn needs_user(message: impl Into<String>) -> Self {
+        galley_contract::Error::needs_user(message).into()
+    }
+}
+
+/// [`Error::Stopped`] can be told from other transient errors with `find_source`.
+impl From<Error> for galley_contract::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(error) => error,
+            Error::Io(error) => error.into(),
+            Error::Stopped
+            | Error::Git {
+                ending: Ending::TimedOut,
+                ..
+            } => Self::from_source(ErrorKind::Transient, error),
+            Error::Git { .. } | Error::Unreadable(_) => {
+                Self::from_source(ErrorKind::Internal, error)
+            }
+        }
+    }
 }
 
 pub(crate) trait At<T> {
@@ -32,9 +65,8 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|source| Error::Io {
-            path: path.to_owned(),
-            source,
+        self.map_err(|source| {
+            io::Error::new(source.kind(), format!("{}: {source}", path.display())).into()
         })
     }
 }

@@ -2,35 +2,23 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::process::Command;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use galley_contract::{RepoPath, head_and_tail, printable};
-use galley_process::{Ending, Finished, Job, ProcessScope, Sink};
+use galley_contract::{ErrorKind, RepoPath, head_and_tail, printable};
+use galley_process::{
+    Ending, Finished, Policy, ProcessScope, Program, Sink, find_program, mask_credentials,
+};
 use serde::Serialize;
 
 use crate::{Error, Result};
 
 /// Long enough for a checkout that downloads a large repository's files.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
-
-const INHERITED: &[&str] = &[
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_NAMESPACE",
-    "GIT_PREFIX",
-    "GIT_EXTERNAL_DIFF",
-    "GIT_DIFF_OPTS",
-];
-
-/// For pushing and for pull requests. Hooks, checks and set-up run code that an agent may have written, and go without.
-pub const FORGE_TOKENS: [&str; 2] = ["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"];
 
 /// One git command as it was run, for the evidence.
 #[derive(Debug, Clone, Serialize)]
@@ -56,15 +44,17 @@ impl Runner {
     }
 
     pub fn take_timings(&self) -> Vec<Timing> {
-        std::mem::take(&mut self.timings.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.timings())
+    }
+
+    fn timings(&self) -> MutexGuard<'_, Vec<Timing>> {
+        self.timings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Git as the user would run it, hooks included.
     pub fn with_hooks(&self, folder: &Path) -> Git<'_> {
         let mut command = Command::new("git");
-        for name in INHERITED {
-            command.env_remove(name);
-        }
+
         command
             .current_dir(folder)
             .env("GIT_TERMINAL_PROMPT", "0")
@@ -72,6 +62,7 @@ impl Runner {
         let git = Git {
             runner: self,
             command,
+            policy: Policy::git(),
             shown: "git".into(),
             input: Vec::new(),
             limit: TIME_LIMIT,
@@ -97,6 +88,8 @@ impl Runner {
 pub(crate) struct Git<'a> {
     runner: &'a Runner,
     command: Command,
+    policy: Policy,
+    /// The command as errors and timings name it, without its settings or any credentials.
     shown: String,
     input: Vec<u8>,
     limit: Duration,
@@ -118,16 +111,15 @@ impl Git<'_> {
         self
     }
 
-    pub fn without_forge_tokens(mut self) -> Self {
-        for name in FORGE_TOKENS {
-            self.command.env_remove(name);
-        }
+    /// Treats git as the project's own code, because it will run hooks that an agent may have written.
+    pub fn runs_project_code(mut self) -> Self {
+        self.policy = Policy::project_code();
         self
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.shown
-            .extend([" ", &argument.as_ref().to_string_lossy()]);
+            .extend([" ", &mask_credentials(argument.as_ref())]);
         self.command.arg(argument);
         self
     }
@@ -164,43 +156,38 @@ impl Git<'_> {
     /// Runs it and leaves the exit code to the caller.
     pub fn finish(mut self) -> Result<Finished> {
         let stdout = self.file.take().map_or(Sink::Capture, Sink::File);
-        self.finish_with(|job| job.stdout(stdout))
+        self.finish_with(|program| program.stdout(stdout))
     }
 
     /// Runs a command that starts the user's hooks: both streams go to `log`, and nothing outlives it.
     pub fn finish_logged(self, log: &Path) -> Result<Finished> {
-        self.finish_with(|job| {
-            job.stdout(Sink::Log(log.to_owned()))
+        self.finish_with(|program| {
+            program
+                .stdout(Sink::Log(log.to_owned()))
                 .stderr(Sink::Stdout)
                 .contain()
         })
     }
 
-    fn finish_with(self, adjust: impl for<'j> FnOnce(Job<'j>) -> Job<'j>) -> Result<Finished> {
-        let mut job = Job::new(self.command, &self.runner.scope).timeout(self.limit);
-        if !self.input.is_empty() {
-            job = job.stdin(&self.input);
-        }
-        let finished = adjust(job).run().map_err(|error| Error::Git {
-            command: self.shown.clone(),
-            detail: format!(
-                "could not be run: {error}. Galley needs git 2.39 or later on its PATH"
-            ),
-        })?;
-        self.runner
-            .timings
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(Timing {
-                command: self.shown,
-                ending: finished.ending.to_string(),
-                duration_ms: (finished.elapsed.as_secs_f64() * 1e4).round() / 10.0,
-            });
+    fn finish_with(
+        self,
+        adjust: impl for<'p> FnOnce(Program<'p>) -> Program<'p>,
+    ) -> Result<Finished> {
+        let program = Program::new(self.command, &self.runner.scope, &self.policy)
+            .timeout(self.limit)
+            .stdin(&self.input);
+        let finished = adjust(program)
+            .run()
+            .map_err(|error| not_started(&self.shown, error))?;
+        self.runner.timings().push(Timing {
+            command: self.shown,
+            ending: finished.ending.to_string(),
+            duration_ms: (finished.elapsed.as_secs_f64() * 1e4).round() / 10.0,
+        });
         if finished.ending == Ending::Stopped {
-            Err(Error::Stopped)
-        } else {
-            Ok(finished)
+            return Err(Error::Stopped);
         }
+        Ok(finished)
     }
 
     /// Its output, if it succeeds.
@@ -212,7 +199,8 @@ impl Git<'_> {
         }
         Err(Error::Git {
             command,
-            detail: format!("{}: {}", finished.ending, message(&finished.stderr)),
+            ending: finished.ending,
+            stderr: message(&finished.stderr),
         })
     }
 
@@ -229,6 +217,18 @@ impl Git<'_> {
             .then(|| parse(&finished.stdout))
             .transpose()
     }
+}
+
+fn not_started(command: &str, error: io::Error) -> Error {
+    let cause = if error.kind() == io::ErrorKind::NotFound && find_program("git").is_none() {
+        galley_contract::Error::from_source(ErrorKind::NeedsUser, error)
+            .hint("Galley needs git 2.39 or later on its PATH")
+    } else {
+        error.into()
+    };
+    cause
+        .context(format!("`{command}` could not be run"))
+        .into()
 }
 
 pub(crate) fn parse<T: FromStr<Err: ToString>>(output: &[u8]) -> Result<T> {

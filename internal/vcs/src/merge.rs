@@ -38,7 +38,7 @@ impl Repo {
                 tree: git::parse(tree)?,
                 conflicts: git::paths(rest)?,
             }),
-            _ => Err(Error::Refused(format!(
+            _ => Err(Error::needs_user(format!(
                 "git cannot merge {ours} and {theirs}: {}",
                 message(&merged.stderr)
             ))),

@@ -44,6 +44,29 @@ impl Patch {
         Ok(String::from_utf8_lossy(&section).into_owned())
     }
 
+    /// Writes a copy of the patch to `path`, and makes the folders above it.
+    ///
+    /// Whatever is at `path` is replaced, and a link there is not followed.
+    pub fn save_as(&self, path: &Path) -> io::Result<()> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().unwrap_or(&path);
+        fs_err::create_dir_all(folder)?;
+        let mut copy = tempfile::NamedTempFile::new_in(folder)?;
+        // Reading by offset leaves the file's position alone, which other threads share.
+        let mut block = vec![0; 1 << 16];
+        let mut offset = 0;
+        while let length @ 1.. = self.file.read_at(&mut block, offset)? {
+            copy.write_all(&block[..length])?;
+            offset += length as u64;
+        }
+        if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            fs_err::remove_dir_all(&path)?;
+        }
+        fs_err::rename(copy.path(), &path)?;
+        copy.disable_cleanup(true);
+        Ok(())
+    }
+
     /// The whole patch, from its start.
     pub fn into_reader(mut self) -> io::Result<File> {
         self.file.rewind()?;

@@ -28,10 +28,9 @@ impl Repo {
                 .finish()?
                 .success()
             {
-                return Err(Error::Refused(
+                return Err(Error::needs_user(
                     "git has no identity to commit with. Set one with `git config --global user.name \"Your Name\"` \
-                     and `git config --global user.email you@example.com`"
-                        .into(),
+                     and `git config --global user.email you@example.com`",
                 ));
             }
         }
@@ -46,7 +45,7 @@ impl Repo {
             commands.filter_map(|(filter, command)| Some((filter, self.missing_program(command)?)))
         {
             if self.uses_filter(filter, base)? {
-                return Err(Error::Refused(format!(
+                return Err(Error::needs_user(format!(
                     "this repository's files go through git's `{filter}` filter, but its program `{program}` is not \
                      installed. Install it, or mend `filter.{filter}` in git's config"
                 )));
@@ -63,10 +62,9 @@ impl Repo {
                 .or(config.get("filter.lfs.process"))
                 .is_none()
         {
-            return Err(Error::Refused(
+            return Err(Error::needs_user(
                 "this repository keeps files in Git LFS, but git has no `lfs` filter, so they would be committed \
-                 whole. Install git-lfs and run `git lfs install`"
-                    .into(),
+                 whole. Install git-lfs and run `git lfs install`",
             ));
         }
         Ok(())
@@ -109,7 +107,7 @@ impl Repo {
     /// Whether a new task may take this branch.
     pub fn check_branch_free(&self, branch: &str) -> Result<()> {
         if self.branch_tip(branch)?.is_some() {
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "the branch {branch} already exists and is not this task's. Name another in `worktree.branch`, or \
                  delete it if you no longer need it"
             )));
@@ -134,7 +132,7 @@ impl Repo {
                 .as_deref()
                 .filter(|folder| field == wanted.as_bytes() && *folder != own)
             {
-                return Err(Error::Refused(format!(
+                return Err(Error::needs_user(format!(
                     "the branch {branch} is checked out in {}. Switch that checkout to another branch",
                     folder.display()
                 )));
@@ -150,7 +148,7 @@ pub(crate) fn check_vacant(folder: &Path) -> Result<()> {
     {
         return Ok(());
     }
-    Err(Error::Refused(format!(
+    Err(Error::needs_user(format!(
         "{} already exists and is not this task's. Name another folder in `worktree.path`, or move it away",
         folder.display()
     )))

@@ -35,7 +35,7 @@ impl Repo {
         static FETCHES: AtomicU64 = AtomicU64::new(0);
         // Git would read these as a pattern or as a second half, and not as part of a name.
         if !remote_ref.starts_with("refs/") || remote_ref.contains([':', '*']) {
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "{remote_ref:?} is not the name of a ref"
             )));
         }
@@ -71,7 +71,7 @@ impl Repo {
             let said = message(&fetched.stderr);
             return match said.contains("couldn't find remote ref") {
                 true => Ok(None),
-                false => Err(Error::Refused(format!(
+                false => Err(Error::needs_user(format!(
                     "{remote_ref} could not be fetched from {REMOTE}: {said}"
                 ))),
             };
@@ -121,7 +121,7 @@ impl Repo {
             {
                 Ok(Pushed::Behind)
             }
-            false => Err(Error::Refused(format!(
+            false => Err(Error::needs_user(format!(
                 "`git push` of {branch} {}:\n{said}",
                 ran.ending
             ))),

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
 use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
-use galley_process::ProcessScope;
+use galley_process::{Ending, ProcessScope};
 
 use crate::config::Config;
 use crate::error::At;
@@ -28,40 +28,37 @@ pub struct Repo {
 
 impl Repo {
     /// The repository that holds `folder`.
+    ///
+    /// The error has the kind `NotFound` only if there is no checkout there. A checkout that git refuses to read has another.
     pub fn discover(folder: &Path, scope: &ProcessScope) -> Result<Self> {
-        let shown = folder.display();
         if !folder.is_dir() {
-            return Err(Error::Refused(format!("{shown} is not a folder")));
+            let message = format!("{} is not a folder", folder.display());
+            return Err(galley_contract::Error::not_found(message).into());
         }
         let runner = Runner::new(scope);
-        let asked = [
-            "--show-object-format",
-            "--show-toplevel",
-            "--git-common-dir",
-            "--show-prefix",
-        ];
-        let answer = runner
+        let output = runner
             .git(folder)
-            .args(["rev-parse", "--path-format=absolute"])
-            .args(asked)
-            .finish()?;
-        let lines: Vec<&[u8]> = answer.stdout.lines().collect();
-        let (true, &[format, root, common, prefix]) = (answer.success(), lines.as_slice()) else {
-            let said = message(&answer.stderr);
-            let detail = if said.contains("not a git repository") {
-                String::new()
-            } else {
-                format!(" ({said})")
-            };
-            return Err(Error::Refused(format!(
-                "{shown} is not in a git repository's checkout{detail}"
+            .env("LC_ALL", "C")
+            .args([
+                "rev-parse",
+                "--path-format=absolute",
+                "--show-object-format",
+            ])
+            .args(["--show-toplevel", "--git-common-dir", "--show-prefix"])
+            .run()
+            .map_err(|error| explain_discovery(folder, error))?;
+        let lines: Vec<&[u8]> = output.lines().collect();
+        let &[format, root, common, prefix] = lines.as_slice() else {
+            return Err(Error::unreadable(format!(
+                "the repository's path, {}",
+                message(&output)
             )));
         };
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
-        let folder = RepoPath::new(prefix).ok();
         Ok(Self {
             root: path(root),
-            folder,
+            // The prefix is empty at the root, and that is no path.
+            folder: RepoPath::new(prefix).ok(),
             common: path(common),
             sha256: format == b"sha256",
             runner,
@@ -194,4 +191,27 @@ impl Repo {
         folder.lock().at(&self.common)?;
         Ok(folder)
     }
+}
+
+/// Tells a folder with no checkout from one that git refuses. Git exits 128 for both.
+fn explain_discovery(folder: &Path, error: Error) -> Error {
+    let Error::Git {
+        ending: Ending::Exited(_),
+        stderr,
+        ..
+    } = &error
+    else {
+        return error;
+    };
+    let folder = folder.display();
+    let absent = format!("{folder} is not in a git repository's checkout");
+    let explained = if stderr.contains("not a git repository (or any") {
+        galley_contract::Error::not_found(absent)
+    } else if stderr.contains("must be run in a work tree") {
+        galley_contract::Error::not_found(format!("{absent} ({stderr})"))
+    } else {
+        galley_contract::Error::needs_user(format!("git cannot read {folder}: {stderr}"))
+            .hint("Mend the repository so that `git status` works there")
+    };
+    explained.into()
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use galley_contract::RepoPath;
-use galley_process::{Ending, Finished, Job, ProcessScope};
+use galley_process::{Ending, Finished, Policy, ProcessScope, Program};
 
 use crate::error::At;
 use crate::git::{self, Git, message};
@@ -69,9 +69,14 @@ impl Repo {
                 "-bsau",
                 &key,
             ]);
-            let signed = Job::new(gpg, scope).stdin(b"probe").timeout(PATIENCE).run();
-            return succeeded(&signed.map_err(|why| Error::Refused(format!("{program}: {why}")))?)
-                .map(|()| true);
+            let signed = Program::new(gpg, scope, &Policy::trusted())
+                .stdin(b"probe")
+                .timeout(PATIENCE)
+                .run();
+            return succeeded(
+                &signed.map_err(|why| Error::needs_user(format!("{program}: {why}")))?,
+            )
+            .map(|()| true);
         }
         let objects = tempfile::tempdir().at(&std::env::temp_dir())?;
         let apart = || {
@@ -113,8 +118,8 @@ fn succeeded(finished: &Finished) -> Result<()> {
     match finished.ending {
         Ending::Exited(0) => Ok(()),
         Ending::Exited(_) if !finished.stderr.is_empty() => {
-            Err(Error::Refused(message(&finished.stderr)))
+            Err(Error::needs_user(message(&finished.stderr)))
         }
-        ending => Err(Error::Refused(format!("it {ending}"))),
+        ending => Err(Error::needs_user(format!("it {ending}"))),
     }
 }

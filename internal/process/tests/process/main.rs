@@ -7,7 +7,7 @@ mod strays;
 
 use std::time::Duration;
 
-use galley_process::{Job, ProcessScope};
+use galley_process::{Policy, ProcessScope, Program};
 use galley_testkit::Scratch;
 
 /// Only a test that is failing waits this long. The scripts' sleeps are longer.
@@ -19,8 +19,8 @@ stay() { exec sh -c 'echo $$ > "$0"; exec sleep 90' "$OUT/$1"; }
 await() { until [ -s "$OUT/$1" ]; do [ -d "$OUT" ] || exit; sleep 0.01; done; }
 "#;
 
-fn bash<'a>(scratch: &Scratch, scope: &ProcessScope, script: &str) -> Job<'a> {
+fn bash<'a>(scratch: &Scratch, scope: &ProcessScope, script: &str) -> Program<'a> {
     let mut command = scratch.command("bash");
     command.args(["-c", &format!("{PRELUDE}{script}")]);
-    Job::new(command, scope).timeout(PATIENCE)
+    Program::new(command, scope, &Policy::trusted()).timeout(PATIENCE)
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 
-use galley_process::{Activity, Ending, Job, ProcessScope, Sink, find_program};
+use galley_process::{Activity, Ending, Policy, ProcessScope, Program, Sink, find_program};
 use galley_testkit::{Scratch, is_alive, wait_until};
 
 use crate::bash;
@@ -31,8 +31,8 @@ fn reports_the_exit_and_both_streams() {
 fn a_missing_program_is_told_apart_from_a_missing_log_folder() {
     let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
     for job in [
-        Job::new(scratch.command("./absent"), &scope),
-        Job::new(scratch.command("./absent"), &scope).contain(),
+        Program::new(scratch.command("./absent"), &scope, &Policy::trusted()),
+        Program::new(scratch.command("./absent"), &scope, &Policy::trusted()).contain(),
     ] {
         assert_eq!(job.run().unwrap_err().kind(), ErrorKind::NotFound);
     }

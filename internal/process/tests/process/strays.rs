@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
-use galley_process::{Job, ProcessScope};
+use galley_process::{Policy, ProcessScope, Program};
 use galley_testkit::{Running, Scratch, is_alive};
 
 use crate::bash;
@@ -195,7 +195,11 @@ fn act_as_galley() {
     };
     let mut command = Command::new("bash");
     command.args(["-c", &script]);
-    let job = Job::new(command, &ProcessScope::from_token(&token).unwrap());
+    let job = Program::new(
+        command,
+        &ProcessScope::from_token(&token).unwrap(),
+        &Policy::trusted(),
+    );
     let job = if std::env::var_os("UNCONTAINED").is_some() {
         job
     } else {
@@ -230,7 +234,7 @@ fn a_galley_inside_a_check_ends_its_own_strays_and_not_the_check() {
     let inner = galley(&scratch, &ProcessScope::new(), &escapes());
     // Uncontained, so that whatever is ended was ended by the inner one.
     assert!(
-        Job::new(inner, &ProcessScope::new())
+        Program::new(inner, &ProcessScope::new(), &Policy::trusted())
             .run()
             .unwrap()
             .success()
@@ -247,7 +251,7 @@ fn the_outer_galley_ends_what_a_killed_inner_one_left() {
         &format!("{}kill -9 $PPID", escapes()),
     );
     assert!(
-        !Job::new(inner, &ProcessScope::new())
+        !Program::new(inner, &ProcessScope::new(), &Policy::trusted())
             .contain()
             .run()
             .unwrap()

@@ -186,7 +186,7 @@ impl Worktree {
             .args(hook)
             .finish_logged(&log)?;
         if ran.ending != Ending::Exited(0) {
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "the post-checkout hook {}:\n{}",
                 ran.ending,
                 message(&ran.stdout)

@@ -151,7 +151,7 @@ impl Worktree {
                 )))
             }
             (Ending::Exited(1), _) if has_hooks => Ok(Committed::Rejected(output)),
-            (Ending::Exited(0), None) => Err(Error::Refused(format!(
+            (Ending::Exited(0), None) => Err(Error::needs_user(format!(
                 "a hook moved the branch while the commit was being made, so it was put back:\n{output}"
             ))),
             (ending, _) => {
@@ -161,7 +161,7 @@ impl Worktree {
                 } else {
                     ""
                 };
-                Err(Error::Refused(
+                Err(Error::needs_user(
                     format!("`git commit` {ending}{hint}\n{output}")
                         .trim_end()
                         .to_owned(),
@@ -217,7 +217,7 @@ impl Worktree {
             .repo
             .runner
             .with_hooks(&self.site.path)
-            .without_forge_tokens();
+            .runs_project_code();
         let mut hidden: Vec<_> = self.left_out().into_keys().collect();
         hidden.extend(self.memory.notes.nested.iter().cloned());
         if hidden.is_empty() || self.memory.notes.guest != Some(Tool::Hook) {

@@ -88,7 +88,7 @@ impl Worktree {
             .map_err(|error| match error.to_string() {
                 // Git cannot have both `a` and `a/b`.
                 clash if clash.contains("exists; cannot create") => {
-                    Error::Refused(format!("{clash}\nName another branch in `worktree.branch`"))
+                    Error::needs_user(format!("{clash}\nName another branch in `worktree.branch`"))
                 }
                 _ => error,
             })?;

@@ -171,7 +171,7 @@ impl Worktree {
                 (_, false, false) => "a file",
                 _ => continue,
             };
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "cannot place {destination}: {path} is {obstacle}. Choose another destination"
             )));
         }

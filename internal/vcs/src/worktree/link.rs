@@ -95,13 +95,13 @@ impl Worktree {
     pub(super) fn repair(&mut self) -> Result<()> {
         let (path, link) = (&self.site.path, self.site.path.join(".git"));
         if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "the worktree {} was deleted or replaced",
                 path.display()
             )));
         }
         if !self.is_own_folder() {
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "{} is no longer the worktree that Galley made, so it was left alone. Move it away; the task's work \
                  is saved under refs/galley/{}/",
                 path.display(),

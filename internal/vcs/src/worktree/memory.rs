@@ -99,7 +99,7 @@ impl Memory {
             read => read.at(&path)?,
         };
         if serde_json::from_slice::<Header>(&bytes).is_ok_and(|header| header.version > VERSION) {
-            return Err(Error::Refused(format!(
+            return Err(Error::needs_user(format!(
                 "{} was written by a newer Galley. Upgrade to go on",
                 path.display()
             )));

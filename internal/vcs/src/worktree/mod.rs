@@ -82,6 +82,12 @@ impl Worktree {
         Ok(Some(worktree))
     }
 
+    /// The repository that this is a checkout of.
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
+    /// The top folder of the checkout.
     pub fn path(&self) -> &Path {
         &self.site.path
     }

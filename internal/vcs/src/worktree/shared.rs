@@ -90,7 +90,7 @@ impl Worktree {
         {
             return Ok(());
         }
-        Err(Error::Refused(format!(
+        Err(Error::needs_user(format!(
             "core.hooksPath names {folder}, which your checkout has and the task's worktree lacks, so git would skip \
              your hooks. Add the command that installs them (such as `npm ci` or `npx husky`) to `setup.commands` in \
              the environment profile, or list {folder} in .worktreeinclude",

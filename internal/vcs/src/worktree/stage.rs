@@ -164,7 +164,7 @@ impl Worktree {
         );
         self.sort_litter(&scan)?;
         let set = PathSet::build(&scan.differences, &self.left_out()).map_err(|error| {
-            Error::Refused(format!(
+            Error::needs_user(format!(
                 "{error}, so it cannot be staged. Rename or delete it"
             ))
         })?;

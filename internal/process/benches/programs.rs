@@ -5,14 +5,14 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use galley_process::{Activity, Job, ProcessScope, Sink, find_program};
+use galley_process::{Activity, Policy, ProcessScope, Program, Sink, find_program};
 
 const ROUNDS: usize = 500;
 
 fn main() {
     let program = find_program("true").unwrap();
     let scope = ProcessScope::new();
-    let job = || Job::new(Command::new(&program), &scope);
+    let job = || Program::new(Command::new(&program), &scope, &Policy::trusted());
     let cases: [(&str, &dyn Fn()); 4] = [
         ("Command::output", &|| {
             assert!(Command::new(&program).output().unwrap().status.success())
@@ -44,7 +44,7 @@ fn main() {
     ] {
         let mut flood = Command::new("sh");
         flood.args(["-c", &format!("{source} | head -c 1000000000")]);
-        let job = Job::new(flood, &scope)
+        let job = Program::new(flood, &scope, &Policy::trusted())
             .stdout(Sink::Log(folder.path().join("log")))
             .on_line(|_| Activity::Output);
         println!(

@@ -1,0 +1,91 @@
+//! What a program may inherit from Galley.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+/// Git sets these for its hooks. They would point another git at the user's checkout.
+const GIT_LOCATION: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+];
+
+/// These would change the form of a patch that Galley has to read.
+const GIT_DIFF_FORMAT: &[&str] = &["GIT_EXTERNAL_DIFF", "GIT_DIFF_OPTS"];
+
+/// These are for pushing and for pull requests, which only Galley does.
+const FORGE_TOKENS: &[&str] = &["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"];
+
+/// These describe the conversation, or the outer run of Galley, in which a task was queued.
+const OUTER_SESSION: &[&str] = &[
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SSE_PORT",
+    // It would lift Claude Code's refusal to bypass permissions for root.
+    "IS_SANDBOX",
+    "GALLEY_REQUEST",
+    "GALLEY_RESULT",
+    "GALLEY_MODEL",
+    "GALLEY_EFFORT",
+];
+
+/// The inherited variables that a program is denied.
+///
+/// It has no default, so every caller has to say what kind of program it starts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Policy {
+    withheld: &'static [&'static [&'static str]],
+}
+
+impl Policy {
+    /// For an executor, a reviewer or any other agent.
+    pub fn agent() -> Self {
+        Self {
+            withheld: &[GIT_LOCATION, FORGE_TOKENS, OUTER_SESSION],
+        }
+    }
+
+    /// For set-up, checks and git hooks, which run code that an agent may have written.
+    pub fn project_code() -> Self {
+        Self {
+            withheld: &[GIT_LOCATION, FORGE_TOKENS],
+        }
+    }
+
+    /// For Galley's own git. It keeps the forge's tokens, which a credential helper may read.
+    pub fn git() -> Self {
+        Self {
+            withheld: &[GIT_LOCATION, GIT_DIFF_FORMAT],
+        }
+    }
+
+    /// For the user's own tools, such as `gh` and the notification command, which inherit all.
+    pub fn trusted() -> Self {
+        Self { withheld: &[] }
+    }
+
+    /// Whether the variable `name` is not inherited.
+    ///
+    /// A caller that builds the whole environment itself has to filter it with this, because a
+    /// variable that is set on the command is always kept.
+    pub fn withholds(&self, name: &OsStr) -> bool {
+        self.names().any(|withheld| name == withheld)
+    }
+
+    /// Removes the withheld variables from `command`, except those that were set on it.
+    pub(crate) fn apply(&self, command: &mut Command) {
+        for name in self.names() {
+            if !command.get_envs().any(|(set, _)| set == name) {
+                command.env_remove(name);
+            }
+        }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.withheld.iter().copied().flatten().copied()
+    }
+}
