@@ -10,7 +10,8 @@ use galley_config::DaemonConfig;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Run, Session};
+use crate::Run;
+use galley_contract::Session;
 
 const VERSION: u32 = 1;
 

@@ -47,37 +47,37 @@ pub(crate) fn launch(
     driver: &mut dyn Driver,
     prompt: &str,
 ) -> io::Result<Result<Finished, String>> {
-    let (job, evidence) = (call.job, call.evidence);
+    let (invocation, evidence) = (call.invocation, call.evidence);
     let guard = Guard {
         version: Guard::VERSION,
-        worktree: std::path::absolute(job.worktree)?,
-        forbidden: job.forbidden.clone(),
+        worktree: std::path::absolute(invocation.worktree)?,
+        forbidden: invocation.forbidden.clone(),
         read_only: call.permission() == Permission::ReadOnly,
     };
     evidence.write_json(GUARD, &guard)?;
     let mut plan = driver.plan(call)?;
     plan.set.extend([
-        ("GALLEY_ROLE", job.role.to_string().into()),
-        ("GALLEY_TASK_ID", job.task_id.into()),
-        ("GALLEY_ATTEMPT", job.attempt.to_string().into()),
+        ("GALLEY_ROLE", invocation.role.to_string().into()),
+        ("GALLEY_TASK_ID", invocation.task_id.into()),
+        ("GALLEY_ATTEMPT", invocation.attempt.to_string().into()),
         (Guard::VARIABLE, evidence.path(GUARD).into()),
-        ("PWD", std::path::absolute(job.cwd)?.into()),
+        ("PWD", std::path::absolute(invocation.cwd)?.into()),
     ]);
     let command = command(call, &plan)?;
     evidence.write_record(PLAN, &record(call, &plan, &command))?;
     if let Err(missing) = check_in(
         call.environment,
-        &job.agent.cli,
-        job.daemon,
+        &invocation.agent.cli,
+        invocation.daemon,
         call.permission(),
     ) {
         return Ok(Err(missing));
     }
 
-    let mut narrator = Narrator::new(job.on_activity, job.worktree);
-    let mut process = galley_process::Job::new(command, job.scope)
+    let mut narrator = Narrator::new(invocation.on_activity, invocation.worktree);
+    let mut process = galley_process::Job::new(command, invocation.scope)
         .stdin(prompt.as_bytes())
-        .timeout(job.timeout)
+        .timeout(invocation.timeout)
         .stdout(Sink::Log(evidence.path(STDOUT)))
         .stderr(Sink::Log(evidence.path(STDERR)))
         .on_line(|line| {
@@ -88,8 +88,8 @@ pub(crate) fn launch(
         })
         .receipt(evidence.path(RECEIPT))
         .contain();
-    if !plan.silent && !job.daemon.idle_timeout().is_zero() {
-        process = process.idle_timeout(job.daemon.idle_timeout());
+    if !plan.silent && !invocation.daemon.idle_timeout().is_zero() {
+        process = process.idle_timeout(invocation.daemon.idle_timeout());
     }
     let finished = process.run();
     if !finished
@@ -107,11 +107,11 @@ pub(crate) fn launch(
         Err(error)
             if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::InvalidInput =>
         {
-            let program = one_line(job.agent.cli.program(), 200);
+            let program = one_line(invocation.agent.cli.program(), 200);
             let hint = "check that it exists, is executable and, if it is a script, starts with a `#!` line";
             Ok(Err(format!(
                 "cannot start `{program}` in {}: {error}; {hint}",
-                job.cwd.display()
+                invocation.cwd.display()
             )))
         }
         finished => finished.map(Ok),
@@ -119,9 +119,9 @@ pub(crate) fn launch(
 }
 
 fn command(call: &Call, plan: &Plan) -> io::Result<Command> {
-    let name = call.job.agent.cli.program();
+    let name = call.invocation.agent.cli.program();
     let program = if name.contains('/') {
-        std::path::absolute(call.job.cwd.join(name))?
+        std::path::absolute(call.invocation.cwd.join(name))?
     } else {
         call.environment
             .find_on_path(name)
@@ -135,7 +135,7 @@ fn command(call: &Call, plan: &Plan) -> io::Result<Command> {
     let mut command = Command::new(program);
     command
         .args(&plan.args)
-        .current_dir(call.job.cwd)
+        .current_dir(call.invocation.cwd)
         .env_clear()
         .envs(inherited)
         .envs(plan.set.iter().cloned());
@@ -145,13 +145,13 @@ fn command(call: &Call, plan: &Plan) -> io::Result<Command> {
 fn record(call: &Call, plan: &Plan, command: &Command) -> PlanRecord {
     let text = |text: &OsString| text.to_string_lossy().into_owned();
     PlanRecord {
-        key: call.job.key.clone(),
+        key: call.invocation.key.clone(),
         argv: [&command.get_program().to_owned()]
             .into_iter()
             .chain(&plan.args)
             .map(text)
             .collect(),
-        cwd: call.job.cwd.to_string_lossy().into_owned(),
+        cwd: call.invocation.cwd.to_string_lossy().into_owned(),
         env: plan
             .set
             .iter()

@@ -21,7 +21,7 @@ use crate::evidence::{
     Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RunRecord, STDERR, STDOUT,
 };
 use crate::launch::launch;
-use crate::{Job, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
+use crate::{Invocation, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
 
 /// Bytes of a crashed program's last words that go into the message.
 const LAST_WORDS: usize = 1500;
@@ -62,10 +62,10 @@ impl Question<ExecutorAnswer> {
 }
 
 impl Question<Verdict> {
-    pub fn review(job: &Job, request: &ReviewRequest) -> Self {
+    pub fn review(invocation: &Invocation, request: &ReviewRequest) -> Self {
         let request = prompt::review_without_secrets(request);
-        let root = Some(job.worktree).filter(|worktree| *worktree != job.cwd);
-        let prompt = prompt::review(&request, job.role == Role::Supervisor, root);
+        let root = Some(invocation.worktree).filter(|worktree| *worktree != invocation.cwd);
+        let prompt = prompt::review(&request, invocation.role == Role::Supervisor, root);
         let question = Self::new(Purpose::Review, prompt, &request, "verdict.json");
         Self {
             reads: Some(request.diff.full_patch),
@@ -134,13 +134,13 @@ impl<A: Answer> Question<A> {
         }
     }
 
-    pub fn ask(&self, job: &Job, environment: &Environment) -> io::Result<Run<A>> {
-        let evidence = Evidence::open(job.dir, Keys::of(job.daemon))?;
-        let resume = job
-            .resume
-            .filter(|session| session.fits(job.agent) && session.cwd == job.cwd.to_string_lossy());
+    pub fn ask(&self, invocation: &Invocation, environment: &Environment) -> io::Result<Run<A>> {
+        let evidence = Evidence::open(invocation.dir, Keys::of(invocation.daemon))?;
+        let resume = invocation.resume.filter(|session| {
+            session.fits(invocation.agent) && session.cwd == invocation.cwd.to_string_lossy()
+        });
         let call = Call {
-            job,
+            invocation,
             environment,
             evidence: &evidence,
             purpose: self.purpose,
@@ -168,7 +168,7 @@ impl<A: Answer> Question<A> {
             uncounted: Usage::default(),
         };
         if let Some(record) = evidence.read_record::<RunRecord<A>>(RECORD)? {
-            let is_this_run = record.key == call.job.key && record.run.outcome.is_finished();
+            let is_this_run = record.key == call.invocation.key && record.run.outcome.is_finished();
             return Ok(if is_this_run {
                 Earlier::Finished(record.run)
             } else {
@@ -181,11 +181,11 @@ impl<A: Answer> Question<A> {
         // Galley was killed while the program ran, or just after.
         evidence.scrub()?;
         call.clear_scratch();
-        if plan.key != call.job.key {
+        if plan.key != call.invocation.key {
             return Ok(nothing);
         }
-        let mut driver = cli::driver(&call.job.agent.cli);
-        let mut narrator = Narrator::new(&|_| {}, call.job.worktree);
+        let mut driver = cli::driver(&call.invocation.agent.cli);
+        let mut narrator = Narrator::new(&|_| {}, call.invocation.worktree);
         for line in evidence.read(STDOUT)?.lines() {
             driver.hear(line, &mut narrator);
         }
@@ -247,7 +247,7 @@ impl<A: Answer> Question<A> {
                 .as_ref()
                 .map_err(|error| io::Error::other(error.to_string()))?,
         )?;
-        let mut driver = cli::driver(&call.job.agent.cli);
+        let mut driver = cli::driver(&call.invocation.agent.cli);
         let launched = launch(call, &mut *driver, &evidence.keys.hide(&self.prompt));
         let scrubbed = evidence.scrub();
         let finished = match launched? {
@@ -306,8 +306,8 @@ impl<A: Answer> Question<A> {
             Ending::Exited(_) | Ending::Signalled(_) | Ending::Lingered => None,
         };
         // The others' standard output is a stream of events, which would explain nothing to a person.
-        let is_command = matches!(call.job.agent.cli, Cli::Command { .. });
-        let name = call.job.agent.cli.name();
+        let is_command = matches!(call.invocation.agent.cli, Cli::Command { .. });
+        let name = call.invocation.agent.cli.name();
         Ok(match (reply, cut_short) {
             (Some(Reply::Limited(limit)), _) if ending != Ending::Stopped => {
                 Outcome::Limited(limit)
@@ -349,7 +349,7 @@ impl<A: Answer> Question<A> {
 
 fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>> {
     let record = RunRecord {
-        key: call.job.key.clone(),
+        key: call.invocation.key.clone(),
         ending: ending.to_owned(),
         run,
     };

@@ -69,24 +69,6 @@ pub enum RulingKind {
     Dismissed,
 }
 
-/// A finding as a pull request's comments remember it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Recovered {
-    pub id: FindingId,
-    pub state: FindingState,
-    pub file: Option<RepoPath>,
-    pub line: Option<u32>,
-    pub severity: Severity,
-    pub category: String,
-    pub title: String,
-    pub detail: String,
-    /// If empty, the supervisor verifies it.
-    pub reviewers: Vec<String>,
-    pub pre_existing: bool,
-    /// Why it is disputed or was dismissed.
-    pub reason: Option<String>,
-}
-
 impl Finding {
     /// Open or disputed.
     pub fn is_open(&self) -> bool {

@@ -161,32 +161,37 @@ impl Gate<'_> {
         })
     }
 
+    /// A sentence for each required check that failed or has not run.
     fn failed_checks(&self, with_output: bool) -> Vec<String> {
         let required = || self.checks.iter().filter(|check| check.required);
-        let failed = self.results.iter().filter(|result| !result.passed);
-        let failed = failed
-            .filter(|result| result.required || required().any(|check| check.id == result.id));
-        let failed = failed.map(
-            |CheckResult {
-                 id,
-                 command,
-                 output,
-                 ..
-             }| match output.trim_end() {
-                output if with_output && !output.is_empty() => {
-                    format!("The check {id} failed: {command}\n{output}")
-                }
-                _ => format!("The check {id} failed: {command}"),
-            },
-        );
-        let not_run =
-            required().filter(|check| !self.results.iter().any(|result| result.id == check.id));
-        let not_run =
-            not_run.map(|check| format!("The check {} has not run on this tree.", check.id));
-        failed
-            .chain(not_run)
-            .map(|text| redact(&text).into_owned())
-            .collect()
+        let mut failures = Vec::new();
+        for result in self.results.iter().filter(|result| !result.passed) {
+            if !result.required && !required().any(|check| self.is_result_of(check, result)) {
+                continue;
+            }
+            let mut failure = format!("The check {} failed: {}", result.id, result.command);
+            let output = result.output.trim_end();
+            if with_output && !output.is_empty() {
+                failure = format!("{failure}\n{output}");
+            }
+            failures.push(failure);
+        }
+        for check in required() {
+            let mut results = self.results.iter();
+            if !results.any(|result| self.is_result_of(check, result)) {
+                failures.push(format!("The check {} has not run on this tree.", check.id));
+            }
+        }
+        let masked = failures.iter().map(|text| redact(text).into_owned());
+        masked.collect()
+    }
+
+    /// Whether `result` counts for a required check. A profile's optional check may share its id
+    /// and even its command with a criterion's check, and then keeps its own result.
+    fn is_result_of(&self, required: &Check, result: &CheckResult) -> bool {
+        let mut optional = self.checks.iter().filter(|check| !check.required);
+        let is_optional = !result.required && optional.any(|check| produced(check, result));
+        produced(required, result) && !is_optional
     }
 
     /// Each with whether it ends the task outright, which only the supervisor may ask.
@@ -255,7 +260,7 @@ impl Gate<'_> {
             "was disputed twice".to_owned()
         } else if age >= STUCK_ROUNDS {
             format!("is still open after {}", count(age as usize, "more round"))
-        } else if panel::judges(finding, self.panel.settings).is_empty() {
+        } else if panel::deciders(finding, self.panel.settings).is_empty() {
             "has no reviewer left to rule on it".to_owned()
         } else {
             return None;
@@ -340,4 +345,8 @@ fn sentence(claim: String, reason: &str) -> String {
     } else {
         format!("{claim}: {reason}")
     }
+}
+
+fn produced(check: &Check, result: &CheckResult) -> bool {
+    check.id == result.id && check.commands.contains(&result.command)
 }

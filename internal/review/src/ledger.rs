@@ -8,8 +8,8 @@ use galley_contract::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{kept_text, kept_title};
-use crate::{Finding, Recovered, Round, RulingKind, Source, anchor, panel, policy};
+use crate::finding::kept_text;
+use crate::{Finding, Judges, Round, RulingKind, Source, anchor, panel, policy};
 
 /// Exactly what a verdict is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,8 +57,10 @@ pub struct Ledger {
     pub(crate) rounds: Vec<Round>,
     pub(crate) standings: BTreeMap<String, Standing>,
     pub(crate) anchored_in: Option<TreeId>,
-    /// Rounds that took place before the ledger was recovered.
+    /// Rounds that took place before the first of `rounds`. Only a stored ledger can have any.
     pub(crate) lost_rounds: u32,
+    #[serde(skip_serializing_if = "Judges::is_empty")]
+    pub(crate) judges: Judges,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -72,30 +74,6 @@ pub enum RulingError {
 }
 
 impl Ledger {
-    /// A ledger for findings that were last seen in `tree`, after `rounds` rounds. Ids are kept; of two with the same
-    /// id the later counts. Everyone's next look is `full`.
-    pub fn recover(
-        findings: impl IntoIterator<Item = Recovered>,
-        rounds: u32,
-        tree: Option<&TreeId>,
-        source: &dyn Source,
-    ) -> Self {
-        let by_id: BTreeMap<FindingId, Recovered> = findings
-            .into_iter()
-            .map(|found| (found.id, found))
-            .collect();
-        let findings = by_id
-            .into_values()
-            .map(|found| recover(found, rounds, tree, source))
-            .collect();
-        Self {
-            findings,
-            anchored_in: tree.cloned(),
-            lost_rounds: rounds,
-            ..Self::default()
-        }
-    }
-
     /// In order of their ids.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
@@ -264,7 +242,7 @@ impl Ledger {
     /// The findings on which `reviewer` is to rule.
     pub fn findings_for(&self, reviewer: &str, settings: &ReviewSettings) -> Vec<OpenFinding> {
         self.list(settings, |finding| {
-            panel::judges(finding, settings).contains(&reviewer)
+            panel::deciders(finding, settings).contains(&reviewer)
         })
     }
 
@@ -311,48 +289,4 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
         .map(String::as_str)
         .filter(|text| seen.insert(*text))
         .collect()
-}
-
-fn recover(found: Recovered, round: u32, tree: Option<&TreeId>, source: &dyn Source) -> Finding {
-    let disputed = found.state == FindingState::Disputed;
-    let reason = kept_text(&found.reason.unwrap_or_default());
-    let mut finding = Finding {
-        id: found.id,
-        state: found.state,
-        file: found.file,
-        line: found.line.filter(|line| *line > 0),
-        severity: found.severity,
-        category: kept_title(&found.category),
-        title: kept_title(&found.title),
-        detail: kept_text(&found.detail),
-        reviewers: found
-            .reviewers
-            .iter()
-            .map(|name| kept_title(name))
-            .collect(),
-        confidence: 1.0,
-        pre_existing: found.pre_existing,
-        dispute: disputed.then(|| reason.clone()),
-        history: Vec::new(),
-        anchor: anchor::Anchor::default(),
-        seen_in: Vec::new(),
-        unheard: disputed,
-    };
-    if finding.is_open() {
-        finding.seen_in.extend(tree.map(TreeId::to_string));
-    }
-    let kind = match found.state {
-        FindingState::Held => RulingKind::Held,
-        FindingState::Open => RulingKind::Raised,
-        FindingState::Disputed => RulingKind::Disputed,
-        FindingState::Fixed => RulingKind::Fixed,
-        FindingState::Obsolete => RulingKind::NotRelevant,
-        FindingState::Dismissed => RulingKind::Dismissed,
-    };
-    finding.rule(round, tree, "pull request", kind, &reason);
-    let text = tree
-        .zip(finding.file.as_ref())
-        .and_then(|(tree, path)| source.text(tree, path));
-    anchor::pin(&mut finding, text.as_deref());
-    finding
 }

@@ -56,10 +56,12 @@
 
 mod anchor;
 mod answer;
+mod changes;
 mod file_kind;
 mod finding;
 mod gate;
 mod inspection;
+mod judge;
 mod ledger;
 mod panel;
 mod path_gates;
@@ -74,9 +76,11 @@ mod wording;
 
 pub use anchor::Source;
 pub use answer::{Answer, check_answer};
-pub use finding::{Finding, Recovered, Ruling, RulingKind};
+pub use changes::LedgerChanges;
+pub use finding::{Finding, Ruling, RulingKind};
 pub use gate::{AcceptedTree, Decision, Gate};
 pub use inspection::{Inspected, Inspection, SecretHit};
+pub use judge::{Judge, Judges, judges};
 pub use ledger::{Ledger, RulingError, Standing, Subject};
 pub use panel::{Look, Panel, Pick};
 pub use path_gates::{PathsCleared, check_paths};

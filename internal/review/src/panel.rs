@@ -93,7 +93,7 @@ impl Look {
 }
 
 /// Whose rulings on an open finding count. Empty if only a person can close it.
-pub(crate) fn judges<'a>(finding: &Finding, settings: &'a ReviewSettings) -> Vec<&'a str> {
+pub(crate) fn deciders<'a>(finding: &Finding, settings: &'a ReviewSettings) -> Vec<&'a str> {
     let configured = settings.supervisor.iter().map(|_| SUPERVISOR);
     let configured = configured.chain(
         settings
@@ -115,12 +115,14 @@ pub(crate) fn judges<'a>(finding: &Finding, settings: &'a ReviewSettings) -> Vec
 impl Ledger {
     /// Whether anything is new since the last round. If not, the gate can decide with no model.
     pub fn needs_round(&self, subject: &Subject, panel: &Panel) -> bool {
+        let last_subject = self.rounds.last().map(|round| &round.subject);
+        let supervisor_is_behind =
+            panel.settings.supervisor.is_some() && !self.has_ruled_on(SUPERVISOR, subject);
+        let due = self.due(subject, panel);
         self.has_new_dispute()
-            || self
-                .rounds
-                .last()
-                .is_none_or(|round| round.subject != *subject)
-            || (panel.settings.supervisor.is_some() && !self.has_ruled_on(SUPERVISOR, subject))
+            || last_subject != Some(subject)
+            || supervisor_is_behind
+            || due.iter().any(|name| self.awaits_new_judge(name))
     }
 
     /// Who is asked in the next round, the supervisor first. A reviewer that has had its first look and has nothing
@@ -130,7 +132,7 @@ impl Ledger {
             let mut own = self
                 .findings
                 .iter()
-                .filter(|f| f.is_open() && judges(f, panel.settings).contains(&name));
+                .filter(|f| f.is_open() && deciders(f, panel.settings).contains(&name));
             let has_work = own.any(|finding| finding.unheard || !self.has_ruled_on(name, subject));
             let cannot_sit_out = self.standings.get(name).is_none_or(|last| {
                 last.subject.brief != subject.brief

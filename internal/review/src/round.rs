@@ -104,7 +104,7 @@ impl Ledger {
         let round = self.round();
         let open = self.findings.iter().filter(|finding| finding.is_open());
         let judges: BTreeMap<_, _> = open
-            .map(|f| (f.id, panel::judges(f, panel.settings)))
+            .map(|f| (f.id, panel::deciders(f, panel.settings)))
             .collect();
 
         let mut votes: BTreeMap<FindingId, Vec<Vote>> = BTreeMap::new();

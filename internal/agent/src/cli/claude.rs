@@ -23,7 +23,7 @@ const METERED_BY: [&str; 5] = [
 ];
 
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
-    let (job, agent) = (call.job, call.job.agent);
+    let (invocation, agent) = (call.invocation, call.invocation.agent);
     let mut plan = Plan::default();
     plan.args(["-p", "--output-format", "stream-json", "--verbose"]);
     plan.args(["--json-schema", &(call.schema)().to_string()]);
@@ -58,7 +58,7 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     ]);
     plan.option(
         "--add-dir",
-        Some(job.worktree).filter(|worktree| *worktree != job.cwd),
+        Some(invocation.worktree).filter(|worktree| *worktree != invocation.cwd),
     );
     plan.option(
         "--add-dir",
@@ -91,7 +91,7 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
             json!({ "PreToolUse": [{ "matcher": matcher, "hooks": hooks }] }),
         );
     }
-    if let Some(key) = provider_key(&agent.cli, job.daemon) {
+    if let Some(key) = provider_key(&agent.cli, invocation.daemon) {
         redirect(call, key, settings, &mut plan)?;
     } else if !settings.is_empty() {
         plan.args(["--settings", &Value::from(settings).to_string()]);
@@ -109,7 +109,7 @@ fn redirect(
     mut settings: Map<String, Value>,
     plan: &mut Plan,
 ) -> io::Result<()> {
-    let (override_name, endpoint, key_name) = match call.job.agent.cli {
+    let (override_name, endpoint, key_name) = match call.invocation.agent.cli {
         Cli::Glm => (
             "GALLEY_GLM_BASE_URL",
             "https://api.z.ai/api/anthropic",

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::{Call, Driver, Exit, Plan, Reply, Report, claude, items, text};
 use crate::activity::Narrator;
-use crate::job::Totals;
 use crate::{Billing, Limit, LimitKind};
+use galley_contract::SessionTotals;
 
 /// Claude Code would retry a refused login for minutes. A token that only needed refreshing works by then.
 const AUTH_RETRIES: u64 = 3;
@@ -90,7 +90,7 @@ impl Driver for Claude {
     }
 
     fn report(&self, call: &Call, _: Exit) -> io::Result<Report> {
-        let cli = &call.job.agent.cli;
+        let cli = &call.invocation.agent.cli;
         let mut counted = call.counted(self.session.as_deref());
         let (input_tokens, output_tokens) = (self.messages.values())
             .fold(self.reported, |sum, more| {
@@ -123,7 +123,7 @@ impl Driver for Claude {
                 } else {
                     0.0
                 };
-                counted = Totals {
+                counted = SessionTotals {
                     cost_usd: total,
                     ..counted
                 };

@@ -13,7 +13,7 @@ use crate::environment::Environment;
 use crate::evidence::SCHEMA;
 
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
-    let (job, agent) = (call.job, call.job.agent);
+    let (invocation, agent) = (call.invocation, call.invocation.agent);
     call.evidence.write_json(SCHEMA, &strict((call.schema)()))?;
     let scratch = Scratch::new(call)?;
     let mut plan = Plan::default();
@@ -31,25 +31,27 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         Permission::Edit => {
             plan.args(["-s", "workspace-write"]);
             let mut roots = package_caches(call.environment);
-            roots.extend(Some(job.worktree.to_owned()).filter(|worktree| worktree != job.cwd));
+            roots.extend(
+                Some(invocation.worktree.to_owned()).filter(|worktree| worktree != invocation.cwd),
+            );
             roots
                 .iter()
                 .for_each(|root| plan.option("--add-dir", Some(root)));
             config.push((
                 "sandbox_workspace_write.network_access",
-                job.network.to_string(),
+                invocation.network.to_string(),
             ));
             // The shared temporary folder may hold other people's worktrees. It gets one of its own.
             config.push(("sandbox_workspace_write.exclude_slash_tmp", "true".into()));
             plan.littered = roots;
-            plan.littered.push(job.cwd.to_owned());
+            plan.littered.push(invocation.cwd.to_owned());
         }
         Permission::SandboxFullAccess => plan.args(["-s", "danger-full-access"]),
     }
     if call.purpose != Purpose::Work {
         config.push(("project_doc_max_bytes", "0".into()));
         config.push(("skills.include_instructions", "false".into()));
-        config.push(("projects", distrust(job.cwd, job.worktree)));
+        config.push(("projects", distrust(invocation.cwd, invocation.worktree)));
     }
     plan.option("-m", agent.model.as_ref());
     let effort = if call.purpose == Purpose::Pick {

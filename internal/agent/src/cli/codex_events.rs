@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::{Call, Driver, Exit, Plan, Reply, Report, codex, items, text};
 use crate::activity::Narrator;
-use crate::job::Totals;
 use crate::{Limit, LimitKind};
+use galley_contract::SessionTotals;
 
 #[derive(Default)]
 pub(super) struct Codex {
@@ -22,7 +22,7 @@ pub(super) struct Codex {
     open_items: BTreeSet<String>,
     last_message: String,
     /// The whole conversation's usage, or why the turn failed. `error` events occur in good runs too.
-    end: Option<Result<Totals, String>>,
+    end: Option<Result<SessionTotals, String>>,
     worked: bool,
 }
 
@@ -121,7 +121,7 @@ fn failure(call: &Call, message: &str) -> Reply {
     let until = message
         .split_once("again at ")
         .and_then(|(_, time)| reset_time(time, &ZonedDateTime::now()));
-    Reply::Limited(Limit::new(kind, &call.job.agent.cli, message, until))
+    Reply::Limited(Limit::new(kind, &call.invocation.agent.cli, message, until))
 }
 
 /// Reads "3:45 PM." or "Jan 2nd, 2027 3:45 PM.", which are local times, cut to the minute.
@@ -142,9 +142,9 @@ fn reset_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         .filter(|time| *time > now.timestamp())
 }
 
-fn totals(usage: &Value) -> Totals {
+fn totals(usage: &Value) -> SessionTotals {
     let count = |field: &str| usage[field].as_u64().unwrap_or(0);
-    Totals {
+    SessionTotals {
         input_tokens: count("input_tokens"),
         output_tokens: count("output_tokens"),
         cost_usd: 0.0,
@@ -152,7 +152,7 @@ fn totals(usage: &Value) -> Totals {
 }
 
 /// Only a completed turn reports its tokens. Those of any other are in Codex's own record of the conversation.
-fn transcript_totals(call: &Call, thread: &str) -> Option<Totals> {
+fn transcript_totals(call: &Call, thread: &str) -> Option<SessionTotals> {
     let sessions = call
         .environment
         .folder("CODEX_HOME", ".codex")?

@@ -21,7 +21,7 @@ pub(super) struct Program {
 
 impl Driver for Program {
     fn plan(&self, call: &Call) -> io::Result<Plan> {
-        let agent = call.job.agent;
+        let agent = call.invocation.agent;
         let mut plan = Plan::default();
         plan.args(self.argv.iter().skip(1));
         plan.set
@@ -60,7 +60,7 @@ impl Driver for Program {
                 let until = Timestamp::now().checked_add(wait).ok();
                 Some(Reply::Limited(Limit::new(
                     LimitKind::Rate,
-                    &call.job.agent.cli,
+                    &call.invocation.agent.cli,
                     "exit code 75",
                     until,
                 )))

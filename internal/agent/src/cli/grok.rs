@@ -24,7 +24,7 @@ impl Driver for Grok {
             silent: true,
             ..Plan::default()
         };
-        plan.option("--cwd", Some(call.job.cwd));
+        plan.option("--cwd", Some(call.invocation.cwd));
         plan.args([
             "--permission-mode",
             "bypassPermissions",
@@ -33,8 +33,8 @@ impl Driver for Grok {
         ]);
         plan.option("--prompt-file", Some(call.evidence.path(call.prompt_file)));
         plan.args(["--verbatim", "--json-schema", &(call.schema)().to_string()]);
-        plan.option("--model", call.job.agent.model.as_ref());
-        plan.option("--reasoning-effort", call.job.agent.effort.as_ref());
+        plan.option("--model", call.invocation.agent.model.as_ref());
+        plan.option("--reasoning-effort", call.invocation.agent.effort.as_ref());
         Ok(plan)
     }
 
@@ -60,7 +60,7 @@ impl Driver for Grok {
             ("", _) if object["type"] == "error" => {
                 let message = text(&object["message"]);
                 let limit = LimitKind::of_message(message)
-                    .map(|kind| Limit::new(kind, &call.job.agent.cli, message, None));
+                    .map(|kind| Limit::new(kind, &call.invocation.agent.cli, message, None));
                 Some(limit.map_or_else(|| Reply::Failed(message.to_owned()), Reply::Limited))
             }
             ("", _) => {

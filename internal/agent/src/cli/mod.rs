@@ -20,12 +20,13 @@ use self::scratch::Scratch;
 use crate::activity::Narrator;
 use crate::environment::Environment;
 use crate::evidence::Evidence;
-use crate::job::Totals;
-use crate::{Job, Limit, Session};
+use crate::{Invocation, Limit};
+use galley_contract::Session;
+use galley_contract::SessionTotals;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// It works in the tree, with the job's permission and the project's own instructions.
+    /// It works in the tree, with the invocation's permission and the project's own instructions.
     Work,
     /// It judges the tree, so it changes nothing and loads nothing from it.
     Review,
@@ -35,7 +36,7 @@ pub(crate) enum Purpose {
 
 /// Everything that a driver may know of a run.
 pub(crate) struct Call<'a> {
-    pub job: &'a Job<'a>,
+    pub invocation: &'a Invocation<'a>,
     pub environment: &'a Environment,
     pub evidence: &'a Evidence,
     pub purpose: Purpose,
@@ -49,14 +50,14 @@ pub(crate) struct Call<'a> {
 impl Call<'_> {
     pub fn permission(&self) -> Permission {
         if self.purpose == Purpose::Work {
-            self.job.permission
+            self.invocation.permission
         } else {
             Permission::ReadOnly
         }
     }
 
     /// What has been counted of the conversation `id` before this run.
-    fn counted(&self, id: Option<&str>) -> Totals {
+    fn counted(&self, id: Option<&str>) -> SessionTotals {
         let same = self
             .resume
             .as_ref()
@@ -64,13 +65,13 @@ impl Call<'_> {
         same.map(|session| session.counted).unwrap_or_default()
     }
 
-    fn session(&self, id: &str, counted: Totals) -> Option<Session> {
+    fn session(&self, id: &str, counted: SessionTotals) -> Option<Session> {
         // It goes back on a command line, where it must not pass for an option.
         let is_plain = id.starts_with(char::is_alphanumeric)
             && id.chars().all(|c| c.is_alphanumeric() || c == '-');
         let (provider, cwd) = (
-            self.job.agent.cli.provider(),
-            self.job.cwd.to_string_lossy().into_owned(),
+            self.invocation.agent.cli.provider(),
+            self.invocation.cwd.to_string_lossy().into_owned(),
         );
         is_plain.then(|| Session {
             provider,

@@ -21,9 +21,10 @@ use tempfile::TempDir;
 use crate::answer::Answer;
 use crate::environment::Environment;
 use crate::run::Question;
-use crate::{Job, Outcome, Run, Session};
+use crate::{Invocation, Outcome, Run};
+use galley_contract::Session;
 
-/// A linked worktree, a home and an evidence folder, with what a [`Job`] borrows.
+/// A linked worktree, a home and an evidence folder, with what an [`Invocation`] borrows.
 struct Bench {
     root: PathBuf,
     worktree: PathBuf,
@@ -150,9 +151,9 @@ impl Bench {
         &self,
         role: Role,
         key: &str,
-        question: impl FnOnce(&Job) -> Question<A>,
+        question: impl FnOnce(&Invocation) -> Question<A>,
     ) -> std::io::Result<Run<A>> {
-        let job = Job {
+        let invocation = Invocation {
             agent: &self.agent,
             role,
             task_id: "t",
@@ -170,7 +171,7 @@ impl Bench {
             scope: &self.scope,
             on_activity: &|line| self.activity.lock().unwrap().push(line.to_owned()),
         };
-        question(&job).ask(&job, &self.environment)
+        question(&invocation).ask(&invocation, &self.environment)
     }
 
     fn execute(&self, key: &str) -> Run<ExecutorAnswer> {
@@ -184,8 +185,10 @@ impl Bench {
 
     fn review(&self, key: &str) -> Run<Verdict> {
         let request = review_request(&self.put("runs/diff.patch", "+only in the whole patch\n"));
-        self.try_ask(Role::Supervisor, key, |job| Question::review(job, &request))
-            .unwrap()
+        self.try_ask(Role::Supervisor, key, |invocation| {
+            Question::review(invocation, &request)
+        })
+        .unwrap()
     }
 
     /// Makes the next run stop once the worktree holds `file`.

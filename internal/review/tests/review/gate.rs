@@ -246,3 +246,26 @@ fn an_overruling_lists_what_it_overrules() {
         ]
     );
 }
+
+#[test]
+fn an_optional_check_and_a_criterion_may_share_an_id() {
+    for optional_command in ["make lint", "make test"] {
+        let mut story = Story::new(&[]);
+        story.supervise(reports([]));
+        let optional = Check {
+            required: false,
+            ..check("AC1", optional_command)
+        };
+        story.checks = vec![optional, check("AC1", "make test")];
+        let optional_result = |passed| CheckResult {
+            command: optional_command.into(),
+            required: false,
+            ..result("AC1", passed)
+        };
+        story.results = vec![optional_result(false), result("AC1", true)];
+        assert!(story.is_accepted());
+        story.results = vec![optional_result(true)];
+        let not_run = revise(&["The check AC1 has not run on this tree."]);
+        assert_eq!(story.decide(), not_run);
+    }
+}

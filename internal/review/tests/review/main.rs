@@ -1,7 +1,9 @@
 mod anchors;
 mod answers;
+mod changes;
 mod gate;
 mod inspection;
+mod judges;
 mod payload;
 mod random_answers;
 mod rounds;

@@ -249,22 +249,14 @@ fn a_pick_leaves_out_only_those_it_passed_over() {
 }
 
 #[test]
-fn a_recovered_ledger_keeps_ids_and_goes_on() {
-    let mut story = Story::new(&[]);
-    let found = Recovered {
-        id: FindingId(7),
-        state: FindingState::Open,
-        file: Some(path("calc.txt")),
-        line: Some(30),
-        severity: Severity::High,
-        category: String::new(),
-        title: BUG.into(),
-        detail: String::new(),
-        reviewers: vec![],
-        pre_existing: false,
-        reason: None,
-    };
-    story.ledger = Ledger::recover([found], 2, Some(&tree(0)), &story.trees);
+fn a_stored_ledger_with_lost_rounds_keeps_ids_and_goes_on() {
+    let mut story = Story::with_bug("high");
+    let mut stored = serde_json::to_value(&story.ledger).unwrap();
+    stored["findings"][0]["id"] = json!("F7");
+    stored["rounds"] = json!([]);
+    stored["standings"] = json!({});
+    stored["lost_rounds"] = json!(2);
+    story.ledger = serde_json::from_value(stored).unwrap();
     story.edit(|lines| lines.rotate_left(35));
     story.supervise(reports([
         report(55, BUG, "high"),

@@ -225,6 +225,14 @@ impl Story {
     }
 
     pub fn record(&mut self, answers: &[Answer], catch_up: bool) {
+        let earlier = self.ledger.clone();
+        self.record_unchecked(answers, catch_up);
+        assert_eq!(through_json(&self.ledger), self.ledger);
+        assert_changes_lead(&earlier, &self.ledger);
+    }
+
+    /// Records answers without the checks of the stored forms, which a long story cannot afford.
+    pub fn record_unchecked(&mut self, answers: &[Answer], catch_up: bool) {
         let panel = Panel::new(&self.settings, &self.changed, None);
         let record = if catch_up {
             Ledger::record_catch_up
@@ -239,9 +247,6 @@ impl Story {
             answers,
             &self.trees,
         );
-        let stored: Ledger =
-            serde_json::from_str(&serde_json::to_string(&self.ledger).unwrap()).unwrap();
-        assert_eq!(stored, self.ledger);
     }
 
     pub fn round<const N: usize>(&mut self, answers: [(&str, Value); N]) {
@@ -344,6 +349,17 @@ impl Story {
             fault: None,
         }
     }
+}
+
+pub fn through_json<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+    serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
+}
+
+/// Asserts that the stored changes between two ledgers turn the first into the second.
+pub fn assert_changes_lead(from: &Ledger, to: &Ledger) {
+    let mut rebuilt = from.clone();
+    rebuilt.apply(through_json(&to.changes_since(from)));
+    assert_eq!(rebuilt, *to);
 }
 
 pub fn answer(reviewer: &str, value: Value) -> Answer {

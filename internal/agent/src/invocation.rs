@@ -6,17 +6,16 @@ use std::time::Duration;
 
 use galley_config::DaemonConfig;
 use galley_contract::{
-    Agent, Criterion, PathRules, Permission, PlacedInput, RepoPath, Role, Usage,
+    Agent, Criterion, PathRules, Permission, PlacedInput, RepoPath, Role, Session, Usage,
 };
 use galley_process::ProcessScope;
 use serde::{Deserialize, Serialize};
 
 use crate::Limit;
-pub(crate) use galley_contract::{Session, SessionTotals as Totals};
 
 /// Who runs, where, and within which limits.
 #[derive(Clone)]
-pub struct Job<'a> {
+pub struct Invocation<'a> {
     pub agent: &'a Agent,
     pub role: Role,
     pub task_id: &'a str,
