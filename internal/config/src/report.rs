@@ -91,6 +91,13 @@ impl fmt::Display for Report {
 
 impl std::error::Error for Report {}
 
+/// The report stays as the source, so that a terminal can show each line that it points at.
+impl From<Report> for galley_contract::Error {
+    fn from(report: Report) -> Self {
+        Self::from_source(galley_contract::ErrorKind::Invalid, report)
+    }
+}
+
 /// A fault of meaning, at a key that [`Document::error`](crate::Document::error) can find.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Problem {

@@ -5,6 +5,7 @@
 //! An agent gets an [`ExecutorRequest`] or a [`ReviewRequest`] and gives an [`ExecutorAnswer`] or a
 //! [`Verdict`]. This crate reads the files that it validates; it writes nothing and starts no program.
 
+mod activity;
 mod answer;
 mod diff;
 mod error;
@@ -17,6 +18,7 @@ mod settings;
 mod status;
 mod text;
 
+pub use activity::ActivityKind;
 pub use answer::*;
 pub use diff::*;
 pub use error::*;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Severity;
+use crate::{CheckResult, Severity};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -166,6 +166,14 @@ pub struct Check {
     pub from_criterion: bool,
 }
 
+impl Check {
+    /// Whether `result` came from running this check. The id alone does not say, because a
+    /// profile's check and a criterion may share one.
+    pub fn produced(&self, result: &CheckResult) -> bool {
+        self.id == result.id && self.commands.contains(&result.command)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Criterion {
     pub id: String,
@@ -234,4 +242,34 @@ pub struct PrSettings {
     /// Whether they are acknowledged.
     pub reply: bool,
     pub fix_ci: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_belongs_to_the_check_with_its_id_and_its_command() {
+        let check = Check {
+            id: "lint".into(),
+            commands: vec!["make lint".into(), "ruff".into()],
+            required: false,
+            retries: 0,
+            from_criterion: false,
+        };
+        let result = |id: &str, command: &str| CheckResult {
+            id: id.into(),
+            command: command.into(),
+            required: false,
+            passed: true,
+            flaky: false,
+            failed_commands: Vec::new(),
+            output: String::new(),
+            duration_ms: 0,
+            log: PathBuf::new(),
+        };
+        assert!(check.produced(&result("lint", "ruff")));
+        assert!(!check.produced(&result("lint", "test -f done")));
+        assert!(!check.produced(&result("style", "ruff")));
+    }
 }

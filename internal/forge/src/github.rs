@@ -24,10 +24,10 @@ pub(crate) struct GitHub {
 impl GitHub {
     pub fn new(remote: &Remote, scope: &ProcessScope, options: Options) -> Result<Self> {
         if remote.host.contains(':') {
-            return Err(Error::Setup(format!(
-                "gh cannot reach {}: use a remote URL with no port",
-                remote.host
-            )));
+            return Err(Error::setup(
+                format!("gh cannot reach {}", remote.host),
+                "Use a remote URL with no port",
+            ));
         }
         let repo = format!("repos/{}/{}", encode(&remote.owner), encode(&remote.repo));
         Ok(Self {

@@ -48,8 +48,9 @@ impl Remote {
         let (name, port) = authority.split_once(':').unwrap_or((&authority, "443"));
         let is_host = !name.is_empty() && !name.starts_with(['-', '.']) && is_plain(name);
         if !is_host || port.parse::<u16>().is_err() || scheme == "file" {
-            return Err(Error::Setup(
-                "the remote is not on a forge: pull requests need a GitHub or Azure DevOps URL as the remote".into(),
+            return Err(Error::setup(
+                "the remote is not on a forge",
+                "For pull requests, set the remote to a GitHub or Azure DevOps URL",
             ));
         }
         let host = if scheme.starts_with("http") && port != "443" {
@@ -98,10 +99,13 @@ impl Remote {
                     plain_http: false,
                 })
             }
-            _ => Err(Error::Setup(format!(
-                "the remote on {} is not a GitHub or Azure DevOps repository; turn pr.enabled off, or change the remote",
-                one_line(name, 100)
-            ))),
+            _ => Err(Error::setup(
+                format!(
+                    "the remote on {} is not a GitHub or Azure DevOps repository",
+                    one_line(name, 100)
+                ),
+                "Turn pr.enabled off, or change the remote",
+            )),
         }
     }
 

@@ -10,6 +10,7 @@ mod scalar;
 mod suggest;
 mod syntax;
 pub(crate) mod tree;
+pub(crate) mod write;
 
 use std::ops::Range;
 

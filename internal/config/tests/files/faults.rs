@@ -1,6 +1,6 @@
 //! What is refused, and how that is put.
 
-use galley_contract::*;
+use galley_config::*;
 
 use crate::{parse, utf16, valid, validate};
 

@@ -1,6 +1,7 @@
 //! Seeded mutations of the examples. `GALLEY_FUZZ_ROUNDS` makes the run longer.
 
 use fastrand::Rng;
+use galley_config::*;
 use galley_contract::*;
 
 use crate::{example, parse, utf16, validate};

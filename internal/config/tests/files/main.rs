@@ -7,6 +7,7 @@ mod ordinary;
 mod paths;
 mod shipped;
 mod task_file;
+mod writing;
 
 use std::path::Path;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use galley_config::*;
 use galley_contract::*;
 
 use crate::{example, parse, utf16, valid};

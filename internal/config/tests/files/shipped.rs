@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use galley_contract::*;
+use galley_config::*;
 use serde_json::{Value, json};
 
 use crate::{example, parse, repository, valid, validate};

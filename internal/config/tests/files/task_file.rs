@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use galley_config::*;
 use galley_contract::*;
 
 use crate::utf16;

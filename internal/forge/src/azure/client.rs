@@ -32,9 +32,10 @@ impl Client {
                 .parse::<IpAddr>()
                 .is_ok_and(|address| address.is_loopback());
         if remote.plain_http && !loopback {
-            return Err(Error::Setup(format!(
-                "the token would reach {host} unencrypted: use an https or ssh remote"
-            )));
+            return Err(Error::setup(
+                format!("the token would reach {host} unencrypted"),
+                "Use an https or ssh remote",
+            ));
         }
         let token = |name: &'static str| {
             let token = options.environment.get(OsStr::new(name))?.to_str()?.trim();
@@ -49,14 +50,16 @@ impl Client {
         let pipeline =
             token("SYSTEM_ACCESSTOKEN").map(|(name, token)| (name, format!("Bearer {token}")));
         let (variable, authorization) = personal.or(pipeline).ok_or_else(|| {
-            Error::Setup(
-                "Azure DevOps needs a token: set AZURE_DEVOPS_EXT_PAT, or SYSTEM_ACCESSTOKEN in a pipeline".into(),
+            Error::setup(
+                "Azure DevOps needs a token",
+                "Set AZURE_DEVOPS_EXT_PAT, or SYSTEM_ACCESSTOKEN in a pipeline",
             )
         })?;
         let mut authorization = HeaderValue::try_from(authorization).map_err(|_| {
-            Error::Setup(format!(
-                "{variable} holds characters that no token has; set it again"
-            ))
+            Error::setup(
+                format!("{variable} holds characters that no token has"),
+                "Set it again",
+            )
         })?;
         authorization.set_sensitive(true);
         #[allow(
@@ -119,9 +122,10 @@ impl Client {
 
     fn bad_token(&self) -> Error {
         let variable = self.variable;
-        Error::Setup(format!(
-            "Azure DevOps refused the token in {variable}: renew it, with the scope Code (read & write)"
-        ))
+        Error::setup(
+            format!("Azure DevOps refused the token in {variable}"),
+            "Renew it, with the scope Code (read & write)",
+        )
     }
 
     fn send(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Response> {
@@ -139,8 +143,12 @@ impl Client {
             }
             None => request.body(()).map(|request| self.agent.run(request)),
         };
-        let sent = sent
-            .map_err(|error| Error::Setup(format!("the remote's URL cannot be used: {error}")))?;
+        let sent = sent.map_err(|error| {
+            Error::setup(
+                format!("the remote's URL cannot be used: {error}"),
+                "Correct the remote",
+            )
+        })?;
         let (head, body) = sent
             .map_err(|error| Error::Unavailable(error.to_string()))?
             .into_parts();

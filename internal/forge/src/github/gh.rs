@@ -197,18 +197,19 @@ impl Gh {
             .stdin(&input)
             .timeout(self.options.timeout);
         let finished = job.run().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                Error::Setup("GitHub needs its CLI: install `gh`, then run `gh auth login`".into())
-            }
+            ErrorKind::NotFound => Error::setup(
+                "GitHub needs its CLI, which is not installed",
+                "Install `gh`, then run `gh auth login`",
+            ),
             _ => Error::Unavailable(format!("gh did not run: {error}")),
         })?;
         let complaint = one_line(&String::from_utf8_lossy(&finished.stderr), 300);
         let response = parse(&String::from_utf8_lossy(&finished.stdout));
         let logged_out = || {
-            Error::Setup(format!(
-                "gh is not logged in: run `gh auth login --hostname {}`",
-                self.host
-            ))
+            Error::setup(
+                "gh is not logged in",
+                format!("Run `gh auth login --hostname {}`", self.host),
+            )
         };
         match (finished.ending, response) {
             (Ending::Exited(4), _) | (_, Some(Response { status: 401, .. })) => Err(logged_out()),

@@ -38,8 +38,9 @@ pub fn recall(forge: &dyn Forge, number: u64) -> Result<Option<Reviewed>> {
 pub(super) fn stored(threads: &[Thread]) -> Result<Option<&str>> {
     let line = super::summary_thread(threads).and_then(|(_, body)| body.lines().nth(1));
     match line.and_then(split) {
-        Some((version, _)) if version > VERSION => Err(Error::Setup(
-            "a newer Galley reviewed this pull request; upgrade Galley to go on with it".into(),
+        Some((version, _)) if version > VERSION => Err(Error::setup(
+            "a newer Galley reviewed this pull request",
+            "Upgrade Galley to go on with it",
         )),
         found => Ok(found.and(line)),
     }

@@ -102,7 +102,9 @@ fn a_wrong_or_missing_token_names_the_remedy(world: &World) {
         });
         let error = forge.and_then(|forge| forge.find("main")).unwrap_err();
         assert!(
-            matches!(&error, Error::Setup(text) if text.contains(remedy) && !text.contains("of-date")),
+            matches!(&error, Error::Setup { .. })
+                && error.to_string().contains(remedy)
+                && !error.to_string().contains("of-date"),
             "{error:?}"
         );
     }
@@ -125,7 +127,7 @@ fn a_missing_gh_is_named() {
         )
     });
     assert!(
-        matches!(forge.unwrap().find("main"), Err(Error::Setup(text)) if text.contains("install `gh`"))
+        matches!(forge.unwrap().find("main"), Err(Error::Setup { hint, .. }) if hint.contains("Install `gh`"))
     );
 }
 
@@ -147,5 +149,5 @@ fn a_token_is_never_sent_unencrypted() {
         ..Options::default()
     };
     let refused = galley_forge::connect(&remote, &ProcessScope::new(), options).err();
-    assert!(matches!(refused, Some(Error::Setup(text)) if text.contains("unencrypted")));
+    assert!(matches!(refused, Some(Error::Setup { cause, .. }) if cause.contains("unencrypted")));
 }

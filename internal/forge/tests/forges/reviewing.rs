@@ -292,7 +292,7 @@ fn only_galleys_own_record_is_recalled(world: &World) {
     );
     let writes = world.writes();
     assert!(
-        matches!(post_review(forge, 2, &reviewed, &[]), Err(Error::Setup(text)) if text.contains("upgrade"))
+        matches!(post_review(forge, 2, &reviewed, &[]), Err(Error::Setup { hint, .. }) if hint.contains("Upgrade"))
     );
     assert_eq!(world.writes(), writes);
 }
