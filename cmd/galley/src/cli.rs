@@ -24,8 +24,14 @@ pub struct Cli {
     pub root: Option<std::ffi::OsString>,
 
     /// How to print the result
-    #[arg(short, long, global = true, value_enum, default_value_t = Output::Text, value_name = "FORMAT", help_heading = "Global options")]
+    #[arg(short, long, global = true, value_enum, default_value_t = Output::Text, value_name = "FORMAT")]
+    #[arg(help_heading = "Global options")]
     pub output: Output,
+
+    /// Log each step and each program to stderr; twice for more [env: GALLEY_LOG]
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    #[arg(help_heading = "Global options")]
+    pub verbose: u8,
 
     #[command(subcommand)]
     pub command: Option<Command>,

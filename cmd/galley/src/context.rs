@@ -5,50 +5,65 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use galley_config::DaemonOverrides;
+use galley_contract::{Error, OrLog};
 use galley_engine::Engine;
 use serde::Serialize;
 
 use crate::cli::Output;
 use crate::terminal;
 
-/// Any error whose message names its cause and the next step.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
+/// What a command ends with.
 pub type Result<T = ExitCode> = std::result::Result<T, Error>;
 
+/// The global options.
 pub struct Context {
     root: Option<PathBuf>,
     pub json: bool,
+    /// How many times `-v` was given.
+    pub verbose: u8,
 }
 
 impl Context {
-    pub fn new(root: Option<OsString>, output: Output) -> Self {
+    pub fn new(root: Option<OsString>, output: Output, verbose: u8) -> Self {
         Self {
             root: root.filter(|root| !root.is_empty()).map(PathBuf::from),
             json: output == Output::Json,
+            verbose,
         }
     }
 
-    /// For looking: it works with no root, and with a broken daemon.yaml.
-    pub fn reader(&self) -> Result<Engine> {
-        // No shell expands the `~` in a service's environment, or after `--root=`.
-        let root = self.root.clone().unwrap_or_else(|| "~/.galley".into());
-        let root = root.strip_prefix("~").map_or(Some(root.clone()), |inside| {
-            Some(std::env::home_dir()?.join(inside))
-        });
-        let engine = Engine::open(
-            &root.ok_or("there is no home folder to keep the root in. Name one with --root")?,
-        )?;
-        Ok(engine
-            .configured(&DaemonOverrides::default())
-            .unwrap_or(engine))
+    /// The flags that give another Galley process this one's verbosity.
+    pub fn verbose_flags(&self) -> Vec<&'static str> {
+        vec!["--verbose"; usize::from(self.verbose)]
     }
 
-    /// With sound settings, and nothing written.
+    /// An engine that has read nothing yet, and so has the default settings.
+    pub fn unconfigured(&self) -> Result<Engine> {
+        let mut root = self.root.clone().unwrap_or_else(|| "~/.galley".into());
+        // No shell expands the `~` in a service's environment, or after `--root=`.
+        if let Ok(inside) = root.strip_prefix("~") {
+            let home = std::env::home_dir().ok_or_else(|| {
+                Error::needs_user("there is no home folder to keep the root in")
+                    .hint("Name one with --root")
+            })?;
+            root = home.join(inside);
+        }
+        Ok(Engine::open(&root)?)
+    }
+
+    /// An engine for looking at tasks. It works with no root, and with a broken daemon.yaml.
+    pub fn reader(&self) -> Result<Engine> {
+        let engine = self.unconfigured()?;
+        let configured = engine.configured(&DaemonOverrides::default());
+        Ok(configured.or_log("read daemon.yaml").unwrap_or(engine))
+    }
+
+    /// An engine with valid settings, which has written nothing.
     pub fn checker(&self) -> Result<Engine> {
         Ok(self.reader()?.configured(&DaemonOverrides::default())?)
     }
 
-    /// With sound settings and a root to write to.
+    /// An engine with valid settings and a root to write to.
     pub fn engine(&self) -> Result<Engine> {
         Ok(self.checker()?.created()?)
     }

@@ -5,6 +5,8 @@
 mod cli;
 mod commands;
 mod context;
+mod log_file;
+mod logging;
 mod signals;
 mod terminal;
 
@@ -12,7 +14,8 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::from_arguments();
-    let context = context::Context::new(cli.root, cli.output);
+    let context = context::Context::new(cli.root, cli.output, cli.verbose);
+    logging::start(&context);
     commands::run(cli.command, &context).unwrap_or_else(|error| {
         terminal::report_error(&context, &error);
         ExitCode::FAILURE

@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
-use galley_engine::DaemonControl;
-use galley_store::DaemonInfo;
+use galley_contract::Error;
+use galley_engine::{DaemonControl, DaemonInfo};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -34,14 +34,15 @@ pub fn stop_on_signals(impatient: bool) -> io::Result<DaemonControl> {
     Ok(control)
 }
 
-/// `daemon` must have just come from `Root::daemons`, which proves that the pid is still its own.
-pub fn send(daemon: &DaemonInfo, signal: Signal) -> Result<(), String> {
+/// `daemon` must have just come from `Engine::daemons`, which proves that the pid is still its own.
+pub fn send(daemon: &DaemonInfo, signal: Signal) -> Result<(), Error> {
     let pid = i32::try_from(daemon.pid).ok().and_then(Pid::from_raw);
     match pid.map_or(Err(Errno::INVAL), |pid| kill_process(pid, signal)) {
         Ok(()) | Err(Errno::SRCH) => Ok(()),
-        Err(error) => Err(format!(
-            "cannot signal the daemon (pid {}): {error}. Stop it as its own user",
+        Err(error) => Err(Error::needs_user(format!(
+            "cannot signal the daemon (pid {}): {error}",
             daemon.pid
-        )),
+        ))
+        .hint("Stop it as its own user")),
     }
 }

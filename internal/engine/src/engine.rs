@@ -92,7 +92,7 @@ impl Engine {
         (self.observer)(task, activity);
     }
 
-    pub(crate) fn new_scope(&self) -> ProcessScope {
+    pub fn new_scope(&self) -> ProcessScope {
         ProcessScope::new().sparing(self.spared())
     }
 
@@ -106,7 +106,7 @@ impl Engine {
     }
 
     /// For a look at a repository outside any task's run.
-    pub(crate) fn repo_at(&self, folder: &Path) -> Result<Repo, galley_vcs::Error> {
+    pub fn repo_at(&self, folder: &Path) -> Result<Repo, galley_vcs::Error> {
         Repo::discover(folder, &self.new_scope())
     }
 }

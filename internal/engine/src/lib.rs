@@ -15,11 +15,10 @@ mod dependencies;
 mod drive;
 mod engine;
 mod error;
+mod facade_additions;
 mod history;
-mod hook;
 mod intake;
 mod notifications;
-mod onboarding;
 mod own_review;
 mod panel;
 mod providers;
@@ -31,15 +30,12 @@ mod waiting;
 
 pub use actions::{Reclaimed, Requeue};
 pub use activity::{Activity, ActivityKind, ActivityReader};
-pub use daemon::{DaemonControl, DaemonOptions, DaemonStatus};
+pub use daemon::{DaemonControl, DaemonOptions, DaemonStatus, RECORDED_VARIABLES};
 pub use engine::Engine;
 pub use error::Error;
+pub use facade_additions::{DaemonInfo, Patch, ProviderPause, Stamp, is_task_file_name};
 pub use history::Approval;
-pub use hook::HookEvent;
 pub use intake::{Draft, ProfileFiles, ProfileKind};
-pub use onboarding::{
-    Diagnosis, Health, PluginHost, Project, ProjectCheck, Proposal, Standing, Survey,
-};
 pub use own_review::{PostedView, ReviewOrder, ReviewView};
 pub use view::{AttemptView, CriterionView, FindingView, PrView, Summary, TaskView, words};
 

@@ -3,9 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use galley_config::DaemonOverrides;
-use galley_contract::{CommitId, TaskId, TreeId};
-use galley_engine::{Engine, Summary, TaskView};
-use galley_vcs::Patch;
+use galley_contract::{CommitId, Error, ErrorKind, OrLog, TaskId, TreeId};
+use galley_engine::{Engine, Patch, Summary, TaskView};
 
 use crate::listing::Listings;
 use crate::problem::{Problem, Result};
@@ -40,7 +39,8 @@ impl App {
     pub fn reader(&self) -> Engine {
         self.engine
             .configured(&DaemonOverrides::default())
-            .unwrap_or_else(|_| self.engine.clone())
+            .or_log("read daemon.yaml")
+            .unwrap_or_else(|| self.engine.clone())
     }
 
     /// With sound settings and a root to write to.
@@ -54,12 +54,14 @@ impl App {
     /// By its whole id. A prefix or a file's path would do for a command, but an address must keep its meaning.
     pub fn find(&self, id: &str) -> Result<Summary> {
         let missing = || Problem::missing(format!("No task is called `{id}`."));
-        match self
-            .engine
-            .find(id.parse::<TaskId>().map_err(|_| missing())?.as_str())
-        {
-            Ok(task) if task.id.as_str() == id => Ok(task),
-            Ok(_) | Err(galley_engine::Error::Refused(_)) => Err(missing()),
+        let id: TaskId = id.parse().map_err(|_| missing())?;
+        match self.engine.find(id.as_str()).map_err(Error::from) {
+            Ok(task) if task.id == id => Ok(task),
+            Ok(_) => Err(missing()),
+            // The start of several ids is invalid as a name.
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) => {
+                Err(missing())
+            }
             Err(error) => Err(error.into()),
         }
     }

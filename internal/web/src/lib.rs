@@ -3,7 +3,7 @@
 //! A [`Dashboard`] listens on loopback and renders every page on the server. Each page carries a stamp of what it was
 //! made from; the browser is told when that stamp changes, fetches the page again and patches its own copy.
 //!
-//! This crate reads the root, and changes it only through the engine's methods, as the commands do. It is the only
+//! This crate sees neither the store nor git: it reads and changes tasks through the engine. It is the only
 //! one that uses tokio: one thread serves, and whatever touches the disk or git runs beside it.
 
 mod access;
@@ -23,20 +23,13 @@ use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
+use galley_contract::Error;
 use galley_engine::Engine;
 
 use crate::access::Access;
 use crate::app::App;
 
 const USUAL_PORT: u16 = 7420;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot listen on port {port}: {cause}. Choose another with --port, or leave that out")]
-    Listen { port: u16, cause: io::Error },
-    #[error("the dashboard cannot run: {0}")]
-    Io(#[from] io::Error),
-}
 
 /// A dashboard that has its port. Browsers that connect wait until [`Self::serve`] is called.
 pub struct Dashboard {
@@ -52,10 +45,7 @@ impl Dashboard {
         let wanted = port.unwrap_or(USUAL_PORT);
         let listener = match listen(wanted) {
             Err(taken) if port.is_none() && taken.kind() == ErrorKind::AddrInUse => listen(0)?,
-            bound => bound.map_err(|cause| Error::Listen {
-                port: wanted,
-                cause,
-            })?,
+            bound => bound.map_err(|cause| listen_error(wanted, &cause))?,
         };
         let access = Arc::new(Access::new(listener.local_addr()?.port())?);
         Ok(Self {
@@ -86,4 +76,13 @@ impl Dashboard {
             axum::serve(tokio::net::TcpListener::from_std(self.listener)?, router).await
         })?)
     }
+}
+
+fn listen_error(port: u16, cause: &io::Error) -> Error {
+    let message = format!("cannot listen on port {port}: {cause}");
+    let error = match cause.kind() {
+        ErrorKind::AddrInUse => Error::busy(message),
+        _ => Error::needs_user(message),
+    };
+    error.hint("Choose another with --port, or leave that out")
 }

@@ -3,12 +3,11 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use galley_contract::{Status, Usage};
-use galley_engine::{Engine, Summary};
+use galley_engine::{Engine, Stamp, Summary};
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use crate::live::Stamp;
-use crate::problem::{Problem, Result};
+use crate::problem::Result;
 use crate::words::today;
 
 const DAYS_CHARTED: i64 = 14;
@@ -67,10 +66,8 @@ impl Listing {
         let watched = open
             .into_iter()
             .flat_map(|status| self.with_status(status).take(MAX_WATCHED));
-        watched.fold(Stamp::of_queue(engine).with(today()), |stamp, task| {
-            stamp
-                .with(engine.root().run(&task.id).journal_length())
-                .with_file(&engine.file_of(task))
+        watched.fold(engine.queue_stamp().with(today()), |stamp, task| {
+            stamp.with(engine.task_stamp(task))
         })
     }
 }
@@ -80,8 +77,7 @@ fn past_spending(engine: &Engine) -> Result<Vec<(Date, Usage)>> {
     let days = (1..DAYS_CHARTED)
         .rev()
         .map(|back| today.saturating_sub(back.days()));
-    days.map(|day| Ok((day, engine.root().spent_on(day).map_err(Problem::broken)?)))
-        .collect()
+    days.map(|day| Ok((day, engine.spent_on(day)?))).collect()
 }
 
 #[cfg(test)]
@@ -89,24 +85,17 @@ mod tests {
     use std::fs::{self, File};
     use std::time::SystemTime;
 
-    use galley_contract::Folder;
-
     use super::*;
 
     #[test]
     fn tasks_are_listed_again_only_after_a_change() {
         let root = tempfile::tempdir().unwrap();
         let engine = Engine::open(root.path()).unwrap().created().unwrap();
-        let (listings, draft) = (
-            Listings::default(),
-            engine.root().folder(Folder::Draft).join("a.yaml"),
-        );
+        let (listings, draft) = (Listings::default(), root.path().join("tasks/draft/a.yaml"));
         fs::write(&draft, "goal: first").unwrap();
-        for path in Folder::ALL
-            .iter()
-            .map(|&folder| engine.root().folder(folder))
-            .chain([draft.clone()])
-        {
+        let folders = root.path().join("tasks").read_dir().unwrap();
+        let folders = folders.map(|entry| entry.unwrap().path());
+        for path in folders.chain([draft.clone()]) {
             File::open(path)
                 .unwrap()
                 .set_modified(SystemTime::UNIX_EPOCH)

@@ -4,53 +4,78 @@ use std::fmt::Display;
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use galley_contract::{Error, ErrorKind};
 
 use crate::pages;
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
+/// An error as the browser gets it.
 #[derive(Debug)]
 pub struct Problem {
     pub status: StatusCode,
     pub message: String,
+    pub hints: Vec<String>,
 }
 
 impl Problem {
     pub fn missing(message: impl Display) -> Self {
-        Self {
-            status: StatusCode::NOT_FOUND,
-            message: message.to_string(),
-        }
+        Error::not_found(message.to_string()).into()
     }
 
     pub fn refused(message: impl Display) -> Self {
-        Self {
-            status: StatusCode::CONFLICT,
-            message: message.to_string(),
-        }
+        Error::conflict(message.to_string()).into()
     }
 
     pub fn broken(message: impl Display) -> Self {
-        Self {
-            status: StatusCode::INTERNAL_SERVER_ERROR,
-            message: message.to_string(),
-        }
+        Error::internal(message.to_string()).into()
     }
 }
 
-impl From<galley_engine::Error> for Problem {
-    fn from(error: galley_engine::Error) -> Self {
-        match error {
-            galley_engine::Error::Refused(_) | galley_engine::Error::Invalid(_) => {
-                Self::refused(error)
+impl<E: Into<Error>> From<E> for Problem {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let status = match error.kind() {
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Busy | ErrorKind::Conflict | ErrorKind::Invalid | ErrorKind::NeedsUser => {
+                StatusCode::CONFLICT
             }
-            _ => Self::broken(error),
+            ErrorKind::Transient => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self {
+            status,
+            message: error.message().to_owned(),
+            hints: error.hints().to_vec(),
         }
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
+        tracing::debug!("answering {}: {}", self.status, self.message);
         (self.status, Html(pages::problem(&self).into_string())).into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kind_gives_the_status_and_the_page_shows_the_hints_as_text() {
+        let kinds = [
+            (ErrorKind::NotFound, 404),
+            (ErrorKind::Busy, 409),
+            (ErrorKind::Invalid, 409),
+            (ErrorKind::Transient, 503),
+            (ErrorKind::Internal, 500),
+        ];
+        for (kind, status) in kinds {
+            let problem = Problem::from(Error::new(kind, "it failed").hint("Try <b> again"));
+            assert_eq!(problem.status.as_u16(), status);
+            let page = pages::problem(&problem).into_string();
+            assert!(page.contains("Try &lt;b&gt; again"), "{page}");
+        }
     }
 }

@@ -97,9 +97,11 @@ async fn evidence_file(
     State(app): Shared,
     Path((id, path)): Path<(String, String)>,
 ) -> impl IntoResponse {
-    let file =
-        blocking(move || evidence::open(app.engine().root().run(&app.find(&id)?.id).path(), &path))
-            .await;
+    let file = blocking(move || {
+        let task = app.find(&id)?;
+        evidence::open(&app.engine().evidence_folder(&task.id), &path)
+    })
+    .await;
     file.map(|file| {
         (
             [(CONTENT_TYPE, "text/plain; charset=utf-8")],

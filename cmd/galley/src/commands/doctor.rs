@@ -1,8 +1,8 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use galley_contract::count;
-use galley_engine::{Diagnosis, Health};
+use galley_contract::{Error, count};
+use galley_setup::{Diagnosis, Health};
 use serde_json::json;
 
 use crate::context::{Context, Result, exit};
@@ -27,9 +27,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        if let Some((pid, variables)) = engine
-            .daemon_environment()
-            .filter(|_| !self.here && self.as_daemon.is_none())
+        if !self.here
+            && self.as_daemon.is_none()
+            && let Some((pid, variables)) = galley_setup::daemon_environment(&engine)
         {
             // Starting afresh gives that environment to every check, and to each program that one starts.
             let mut again = Command::new(std::env::current_exe()?);
@@ -41,17 +41,16 @@ impl Args {
                 if context.json { "json" } else { "text" },
             ]);
             let error = again
+                .args(context.verbose_flags())
                 .arg("--root")
                 .arg(engine.root().path())
                 .env_clear()
                 .envs(variables)
                 .exec();
-            return Err(format!(
-                "cannot start again in the daemon's environment: {error}. Try --here"
-            )
-            .into());
+            let message = format!("cannot start again in the daemon's environment: {error}");
+            return Err(Error::internal(message).hint("Try `galley doctor --here`"));
         }
-        let checks = engine.diagnose(&std::env::current_dir()?);
+        let checks = galley_setup::diagnose(&engine, &std::env::current_dir()?);
         let is_well = checks.iter().all(|check| check.status != Health::Fault);
         context.print(
             &json!({"ok": is_well, "daemon_pid": self.as_daemon, "checks": checks}),

@@ -1,12 +1,13 @@
 use std::io::{self, IsTerminal, Read};
 use std::process::ExitCode;
 
-use galley_engine::HookEvent;
+use galley_contract::OrLog;
+use galley_setup::HookEvent;
 
 use crate::context::{Context, Result};
 use crate::terminal;
 
-const LARGEST_EVENT: u64 = 64 << 20;
+const MAX_EVENT_BYTES: u64 = 64 << 20;
 
 /// Answer a hook of Claude Code or Codex, given as JSON on stdin
 ///
@@ -25,7 +26,7 @@ impl Args {
                 "This command is for the plugin, which `galley init` installs. It reads an event on stdin.",
             );
         } else if let Some(answer) = answer(context) {
-            let _ = terminal::print(&answer);
+            terminal::print(&answer).or_log("print the answer");
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -34,16 +35,16 @@ impl Args {
 fn answer(context: &Context) -> Option<String> {
     let mut input = Vec::new();
     io::stdin()
-        .take(LARGEST_EVENT)
+        .take(MAX_EVENT_BYTES)
         .read_to_end(&mut input)
-        .ok()?;
+        .or_log("read the event")?;
     // The writer would take a pipe that is closed early for a failure.
-    io::copy(&mut io::stdin(), &mut io::sink()).ok()?;
+    io::copy(&mut io::stdin(), &mut io::sink()).or_log("read the rest of the event")?;
     let event = HookEvent::parse(&input)?;
     let open = || {
-        let engine = context.reader().ok()?;
+        let engine = context.reader().or_log("open the root")?;
         // A task that names no repository belongs to the conversation's.
-        let _ = std::env::set_current_dir(event.cwd());
+        std::env::set_current_dir(event.cwd()).or_log("enter the conversation's folder");
         Some(engine)
     };
     Some(event.answer(open)?.to_string())

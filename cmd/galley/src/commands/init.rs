@@ -2,7 +2,8 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use galley_contract::{printable, some_of};
-use galley_engine::{Engine, PluginHost, Proposal, Standing, Survey};
+use galley_engine::Engine;
+use galley_setup::{FileState, PluginHost, Proposal, Survey};
 use serde::Serialize;
 
 use crate::context::{Context, Result, exit};
@@ -56,7 +57,7 @@ struct Outcome<'a> {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let mut survey = context.reader()?.survey(&std::env::current_dir()?)?;
+        let mut survey = galley_setup::survey(&context.reader()?, &std::env::current_dir()?)?;
         let engine = context.reader()?.created()?;
         let asks =
             !self.yes && !context.json && io::stdin().is_terminal() && io::stderr().is_terminal();
@@ -66,7 +67,7 @@ impl Args {
             ..Session::default()
         };
 
-        session.say(&findings(&survey))?;
+        session.emit(&survey_text(&survey))?;
         self.write_profiles(&engine, &mut survey, &mut session)?;
         self.offer_include(&survey, &mut session)?;
         self.offer_plugin(&engine, &mut session)?;
@@ -76,7 +77,7 @@ impl Args {
             session: &session,
             review_history: engine.root().reviews(),
         };
-        context.print(&outcome, || farewell(&outcome))?;
+        context.print(&outcome, || next_steps(&outcome))?;
         exit(session.errors.is_empty())
     }
 
@@ -89,44 +90,45 @@ impl Args {
         // Profiles in the root outrank the team's, so guesses must not be put there unasked.
         if survey.has_shared_profiles && !self.shared && !self.force {
             session.kept.push(survey.repo.join(".galley"));
-            return session.say(
+            return session.emit(
                 "Kept the profiles in .galley/. --force writes your own, which outrank them.",
             );
         }
         let own = engine.profile_files(&survey.repo)?;
         if !survey.project.has_tests() && !own.quality_exists {
             let command = session.ask("Which command runs the tests? (Enter for none)")?;
-            command
-                .filter(|it| !it.is_empty())
-                .into_iter()
-                .for_each(|it| survey.project.check("tests", it, true));
+            if let Some(command) = command
+                && !command.is_empty()
+            {
+                survey.project.check("tests", command, true);
+            }
         }
-        for proposal in engine.propose_profiles(survey, self.shared)? {
+        for proposal in galley_setup::propose_profiles(engine, survey, self.shared)? {
             let file = words::path(&proposal.file);
-            let standing = proposal.standing();
+            let state = proposal.state();
             let question = format!("{file} is not what init would write. Replace it?");
-            if standing == Standing::New
-                || standing == Standing::Different
+            if state == FileState::New
+                || state == FileState::Different
                     && (self.force || session.confirm(&question, false)?)
             {
                 session.write(&proposal)?;
             } else {
-                let hint = if standing == Standing::Same || session.asks {
+                let hint = if state == FileState::Same || session.asks {
                     ""
                 } else {
                     " (--force replaces it)"
                 };
-                session.say(&format!("Kept {file}{hint}"))?;
+                session.emit(&format!("Kept {file}{hint}"))?;
                 session.kept.push(proposal.file);
             }
         }
         if self.shared {
-            session.say(
+            session.emit(
                 "Commit .galley/: a task reads these profiles from the commit that it starts at.",
             )?;
         }
         if self.shared && (own.quality_exists || own.environment_exists) {
-            session.say(
+            session.emit(
                 "Your own profiles outrank them; `galley profile resolve` says where those are.",
             )?;
         }
@@ -138,7 +140,7 @@ impl Args {
             return Ok(());
         };
         let files = printable(&some_of(&survey.local_files, 5));
-        session.say(&format!(
+        session.emit(&format!(
             "\nGit ignores {files}, which a task's worktree will therefore lack."
         ))?;
         let question =
@@ -162,7 +164,7 @@ impl Args {
                 Ok(())
             };
         }
-        session.say("\n")?;
+        session.emit("\n")?;
         if !self.plugin && !session.asks {
             return session.hint(
                 "To write and queue tasks from a conversation, install the plugin:",
@@ -176,7 +178,7 @@ impl Args {
             {
                 continue;
             }
-            if let Err(why) = engine.install_plugin(host) {
+            if let Err(why) = galley_setup::install_plugin(engine, host) {
                 session.fail(&format!("the plugin is not installed in {name}: {why}"))?;
                 continue;
             }
@@ -186,19 +188,18 @@ impl Args {
             } else {
                 ""
             };
-            session.say(&format!("Installed the plugin in {name}.{trust}"))?;
+            session.emit(&format!("Installed the plugin in {name}.{trust}"))?;
         }
         Ok(())
     }
 }
 
 impl Session {
-    fn say(&self, text: &str) -> Result<()> {
-        Ok(if self.quiet {
-            Ok(())
-        } else {
-            terminal::print(text)
-        }?)
+    fn emit(&self, text: &str) -> Result<()> {
+        if !self.quiet {
+            terminal::print(text)?;
+        }
+        Ok(())
     }
 
     /// How to ask for something later, for someone who was not asked now.
@@ -206,7 +207,7 @@ impl Session {
         if self.asks {
             Ok(())
         } else {
-            self.say(&format!(
+            self.emit(&format!(
                 "{text}\n  {}",
                 paint(COMMAND, format!("galley init {flag}"))
             ))
@@ -227,7 +228,7 @@ impl Session {
             )
         });
         self.written.push(proposal.file.clone());
-        self.say(&format!(
+        self.emit(&format!(
             "Wrote {}{}",
             words::path(&proposal.file),
             old.unwrap_or_default()
@@ -265,7 +266,7 @@ impl Session {
     }
 }
 
-fn findings(survey: &Survey) -> String {
+fn survey_text(survey: &Survey) -> String {
     let project = &survey.project;
     let mut rows: Vec<(&str, String)> = project
         .setup
@@ -316,21 +317,24 @@ fn findings(survey: &Survey) -> String {
     )
 }
 
-fn farewell(outcome: &Outcome) -> String {
+fn next_steps(outcome: &Outcome) -> String {
     let mut text = format!(
         "\n`galley review` remembers its findings in {}.\nSet GALLEY_REVIEW_HISTORY=0 to keep no such history.\n\nNext:\n",
         words::path(&outcome.review_history)
     );
-    let first_commit = (!outcome.survey.has_commits).then_some((
-        "git commit",
-        "a task starts from a commit, and there is none",
-    ));
-    let steps = [
+    let mut steps = Vec::new();
+    if !outcome.survey.has_commits {
+        steps.push((
+            "git commit",
+            "a task starts from a commit, and there is none",
+        ));
+    }
+    steps.extend([
         ("galley doctor", "check that a task can run"),
         ("galley run \"GOAL\"", "run one now, and watch it"),
         ("galley task new \"GOAL\"", "draft one for the queue"),
-    ];
-    for (command, purpose) in first_commit.into_iter().chain(steps) {
+    ]);
+    for (command, purpose) in steps {
         text += &format!("  {}  {purpose}\n", paint(COMMAND, format!("{command:22}")));
     }
     if !outcome.session.plugin_installed_in.is_empty() {

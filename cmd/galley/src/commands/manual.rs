@@ -1,8 +1,7 @@
-use std::fs;
 use std::path::PathBuf;
 
 use clap::CommandFactory;
-use galley_store::At;
+use galley_contract::Error;
 
 use crate::cli::Cli;
 use crate::context::{Result, exit};
@@ -16,9 +15,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result {
-        fs::create_dir_all(&self.dir)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &self.dir))
-            .at(&self.dir)?;
+        fs_err::create_dir_all(&self.dir)?;
+        clap_mangen::generate_to(Cli::command(), &self.dir)
+            .map_err(|cause| Error::from(cause).context(self.dir.display()))?;
         exit(true)
     }
 }

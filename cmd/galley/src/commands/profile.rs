@@ -1,8 +1,6 @@
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use galley_engine::ProfileKind;
-use galley_store::At;
 
 use crate::context::{Context, Result};
 use crate::terminal::words;
@@ -55,8 +53,8 @@ impl Command {
                     context.reader()?
                 };
                 let files = engine.profile_files(&cwd)?;
-                if let Some(folder) = files.quality_profile_file.parent().filter(|_| mkdir) {
-                    fs::create_dir_all(folder).at(folder)?;
+                if mkdir && let Some(folder) = files.quality_profile_file.parent() {
+                    fs_err::create_dir_all(folder)?;
                 }
                 let line = |file: &Path, exists| {
                     format!(

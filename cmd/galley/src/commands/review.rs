@@ -133,7 +133,10 @@ impl Args {
             .into_iter()
             .filter_map(|(flag, value)| Some((flag, printable(&value?))));
         given
-            .map(|(flag, value)| format!(" --{flag} {}", words::shell_word(&value)))
+            .map(|(flag, value)| {
+                let value = shlex::try_quote(&value).unwrap_or_default();
+                format!(" --{flag} {value}")
+            })
             .collect()
     }
 }

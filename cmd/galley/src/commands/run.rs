@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use galley_contract::{Status, one_line};
+use galley_contract::{Error, OrLog, Status, one_line};
 use galley_engine::{ActivityKind, Draft, Engine, TaskView};
 
 use crate::context::{Context, Result, exit};
@@ -22,32 +22,31 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         if self.task.trim().is_empty() {
-            return Err(
-                "the goal is empty. Say what to do, as in `galley run \"Add a --json flag\"`"
-                    .into(),
-            );
+            let hint = "Say what to do, as in `galley run \"Add a --json flag\"`";
+            return Err(Error::invalid("the goal is empty").hint(hint));
         }
         let engine = context.engine()?;
         // A mistyped file name must not be sent to a model as a goal.
         let is_one_word = !self.task.trim().contains(char::is_whitespace);
-        let names_a_file =
-            is_one_word && (galley_store::is_task_file_name(&self.task) || self.task.contains('/'));
+        let names_a_file = is_one_word
+            && (galley_engine::is_task_file_name(&self.task) || self.task.contains('/'));
         let is_file = Path::new(&self.task).is_file();
         // Nor must a task's id.
-        let named = (is_one_word && !is_file)
-            .then(|| engine.find(&self.task).ok())
-            .flatten();
-        if let Some(task) = named.filter(|task| task.id.as_str() == self.task) {
+        if is_one_word
+            && !is_file
+            && let Some(task) = engine
+                .find(&self.task)
+                .or_log("take the goal as a task's id")
+            && task.id.as_str() == self.task
+        {
             let verb = if task.status == Status::Draft {
                 "queue"
             } else {
                 "show"
             };
-            return Err(format!(
-                "{0} is a task, and not a goal. Try `galley task {verb} {0}`",
-                task.id
-            )
-            .into());
+            let id = task.id;
+            return Err(Error::invalid(format!("{id} is a task, and not a goal"))
+                .hint(format!("Try `galley task {verb} {id}`")));
         }
         let draft = match names_a_file || is_file {
             true => Draft::read(Path::new(&self.task))?,

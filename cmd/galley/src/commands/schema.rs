@@ -1,7 +1,5 @@
-use std::fs;
 use std::path::PathBuf;
 
-use galley_config::schemas;
 use galley_contract::count;
 use serde_json::json;
 
@@ -27,11 +25,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result {
         match self {
             Self::Generate(Folder { dir }) => {
-                let mut written = Vec::new();
-                for (name, schema) in schemas() {
-                    galley_store::write_atomic(&dir.join(name), schema.as_bytes())?;
-                    written.push(name);
-                }
+                let written = galley_setup::write_schemas_to(&dir)?;
                 context.print(&json!({"written": written}), || {
                     format!(
                         "Wrote {} to {}.",
@@ -41,14 +35,7 @@ impl Command {
                 })
             }
             Self::Check(Folder { dir }) => {
-                let is_stale = |(name, schema): &(&str, String)| {
-                    !fs::read(dir.join(name)).is_ok_and(|found| found == schema.as_bytes())
-                };
-                let stale: Vec<&str> = schemas()
-                    .into_iter()
-                    .filter(is_stale)
-                    .map(|(name, _)| name)
-                    .collect();
+                let stale = galley_setup::stale_schemas(&dir);
                 context.print(
                     &json!({"valid": stale.is_empty(), "stale": stale}),
                     || match stale.join(", ") {

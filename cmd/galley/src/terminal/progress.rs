@@ -1,7 +1,7 @@
 //! What a task is doing, as it happens: plain lines, and on a terminal a last line that keeps the time.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anstyle::Style;
@@ -13,11 +13,26 @@ use jiff::Timestamp;
 use super::style::{CAUTION, FAINT, STRONG, paint};
 use super::{table, words};
 
+/// The last line of the terminal, while a step runs. The log has to write above it.
+static SPINNER: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn lock_spinner() -> MutexGuard<'static, Option<ProgressBar>> {
+    SPINNER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes a line to stderr from any thread, above the spinner if there is one.
+pub fn note_above(line: &str) {
+    let spinner = lock_spinner().clone();
+    match spinner {
+        Some(spinner) => spinner.suspend(|| super::note(line)),
+        None => super::note(line),
+    }
+}
+
 /// Follows one task.
 pub struct Progress {
     write: fn(&str),
     started: OnceLock<Timestamp>,
-    spinner: Mutex<Option<ProgressBar>>,
 }
 
 impl Progress {
@@ -26,7 +41,6 @@ impl Progress {
         Self {
             write,
             started: OnceLock::new(),
-            spinner: Mutex::new(None),
         }
     }
 
@@ -39,11 +53,13 @@ impl Progress {
             &paint(FAINT, format!("{:>7}  ", words::duration(elapsed))),
             activity,
         );
-        let mut spinner = self.spinner.lock().unwrap_or_else(PoisonError::into_inner);
+
         if matches!(activity.kind, ActivityKind::Step | ActivityKind::Outcome) {
-            spinner.take().inspect(ProgressBar::finish_and_clear);
+            self.finish();
         }
-        match &*spinner {
+        // `write` must not log, because the log would wait for the suspended spinner.
+        let spinner = lock_spinner().clone();
+        match spinner {
             Some(spinner) => spinner.suspend(|| (self.write)(&line)),
             None => (self.write)(&line),
         }
@@ -51,7 +67,7 @@ impl Progress {
         let is_lively = stderr.is_terminal()
             && anstream::AutoStream::choice(&stderr) != anstream::ColorChoice::Never;
         if activity.kind == ActivityKind::Step && is_lively {
-            *spinner = Some(spinner_for(activity));
+            *lock_spinner() = Some(spinner_for(activity));
         }
     }
 
@@ -60,11 +76,9 @@ impl Progress {
     }
 
     pub fn finish(&self) {
-        self.spinner
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-            .inspect(ProgressBar::finish_and_clear);
+        if let Some(spinner) = lock_spinner().take() {
+            spinner.finish_and_clear();
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod change_sets;
 mod daemon;
 mod dashboard;
+mod logging;
 mod manual;
 mod onboarding;
 mod own_review;

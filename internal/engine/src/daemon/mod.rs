@@ -36,7 +36,7 @@ const UNWATCHED_SCAN: Duration = Duration::from_secs(1);
 const CONFIG_SETTLES: Duration = Duration::from_millis(100);
 
 /// The variables that decide which programs a daemon finds and which account they use.
-pub(crate) const RECORDED_VARIABLES: [&str; 6] = [
+pub const RECORDED_VARIABLES: [&str; 6] = [
     "PATH",
     "HOME",
     "SSH_AUTH_SOCK",

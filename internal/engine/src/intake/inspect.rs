@@ -35,7 +35,7 @@ impl Draft {
         })
     }
 
-    pub(crate) fn dropped(path: &Path) -> Result<Self> {
+    pub fn dropped(path: &Path) -> Result<Self> {
         let mut content = Vec::new();
         // Opening a named pipe would wait for ever.
         if !path.is_file()

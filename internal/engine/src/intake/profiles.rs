@@ -31,7 +31,7 @@ pub enum ProfileKind {
 }
 
 impl ProfileKind {
-    pub(crate) fn from_name(file: &Path) -> Option<Self> {
+    pub fn from_name(file: &Path) -> Option<Self> {
         let name = file.file_name()?.to_string_lossy().to_lowercase();
         let kinds = [
             ("quality", Self::Quality),
@@ -97,11 +97,7 @@ impl Engine {
     }
 
     /// The root's profiles, then those in `.galley/` at `base`, with the faults of them all.
-    pub(crate) fn profiles(
-        &self,
-        repo: &Repo,
-        base: Option<&CommitId>,
-    ) -> Result<(Profiles, Report)> {
+    pub fn profiles(&self, repo: &Repo, base: Option<&CommitId>) -> Result<(Profiles, Report)> {
         let (tree, mut report) = (
             base.map(|base| repo.objects()?.tree_of(base)).transpose()?,
             Report::default(),

@@ -137,18 +137,21 @@ impl Engine {
                 .collect();
             if must_be_unique && matches.len() > 1 {
                 let ids = some_of(matches.iter().map(|&index| &tasks[index].id), 8);
-                return Err(Error::Refused(format!(
-                    "{name:?} could mean {ids}. Type more of the id"
-                )));
+                let error = galley_contract::Error::invalid(format!("{name:?} could mean {ids}"));
+                return Err(Error::Typed(error.hint("Type more of the id")));
             }
             if let Some(&index) = matches.first() {
                 return Ok(tasks.swap_remove(index));
             }
         }
-        Err(Error::Refused(format!(
-            "no task is called {name:?} in {}. `galley task list` shows them all",
+        let message = format!(
+            "no task is called {name:?} in {}",
             self.root.path().display()
-        )))
+        );
+        let error = galley_contract::Error::not_found(message);
+        Err(Error::Typed(
+            error.hint("`galley task list` shows them all"),
+        ))
     }
 
     /// Where a task's file should be.

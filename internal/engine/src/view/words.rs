@@ -58,16 +58,3 @@ pub fn path(path: &Path) -> String {
     let short = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
     printable(&short.as_deref().unwrap_or(path).to_string_lossy())
 }
-
-/// `text` as one word of a shell command.
-pub fn shell_word(text: &str) -> String {
-    let is_plain = !text.is_empty()
-        && text
-            .chars()
-            .all(|it| it.is_alphanumeric() || "/._-+=:@".contains(it));
-    if is_plain {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
-}

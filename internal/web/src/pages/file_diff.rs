@@ -1,8 +1,8 @@
 //! One file's lines, coloured, with its findings between them.
 
 use galley_contract::{Change, FileDiff, RepoPath, printable};
+use galley_engine::Patch;
 use galley_engine::{FindingView, TaskView};
-use galley_vcs::Patch;
 use maud::{Markup, html};
 
 use super::findings;

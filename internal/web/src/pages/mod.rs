@@ -97,7 +97,10 @@ pub fn problem(problem: &Problem) -> Markup {
     let page = html! {
         div.card.empty {
             h1 { (title) }
-            p #problem .text { (prose(&problem.message)) }
+            p #problem .text {
+                (prose(&problem.message))
+                @for hint in &problem.hints { "\n" (prose(hint)) "." }
+            }
             a.button href="/" { "Back to the board" }
         }
     };

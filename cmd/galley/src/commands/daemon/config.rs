@@ -1,6 +1,6 @@
 use std::io::{ErrorKind, Write};
 
-use galley_store::At;
+use galley_contract::Error;
 use serde_json::json;
 
 use crate::context::{Context, Result};
@@ -17,16 +17,17 @@ impl Command {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?.created()?;
         let file = engine.root().config_file();
+        let name_file = |cause: std::io::Error| Error::from(cause).context(file.display());
         // Only its owner can read a temporary file, as suits one that may come to hold keys.
-        let mut draft =
-            tempfile::NamedTempFile::with_prefix_in(".galley-", engine.root().path()).at(&file)?;
-        draft.write_all(include_bytes!("daemon.yaml")).at(&file)?;
+        let mut draft = tempfile::NamedTempFile::with_prefix_in(".galley-", engine.root().path())
+            .map_err(name_file)?;
+        draft
+            .write_all(include_bytes!("daemon.yaml"))
+            .map_err(name_file)?;
         let created = match draft.persist_noclobber(&file) {
             Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => false,
-            written => written
-                .map(|_| true)
-                .map_err(|refused| refused.error)
-                .at(&file)?,
+            Err(refused) => return Err(name_file(refused.error)),
+            Ok(_) => true,
         };
         context.print(
             &json!({"file": file.to_string_lossy(), "created": created}),

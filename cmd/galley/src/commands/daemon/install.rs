@@ -2,9 +2,8 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
-use galley_contract::{digest, printable, some_of};
+use galley_contract::{Error, digest, printable, some_of};
 use galley_engine::Engine;
-use galley_store::write_atomic;
 use serde_json::json;
 
 use super::service::{Manager, SIGNATURE, Service};
@@ -39,8 +38,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.engine()?;
-        let home = std::env::home_dir()
-            .ok_or("there is no home folder to write the service in. Set HOME")?;
+        let home = std::env::home_dir().ok_or_else(|| {
+            Error::needs_user("there is no home folder to write the service in").hint("Set HOME")
+        })?;
         let manager = self.manager.unwrap_or(if cfg!(target_os = "macos") {
             Manager::Launchd
         } else {
@@ -55,13 +55,10 @@ impl Args {
         if file.symlink_metadata().is_ok()
             && !fs::read_to_string(&file).is_ok_and(|old| old.contains(SIGNATURE))
         {
-            return Err(format!(
-                "Galley did not write {}. Move it away first",
-                words::path(&file)
-            )
-            .into());
+            let message = format!("Galley did not write {}", words::path(&file));
+            return Err(Error::conflict(message).hint("Move it away first"));
         }
-        write_atomic(&file, service.text(manager).as_bytes())?;
+        galley_setup::write_file(&file, &service.text(manager))?;
 
         let commands = service.commands_to_enable(manager, &file);
         let left_out: Vec<_> = engine
@@ -132,12 +129,11 @@ fn program() -> Result<PathBuf> {
 }
 
 fn plain(what: &str, text: &OsStr) -> Result<String> {
-    let text = text
-        .to_str()
-        .filter(|text| !text.contains(char::is_control));
-    Ok(text
-        .ok_or(format!(
-            "{what} has a character that a service's file cannot hold. Change it first"
-        ))?
-        .to_owned())
+    match text.to_str() {
+        Some(text) if !text.contains(char::is_control) => Ok(text.to_owned()),
+        _ => {
+            let message = format!("{what} has a character that a service's file cannot hold");
+            Err(Error::invalid(message).hint("Change it first"))
+        }
+    }
 }

@@ -10,15 +10,16 @@ pub struct Args {}
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        let (was_paused, pauses) = (engine.root().is_paused(), engine.root().provider_pauses()?);
+        let (was_paused, pauses) = (engine.root().is_paused(), engine.provider_pauses()?);
         let providers: Vec<String> = pauses.into_iter().map(|pause| pause.provider).collect();
         engine.resume()?;
-        let has_daemon = !engine.root().daemons()?.is_empty();
+        let has_daemon = !engine.daemons()?.is_empty();
         context.print(&json!({"paused": false, "providers": providers}), || {
-            let lifted = was_paused
-                .then_some("the queue")
-                .into_iter()
-                .chain(providers.iter().map(String::as_str));
+            let mut lifted = Vec::new();
+            if was_paused {
+                lifted.push("the queue");
+            }
+            lifted.extend(providers.iter().map(String::as_str));
             let news = match printable(&some_of(lifted, 8)) {
                 nothing if nothing.is_empty() => "Nothing was paused.".to_owned(),
                 lifted => format!("Resumed {lifted}."),

@@ -24,12 +24,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         if self.detached {
-            rustix::process::setsid()?;
+            rustix::process::setsid().map_err(std::io::Error::from)?;
         }
         let mut options = DaemonOptions::default();
-        (options.once, options.overrides) = (self.once, self.settings.overrides());
-        let failed = context
-            .reader()?
+        options.once = self.once;
+        options.overrides = self.settings.overrides();
+        let engine = context.reader()?;
+        crate::log_file::adopt(engine.root().log_file());
+        let failed = engine
             .observed(progress::log)
             .run_daemon(&options, &stop_on_signals(false)?)?;
         context.print(&json!({"failed": failed}), String::new)?;

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::terminal::words::shell_word;
-
 /// A file without these words is someone else's, and is not replaced.
 pub const SIGNATURE: &str = "Written by `galley daemon install`, which replaces it when run again.";
 
@@ -56,7 +54,7 @@ impl Service {
             Manager::Launchd => {
                 vec![format!(
                     "launchctl bootstrap gui/$(id -u) {}",
-                    shell_word(&file.to_string_lossy())
+                    shlex::try_quote(&file.to_string_lossy()).unwrap_or_default()
                 )]
             }
         }

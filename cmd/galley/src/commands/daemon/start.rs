@@ -1,22 +1,17 @@
-use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use galley_contract::head_and_tail;
-use galley_store::{At, Root};
+use galley_contract::{Error, head_and_tail};
+use galley_engine::Engine;
 use serde_json::json;
 
 use super::settings::Settings;
 use crate::context::{Context, Result};
+use crate::log_file;
 use crate::terminal::words;
 
 const TIME_TO_START: Duration = Duration::from_secs(60);
-
-/// A log longer than this is moved to daemon.log.1 at the next start.
-const LONG_LOG: u64 = 10 << 20;
 
 /// Start a daemon in the background, unless one is running
 ///
@@ -33,20 +28,24 @@ impl Args {
             .reader()?
             .configured(&self.settings.overrides())?
             .created()?;
-        let (root, flags) = (engine.root(), self.settings.arguments());
-        let _one_at_a_time = root.lock("start")?;
-        let running = root.daemons()?.first().map(|daemon| daemon.pid);
+        let root = engine.root();
+        let flags = self.settings.arguments();
+        let _one_at_a_time = engine.lock("start")?;
+        let running = engine.daemons()?.first().map(|daemon| daemon.pid);
         let pid = match running {
-            None => start(root, &flags)?,
-            Some(pid) if flags.is_empty() => pid,
+            None => start(&engine, &flags, context)?,
+            Some(pid) if flags.is_empty() => {
+                if context.verbose > 0 {
+                    crate::terminal::note("-v has no effect on a daemon that is already running.");
+                }
+                pid
+            }
             Some(pid) => {
                 let why = format!(
                     "a daemon is already running (pid {pid}), so these flags would have no effect"
                 );
-                return Err(format!(
-                    "{why}. Put them in daemon.yaml, or run `galley daemon stop` first"
-                )
-                .into());
+                return Err(Error::conflict(why)
+                    .hint("Put them in daemon.yaml, or run `galley daemon stop` first"));
             }
         };
         let log = root.log_file();
@@ -71,51 +70,39 @@ impl Args {
 }
 
 /// Returns once the daemon is watching the queue.
-fn start(root: &Root, flags: &[String]) -> Result<u32> {
+fn start(engine: &Engine, flags: &[String], context: &Context) -> Result<u32> {
+    let root = engine.root();
     let path = root.log_file();
-    let mut log = open_log(&path).at(&path)?;
-    let earlier = log.seek(SeekFrom::End(0)).at(&path)?;
+    let mut log = log_file::open(&path)?;
+    let earlier = log.seek(SeekFrom::End(0))?;
     let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["daemon", "run", "--detached", "--root"])
         .arg(root.path())
         .args(flags)
+        .args(context.verbose_flags())
         .current_dir(root.path());
     let mut daemon = command
         .stdin(Stdio::null())
-        .stdout(log.try_clone()?)
-        .stderr(log.try_clone()?)
+        .stdout(log.file().try_clone()?)
+        .stderr(log.file().try_clone()?)
         .spawn()?;
     let deadline = Instant::now() + TIME_TO_START;
-    while !root.daemons()?.iter().any(|it| it.pid == daemon.id()) {
+    while !engine.daemons()?.iter().any(|it| it.pid == daemon.id()) {
         if Instant::now() > deadline {
             daemon.kill()?;
         }
         if let Some(ending) = daemon.try_wait()? {
             let mut said = Vec::new();
             log.seek(SeekFrom::Start(earlier))
-                .and_then(|_| log.read_to_end(&mut said))
-                .at(&path)?;
+                .and_then(|_| log.read_to_end(&mut said))?;
             let said = head_and_tail(String::from_utf8_lossy(&said).trim(), 2000);
-            return Err(format!(
+            return Err(Error::needs_user(format!(
                 "the daemon did not start ({ending}). From {}:\n{said}",
                 words::path(&path)
-            )
-            .into());
+            )));
         }
         std::thread::sleep(Duration::from_millis(5));
     }
     Ok(daemon.id())
-}
-
-fn open_log(path: &Path) -> std::io::Result<File> {
-    if path.metadata().is_ok_and(|log| log.len() > LONG_LOG) {
-        fs::rename(path, path.with_extension("log.1"))?;
-    }
-    File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path)
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use galley_contract::{Usage, printable};
 use galley_engine::DaemonStatus;
-use galley_store::ProviderPause;
+use galley_engine::ProviderPause;
 use jiff::Timestamp;
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use galley_contract::{count, some_of};
-use galley_store::DaemonInfo;
+use galley_engine::DaemonInfo;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        let (asked, began) = (engine.root().daemons()?, Instant::now());
+        let (asked, began) = (engine.daemons()?, Instant::now());
         for daemon in &asked {
             signals::send(
                 daemon,
@@ -41,7 +41,7 @@ impl Args {
                 .any(|it| (it.pid, it.started) == (daemon.pid, daemon.started))
         };
         let mut has_explained = self.force;
-        while let Some(daemon) = engine.root().daemons()?.into_iter().find(was_asked) {
+        while let Some(daemon) = engine.daemons()?.into_iter().find(was_asked) {
             if self.force && began.elapsed() > TIME_TO_OBEY {
                 signals::send(&daemon, Signal::KILL)?;
             }

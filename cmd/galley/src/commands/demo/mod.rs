@@ -1,10 +1,9 @@
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use galley_contract::Error;
 use galley_engine::{Draft, Engine};
-use galley_process::{Job, ProcessScope};
-use galley_store::At;
+use galley_process::{Policy, ProcessScope, Program};
 
 use crate::context::{Context, Result, exit};
 use crate::terminal::style::{COMMAND, STRONG, paint};
@@ -40,7 +39,7 @@ impl Args {
             .prefix("galley-demo-")
             .tempdir()
             .and_then(|dir| dir.keep().canonicalize())
-            .at(&temp)?;
+            .map_err(|cause| Error::from(cause).context(temp.display()))?;
         make_project(&scratch)?;
         terminal::note(&format!(
             "{} The executor here is a shell script that plays an agent, not a model.\n\
@@ -58,7 +57,10 @@ impl Args {
             if !task.summary.accepted {
                 return super::task::show::outcome(&task);
             }
-            let [root, repo] = [&root, &repo].map(|path| words::shell_word(&path.to_string_lossy()));
+            let root = root.to_string_lossy();
+let root = shlex::try_quote(&root).unwrap_or_default();
+let repo = repo.to_string_lossy();
+let repo = shlex::try_quote(&repo).unwrap_or_default();
             let look = [
                 format!("galley --root {root} task show tidy-slugs"),
                 format!("galley --root {root} ui"),
@@ -83,10 +85,10 @@ impl Args {
 
 fn make_project(scratch: &Path) -> Result<()> {
     let repo = scratch.join("repo");
-    fs::create_dir(&repo).at(&repo)?;
+    fs_err::create_dir(&repo)?;
     let executor = serde_json::json!(scratch.join("executor.sh").to_string_lossy()).to_string();
     for (name, content) in FILES {
-        fs::write(scratch.join(name), content.replace("EXECUTOR", &executor)).at(scratch)?;
+        fs_err::write(scratch.join(name), content.replace("EXECUTOR", &executor))?;
     }
     git(
         &repo,
@@ -104,22 +106,19 @@ fn make_project(scratch: &Path) -> Result<()> {
 
 fn git(repo: &Path, args: &[&str]) -> Result<()> {
     let mut git = Command::new("git");
-    git.args(args)
-        .current_dir(repo)
-        .env_remove("GIT_DIR")
-        .env_remove("GIT_WORK_TREE")
-        .env_remove("GIT_INDEX_FILE");
-    let ran = Job::new(git, &ProcessScope::new())
+    git.args(args).current_dir(repo);
+    let ran = Program::new(git, &ProcessScope::new(), &Policy::git())
         .run()
-        .map_err(|why| format!("the demo needs git 2.39 or later on PATH: {why}"))?;
+        .map_err(|why| {
+            Error::needs_user(format!("the demo needs git 2.39 or later on PATH: {why}"))
+        })?;
     if ran.success() {
         Ok(())
     } else {
-        Err(format!(
+        Err(Error::internal(format!(
             "`git {}` failed: {}",
             args.join(" "),
             String::from_utf8_lossy(&ran.stderr)
-        )
-        .into())
+        )))
     }
 }

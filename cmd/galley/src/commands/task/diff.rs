@@ -37,7 +37,15 @@ impl Args {
         if context.json {
             let mut bytes = Vec::new();
             text.read_to_end(&mut bytes)?;
-            let files = files.iter().map(|it| json!({"path": it.path, "renamed_from": it.renamed_from, "change": it.change, "added": it.added, "removed": it.removed}));
+            let files = files.iter().map(|file| {
+                json!({
+                    "path": file.path,
+                    "renamed_from": file.renamed_from,
+                    "change": file.change,
+                    "added": file.added,
+                    "removed": file.removed,
+                })
+            });
             let patch = String::from_utf8_lossy(&bytes);
             return context.print(
                 &json!({"id": task.summary.id, "files": files.collect::<Vec<_>>(), "patch": patch}),
@@ -56,13 +64,11 @@ impl Args {
         } else {
             io::copy(&mut text, &mut io::stdout()).map(drop)
         };
-        shown.or_else(|error| {
-            if error.kind() == ErrorKind::BrokenPipe {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })?;
+        if let Err(error) = shown
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(error.into());
+        }
         exit(true)
     }
 }

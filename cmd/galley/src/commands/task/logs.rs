@@ -20,19 +20,17 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
         let mut task = self.task.find(&engine)?;
-        let (mut reader, progress) = (
-            engine.activity(&task.id),
-            Progress::new(|line| drop(terminal::print(line))),
-        );
+        let (mut reader, progress) = (engine.activity(&task.id), Progress::new(print_line));
         let mut unexplained = true;
         loop {
             // Asked before reading, so that the last lines are not missed.
-            let goes_on =
-                self.follow && (is_active(&task) || engine.root().run(&task.id).is_claimed());
+            let goes_on = self.follow && (is_active(&task) || engine.is_claimed(&task.id));
             for activity in reader.read_new() {
                 unexplained = false;
                 if context.json {
-                    terminal::print(&serde_json::to_string(&activity)?)?
+                    terminal::print(
+                        &serde_json::to_string(&activity).map_err(terminal::json_error)?,
+                    )?
                 } else {
                     progress.show(&activity)
                 }
@@ -57,5 +55,12 @@ impl Args {
             std::thread::sleep(POLL);
             task = engine.find(task.id.as_str())?;
         }
+    }
+}
+
+/// Prints a line of activity. A failure is noted and not logged, since [`Progress`] forbids that.
+fn print_line(line: &str) {
+    if let Err(error) = terminal::print(line) {
+        terminal::note(&format!("cannot write to stdout: {error}"));
     }
 }

@@ -4,8 +4,8 @@ use galley_contract::TaskId;
 use serde_json::json;
 
 use crate::context::{Context, Result};
+use crate::terminal;
 use crate::terminal::style::{COMMAND, paint};
-use crate::terminal::{self, words};
 
 /// Write a commented draft of a task, and print its path
 ///
@@ -24,9 +24,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let (id, file) = context
-            .reader()?
-            .new_draft(&self.goal, self.id, &self.cwd)?;
+        let (id, file) =
+            galley_setup::new_draft(&context.reader()?, &self.goal, self.id, &self.cwd)?;
         let draft = json!({"id": id, "status": "draft", "file": file.to_string_lossy()});
         // In full and alone on stdout, for `$EDITOR "$(galley task new …)"`.
         let printed = context.print(&draft, || {
@@ -35,7 +34,10 @@ impl Args {
         if !context.json {
             let queue = paint(
                 COMMAND,
-                format!("galley task queue {}", words::shell_word(id.as_str())),
+                format!(
+                    "galley task queue {}",
+                    shlex::try_quote(id.as_str()).unwrap_or_default()
+                ),
             );
             terminal::note(&format!(
                 "Add its acceptance criteria there, then run {queue}"

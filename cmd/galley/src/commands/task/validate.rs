@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use galley_config::Report;
-use galley_engine::{Draft, Engine, Error};
+use galley_contract::Error;
+use galley_engine::{Draft, Engine};
 
 use crate::context::{Context, Result, exit};
 use crate::terminal::{self, words};
@@ -18,10 +19,12 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let (mut drafts, mut report) = (Vec::new(), Report::default());
         for file in &self.files {
-            match Draft::read(file) {
+            match Draft::read(file).map_err(Error::from) {
                 Ok(draft) => drafts.push(draft),
-                Err(Error::Invalid(faults)) => report.extend(faults),
-                Err(other) => return Err(other.into()),
+                Err(error) => match error.find_source::<Report>() {
+                    Some(faults) => report.extend(faults.clone()),
+                    None => return Err(error),
+                },
             }
         }
         report.extend(context.checker()?.validate(&drafts)?);
@@ -30,13 +33,13 @@ impl Args {
 }
 
 pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result {
-    let valid = files
-        .iter()
-        .filter(|_| report.is_valid())
-        .map(|file| format!("{} is valid.\n", words::path(file)));
-    context.print(report, || {
-        terminal::faults(report) + &valid.collect::<String>()
-    })?;
+    let mut valid = String::new();
+    if report.is_valid() {
+        for file in files {
+            valid += &format!("{} is valid.\n", words::path(file));
+        }
+    }
+    context.print(report, || terminal::faults(report) + &valid)?;
     exit(report.is_valid())
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use galley_contract::OrLog;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -53,8 +54,8 @@ struct Input {
 impl HookEvent {
     /// `None` for anything but an event that Galley answers.
     pub fn parse(json: &[u8]) -> Option<Self> {
-        let raw: Raw =
-            serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).ok()?;
+        let raw: Raw = serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json))
+            .or_log("parse the event")?;
         let input = raw.tool_input.unwrap_or_default();
         let tool = match (
             raw.tool_name.as_deref().unwrap_or_default(),
@@ -66,13 +67,15 @@ impl HookEvent {
             ("Bash" | "shell" | "exec_command", _, Some(Value::String(script))) => {
                 Tool::Shell(script)
             }
-            ("Bash" | "shell", _, Some(argv)) => Tool::Program(serde_json::from_value(argv).ok()?),
+            ("Bash" | "shell", _, Some(argv)) => {
+                Tool::Program(serde_json::from_value(argv).or_log("parse the command")?)
+            }
             _ => Tool::Other,
         };
         let cwd = raw
             .cwd
             .filter(|cwd| cwd.is_absolute())
-            .or_else(|| std::env::current_dir().ok())?;
+            .or_else(|| std::env::current_dir().or_log("find the current folder"))?;
         let cwd = input.workdir.map_or(cwd.clone(), |folder| cwd.join(folder));
         Some(Self {
             moment: raw.hook_event_name,

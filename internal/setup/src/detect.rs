@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use galley_contract::OrLog;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -35,12 +36,13 @@ impl Files<'_> {
         self.top.join(name).is_file()
     }
 
-    /// Empty if it is not there.
+    /// The text of a file, which is empty if the file is not there.
     pub fn read(&self, name: &str) -> String {
-        let bytes = self
-            .has(name)
-            .then(|| std::fs::read(self.top.join(name)).ok())
-            .flatten()
+        if !self.has(name) {
+            return String::new();
+        }
+        let bytes = fs_err::read(self.top.join(name))
+            .or_log("read a project file")
             .unwrap_or_default();
         String::from_utf8_lossy(&bytes)
             .trim_start_matches('\u{feff}')
@@ -65,10 +67,10 @@ impl Project {
 
     /// Adds a check. A second of the same name is told apart by its toolchain.
     pub fn check(&mut self, id: &str, command: impl Into<String>, required: bool) {
-        let toolchain = self.toolchains.last().filter(|_| self.has(id));
-        let id = toolchain.map_or(id.to_owned(), |toolchain| {
-            format!("{}-{id}", toolchain.to_lowercase())
-        });
+        let id = match self.toolchains.last() {
+            Some(toolchain) if self.has(id) => format!("{}-{id}", toolchain.to_lowercase()),
+            _ => id.to_owned(),
+        };
         self.checks.push(ProjectCheck {
             id,
             command: command.into(),
@@ -186,18 +188,21 @@ impl Project {
                 .map(|it| format!("make {it}"))
         };
 
-        let setup = first(&["setup", "deps", "bootstrap"]).filter(|_| self.setup.is_empty());
-        let tests = first(&["test", "tests", "check"]).filter(|_| !self.has("tests"));
-        let lint = first(&["lint"]).filter(|_| !self.has("lint"));
+        let missing =
+            |is_covered: bool, names: &[&str]| if is_covered { None } else { first(names) };
+        let setup = missing(!self.setup.is_empty(), &["setup", "deps", "bootstrap"]);
+        let tests = missing(self.has("tests"), &["test", "tests", "check"]);
+        let lint = missing(self.has("lint"), &["lint"]);
         if setup.is_some() || tests.is_some() || lint.is_some() {
             self.toolchains.push("Make");
         }
         self.setup.extend(setup);
-        tests
-            .into_iter()
-            .for_each(|command| self.check("tests", command, true));
-        lint.into_iter()
-            .for_each(|command| self.check("lint", command, true));
+        if let Some(command) = tests {
+            self.check("tests", command, true);
+        }
+        if let Some(command) = lint {
+            self.check("lint", command, true);
+        }
     }
 }
 

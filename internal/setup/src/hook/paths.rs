@@ -27,7 +27,9 @@ fn walk(mut here: PathBuf, path: &Path, links_left: &mut u32) -> PathBuf {
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(here.pop()),
+            Component::ParentDir => {
+                here.pop();
+            }
             _ => here.push(component),
         }
         if *links_left > 0

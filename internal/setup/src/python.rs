@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use galley_process::{Job, ProcessScope};
+use galley_contract::OrLog;
+use galley_process::{Policy, ProcessScope, Program};
 
 use super::detect::{Files, Project};
-use crate::words::shell_word;
 
 const MANIFESTS: [&str; 5] = [
     "pyproject.toml",
@@ -83,10 +83,16 @@ impl Project {
             let mut starts: BTreeSet<&str> = starts
                 .map(|it| it.and_then(Path::to_str).unwrap_or_default())
                 .collect();
-            starts.extend(starts.is_empty().then_some(""));
+            if starts.is_empty() {
+                starts.insert("");
+            }
             let discover = |start: &str| match start {
                 "" => format!("{python} -m unittest discover"),
-                _ => format!("{python} -m unittest discover -s {}", shell_word(start)),
+                _ => {
+                    // Quoting fails only on a NUL, which no path holds.
+                    let folder = shlex::try_quote(start).unwrap_or_default();
+                    format!("{python} -m unittest discover -s {folder}")
+                }
             };
             self.check(
                 "tests",
@@ -163,8 +169,9 @@ fn is_installed(module: &str) -> bool {
     python
         .args(["-c", &format!("import {module}")])
         .current_dir("/");
-    Job::new(python, &ProcessScope::new())
+    Program::new(python, &ProcessScope::new(), &Policy::trusted())
         .timeout(Duration::from_secs(15))
         .run()
-        .is_ok_and(|ran| ran.success())
+        .or_log("start python3")
+        .is_some_and(|ran| ran.success())
 }

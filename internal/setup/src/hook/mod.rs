@@ -21,7 +21,8 @@ use event::Moment;
 use galley_agent::Guard;
 use serde_json::{Value, json};
 
-use crate::Engine;
+use galley_contract::OrLog;
+use galley_engine::Engine;
 
 impl HookEvent {
     /// What to print, if anything. Hooks run on every tool call, so `open` is called only if the root is needed.
@@ -30,15 +31,21 @@ impl HookEvent {
         let context =
             |name: &str, text: String| json!({"hookEventName": name, "additionalContext": text});
         let output = match (self.moment, guard) {
-            (Moment::SessionStart, None) => {
-                context("SessionStart", open()?.needing_attention(&self.cwd)?)
-            }
+            (Moment::SessionStart, None) => context(
+                "SessionStart",
+                attention::stopped_tasks(&open()?, &self.cwd)?,
+            ),
             (Moment::PostToolUse, None) => {
                 context("PostToolUse", written::faults(&self.effects(), open)?)
             }
             (Moment::PreToolUse, Some(file)) => {
-                let reason = guard::objection(&Guard::read(Path::new(&file)).ok()?, self)?;
-                json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason})
+                let guard = Guard::read(Path::new(&file)).or_log("read the guard")?;
+                let reason = guard::objection(&guard, self)?;
+                json!({
+                    "hookEventName": "PreToolUse",
+                    "permissionDecision": "deny",
+                    "permissionDecisionReason": reason,
+                })
             }
             _ => return None,
         };

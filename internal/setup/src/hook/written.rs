@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use galley_config::{Fault, Report};
-use galley_contract::{Folder, count};
+use galley_contract::{Error, Folder, count};
 use galley_store::is_task_file_name;
 
 use super::effects::Effect;
 use super::paths;
-use crate::{Draft, Engine, Error, ProfileKind};
+use galley_engine::{Draft, Engine, ProfileKind};
 
 /// Enough to work on, without flooding the conversation.
 const MAX_FAULTS: usize = 20;
@@ -28,7 +28,7 @@ pub(super) fn faults(effects: &[Effect], open: impl FnOnce() -> Option<Engine>) 
     let engine = files.first().and_then(|_| open())?;
     let errors: Vec<Fault> = files
         .iter()
-        .filter_map(|file| engine.check_written(file))
+        .filter_map(|file| check_written(&engine, file))
         .flat_map(|it| it.errors)
         .collect();
     let lines: String = errors
@@ -44,38 +44,44 @@ pub(super) fn faults(effects: &[Effect], open: impl FnOnce() -> Option<Engine>) 
     })
 }
 
-impl Engine {
-    /// `None` if the file is none of Galley's.
-    fn check_written(&self, file: &Path) -> Option<Report> {
-        let (file, name) = (paths::entry(file), name(file));
-        let is_named_task = name
-            .rsplit_once('.')
-            .is_some_and(|(stem, _)| stem.ends_with(".task"));
-        if !is_named_task {
-            let top = file
-                .ancestors()
-                .find(|folder| *folder == self.root.path() || folder.ends_with(".galley"))?;
-            let inside = file.strip_prefix(top).ok()?;
-            if NOT_SETTINGS.iter().any(|folder| inside.starts_with(folder)) {
-                return None;
-            }
-            let kind = ProfileKind::from_name(&file).filter(|_| !inside.starts_with("tasks"));
-            if kind.is_some() || inside.starts_with("profiles") {
-                return Some(self.validate_profile(&file, kind));
-            }
+/// `None` if the file is none of Galley's.
+fn check_written(engine: &Engine, file: &Path) -> Option<Report> {
+    let (file, name) = (paths::entry(file), name(file));
+    let is_named_task = name
+        .rsplit_once('.')
+        .is_some_and(|(stem, _)| stem.ends_with(".task"));
+    if !is_named_task {
+        let top = file
+            .ancestors()
+            .find(|folder| *folder == engine.root().path() || folder.ends_with(".galley"))?;
+        let inside = file.strip_prefix(top).ok()?;
+        if NOT_SETTINGS.iter().any(|folder| inside.starts_with(folder)) {
+            return None;
         }
-        let is_dropped = self
-            .root
-            .place_of(&file)
-            .is_some_and(|place| place.folder == Folder::Queued);
-        let draft = if is_dropped {
-            Draft::dropped(&file)
+        let kind = if inside.starts_with("tasks") {
+            None
         } else {
-            Draft::read(&file)
+            ProfileKind::from_name(&file)
         };
-        match draft.and_then(|draft| self.validate(&[draft])) {
-            Ok(report) | Err(Error::Invalid(report)) => Some(report),
-            Err(_) => None,
+        if kind.is_some() || inside.starts_with("profiles") {
+            return Some(engine.validate_profile(&file, kind));
+        }
+    }
+    let is_dropped = engine
+        .root()
+        .place_of(&file)
+        .is_some_and(|place| place.folder == Folder::Queued);
+    let draft = if is_dropped {
+        Draft::dropped(&file)
+    } else {
+        Draft::read(&file)
+    };
+    let validated = draft.and_then(|draft| engine.validate(&[draft]));
+    match validated.map_err(Error::from) {
+        Ok(report) => Some(report),
+        Err(error) => {
+            tracing::debug!("could not validate {}: {error}", file.display());
+            error.find_source::<Report>().cloned()
         }
     }
 }

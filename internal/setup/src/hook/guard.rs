@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use galley_agent::Guard;
-use galley_contract::{RepoPath, one_line};
+use galley_contract::{OrLog, RepoPath, one_line};
 use galley_process::ProcessScope;
 use galley_vcs::Repo;
 
@@ -52,7 +52,12 @@ impl Judge<'_> {
             Effect::Replace(path) => self.place(&paths::entry(path)),
             Effect::Remove(path) => {
                 let place = paths::entry(path);
-                self.place(&place).filter(|_| !self.is_leftover(&place))
+                let objection = self.place(&place)?;
+                if self.is_leftover(&place) {
+                    None
+                } else {
+                    Some(objection)
+                }
             }
         }
     }
@@ -79,15 +84,15 @@ impl Judge<'_> {
                     .to_owned(),
             )
         } else {
-            RepoPath::new(inside.as_os_str().as_bytes()).ok().filter(|path| self.guard.forbidden.covers(path)).map(
-                |_| {
-                    format!(
-                        "{} is a forbidden path in this task, and Galley would refuse the whole change. Do the work \
-                     without it, or answer `hard_stop` and say why it is needed.",
-                        shown(inside)
-                    )
-                },
-            )
+            let path = RepoPath::new(inside.as_os_str().as_bytes()).ok()?;
+            if !self.guard.forbidden.covers(&path) {
+                return None;
+            }
+            Some(format!(
+                "{} is a forbidden path in this task, and Galley would refuse the whole change. \
+                 Do the work without it, or answer `hard_stop` and say why it is needed.",
+                shown(inside)
+            ))
         }
     }
 
@@ -112,13 +117,16 @@ impl Judge<'_> {
             .strip_prefix(&self.worktree)
             .ok()
             .and_then(|it| RepoPath::new(it.as_os_str().as_bytes()).ok());
-        inside
-            .filter(|_| !self.guard.read_only && place.symlink_metadata().is_ok())
-            .is_some_and(|path| {
-                let tracked = Repo::discover(&self.worktree, &ProcessScope::new())
-                    .and_then(|repo| repo.tracked_files());
-                tracked.is_ok_and(|files| !files.iter().any(|file| file.is_within(&path)))
-            })
+        let Some(path) = inside else {
+            return false;
+        };
+        if self.guard.read_only || place.symlink_metadata().is_err() {
+            return false;
+        }
+        let tracked = Repo::discover(&self.worktree, &ProcessScope::new())
+            .and_then(|repo| repo.tracked_files())
+            .or_log("list the tracked files");
+        tracked.is_some_and(|files| !files.iter().any(|file| file.is_within(&path)))
     }
 }
 

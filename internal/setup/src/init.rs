@@ -1,0 +1,171 @@
+//! What `galley init` finds in a repository, and the files that it proposes.
+
+use std::path::{Path, PathBuf};
+
+use galley_contract::{Error, RepoPath, printable};
+use galley_engine::Engine;
+use galley_process::find_program;
+use serde::Serialize;
+
+use super::detect::Files;
+use super::{Project, templates};
+use crate::Result;
+use crate::files::{has_content, write_schemas};
+
+const INCLUDE_FILE: &str = ".worktreeinclude";
+
+/// What `galley init` finds in a repository.
+#[derive(Debug, Clone, Serialize)]
+pub struct Survey {
+    pub repo: PathBuf,
+    #[serde(flatten)]
+    pub project: Project,
+    /// The agent programs that are installed, the one to prefer first.
+    pub agents: Vec<&'static str>,
+    /// Ignored files of local settings, which a worktree would lack. Empty if there is a `.worktreeinclude`.
+    pub local_files: Vec<String>,
+    pub has_commits: bool,
+    /// Whether there are profiles in `.galley/`.
+    pub has_shared_profiles: bool,
+    #[serde(skip)]
+    pub(super) tracks_env_file: bool,
+}
+
+/// A file that could be written.
+#[derive(Debug, Clone)]
+pub struct Proposal {
+    pub file: PathBuf,
+    content: String,
+}
+
+/// How a proposal compares with what is on disk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileState {
+    New,
+    Same,
+    Different,
+}
+
+/// Looks at the repository that holds `folder`, and changes nothing.
+pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
+    let repo = engine.repo_at(folder).map_err(|cause| {
+        Error::invalid(cause.to_string())
+            .hint("Run this in the repository to set up, or make one with `git init`")
+    })?;
+    let top = repo.root();
+    let text = |path: &RepoPath| path.as_path().to_string_lossy().into_owned();
+    let tracked = repo.tracked_files().map_err(galley_engine::Error::from)?;
+    let head = repo.resolve("HEAD").map_err(galley_engine::Error::from)?;
+    let files = Files {
+        top,
+        tracked: tracked.iter().map(text).collect(),
+    };
+    let ignored = if files.has(INCLUDE_FILE) {
+        Vec::new()
+    } else {
+        repo.ignored_entries().map_err(galley_engine::Error::from)?
+    };
+    Ok(Survey {
+        repo: top.to_owned(),
+        project: Project::detect(&files),
+        agents: ["claude", "codex", "grok"]
+            .into_iter()
+            .filter(|cli| find_program(cli).is_some())
+            .collect(),
+        local_files: ignored
+            .iter()
+            .map(text)
+            .filter(|path| is_local_settings(path) && files.has(path))
+            .collect(),
+        has_commits: head.is_some(),
+        has_shared_profiles: files.has(".galley/quality.yaml")
+            || files.has(".galley/environment.yaml"),
+        tracks_env_file: files
+            .tracked
+            .iter()
+            .any(|path| Path::new(path).ends_with(".env")),
+    })
+}
+
+/// The quality and environment profiles, for the root or, if `shared`, for the repository's `.galley/`.
+pub fn propose_profiles(engine: &Engine, survey: &Survey, shared: bool) -> Result<[Proposal; 2]> {
+    let folder = if shared {
+        survey.repo.join(".galley")
+    } else {
+        engine.root().profiles(&survey.repo)
+    };
+    write_schemas(engine)?;
+    Ok([
+        Proposal {
+            file: folder.join("quality.yaml"),
+            content: templates::quality(survey, shared),
+        },
+        Proposal {
+            file: folder.join("environment.yaml"),
+            content: templates::environment(survey, shared),
+        },
+    ])
+}
+
+impl Survey {
+    /// A `.worktreeinclude` that names the local files, if there are any.
+    pub fn propose_include(&self) -> Option<Proposal> {
+        let literal = |it: char| {
+            if "[]*?\\ ".contains(it) {
+                format!("\\{it}")
+            } else {
+                it.into()
+            }
+        };
+        let mut content =
+            "# Ignored files that are copied into each task's worktree, and never committed.\n"
+                .to_owned();
+        content.extend(
+            self.local_files
+                .iter()
+                .map(|path| format!("/{}\n", String::from_iter(path.chars().map(literal)))),
+        );
+        (!self.local_files.is_empty()).then(|| Proposal {
+            file: self.repo.join(INCLUDE_FILE),
+            content,
+        })
+    }
+}
+
+impl Proposal {
+    pub fn state(&self) -> FileState {
+        if self.file.symlink_metadata().is_err() {
+            FileState::New
+        } else if self.file.is_file() && has_content(&self.file, &self.content) {
+            FileState::Same
+        } else {
+            FileState::Different
+        }
+    }
+
+    /// Writes the file. If one was there, it is renamed, and its new name is returned.
+    pub fn write(&self) -> Result<Option<PathBuf>> {
+        let mut kept = None;
+        if self.state() != FileState::New {
+            kept = (1..)
+                .map(|number| self.file.with_added_extension(format!("old-{number}")))
+                .find(|name| name.symlink_metadata().is_err());
+        }
+        if let Some(kept) = &kept {
+            fs_err::rename(&self.file, kept)?;
+        }
+        if let Some(folder) = self.file.parent() {
+            fs_err::create_dir_all(folder)?;
+        }
+        fs_err::write(&self.file, &self.content)?;
+        Ok(kept)
+    }
+}
+
+/// Whether `path` names a file of local settings. Production settings never count, because an agent must not get those keys.
+fn is_local_settings(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let is_settings = name.starts_with(".env.")
+        || [".env", ".envrc", ".dev.vars", "local.properties"].contains(&name);
+    is_settings && !name.contains("prod") && printable(path) == path && !path.contains('\n')
+}

@@ -1,0 +1,28 @@
+//! Setting Galley up: `init`, `doctor`, drafts of tasks, and the plugin with its hooks.
+//!
+//! A [`Survey`] is what `init` finds in a repository, and it makes a [`Proposal`] for each file
+//! that could be written. [`diagnose`] gives a [`Diagnosis`] for each thing that a task needs, and
+//! [`new_draft`] starts a task file. A [`PluginHost`] installs the plugin, whose hooks then arrive
+//! as [`HookEvent`]s.
+//!
+//! This crate sits above the engine. It writes no journal and never talks to the terminal.
+
+mod detect;
+mod doctor;
+mod draft;
+mod files;
+mod hook;
+mod init;
+mod plugin;
+mod python;
+mod templates;
+
+pub use detect::{Project, ProjectCheck};
+pub use doctor::{Diagnosis, Health, daemon_environment, diagnose};
+pub use draft::new_draft;
+pub use files::{stale_schemas, write_file, write_schemas_to};
+pub use hook::HookEvent;
+pub use init::{FileState, Proposal, Survey, propose_profiles, survey};
+pub use plugin::{PluginHost, install_plugin};
+
+type Result<T, E = galley_contract::Error> = std::result::Result<T, E>;
