@@ -1,72 +1,99 @@
 #!/usr/bin/env bash
-# Records a small root, and its repository, as the fixture cmd/galley/tests/roots/NAME.
-# Run it once for each release that changes a stored format. A recorded root is never edited or made again.
+# Records a small root, and its repositories, as the fixture cmd/galley/tests/roots/NAME.
+#
+# Usage: record-root.sh NAME [BINARY]
+#
+# BINARY is the Galley to record with, by default this checkout's. A NAME that ends in -steps gets a
+# task stopped at each step, which needs `gh`; any other gets the basic root. Record both for each
+# release that changes a stored format. A recorded root is never edited or made again.
 set -euo pipefail
-cd "$(dirname "$0")/.."
 
-fixture=$PWD/cmd/galley/tests/roots/${1:?usage: record-root.sh NAME}
+name=${1:?usage: record-root.sh NAME [BINARY]}
+checkout=$(cd "$(dirname "$0")/.." && pwd -P)
+galley=$(realpath "${2:-$checkout/target/debug/galley}" 2>/dev/null || true)
+recorder=$checkout/cmd/galley/tests/recorder
+fixture=$checkout/cmd/galley/tests/roots/$name
 [[ ! -e $fixture ]] || { echo "$fixture is already there" >&2; exit 1; }
-cargo build --locked --quiet -p galley
-galley=$PWD/target/debug/galley
 
-dir=$(cd "$(mktemp -d)" && pwd -P)
-trap 'rm -rf "$dir"' EXIT
-export HOME=$dir GALLEY_ROOT=$dir/root GIT_CONFIG_NOSYSTEM=1 XDG_CONFIG_HOME=$dir/none
-git init --quiet --initial-branch=main --template= "$dir/repo"
-cd "$dir/repo"
-git config user.name Fixture && git config user.email fixture@galley.invalid
-seq 5 >numbers.txt && git add . && git commit --quiet --message Start
-
-# Every agent logs its call, so that a test can tell which runs were repeated.
-cat >"$dir/agent" <<'END'
-here=$(dirname "$0")
-echo "$GALLEY_TASK_ID $GALLEY_ROLE" >>"$here/calls"
-ruling='"acceptance": [{"id": "AC1", "status": "satisfied"}]'
-case $GALLEY_ROLE:$GALLEY_TASK_ID:$GALLEY_ATTEMPT in
-executor:limited:*) [ -e "$here/later" ] || exit 75; cat spec.md >limited.txt ;;
-executor:*) echo "$GALLEY_ATTEMPT" >"$GALLEY_TASK_ID.txt" ;;
-supervisor:interrupted:*) [ -e "$here/later" ] || { kill -KILL $PPID; exit 1; } ;;
-esac
-if [ "$GALLEY_ROLE" = executor ]; then
-    exit 0
-elif grep -q '"F1"' "$GALLEY_REQUEST"; then
-    echo "{\"status\": \"accepted\", $ruling, \"fix_verifications\": [{\"id\": \"F1\", \"status\": \"fixed\"}]}"
-elif grep -q 'stopped.txt\|mine.txt' "$GALLEY_REQUEST"; then
-    echo '{"status": "needs_revision", "findings": [{"severity": "high", "title": "Off by one", "file": "numbers.txt", "line": 2}]}'
-else
-    echo "{\"status\": \"accepted\", $ruling}"
+cd "$checkout"
+if [[ $# -lt 2 ]]; then
+    "${CARGO:-cargo}" build --locked --quiet -p galley
+    galley=$checkout/target/debug/galley
 fi
-END
-profile=$("$galley" profile resolve --mkdir -o json | sed -n 's/.*"environment_profile_file": "\(.*\)".*/\1/p')
-agent="{cli: command, command: [sh, $dir/agent]}"
-printf 'executor: %s\nsupervisor: %s\n' "$agent" "$agent" >"$profile"
-echo "The spec" >"$dir/spec.md"
-task() {
-    printf 'goal: Be %s\nscope: {cwd: %s}\nexecution_policy: {loop_budget: 1}\n%s\n' "$1" "$dir/repo" "${2:-}" >"$dir/$1.yaml"
-    "$galley" task queue --move "$dir/$1.yaml"
+[[ -x $galley ]] || { echo "${2:-$galley} is not a program" >&2; exit 1; }
+scenario=basic
+if [[ $name == *-steps ]]; then
+    scenario=steps
+    "${CARGO:-cargo}" build --locked --quiet -p galley-testkit --example serve_github
+fi
+
+scratch=$(cd "$(mktemp -d)" && pwd -P)
+trap 'rm -rf "$scratch"' EXIT
+dir=$scratch/fixture
+mkdir "$dir"
+
+# No setting or credential of the person who records may reach Galley.
+for variable in $(compgen -e); do
+    [[ $variable == PATH ]] || export -n "${variable?}"
+done
+export HOME=$scratch GALLEY_ROOT=$dir/root GIT_CONFIG_NOSYSTEM=1
+
+# Makes the repository $dir/NAME with one commit, and enters it.
+new_repository() {
+    git init --quiet --initial-branch=main --template= "$dir/$1"
+    cd "$dir/$1"
+    git config user.name Fixture
+    git config user.email fixture@galley.invalid
+    seq 5 >numbers.txt
+    git add .
+    git commit --quiet --message Start
 }
 
-task accepted
-task stopped
-task limited "files: [{source: $dir/spec.md, destination: spec.md}]
-executor: {cli: command, command: [sh, $dir/agent, apart]}"
-"$galley" daemon run --once
-git switch --quiet --create mine && echo 1 >mine.txt
-"$galley" review --base main || true
-rm mine.txt
-"$galley" gc
-task interrupted
-"$galley" daemon run --once || true
+# Prints the folder of the profiles of the repository $dir/NAME.
+profiles_of() {
+    "$galley" profile resolve --cwd "$dir/$1" --mkdir -o json |
+        sed -n 's|.*"environment_profile_file": "\(.*\)/[^/]*".*|\1|p'
+}
 
-key=$(basename "$(dirname "$profile")")
-git gc --quiet
-rm -rf "$dir/calls" "$dir/spec.md" "$dir"/root/{daemons,locks,review-runs} "$dir/repo/.git/logs"
-cd "$dir"
 # Galley never reads these again, and they are most of the bytes.
-find root/runs '(' -name prompt.md -o -name work_order.md -o -name request.json -o -name command_plan.json ')' -delete
-grep -rlI -e "$dir" -e "$key" . | xargs perl -pi -e "s|\Q$dir\E|\@DIR\@|g; s|\Q$key\E|\@KEY\@|g"
-# Git cannot track a path called .git, and the key depends on where the repository is.
+drop_prompts() {
+    for file in prompt.md work_order.md request.json; do
+        find "$dir/root/runs" -name "$file" -delete
+    done
+    # A resume reads the plan of a run that was cut short, to recover its answer.
+    find "$dir/root/runs" -name run_result.json -execdir rm -f command_plan.json ';'
+}
+
+# Usage: replace TEXT PLACEHOLDER
+replace() {
+    { grep -rlIF -e "$1" . || true; } | while read -r file; do
+        text=$1 placeholder=$2 perl -pi -e 's/\Q$ENV{text}\E/$ENV{placeholder}/g' "$file"
+    done
+}
+
+# Usage: pack REPOSITORY PLACEHOLDER
+# The repository's key depends on where it is, so the placeholder takes its place.
+pack() {
+    key=$(basename "$(profiles_of "$1")")
+    git -C "$1" gc --quiet
+    rm -rf "$1/.git/logs"
+    replace "$key" "$2"
+    find . -depth -name "$key" -execdir mv "$key" "$2" ';'
+}
+
+# shellcheck source=/dev/null
+. "$recorder/$scenario.sh"
+
+cd "$dir"
+pack repo @KEY@
+[[ ! -d team ]] || pack team @TEAM_KEY@
+rm -rf calls root/{daemons,locks,review-runs}
+replace "$dir" @DIR@
+# Git cannot track a path called .git.
 find . -depth -name .git -execdir mv .git _git ';'
-find . -depth -name "$key" -execdir mv "$key" @KEY@ ';'
+if grep -rlF -e "$scratch" -e "$checkout" .; then
+    echo "these files still hold a path of this machine" >&2
+    exit 1
+fi
 mkdir -p "$(dirname "$fixture")"
 cp -R "$dir" "$fixture"

@@ -1,12 +1,12 @@
 //! Stories told to the built binary. One test program, since each takes a while to link.
 
+mod branch_review;
 mod change_sets;
 mod daemon;
 mod dashboard;
 mod logging;
 mod manual;
 mod onboarding;
-mod own_review;
 mod pipeline;
 mod pool;
 mod pull_requests;

@@ -1,148 +1,64 @@
-//! What an earlier release stored still opens. `scripts/record-root.sh` recorded each root under `tests/roots`.
+//! What an earlier release stored still opens.
+//!
+//! `scripts/record-root.sh` recorded each root under `tests/roots`.
+
+mod basic;
+mod steps;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use galley_testkit::World;
-use serde_json::json;
 
 use crate::{files_under, world};
 
+/// Which of the stories under `tests/recorder` a root was recorded from.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Basic,
+    Steps,
+}
+
+fn recorded_roots(kind: Kind) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/roots");
+    let mut roots = Vec::new();
+    for entry in folder.read_dir().unwrap() {
+        let root = entry.unwrap().path();
+        let has_steps = root.to_str().unwrap().ends_with("-steps");
+        if has_steps == (kind == Kind::Steps) {
+            roots.push(root);
+        }
+    }
+    assert!(!roots.is_empty());
+    roots
+}
+
+/// Copies a recorded root and its repositories into a new world, and fills in their paths.
 fn restore(recorded: &Path) -> World {
     let world = world();
+    let team = world.dir.join("team");
     let key = galley_store::repo_key(&world.repo);
+    let team_key = galley_store::repo_key(&team);
+    let fill_in = |text: &str| {
+        text.replace("@DIR@", world.dir.to_str().unwrap())
+            .replace("@KEY@", &key)
+            .replace("@TEAM_KEY@", &team_key)
+    };
     fs::remove_dir_all(&world.repo).unwrap();
     for file in files_under(recorded) {
-        let name = file
-            .to_str()
-            .unwrap()
-            .replace("_git", ".git")
-            .replace("@KEY@", &key);
+        let name = fill_in(&file.to_str().unwrap().replace("_git", ".git"));
         let content = match String::from_utf8(fs::read(recorded.join(&file)).unwrap()) {
-            Ok(text) => text
-                .replace("@DIR@", world.dir.to_str().unwrap())
-                .replace("@KEY@", &key)
-                .into_bytes(),
+            Ok(text) => fill_in(&text).into_bytes(),
             Err(binary) => binary.into_bytes(),
         };
         world.write(world.dir.join(name), content);
     }
-    fs::create_dir_all(world.repo.join(".git/refs")).unwrap();
+    // Git needs this folder, and cannot track it while it is empty.
+    for repo in [&world.repo, &team] {
+        if repo.exists() {
+            fs::create_dir_all(repo.join(".git/refs")).unwrap();
+        }
+    }
     world.write(world.dir.join("later"), "");
     world
-}
-
-fn each_root() -> impl Iterator<Item = World> {
-    let roots: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/roots")
-        .read_dir()
-        .unwrap()
-        .flatten()
-        .collect();
-    assert!(!roots.is_empty());
-    roots.into_iter().map(|root| restore(&root.path()))
-}
-
-#[test]
-fn a_stored_root_lists_shows_and_resumes() {
-    for world in each_root() {
-        let listed = world
-            .galley(&["task", "list", "-o", "json"])
-            .exits(0)
-            .json();
-        let statuses: Vec<_> = listed
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|task| json!([task["id"], task["status"]]))
-            .collect();
-        let expected = [
-            ["stopped", "needs_supervisor_review"],
-            ["interrupted", "running"],
-            ["limited", "queued"],
-            ["accepted"; 2],
-        ];
-        assert_eq!(json!(statuses), json!(expected));
-        assert_eq!(
-            world.show("accepted")["commit"],
-            world.git(&["rev-parse", "agent/accepted"])
-        );
-        assert!(
-            world
-                .galley(&["task", "diff", "accepted"])
-                .exits(0)
-                .stdout
-                .contains("+1")
-        );
-        assert!(
-            world
-                .galley(&["task", "logs", "accepted"])
-                .exits(0)
-                .stdout
-                .contains("Accepted")
-        );
-        assert!(
-            world
-                .galley(&["task", "show", "stopped"])
-                .exits(0)
-                .stdout
-                .contains("numbers.txt:2 Off by one")
-        );
-
-        world.galley(&["task", "requeue", "stopped"]).exits(0);
-        world.galley(&["daemon", "resume"]).exits(0);
-        world.drain().exits(0);
-        assert_eq!(
-            world.show("stopped")["rounds"][1]["addressed"],
-            json!(["F1"])
-        );
-        let committed = ["stopped", "interrupted", "limited"]
-            .map(|id| world.git(&["show", &format!("agent/{id}:{id}.txt")]));
-        assert_eq!(committed, ["2", "1", "The spec"]);
-        let calls = fs::read_to_string(world.dir.join("calls")).unwrap();
-        assert!(
-            calls.contains("interrupted supervisor") && !calls.contains("interrupted executor"),
-            "{calls}"
-        );
-
-        world.write("mine.txt", "2\n");
-        let review = world
-            .galley(&["review", "--base", "main", "-o", "json"])
-            .exits(0)
-            .json();
-        assert_eq!(
-            (&review["round"], &review["rounds"][1]["addressed"]),
-            (&json!(2), &json!(["F1"]))
-        );
-    }
-}
-
-#[test]
-fn a_newer_history_is_refused_and_left_as_it_is() {
-    for world in each_root() {
-        let journal = world.root.join("runs/stopped/events.jsonl");
-        let newer =
-            fs::read_to_string(&journal).unwrap() + "{\"version\":999,\"event\":\"unheard_of\"}\n";
-        fs::write(&journal, &newer).unwrap();
-        for command in ["show", "requeue", "archive"] {
-            assert!(
-                world
-                    .galley(&["task", command, "stopped"])
-                    .exits(1)
-                    .stderr
-                    .contains("newer Galley")
-            );
-        }
-        assert_eq!(
-            world
-                .galley(&["task", "list", "-o", "json"])
-                .exits(0)
-                .json()
-                .as_array()
-                .unwrap()
-                .len(),
-            4
-        );
-        assert_eq!(fs::read_to_string(&journal).unwrap(), newer);
-    }
 }
