@@ -13,6 +13,7 @@ mod pull_requests;
 mod real_agents;
 mod rounds;
 mod stored_root;
+mod structure;
 mod terminal;
 
 use std::path::{Path, PathBuf};
