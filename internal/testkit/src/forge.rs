@@ -1,7 +1,8 @@
 //! Stateful stand-ins for GitHub and Azure DevOps, behind one handle.
 //!
-//! GitHub is served on a unix socket, for the real `gh`; Azure DevOps on loopback. Branches live in a bare repository
-//! of the stand-in's own. Both enforce the vendors' paging, length limits and rules for inline comments.
+//! GitHub is served on a unix socket, for the real `gh`; Azure DevOps on loopback. Branches live in
+//! a bare repository of the stand-in's own. Both enforce the vendors' paging, length limits and
+//! rules for inline comments.
 
 mod azure;
 mod github;
@@ -107,7 +108,8 @@ impl StandIn {
         self.folder.path().join("remote.git")
     }
 
-    /// Makes the stand-in `origin` of `repository`, through `insteadOf`, and pushes its `HEAD` as `main`.
+    /// Makes the stand-in `origin` of `repository`, through `insteadOf`, and pushes its `HEAD` as
+    /// `main`.
     pub fn attach(&self, repository: &Path) {
         let url = self.remote_url();
         git(repository, &["remote", "add", "origin", &url]).unwrap();
@@ -127,7 +129,8 @@ impl StandIn {
         .unwrap();
     }
 
-    /// Commits `files` to a branch of the remote, as a person would. A new branch starts from `main`.
+    /// Commits `files` to a branch of the remote, as a person would. A new branch starts from
+    /// `main`.
     pub fn push(&self, branch: &str, files: &[(&str, &str)]) -> String {
         let work = tempfile::tempdir().unwrap();
         let run = |arguments: &[&str]| git(work.path(), arguments);
@@ -255,7 +258,8 @@ impl StandIn {
         self.state().pull_mut(number).conflict = conflict;
     }
 
-    /// Finishes a CI run on the pull request's present head: it fails with this log, or passes with `None`.
+    /// Finishes a CI run on the pull request's present head: it fails with this log, or passes with
+    /// `None`.
     pub fn set_check(&self, number: u64, name: &str, failure_log: Option<&str>) {
         let commit = self.pull(number).head;
         let mut state = self.state();

@@ -1,8 +1,8 @@
 //! Scratch repositories, scripted agents and stand-in servers for Galley's tests.
 //!
-//! A [`Scratch`] is a temporary home, repository and root with an environment of its own. An [`Agent`]
-//! plays a list of [`Step`]s and records its calls; a [`Task`] puts two of them in a task file. A
-//! [`World`] adds the `galley` binary, so that a command test reads as a short story.
+//! A [`Scratch`] is a temporary home, repository and root with an environment of its own. An
+//! [`Agent`] plays a list of [`Step`]s and records its calls; a [`Task`] puts two of them in a task
+//! file. A [`World`] adds the `galley` binary, so that a command test reads as a short story.
 //!
 //! Everything here panics on failure, and writes only under the system's temporary folder.
 

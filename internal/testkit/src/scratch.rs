@@ -137,7 +137,8 @@ impl Scratch {
     /// Writes an executable `sh` script. A relative `path` starts at the repository.
     pub fn script(&self, path: impl AsRef<Path>, body: &str) -> PathBuf {
         let path = self.repo.join(path);
-        // Written by a child: if we held it open while another test forked, running it could fail as "busy".
+        // Written by a child: if we held it open while another test forked, running it could fail
+        // as "busy".
         let write =
             r##"mkdir -p "${0%/*}" && printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""##;
         succeed(self.command("sh").args(["-c", write]).arg(&path).arg(body));
@@ -194,10 +195,8 @@ impl Drop for Scratch {
 #[track_caller]
 fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    let (program, args) = (
-        command.get_program(),
-        command.get_args().collect::<Vec<_>>(),
-    );
+    let program = command.get_program();
+    let args = command.get_args().collect::<Vec<_>>();
     assert!(
         output.status.success(),
         "{program:?} {args:?} failed: {}",

@@ -58,7 +58,8 @@ impl Task<'_> {
         .set("supervisor.command", supervisor.command())
     }
 
-    /// Adds a reviewer beside the supervisor, for changes to `paths`, or to anything if there are none.
+    /// Adds a reviewer beside the supervisor, for changes to `paths`, or to anything if there are
+    /// none.
     pub fn reviewer(self, name: &str, agent: &Agent, paths: &[&str]) -> Self {
         let reviewer =
             json!({"name": name, "cli": "command", "command": agent.command(), "paths": paths});

@@ -15,7 +15,8 @@ use crate::{Outcome, Running, Scratch, Task, wait_until};
 ///
 /// ```ignore
 /// let world = World::new(env!("CARGO_BIN_EXE_galley"));
-/// let task = world.task("t").executor(["echo a > a", "echo b > b"]).supervisor([revise([]), accept()]).budget(2);
+/// let task = world.task("t").executor(["echo a > a", "echo b > b"]);
+/// let task = task.supervisor([revise([]), accept()]).budget(2);
 /// world.run_task(&task);
 /// world.assert_accepted(&task, &["a", "b"]);
 /// ```
@@ -173,7 +174,8 @@ impl World {
     pub fn assert_accepted(&self, task: &Task<'_>, paths: &[&str]) {
         let shown = self.show(&task.id);
         assert_eq!(shown["status"], "accepted", "{shown:#}");
-        let (base, commit) = (text(&shown["base"]), text(&shown["commit"]));
+        let base = text(&shown["base"]);
+        let commit = text(&shown["commit"]);
         let branch = format!("refs/heads/{}", text(&shown["branch"]));
         assert_eq!(
             self.git(&["log", "-1", "--format=%H %P", &branch]),

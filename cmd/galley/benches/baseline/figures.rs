@@ -42,8 +42,10 @@ impl Comparison {
 
     pub fn print(&self, what: &str, target: f64) {
         let (galley, against) = self.0.iter().copied().unzip();
-        let (galley, against) = (median_ms(galley), median_ms(against));
-        let (ratio, digits) = (galley / against, if target < 0.1 { 4 } else { 2 });
+        let galley = median_ms(galley);
+        let against = median_ms(against);
+        let ratio = galley / against;
+        let digits = if target < 0.1 { 4 } else { 2 };
         let missed = if ratio > target { ", **missed**" } else { "" };
         println!(
             "| {what} | {galley:.1} ms | {against:.1} ms | {ratio:.digits$} | {target}{missed} |"

@@ -85,17 +85,24 @@ fn idle(pid: u32) {
         ", **missed**"
     };
     println!(
-        "| An idle daemon, 10,000 finished | {megabytes:.1} MB, {percent:.3}% of a core | | | 30 MB, 0.1%{missed} |"
+        "| An idle daemon, 10,000 finished | {megabytes:.1} MB, {percent:.3}% of a \
+         core | | | 30 MB, 0.1%{missed} |"
     );
 }
 
 pub fn hook() {
     let world = Project::new(100).world;
     let input = json!({"file_path": world.repo.join("src/0/0/file-1.txt")});
-    let event = json!({"hook_event_name": "PostToolUse", "cwd": world.repo, "tool_name": "Edit", "tool_input": input});
+    let event = json!({
+        "hook_event_name": "PostToolUse",
+        "cwd": world.repo,
+        "tool_name": "Edit",
+        "tool_input": input,
+    });
     let event = world.write(world.out.join("event"), event.to_string());
     let turn = || {
-        let (mut hook, mut git) = (world.galley_command(&["hook"]), world.command("git"));
+        let mut hook = world.galley_command(&["hook"]);
+        let mut git = world.command("git");
         hook.stdin(File::open(&event).unwrap());
         git.args(["rev-parse", "HEAD"]);
         (time(hook), time(git))

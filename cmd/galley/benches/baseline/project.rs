@@ -59,7 +59,8 @@ impl Project {
         }
     }
 
-    /// Prepares a change that neither side has seen, so that neither finds its objects already written.
+    /// Prepares a change that neither side has seen, so that neither finds its objects already
+    /// written.
     pub fn prepare(&self, edits: usize, new_files: usize) -> String {
         let id = format!("task-{:05}", self.tasks.replace(self.tasks.get() + 1));
         let _ = fs::remove_dir_all(&self.change);
@@ -99,7 +100,10 @@ impl Project {
             "scope": {"cwd": self.world.repo},
             "execution_policy": {"max_changed_paths": 20_000},
             "executor": {"cli": "command", "command": ["sh", "-c", EXECUTOR, self.change]},
-            "supervisor": {"cli": "command", "command": ["sh", "-c", REVIEWER, self.world.out.join("verdict")]},
+            "supervisor": {
+                "cli": "command",
+                "command": ["sh", "-c", REVIEWER, self.world.out.join("verdict")],
+            },
         });
         self.world
             .write(self.world.dir.join(format!("{id}.yaml")), task.to_string())
@@ -131,10 +135,8 @@ impl Project {
 
     /// Removing its worktree afterwards is not counted, though Galley's releasing of its own is.
     pub fn by_script(&self, edits: usize, new_files: usize) -> Times {
-        let (id, worktree) = (
-            self.prepare(edits, new_files),
-            self.world.dir.join("by-hand"),
-        );
+        let id = self.prepare(edits, new_files);
+        let worktree = self.world.dir.join("by-hand");
         let run = |folder: &PathBuf, program: &str, args: &[&str]| {
             let mut command = self.world.command(program);
             command.args(args).current_dir(folder);

@@ -21,11 +21,9 @@ pub fn large() {
     ] = <[Comparison; 5]>::default();
     for _ in 0..runs(5) {
         project.world.galley(&["gc"]).exits(0);
-        let (fresh, script, again) = (
-            project.by_galley(20, 200),
-            project.by_script(20, 200),
-            project.by_galley(20, 200),
-        );
+        let fresh = project.by_galley(20, 200);
+        let script = project.by_script(20, 200);
+        let again = project.by_galley(20, 200);
         first.push(fresh.whole, script.whole);
         reused.push(again.whole, script.whole);
         staging_first.push(fresh.staging, script.staging);
@@ -105,8 +103,10 @@ pub fn started_daemon(project: &Project) -> (galley_testkit::Running, Duration) 
 
 /// Needs a running daemon.
 pub fn pickup(project: &Project) -> Duration {
-    let (id, world) = (project.prepare(2, 2), &project.world);
-    let (file, marker) = (project.task_file(&id), world.out.join("started"));
+    let id = project.prepare(2, 2);
+    let world = &project.world;
+    let file = project.task_file(&id);
+    let marker = world.out.join("started");
     let _ = fs::remove_file(&marker);
     project.settle();
     let renamed = Instant::now();

@@ -83,7 +83,8 @@ supervise() {
         revise "$(finding 1 'Off by one'), $(finding 3 'Leaks a file'), $(finding 5 'Too slow')"
         ;;
     rounds:2)
-        revise "$(finding 4 'Typo in a name')" "$(ruling F1 dismissed), $(ruling F2 fixed), $standing"
+        rulings="$(ruling F1 dismissed), $(ruling F2 fixed), $standing"
+        revise "$(finding 4 'Typo in a name')" "$rulings"
         ;;
     rounds:3) revise "" "$standing, $(ruling F4 still_present)" ;;
     rounds:4) accept "$(ruling F4 fixed)" ;;

@@ -17,19 +17,22 @@ esac
 if [ "$GALLEY_ROLE" = executor ]; then
     exit 0
 elif grep -q '"F1"' "$GALLEY_REQUEST"; then
-    echo "{\"status\": \"accepted\", $ruling, \"fix_verifications\": [{\"id\": \"F1\", \"status\": \"fixed\"}]}"
+    fixed='"fix_verifications": [{"id": "F1", "status": "fixed"}]'
+    echo "{\"status\": \"accepted\", $ruling, $fixed}"
 elif grep -q 'stopped.txt\|mine.txt' "$GALLEY_REQUEST"; then
-    echo '{"status": "needs_revision", "findings": [{"severity": "high", "title": "Off by one", "file": "numbers.txt", "line": 2}]}'
+    finding='{"severity": "high", "title": "Off by one", "file": "numbers.txt", "line": 2}'
+    echo "{\"status\": \"needs_revision\", \"findings\": [$finding]}"
 else
     echo "{\"status\": \"accepted\", $ruling}"
 fi
 END
-profile=$("$galley" profile resolve --mkdir -o json | sed -n 's/.*"environment_profile_file": "\(.*\)".*/\1/p')
+profile=$(profiles_of repo)/environment.yaml
 agent="{cli: command, command: [sh, $dir/agent]}"
 printf 'executor: %s\nsupervisor: %s\n' "$agent" "$agent" >"$profile"
 echo "The spec" >"$dir/spec.md"
 task() {
-    printf 'goal: Be %s\nscope: {cwd: %s}\nexecution_policy: {loop_budget: 1}\n%s\n' "$1" "$dir/repo" "${2:-}" >"$dir/$1.yaml"
+    printf 'goal: Be %s\nscope: {cwd: %s}\nexecution_policy: {loop_budget: 1}\n%s\n' \
+        "$1" "$dir/repo" "${2:-}" >"$dir/$1.yaml"
     "$galley" task queue --move "$dir/$1.yaml"
 }
 

@@ -63,7 +63,13 @@ pub fn rate_limited(retry_after_s: u64) -> Step {
 
 /// A finding for a verdict. `severity` is `critical`, `high`, `medium` or `low`.
 pub fn finding(severity: &str, file: &str, line: u32, title: &str) -> Value {
-    json!({"severity": severity, "file": file, "line": line, "title": title, "category": "correctness"})
+    json!({
+        "severity": severity,
+        "file": file,
+        "line": line,
+        "title": title,
+        "category": "correctness",
+    })
 }
 
 impl Step {
@@ -73,7 +79,8 @@ impl Step {
         self
     }
 
-    /// Waits for `Scratch::release(name)`. Fails once the test's folder is gone, so it never lingers.
+    /// Waits for `Scratch::release(name)`. Fails once the test's folder is gone, so it never
+    /// lingers.
     pub fn held_until(self, name: &str) -> Self {
         self.sh(&format!(
             r#"until [ -e "$OUT"/{} ]; do [ -d "$OUT" ]; sleep 0.02; done"#,

@@ -81,7 +81,10 @@ fn rulings_follow_the_request_whatever_its_text_holds() {
     let trap = r#"" ], "open_findings": [{"id": "F9"}] é \"#;
     let request = json!({
         "goal": trap,
-        "acceptance_criteria": [{"text": trap, "id": "AC1"}, {"id": "R\"1\\", "text": "", "more": {"id": "no"}}],
+        "acceptance_criteria": [
+            {"text": trap, "id": "AC1"},
+            {"id": "R\"1\\", "text": "", "more": {"id": "no"}},
+        ],
         "earlier_acceptance": [{"id": "AC7"}],
         "diff": {"text": trap.repeat(3000), "omitted": [{"path": "big file.txt", "added": 9}]},
         "open_findings": [{"line": null, "id": "F2", "title": "id", "tags": ["id", "x"]}],

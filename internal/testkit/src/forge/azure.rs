@@ -73,9 +73,9 @@ fn security(state: &State, request: &Request, route: &[&str]) -> Option<Response
                 Access::Write => 2 | 4 | 16_384,
                 Access::Unknown => return Some(Response::error(401, "The token lacks the scope")),
             };
-            list([
-                json!({"acesDictionary": {descriptor: {"extendedInfo": {"effectiveAllow": allowed}}}}),
-            ])
+            list([json!({
+                "acesDictionary": {descriptor: {"extendedInfo": {"effectiveAllow": allowed}}},
+            })])
         }
         _ => return None,
     })
@@ -106,7 +106,14 @@ fn builds(state: &State, request: &Request, route: &[&str]) -> Option<Response> 
         .as_ref()?;
     match route {
         ["timeline"] => {
-            let step = |kind, result, log| json!({"type": kind, "name": "Test", "result": result, "log": {"id": log}});
+            let step = |kind, result, log| {
+                json!({
+                    "type": kind,
+                    "name": "Test",
+                    "result": result,
+                    "log": {"id": log},
+                })
+            };
             let records = [
                 step("Task", "succeeded", 1),
                 step("Job", "failed", 2),
@@ -142,7 +149,8 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
             list(pulls.map(|pull| json!({"pullRequestId": pull.number})))
         }
         ("POST", []) => {
-            let (source, target) = (branch("sourceRefName")?, branch("targetRefName")?);
+            let source = branch("sourceRefName")?;
+            let target = branch("targetRefName")?;
             if state.is_open(source, target) {
                 return Some(Response::error(
                     409,
@@ -173,15 +181,14 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
             Response::json(200, pull_json(pull))
         }
         ("GET", [_, "statuses"]) => list([]),
-        ("GET", [number, "iterations"]) => list([
-            json!({"id": 1, "sourceRefCommit": {"commitId": state.pull(state.number(number)?).head}}),
-        ]),
+        ("GET", [number, "iterations"]) => list([json!({
+            "id": 1,
+            "sourceRefCommit": {"commitId": state.pull(state.number(number)?).head},
+        })]),
         ("GET", [number, "iterations", "1", "changes"]) => {
             let paths = state.changed_paths(state.number(number)?);
-            let (skip, top) = (
-                request.number("$skip").unwrap_or(0),
-                request.number("$top").unwrap_or(100).min(2_000),
-            );
+            let skip = request.number("$skip").unwrap_or(0);
+            let top = request.number("$top").unwrap_or(100).min(2_000);
             let entries = paths.iter().zip(1..).skip(skip).take(top);
             let entries = entries.map(
                 |(path, id)| json!({"changeTrackingId": id, "item": {"path": format!("/{path}")}}),
@@ -214,7 +221,10 @@ fn threads(state: &mut State, request: &Request, number: u64, route: &[&str]) ->
     }
     let id = match (request.method.as_str(), route) {
         ("GET", []) => {
-            let notice = json!({"id": 1, "comments": [{"id": 1, "commentType": "system", "content": "Updated"}]});
+            let notice = json!({
+                "id": 1,
+                "comments": [{"id": 1, "commentType": "system", "content": "Updated"}],
+            });
             return Some(list(
                 [notice]
                     .into_iter()
@@ -294,13 +304,23 @@ fn identity(login: &str) -> Value {
 
 fn thread_json(thread: &Thread) -> Value {
     let comments = thread.comments.iter().map(|comment| {
-        json!({"id": comment.id, "author": identity(&comment.author), "content": comment.body, "commentType": "text"})
+        json!({
+            "id": comment.id,
+            "author": identity(&comment.author),
+            "content": comment.body,
+            "commentType": "text",
+        })
     });
     let context = match &thread.kind {
         ThreadKind::Inline { path, .. } => json!({"filePath": format!("/{path}")}),
         _ => Value::Null,
     };
-    json!({"id": thread.id, "status": thread.status, "threadContext": context, "comments": Value::from_iter(comments)})
+    json!({
+        "id": thread.id,
+        "status": thread.status,
+        "threadContext": context,
+        "comments": Value::from_iter(comments),
+    })
 }
 
 fn pull_json(pull: &Pull) -> Value {

@@ -97,7 +97,8 @@ fn read(state: &mut State, request: &Request, route: &[&str]) -> Option<Response
                     "id": run.id, "name": run.name, "status": "completed",
                     "conclusion": if run.log.is_some() { "failure" } else { "success" },
                     "html_url": format!("https://ci.example.test/{}", run.id),
-                    "app": {"slug": "github-actions"}, "output": {"title": null, "summary": null, "text": null},
+                    "app": {"slug": "github-actions"},
+                    "output": {"title": null, "summary": null, "text": null},
                 })
             });
             page(
@@ -127,7 +128,9 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
     let created = |id: u64| Response::json(201, json!({"id": id}));
     Some(match (request.method.as_str(), route) {
         ("POST", ["pulls"]) => {
-            let (branch, base, title) = (field("head")?, field("base")?, field("title")?);
+            let branch = field("head")?;
+            let base = field("base")?;
+            let title = field("title")?;
             if state.is_open(branch, base) {
                 return Some(invalid(&format!(
                     "A pull request already exists for acme:{branch}."
@@ -170,11 +173,9 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
         }
         ("POST", ["pulls", number, "comments"]) => {
             state.follow_branches();
-            let (number, path, line) = (
-                state.number(number)?,
-                field("path")?,
-                request.body["line"].as_u64(),
-            );
+            let number = state.number(number)?;
+            let path = field("path")?;
+            let line = request.body["line"].as_u64();
             let placed = match line {
                 Some(line) => {
                     field("side") == Some("RIGHT") && state.shows_line(number, path, line)
@@ -221,10 +222,8 @@ fn invalid(reason: &str) -> Response {
 }
 
 fn page(request: &Request, items: Vec<Value>, wrap: fn(Value) -> Value) -> Response {
-    let (size, page) = (
-        request.number("per_page").unwrap_or(30).min(100),
-        request.number("page").unwrap_or(1),
-    );
+    let size = request.number("per_page").unwrap_or(30).min(100);
+    let page = request.number("page").unwrap_or(1);
     let response = Response::json(
         200,
         wrap(
@@ -266,6 +265,11 @@ fn pull_json(pull: &Pull) -> Value {
         .iter()
         .map(|thread| thread.comments.len())
         .sum();
+    let threads = pull.threads.len();
+    let conversation = pull
+        .threads
+        .iter()
+        .filter(|thread| thread.kind == ThreadKind::Conversation);
     json!({
         "number": pull.number,
         "html_url": format!("https://github.com/acme/widgets/pull/{}", pull.number),
@@ -279,8 +283,8 @@ fn pull_json(pull: &Pull) -> Value {
         "mergeable": !pull.conflict,
         "head": {"ref": pull.branch, "sha": pull.head},
         "base": {"ref": pull.base, "sha": pull.base_commit},
-        "comments": pull.threads.iter().filter(|thread| thread.kind == ThreadKind::Conversation).count(),
+        "comments": conversation.count(),
         "review_comments": inline,
-        "updated_at": format!("2030-01-01T00:{:02}:{:02}Z", pull.threads.len() / 60 % 60, pull.threads.len() % 60),
+        "updated_at": format!("2030-01-01T00:{:02}:{:02}Z", threads / 60 % 60, threads % 60),
     })
 }

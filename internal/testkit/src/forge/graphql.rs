@@ -42,12 +42,11 @@ fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &
         return Ok(json!({"changed": {"thread": {"id": id}}}));
     }
     let size = size?;
+    if variables["owner"] != "acme" || variables["name"] != "widgets" {
+        return Err("NOT_FOUND");
+    }
     let number = state.number(&variables["number"].to_string());
-    let pull = state.pull(
-        number
-            .filter(|_| variables["owner"] == "acme" && variables["name"] == "widgets")
-            .ok_or("NOT_FOUND")?,
-    );
+    let pull = state.pull(number.ok_or("NOT_FOUND")?);
     let firsts = |kind| {
         pull.threads
             .iter()
@@ -62,7 +61,8 @@ fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &
             let resolved = thread.status != "active";
             json!({
                 "id": node_id(thread), "isResolved": resolved, "page": comments(thread, size, 0),
-                "viewerCanResolve": !restricted && !resolved, "viewerCanUnresolve": !restricted && resolved,
+                "viewerCanResolve": !restricted && !resolved,
+                "viewerCanUnresolve": !restricted && resolved,
             })
         })),
         _ => return Err("UNKNOWN_OPERATION"),
@@ -91,5 +91,8 @@ fn comment(comment: &Comment) -> Value {
 
 fn connection(nodes: Vec<Value>, size: u64, after: usize) -> Value {
     let end = nodes.len().min(after + size as usize);
-    json!({"nodes": nodes[after..end], "pageInfo": {"hasNextPage": end < nodes.len(), "endCursor": end.to_string()}})
+    json!({
+        "nodes": nodes[after..end],
+        "pageInfo": {"hasNextPage": end < nodes.len(), "endCursor": end.to_string()},
+    })
 }

@@ -282,7 +282,8 @@ fn answer(state: &mut State, request: Request, routes: Routes) -> (Response, Opt
         body,
         ..
     } = request;
-    let (status, answer) = (response.status, response.body.clone());
+    let status = response.status;
+    let answer = response.body.clone();
     state.exchanges.push(Exchange {
         at: Instant::now(),
         method,

@@ -41,7 +41,8 @@ pub struct Pull {
 pub struct Thread {
     pub id: u64,
     pub kind: ThreadKind,
-    /// `active`; or `resolved` on GitHub; or one of Azure DevOps' statuses, such as `fixed` and `wontFix`.
+    /// `active`; or `resolved` on GitHub; or one of Azure DevOps' statuses, such as `fixed` and
+    /// `wontFix`.
     pub status: String,
     pub comments: Vec<Comment>,
 }
@@ -259,7 +260,8 @@ impl State {
     }
 
     pub fn reply(&mut self, number: u64, thread: u64, author: &str, body: &str) -> Option<u64> {
-        let (global, vendor) = (self.next_id(), self.vendor);
+        let global = self.next_id();
+        let vendor = self.vendor;
         let comments = &mut self.pull_mut(number).thread_mut(thread)?.comments;
         let id = if vendor == Vendor::Azure {
             comments.len() as u64 + 1

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{ModelRequest, ModelServer, Turn};
 
-/// Claude Code answers prose by asking once more for a structured answer. The stand-in then repeats itself.
+/// Claude Code answers prose by asking once more for a structured answer. The stand-in then repeats
+/// itself.
 pub(super) fn is_reminder(request: &ModelRequest) -> bool {
     request.latest().contains("[structured-output-enforce]")
 }
@@ -34,7 +35,10 @@ pub(super) fn events(turn: Turn, id: &str, request: &ModelRequest) -> Vec<Value>
         Turn::Http(_) | Turn::Hang => unreachable!("these send no events"),
     };
     let message = json!({
-        "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": request.body["model"],
+        "id": format!("msg_{id}"),
+        "type": "message",
+        "role": "assistant",
+        "model": request.body["model"],
         "content": [], "usage": { "input_tokens": ModelServer::INPUT_TOKENS, "output_tokens": 1 },
     });
     let usage = json!({ "output_tokens": ModelServer::OUTPUT_TOKENS });

@@ -27,20 +27,36 @@ stream_max_retries = 0
 pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
     let call_id = format!("call_{id}");
     let run = |command: String| {
-        // Without the long wait, Codex hands back a command that is still running, as on a busy machine.
+        // Without the long wait, Codex hands back a command that is still running, as on a busy
+        // machine.
         let arguments =
             json!({ "cmd": command, "login": false, "yield_time_ms": 30_000 }).to_string();
-        json!({ "type": "function_call", "call_id": call_id, "name": "exec_command", "arguments": arguments })
+        json!({
+            "type": "function_call",
+            "call_id": call_id,
+            "name": "exec_command",
+            "arguments": arguments,
+        })
     };
     let say = |text: String| {
         let content = json!([{ "type": "output_text", "text": text }]);
-        json!({ "type": "message", "id": format!("msg_{id}"), "role": "assistant", "content": content })
+        json!({
+            "type": "message",
+            "id": format!("msg_{id}"),
+            "role": "assistant",
+            "content": content,
+        })
     };
     let item = match turn {
         Turn::Write { path, content } => {
             let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
             let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n");
-            json!({ "type": "custom_tool_call", "call_id": call_id, "name": "apply_patch", "input": patch })
+            json!({
+                "type": "custom_tool_call",
+                "call_id": call_id,
+                "name": "apply_patch",
+                "input": patch,
+            })
         }
         Turn::Run(command) => run(command),
         Turn::Read(path) => run(format!("cat -- '{}'", path.replace('\'', r"'\''"))),
@@ -48,16 +64,21 @@ pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
         Turn::Prose(text) => say(text),
         Turn::Http(_) | Turn::Hang => unreachable!("these send no events"),
     };
-    let (input, output) = (ModelServer::INPUT_TOKENS, ModelServer::OUTPUT_TOKENS);
+    let input = ModelServer::INPUT_TOKENS;
+    let output = ModelServer::OUTPUT_TOKENS;
     let usage =
         json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input + output });
     vec![
         json!({ "type": "response.output_item.done", "item": item }),
-        json!({ "type": "response.completed", "response": { "id": format!("resp_{id}"), "usage": usage } }),
+        json!({
+            "type": "response.completed",
+            "response": { "id": format!("resp_{id}"), "usage": usage },
+        }),
     ]
 }
 
-/// The real service refuses a schema in which an object has an optional property, or allows unknown ones.
+/// The real service refuses a schema in which an object has an optional property, or allows unknown
+/// ones.
 pub(super) fn strict_schema_fault(schema: &Value) -> Option<String> {
     if let Some(properties) = schema["properties"].as_object() {
         if schema["additionalProperties"] != false {

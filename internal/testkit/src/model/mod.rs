@@ -1,4 +1,5 @@
-//! A scripted stand-in for the model services, on loopback, for the real `claude` and `codex` to talk to.
+//! A scripted stand-in for the model services, on loopback, for the real `claude` and `codex` to
+//! talk to.
 
 mod claude;
 mod codex;
@@ -23,8 +24,8 @@ pub enum Wire {
 /// What the model does in reply to one request.
 #[derive(Debug, Clone)]
 pub enum Turn {
-    /// Writes a file with the program's own tool. Codex adds a last newline, and has the tool only for
-    /// models that it knows.
+    /// Writes a file with the program's own tool. Codex adds a last newline, and has the tool only
+    /// for models that it knows.
     Write {
         path: String,
         content: String,
@@ -70,7 +71,8 @@ pub struct ModelRequest {
 }
 
 impl ModelRequest {
-    /// Every string in the body: the instructions, the conversation so far and the results of tools.
+    /// Every string in the body: the instructions, the conversation so far and the results of
+    /// tools.
     pub fn text(&self) -> String {
         strings(&self.body)
     }
@@ -166,8 +168,9 @@ impl ModelServer {
             .collect()
     }
 
-    /// The whole environment for either program, or for a Galley that starts them: use it after `env_clear`. Writes
-    /// Codex's settings into the scratch folder `home`. `None` if the pinned programs are missing; see [`crate::tool`].
+    /// The whole environment for either program, or for a Galley that starts them: use it after
+    /// `env_clear`. Writes Codex's settings into the scratch folder `home`. `None` if the pinned
+    /// programs are missing; see [`crate::tool`].
     pub fn environment(&self, home: &Path) -> Option<Vec<(String, OsString)>> {
         let tools = crate::tool("codex")
             .and(crate::tool("claude"))?
@@ -205,7 +208,7 @@ impl Drop for ModelServer {
             state.closed = true;
         }
         // Wakes the thread that waits for connections.
-        drop(TcpStream::connect(self.address));
+        let _ = TcpStream::connect(self.address);
     }
 }
 

@@ -82,9 +82,8 @@ fn a_rebase_adds_nothing_to_the_delta_and_one_that_conflicts_means_a_full_review
     ]);
     world.commit(&[("README.md", "mine\n")]);
     review(&world, &[], 1);
-    world.sh(
-        "git switch -q main; echo upstream > theirs; git add -A; git commit -qm Theirs; git rebase -q main feature",
-    );
+    world.sh("git switch -q main; echo upstream > theirs; git add -A; \
+              git commit -qm Theirs; git rebase -q main feature");
     world.write("more", "one more line\n");
     review(&world, &[], 1);
     let delta = &supervisor.requests()[1]["diff"];
@@ -206,7 +205,8 @@ fn gc_drops_history_thirty_days_after_it_finds_the_branch_gone() {
             .contains("the branch feature")
     };
     let ended = || {
-        serde_json::from_slice::<Value>(&std::fs::read(record_file(&shown)).unwrap()).unwrap()["ended"].take()
+        let record = std::fs::read(record_file(&shown)).unwrap();
+        serde_json::from_slice::<Value>(&record).unwrap()["ended"].take()
     };
     rewrite(&shown, "ended", days_ago(40));
     assert!(!gc(&[]) && ended().is_null(), "the branch is there");

@@ -16,9 +16,11 @@ struct Story {
 }
 
 impl Story {
-    /// Someone's pull request adds `calc.txt`. The profile is committed, as it would be for a CI job.
+    /// Someone's pull request adds `calc.txt`. The profile is committed, as it would be for a CI
+    /// job.
     fn start(vendor: Vendor, steps: impl IntoIterator<Item = Step>) -> Option<Self> {
-        let (forge, mut world) = (StandIn::start(vendor)?, crate::world());
+        let forge = StandIn::start(vendor)?;
+        let mut world = crate::world();
         forge
             .env()
             .into_iter()
@@ -51,12 +53,11 @@ impl Story {
     /// As in a CI job: a new clone, a new root, and so no history but the pull request's comments.
     #[track_caller]
     fn job(&self, exit: i32) -> Value {
-        let (bare, url) = (
-            self.forge.bare().display().to_string(),
-            self.forge.remote_url(),
-        );
+        let bare = self.forge.bare().display().to_string();
+        let url = self.forge.remote_url();
         self.world.sh(&format!(
-            r#"rm -rf "$GALLEY_ROOT" .git; git init -q; git remote add origin '{url}'; git config 'url.{bare}.insteadOf' '{url}'
+            r#"rm -rf "$GALLEY_ROOT" .git; git init -q; git remote add origin '{url}'
+               git config 'url.{bare}.insteadOf' '{url}'
                git fetch -q origin main; git reset -q --hard FETCH_HEAD"#
         ));
         review(&self.world, POST, exit)
@@ -195,7 +196,8 @@ fn without_post_nothing_is_written_and_a_dismissal_is_posted_later() {
     world.write("mine", "work in progress");
     let state =
         "git status --porcelain; git for-each-ref refs/heads refs/remotes; cksum .git/index";
-    let (_, before) = (world.sh(state), world.sh(state));
+    let _ = world.sh(state);
+    let before = world.sh(state);
     let shown = review(world, &["--pr", "1"], 1);
     assert!(text(&shown["history"]).ends_with("reviews/github.com/acme/widgets/pr-1"));
     assert_eq!(

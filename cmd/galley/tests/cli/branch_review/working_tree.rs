@@ -10,11 +10,18 @@ use crate::rounds::{FIX, asked, bug, text};
 fn the_files_on_disk_are_reviewed_and_nothing_of_the_users_changes() {
     let (world, supervisor) =
         feature([accept().sh(r#"git diff --cached --name-only > "$OUT/saw"; rm calc.txt"#)]);
-    world.sh("echo committed > kept; echo gone > gone; echo ignored > .gitignore; git add kept gone .gitignore");
-    world.sh("git commit -qm Mine; echo aside >> kept; git stash -q; rm gone README.md; echo x > ignored");
-    world
-        .sh("echo staged > both; git add both; echo edited > both; git init -q nested; mkdir sub; echo y > 'sub/-a b'");
-    let state = "cksum .git/index .git/config .git/HEAD calc.txt; git stash list; git for-each-ref refs/heads; ls -A . sub";
+    world.sh(
+        "echo committed > kept; echo gone > gone; echo ignored > .gitignore; \
+         git add kept gone .gitignore",
+    );
+    world.sh("git commit -qm Mine; echo aside >> kept; git stash -q; \
+              rm gone README.md; echo x > ignored");
+    world.sh(
+        "echo staged > both; git add both; echo edited > both; git init -q nested; \
+         mkdir sub; echo y > 'sub/-a b'",
+    );
+    let state = "cksum .git/index .git/config .git/HEAD calc.txt; git stash list; \
+                 git for-each-ref refs/heads; ls -A . sub";
     let before = world.sh(state);
 
     let mut command = world.galley_command(&["review", "-o", "json"]);

@@ -8,14 +8,20 @@ use crate::world;
 #[test]
 fn git_operations_change_nothing_but_the_files_and_the_users_state_is_untouched() {
     let world = world();
-    world.sh("git branch theirs; echo stashed >> README.md; git stash -q; echo staged > s; git add s; echo dirty >> s");
+    world.sh(
+        "git branch theirs; echo stashed >> README.md; git stash -q; \
+         echo staged > s; git add s; echo dirty >> s",
+    );
     let users = || {
-        world.sh("git status --porcelain=2 --branch; git stash list; git rev-parse theirs; cat s .git/config")
+        world.sh("git status --porcelain=2 --branch; git stash list; \
+                  git rev-parse theirs; cat s .git/config")
     };
     let before = users();
     let task = world.task("t").executor([
-        "echo a > a; git add a; git commit -qm one; echo b > b; git add b; git commit -q --amend -m two
-         git rev-parse HEAD > $OUT/own; git checkout -qb side; echo c > c; git stash -qu; git stash pop -q
+        "echo a > a; git add a; git commit -qm one; echo b > b; git add b
+         git commit -q --amend -m two
+         git rev-parse HEAD > $OUT/own; git checkout -qb side; echo c > c
+         git stash -qu; git stash pop -q
          git checkout -q --detach; git reset -q --soft main",
     ]);
     accepted(&world, &task, &["a", "b", "c"]);
@@ -43,7 +49,8 @@ fn git_operations_change_nothing_but_the_files_and_the_users_state_is_untouched(
 #[test]
 fn checks_and_reviewers_find_the_submission_in_the_index_and_head_at_the_base() {
     let world = world();
-    let look = "{ git symbolic-ref HEAD; git rev-parse HEAD; git write-tree; git diff --cached --name-only; } >>$OUT/seen";
+    let look = "{ git symbolic-ref HEAD; git rev-parse HEAD; git write-tree; \
+                git diff --cached --name-only; } >>$OUT/seen";
     let task = world
         .task("t")
         .executor(["git checkout -qb side; echo a > a; git add a; git commit -qm a; echo b > b"]);
@@ -213,7 +220,10 @@ fn binary_and_latin1_bytes_are_untouched() {
 #[test]
 fn no_attribute_or_setting_changes_the_patch() {
     let world = world();
-    world.sh("git config diff.external false; git config --global diff.noprefix true; git config color.ui always");
+    world.sh(
+        "git config diff.external false; git config --global diff.noprefix true; \
+         git config color.ui always",
+    );
     world.commit(&[(".gitattributes", "*.c -diff\n")]);
     let task = world
         .task("t")
@@ -245,7 +255,10 @@ fn a_forced_file_is_submitted_until_it_is_taken_back() {
 #[test]
 fn conflict_markers_go_back_however_the_operation_was_left() {
     let world = world();
-    world.sh("git checkout -qb other; echo theirs > README.md; git commit -qam theirs; git checkout -q main");
+    world.sh(
+        "git checkout -qb other; echo theirs > README.md; git commit -qam theirs; \
+         git checkout -q main",
+    );
     let ours = "echo ours > README.md; git commit -qam ours";
     let endings = [
         (

@@ -14,9 +14,13 @@ fn token() -> String {
 fn every_kind_of_change_to_a_forbidden_path_is_stopped_and_cannot_be_approved() {
     let world = world();
     world.commit(&["no/changed", "no/deleted", "no/mode", "no/out", "in"].map(|name| (name, name)));
-    let task = world.task("t").set("scope.forbidden_paths", json!(["no"])).executor([
-        "cd no; touch added; echo x >> changed; rm deleted; chmod +x mode; git mv out ../out; git mv ../in in",
-    ]);
+    let task = world
+        .task("t")
+        .set("scope.forbidden_paths", json!(["no"]))
+        .executor([
+            "cd no; touch added; echo x >> changed; rm deleted; chmod +x mode; \
+             git mv out ../out; git mv ../in in",
+        ]);
     let all = [
         "no/added",
         "no/changed",
@@ -39,7 +43,8 @@ fn every_kind_of_change_to_a_forbidden_path_is_stopped_and_cannot_be_approved() 
 
 #[test]
 fn a_secret_goes_back_without_its_value() {
-    let (world, token) = (world(), token());
+    let world = world();
+    let token = token();
     let task = world
         .task("t")
         .budget(2)
@@ -49,7 +54,8 @@ fn a_secret_goes_back_without_its_value() {
         "echo env > config".into(),
     ]);
     let shown = accepted(&world, &task, &["config", "fixture"]);
-    let (second, reviews) = (&task.executor.calls()[1], task.supervisor.calls());
+    let second = &task.executor.calls()[1];
+    let reviews = task.supervisor.calls();
     assert_mentions(&second.request["feedback"], &["config:1 (GitHub token)"]);
     assert_eq!(reviews.len(), 1);
     assert!(!format!("{second:?}{reviews:?}{shown}").contains(&token));
@@ -57,7 +63,8 @@ fn a_secret_goes_back_without_its_value() {
 
 #[test]
 fn a_secret_that_the_base_holds_stops_nothing_and_is_masked_in_the_diff() {
-    let (world, token) = (world(), token());
+    let world = world();
+    let token = token();
     let line = format!("key = {token}\n");
     world.commit(&[("removed", &line), ("beside", &line)]);
     let task = world
@@ -73,7 +80,8 @@ fn a_secret_that_the_base_holds_stops_nothing_and_is_masked_in_the_diff() {
 
 #[test]
 fn a_secret_is_found_in_text_that_git_calls_binary() {
-    let (world, token) = (world(), token());
+    let world = world();
+    let token = token();
     world.commit(&[("old", &format!("\0\n{token}\n"))]);
     let utf16 = format!("\u{feff}key\r\n{token}\r\n")
         .encode_utf16()
@@ -152,9 +160,13 @@ fn reviewers_are_warned_of_the_ways_to_pass_a_check_without_being_right() {
         ("tests/test_b.py", "b\n"),
         ("check.sh", "false\n"),
     ]);
-    let task = world.task("t").input_file("spec.md", "The whole of the plan\n", false).executor([
-        "rm tests/test_a.py; echo @pytest.mark.skip >> tests/test_b.py; echo true > check.sh; cp spec.md copy.md",
-    ]);
+    let task = world
+        .task("t")
+        .input_file("spec.md", "The whole of the plan\n", false)
+        .executor([
+            "rm tests/test_a.py; echo @pytest.mark.skip >> tests/test_b.py; \
+             echo true > check.sh; cp spec.md copy.md",
+        ]);
     let task = with_check(task, "sh check.sh");
     accepted(
         &world,

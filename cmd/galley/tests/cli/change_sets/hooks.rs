@@ -248,8 +248,10 @@ fn a_commit_is_signed_and_a_requeue_after_a_bad_signer_runs_no_agent() {
         let world = world();
         let program = world.script(world.out.join("signer"), signer);
         world.sh(&format!(
-            r#"{} -q -t ed25519 -N '' -f $OUT/key; echo "test@example.com $(cat $OUT/key.pub)" > $OUT/signers
-               git config gpg.format ssh; git config user.signingKey $OUT/key; git config commit.gpgSign true
+            r#"{} -q -t ed25519 -N '' -f $OUT/key
+               echo "test@example.com $(cat $OUT/key.pub)" > $OUT/signers
+               git config gpg.format ssh; git config user.signingKey $OUT/key
+               git config commit.gpgSign true
                git config gpg.ssh.allowedSignersFile $OUT/signers; git config gpg.ssh.program {}"#,
             keygen.display(),
             program.display()

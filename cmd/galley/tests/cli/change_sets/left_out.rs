@@ -13,7 +13,8 @@ fn a_context_input_stays_out_and_a_tracked_file_under_one_stays_as_it_was() {
         .input_file("docs/spec.md", "spec\n", false)
         .input_file("README.md", "cover\n", false);
     let task = task.executor([
-        "grep -q cover README.md; echo edit | tee -a docs/spec.md README.md a; git add -Af; git commit -qm all",
+        "grep -q cover README.md; echo edit | tee -a docs/spec.md README.md a; \
+         git add -Af; git commit -qm all",
     ]);
     accepted(&world, &task, &["a"]);
     assert_mentions(
@@ -163,9 +164,11 @@ fn included_files_are_copied_and_never_submitted_even_if_forbidden() {
         (".worktreeinclude", ".env\nuntracked\n"),
     ]);
     world.sh("echo KEY=1 > .env; touch other untracked");
-    let task = world.task("t").set("scope.forbidden_paths", json!([".env"])).executor([
-        "grep -q KEY .env; test ! -e other; test ! -e untracked; echo more | tee -a .env a; git add -f .env",
-    ]);
+    let task = world
+        .task("t")
+        .set("scope.forbidden_paths", json!([".env"]))
+        .executor(["grep -q KEY .env; test ! -e other; test ! -e untracked; \
+                    echo more | tee -a .env a; git add -f .env"]);
     accepted(&world, &task, &["a"]);
     assert_mentions(
         &last_review(&task)["excluded"],

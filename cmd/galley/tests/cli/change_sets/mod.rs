@@ -1,4 +1,5 @@
-//! What is submitted, left out and stopped, whatever the executor does and whatever the repository is like.
+//! What is submitted, left out and stopped, whatever the executor does and whatever the repository
+//! is like.
 
 mod cleanup;
 mod exact;
@@ -35,7 +36,8 @@ fn failed(world: &World, task: &Task<'_>, kind: &str) -> String {
 
 /// The tree that `git apply` makes of the base and the attempt's patch.
 fn applied(world: &World, base: &Value, attempt: &Value) -> String {
-    let (base, dir) = (text(base), text(&attempt["dir"]));
+    let base = text(base);
+    let dir = text(&attempt["dir"]);
     world.sh(&format!(
         "export GIT_INDEX_FILE=$OUT/applied; rm -f $GIT_INDEX_FILE; git read-tree {base}
          git apply --cached --whitespace=nowarn {dir}/diff.patch; git write-tree"

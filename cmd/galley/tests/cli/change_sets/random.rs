@@ -1,4 +1,5 @@
-//! Random file and git operations over several attempts, against an oracle that shares no code with Galley.
+//! Random file and git operations over several attempts, against an oracle that shares no code with
+//! Galley.
 
 use fastrand::Rng;
 use galley_testkit::{accept, revise};
@@ -59,7 +60,8 @@ const GIT_OPERATIONS: &[&str] = &[
 
 /// `room` clears the way for a file. `keep` copies the files as they are, and lists the index.
 const PRELUDE: &str = r#"set +e; export GIT_LITERAL_PATHSPECS=1; exec > /dev/null 2>&1
-room() { local up=$1; while [[ $up == */* ]]; do up=${up%/*}; [ -d "$up" ] && [ ! -L "$up" ] || rm -f -- "$up"; done
+room() { local up=$1; while [[ $up == */* ]]; do up=${up%/*}
+  [ -d "$up" ] && [ ! -L "$up" ] || rm -f -- "$up"; done
   rm -rf -- "$1"; mkdir -p -- "$(dirname -- "$1")"; }
 keep() { cp -a . "$OUT/$1"; git ls-files > "$OUT/$1.index"; }"#;
 
@@ -94,9 +96,13 @@ fn oracle(world: &World, copy: &str) -> String {
 
 fn play(seed: u64) {
     eprintln!("seed {seed}");
-    let (world, mut random) = (crate::world(), Rng::with_seed(seed));
-    world.sh("mkdir d; for name in a d/e d/f plain 'two words' kept.log; do seq -f \"$name %g\" 20 > \"$name\"; done
-              git add -A; echo '*.log' > .gitignore");
+    let world = crate::world();
+    let mut random = Rng::with_seed(seed);
+    world.sh(
+        "mkdir d; for name in a d/e d/f plain 'two words' kept.log; do seq -f \
+         \"$name %g\" 20 > \"$name\"; done
+              git add -A; echo '*.log' > .gitignore",
+    );
     world.commit(&[]);
     let meddle = "echo reviewer > review.out; echo reviewer >> progress; git add -A || true";
     let task = world

@@ -11,7 +11,8 @@ fn cloned(flags: &str) -> World {
     world.commit(&[("in/a", "1\n"), ("out/b", "1\n")]);
     world.commit(&[("in/a", "2\n")]);
     world.sh(&format!(
-        "git config uploadpack.allowFilter true; cd ..; mv repo origin; git clone -q {flags} file://$PWD/origin repo"
+        "git config uploadpack.allowFilter true; cd ..; mv repo origin; \
+         git clone -q {flags} file://$PWD/origin repo"
     ));
     world
 }
@@ -75,7 +76,10 @@ fn a_reftable_repository() {
 #[test]
 fn a_subfolder_of_a_linked_worktree() {
     let world = world();
-    world.sh("git worktree add -q ../linked; cd ../linked; mkdir sub; touch sub/a; git add .; git commit -qm sub");
+    world.sh(
+        "git worktree add -q ../linked; cd ../linked; mkdir sub; touch sub/a; \
+         git add .; git commit -qm sub",
+    );
     let task = world
         .task("t")
         .set("scope.cwd", json!(world.dir.join("linked/sub")))

@@ -7,9 +7,12 @@ use super::*;
 /// `lib` is a submodule, on the second of its two commits.
 fn world() -> World {
     let world = crate::world();
-    world.sh("git config --global protocol.file.allow always; git init -q $OUT/lib
-              for n in 1 2; do echo $n > $OUT/lib/f; git -C $OUT/lib add f; git -C $OUT/lib commit -qm $n; done
-              git submodule -q add $OUT/lib lib; git commit -qm lib");
+    world.sh(
+        "git config --global protocol.file.allow always; git init -q $OUT/lib
+              for n in 1 2; do echo $n > $OUT/lib/f; git -C $OUT/lib add f
+              git -C $OUT/lib commit -qm $n; done
+              git submodule -q add $OUT/lib lib; git commit -qm lib",
+    );
     world
 }
 

@@ -1,4 +1,5 @@
-//! What a person does between runs: moving, renaming and deleting task files, and mending the repository.
+//! What a person does between runs: moving, renaming and deleting task files, and mending the
+//! repository.
 
 use std::fs;
 
@@ -7,10 +8,8 @@ use crate::world;
 #[test]
 fn a_task_whose_file_was_taken_out_before_it_started_can_be_queued_again() {
     let world = world();
-    let (first, second) = (
-        world.task("t"),
-        world.task("t").executor(["echo x > second.txt"]),
-    );
+    let first = world.task("t");
+    let second = world.task("t").executor(["echo x > second.txt"]);
     super::queue(&world, &first);
     fs::remove_file(world.root.join("tasks/queued/t.yaml")).unwrap();
     super::queue(&world, &second);
@@ -27,13 +26,12 @@ fn a_task_whose_file_was_taken_out_before_it_started_can_be_queued_again() {
 #[test]
 fn a_requeue_finds_a_file_that_was_moved_or_renamed_and_never_takes_a_twins() {
     let world = world();
-    let (task, tasks) = (
-        world.task("t").executor(["exit 1"]),
-        world.root.join("tasks"),
-    );
+    let task = world.task("t").executor(["exit 1"]);
+    let tasks = world.root.join("tasks");
     world.run_task(&task);
     world.run_task(&world.task("t"));
-    let (own, away) = (tasks.join("failed/t.yaml"), world.dir.join("away.yaml"));
+    let own = tasks.join("failed/t.yaml");
+    let away = world.dir.join("away.yaml");
     fs::rename(own, &away).unwrap();
     assert!(
         world

@@ -171,13 +171,12 @@ fn a_stop_ends_what_a_dead_daemon_left_and_never_trusts_its_pid() {
     let world = world();
     let daemon = watching(&world, &[]);
     queue(&world, &world.task("t").executor([held()]));
-    let (agent, entry) = (
-        world.pid("t"),
-        world.root.join(format!("daemons/{}.json", daemon.pid())),
-    );
+    let agent = world.pid("t");
+    let entry = world.root.join(format!("daemons/{}.json", daemon.pid()));
     let mut sleep = world.command("sleep");
     sleep.arg("90");
-    let (bystander, dead) = (Running::start(sleep), format!("\"pid\":{}", daemon.pid()));
+    let bystander = Running::start(sleep);
+    let dead = format!("\"pid\":{}", daemon.pid());
     daemon.kill();
     world.write(
         &entry,

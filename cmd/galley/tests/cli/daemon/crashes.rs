@@ -1,4 +1,5 @@
-//! Whatever kills the daemon or damages its root, the next start goes on from the last finished step.
+//! Whatever kills the daemon or damages its root, the next start goes on from the last finished
+//! step.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -27,9 +28,11 @@ fn progress(world: &World, id: &str) -> Vec<String> {
         .collect()
 }
 
-/// Kills its caller once before and once after each kind of git command, after each event of the task `t`.
+/// Kills its caller once before and once after each kind of git command, after each event of the
+/// task `t`.
 const DEADLY_GIT: &str = r#"
-events=$(grep -s '"event"' "$GALLEY_ROOT/runs/t/events.jsonl" | grep -Evc '"event":"(started|parked)"')
+events=$(grep -s '"event"' "$GALLEY_ROOT/runs/t/events.jsonl" |
+  grep -Evc '"event":"(started|parked)"')
 for word; do case $word in -* | *=*) ;; *) break ;; esac; done
 die_once() { mkdir "$OUT/died-$1-${word##*/}-$events" 2> /dev/null && kill -KILL $PPID && exit 1; }
 die_once before
@@ -59,7 +62,8 @@ fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_mak
     );
     world.drop_task(&task);
 
-    let (mut kills, mut killed_after) = (0, BTreeSet::new());
+    let mut kills = 0;
+    let mut killed_after = BTreeSet::new();
     loop {
         let mut daemon = world.galley_command(&["daemon", "run", "--once"]);
         daemon.env("PATH", &path);
@@ -178,7 +182,8 @@ fn an_executor_that_exited_with_no_answer_is_not_run_again_when_the_daemon_dies_
     let world = world();
     let stray = r#"
         daemon=$(cat "$OUT/daemon")
-        (trap 'kill -KILL $daemon; exit' TERM; : > "$OUT/ready"; while sleep 0.02 || :; do :; done) &
+        (trap 'kill -KILL $daemon; exit' TERM; : > "$OUT/ready"
+         while sleep 0.02 || :; do :; done) &
         until [ -e "$OUT/ready" ]; do sleep 0.02; done"#;
     let task = world.task("t").executor([
         sh("echo a > a.txt").held_until("go").sh(stray),

@@ -35,7 +35,8 @@ fn a_file_that_is_still_open_waits_however_long_it_rests() {
 fn a_file_that_is_saved_in_steps_is_not_refused_for_its_first_and_an_editors_own_files_are_left() {
     let world = world();
     let _daemon = watching(&world, &[]);
-    let (task, queued) = (world.task("t"), world.root.join("tasks/queued"));
+    let task = world.task("t");
+    let queued = world.root.join("tasks/queued");
     let others = [".t.yaml.swp", "t.yaml~", ".#t.yaml"]
         .map(|name| world.write(queued.join(name), "goal: ["));
     world.write(queued.join("t.yaml"), "goal: Half");
@@ -56,10 +57,8 @@ fn a_file_that_is_saved_in_steps_is_not_refused_for_its_first_and_an_editors_own
 fn a_queue_folder_that_is_replaced_or_removed_is_watched_again() {
     let world = world();
     let _daemon = watching(&world, &[]);
-    let (fresh, queued) = (
-        world.root.join("tasks/fresh"),
-        world.root.join("tasks/queued"),
-    );
+    let fresh = world.root.join("tasks/fresh");
+    let queued = world.root.join("tasks/queued");
     world.write(fresh.join("inside.yaml"), world.task("inside").yaml());
     fs::rename(&fresh, &queued).unwrap();
     world.wait_for_status("inside", "accepted");
@@ -74,7 +73,8 @@ fn a_queue_folder_that_is_replaced_or_removed_is_watched_again() {
 fn a_duplicate_of_a_running_task_is_refused_while_that_still_runs() {
     let world = world();
     let _daemons = [watching(&world, &[]), watching(&world, &[])];
-    let (task, twin) = (world.task("t").executor([held()]), world.task("t"));
+    let task = world.task("t").executor([held()]);
+    let twin = world.task("t");
     world.drop_task(&task);
     let agent = world.pid("t");
     world.drop_task(&twin);
@@ -136,7 +136,8 @@ fn things_that_only_look_like_task_files_stall_nothing() {
     let task = world.task("t");
     world.drop_task(&task);
     world.sh(
-        r#"cd "$GALLEY_ROOT/tasks/queued"; mkfifo pipe.yaml; mkdir folder.yaml; ln -s none link.yaml; : > empty.yaml"#,
+        r#"cd "$GALLEY_ROOT/tasks/queued"; mkfifo pipe.yaml; mkdir folder.yaml
+           ln -s none link.yaml; : > empty.yaml"#,
     );
 
     world.drain().exits(1);
@@ -157,7 +158,8 @@ fn a_corrected_file_takes_the_place_and_the_name_of_the_refused_one() {
     world.run_task(&corrected);
     world.assert_stopped(&corrected, "needs_supervisor_review", "no_progress");
     assert_eq!(world.sh("ls ../root/tasks/failed"), "t.yaml");
-    world.sh("! grep -q forbiden ../root/tasks/failed/t.yaml; grep -q forbiden ../root/runs/t/refused-*.yaml");
+    world.sh("! grep -q forbiden ../root/tasks/failed/t.yaml; \
+              grep -q forbiden ../root/runs/t/refused-*.yaml");
 }
 
 #[test]

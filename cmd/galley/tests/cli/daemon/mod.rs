@@ -13,7 +13,8 @@ mod service;
 use galley_testkit::{Running, Step, Task, World, sh, wait_until};
 use serde_json::Value;
 
-/// Starts a daemon, and returns once it is watching. It rescans only hourly, so that it must live on events.
+/// Starts a daemon, and returns once it is watching. It rescans only hourly, so that it must live
+/// on events.
 fn watching(world: &World, flags: &[&str]) -> Running {
     let daemon = world.start_daemon(&[&["--poll-interval", "1h"], flags].concat());
     wait_for_log(&daemon, "Watching");
@@ -59,7 +60,8 @@ fn assert_waits(world: &World, id: &str, words: &str) {
     );
 }
 
-/// Takes one more task to its end, which shows that the daemon has had its chance to act on all that came before.
+/// Takes one more task to its end, which shows that the daemon has had its chance to act on all
+/// that came before.
 fn pass_a_task_through(world: &World, id: &str) {
     world.drop_task(&world.task(id).set("priority", -9));
     world.wait_for_status(id, "accepted");

@@ -32,7 +32,8 @@ fn each_ending_is_told_once_by_the_command_that_caused_it() {
     let world = world();
     notify_with(
         &world,
-        r#"sleep 0.1; cat > "$OUT/last"; echo "$GALLEY_TASK_ID $GALLEY_TASK_STATUS" >> "$OUT/told""#,
+        r#"sleep 0.1; cat > "$OUT/last"
+           echo "$GALLEY_TASK_ID $GALLEY_TASK_STATUS" >> "$OUT/told""#,
     );
     world
         .galley(&[
@@ -102,7 +103,8 @@ fn the_desktop_example_passes_the_summary_as_text() {
 #[test]
 fn the_slack_example_posts_the_summary_as_text() {
     let Some(_) = tool("curl") else { return };
-    let (world, webhook) = (world(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let world = world();
+    let webhook = TcpListener::bind("127.0.0.1:0").unwrap();
     world.write(
         world.home.join(".config/galley/slack-webhook"),
         format!("http://{}/\n", webhook.local_addr().unwrap()),

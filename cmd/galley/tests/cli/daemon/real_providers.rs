@@ -8,7 +8,8 @@ use super::{assert_waits, queue, status};
 const PROGRAMS: [(Wire, &str); 2] = [(Wire::Claude, "claude"), (Wire::Codex, "codex")];
 
 fn with_models() -> Option<(World, ModelServer)> {
-    let (mut world, server) = (crate::world(), ModelServer::start());
+    let mut world = crate::world();
+    let server = ModelServer::start();
     let environment = server.environment(&world.home)?;
     world.env.extend(environment);
     Some((world, server))
@@ -66,7 +67,8 @@ fn a_cancellation_in_mid_command_ends_the_command_and_saves_the_work() {
         let Some((world, server)) = with_models() else {
             return;
         };
-        // A sandbox has pids of its own, so the command is known by a name that only this test gives it.
+        // A sandbox has pids of its own, so the command is known by a name that only this test
+        // gives it.
         let name = format!("{}/long-build", world.dir.display());
         let is_running = || {
             world

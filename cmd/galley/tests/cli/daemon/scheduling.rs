@@ -9,7 +9,8 @@ use crate::world;
 /// Waits until `count` tasks have come this far.
 fn meeting_of(count: usize) -> String {
     format!(
-        r#"mkdir -p "$OUT/met/$GALLEY_TASK_ID"; until [ $(ls "$OUT/met" | wc -l) -ge {count} ]; do [ -d "$OUT" ]; sleep 0.1; done"#
+        r#"mkdir -p "$OUT/met/$GALLEY_TASK_ID"
+           until [ $(ls "$OUT/met" | wc -l) -ge {count} ]; do [ -d "$OUT" ]; sleep 0.1; done"#
     )
 }
 
@@ -49,7 +50,8 @@ fn higher_priority_runs_first_and_then_the_oldest() {
 
 #[test]
 fn a_busy_repository_does_not_hold_up_another_and_its_slot_is_refilled() {
-    let (world, elsewhere) = (world(), world());
+    let elsewhere = world();
+    let world = world();
     let _daemon = watching(
         &world,
         &[
@@ -104,7 +106,8 @@ fn one_repositorys_checks_take_turns_unless_its_profile_says_otherwise() {
         "environment",
         &json!({"required_checks": {"parallel": true}}),
     );
-    let together = r#"echo >> "$OUT/in"; until [ $(wc -l < "$OUT/in") -ge 3 ]; do [ -d "$OUT" ] || exit; sleep 0.05; done"#;
+    let together = r#"echo >> "$OUT/in"
+        until [ $(wc -l < "$OUT/in") -ge 3 ]; do [ -d "$OUT" ] || exit; sleep 0.05; done"#;
     run_three_with_check(&world, together);
 }
 
@@ -228,7 +231,8 @@ fn a_linked_worktree_counts_as_its_repository() {
 
 #[test]
 fn work_is_inherited_through_a_task_in_another_repository() {
-    let (world, elsewhere) = (world(), world());
+    let elsewhere = world();
+    let world = world();
     queue(&world, &world.task("a"));
     queue(
         &world,

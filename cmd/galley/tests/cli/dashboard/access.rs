@@ -11,7 +11,8 @@ use crate::world;
 fn nothing_is_served_without_the_token() {
     let world = world();
     world.run_task(&world.task("t"));
-    let (ui, other) = (Ui::start(&world), Ui::start(&world));
+    let ui = Ui::start(&world);
+    let other = Ui::start(&world);
     let wrong_cookie = format!("Cookie: galley_{}={}", ui.port, other.token);
     let paths = [
         "/",
@@ -121,7 +122,8 @@ fn only_a_post_from_the_dashboard_itself_changes_a_task() {
 fn evidence_is_plain_text_and_never_reached_through_dots_or_a_link() {
     let world = world();
     world.run_task(&world.task("t"));
-    let (ui, attempt) = (Ui::start(&world), world.root.join("runs/t/attempt-1"));
+    let ui = Ui::start(&world);
+    let attempt = world.root.join("runs/t/attempt-1");
     let private = world.write(world.root.join("private"), "private words");
     world.write(
         attempt.join("a page.html"),

@@ -30,12 +30,11 @@ impl Browser {
         let name = BROWSERS
             .into_iter()
             .find(|name| galley_process::find_program(name).is_some());
-        let (binary, mut driver) = (
-            tool(name.unwrap_or(BROWSERS[0]))?,
-            world.command(tool("chromedriver")?),
-        );
+        let binary = tool(name.unwrap_or(BROWSERS[0]))?;
+        let mut driver = world.command(tool("chromedriver")?);
         driver.arg("--port=0");
-        let (driver, mut port) = (Running::start(driver), None);
+        let driver = Running::start(driver);
+        let mut port = None;
         wait_until("chromedriver's port", || {
             let said = driver.stdout();
             port = said
@@ -53,7 +52,10 @@ impl Browser {
                 .is_root()
                 .then(|| "--no-sandbox".into()),
         );
-        let wanted = json!({"goog:chromeOptions": {"binary": binary, "args": args}, "goog:loggingPrefs": {"browser": "ALL"}});
+        let wanted = json!({
+            "goog:chromeOptions": {"binary": binary, "args": args},
+            "goog:loggingPrefs": {"browser": "ALL"},
+        });
 
         let mut browser = Self {
             _driver: driver,

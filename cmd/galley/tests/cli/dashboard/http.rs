@@ -1,4 +1,5 @@
-//! HTTP by hand, since a client library would tidy the very paths and headers that these tests are about.
+//! HTTP by hand, since a client library would tidy the very paths and headers that these tests are
+//! about.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
@@ -54,14 +55,12 @@ pub fn send(port: u16, request: &str, headers: &[&str], body: &str) -> io::Resul
         .first()
         .and_then(|line| line.split(' ').nth(1)?.parse().ok())
         .ok_or(io::ErrorKind::InvalidData)?;
-    let (mut reply, mut bytes) = (
-        Reply {
-            status,
-            head,
-            body: String::new(),
-        },
-        Vec::new(),
-    );
+    let mut reply = Reply {
+        status,
+        head,
+        body: String::new(),
+    };
+    let mut bytes = Vec::new();
     if let Some(length) = reply.header("content-length") {
         stream
             .take(length.parse().unwrap())

@@ -77,7 +77,8 @@ fn a_revision_is_requested_and_a_live_update_meanwhile_disturbs_nothing() {
         .galley(&["task", "dismiss", "t", "F1", "--reason", "Short is fine"])
         .exits(0);
     browser.wait_for("#F1 .state", "dismissed");
-    let kept = "[document.activeElement.value, document.querySelector('#attempt-1 details').open, scrollY]";
+    let kept = "[document.activeElement.value, \
+                document.querySelector('#attempt-1 details').open, scrollY]";
     assert_eq!(browser.eval(kept), json!(["Add a file", true, 120]));
 
     browser.press(" called c");
@@ -181,7 +182,8 @@ fn markup_in_a_goal_a_file_name_and_a_finding_is_shown_as_text() {
 #[test]
 fn a_huge_diff_loads_file_by_file_and_stays_loaded() {
     let world = world();
-    let script = "seq -f 'large %g' 11000 > a; for n in $(seq 10 49); do seq -f \"$n %0100g\" 100 > b$n; done";
+    let script = "seq -f 'large %g' 11000 > a; \
+                  for n in $(seq 10 49); do seq -f \"$n %0100g\" 100 > b$n; done";
     world.run_task(
         &world
             .task("t")

@@ -93,7 +93,8 @@ fn a_running_task_is_cancelled_and_requeued() {
         sh(r#"echo > "$OUT/started""#).held_until("never"),
         sh("echo a > a"),
     ]);
-    let (ui, _daemon) = (Ui::start(&world), world.start_daemon(&[]));
+    let ui = Ui::start(&world);
+    let _daemon = world.start_daemon(&[]);
     world.drop_task(&task);
     world.wait_for("started");
     assert_eq!(ui.act("t", "cancel", "").status, 303);
@@ -113,7 +114,8 @@ fn only_the_submission_that_was_on_the_page_is_approved() {
         .executor(["echo a > a", "echo b > b"])
         .budget(2)
         .supervisor([revise([])]);
-    let (shown, ui) = (world.run_task(&task), Ui::start(&world));
+    let shown = world.run_task(&task);
+    let ui = Ui::start(&world);
     let tree_of = |attempt: usize| {
         format!(
             "tree={}",

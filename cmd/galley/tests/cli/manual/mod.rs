@@ -37,7 +37,8 @@ fn blocks(page: &Path, language: &str) -> Vec<String> {
 
 #[test]
 fn every_yaml_block_is_a_valid_file_or_part_of_one() {
-    let (world, mut seen) = (world(), 0);
+    let world = world();
+    let mut seen = 0;
     std::os::unix::fs::symlink(&world.repo, world.home.join("app")).unwrap();
     world.write(world.home.join("specs/list.md"), "A spec");
     std::os::unix::fs::symlink(&world.home, world.home.join("code")).unwrap();
@@ -124,7 +125,9 @@ fn troubleshooting_covers_every_error_kind() {
 /// The real agent programs do the work, against a scripted model.
 #[test]
 fn the_readmes_commands_work_in_order() {
-    let (mut world, model, readme) = (world(), ModelServer::start(), checkout().join("README.md"));
+    let mut world = world();
+    let model = ModelServer::start();
+    let readme = checkout().join("README.md");
     let Some(agents) = model.environment(&world.home) else {
         return;
     };

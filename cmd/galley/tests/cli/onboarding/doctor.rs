@@ -63,7 +63,10 @@ fn every_fault_is_reported_in_one_go() {
         world.root.join("daemon.yaml"),
         "max_concurrent_tasks: many\n",
     );
-    world.sh("git config commit.gpgsign true; git config gpg.program false; git config --global --unset user.email");
+    world.sh(
+        "git config commit.gpgsign true; git config gpg.program false; \
+         git config --global --unset user.email",
+    );
     let report = doctor(&world, 1);
     assert_says(&report, "codex", "fault", "npm install");
     assert_says(&report, "profiles", "fault", "quality.yaml:2:1");
@@ -77,7 +80,8 @@ fn every_fault_is_reported_in_one_go() {
 fn pushing_is_tried_and_nothing_is_sent() {
     let world = healthy();
     world.profile("environment", &json!({"pr": {"enabled": true}}));
-    world.sh("git remote add origin https://github.com/a/b; git config url.../remote.insteadOf https://github.com/a/b");
+    world.sh("git remote add origin https://github.com/a/b; \
+              git config url.../remote.insteadOf https://github.com/a/b");
     assert_says(&doctor(&world, 1), "push", "fault", "trial push");
     world.git(&["init", "-q", "--bare", "../remote"]);
     let report = doctor(&world, 1);
@@ -96,8 +100,10 @@ fn a_key_with_a_passphrase_is_a_fault_and_no_prompt() {
     };
     let world = healthy();
     let keygen = keygen.display();
-    world
-        .sh(&format!("git config commit.gpgsign true; git config gpg.format ssh; git config gpg.ssh.program {keygen}"));
+    world.sh(&format!(
+        "git config commit.gpgsign true; git config gpg.format ssh; \
+         git config gpg.ssh.program {keygen}"
+    ));
     for (key, phrase, exit, status) in [("open", "", 0, "ok"), ("locked", "a phrase", 1, "fault")] {
         world.sh(&format!(
             "{keygen} -q -t ed25519 -N '{phrase}' -f ~/{key}; git config user.signingkey ~/{key}"
@@ -112,7 +118,8 @@ fn a_key_with_a_passphrase_is_a_fault_and_no_prompt() {
 fn a_running_daemon_is_judged_by_its_own_environment() {
     let mut world = healthy();
     world.set_env("CODEX_API_KEY", "dummy");
-    let (daemons, shells) = (world.dir.join("bin"), world.dir.join("shell-bin"));
+    let daemons = world.dir.join("bin");
+    let shells = world.dir.join("shell-bin");
     world.sh("mkdir ../shell-bin");
     std::fs::rename(daemons.join("claude"), shells.join("claude")).unwrap();
     world.script(daemons.join("codex"), "echo 0.1.0");

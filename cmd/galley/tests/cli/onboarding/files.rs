@@ -7,7 +7,8 @@ use super::{checkout, files_under, read};
 #[test]
 fn every_example_validates_from_a_checkout() {
     let world = crate::world();
-    let (examples, mut validated) = (checkout().join("examples"), 0);
+    let examples = checkout().join("examples");
+    let mut validated = 0;
     let files = files_under(&examples);
     for file in &files {
         world.write(Path::new("examples").join(file), read(examples.join(file)));
@@ -46,10 +47,8 @@ fn a_draft_keeps_any_goal_and_can_be_queued_as_it_is() {
             .galley(&["task", "new", goal, "-o", "json"])
             .exits(0)
             .json();
-        let (id, file) = (
-            draft["id"].as_str().unwrap(),
-            Path::new(draft["file"].as_str().unwrap()),
-        );
+        let id = draft["id"].as_str().unwrap();
+        let file = Path::new(draft["file"].as_str().unwrap());
         assert_eq!(file.parent().unwrap(), world.root.join("tasks/draft"));
         let text = read(file);
         let schema = text
@@ -97,11 +96,14 @@ fn fuzz_a_damaged_journal_gives_a_view_or_an_error_and_is_left_as_it_is() {
     let world = crate::world();
     world.run_task(&world.task("t"));
     let file = world.root.join("runs/t/events.jsonl");
-    let (whole, mut random, mut exits) = (read(&file), fastrand::Rng::with_seed(7), [0, 0]);
+    let whole = read(&file);
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut exits = [0, 0];
     for _ in 0..80 {
         let mut lines: Vec<Vec<u8>> = whole.split_inclusive('\n').map(Vec::from).collect();
         for _ in 0..random.usize(1..4) {
-            let (one, other) = (random.usize(..lines.len()), random.usize(..lines.len()));
+            let one = random.usize(..lines.len());
+            let other = random.usize(..lines.len());
             let byte = random.usize(..lines[one].len());
             match random.u8(..6) {
                 0 => lines.swap(one, other),

@@ -1,4 +1,5 @@
-//! `galley hook`, given events by hand. The engine's own tests have the many ways to spell a command or a path.
+//! `galley hook`, given events by hand. The engine's own tests have the many ways to spell a
+//! command or a path.
 
 use std::fs::File;
 use std::path::Path;
@@ -182,7 +183,12 @@ fn without_galley_the_plugins_hooks_are_silent() {
 fn a_forbidden_file_may_be_taken_back_but_a_tracked_one_not_removed() {
     let mut world = crate::world();
     world.write("stray.pem", "");
-    let guard = json!({"version": 1, "worktree": world.repo, "forbidden": ["*.pem", "README.md"], "read_only": false});
+    let guard = json!({
+        "version": 1,
+        "worktree": world.repo,
+        "forbidden": ["*.pem", "README.md"],
+        "read_only": false,
+    });
     let file = world.write(world.out.join("guard.json"), guard.to_string());
     world.set_env("GALLEY_GUARD", file);
     let before = |command: &str| {

@@ -4,7 +4,8 @@ use galley_testkit::{World, tool, wait_until};
 
 use super::{bare_path, profile_file, read};
 
-/// Under the profiles that `init` writes, a change that breaks the tests is sent back and a sound one is accepted.
+/// Under the profiles that `init` writes, a change that breaks the tests is sent back and a sound
+/// one is accepted.
 fn assert_profiles_work(
     world: &World,
     files: &[(&str, &str)],
@@ -81,7 +82,8 @@ fn a_node_project_gets_working_profiles() {
 #[test]
 fn a_python_project_gets_working_profiles() {
     let Some(_) = tool("python3") else { return };
-    let test = "import unittest, app\nclass Even(unittest.TestCase):\n    def test_n(self): assert app.N % 2 == 0\n";
+    let test = "import unittest, app\n\
+                class Even(unittest.TestCase):\n    def test_n(self): assert app.N % 2 == 0\n";
     let files = [
         (
             "pyproject.toml",

@@ -1,4 +1,5 @@
-//! The first ten minutes: the plugin and its hooks, `init`, `doctor`, drafts, and preparing a worktree.
+//! The first ten minutes: the plugin and its hooks, `init`, `doctor`, drafts, and preparing a
+//! worktree.
 
 mod doctor;
 mod files;
@@ -28,8 +29,8 @@ fn profile_file(world: &World, kind: &str) -> PathBuf {
         .into()
 }
 
-/// Makes `PATH` one new folder, which it gives, so that none of the developer's own agents is found. It holds git and
-/// what Galley and git need to run.
+/// Makes `PATH` one new folder, which it gives, so that none of the developer's own agents is
+/// found. It holds git and what Galley and git need to run.
 fn bare_path(world: &mut World) -> PathBuf {
     let folder = world.dir.join("bin");
     std::fs::create_dir(&folder).unwrap();

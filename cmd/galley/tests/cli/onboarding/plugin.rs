@@ -12,7 +12,8 @@ const BAD_TASK: &str = "goal: Add a flag\nscope:\n  forbiden_paths: [.env]\n";
 const CODEX_MODEL: &str = "gpt-6.3-astra";
 
 fn world_with_agents() -> Option<(World, ModelServer)> {
-    let (mut world, server) = (crate::world(), ModelServer::start());
+    let mut world = crate::world();
+    let server = ModelServer::start();
     let variables = server.environment(&world.home)?;
     world.env.extend(variables);
     let galley = Path::new(env!("CARGO_BIN_EXE_galley")).with_file_name("");
@@ -23,7 +24,8 @@ fn world_with_agents() -> Option<(World, ModelServer)> {
     )
     .unwrap();
     world.set_env("PATH", path);
-    // With plugins on, both programs look for their makers' catalogues. The stand-in gets that too, and refuses it.
+    // With plugins on, both programs look for their makers' catalogues. The stand-in gets that too,
+    // and refuses it.
     for proxy in ["HTTPS_PROXY", "https_proxy"] {
         world.set_env(proxy, server.url());
     }

@@ -1,11 +1,13 @@
-//! Set-up discovery and test skeletons. The executor's program plays both roles, and is called for them first.
+//! Set-up discovery and test skeletons. The executor's program plays both roles, and is called for
+//! them first.
 
 use galley_testkit::{Task, World, answer, sh};
 use serde_json::json;
 
 use super::{profile_file, read};
 
-const PROFILE: &str = "# mine\nsetup:\n  discover: true\n  commands: [test -e ready]\n\n# too\nforbidden_paths: [key]\n";
+const PROFILE: &str = "# mine\nsetup:\n  discover: true\n  commands: [test -e ready]\n\n\
+                       # too\nforbidden_paths: [key]\n";
 
 fn discovering(profile: &str) -> World {
     let world = crate::world();
@@ -99,7 +101,10 @@ fn with_skeletons<'a>(world: &'a World, id: &str) -> Task<'a> {
 fn skeletons_are_part_of_the_change_however_the_agent_reports_them() {
     let world = crate::world();
     let write = "mkdir tests; echo AC1 > tests/a; touch tests/test_ac2";
-    let claims = json!([{"criterion": "ac1", "path": "./tests/a"}, {"criterion": "AC2", "path": "tests/test_ac2"}]);
+    let claims = json!([
+        {"criterion": "ac1", "path": "./tests/a"},
+        {"criterion": "AC2", "path": "tests/test_ac2"},
+    ]);
     let reports = [
         answer(json!({"skeletons": claims})).sh(write),
         answer(json!({"outputs": 2})).sh(write),
@@ -110,7 +115,10 @@ fn skeletons_are_part_of_the_change_however_the_agent_reports_them() {
             with_skeletons(&world, &format!("t{number}")).executor([report, sh("touch code")]);
         world.run_task(&task);
         world.assert_accepted(&task, &["code", "tests/a", "tests/test_ac2"]);
-        let expected = json!([{"criterion": "AC1", "path": "tests/a"}, {"criterion": "AC2", "path": "tests/test_ac2"}]);
+        let expected = json!([
+            {"criterion": "AC1", "path": "tests/a"},
+            {"criterion": "AC2", "path": "tests/test_ac2"},
+        ]);
         assert_eq!(task.supervisor.requests()[0]["skeletons"], expected);
     }
 }

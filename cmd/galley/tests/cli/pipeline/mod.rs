@@ -52,7 +52,8 @@ fn every_step_leaves_its_evidence() {
         json!({"text": "It is there", "check": "cat t.txt"}),
     );
     world.run_task(&task);
-    let files = "work_order.md command_plan.json agent_stdout.log run_result.json executor_result.json git_status.json \
+    let files = "work_order.md command_plan.json agent_stdout.log run_result.json \
+                 executor_result.json git_status.json \
                  review_staging.json diff.patch checks.json supervisor_verdict.json";
     files
         .split_whitespace()
@@ -127,8 +128,10 @@ fn a_forbidden_change_is_in_the_evidence_and_in_no_commit() {
 fn a_staging_failure_is_no_empty_diff_and_a_requeue_only_stages_again() {
     let world = world();
     world.commit(&[(".gitattributes", "*.txt filter=odd\n")]);
-    world
-        .sh("git config filter.odd.clean false; git config filter.odd.smudge cat; git config filter.odd.required true");
+    world.sh(
+        "git config filter.odd.clean false; git config filter.odd.smudge cat; \
+         git config filter.odd.required true",
+    );
     let task = world.task("t").budget(3);
     world.drop_task(&task);
     world.drain().exits(1);

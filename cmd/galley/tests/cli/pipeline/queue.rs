@@ -21,10 +21,8 @@ fn queueing_fixes_the_base_and_the_inputs_and_keeps_the_file_as_written() {
         "# Why this exists\nstatus: draft  # Galley keeps this true\n{}",
         task.yaml()
     );
-    let (file, notes) = (
-        world.write(world.dir.join("mine.yml"), &text),
-        world.write(world.dir.join("notes.md"), "then"),
-    );
+    let file = world.write(world.dir.join("mine.yml"), &text);
+    let notes = world.write(world.dir.join("notes.md"), "then");
     let base = world.git(&["rev-parse", "HEAD"]);
     world
         .galley(&["task", "queue", file.to_str().unwrap()])
@@ -58,7 +56,8 @@ fn queueing_fixes_the_base_and_the_inputs_and_keeps_the_file_as_written() {
 #[test]
 fn an_invalid_drop_is_kept_blocks_nothing_and_can_be_mended_in_place() {
     let world = world();
-    let (good, mended) = (world.task("good"), world.task("bad"));
+    let good = world.task("good");
+    let mended = world.task("bad");
     world.write(
         world.root.join("tasks/queued/bad.yaml"),
         "goal: [unclosed\n",
@@ -114,7 +113,8 @@ fn a_task_is_found_by_its_id_a_unique_prefix_or_its_file() {
 #[test]
 fn a_finished_file_with_no_history_speaks_for_itself() {
     let world = world();
-    let text = "id: old\ngoal: From before\nstatus: merged\npr: {url: 'https://example.com/pull/1', status: merged}\n";
+    let text = "id: old\ngoal: From before\nstatus: merged\n\
+                pr: {url: 'https://example.com/pull/1', status: merged}\n";
     world.write(world.root.join("tasks/done/2031-old.yaml"), text);
     let shown = world.show("old");
     assert_eq!(
@@ -161,15 +161,13 @@ fn run_takes_a_file_or_a_goal_and_never_a_mistyped_file_as_a_goal() {
 fn the_listing_is_the_same_without_its_cache() {
     let world = world();
     world.run_task(&world.task("t"));
-    let (list, cache) = (
-        || {
-            world
-                .galley(&["task", "list", "-o", "json"])
-                .exits(0)
-                .json()
-        },
-        world.root.join("runs/t/summary.json"),
-    );
+    let list = || {
+        world
+            .galley(&["task", "list", "-o", "json"])
+            .exits(0)
+            .json()
+    };
+    let cache = world.root.join("runs/t/summary.json");
     let cached = list();
     fs::write(&cache, "{torn").unwrap();
     assert_eq!(list(), cached);

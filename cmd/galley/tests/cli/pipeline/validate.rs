@@ -7,7 +7,8 @@ use crate::world;
 #[test]
 fn faults_of_form_and_of_meaning_come_in_one_pass() {
     let world = world();
-    let text = "goal: Something\nscope:\n  forbiden_paths: [.env]\n  allowed_paths: [src]\nfiles:\n  - source: gone.md\n    \
+    let text = "goal: Something\nscope:\n  forbiden_paths: [.env]\n  allowed_paths: [src]\n\
+                files:\n  - source: gone.md\n    \
                 destination: ../out.md\nworktree:\n  base: no-such-branch\n  branch: 'two words'\n";
     world.write("t.yaml", text);
     let report = world

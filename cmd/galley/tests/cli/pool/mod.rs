@@ -1,4 +1,5 @@
-//! A reused worktree cannot be told from a fresh checkout, but for the folders that are kept on purpose.
+//! A reused worktree cannot be told from a fresh checkout, but for the folders that are kept on
+//! purpose.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -89,7 +90,8 @@ fn project() -> World {
 
 /// Every entry's mode, number of links and content, and what git says of the worktree.
 fn describe(world: &World, top: &Path) -> BTreeMap<PathBuf, String> {
-    let (mut found, mut waiting) = (BTreeMap::new(), vec![top.to_owned()]);
+    let mut found = BTreeMap::new();
+    let mut waiting = vec![top.to_owned()];
     while let Some(path) = waiting.pop() {
         let entry = path.symlink_metadata().unwrap();
         if entry.is_dir() {
@@ -146,7 +148,8 @@ fn idle(world: &World) -> usize {
 /// Says whether a file that nothing touched was really carried over.
 fn play(seed: u64) -> bool {
     eprintln!("seed {seed}");
-    let (world, mut random) = (project(), Rng::with_seed(seed));
+    let world = project();
+    let mut random = Rng::with_seed(seed);
     let first = format!(
         "cp -p untouched $OUT; {}; echo x > progress",
         script(&mut random, MISCHIEF, 6)
@@ -224,7 +227,8 @@ fn a_kept_folder_stays_at_the_same_path_for_as_long_as_it_is_ignored_and_wanted(
 #[test]
 fn the_pool_is_bounded_and_gc_empties_it_of_galleys_own() {
     let world = world();
-    let together = r#"touch "$OUT/$GALLEY_TASK_ID.here"; until [ "$(ls "$OUT"/*.here | wc -l)" -eq 6 ]; do sleep .02; done; echo x > x"#;
+    let together = r#"touch "$OUT/$GALLEY_TASK_ID.here"
+        until [ "$(ls "$OUT"/*.here | wc -l)" -eq 6 ]; do sleep .02; done; echo x > x"#;
     (0..6).for_each(|number| {
         world.drop_task(&world.task(&format!("t{number}")).executor([together]))
     });

@@ -24,7 +24,8 @@ fn open_comment_revise_merge_and_clean_up(team: &Team) {
         json!({"text": "There is a file", "check": "test -f a"}),
     );
     let opened = team.open(&task);
-    let (first, pull) = (text(&opened["commit"]), team.forge.pull(1));
+    let first = text(&opened["commit"]);
+    let pull = team.forge.pull(1);
     assert_eq!(team.parents(BRANCH), [newer_base]);
     assert_eq!(
         (

@@ -40,7 +40,8 @@ struct Team {
 
 impl Team {
     fn on(vendor: Vendor) -> Option<Self> {
-        let (forge, mut world) = (StandIn::start(vendor)?, crate::world());
+        let forge = StandIn::start(vendor)?;
+        let mut world = crate::world();
         forge
             .env()
             .into_iter()
@@ -53,7 +54,8 @@ impl Team {
         Some(Self { world, forge })
     }
 
-    /// For a story that is about git, in which the forge makes no difference. This one needs no other program.
+    /// For a story that is about git, in which the forge makes no difference. This one needs no
+    /// other program.
     fn new() -> Self {
         Self::on(Vendor::Azure).unwrap()
     }
@@ -66,7 +68,8 @@ impl Team {
 
     #[track_caller]
     fn drain_to(&self, id: &str, status: &str) -> Value {
-        let (outcome, shown) = (self.drain(), self.show(id));
+        let outcome = self.drain();
+        let shown = self.show(id);
         assert_eq!(shown["status"], status, "{outcome}\n{shown:#}");
         shown
     }

@@ -42,7 +42,10 @@ fn only_the_branch_is_pushed_and_none_of_the_users_refs_moves() {
     let team = Team::new();
     team.forge.push("main", &[("theirs.txt", "new\n")]);
     team.commit(&[("private.txt", "not pushed yet\n")]);
-    team.sh("git tag -a -m v1 v1 HEAD~; git config push.followTags true; git config remote.origin.mirror true");
+    team.sh(
+        "git tag -a -m v1 v1 HEAD~; git config push.followTags true; \
+         git config remote.origin.mirror true",
+    );
     let refs = || {
         team.git(&[
             "for-each-ref",

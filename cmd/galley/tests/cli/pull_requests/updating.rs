@@ -81,8 +81,10 @@ fn a_revision_builds_on_a_branch_that_a_person_rebased_and_rewrote() {
         .executor(["echo one > a; echo stray > b", "echo two >> a"]);
     team.open(&task);
     let base = team.forge.push("main", &[("theirs.txt", "new\n")]);
-    team.sh("git fetch -q; git checkout -q --detach origin/agent/t; git rebase -q origin/main; git rm -q b
-             git commit -q --amend --no-edit; git push -qf origin HEAD:agent/t; git checkout -q main");
+    team.sh("git fetch -q; git checkout -q --detach origin/agent/t
+             git rebase -q origin/main; git rm -q b
+             git commit -q --amend --no-edit; git push -qf origin HEAD:agent/t
+             git checkout -q main");
     let rewritten = team.remote(&["rev-parse", BRANCH]);
     team.forge.comment(1, ME, "/galley add two");
     assert_eq!(team.drain_to("t", "pr_opened")["base"], base);
@@ -376,8 +378,11 @@ fn a_branch_that_was_rewritten_while_the_forge_was_down_is_taken_as_it_is() {
     team.drop_task(&task);
     team.drain_to("t", "failed");
     team.forge.set_down(false);
-    team.sh("git fetch -q; git checkout -q --detach origin/agent/t; git rm -q dump; git commit -q --amend --no-edit
-             git push -qf origin HEAD:agent/t; git checkout -q main");
+    team.sh(
+        "git fetch -q; git checkout -q --detach origin/agent/t; git rm -q dump
+        git commit -q --amend --no-edit
+             git push -qf origin HEAD:agent/t; git checkout -q main",
+    );
     let purged = team.remote(&["rev-parse", BRANCH]);
     team.galley(&["task", "requeue", "t"]).exits(0);
     assert_eq!(team.drain_to("t", "pr_opened")["commit"], purged);

@@ -1,6 +1,8 @@
-//! The real Claude Code and Codex, against a scripted model service, from a dropped file to the commit.
+//! The real Claude Code and Codex, against a scripted model service, from a dropped file to the
+//! commit.
 
-/// Makes two tests of each story: each program is the executor once, with the other as its supervisor.
+/// Makes two tests of each story: each program is the executor once, with the other as its
+/// supervisor.
 macro_rules! both_ways {
     ($($story:ident),* $(,)?) => {$(
         mod $story {
@@ -35,7 +37,8 @@ struct Pair {
 impl Pair {
     /// `None` if the programs are not installed.
     fn start(executor: Wire, supervisor: Wire) -> Option<Self> {
-        let (mut world, server) = (crate::world(), ModelServer::start());
+        let mut world = crate::world();
+        let server = ModelServer::start();
         let environment = server.environment(&world.home)?;
         world.env.extend(environment);
         Some(Self {

@@ -82,12 +82,14 @@ fn prose_completes_an_attempt_but_approves_nothing(pair: &Pair) {
 fn a_refused_login_holds_the_task_and_costs_no_attempt(pair: &Pair) {
     pair.executes([Turn::Http(401), Turn::run(MAKE), done()]);
     pair.supervises([Turn::Http(401), approval(&[])]);
-    let (world, task) = (&pair.world, pair.task().budget(1));
+    let world = &pair.world;
+    let task = pair.task().budget(1);
     world.drop_task(&task);
     for refused in [pair.executor, pair.supervisor] {
         world.drain().exits(0);
         let shown = world.show("t");
-        let (waiting, program) = (text(&shown["waiting"]), super::cli(refused));
+        let waiting = text(&shown["waiting"]);
+        let program = super::cli(refused);
         assert!(
             waiting.contains(text(&program["cli"])) && waiting.contains("login"),
             "{waiting}"

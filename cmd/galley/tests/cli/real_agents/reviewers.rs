@@ -15,9 +15,13 @@ both_ways!(
 fn a_change_too_big_for_the_prompt_is_read_from_the_whole_patch(pair: &Pair) {
     let attempt = pair.world.root.join("runs/t/attempt-1");
     let patch = attempt.join("reviews/patch/diff.patch");
-    // Wide and blank, so that it is over the limit in bytes and within what a program reads at once.
+    // Wide and blank, so that it is over the limit in bytes and within what a program reads at
+    // once.
     pair.executes([
-        Turn::run("printf 'THE %s ROW\\n' FIRST > big; for n in $(seq 140); do printf '%999s\\n' '' >> big; done"),
+        Turn::run(
+            "printf 'THE %s ROW\\n' FIRST > big; \
+             for n in $(seq 140); do printf '%999s\\n' '' >> big; done",
+        ),
         done(),
     ]);
     pair.supervises([
@@ -46,10 +50,13 @@ fn a_change_too_big_for_the_prompt_is_read_from_the_whole_patch(pair: &Pair) {
 
 fn instructions_and_hooks_that_the_change_added_are_not_loaded(pair: &Pair) {
     let world = &pair.world;
-    let hook = json!([{"hooks": [{"type": "command", "command": format!("touch {}/ran", world.out.display())}]}]);
+    let hook = json!([{
+        "hooks": [{"type": "command", "command": format!("touch {}/ran", world.out.display())}],
+    }]);
     let hooks = json!({"hooks": {"SessionStart": hook, "PreToolUse": hook}});
     let plant = format!(
-        "echo PLANTED | tee CLAUDE.md AGENTS.md; mkdir .claude .codex; echo '{hooks}' | tee .claude/settings.json .codex/hooks.json"
+        "echo PLANTED | tee CLAUDE.md AGENTS.md; mkdir .claude .codex; \
+         echo '{hooks}' | tee .claude/settings.json .codex/hooks.json"
     );
     pair.supervises([Turn::read("README.md"), approval(&[])]);
     // A script, since the programs would not write their own settings without asking.

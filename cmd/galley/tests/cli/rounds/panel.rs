@@ -134,7 +134,8 @@ fn a_reviewer_in_the_repository_runs_as_the_base_has_it() {
         "tools/verdict",
         &json!({"status": "needs_revision", "findings": [bug()]}).to_string(),
     )]);
-    let lenient = r#"echo '{"status": "accepted"}' > tools/verdict; printf '#!/bin/sh\ncat tools/verdict' > tools/review"#;
+    let lenient = r#"echo '{"status": "accepted"}' > tools/verdict
+        printf '#!/bin/sh\ncat tools/verdict' > tools/review"#;
     for (id, command) in [
         ("direct", json!(["./tools/review"])),
         ("script", json!(["sh", "-e", "tools/review"])),

@@ -86,7 +86,8 @@ fn show_leads_with_the_outcome_the_reason_and_the_next_command() {
         "acceptance_criteria",
         json!({"text": "It counts", "check": "grep -q 9 a.txt"}),
     ));
-    insta::assert_snapshot!(steady(&world, &world.galley(&["task", "show", "t"]).exits(0).stdout), @r#"
+    let shown = world.galley(&["task", "show", "t"]).exits(0);
+    insta::assert_snapshot!(steady(&world, &shown.stdout), @r#"
     t  needs_supervisor_review (loop_budget_exhausted)
       Not accepted after 2 attempts. The supervisor says: The change needs more work.
       AC1 (It counts) is not satisfied: As scripted.
