@@ -163,7 +163,7 @@ journal=root/runs/release/events.jsonl
 sed '/"event":"accepted"/q' "$dir/$journal" >"$scratch/before/$journal"
 rm -rf "$dir"
 mv "$scratch/before" "$dir"
-cd "$dir/repo"
+cd "$dir/repo" || exit
 set_aside release
 
 # The daemon is frozen while it is asked to cancel, and killed before it can.
