@@ -5,11 +5,13 @@ use clap::{CommandFactory, Parser};
 
 use crate::commands::Command;
 
-/// Runs coding agents from a queue, has their work reviewed, and commits exactly the tree that was accepted.
+/// Runs coding agents from a queue, has their work reviewed, and commits exactly the tree that was
+/// accepted.
 #[derive(Debug, clap::Parser)]
 #[command(name = "galley", version, max_term_width = 100)]
 #[command(
-    after_help = "New here? `galley demo` shows a whole task with no account; `galley init` sets a repository up."
+    after_help = "New here? `galley demo` shows a whole task with no account; `galley init` sets \
+     a repository up."
 )]
 pub struct Cli {
     /// The folder that holds the queue, the profiles and the evidence [default: ~/.galley]
@@ -24,8 +26,8 @@ pub struct Cli {
     pub root: Option<std::ffi::OsString>,
 
     /// How to print the result
-    #[arg(short, long, global = true, value_enum, default_value_t = Output::Text, value_name = "FORMAT")]
-    #[arg(help_heading = "Global options")]
+    #[arg(short, long, global = true, value_enum, default_value_t = Output::Text)]
+    #[arg(value_name = "FORMAT", help_heading = "Global options")]
     pub output: Output,
 
     /// Log each step and each program to stderr; twice for more [env: GALLEY_LOG]

@@ -1,6 +1,7 @@
 //! The `galley` binary: arguments and terminal output, one file a command.
 //!
-//! A command parses its arguments, calls the engine and shows the result. Only this crate talks to the terminal.
+//! A command parses its arguments, calls the engine and shows the result. Only this crate talks to
+//! the terminal.
 
 mod cli;
 mod commands;

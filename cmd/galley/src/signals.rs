@@ -14,13 +14,13 @@ pub const STOP: Signal = Signal::TERM;
 /// Ends them at once.
 pub const STOP_NOW: Signal = Signal::QUIT;
 
-/// A signal lets the running steps finish, unless `impatient`. A second Ctrl-C, or SIGQUIT, ends them at once.
+/// A signal lets the running steps finish, unless `impatient`. A second Ctrl-C, or SIGQUIT, ends
+/// them at once.
 pub fn stop_on_signals(impatient: bool) -> io::Result<DaemonControl> {
-    let (control, mut signals) = (
-        DaemonControl::default(),
-        Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?,
-    );
-    let (handle, has_terminal) = (control.clone(), io::stderr().is_terminal());
+    let control = DaemonControl::default();
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
+    let handle = control.clone();
+    let has_terminal = io::stderr().is_terminal();
     std::thread::spawn(move || {
         // Under `nohup`, or with a log to write to, losing the terminal is no reason to stop.
         for (earlier, signal) in signals

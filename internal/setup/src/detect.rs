@@ -242,8 +242,8 @@ mod tests {
         );
         assert_eq!(
             commands(&[package, ("pnpm-lock.yaml", ""), ("go.mod", "")]),
-            "pnpm install --frozen-lockfile; go mod download; tests: CI=true pnpm test; lint: pnpm run lint; \
-             go-tests: go test ./...; go-lint: go vet ./..."
+            "pnpm install --frozen-lockfile; go mod download; tests: CI=true pnpm test; lint: \
+             pnpm run lint; go-tests: go test ./...; go-lint: go vet ./..."
         );
         let untested = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
         assert_eq!(
@@ -261,10 +261,8 @@ mod tests {
 
     #[test]
     fn python_gets_an_environment_only_if_it_needs_one() {
-        let (bare, unit) = (
-            ("test_a.py", "def test_a(): pass"),
-            ("tests/test_a.py", "import unittest"),
-        );
+        let bare = ("test_a.py", "def test_a(): pass");
+        let unit = ("tests/test_a.py", "import unittest");
         assert_eq!(
             commands(&[unit]),
             "tests: python3 -m unittest discover -s tests"
@@ -283,7 +281,8 @@ mod tests {
                 ("uv.lock", ""),
                 bare
             ]),
-            "uv sync --frozen --all-extras; tests: uv run --frozen python -m pytest; lint: uv run --frozen ruff check ."
+            "uv sync --frozen --all-extras; tests: uv run --frozen python -m pytest; lint: uv run \
+             --frozen ruff check ."
         );
         assert_eq!(
             commands(&[("requirements.txt", "flask"), bare]),

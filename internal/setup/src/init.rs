@@ -22,7 +22,8 @@ pub struct Survey {
     pub project: Project,
     /// The agent programs that are installed, the one to prefer first.
     pub agents: Vec<&'static str>,
-    /// Ignored files of local settings, which a worktree would lack. Empty if there is a `.worktreeinclude`.
+    /// Ignored files of local settings, which a worktree would lack. Empty if there is a
+    /// `.worktreeinclude`.
     pub local_files: Vec<String>,
     pub has_commits: bool,
     /// Whether there are profiles in `.galley/`.
@@ -87,7 +88,8 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
     })
 }
 
-/// The quality and environment profiles, for the root or, if `shared`, for the repository's `.galley/`.
+/// The quality and environment profiles, for the root or, if `shared`, for the repository's
+/// `.galley/`.
 pub fn propose_profiles(engine: &Engine, survey: &Survey, shared: bool) -> Result<[Proposal; 2]> {
     let folder = if shared {
         survey.repo.join(".galley")
@@ -162,7 +164,8 @@ impl Proposal {
     }
 }
 
-/// Whether `path` names a file of local settings. Production settings never count, because an agent must not get those keys.
+/// Whether `path` names a file of local settings. Production settings never count, because an agent
+/// must not get those keys.
 fn is_local_settings(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
     let is_settings = name.starts_with(".env.")

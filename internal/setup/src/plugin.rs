@@ -11,8 +11,8 @@ use galley_process::{Policy, Program, Sink, find_program};
 use crate::Result;
 use crate::files::{write_file, write_schemas_to};
 
-/// `assets/` holds symlinks, so that the packaged crate has these files. None has a name that starts with a dot,
-/// since cargo may leave such files out.
+/// `assets/` holds symlinks, so that the packaged crate has these files. None has a name that
+/// starts with a dot, since cargo may leave such files out.
 macro_rules! embedded {
     ($path:literal) => {
         (
@@ -89,7 +89,8 @@ pub fn install_plugin(engine: &Engine, host: PluginHost) -> Result<()> {
         .try_for_each(|verb| run_plugin_command(engine, host, &[verb, PLUGIN]))
 }
 
-/// Writes the plugin as a local marketplace. It lives in the root, because the hosts read it again later.
+/// Writes the plugin as a local marketplace. It lives in the root, because the hosts read it again
+/// later.
 fn unpack_plugin(engine: &Engine) -> Result<PathBuf> {
     let folder = engine.root().path().join("marketplace");
     for (path, content) in FILES {

@@ -65,10 +65,12 @@ impl Project {
         if pytest {
             self.check("tests", format!("{python} -m pytest"), true);
         } else if !tests.is_empty() {
-            // Discovery enters only folders that are packages, so it has to start in each of the others.
+            // Discovery enters only folders that are packages, so it has to start in each of the
+            // others.
             let is_package =
                 |folder: &&Path| files.has(&folder.join("__init__.py").to_string_lossy());
-            // A newer Python fails where it finds no test, as in a folder of scripts with such names.
+            // A newer Python fails where it finds no test, as in a folder of scripts with such
+            // names.
             let cases = tests.iter().filter(|test| {
                 ["unittest", "TestCase"]
                     .iter()
@@ -109,7 +111,8 @@ impl Project {
         }
     }
 
-    /// Gives the command that starts Python. A project with nothing to install needs no environment and no network.
+    /// Gives the command that starts Python. A project with nothing to install needs no environment
+    /// and no network.
     fn pip(&mut self, files: &Files, pytest: bool) -> String {
         let lists_any = |name: &&str| {
             files

@@ -45,8 +45,10 @@ pub(super) fn quality(survey: &Survey, shared: bool) -> String {
     } else {
         schema_line("quality")
     };
-    text += "# What every change to this repository must pass. Galley runs the checks itself, at the top of the\n\
-             # task's worktree, and sends a failure back to the executor before any reviewer is called.\n";
+    text += "# What every change to this repository must pass. Galley runs the checks itself, at \
+        the top of the\n\
+        # task's worktree, and sends a failure back to the executor before any reviewer is \
+        called.\n";
     text += match survey.project.checks.is_empty() {
         true => {
             "\n# No commands were found. Add the one that runs your tests:\n\
@@ -77,14 +79,12 @@ pass_policy:
 }
 
 pub(super) fn environment(survey: &Survey, shared: bool) -> String {
-    let (project, mut text) = (
-        &survey.project,
-        if shared {
-            String::new()
-        } else {
-            schema_line("environment")
-        },
-    );
+    let project = &survey.project;
+    let mut text = if shared {
+        String::new()
+    } else {
+        schema_line("environment")
+    };
     text += "# How work is done in this repository. A task file outranks what is here.\n";
     if !project.checks.is_empty() {
         text += "\n# Shown to the agents.\ncommands:\n";
@@ -111,8 +111,9 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
             .map(|command| format!("    - run: {}\n", scalar(command))),
     );
 
-    text += "\n# Who does the work, and who rules on it: claude (the default), codex, glm, kimi, grok,\n\
-             # or a name under `agents` in daemon.yaml. Each also takes `model` and `effort`.\n";
+    text += "\n# Who does the work, and who rules on it: claude (the default), codex, glm, kimi, \
+        grok,\n\
+        # or a name under `agents` in daemon.yaml. Each also takes `model` and `effort`.\n";
     text += &match survey.agents.first().filter(|cli| **cli != "claude") {
         Some(cli) => format!("executor: {{cli: {cli}}}\nsupervisor: {{cli: {cli}}}\n"),
         None => "# executor: {cli: claude}\n# supervisor: {cli: codex}\n".to_owned(),
@@ -124,8 +125,9 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
     } else {
         "forbidden_paths: [.env]\n"
     };
-    text += "\n# Accepted work stays on the local branch agent/<id>. To push it and open a pull request:\n\
-             # pr: {enabled: true, draft: false}\n";
+    text += "\n# Accepted work stays on the local branch agent/<id>. To push it and open a pull \
+        request:\n\
+        # pr: {enabled: true, draft: false}\n";
     if !project.keep.is_empty() {
         let kept = project.keep.join(", ");
         text +=
@@ -135,7 +137,9 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
 }
 
 pub(super) fn task(id: &str, goal: &str, cwd: &str) -> String {
-    let (schema, goal, cwd) = (schema_line("task"), scalar(goal), scalar(cwd));
+    let schema = schema_line("task");
+    let goal = scalar(goal);
+    let cwd = scalar(cwd);
     format!(
         "{schema}# Nobody can answer the agent's questions, so say here all that it needs to know.
 # When it is ready: galley task queue {id}

@@ -1,4 +1,5 @@
-//! Only the owner gets in. Every request passes here, and every response gets its security headers here.
+//! Only the owner gets in. Every request passes here, and every response gets its security headers
+//! here.
 
 use std::io;
 use std::sync::Arc;
@@ -14,8 +15,8 @@ use subtle::ConstantTimeEq;
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src \
+         'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     ("x-content-type-options", "nosniff"),
     // Under `no-referrer` a browser sends `Origin: null` with our own forms.
@@ -37,7 +38,8 @@ const FOREIGN_ORIGIN: Refusal = (
 );
 const NO_TOKEN: Refusal = (
     StatusCode::UNAUTHORIZED,
-    "Open the whole address that `galley ui` printed, with its token. The token is new at every start.\n",
+    "Open the whole address that `galley ui` printed, with its token. The token is new at every \
+     start.\n",
 );
 
 pub struct Access {
@@ -85,7 +87,8 @@ impl Access {
             .next()
             .filter(|host| self.is_own_host(host))
             .ok_or(FOREIGN_HOST)?;
-        // A page on another port of this host counts as the same site, and its requests carry the cookie.
+        // A page on another port of this host counts as the same site, and its requests carry the
+        // cookie.
         let is_own_origin = headers
             .get(ORIGIN)
             .map(|origin| *origin == format!("http://{host}"));
@@ -106,7 +109,11 @@ impl Access {
                 .strip_prefix(&prefix)
                 .is_some_and(|it| same(it, &self.token))
         });
-        has_cookie.then_some(Proof::Cookie).ok_or(NO_TOKEN)
+        if has_cookie {
+            Ok(Proof::Cookie)
+        } else {
+            Err(NO_TOKEN)
+        }
     }
 
     /// Any other name may be an outsider's that was pointed at loopback.

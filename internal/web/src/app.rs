@@ -51,7 +51,8 @@ impl App {
             .created()?)
     }
 
-    /// By its whole id. A prefix or a file's path would do for a command, but an address must keep its meaning.
+    /// By its whole id. A prefix or a file's path would do for a command, but an address must keep
+    /// its meaning.
     pub fn find(&self, id: &str) -> Result<Summary> {
         let missing = || Problem::missing(format!("No task is called `{id}`."));
         let id: TaskId = id.parse().map_err(|_| missing())?;
@@ -70,7 +71,8 @@ impl App {
         Ok(self.reader().show(&self.find(id)?)?)
     }
 
-    /// The last submission against the base, or against an earlier one. Kept, since a browser asks file by file.
+    /// The last submission against the base, or against an earlier one. Kept, since a browser asks
+    /// file by file.
     pub fn patch(&self, task: &TaskView, since: Option<&TreeId>) -> Result<Arc<Patch>> {
         let key = (task.base.clone(), since.cloned(), task.tree.clone());
         let mut patches = self.patches.lock().unwrap_or_else(PoisonError::into_inner);

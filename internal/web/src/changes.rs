@@ -37,7 +37,9 @@ impl Line<'_> {
 }
 
 pub fn parse(section: &str) -> Vec<Line<'_>> {
-    let (mut lines, mut next, mut heading) = (Vec::<Line>::new(), None, "");
+    let mut lines = Vec::<Line>::new();
+    let mut next = None;
+    let mut heading = "";
     for raw in section.split('\n') {
         let Some((mark, text)) = raw.split_at_checked(1) else {
             continue;
@@ -47,15 +49,15 @@ pub fn parse(section: &str) -> Vec<Line<'_>> {
             "+" => Kind::Added,
             "-" => Kind::Removed,
             "\\" => {
-                lines
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.lacks_newline = true);
+                if let Some(last) = lines.last_mut() {
+                    last.lacks_newline = true;
+                }
                 continue;
             }
             _ => {
-                (next, heading) =
-                    hunk_start(raw).map_or((None, ""), |(start, heading)| (Some(start), heading));
+                let hunk = hunk_start(raw);
+                next = hunk.map(|(start, _)| start);
+                heading = hunk.map_or("", |(_, heading)| heading);
                 continue;
             }
         };
@@ -114,7 +116,8 @@ pub fn reveal<'a>(lines: &mut Vec<Line<'a>>, source: &'a str, wanted: u32) {
     }
 }
 
-/// Where a line of an earlier tree is after `files` changed. One that was replaced goes to its replacement.
+/// Where a line of an earlier tree is after `files` changed. One that was replaced goes to its
+/// replacement.
 pub fn carry(files: &[FileDiff], path: &RepoPath, line: Option<u32>) -> (RepoPath, Option<u32>) {
     let Some(file) = files.iter().find(|file| file.old_path() == path) else {
         return (path.clone(), line);
@@ -143,7 +146,8 @@ mod tests {
     #[test]
     fn headers_are_skipped_and_content_that_looks_like_them_is_not() {
         let lines = parse(
-            "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -4 +4,2 @@ fn f\n--- a\n+++ b\n+@@ c\n\\ No newline\n",
+            "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -4 +4,2 @@ fn f\n--- a\n+++ b\n+@@ c\n\\ No \
+             newline\n",
         );
         assert_eq!(
             numbered(&lines),
@@ -170,7 +174,9 @@ mod tests {
             old: 3..5,
             new: 3..9,
         }];
-        let (path, renamed_from, change) = (new.clone(), Some(old.clone()), Change::Renamed);
+        let path = new.clone();
+        let renamed_from = Some(old.clone());
+        let change = Change::Renamed;
         let files = [FileDiff {
             path,
             renamed_from,

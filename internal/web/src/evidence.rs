@@ -1,4 +1,5 @@
-//! The files under a task's run folder, and no others. Agents can write there, so no link is followed.
+//! The files under a task's run folder, and no others. Agents can write there, so no link is
+//! followed.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,6 +7,7 @@ use std::path::Path;
 
 use axum::body::Body;
 use futures_util::stream;
+use galley_contract::OrLog;
 use rustix::fs::{CWD, Mode, OFlags, openat};
 
 use crate::problem::{Problem, Result};
@@ -13,7 +15,8 @@ use crate::problem::{Problem, Result};
 const CHUNK: u64 = 1 << 18;
 pub const MAX_LISTED: usize = 2000;
 
-/// Opens each name inside the folder before it, so that nothing can be swapped for a link on the way.
+/// Opens each name inside the folder before it, so that nothing can be swapped for a link on the
+/// way.
 pub fn open(run_dir: &Path, path: &str) -> Result<File> {
     // Without NONBLOCK, opening a named pipe would wait for ever.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -21,10 +24,10 @@ pub fn open(run_dir: &Path, path: &str) -> Result<File> {
         if name == ".." {
             None
         } else {
-            openat(&folder, name, flags, Mode::empty()).ok()
+            openat(&folder, name, flags, Mode::empty()).or_log("open evidence")
         }
     };
-    let top = openat(CWD, run_dir, flags, Mode::empty()).ok();
+    let top = openat(CWD, run_dir, flags, Mode::empty()).or_log("open evidence");
     let file = top
         .and_then(|top| path.split('/').try_fold(top, descend))
         .map(File::from);
@@ -37,7 +40,10 @@ pub fn stream(file: File) -> Body {
         let read = move || {
             let mut chunk = Vec::new();
             let length = (&file).take(CHUNK).read_to_end(&mut chunk)?;
-            io::Result::Ok((length > 0).then_some((chunk, file)))
+            if length == 0 {
+                return io::Result::Ok(None);
+            }
+            Ok(Some((chunk, file)))
         };
         tokio::task::spawn_blocking(read).await?
     }))
@@ -45,8 +51,11 @@ pub fn stream(file: File) -> Body {
 
 /// Each regular file's path from `run_dir`, and its size.
 pub fn list(run_dir: &Path) -> Vec<(String, u64)> {
-    let (mut folders, mut files) = (vec![String::new()], Vec::new());
-    while let Some(folder) = folders.pop().filter(|_| files.len() < MAX_LISTED) {
+    let mut folders = vec![String::new()];
+    let mut files = Vec::new();
+    while files.len() < MAX_LISTED
+        && let Some(folder) = folders.pop()
+    {
         for entry in run_dir
             .join(&folder)
             .read_dir()

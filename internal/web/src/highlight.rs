@@ -1,19 +1,20 @@
 //! Syntax colours for the lines of a diff: comments, strings, numbers, keywords, types and calls.
 //!
-//! A diff shows fragments, which no grammar can parse, so this only splits lines into tokens. A wrong guess costs a
-//! colour and never a character.
+//! A diff shows fragments, which no grammar can parse, so this only splits lines into tokens. A
+//! wrong guess costs a colour and never a character.
 
 use maud::{Markup, html};
 
-const KEYWORDS: &str = "abstract and as async await begin break case catch class const continue def default defer \
-    del do elif else elsif end enum esac except export extends false False fi final finally fn for from fun func \
-    function go if impl implements import in interface is lambda let loop match mod module mut namespace new nil None \
-    not null or override package pass private protected pub public raise return select self Self static struct super \
-    switch then this throw throws trait true True try type typedef typeof undefined unless unsafe use using val var \
-    void when where while with yield";
-const SQL_KEYWORDS: &str = "add alter and as by column create default delete drop exists from group having if in \
-    index insert into is join key left limit not null on or order primary references select set table unique update \
-    values where with";
+const KEYWORDS: &str = "abstract and as async await begin break case catch class const continue \
+    def default defer del do elif else elsif end enum esac except export extends false False fi \
+    final finally fn for from fun func function go if impl implements import in interface is \
+    lambda let loop match mod module mut namespace new nil None not null or override package \
+    pass private protected pub public raise return select self Self static struct super switch \
+    then this throw throws trait true True try type typedef typeof undefined unless unsafe use \
+    using val var void when where while with yield";
+const SQL_KEYWORDS: &str = "add alter and as by column create default delete drop exists from \
+    group having if in index insert into is join key left limit not null on or order primary \
+    references select set table unique update values where with";
 const DATA_KEYWORDS: &str = "true false null";
 
 /// How something starts and ends, its class, and whether it may run over lines.
@@ -104,7 +105,11 @@ impl Highlighter {
                 if let Some((kind, skip)) = self.inside.map(|kind| (kind, 0)).or_else(opened) {
                     let (_, closer, class, spans_lines) = kind;
                     let end = end_of(rest, skip, closer, class == "s");
-                    self.inside = (end.is_none() && spans_lines).then_some(kind);
+                    self.inside = if end.is_none() && spans_lines {
+                        Some(kind)
+                    } else {
+                        None
+                    };
                     (class, end.unwrap_or(rest.len()))
                 } else if is_word(first) {
                     let (word, after) =

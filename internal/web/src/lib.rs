@@ -1,10 +1,12 @@
 //! The dashboard: tasks, their diffs and their evidence in the owner's browser.
 //!
-//! A [`Dashboard`] listens on loopback and renders every page on the server. Each page carries a stamp of what it was
-//! made from; the browser is told when that stamp changes, fetches the page again and patches its own copy.
+//! A [`Dashboard`] listens on loopback and renders every page on the server. Each page carries a
+//! stamp of what it was made from; the browser is told when that stamp changes, fetches the page
+//! again and patches its own copy.
 //!
-//! This crate sees neither the store nor git: it reads and changes tasks through the engine. It is the only
-//! one that uses tokio: one thread serves, and whatever touches the disk or git runs beside it.
+//! This crate sees neither the store nor git: it reads and changes tasks through the engine. It is
+//! the only one that uses tokio: one thread serves, and whatever touches the disk or git runs
+//! beside it.
 
 mod access;
 mod actions;
@@ -60,7 +62,8 @@ impl Dashboard {
         self.access.address()
     }
 
-    /// An address that works once, for a browser's command line, which other users of the machine can read.
+    /// An address that works once, for a browser's command line, which other users of the machine
+    /// can read.
     pub fn single_use_address(&self) -> String {
         self.access.single_use_address()
     }

@@ -53,8 +53,9 @@ impl Listing {
         self.tasks.iter().filter(move |task| task.status == status)
     }
 
-    /// Most changes move a task file. Those that don't, such as an edit or a merge, happen to tasks that are not over.
-    /// Running tasks change all the time, so the board looks each of them up itself.
+    /// Most changes move a task file. Those that don't, such as an edit or a merge, happen to tasks
+    /// that are not over. Running tasks change all the time, so the board looks each of them up
+    /// itself.
     pub fn sources(&self, engine: &Engine) -> Stamp {
         let open = [
             Status::NeedsSupervisorReview,
@@ -91,7 +92,8 @@ mod tests {
     fn tasks_are_listed_again_only_after_a_change() {
         let root = tempfile::tempdir().unwrap();
         let engine = Engine::open(root.path()).unwrap().created().unwrap();
-        let (listings, draft) = (Listings::default(), root.path().join("tasks/draft/a.yaml"));
+        let listings = Listings::default();
+        let draft = root.path().join("tasks/draft/a.yaml");
         fs::write(&draft, "goal: first").unwrap();
         let folders = root.path().join("tasks").read_dir().unwrap();
         let folders = folders.map(|entry| entry.unwrap().path());

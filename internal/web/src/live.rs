@@ -59,7 +59,8 @@ impl Topic {
 
     fn stamp(&self, app: &App) -> Stamp {
         // Pages say how long ago things happened.
-        let (engine, minute) = (app.engine(), Timestamp::now().as_second() / 60);
+        let engine = app.engine();
+        let minute = Timestamp::now().as_second() / 60;
         match &self.task {
             Some(id) if self.settled => engine.queue_stamp().with(engine.journal_stamp(id)),
             Some(id) => engine
@@ -85,13 +86,15 @@ pub async fn events(
     Query(topic): Query<Topic>,
 ) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
     let stamps = stream::unfold(None, move |sent: Option<Stamp>| {
-        let (app, topic) = (app.clone(), topic.clone());
+        let app = app.clone();
+        let topic = topic.clone();
         async move {
             loop {
                 if sent.is_some() {
                     tokio::time::sleep(TICK).await;
                 }
-                let (app, topic) = (app.clone(), topic.clone());
+                let app = app.clone();
+                let topic = topic.clone();
                 let stamp = tokio::task::spawn_blocking(move || topic.stamp(&app))
                     .await
                     .or_log("look for changes")?;

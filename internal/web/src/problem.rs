@@ -1,6 +1,6 @@
 //! A request that cannot be met, as a page.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
@@ -51,9 +51,15 @@ impl<E: Into<Error>> From<E> for Problem {
     }
 }
 
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.status, self.message)
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        tracing::debug!("answering {}: {}", self.status, self.message);
+        tracing::debug!("answering {self}");
         (self.status, Html(pages::problem(&self).into_string())).into_response()
     }
 }

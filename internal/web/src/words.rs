@@ -19,22 +19,16 @@ pub fn cost(usage: &Usage) -> String {
 
 /// What [`cost`] leaves unsaid.
 pub fn cost_notes(usage: &Usage) -> Vec<String> {
-    let notional = format!(
-        "{} is notional, on a subscription",
-        dollars(usage.notional_usd)
-    );
-    let unpriced = format!(
-        "{} reported no cost",
-        count(usage.unpriced_runs as usize, "run")
-    );
-    let notes = [
-        (usage.notional_usd > 0.0, notional),
-        (usage.unpriced_runs > 0, unpriced),
-    ];
+    let mut notes = Vec::new();
+    if usage.notional_usd > 0.0 {
+        let amount = dollars(usage.notional_usd);
+        notes.push(format!("{amount} is notional, on a subscription"));
+    }
+    if usage.unpriced_runs > 0 {
+        let runs = count(usage.unpriced_runs as usize, "run");
+        notes.push(format!("{runs} reported no cost"));
+    }
     notes
-        .into_iter()
-        .filter_map(|(applies, note)| applies.then_some(note))
-        .collect()
 }
 
 pub fn size(bytes: u64) -> String {

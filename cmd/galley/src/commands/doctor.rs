@@ -11,9 +11,9 @@ use crate::terminal::table::hang;
 
 /// Check that tasks can run here, and say how to mend what would stop them
 ///
-/// Looks at git, the agents and their billing, the root and the disk, and at this repository's profiles, signing and
-/// push access. If a daemon is running, it looks with that daemon's PATH and logins. Exits 1 for a fault, not for a
-/// warning.
+/// Looks at git, the agents and their billing, the root and the disk, and at this repository's
+/// profiles, signing and push access. If a daemon is running, it looks with that daemon's PATH and
+/// logins. Exits 1 for a fault, not for a warning.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Check this shell's environment, even if a daemon is running
@@ -31,7 +31,8 @@ impl Args {
             && self.as_daemon.is_none()
             && let Some((pid, variables)) = galley_setup::daemon_environment(&engine)
         {
-            // Starting afresh gives that environment to every check, and to each program that one starts.
+            // Starting afresh gives that environment to every check, and to each program that one
+            // starts.
             let mut again = Command::new(std::env::current_exe()?);
             again.args([
                 "doctor",

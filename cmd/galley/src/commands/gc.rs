@@ -6,9 +6,9 @@ use crate::terminal::words;
 
 /// Reclaim disk space
 ///
-/// Saves and removes the worktrees of tasks that are over, empties the pool of idle worktrees, and drops review
-/// history that has expired. It removes only what Galley recorded as its own. Branches and evidence stay, and so does
-/// the worktree of a task that stopped, until you archive it.
+/// Saves and removes the worktrees of tasks that are over, empties the pool of idle worktrees, and
+/// drops review history that has expired. It removes only what Galley recorded as its own. Branches
+/// and evidence stay, and so does the worktree of a task that stopped, until you archive it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Say what would go, and remove nothing

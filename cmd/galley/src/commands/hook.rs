@@ -11,7 +11,8 @@ const MAX_EVENT_BYTES: u64 = 64 << 20;
 
 /// Answer a hook of Claude Code or Codex, given as JSON on stdin
 ///
-/// The plugin calls this. It always exits 0, and says nothing about an event that it cannot make sense of.
+/// The plugin calls this. It always exits 0, and says nothing about an event that it cannot make
+/// sense of.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A newer plugin may pass more, and a usage error's exit code would block the tool call.
@@ -23,7 +24,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         if io::stdin().is_terminal() {
             terminal::note(
-                "This command is for the plugin, which `galley init` installs. It reads an event on stdin.",
+                "This command is for the plugin, which `galley init` installs. It reads an event \
+                 on stdin.",
             );
         } else if let Some(answer) = answer(context) {
             terminal::print(&answer).or_log("print the answer");

@@ -12,8 +12,8 @@ use crate::terminal::{self, words};
 
 /// Set this repository up: find its test, lint and set-up commands, and write its profiles
 ///
-/// On a terminal it asks before anything else. With --yes, or with no terminal, it writes the profiles that are
-/// missing and does only what the other flags ask for.
+/// On a terminal it asks before anything else. With --yes, or with no terminal, it writes the
+/// profiles that are missing and does only what the other flags ask for.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Ask nothing
@@ -319,7 +319,8 @@ fn survey_text(survey: &Survey) -> String {
 
 fn next_steps(outcome: &Outcome) -> String {
     let mut text = format!(
-        "\n`galley review` remembers its findings in {}.\nSet GALLEY_REVIEW_HISTORY=0 to keep no such history.\n\nNext:\n",
+        "\n`galley review` remembers its findings in {}.\nSet GALLEY_REVIEW_HISTORY=0 to keep no \
+         such history.\n\nNext:\n",
         words::path(&outcome.review_history)
     );
     let mut steps = Vec::new();

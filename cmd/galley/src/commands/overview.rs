@@ -13,7 +13,8 @@ const MAX_SHOWN: usize = 8;
 
 pub fn run(context: &Context) -> Result {
     let engine = context.reader()?;
-    let (tasks, daemon) = (engine.list()?, engine.daemon_status()?);
+    let tasks = engine.list()?;
+    let daemon = engine.daemon_status()?;
     let in_folder = |folder| {
         tasks
             .iter()
@@ -22,7 +23,13 @@ pub fn run(context: &Context) -> Result {
     };
     let [running, queued, done] = [Folder::Running, Folder::Queued, Folder::Done].map(in_folder);
     let stopped = tasks.iter().filter(|task| task.needs_person()).count();
-    let figures = json!({"need_attention": stopped, "running": running, "queued": queued, "done": done, "daemon": daemon});
+    let figures = json!({
+        "need_attention": stopped,
+        "running": running,
+        "queued": queued,
+        "done": done,
+        "daemon": daemon,
+    });
     context.print(&figures, || {
         if tasks.is_empty() {
             return welcome();
@@ -62,25 +69,21 @@ pub fn run(context: &Context) -> Result {
         } else {
             format!("\n\n{}\n", list::rows(&shown))
         };
-        let show = shown.first().map(|task| {
-            (
+        let mut next = Vec::new();
+        if stopped > 0
+            && let Some(task) = shown.first()
+        {
+            next.push((
                 format!("galley task show {}", task.id),
                 "the reason, and what to do",
-            )
-        });
-        let start = (daemon.daemons.is_empty() && queued + running > 0)
-            .then(|| ("galley daemon start".to_owned(), "run the queue"));
-        let always = [
-            ("galley task list", "every task"),
-            ("galley ui", "the dashboard"),
-        ]
-        .map(|(command, why)| (command.to_owned(), why));
-        text + &commands(
-            show.filter(|_| stopped > 0)
-                .into_iter()
-                .chain(start)
-                .chain(always),
-        )
+            ));
+        }
+        if daemon.daemons.is_empty() && queued + running > 0 {
+            next.push(("galley daemon start".to_owned(), "run the queue"));
+        }
+        next.push(("galley task list".to_owned(), "every task"));
+        next.push(("galley ui".to_owned(), "the dashboard"));
+        text + &commands(next)
     })
 }
 

@@ -12,12 +12,14 @@ use crate::terminal::{self, review, words};
 
 /// Have your own change, or a pull request, reviewed
 ///
-/// Reviews the working tree, untracked files included, against its merge base with the default branch. The reviewers
-/// work in a scratch checkout, so no file, index or branch of yours changes. Exits 0 if the change passes, else 1.
+/// Reviews the working tree, untracked files included, against its merge base with the default
+/// branch. The reviewers work in a scratch checkout, so no file, index or branch of yours changes.
+/// Exits 0 if the change passes, else 1.
 ///
-/// Each branch and pull request remembers its rounds: the next review reads only what has changed, and says which
-/// findings are fixed. The history is kept under reviews/ in the root (~/.galley), until 30 days after the branch is
-/// deleted or the pull request closes. Set GALLEY_REVIEW_HISTORY=0 to read and write none.
+/// Each branch and pull request remembers its rounds: the next review reads only what has changed,
+/// and says which findings are fixed. The history is kept under reviews/ in the root (~/.galley),
+/// until 30 days after the branch is deleted or the pull request closes. Set
+/// GALLEY_REVIEW_HISTORY=0 to read and write none.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -29,13 +31,14 @@ pub struct Args {
     #[arg(long, global = true, value_name = "REV", conflicts_with = "pr")]
     head: Option<String>,
     /// Review this pull request of origin, on GitHub or Azure DevOps
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, global = true, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pr: Option<u64>,
     /// Show the result on the pull request: a thread for each finding, and one summary
     #[arg(long, global = true)]
     post: bool,
-    /// Run the profile's set-up and checks first. On someone else's pull request this runs their code, with your
-    /// rights and environment and no sandbox
+    /// Run the profile's set-up and checks first. On someone else's pull request this runs their
+    /// code, with your rights and environment and no sandbox
     #[arg(long, global = true)]
     checks: bool,
     /// A path or pattern where what looks like a secret is test data; may be repeated
@@ -52,7 +55,8 @@ enum Action {
     Fresh,
     /// Rule that a finding is no fault
     ///
-    /// This only records the ruling. The next review goes on from it, and posts it if it has --post.
+    /// This only records the ruling. The next review goes on from it, and posts it if it has
+    /// --post.
     Dismiss {
         /// Its id, such as F2
         finding: FindingId,
@@ -65,11 +69,9 @@ enum Action {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         self.check_usage();
-        let (engine, here, again) = (
-            context.engine()?,
-            std::env::current_dir()?,
-            self.target_flags(),
-        );
+        let engine = context.engine()?;
+        let here = std::env::current_dir()?;
+        let again = self.target_flags();
         let order = ReviewOrder {
             fresh: matches!(self.action, Some(Action::Fresh)),
             no_history: std::env::var("GALLEY_REVIEW_HISTORY").is_ok_and(|value| {
@@ -222,10 +224,8 @@ fn verdict(view: &ReviewView) -> String {
 fn footer(view: &ReviewView, has_past: bool, again: &str) -> String {
     let mut lines = Vec::new();
     if let Some(posted) = &view.posted {
-        let (threads, url) = (
-            count(posted.new_threads, "new thread"),
-            printable(&posted.url),
-        );
+        let threads = count(posted.new_threads, "new thread");
+        let url = printable(&posted.url);
         lines.push(format!(
             "Posted on {url}: the summary, {threads}, and replies in {}.",
             posted.replies
@@ -237,11 +237,12 @@ fn footer(view: &ReviewView, has_past: bool, again: &str) -> String {
         lines.push(format!("Cost: {}.", words::cost(&view.usage)));
     }
     if view.history.is_some() {
-        if let Some(open) = view
+        let open = view
             .findings
             .iter()
-            .find(|it| it.state == FindingState::Open)
-            .filter(|_| !view.passed)
+            .find(|finding| finding.state == FindingState::Open);
+        if !view.passed
+            && let Some(open) = open
         {
             lines.push(format!(
                 "If a finding is wrong: galley review dismiss {}{again} --reason \"…\"",

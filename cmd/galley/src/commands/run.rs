@@ -11,7 +11,8 @@ use crate::terminal::progress::Progress;
 
 /// Run one task here and now, and watch it
 ///
-/// Exits 0 if the task is accepted. Ctrl-C leaves it in the queue with its work, for a daemon to go on with.
+/// Exits 0 if the task is accepted. Ctrl-C leaves it in the queue with its work, for a daemon to go
+/// on with.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A task file, or a goal in quotes for the current repository

@@ -14,8 +14,8 @@ const OPENER: &str = if cfg!(target_os = "macos") {
 
 /// Open the dashboard: tasks, diffs, findings and spending in your browser
 ///
-/// It listens on 127.0.0.1 only, and needs no daemon. The first line printed is its address, with a token that is new
-/// at every start: whoever has that address can read your tasks and act on them.
+/// It listens on 127.0.0.1 only, and needs no daemon. The first line printed is its address, with a
+/// token that is new at every start: whoever has that address can read your tasks and act on them.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The port to listen on; 0 is any free one [default: 7420, or any free one if that is taken]

@@ -1,7 +1,7 @@
 //! A file's faults, each with its lines and a fix.
 
 use galley_config::{Fault, Report};
-use galley_contract::{count, printable};
+use galley_contract::{OrLog, count, printable};
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity,
 };
@@ -26,7 +26,9 @@ pub fn faults(report: &Report) -> String {
             .iter()
             .map(|fault| (fault, Severity::Warning)),
     ) {
-        let _ = handler.render_report(&mut text, diagnostic(fault, severity).as_ref());
+        handler
+            .render_report(&mut text, diagnostic(fault, severity).as_ref())
+            .or_log("render a fault");
         text.push('\n');
     }
     if !report.is_valid() {

@@ -1,4 +1,5 @@
-//! Writing to the terminal: results to stdout, progress and errors to stderr, colour only where it is wanted.
+//! Writing to the terminal: results to stdout, progress and errors to stderr, colour only where it
+//! is wanted.
 
 mod faults;
 pub mod progress;
@@ -18,7 +19,8 @@ use self::style::{BAD, CAUTION, paint};
 use crate::context::Context;
 use crate::log_file;
 
-/// One result, ending in a newline. If the reader has gone, as `head` does, there is nothing more to say.
+/// One result, ending in a newline. If the reader has gone, as `head` does, there is nothing more
+/// to say.
 pub fn print(text: &str) -> io::Result<()> {
     let newline = if text.is_empty() || text.ends_with('\n') {
         ""

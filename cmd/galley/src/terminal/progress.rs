@@ -1,4 +1,5 @@
-//! What a task is doing, as it happens: plain lines, and on a terminal a last line that keeps the time.
+//! What a task is doing, as it happens: plain lines, and on a terminal a last line that keeps the
+//! time.
 
 use std::io::IsTerminal;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -85,6 +86,7 @@ impl Progress {
 fn spinner_for(step: &Activity) -> ProgressBar {
     let began = step.at;
     let elapsed = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+        // Writing to memory cannot fail.
         let _ = out.write_str(&words::duration(
             Timestamp::now().duration_since(began).as_secs(),
         ));

@@ -9,14 +9,16 @@ use super::style::{BAD, CAUTION, FAINT, GOOD, STRONG, paint};
 use super::table::{self, hang, paragraph};
 use super::words;
 
-/// What each round changed, after `indent` spaces. `reviewers` gives each reviewer's name and program.
+/// What each round changed, after `indent` spaces. `reviewers` gives each reviewer's name and
+/// program.
 pub fn timeline(
     rounds: &[Round],
     findings: &[FindingView],
     reviewers: &[(String, String)],
     indent: usize,
 ) -> String {
-    let (mut text, margin) = (String::new(), " ".repeat(indent));
+    let mut text = String::new();
+    let margin = " ".repeat(indent);
     for (index, round) in rounds.iter().enumerate() {
         let earlier = index.checked_sub(1).and_then(|index| rounds.get(index));
         let was = earlier.map(|it| {
@@ -55,7 +57,7 @@ pub fn timeline(
         for (name, style, ids) in groups.into_iter().filter(|(.., ids)| !ids.is_empty()) {
             let named: Vec<String> = ids
                 .iter()
-                .map(|&id| mention(id, findings, reviewers))
+                .map(|&id| finding_label(id, findings, reviewers))
                 .collect();
             let on_one_line = named.join(" · ");
             let lead = format!(
@@ -71,7 +73,11 @@ pub fn timeline(
     text
 }
 
-fn mention(id: FindingId, findings: &[FindingView], reviewers: &[(String, String)]) -> String {
+fn finding_label(
+    id: FindingId,
+    findings: &[FindingView],
+    reviewers: &[(String, String)],
+) -> String {
     let Some(finding) = findings.iter().find(|finding| finding.id == id) else {
         return id.to_string();
     };

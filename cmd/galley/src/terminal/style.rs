@@ -1,4 +1,5 @@
-//! The few styles that Galley uses. They are stripped from output that is piped, and under `NO_COLOR`.
+//! The few styles that Galley uses. They are stripped from output that is piped, and under
+//! `NO_COLOR`.
 
 use std::fmt::Display;
 

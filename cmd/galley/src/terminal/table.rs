@@ -49,10 +49,11 @@ pub fn fit(text: &str, columns: usize) -> String {
         used += character.width().unwrap_or(0);
         used <= columns
     };
-    line.chars()
-        .take_while(fits)
-        .chain((columns > 0).then_some('…'))
-        .collect()
+    let mut shortened: String = line.chars().take_while(fits).collect();
+    if columns > 0 {
+        shortened.push('…');
+    }
+    shortened
 }
 
 /// Printable, with every line after `indent` spaces, and on a terminal wrapped to its width.
@@ -63,7 +64,8 @@ pub fn paragraph(text: &str, indent: usize) -> String {
     }
 }
 
-/// `text` after `lead`, with its later lines under its first. Both must be printable already, and may be styled.
+/// `text` after `lead`, with its later lines under its first. Both must be printable already, and
+/// may be styled.
 pub fn hang(lead: &str, text: &str) -> String {
     let indent = width(lead);
     let columns = super::width().map_or(usize::MAX, |columns| {
@@ -91,7 +93,8 @@ fn wrap(line: &str, columns: usize) -> Vec<String> {
         is_quoted ^= character == '`';
         character == ' ' && !is_quoted
     };
-    let (mut rows, mut row) = (Vec::new(), String::new());
+    let mut rows = Vec::new();
+    let mut row = String::new();
     for phrase in line.split_inclusive(ends_phrase) {
         let is_too_long = width(phrase.trim_end()) > columns;
         for piece in phrase.split_inclusive(|character| is_too_long && character == ' ') {

@@ -49,7 +49,8 @@ fn agent_health(engine: &Engine, cli: Cli, is_used: bool) -> Option<Diagnosis> {
         cli,
         ..Agent::default()
     };
-    let (cli, name) = (&agent.cli, agent.cli.name());
+    let cli = &agent.cli;
+    let name = agent.cli.name();
     let is_own_program = matches!(cli, Cli::Command { .. });
     let fault = |detail: &str, remedy: String| {
         let status = if is_used {
@@ -84,8 +85,8 @@ fn agent_health(engine: &Engine, cli: Cli, is_used: bool) -> Option<Diagnosis> {
             name,
             format!("{version}; runs are billed to an API key ({key}), not to a subscription"),
             format!(
-                "To use a subscription, remove {key} where Galley runs, and log in. To keep the key, cap it with \
-                 `max_daily_cost_usd` in daemon.yaml or a task's `max_tokens`"
+                "To use a subscription, remove {key} where Galley runs, and log in. To keep the \
+                 key, cap it with `max_daily_cost_usd` in daemon.yaml or a task's `max_tokens`"
             ),
         ),
         Billing::ApiKey(key) => {

@@ -35,11 +35,10 @@ pub(super) fn git_health(engine: &Engine) -> Diagnosis {
 }
 
 pub(super) fn root_health(engine: &Engine) -> Diagnosis {
-    let (root, existing) = (engine.root().path(), nearest_to_root(engine));
-    let (shown, elsewhere) = (
-        galley_engine::words::path(root),
-        "or name another root with --root or GALLEY_ROOT",
-    );
+    let root = engine.root().path();
+    let existing = nearest_to_root(engine);
+    let shown = galley_engine::words::path(root);
+    let elsewhere = "or name another root with --root or GALLEY_ROOT";
     if !existing.is_dir() {
         Diagnosis::fault(
             "root",
@@ -83,7 +82,8 @@ pub(super) fn watch_health(engine: &Engine) -> Diagnosis {
                 "no file events ({why}), so a dropped task can wait {:?}",
                 engine.config().poll_interval()
             ),
-            "Keep the root on a local disk. On Linux, raise fs.inotify.max_user_instances and max_user_watches",
+            "Keep the root on a local disk. On Linux, raise fs.inotify.max_user_instances and \
+             max_user_watches",
         ),
     }
 }

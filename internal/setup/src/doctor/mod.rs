@@ -1,4 +1,5 @@
-//! Finding what would stop a task before one is paid for. Nothing here prompts, waits for long, or leaves a trace.
+//! Finding what would stop a task before one is paid for. Nothing here prompts, waits for long, or
+//! leaves a trace.
 
 mod agents;
 mod machine;
@@ -85,7 +86,8 @@ impl Diagnosis {
     }
 }
 
-/// The pid of the oldest running daemon, and this process's environment changed to match what it recorded.
+/// The pid of the oldest running daemon, and this process's environment changed to match what it
+/// recorded.
 pub fn daemon_environment(engine: &Engine) -> Option<(u32, BTreeMap<OsString, OsString>)> {
     let daemon = engine
         .daemons()

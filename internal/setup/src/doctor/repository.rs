@@ -18,7 +18,8 @@ pub(super) fn repository_health(
     repo: &Repo,
     found: &mut Vec<Diagnosis>,
 ) -> Profiles {
-    let (name, top) = ("repository", galley_engine::words::path(repo.root()));
+    let name = "repository";
+    let top = galley_engine::words::path(repo.root());
     let head = repo.resolve("HEAD").or_log("resolve HEAD").flatten();
     found.push(
         match head
@@ -51,10 +52,8 @@ pub(super) fn repository_health(
             return Profiles::default();
         }
     };
-    let (faults, files) = (
-        Diagnosis::of_file("profiles", &report),
-        profiles.quality.len() + profiles.environment.len(),
-    );
+    let faults = Diagnosis::of_file("profiles", &report);
+    let files = profiles.quality.len() + profiles.environment.len();
     if !faults.is_empty() {
         found.extend(faults);
     } else if files == 0 {
@@ -76,7 +75,8 @@ pub(super) fn signing_health(engine: &Engine, repo: &Repo) -> Diagnosis {
         Err(why) => Diagnosis::fault(
             "signing",
             format!("commits must be signed, which fails with nobody there: {why}"),
-            "Check `user.signingkey`, and unlock the key in ssh-agent or gpg-agent where Galley runs",
+            "Check `user.signingkey`, and unlock the key in ssh-agent or gpg-agent where Galley \
+             runs",
         ),
     }
 }
@@ -167,7 +167,8 @@ pub(super) fn push_health(repo: &Repo, settings: &Settings) -> Diagnosis {
     Diagnosis::fault(
         "push",
         detail,
-        "Make `git push` work with no prompt: load the key with `ssh-add`, or set a credential helper",
+        "Make `git push` work with no prompt: load the key with `ssh-add`, or set a credential \
+         helper",
     )
 }
 

@@ -7,7 +7,8 @@ use galley_contract::{Folder, OrLog, count, some_of};
 
 use galley_engine::{Engine, Summary};
 
-/// Names the stopped tasks of the repository that holds `folder`. It gives only ids and kinds: an agent's words about a task must not reach a person's conversation as if they were ours.
+/// Names the stopped tasks of the repository that holds `folder`. It gives only ids and kinds: an
+/// agent's words about a task must not reach a person's conversation as if they were ours.
 pub(super) fn stopped_tasks(engine: &Engine, folder: &Path) -> Option<String> {
     engine
         .root()

@@ -1,4 +1,5 @@
-//! What a shell command plainly does. Whatever depends on a variable or on another program's insides is left out.
+//! What a shell command plainly does. Whatever depends on a variable or on another program's
+//! insides is left out.
 
 use std::path::{Path, PathBuf};
 
@@ -124,7 +125,8 @@ impl Shell {
                     || args.iter().any(|arg| arg.text.starts_with("--in-place")) =>
             {
                 let options = ["-e", "-f", "--expression", "--file"];
-                // The script is no file, and neither is the empty suffix that macOS wants after `-i`.
+                // The script is no file, and neither is the empty suffix that macOS wants after
+                // `-i`.
                 let files = operands(args, &options)
                     .into_iter()
                     .filter(|arg| !arg.text.is_empty());
@@ -224,7 +226,8 @@ fn publishing(program: &str, args: &[Word]) -> Option<Effect> {
     }
 }
 
-/// The command itself, without the keywords, variables and programs such as `env` that only lead up to it.
+/// The command itself, without the keywords, variables and programs such as `env` that only lead up
+/// to it.
 fn unwrapped(mut words: &[Word]) -> &[Word] {
     while let Some((first, mut rest)) = words.split_first() {
         let is_variable = |name: &str| {

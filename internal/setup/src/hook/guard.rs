@@ -69,13 +69,18 @@ impl Judge<'_> {
                 .is_some_and(|it| paths::followed(it.as_ref()) == place);
             let is_allowed = is_answer || self.is_command && self.is_scratch(place);
             return (!is_allowed).then(|| {
-                let (place, worktree) = (shown(place), shown(&self.worktree));
-                format!("{place} is outside this task's worktree. Galley lets you change files in {worktree} only.")
+                let place = shown(place);
+                let worktree = shown(&self.worktree);
+                format!(
+                    "{place} is outside this task's worktree. \
+                     Galley lets you change files in {worktree} only."
+                )
             });
         };
         if self.guard.read_only {
             Some(format!(
-                "This Galley run is read-only, so {} must stay as it is. Say in your answer what you would change.",
+                "This Galley run is read-only, so {} must stay as it is. Say in your answer what \
+                 you would change.",
                 shown(inside)
             ))
         } else if inside.starts_with(".git") {
@@ -96,7 +101,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Commands need temporary files. Whatever lies there together with the worktree is somebody's work, though.
+    /// Commands need temporary files. Whatever lies there together with the worktree is somebody's
+    /// work, though.
     fn is_scratch(&self, place: &Path) -> bool {
         let folders = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
         folders

@@ -1,7 +1,8 @@
 //! Answering the hooks of Claude Code and Codex.
 //!
-//! In a person's conversation a hook reports stopped tasks and faulty files. Inside a run it denies what the gates would
-//! refuse later anyway, so it is an early warning and may miss things, but must never refuse honest work.
+//! In a person's conversation a hook reports stopped tasks and faulty files. Inside a run it denies
+//! what the gates would refuse later anyway, so it is an early warning and may miss things, but
+//! must never refuse honest work.
 
 mod attention;
 mod effects;
@@ -25,7 +26,8 @@ use galley_contract::OrLog;
 use galley_engine::Engine;
 
 impl HookEvent {
-    /// What to print, if anything. Hooks run on every tool call, so `open` is called only if the root is needed.
+    /// What to print, if anything. Hooks run on every tool call, so `open` is called only if the
+    /// root is needed.
     pub fn answer(&self, open: impl FnOnce() -> Option<Engine>) -> Option<Value> {
         let guard = std::env::var_os(Guard::VARIABLE).filter(|file| !file.is_empty());
         let context =

@@ -5,9 +5,11 @@ use std::path::Path;
 use super::effects::Effect;
 
 pub(super) fn effects(patch: &str, cwd: &Path) -> Vec<Effect> {
-    let (mut effects, mut in_update) = (Vec::new(), false);
+    let mut effects = Vec::new();
+    let mut in_update = false;
     for line in patch.lines() {
-        // Codex allows space before a header, except in an update, where that marks a line of the file.
+        // Codex allows space before a header, except in an update, where that marks a line of the
+        // file.
         let line = if in_update {
             line.trim_end()
         } else {

@@ -1,4 +1,5 @@
-//! Splitting a shell script into its simple commands. Nothing is run, and any text gives some answer.
+//! Splitting a shell script into its simple commands. Nothing is run, and any text gives some
+//! answer.
 
 /// Nesting beyond this is read as plain text, which keeps the stack small.
 const DEEPEST: usize = 32;
@@ -47,7 +48,8 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn commands(&mut self, closer: Option<char>) {
         let mut command = Simple::default();
-        // Delimiters of here-documents: this command's, and those of commands earlier on the line, with their places.
+        // Delimiters of here-documents: this command's, and those of commands earlier on the line,
+        // with their places.
         let (mut own, mut awaited) = (Vec::new(), Vec::new());
         loop {
             self.skip_blanks();

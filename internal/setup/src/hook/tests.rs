@@ -17,7 +17,8 @@ struct Bench {
 impl Bench {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (worktree, mut forbidden) = (folder.path().join("worktree"), PathRules::default());
+        let worktree = folder.path().join("worktree");
+        let mut forbidden = PathRules::default();
         for made in ["worktree/src", "worktree/db/migrations", "beside"] {
             std::fs::create_dir_all(folder.path().join(made)).unwrap();
         }
@@ -44,7 +45,12 @@ impl Bench {
     }
 
     fn event(&self, tool: &str, input: Value) -> Vec<u8> {
-        let event = json!({"hook_event_name": "PreToolUse", "cwd": self.guard.worktree, "tool_name": tool, "tool_input": input});
+        let event = json!({
+            "hook_event_name": "PreToolUse",
+            "cwd": self.guard.worktree,
+            "tool_name": tool,
+            "tool_input": input,
+        });
         event.to_string().into_bytes()
     }
 
@@ -84,7 +90,8 @@ const DENIED: &[(&str, &str)] = &[
     ("sed -i 's/a/b/' .env", "forbidden"),
     ("rm -rf db/migrations", "forbidden"),
     (
-        "cd db && apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: migrations/2.sql\n+x\n*** End Patch\nEOF",
+        "cd db && apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: migrations/2.sql\n+x\n*** \
+         End Patch\nEOF",
         "forbidden",
     ),
     ("echo x > ../beside/a", "outside"),
@@ -163,7 +170,8 @@ fn a_file_is_judged_by_where_its_path_leads() {
 fn fuzz_a_patch_gives_its_files_and_nothing_from_their_content() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
-        let (mut lines, mut expected) = (vec!["*** Begin Patch".to_owned()], Vec::new());
+        let mut lines = vec!["*** Begin Patch".to_owned()];
+        let mut expected = Vec::new();
         for _ in 0..random.usize(..5) {
             let name = random
                 .choice(["a", "b c/é.rs", "../x: y", "/abs", "*** z"])
@@ -196,7 +204,8 @@ fn fuzz_a_patch_gives_its_files_and_nothing_from_their_content() {
 
 #[test]
 fn fuzz_damaged_events_and_scripts_never_panic_or_hang() {
-    let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(2));
+    let bench = Bench::new();
+    let mut random = fastrand::Rng::with_seed(2);
     let scripts: Vec<&str> = DENIED
         .iter()
         .map(|(script, _)| *script)

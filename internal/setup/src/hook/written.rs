@@ -46,7 +46,8 @@ pub(super) fn faults(effects: &[Effect], open: impl FnOnce() -> Option<Engine>) 
 
 /// `None` if the file is none of Galley's.
 fn check_written(engine: &Engine, file: &Path) -> Option<Report> {
-    let (file, name) = (paths::entry(file), name(file));
+    let name = name(file);
+    let file = paths::entry(file);
     let is_named_task = name
         .rsplit_once('.')
         .is_some_and(|(stem, _)| stem.ends_with(".task"));

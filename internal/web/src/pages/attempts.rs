@@ -11,7 +11,8 @@ use crate::words;
 const MAX_EXCLUSIONS: usize = 100;
 
 pub fn timeline(task: &TaskView) -> Markup {
-    let body = html! { ol.body.timeline { @for (age, each) in task.attempts.iter().rev().enumerate() {
+    let body = html! { ol.body.timeline { @for (age, each) in
+        task.attempts.iter().rev().enumerate() {
         (attempt(task, each, age == 0))
     } } };
     html! { @if !task.attempts.is_empty() {
@@ -59,21 +60,30 @@ fn attempt(task: &TaskView, attempt: &AttemptView, is_latest: bool) -> Markup {
         }
         div.account {
             @if let Some(setback) = setback { p.text { (prose(setback)) } }
-            @if let Some(summary) = &attempt.summary { h3 { "What the executor says" } p.text { (prose(summary)) } }
-            @if !attempt.changed_paths.is_empty() { h3 { "Submitted" } p.mono { (some_of(&attempt.changed_paths, 12)) } }
+            @if let Some(summary) = &attempt.summary {
+                h3 { "What the executor says" } p.text { (prose(summary)) }
+            }
+            @if !attempt.changed_paths.is_empty() {
+                h3 { "Submitted" } p.mono { (some_of(&attempt.changed_paths, 12)) }
+            }
             @if !attempt.checks.is_empty() {
                 h3 { "Checks" }
-                div.checks id={ "checks-" (attempt.number) } { @for each in &attempt.checks { (check(task, each)) } }
+                div.checks id={ "checks-" (attempt.number) } {
+                    @for each in &attempt.checks { (check(task, each)) }
+                }
             }
             @if !attempt.excluded.is_empty() {
                 h3 { "Left out of the submission" }
                 ul.bullets {
                     @for exclusion in attempt.excluded.iter().take(MAX_EXCLUSIONS) {
-                        li { code { (exclusion.path) } " " span.muted { (prose(&exclusion.reason)) } }
+                        li {
+                            code { (exclusion.path) } " " span.muted { (prose(&exclusion.reason)) }
+                        }
                     }
                     @if attempt.excluded.len() > MAX_EXCLUSIONS { li {
                         "and " (attempt.excluded.len() - MAX_EXCLUSIONS) " more, in "
-                        (evidence::link(task, &attempt.dir.join("review_staging.json"), "review_staging.json"))
+                        (evidence::link(task, &attempt.dir.join("review_staging.json"),
+                            "review_staging.json"))
                     } }
                 }
             }
@@ -104,6 +114,8 @@ fn check(task: &TaskView, check: &CheckResult) -> Markup {
             pre tabindex="0" { (printable(check.output.trim_end())) }
             p { (evidence::link(task, &check.log, "The whole output")) }
         }
-        @for command in &check.failed_commands { p.muted { "Tried first, and failed: " code { (printable(command)) } } }
+        @for command in &check.failed_commands {
+            p.muted { "Tried first, and failed: " code { (printable(command)) } }
+        }
     } }
 }

@@ -1,12 +1,12 @@
 //! The board: what needs the owner, what is under way, what finished and what it cost.
 
-use galley_contract::{Status, Usage, count, one_line};
+use galley_contract::{OrLog, Status, Usage, count, one_line};
 use galley_engine::{ActivityKind, DaemonStatus, Engine, Summary};
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{self, Standing, Tone, ago, card, prose, repo_name, stopwatch};
+use super::parts::{self, StatusLabel, Tone, ago, card, prose, repo_name, stopwatch};
 use super::{charts, frame};
 use crate::app::App;
 use crate::live::Topic;
@@ -98,8 +98,10 @@ impl Group {
 }
 
 pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
-    let (live, engine) = (Topic::default().subscribe(app), app.reader());
-    let (listing, status) = (app.listings.current(&engine)?, engine.daemon_status()?);
+    let live = Topic::default().subscribe(app);
+    let engine = app.reader();
+    let listing = app.listings.current(&engine)?;
+    let status = engine.daemon_status()?;
     let sought = filter.q.trim().to_lowercase();
     let found: Vec<&Summary> = listing
         .tasks
@@ -143,7 +145,8 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
             }
             aside.stack {
                 form #search role="search" action="/" {
-                    input type="search" name="q" value=(filter.q) placeholder="Find a task" aria-label="Find a task";
+                    input type="search" name="q" value=(filter.q) placeholder="Find a task"
+                        aria-label="Find a task";
                     kbd aria-hidden="true" { "/" }
                 }
                 (charts::spending(&spending))
@@ -174,10 +177,11 @@ fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &U
     let since = Timestamp::now() - SignedDuration::from_hours(24);
     let accepted = tasks
         .iter()
-        .filter(|it| Standing::of(it).tone == Tone::Good && it.updated_at > since)
+        .filter(|it| StatusLabel::of(it).tone == Tone::Good && it.updated_at > since)
         .count();
     let tile = |group: Group, tone: Tone, title: &str, number: usize, note: &str| {
-        html! { a class={ "tile " @if number > 0 { (tone.class()) } } href={ "/?show=" (group.names().0) } {
+        html! { a class={ "tile " @if number > 0 { (tone.class()) } } href={ "/?show="
+            (group.names().0) } {
             span { (title) } strong { (number) } small { (note) }
         } }
     };
@@ -186,27 +190,42 @@ fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &U
     notes
         .extend(words::has_run(yesterday).then(|| format!("yesterday {}", words::cost(yesterday))));
     html! { div #tiles .tiles {
-        (tile(Group::Attention, Tone::Caution, "Needs you", needing, if needing > 0 { "to decide or mend" } else { "all clear" }))
+        (tile(Group::Attention, Tone::Caution, "Needs you", needing, if needing > 0 {
+            "to decide or mend"
+        } else { "all clear" }))
         (tile(Group::Finished, Tone::Good, "Accepted", accepted, "in the last 24 hours"))
-        (tile(Group::Running, Tone::Busy, "Running", among(Status::Running), &format!("{} queued", among(Status::Queued))))
+        (tile(Group::Running, Tone::Busy, "Running", among(Status::Running), &format!("{} queued",
+            among(Status::Queued))))
         a.tile href="#spending" {
             span { "Spent today" }
             strong { (words::cost(today)) }
-            small { @if notes.is_empty() && !words::has_run(today) { "no usage reported" } (notes.join(" · ")) }
+            small {
+                @if notes.is_empty() && !words::has_run(today) {
+                    "no usage reported"
+                } (notes.join(" · "))
+            }
         }
     } }
 }
 
 /// What keeps the queue from moving.
 fn holds(status: &DaemonStatus) -> Markup {
-    let notice = |id: &str, text: Markup| html! { p.notice.caution id=(id) { (Tone::Caution.icon()) span { (text) } } };
+    let notice = |id: &str, text: Markup| {
+        html! {
+            p.notice.caution id=(id) { (Tone::Caution.icon()) span { (text) } }
+        }
+    };
     html! {
         @if status.paused {
-            (notice("paused", html! { b { "The queue is paused." } " Go on with " code { "galley daemon resume" } "." }))
+            (notice("paused", html! {
+                b { "The queue is paused." } " Go on with " code { "galley daemon resume" } "."
+            }))
         }
         @for pause in &status.providers {
             (notice(&format!("provider-{}", pause.provider), html! {
-                b { (pause.name()) " is paused until " (words::local(pause.until, "%a %H:%M")) ". " }
+                b {
+                    (pause.name()) " is paused until " (words::local(pause.until, "%a %H:%M")) ". "
+                }
                 (prose(&pause.reason))
                 @if pause.needs_person { " Then run " code { "galley daemon resume" } "." }
             }))
@@ -221,9 +240,15 @@ fn daemon(status: &DaemonStatus) -> Markup {
         _ => (Tone::Good, "Running"),
     };
     let body = html! { div.body.muted {
-        @for daemon in &status.daemons { p { "Process " (daemon.pid) ", started " (ago(daemon.started)) } }
-        @if status.daemons.is_empty() { p { "Queued tasks wait until you run " code { "galley daemon start" } "." } }
-        @if let Some(cap) = status.max_daily_cost_usd { p { "New work stops at " (words::dollars(cap)) " a day." } }
+        @for daemon in &status.daemons {
+            p { "Process " (daemon.pid) ", started " (ago(daemon.started)) }
+        }
+        @if status.daemons.is_empty() {
+            p { "Queued tasks wait until you run " code { "galley daemon start" } "." }
+        }
+        @if let Some(cap) = status.max_daily_cost_usd {
+            p { "New work stops at " (words::dollars(cap)) " a day." }
+        }
     } };
     card("daemon", "Daemon", tone.badge(state), body)
 }
@@ -240,7 +265,9 @@ fn welcome() -> Markup {
     html! { div #welcome .card.empty {
         h2 { "No tasks yet" }
         p { "A task appears here as soon as it is queued." }
-        dl.steps { @for (purpose, command) in steps { dt { (purpose) } dd { code.command { (command) } } } }
+        dl.steps {
+            @for (purpose, command) in steps { dt { (purpose) } dd { code.command { (command) } } }
+        }
     } }
 }
 
@@ -260,9 +287,13 @@ fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter)
             @if filter.show.is_none() {
                 a href=(group.address(filter, 1)) { "Show " (count(members.len(), "task")) " →" }
             } @else {
-                @if page > 1 { a rel="prev" href=(group.address(filter, page - 1)) { "← Previous" } }
+                @if page > 1 {
+                    a rel="prev" href=(group.address(filter, page - 1)) { "← Previous" }
+                }
                 span.muted { "Page " (page) " of " (pages) }
-                @if page < pages { a rel="next" href=(group.address(filter, page + 1)) { "Next →" } }
+                @if page < pages {
+                    a rel="next" href=(group.address(filter, page + 1)) { "Next →" }
+                }
             }
         } }
     };
@@ -271,10 +302,15 @@ fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter)
 
 fn row(engine: &Engine, listed: &Summary) -> Markup {
     let is_running = listed.status == Status::Running;
-    let fresh = is_running
-        .then(|| engine.find(listed.id.as_str()).ok())
-        .flatten();
-    let (task, standing) = (fresh.as_ref().unwrap_or(listed), Standing::of(listed));
+    let fresh = if is_running {
+        engine
+            .find(listed.id.as_str())
+            .or_log("read a running task")
+    } else {
+        None
+    };
+    let task = fresh.as_ref().unwrap_or(listed);
+    let standing = StatusLabel::of(listed);
     let activity = if is_running {
         engine.activity(&task.id).read_new()
     } else {
@@ -287,7 +323,9 @@ fn row(engine: &Engine, listed: &Summary) -> Markup {
             (standing.tone.icon())
             span.what {
                 span.goal { (parts::title(task, 200)) }
-                @if let Some(reason) = parts::reason(listed) { span.why { (prose(&one_line(reason.lines().next().unwrap_or_default(), 240))) } }
+                @if let Some(reason) = parts::reason(listed) {
+                    span.why { (prose(&one_line(reason.lines().next().unwrap_or_default(), 240))) }
+                }
                 @if let Some(step) = step { span.why {
                     (one_line(&step.text, 120))
                     @if let Some(doing) = doing { span.muted { " · " (doing.text) } }
@@ -302,7 +340,8 @@ fn row(engine: &Engine, listed: &Summary) -> Markup {
             span.figures {
                 @if words::has_run(&task.usage) {
                     @let notes = words::cost_notes(&task.usage).join("; ");
-                    span.cost.muted[task.usage.cost_usd.is_none()] title=[(!notes.is_empty()).then_some(&notes)] {
+                    span.cost.muted[task.usage.cost_usd.is_none()]
+                        title=[(!notes.is_empty()).then_some(&notes)] {
                         @if task.usage.cost_usd.is_none() { "cost " }
                         (words::cost(&task.usage))
                         @if task.usage.notional_usd > 0.0 { small.muted { " notional" } }

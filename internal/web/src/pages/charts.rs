@@ -1,4 +1,5 @@
-//! Spending by day and the score by round. Sizes are SVG attributes, since the policy allows no inline style.
+//! Spending by day and the score by round. Sizes are SVG attributes, since the policy allows no
+//! inline style.
 
 use galley_contract::{FindingId, Usage};
 use galley_review::Round;
@@ -27,7 +28,10 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
     };
     let bar = |class: &str, dollars: f64| {
         let height = height(dollars);
-        html! { rect class=(class) y=(format!("{:.1}%", 100.0 - height)) width="100%" height=(format!("{height:.1}%")) rx="2" {} }
+        html! {
+            rect class=(class) y=(format!("{:.1}%", 100.0 - height)) width="100%"
+                height=(format!("{height:.1}%")) rx="2" {}
+        }
     };
     let name = |day: &Date| day.strftime("%b %-d").to_string();
     let body = html! { div.body {
@@ -36,14 +40,21 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
             div.bars role="img" aria-label="Spending by day. The figures follow." {
                 @for (day, usage) in days {
                     div title={ (name(day)) ": " (words::cost(usage)) } {
-                        svg { (bar("notional", usage.cost_usd.unwrap_or(0.0))) (bar("metered", usage.metered_usd())) }
+                        svg {
+                            (bar("notional", usage.cost_usd.unwrap_or(0.0))) (bar("metered",
+                                usage.metered_usd()))
+                        }
                         @if usage.unpriced_runs > 0 { span { "?" } }
                     }
                 }
             }
-            p.axis { span { (days.first().map(|day| name(&day.0)).unwrap_or_default()) } span { "Today" } }
+            p.axis {
+                span { (days.first().map(|day| name(&day.0)).unwrap_or_default()) } span { "Today" }
+            }
             @if total.notional_usd > 0.0 || total.unpriced_runs > 0 { p.legend {
-                @if total.notional_usd > 0.0 { span { i.metered {} "billed" } span { i.notional {} "notional" } }
+                @if total.notional_usd > 0.0 {
+                    span { i.metered {} "billed" } span { i.notional {} "notional" }
+                }
                 @if total.unpriced_runs > 0 { span { b { "?" } " runs of unknown cost" } }
             } }
             details #days {
@@ -51,7 +62,11 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
                 table.figures-table {
                     tr { th { "Day" } th { "Tokens" } th { "Cost" } }
                     @for (day, usage) in days.iter().rev().filter(|day| words::has_run(&day.1)) {
-                        tr { td { (name(day)) } td { (words::quantity(usage.tokens())) } td { (words::cost(usage)) } }
+                        tr {
+                            td { (name(day)) } td {
+                                (words::quantity(usage.tokens()))
+                            } td { (words::cost(usage)) }
+                        }
                     }
                 }
             }
@@ -73,7 +88,9 @@ pub fn scores(rounds: &[Round]) -> Markup {
         }
         small.muted { (movements(round)) }
     } } } };
-    html! { @if !rounds.is_empty() { (card("scores", "Score by round", html! { "of 100" }, body)) } }
+    html! {
+        @if !rounds.is_empty() { (card("scores", "Score by round", html! { "of 100" }, body)) }
+    }
 }
 
 fn grade(score: u32) -> &'static str {

@@ -1,6 +1,7 @@
-//! A task's change: the list of files, the switch between rounds, and which files come with the page.
+//! A task's change: the list of files, the switch between rounds, and which files come with the
+//! page.
 
-use galley_contract::{FileDiff, RepoPath, count, digest};
+use galley_contract::{FileDiff, OrLog, RepoPath, count, digest};
 use galley_engine::{FindingView, TaskView};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -51,7 +52,8 @@ pub fn address_of(task: &TaskView, finding: &FindingView) -> String {
 }
 
 pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
-    let (live, task) = (Topic::task(id).settled().subscribe(app), app.show(id)?);
+    let live = Topic::task(id).settled().subscribe(app);
+    let task = app.show(id)?;
     let content = if task.tree.is_some() {
         changes(app, &task, options)?
     } else {
@@ -88,7 +90,11 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
     let mut allowance = SENT_AT_ONCE;
     let mut body_or_link = |entry: &Entry| {
         let is_large = entry.size() > LARGE_FILE;
-        let left = allowance.checked_sub(entry.size()).filter(|_| !is_large);
+        let left = if is_large {
+            None
+        } else {
+            allowance.checked_sub(entry.size())
+        };
         allowance = left.unwrap_or(allowance);
         // A finding is never hidden behind a link.
         if left.is_some() || !entry.findings.is_empty() {
@@ -104,11 +110,20 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
             @if !entries.is_empty() { (file_list(&entries)) }
             div #files .stack {
                 @if patch.files.is_empty() { div #unchanged .card.empty { @match options.since {
-                    Some(round) => { h2 { "No change since round " (round) } p { "The reviewers saw this very tree." } }
-                    None => { h2 { "No file was changed" } p { "The submission is the same as its base." } }
+                    Some(round) => {
+                        h2 { "No change since round " (round) } p {
+                            "The reviewers saw this very tree."
+                        }
+                    }
+                    None => {
+                        h2 { "No file was changed" } p { "The submission is the same as its base." }
+                    }
                 } } }
-                @if !unplaced.is_empty() { (card("general", "On the change as a whole", html! {}, html! {
-                    div.body.findings { @for finding in &unplaced { (findings::finding(task, finding, html! {})) } }
+                @if !unplaced.is_empty() { (card("general", "On the change as a whole", html! {},
+                    html! {
+                    div.body.findings {
+                        @for finding in &unplaced { (findings::finding(task, finding, html! {})) }
+                    }
                 })) }
                 @for entry in &entries { (file(entry, body_or_link(entry))) }
             }
@@ -128,13 +143,17 @@ fn entries<'a>(
         findings: Vec::new(),
     };
     let (mut entries, mut unplaced): (Vec<_>, _) = (files.iter().map(entry).collect(), Vec::new());
-    // Findings are anchored in the tree that was last reviewed, and a later attempt may have moved their lines.
+    // Findings are anchored in the tree that was last reviewed, and a later attempt may have moved
+    // their lines.
     let reviewed = task
         .rounds
         .last()
         .map(|round| &round.subject.tree)
         .filter(|&tree| Some(tree) != task.tree.as_ref());
-    let later = reviewed.and_then(|tree| app.patch(task, Some(tree)).ok());
+    let later = reviewed.and_then(|tree| {
+        app.patch(task, Some(tree))
+            .or_log("compare two submissions")
+    });
     for finding in findings::by_weight(task) {
         let Some(path) = &finding.file else {
             unplaced.push(finding);
@@ -165,9 +184,13 @@ fn switch(task: &TaskView, options: &Options, files: &[FileDiff]) -> Markup {
     });
     html! { div #scope .scope {
         nav.switch aria-label="Which changes to show" {
-            a href={ "/tasks/" (task.summary.id) "/diff" } aria-current=[current(None)] { "Whole change" }
+            a href={ "/tasks/" (task.summary.id) "/diff" } aria-current=[current(None)] {
+                "Whole change"
+            }
             @for round in &task.rounds {
-                a href={ "?since=" (round.number) } aria-current=[current(Some(round.number))] { "Since round " (round.number) }
+                a href={ "?since=" (round.number) } aria-current=[current(Some(round.number))] {
+                    "Since round " (round.number)
+                }
             }
         }
         p.muted { (count(files.len(), "file")) " " (tally(added, removed)) }
@@ -175,7 +198,11 @@ fn switch(task: &TaskView, options: &Options, files: &[FileDiff]) -> Markup {
 }
 
 fn tally(added: u64, removed: u64) -> Markup {
-    html! { span.tally { @if added > 0 { ins { "+" (added) } } @if removed > 0 { del { "−" (removed) } } } }
+    html! {
+        span.tally {
+            @if added > 0 { ins { "+" (added) } } @if removed > 0 { del { "−" (removed) } }
+        }
+    }
 }
 
 fn file_list(entries: &[Entry]) -> Markup {
@@ -205,7 +232,9 @@ fn file(entry: &Entry, body: Markup) -> Markup {
     html! { details.file id={ "file-" (entry.key()) } open {
         summary data-stop {
             span.mono.path {
-                @if let Some(from) = entry.diff.and_then(|diff| diff.renamed_from.as_ref()) { span.muted { (from) " → " } }
+                @if let Some(from) = entry.diff.and_then(|diff| diff.renamed_from.as_ref()) {
+                    span.muted { (from) " → " }
+                }
                 (entry.path)
             }
             @if let Some(change) = change { span.badge.quiet { (change) } }

@@ -1,6 +1,6 @@
 //! One file's lines, coloured, with its findings between them.
 
-use galley_contract::{Change, FileDiff, RepoPath, printable};
+use galley_contract::{Change, FileDiff, OrLog, RepoPath, printable};
 use galley_engine::Patch;
 use galley_engine::{FindingView, TaskView};
 use maud::{Markup, html};
@@ -46,27 +46,33 @@ pub fn body(
         .filter(|&line| !is_shown(&lines, line))
         .collect();
     let wants_source = !outside.is_empty() && diff.is_none_or(|diff| !diff.binary);
-    let source = wants_source
-        .then(|| app.engine().submitted_file(task, path).ok().flatten())
-        .flatten()
-        .unwrap_or_default();
+    let mut source = Vec::new();
+    if wants_source {
+        let file = app.engine().submitted_file(task, path);
+        source = file
+            .or_log("read a submitted file")
+            .flatten()
+            .unwrap_or_default();
+    }
     let source = String::from_utf8_lossy(&source);
-    outside
-        .into_iter()
-        .for_each(|line| changes::reveal(&mut lines, &source, line));
+    for line in outside {
+        changes::reveal(&mut lines, &source, line);
+    }
 
-    let adrift: Vec<_> = placed
+    let unplaced: Vec<_> = placed
         .iter()
         .filter(|it| !it.line.is_some_and(|line| is_shown(&lines, line)))
         .collect();
-    let remark = remark.or_else(|| {
-        diff.filter(|_| lines.is_empty())
-            .map(|diff| why_no_lines(diff).to_owned())
-    });
+    let remark = match (remark, diff) {
+        (None, Some(diff)) if lines.is_empty() => Some(why_no_lines(diff).to_owned()),
+        (remark, _) => remark,
+    };
     html! {
         @if let Some(remark) = remark { p.remark { (prose(&remark)) } }
-        @if !adrift.is_empty() { div.findings { @for it in adrift {
-            (findings::finding(task, it.finding, html! { @if let Some(line) = it.line { span { "line " (line) } } }))
+        @if !unplaced.is_empty() { div.findings { @for it in unplaced {
+            (findings::finding(task, it.finding, html! {
+                @if let Some(line) = it.line { span { "line " (line) } }
+            }))
         } } }
         @if !lines.is_empty() { (table(task, path, &lines, placed)) }
     }
@@ -116,11 +122,14 @@ fn why_no_lines(diff: &FileDiff) -> &'static str {
 
 fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) -> Markup {
     let fresh = Highlighter::for_file(path.file_name());
-    let (mut before, mut after, mut expected) = (fresh, fresh, 1);
+    let mut before = fresh;
+    let mut after = fresh;
+    let mut expected = 1;
     let mut row = |line: &Line| {
         let skipped = line.new.saturating_sub(expected);
         if skipped > 0 {
-            (before, after) = (fresh, fresh);
+            before = fresh;
+            after = fresh;
         }
         expected = line.next().1;
         let (text, cut) = visible(line.text);
@@ -148,14 +157,19 @@ fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) ->
                 }
             }
             @for it in here {
-                tr.said id={ "at-" (it.finding.id) } { td colspan="3" { (findings::finding(task, it.finding, html! {})) } }
+                tr.said id={ "at-" (it.finding.id) } {
+                    td colspan="3" { (findings::finding(task, it.finding, html! {})) }
+                }
             }
         }
     };
-    html! { table.code { colgroup { col; col; col; } tbody { @for line in lines { (row(line)) } } } }
+    html! {
+        table.code { colgroup { col; col; col; } tbody { @for line in lines { (row(line)) } } }
+    }
 }
 
-/// The line with what would hide or reorder code spelled out, and how many bytes were cut from its end.
+/// The line with what would hide or reorder code spelled out, and how many bytes were cut from its
+/// end.
 fn visible(line: &str) -> (String, usize) {
     let line = line.strip_suffix('\r').unwrap_or(line);
     let (kept, cut) = line.split_at(line.floor_char_boundary(MAX_LINE));

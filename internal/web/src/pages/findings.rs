@@ -42,11 +42,15 @@ pub fn finding(task: &TaskView, finding: &FindingView, place: Markup) -> Markup 
         div.account {
             @if !finding.detail.is_empty() { p.text { (prose(&finding.detail)) } }
             @if finding.history.len() > 1 { ol.rulings { @for ruling in &finding.history { li.text {
-                b { "Round " (ruling.round) } " " (ruled(ruling.kind)) " by " (printable(&ruling.by))
+                b {
+                    "Round " (ruling.round)
+                } " " (ruled(ruling.kind)) " by " (printable(&ruling.by))
                 @if !ruling.reason.is_empty() { ": " (prose(&ruling.reason)) }
             } } } }
             @if let Some(rule) = &finding.suggested_rule {
-                p.muted { "To keep it from coming back, add this to " code { ".galley/review.md" } ":" }
+                p.muted {
+                    "To keep it from coming back, add this to " code { ".galley/review.md" } ":"
+                }
                 code.command { (rule) }
             }
             div.closing {
@@ -55,11 +59,15 @@ pub fn finding(task: &TaskView, finding: &FindingView, place: Markup) -> Markup 
                     (place)
                     @if !finding.category.is_empty() { span { (finding.category) } }
                     span { (finding.reviewers.join(", ")) }
-                    @if finding.confidence < 1.0 { span { (format!("{:.0}% sure", finding.confidence * 100.0)) } }
+                    @if finding.confidence < 1.0 {
+                        span { (format!("{:.0}% sure", finding.confidence * 100.0)) }
+                    }
                     @if finding.pre_existing { span { "there before this change" } }
                 }
                 // A running task is its daemon's, and takes no ruling.
-                @if !is_closed && task.summary.status != Status::Running { (forms::dismiss(&task.summary.id, finding)) }
+                @if !is_closed && task.summary.status != Status::Running {
+                    (forms::dismiss(&task.summary.id, finding))
+                }
             }
         }
     } }

@@ -21,22 +21,24 @@ struct Form {
 const REVISE: Form = Form {
     action: "revise",
     button: "Request a revision",
-    explanation: "The executor goes on from its saved work, and the supervisor checks your request like a criterion.",
+    explanation: "The executor goes on from its saved work, and the supervisor checks your \
+        request like a criterion.",
     text: Text::Required("What should change?"),
     confirm: "Queue the revision",
 };
 const APPROVE: Form = Form {
     action: "approve",
     button: "Approve",
-    explanation: "Commits the last submission on your authority, over open findings and failing checks. Forbidden \
-                  paths and secrets still stop it.",
+    explanation: "Commits the last submission on your authority, over open findings and failing \
+        checks. Forbidden paths and secrets still stop it.",
     text: Text::Optional("Why, for the record"),
     confirm: "Approve and commit",
 };
 const REQUEUE: Form = Form {
     action: "requeue",
     button: "Requeue",
-    explanation: "Reads the task file again and goes on from the saved work, with a new loop budget.",
+    explanation: "Reads the task file again and goes on from the saved work, with a new loop \
+        budget.",
     text: Text::Optional("Why, for the record"),
     confirm: "Requeue the task",
 };
@@ -57,7 +59,8 @@ const CANCEL: Form = Form {
 const ARCHIVE: Form = Form {
     action: "archive",
     button: "Archive",
-    explanation: "Removes the worktree and puts the task away. Its branch, saved work and evidence stay.",
+    explanation: "Removes the worktree and puts the task away. Its branch, saved work and \
+        evidence stay.",
     text: Text::None,
     confirm: "Archive the task",
 };
@@ -70,7 +73,8 @@ const DISMISS: Form = Form {
 };
 
 pub fn task_actions(task: &TaskView) -> Markup {
-    let (id, status) = (&task.summary.id, task.summary.status);
+    let id = &task.summary.id;
+    let status = task.summary.status;
     let has_stopped = status.folder() == Folder::Failed;
     let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
     // No approval lifts a path gate.
@@ -113,8 +117,12 @@ impl Form {
             form method="post" action={ "/tasks/" (task) "/actions/" (self.action) } {
                 @match self.text {
                     Text::None => {}
-                    Text::Optional(label) => label { (label) " " span.muted { "(optional)" } textarea name="text" rows="2" {} },
-                    Text::Required(label) => label { (label) textarea name="text" rows="3" required {} },
+                    Text::Optional(label) => label {
+                        (label) " " span.muted { "(optional)" } textarea name="text" rows="2" {}
+                    },
+                    Text::Required(label) => label {
+                        (label) textarea name="text" rows="3" required {}
+                    },
                 }
                 p.muted { (self.explanation) }
                 output.text {}

@@ -18,7 +18,7 @@ use galley_contract::one_line;
 use galley_engine::TaskView;
 use maud::{DOCTYPE, Markup, html};
 
-use self::parts::{Standing, ago, prose, repo_name};
+use self::parts::{StatusLabel, ago, prose, repo_name};
 use crate::live::Subscription;
 use crate::problem::Problem;
 
@@ -44,7 +44,8 @@ fn frame(title: &str, live: Option<&Subscription>, content: Markup) -> Markup {
                     span #connection role="status" {}
                     span.keys { kbd { "j" } kbd { "k" } " move " kbd { "b" } " board" }
                 }
-                main #main data-events=[live.map(|it| &it.address)] data-stamp=[live.map(|it| it.stamp)] { (content) }
+                main #main data-events=[live.map(|it| &it.address)]
+                    data-stamp=[live.map(|it| it.stamp)] { (content) }
             }
         }
     }
@@ -58,7 +59,8 @@ enum Tab {
 }
 
 fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -> Markup {
-    let (summary, id) = (&task.summary, &task.summary.id);
+    let summary = &task.summary;
+    let id = &task.summary.id;
     let tabs = [
         (Tab::Overview, "", "Overview"),
         (Tab::Changes, "/diff", "Changes"),
@@ -69,7 +71,7 @@ fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -
             nav.crumbs aria-label="Breadcrumb" { a href="/" { "Board" } " / " span.mono { (id) } }
             h1 { (parts::title(summary, MAX_TITLE)) }
             p.meta {
-                span #status { (Standing::of(summary).badge()) }
+                span #status { (StatusLabel::of(summary).badge()) }
                 @if let Some(repo) = repo_name(summary) { span { (repo) } }
                 @if let Some(branch) = &summary.branch { span.mono { (branch) } }
                 (ago(summary.updated_at))
@@ -77,7 +79,8 @@ fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -
             div.toolbar {
                 nav.tabs aria-label="Views of this task" {
                     @for (each, path, name) in tabs {
-                        a href={ "/tasks/" (id) (path) } aria-current=[(each == tab).then_some("page")] { (name) }
+                        a href={ "/tasks/" (id) (path) }
+                            aria-current=[(each == tab).then_some("page")] { (name) }
                     }
                 }
                 (forms::task_actions(task))

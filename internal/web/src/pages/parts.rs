@@ -52,12 +52,12 @@ impl Tone {
 }
 
 /// A task's status, as it matters to its owner.
-pub struct Standing {
+pub struct StatusLabel {
     pub tone: Tone,
     pub label: &'static str,
 }
 
-impl Standing {
+impl StatusLabel {
     pub fn of(task: &Summary) -> Self {
         let (tone, label) = match task.status {
             Status::Failed if task.is_cancelled() => (Tone::Quiet, "Cancelled"),
@@ -84,27 +84,22 @@ impl Standing {
 /// Why a task waits, or why it stopped.
 pub fn reason(task: &Summary) -> Option<String> {
     let of_pr = |pr: &PrView| {
-        let failing = format!(
-            "Failing on the pull request: {}.",
-            some_of(&pr.failing_checks, 5)
-        );
-        let conflict = "It conflicts with its base.".to_owned();
-        let faults = [
-            (!pr.failing_checks.is_empty(), failing),
-            (pr.conflicts, conflict),
-        ];
-        faults
-            .into_iter()
-            .filter_map(|(applies, text)| applies.then_some(text))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut reasons = Vec::new();
+        if !pr.failing_checks.is_empty() {
+            let failing = some_of(&pr.failing_checks, 5);
+            reasons.push(format!("Failing on the pull request: {failing}."));
+        }
+        if pr.conflicts {
+            reasons.push("It conflicts with its base.".to_owned());
+        }
+        reasons.join(" ")
     };
     match task.status {
         Status::Queued => task.waiting.as_ref().map(|why| format!("Waiting: {why}")),
         Status::Failed | Status::NeedsSupervisorReview => {
             task.error.as_ref().map(|error| error.message.clone())
         }
-        Status::PrOpened => task.pr.as_ref().filter(|_| task.needs_person()).map(of_pr),
+        Status::PrOpened if task.needs_person() => task.pr.as_ref().map(of_pr),
         _ => None,
     }
 }
@@ -147,7 +142,11 @@ pub fn ago(then: Timestamp) -> Markup {
 
 /// The script keeps it counting.
 pub fn stopwatch(since: Timestamp) -> Markup {
-    html! { time.stopwatch datetime=(since) { (words::duration(Timestamp::now().duration_since(since).as_secs())) } }
+    html! {
+        time.stopwatch datetime=(since) {
+            (words::duration(Timestamp::now().duration_since(since).as_secs()))
+        }
+    }
 }
 
 pub fn card(id: &str, title: &str, aside: Markup, body: Markup) -> Markup {

@@ -1,11 +1,12 @@
-//! One task: its outcome and the next step first, then what was asked, what was found and what happened.
+//! One task: its outcome and the next step first, then what was asked, what was found and what
+//! happened.
 
 use galley_contract::{CriterionStatus, Status, count, head_and_tail, printable};
 use galley_engine::{Activity, ActivityKind, TaskView};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{self, Standing, Tone, bullets, card, prose, stopwatch};
+use super::parts::{self, StatusLabel, Tone, bullets, card, prose, stopwatch};
 use super::{MAX_TITLE, Tab, attempts, charts, diff, findings, task_frame};
 use crate::app::App;
 use crate::live::Topic;
@@ -21,11 +22,10 @@ pub struct Options {
 }
 
 pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
-    let (live, task) = (Topic::task(id).subscribe(app), app.show(id)?);
-    let (summary, activity) = (
-        &task.summary,
-        app.engine().activity(&task.summary.id).read_new(),
-    );
+    let live = Topic::task(id).subscribe(app);
+    let task = app.show(id)?;
+    let summary = &task.summary;
+    let activity = app.engine().activity(&task.summary.id).read_new();
     let goal_is_cut = !summary
         .goal
         .split_whitespace()
@@ -37,7 +37,9 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
         div #columns .columns {
             div.stack {
                 @if let Some(report) = &task.report { (text("report", "Report", report)) }
-                @if goal_is_cut && !summary.goal.is_empty() { (text("goal", "Goal", &summary.goal)) }
+                @if goal_is_cut && !summary.goal.is_empty() {
+                    (text("goal", "Goal", &summary.goal))
+                }
                 (criteria(&task))
                 (found(&task))
                 (attempts::timeline(&task))
@@ -50,24 +52,29 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
 }
 
 fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
-    let (summary, standing) = (&task.summary, Standing::of(&task.summary));
-    let step = activity
-        .iter()
-        .rfind(|it| it.kind == ActivityKind::Step)
-        .filter(|_| summary.status == Status::Running);
+    let summary = &task.summary;
+    let status = StatusLabel::of(&task.summary);
+    let step = match summary.status {
+        Status::Running => activity.iter().rfind(|it| it.kind == ActivityKind::Step),
+        _ => None,
+    };
     let doing = activity.last().filter(|it| it.kind == ActivityKind::Agent);
-    html! { div #outcome class={ "notice " (standing.tone.class()) } {
-        (standing.tone.icon())
+    html! { div #outcome class={ "notice " (status.tone.class()) } {
+        (status.tone.icon())
         div {
             @if let Some(step) = step {
                 p { b { (step.text) } " " span.muted { (stopwatch(step.at)) } }
                 @if let Some(doing) = doing { p { (doing.text) } }
             } @else if let Some(reason) = parts::reason(summary) {
                 p.text { (prose(&head_and_tail(&reason, 4000))) }
-            } @else if let Some((commit, branch)) = summary.commit.as_ref().zip(summary.branch.as_ref()) {
-                p { b { (standing.label) "." } " Committed as " code { (commit.short()) } " on " code { (branch) } "." }
+            } @else if let Some((commit, branch)) =
+                summary.commit.as_ref().zip(summary.branch.as_ref()) {
+                p {
+                    b { (status.label) "." }
+                    " Committed as " code { (commit.short()) } " on " code { (branch) } "."
+                }
             } @else {
-                p { b { (standing.label) "." } }
+                p { b { (status.label) "." } }
             }
             @if let Some(approval) = &task.approval {
                 p.text {
@@ -77,12 +84,13 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                 (bullets("Overruled", &approval.overruled))
             }
             @if let Some(pr) = &summary.pr {
-                // A task file can supply this address, so it is a link only if it leads to a web page.
+                // A task file can supply this address, so it is a link only if it leads to a web
+                // page.
                 @if pr.url.starts_with("https://") || pr.url.starts_with("http://") {
                     p { a href=(pr.url) rel="noreferrer" target="_blank" { (printable(&pr.url)) } }
                 } @else { p { (printable(&pr.url)) } }
             }
-            @if let Some(next) = task.next.as_ref().filter(|_| task.summary.needs_person()) {
+            @if task.summary.needs_person() && let Some(next) = &task.next {
                 p.muted { "In a terminal: " code.command { (next) } }
             }
         }
@@ -107,7 +115,9 @@ fn criteria(task: &TaskView) -> Markup {
                 p.text { (prose(&criterion.text)) }
                 @if !criterion.evidence.is_empty() { p.text.muted { (prose(&criterion.evidence)) } }
             }
-            span.meta { span class={ "state " (tone.class()) } { (ruling) } span.mono { (criterion.id) } }
+            span.meta {
+                span class={ "state " (tone.class()) } { (ruling) } span.mono { (criterion.id) }
+            }
         }
     } } };
     html! { @if !task.criteria.is_empty() {
@@ -122,19 +132,27 @@ fn found(task: &TaskView) -> Markup {
         .filter(|finding| findings::is_open(finding))
         .count();
     let body = html! { div.body.findings {
-        @if let Some(summary) = task.supervisor_summary.as_ref().filter(|summary| !summary.is_empty()) {
+        @if let Some(summary) =
+            task.supervisor_summary.as_ref().filter(|summary| !summary.is_empty()) {
             p.text { span.muted { "The supervisor: " } (prose(summary)) }
         }
         @for finding in findings::by_weight(task) {
-            (findings::finding(task, finding, html! { @if let Some(place) = findings::place(finding) {
+            (findings::finding(task, finding,
+                html! { @if let Some(place) = findings::place(finding) {
                 a.mono href=(diff::address_of(task, finding)) { (place) }
             } }))
         }
     } };
     let tally = html! {
-        @if task.findings.is_empty() { "no findings" } @else { (count(task.findings.len(), "finding")) ", " (open) " open" }
+        @if task.findings.is_empty() { "no findings" } @else {
+            (count(task.findings.len(), "finding")) ", " (open) " open"
+        }
     };
-    html! { @if !task.rounds.is_empty() || !task.findings.is_empty() { (card("review", "Review", tally, body)) } }
+    html! {
+        @if !task.rounds.is_empty() || !task.findings.is_empty() {
+            (card("review", "Review", tally, body))
+        }
+    }
 }
 
 fn log(task: &TaskView, activity: &[Activity], options: &Options) -> Markup {
@@ -151,16 +169,27 @@ fn log(task: &TaskView, activity: &[Activity], options: &Options) -> Markup {
         ActivityKind::Outcome => "outcome",
     };
     let body = html! {
-        @if activity.is_empty() { p.body.muted { "Once the task starts, each step and what the agent does appear here." } }
-        @else { ol #lines .log tabindex="0" aria-label="Log" { @for (number, line) in activity.iter().enumerate().skip(hidden) {
+        @if activity.is_empty() {
+            p.body.muted { "Once the task starts, each step and what the agent does appear here." }
+        }
+        @else { ol #lines .log tabindex="0" aria-label="Log" { @for (number, line) in
+            activity.iter().enumerate().skip(hidden) {
             li id={ "line-" (number) } class=(class(line.kind)) {
-                time datetime=(line.at) { (words::local(line.at, "%T")) } span { (line.text.trim_end()) }
+                time datetime=(line.at) {
+                    (words::local(line.at, "%T"))
+                } span { (line.text.trim_end()) }
             }
         } } }
     };
-    let earlier = html! { @if hidden > 0 { a href="?whole_log=true#log" { "Show " (count(hidden, "earlier line")) } } };
+    let earlier = html! {
+        @if hidden > 0 { a href="?whole_log=true#log" { "Show " (count(hidden, "earlier line")) } }
+    };
     // While the task runs, the style sheet moves the log to the top.
-    html! { div #log-place .first[task.summary.status == Status::Running] { (card("log", "Log", earlier, body)) } }
+    html! {
+        div #log-place .first[task.summary.status == Status::Running] {
+            (card("log", "Log", earlier, body))
+        }
+    }
 }
 
 fn facts(task: &TaskView) -> Markup {
@@ -173,11 +202,16 @@ fn facts(task: &TaskView) -> Markup {
     let body = html! { dl.body.facts {
         dt { "Cost" }
         dd #cost {
-            @if words::has_run(usage) { b { (words::cost(usage)) } } @else { "nothing reported yet" }
+            @if words::has_run(usage) {
+                b { (words::cost(usage)) }
+            } @else { "nothing reported yet" }
             @for note in words::cost_notes(usage) { small.muted { (note) } }
         }
         @if usage.tokens() > 0 {
-            dt { "Tokens" } dd { (words::quantity(usage.input_tokens)) " in, " (words::quantity(usage.output_tokens)) " out" }
+            dt { "Tokens" } dd {
+                (words::quantity(usage.input_tokens)) " in, "
+                    (words::quantity(usage.output_tokens)) " out"
+            }
         }
         @if let Some(executor) = &task.executor { dt { "Executor" } dd { (executor) } }
         @if !reviewers.is_empty() { dt { "Reviewers" } dd { (reviewers.join(", ")) } }
@@ -185,7 +219,9 @@ fn facts(task: &TaskView) -> Markup {
         @if let Some(tree) = &task.tree { dt { "Tree" } dd.mono title=(tree) { (tree.short()) } }
         @if !task.summary.depends_on.is_empty() {
             dt { "Depends on" }
-            dd { @for id in &task.summary.depends_on { a.mono href={ "/tasks/" (id) } { (id) } " " } }
+            dd {
+                @for id in &task.summary.depends_on { a.mono href={ "/tasks/" (id) } { (id) } " " }
+            }
         }
         dt { "Task file" } dd.mono { (words::path(&task.task_file)) }
         @if let Some(worktree) = &task.summary.worktree {
@@ -206,5 +242,9 @@ fn notes(task: &TaskView) -> Markup {
         (bullets("Decisions", &task.decisions))
         (bullets("Changed outside the expected paths", &task.outside_scope))
     };
-    html! { @if !lists.0.is_empty() { (card("notes", "Notes", html! {}, html! { div.body { (lists) } })) } }
+    html! {
+        @if !lists.0.is_empty() {
+            (card("notes", "Notes", html! {}, html! { div.body { (lists) } }))
+        }
+    }
 }

@@ -11,7 +11,8 @@ use crate::context::{Context, Result};
 use crate::terminal::style::{COMMAND, paint};
 use crate::terminal::words;
 
-/// A service starts with next to no environment. These say where the agents and their logins are, and hold no key.
+/// A service starts with next to no environment. These say where the agents and their logins are,
+/// and hold no key.
 const RECORDED: [&str; 6] = [
     "PATH",
     "LANG",
@@ -26,8 +27,8 @@ const SECONDS_TO_TIDY: u64 = 60;
 
 /// Write a service that starts the daemon when you log in
 ///
-/// It records this shell's PATH, so that the service finds the agents and your tools; run it again when that changes.
-/// It records no API key, and enables nothing: it prints the commands that do.
+/// It records this shell's PATH, so that the service finds the agents and your tools; run it again
+/// when that changes. It records no API key, and enables nothing: it prints the commands that do.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The service manager [default: launchd on macOS, else systemd]

@@ -10,7 +10,8 @@ pub struct Args {}
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        let (was_paused, pauses) = (engine.root().is_paused(), engine.provider_pauses()?);
+        let was_paused = engine.root().is_paused();
+        let pauses = engine.provider_pauses()?;
         let providers: Vec<String> = pauses.into_iter().map(|pause| pause.provider).collect();
         engine.resume()?;
         let has_daemon = !engine.daemons()?.is_empty();

@@ -8,7 +8,8 @@ use crate::terminal::progress;
 
 /// Run the queue in the foreground
 ///
-/// Ctrl-C lets the running steps finish; a second one ends them. Either way their tasks go on at the next start.
+/// Ctrl-C lets the running steps finish; a second one ends them. Either way their tasks go on at
+/// the next start.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Run what can run, then exit: 1 if any task failed

@@ -74,7 +74,8 @@ impl Service {
         };
         let environment: String = self.environment.iter().map(variable).collect();
         // Variables are expanded in a command's arguments, and nowhere else.
-        let (program, root) = (quoted(&self.program), quoted(&self.root.replace('$', "$$")));
+        let program = quoted(&self.program);
+        let root = quoted(&self.root.replace('$', "$$"));
         let stop_seconds = self.stop_seconds;
         format!(
             "# {SIGNATURE}
@@ -114,7 +115,9 @@ WantedBy=default.target
         let variable =
             |(name, value): &(&str, String)| format!("    <key>{name}</key>{}\n", string(value));
         let environment: String = self.environment.iter().map(variable).collect();
-        let (label, log, stop_seconds) = (string(&self.name), string(&self.log), self.stop_seconds);
+        let label = string(&self.name);
+        let log = string(&self.log);
+        let stop_seconds = self.stop_seconds;
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

@@ -48,7 +48,8 @@ impl Args {
 
 impl Report {
     fn text(&self) -> String {
-        let (status, mut rows) = (&self.status, Vec::new());
+        let status = &self.status;
+        let mut rows = Vec::new();
         let command = |text| paint(COMMAND, format!("galley daemon {text}"));
         for daemon in &status.daemons {
             let age = words::duration(Timestamp::now().duration_since(daemon.started).as_secs());
@@ -104,10 +105,8 @@ impl Report {
 
 fn provider(pause: &ProviderPause, resume: &str) -> String {
     let paused = paint(CAUTION, format!("{} is paused", printable(pause.name())));
-    let (left, reason) = (
-        pause.until.duration_since(Timestamp::now()).as_secs(),
-        printable(&pause.reason),
-    );
+    let left = pause.until.duration_since(Timestamp::now()).as_secs();
+    let reason = printable(&pause.reason);
     match pause.needs_person {
         true => format!("{paused}: {reason}, then run {resume}"),
         false => format!("{paused} for {} more: {reason}", words::duration(left)),

@@ -13,7 +13,8 @@ const TIME_TO_OBEY: Duration = Duration::from_secs(20);
 
 /// Stop every daemon of this root, and wait until they are gone
 ///
-/// The running steps may finish, for as long as shutdown_timeout allows. Their tasks go on at the next start.
+/// The running steps may finish, for as long as shutdown_timeout allows. Their tasks go on at the
+/// next start.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// End the running steps now; they are run again at the next start
@@ -24,7 +25,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        let (asked, began) = (engine.daemons()?, Instant::now());
+        let asked = engine.daemons()?;
+        let began = Instant::now();
         for daemon in &asked {
             signals::send(
                 daemon,
@@ -47,7 +49,8 @@ impl Args {
             }
             if !has_explained && began.elapsed() > Duration::from_millis(500) {
                 terminal::note(
-                    "Waiting for the running steps to finish. `galley daemon stop --force` ends them now.",
+                    "Waiting for the running steps to finish. `galley daemon stop --force` ends \
+                     them now.",
                 );
                 has_explained = true;
             }

@@ -17,7 +17,8 @@ const FILES: [(&str, &str); 5] = [
     ("tidy-slugs.yaml", include_str!("project/tidy-slugs.yaml")),
 ];
 
-/// The scratch repository's own, so that the demo needs no identity and meets none of the user's hooks or signing.
+/// The scratch repository's own, so that the demo needs no identity and meets none of the user's
+/// hooks or signing.
 const GIT_SETTINGS: [[&str; 2]; 5] = [
     ["user.name", "Galley demo"],
     ["user.email", "demo@galley.invalid"],
@@ -47,7 +48,8 @@ impl Args {
             paint(STRONG, "A demo.")
         ));
         terminal::note("");
-        let (root, repo) = (scratch.join("root"), scratch.join("repo"));
+        let root = scratch.join("root");
+        let repo = scratch.join("repo");
         let task = super::run::watch(
             Engine::open(&root)?.created()?,
             &Draft::read(&scratch.join("tidy-slugs.yaml"))?,
@@ -58,9 +60,9 @@ impl Args {
                 return super::task::show::outcome(&task);
             }
             let root = root.to_string_lossy();
-let root = shlex::try_quote(&root).unwrap_or_default();
-let repo = repo.to_string_lossy();
-let repo = shlex::try_quote(&repo).unwrap_or_default();
+            let root = shlex::try_quote(&root).unwrap_or_default();
+            let repo = repo.to_string_lossy();
+            let repo = shlex::try_quote(&repo).unwrap_or_default();
             let look = [
                 format!("galley --root {root} task show tidy-slugs"),
                 format!("galley --root {root} ui"),
@@ -71,11 +73,18 @@ let repo = shlex::try_quote(&repo).unwrap_or_default();
                 ("galley run \"GOAL\"".to_owned(), "run a real task"),
             ];
             format!(
-                "The first attempt failed a check and went back with the check's output. The second passed.\n\
-                 The executor read docs/spec.md, which was context only and is not in the commit.\n\
-                 The evidence of both attempts is in {}\n\nLook around:\n{}\nThen, in a repository of your own:\n{}",
+                "The first attempt failed a check and went back with the check's output. The \
+                 second passed.\n\
+                 The executor read docs/spec.md, which was context only and is not in the \
+                 commit.\n\
+                 The evidence of both attempts is in {}\n\n\
+                 Look around:\n\
+                 {}\n\
+                 Then, in a repository of your own:\n\
+                 {}",
                 words::path(&task.run_dir),
-                look.map(|command| format!("  {}\n", paint(COMMAND, command))).concat(),
+                look.map(|command| format!("  {}\n", paint(COMMAND, command)))
+                    .concat(),
                 super::overview::commands(own)
             )
         })?;

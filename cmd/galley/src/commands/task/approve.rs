@@ -3,8 +3,8 @@ use crate::context::{Context, Result};
 
 /// Commit a stopped task's last submission on your own authority
 ///
-/// This overrules reviewers and waives failing checks, and the task's record says so. Forbidden paths, secrets and the
-/// limit on changes still hold, and your hooks still run.
+/// This overrules reviewers and waives failing checks, and the task's record says so. Forbidden
+/// paths, secrets and the limit on changes still hold, and your hooks still run.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -14,7 +14,8 @@ const MAX_LINE: u64 = 1 << 20;
 
 /// Show a task's change
 ///
-/// On a terminal it is coloured and paged (GALLEY_PAGER, else PAGER, else less). Piped, it is a patch for `git apply`.
+/// On a terminal it is coloured and paged (GALLEY_PAGER, else PAGER, else less). Piped, it is a
+/// patch for `git apply`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -96,18 +97,22 @@ fn page(patch: impl Read) -> io::Result<()> {
 
 fn colour(patch: impl Read, out: impl Write) -> io::Result<()> {
     let wanted = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let (mut patch, mut out, mut line) =
-        (BufReader::new(patch), io::BufWriter::new(out), Vec::new());
-    let (mut in_hunk, mut in_binary) = (false, false);
+    let mut patch = BufReader::new(patch);
+    let mut out = io::BufWriter::new(out);
+    let mut line = Vec::new();
+    let mut in_hunk = false;
+    let mut in_binary = false;
     while patch.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
         let mut text = printable(String::from_utf8_lossy(&line).trim_end_matches('\n'));
         line.clear();
         if text.starts_with("diff --git ") {
-            (in_hunk, in_binary) = (false, false);
+            in_hunk = false;
+            in_binary = false;
         } else if in_binary || !in_hunk && text.starts_with("index ") {
             continue;
         } else if !in_hunk && text == "GIT binary patch" {
-            (in_binary, text) = (true, "A binary file".to_owned());
+            in_binary = true;
+            text = "A binary file".to_owned();
         }
         in_hunk |= text.starts_with("@@ ");
         let style = match text.as_bytes().first() {

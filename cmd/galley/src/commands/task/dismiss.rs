@@ -30,11 +30,15 @@ impl Args {
                 .find(|finding| finding.id == self.finding)
                 .and_then(|it| it.suggested_rule.as_ref());
             let rule = rule.map(|rule| {
-                format!("To keep it from coming back, add this to .galley/review.md:\n  {}\n", printable(rule))
+                format!(
+                    "To keep it from coming back, add this to .galley/review.md:\n  {}\n",
+                    printable(rule)
+                )
             });
             let id = &summary.id;
             format!(
-                "Dismissed {}.\n{}Go on with `galley task requeue {id}`, or `galley task approve {id}`.",
+                "Dismissed {}.\n{}Go on with `galley task requeue {id}`, or `galley task approve \
+                 {id}`.",
                 self.finding,
                 rule.unwrap_or_default()
             )

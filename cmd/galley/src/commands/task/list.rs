@@ -13,7 +13,8 @@ const ROOM_FOR_WORDS: usize = 24;
 /// List tasks, with those that need you first
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Only those with this status, or in this folder (done); may be repeated, or a list with commas
+    /// Only those with this status, or in this folder (done); may be repeated, or a list with
+    /// commas
     #[arg(long, value_delimiter = ',', value_parser = statuses)]
     status: Vec<Vec<Status>>,
     /// Only those of the repository that holds this folder, or that has this name

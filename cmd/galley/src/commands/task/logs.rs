@@ -6,7 +6,8 @@ use crate::terminal::progress::Progress;
 
 /// Show what a task has been doing
 ///
-/// With `-o json`, each line is one JSON object. The agents' raw output is in each attempt's folder.
+/// With `-o json`, each line is one JSON object. The agents' raw output is in each attempt's
+/// folder.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -20,7 +21,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
         let mut task = self.task.find(&engine)?;
-        let (mut reader, progress) = (engine.activity(&task.id), Progress::new(print_line));
+        let mut reader = engine.activity(&task.id);
+        let progress = Progress::new(print_line);
         let mut unexplained = true;
         loop {
             // Asked before reading, so that the last lines are not missed.

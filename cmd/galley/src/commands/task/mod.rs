@@ -1,6 +1,7 @@
 mod approve;
 mod archive;
 mod cancel;
+mod details;
 mod diff;
 mod dismiss;
 pub mod list;
@@ -13,6 +14,7 @@ pub mod validate;
 mod wait;
 mod work_order;
 
+use galley_contract::OrLog;
 use galley_engine::{Engine, Summary};
 
 use crate::context::{Context, Result};
@@ -72,9 +74,12 @@ impl Named {
 
 /// The task whose id was given in place of a file.
 fn named_by(engine: &Engine, file: &std::path::Path) -> Option<Summary> {
-    (!file.exists())
-        .then(|| engine.find(&file.to_string_lossy()).ok())
-        .flatten()
+    if file.exists() {
+        return None;
+    }
+    engine
+        .find(&file.to_string_lossy())
+        .or_log("take the file's name as a task's id")
 }
 
 /// Ends a command that changed a task by showing where it stands now.

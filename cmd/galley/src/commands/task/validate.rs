@@ -17,7 +17,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let (mut drafts, mut report) = (Vec::new(), Report::default());
+        let mut drafts = Vec::new();
+        let mut report = Report::default();
         for file in &self.files {
             match Draft::read(file).map_err(Error::from) {
                 Ok(draft) => drafts.push(draft),
@@ -43,7 +44,8 @@ pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result
     exit(report.is_valid())
 }
 
-/// Shows the warnings about a task that is about to be queued. Its errors are the queueing's to report.
+/// Shows the warnings about a task that is about to be queued. Its errors are the queueing's to
+/// report.
 pub fn warn(engine: &Engine, draft: &Draft) -> Result<()> {
     let mut report = engine.validate(std::slice::from_ref(draft))?;
     report.warnings.retain(|warning| warning.path != "id");

@@ -26,7 +26,8 @@ pub fn is_active(task: &Summary) -> bool {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let (engine, started) = (context.reader()?, Instant::now());
+        let engine = context.reader()?;
+        let started = Instant::now();
         let named = self
             .names
             .iter()
