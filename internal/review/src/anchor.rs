@@ -18,6 +18,7 @@ pub trait Source {
 const DISTINCTIVE_CHARS: usize = 10;
 const NEIGHBOURS: [isize; 4] = [-2, -1, 1, 2];
 
+/// What is known of the code that a finding is about.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Anchor {
@@ -28,7 +29,8 @@ pub(crate) struct Anchor {
     pub changed: bool,
 }
 
-/// Hashes in place of text: the record stays small and holds nothing of the source.
+/// A line and its neighbours, as hashes, so that the record stays small and holds nothing of the
+/// source.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Code {
     line: u32,
@@ -51,9 +53,13 @@ fn neighbours(lines: &[&str], index: usize) -> [Option<u32>; 4] {
     })
 }
 
-/// Notes the code that lies at the finding's place in `text`. A line past the end becomes the last one.
-pub(crate) fn pin(finding: &mut Finding, text: Option<&str>) {
-    let (Some(line), Some(text)) = (finding.line, text) else {
+/// Notes the code that lies at the finding's place in `tree`. A line past the end becomes the last
+/// one.
+pub(crate) fn pin(finding: &mut Finding, tree: &TreeId, source: &dyn Source) {
+    let (Some(file), Some(line)) = (&finding.file, finding.line) else {
+        return;
+    };
+    let Some(text) = source.text(tree, file) else {
         return;
     };
     let lines: Vec<&str> = text.lines().collect();
@@ -82,16 +88,11 @@ fn map_line(hunks: &[Hunk], line: u32) -> (u32, bool) {
         return (hunk.new.end.saturating_add(line - hunk.old.end), true);
     }
     let last = hunk.new.end.saturating_sub(1).max(hunk.new.start);
-    (
-        hunk.new
-            .start
-            .saturating_add(line - hunk.old.start)
-            .min(last)
-            .max(1),
-        false,
-    )
+    let moved = hunk.new.start.saturating_add(line - hunk.old.start);
+    (moved.min(last).max(1), false)
 }
 
+/// Moves each finding along `diff`, and searches the added lines for code that the diff touched.
 pub(crate) fn carry(findings: &mut [Finding], to: &TreeId, diff: &[FileDiff], source: &dyn Source) {
     let mut sought = Vec::new();
     for finding in findings {
@@ -102,14 +103,13 @@ pub(crate) fn carry(findings: &mut [Finding], to: &TreeId, diff: &[FileDiff], so
             .find(|file| file.change != Change::Added && file.old_path() == path)
         {
             finding.file = Some(file.path.clone());
-            (finding.line, untouched) = match finding.line {
-                line if file.change == Change::Deleted || file.binary => (line, false),
-                Some(line) => {
-                    let (line, untouched) = map_line(&file.hunks, line);
-                    (Some(line), untouched)
-                }
-                None => (None, file.hunks.is_empty()),
-            };
+            if file.change == Change::Deleted || file.binary {
+                untouched = false;
+            } else if let Some(line) = &mut finding.line {
+                (*line, untouched) = map_line(&file.hunks, *line);
+            } else {
+                untouched = file.hunks.is_empty();
+            }
         }
         if !untouched || finding.anchor.lost {
             sought.push(Sought {
@@ -120,17 +120,18 @@ pub(crate) fn carry(findings: &mut [Finding], to: &TreeId, diff: &[FileDiff], so
         }
     }
     // Code that moved shows as added lines. A twin that was there all along is other code.
-    for file in diff
-        .iter()
-        .filter(|file| !file.binary && file.hunks.iter().any(|hunk| !hunk.new.is_empty()))
-    {
-        search(&mut sought, to, &file.path, Some(&file.hunks), source);
+    for file in diff {
+        let adds_lines = file.hunks.iter().any(|hunk| !hunk.new.is_empty());
+        if adds_lines && !file.binary {
+            search(&mut sought, to, &file.path, Some(&file.hunks), source);
+        }
     }
-    sought
-        .into_iter()
-        .for_each(|sought| sought.settle(to, source));
+    for sought in sought {
+        sought.settle(to, source);
+    }
 }
 
+/// Searches the findings' own files and the `changed` ones for each finding's code.
 pub(crate) fn carry_by_search(
     findings: &mut [Finding],
     to: &TreeId,
@@ -152,18 +153,19 @@ pub(crate) fn carry_by_search(
     for path in &paths {
         search(&mut sought, to, path, None, source);
     }
-    sought
-        .into_iter()
-        .for_each(|sought| sought.settle(to, source));
+    for sought in sought {
+        sought.settle(to, source);
+    }
 }
 
+/// A finding whose code is being searched for, and the best place so far.
 struct Sought<'a> {
     finding: &'a mut Finding,
     touched: bool,
     best: Option<Candidate>,
 }
 
-/// Ordered from the worst to the best.
+/// A place where sought code may be. Candidates are ordered from the worst to the best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     matching_neighbours: usize,
@@ -173,7 +175,8 @@ struct Candidate {
     line: u32,
 }
 
-/// Reads one file, and offers each of its lines (or only those that `hunks` added) to every anchor that is sought.
+/// Reads one file, and offers each of its lines (or only those that `hunks` added) to every anchor
+/// that is sought.
 fn search(
     sought: &mut [Sought],
     tree: &TreeId,
@@ -193,7 +196,8 @@ fn search(
     };
     let lines: Vec<&str> = text.lines().collect();
     for (index, line) in lines.iter().enumerate() {
-        let (number, hash) = (index as u32 + 1, hash(line));
+        let number = index as u32 + 1;
+        let hash = hash(line);
         let is_new = |hunks: &[Hunk]| {
             hunks
                 .get(hunks.partition_point(|hunk| hunk.new.end <= number))
@@ -201,30 +205,21 @@ fn search(
         };
         if wanted.contains(&hash) && hunks.is_none_or(is_new) {
             let around = neighbours(&lines, index);
-            sought
-                .iter_mut()
-                .for_each(|sought| sought.consider(path, number, hash, around));
+            for sought in sought.iter_mut() {
+                sought.consider(path, number, hash, around);
+            }
         }
     }
 }
 
 impl Sought<'_> {
     fn consider(&mut self, path: &RepoPath, line: u32, hash: u32, around: [Option<u32>; 4]) {
-        let Some(code) = self
-            .finding
-            .anchor
-            .code
-            .as_ref()
-            .filter(|code| code.line == hash)
-        else {
-            return;
+        let code = match &self.finding.anchor.code {
+            Some(code) if code.line == hash => code,
+            _ => return,
         };
-        let matching_neighbours = code
-            .neighbours
-            .iter()
-            .zip(around)
-            .filter(|(a, b)| b.is_some() && *a == b)
-            .count();
+        let pairs = code.neighbours.iter().zip(around);
+        let matching_neighbours = pairs.filter(|(a, b)| b.is_some() && *a == b).count();
         let same_file = self.finding.file.as_ref() == Some(path);
         let distance = self.finding.line.map_or(0, |old| old.abs_diff(line));
         if code.distinctive || matching_neighbours >= 2 || (same_file && distance <= 3) {
@@ -248,21 +243,19 @@ impl Sought<'_> {
         } = self;
         let anchor = &mut finding.anchor;
         if let Some(found) = best {
-            // Lost code that comes back undoes the change, unless it was already gone at the dismissal.
+            // Lost code that comes back undoes the change, unless it was already gone at the
+            // dismissal.
             anchor.changed ^= anchor.lost;
             anchor.lost = false;
-            (finding.file, finding.line) = (Some(found.path), Some(found.line));
+            finding.file = Some(found.path);
+            finding.line = Some(found.line);
         } else if touched {
             anchor.changed = true;
             anchor.lost = true;
-            if let Some(text) = finding
-                .file
-                .as_ref()
-                .and_then(|path| source.text(tree, path))
+            if let (Some(file), Some(line)) = (&finding.file, &mut finding.line)
+                && let Some(text) = source.text(tree, file)
             {
-                finding.line = finding
-                    .line
-                    .map(|line| line.min(text.lines().count() as u32).max(1));
+                *line = (*line).min(text.lines().count() as u32).max(1);
             }
         }
     }

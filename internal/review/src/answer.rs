@@ -15,6 +15,7 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// The verdict that answers `request`.
     pub fn new(request: &ReviewRequest, verdict: Verdict) -> Self {
         Self {
             reviewer: request.reviewer.clone(),
@@ -24,7 +25,8 @@ impl Answer {
     }
 }
 
-/// The fault to name when a reviewer is asked once more: an approval has to rule on everything that was put to it.
+/// Checks that an approval rules on everything that was put to it. The error names what is missing,
+/// so that the reviewer can be asked once more.
 pub fn check_answer(
     request: &ReviewRequest,
     verdict: &Verdict,
@@ -103,7 +105,7 @@ pub(crate) fn same_id(a: &str, b: &str) -> bool {
     a.trim().eq_ignore_ascii_case(b.trim())
 }
 
-/// `F1`, and also `f1`, `#F1`, `F-1`, `[F1]` and `1`.
+/// Reads an id as a model may write it: `F1`, and also `f1`, `#F1`, `F-1`, `[F1]` and `1`.
 pub(crate) fn finding_id(text: &str) -> Option<FindingId> {
     let bare: String = text
         .chars()
@@ -114,7 +116,8 @@ pub(crate) fn finding_id(text: &str) -> Option<FindingId> {
         .or_else(|| bare.parse().ok().map(FindingId))
 }
 
-/// The paths that a model may mean by `text`, the most literal first, and a line number written after the name.
+/// The paths that a model may mean by `text`, the most literal first, and a line number written
+/// after the name.
 pub(crate) fn path_readings(text: &str) -> (Vec<RepoPath>, Option<u32>) {
     let tidy = text
         .trim()
@@ -140,11 +143,8 @@ pub(crate) fn path_readings(text: &str) -> (Vec<RepoPath>, Option<u32>) {
         // The checkout's own place is not known here, so each tail is a reading.
         spellings.extend(name.match_indices('/').map(|(at, _)| &name[at + 1..]));
     }
-    (
-        spellings
-            .into_iter()
-            .filter_map(|spelling| spelling.parse().ok())
-            .collect(),
-        line,
-    )
+    let paths = spellings
+        .iter()
+        .filter_map(|spelling| spelling.parse().ok());
+    (paths.collect(), line)
 }

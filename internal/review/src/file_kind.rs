@@ -49,7 +49,8 @@ fn lies_in(path: &RepoPath, folders: &[&str]) -> bool {
     })
 }
 
-/// A lockfile or a tool's output. A header that says so does not count: anyone can type one.
+/// Whether the file is a lockfile or a tool's output. A header that says so does not count: anyone
+/// can type one.
 pub(crate) fn is_generated(path: &RepoPath) -> bool {
     let name = lowercase_name(path);
     LOCKFILES.contains(&name.as_str())

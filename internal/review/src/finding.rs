@@ -11,12 +11,12 @@ use crate::{Subject, redact};
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_TEXT_BYTES: usize = 2000;
 
-/// Its texts are printable, capped and free of secrets.
+/// One fault that a reviewer reported. Its texts are printable, capped and free of secrets.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: FindingId,
     pub state: FindingState,
-    /// In the tree that the ledger is anchored in.
+    /// The file and the line hold in the tree that the ledger is anchored in.
     pub file: Option<RepoPath>,
     pub line: Option<u32>,
     pub severity: Severity,
@@ -29,11 +29,12 @@ pub struct Finding {
     pub pre_existing: bool,
     /// The reason given against it, until that is rejected or the finding is fixed.
     pub dispute: Option<String>,
-    /// Oldest first.
+    /// Every ruling on it, oldest first.
     pub history: Vec<Ruling>,
     #[serde(default)]
     pub(crate) anchor: Anchor,
-    /// The work that it was seen in, as `Subject::content` names it. It can't be fixed in any of those.
+    /// The work that it was seen in, as `Subject::content` names it. It can't be fixed in any of
+    /// those.
     #[serde(default)]
     pub(crate) seen_in: Vec<String>,
     /// The dispute has not been put to a reviewer yet.
@@ -41,17 +42,20 @@ pub struct Finding {
     pub(crate) unheard: bool,
 }
 
+/// One thing that somebody said of a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ruling {
-    /// A dispute or a person's ruling falls between rounds, and belongs to the next one.
+    /// The round that it belongs to. A dispute or a person's ruling falls between rounds, and
+    /// belongs to the next one.
     pub round: u32,
-    /// `None` only for a recovered finding whose tree is unknown.
+    /// The tree that the ruling is about, or `None` if the ledger was anchored in none.
     pub tree: Option<TreeId>,
     pub by: String,
     pub kind: RulingKind,
     pub reason: String,
 }
 
+/// What a [`Ruling`] said.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RulingKind {
@@ -70,7 +74,7 @@ pub enum RulingKind {
 }
 
 impl Finding {
-    /// Open or disputed.
+    /// Whether it is open or disputed.
     pub fn is_open(&self) -> bool {
         matches!(self.state, FindingState::Open | FindingState::Disputed)
     }
@@ -78,19 +82,22 @@ impl Finding {
     /// `src/list.rs:42`, `src/list.rs`, or nothing.
     pub fn place(&self) -> Option<String> {
         let file = self.file.as_ref()?;
-        Some(
-            self.line
-                .map_or_else(|| file.to_string(), |line| format!("{file}:{line}")),
-        )
+        match self.line {
+            Some(line) => Some(format!("{file}:{line}")),
+            None => Some(file.to_string()),
+        }
     }
 
     /// The ruling that dismissed it, while it stays dismissed.
     pub fn dismissal(&self) -> Option<&Ruling> {
+        if self.state != FindingState::Dismissed {
+            return None;
+        }
         self.last(&[RulingKind::Dismissed])
-            .filter(|_| self.state == FindingState::Dismissed)
     }
 
-    /// A line for the repository's review rules that would keep a dismissed finding from coming back.
+    /// A line for the repository's review rules that would keep a dismissed finding from coming
+    /// back.
     pub fn suggested_rule(&self) -> Option<String> {
         let reason = one_line(self.dismissal_reason()?, 300);
         let place = self
@@ -104,18 +111,20 @@ impl Finding {
         ))
     }
 
-    /// The case that was made against it says more than the agreement with that case.
+    /// Why it was dismissed. A dispute is preferred, as it says more than the agreement with it.
     pub(crate) fn dismissal_reason(&self) -> Option<&str> {
         self.dismissal()
             .map(|ruling| self.dispute.as_deref().unwrap_or(&ruling.reason))
     }
 
+    /// The latest ruling of one of these kinds.
     pub(crate) fn last(&self, kinds: &[RulingKind]) -> Option<&Ruling> {
         self.history
             .iter()
             .rfind(|ruling| kinds.contains(&ruling.kind))
     }
 
+    /// Appends a ruling to the history. The state is left to the caller.
     pub(crate) fn rule(
         &mut self,
         round: u32,
@@ -141,6 +150,11 @@ impl Finding {
         }
     }
 
+    pub(crate) fn mark_open(&mut self) {
+        self.state = FindingState::Open;
+        self.dispute = None;
+    }
+
     pub(crate) fn mark_dismissed(&mut self) {
         self.state = FindingState::Dismissed;
         self.unheard = false;
@@ -158,11 +172,13 @@ impl std::fmt::Display for Finding {
     }
 }
 
-/// Masked before it is cut, since half a token is no longer recognised.
+/// A text as the ledger keeps it. It is masked before it is cut, since half a token is no longer
+/// recognised.
 pub(crate) fn kept_text(text: &str) -> String {
     head_and_tail(redact(&printable(text)).trim(), MAX_TEXT_BYTES)
 }
 
+/// A text as the ledger keeps it, on one short line.
 pub(crate) fn kept_title(text: &str) -> String {
     one_line(&redact(&printable(text)), MAX_TITLE_CHARS)
 }

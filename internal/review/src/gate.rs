@@ -13,7 +13,8 @@ use crate::{
 const STUCK_ROUNDS: u32 = 3;
 const MAX_DISPUTES: usize = 2;
 
-/// Proof that a tree passed the gate, or that a person overruled it. It can't be stored: a resume decides again.
+/// Proof that a tree passed the gate, or that a person overruled it. It can't be stored: a resume
+/// decides again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AcceptedTree(TreeId);
 
@@ -23,16 +24,19 @@ impl AcceptedTree {
     }
 }
 
+/// What the [`Gate`] says should happen next.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Decision {
     Accept(AcceptedTree),
     /// These reviewers have to see the tree before anything else can be said.
     CatchUp(Vec<String>),
-    /// For the executor, beside the open findings.
+    /// The executor has to try again, with this feedback beside the open findings.
     Revise {
         feedback: Vec<String>,
     },
+    /// The supervisor ends the task, for this reason.
     HardStop(String),
+    /// More rounds would settle nothing, for this reason.
     NeedsPerson(String),
 }
 
@@ -43,7 +47,8 @@ pub struct Gate<'a> {
     pub subject: &'a Subject,
     pub panel: &'a Panel<'a>,
     pub criteria: &'a [Criterion],
-    /// The checks that were to run. A required one with no result has not passed. Leave out those that are waived.
+    /// The checks that were to run. A required one with no result has not passed. Leave out those
+    /// that are waived.
     pub checks: &'a [Check],
     /// How they went on this very tree.
     pub results: &'a [CheckResult],
@@ -52,10 +57,12 @@ pub struct Gate<'a> {
 }
 
 impl Gate<'_> {
+    /// Decides on the subject, whose tree has to be the one that was `cleared`.
     pub fn decide(&self, cleared: &PathsCleared) -> Decision {
         let tree = &self.subject.tree;
         if cleared.tree() != tree {
-            let (gated, reviewed) = (cleared.tree().short(), tree.short());
+            let gated = cleared.tree().short();
+            let reviewed = tree.short();
             return Decision::NeedsPerson(format!(
                 "The path gates passed tree {gated}, but {reviewed} was reviewed."
             ));
@@ -64,7 +71,7 @@ impl Gate<'_> {
         if !failed.is_empty() {
             return Decision::Revise { feedback: failed };
         }
-        if self.has_supervisor() && self.word_of(SUPERVISOR).is_none() {
+        if self.has_supervisor() && self.standing_of(SUPERVISOR).is_none() {
             return Decision::CatchUp(vec![SUPERVISOR.to_owned()]);
         }
         if let Some(stop) = self.stop() {
@@ -73,9 +80,10 @@ impl Gate<'_> {
         let objections = self.objections();
         if !objections.is_empty() {
             let summary = self
-                .word_of(SUPERVISOR)
-                .filter(|word| !word.summary.is_empty());
-            let summary = summary.map(|word| format!("The supervisor says: {}", word.summary));
+                .standing_of(SUPERVISOR)
+                .filter(|standing| !standing.summary.is_empty());
+            let summary =
+                summary.map(|standing| format!("The supervisor says: {}", standing.summary));
             return Decision::Revise {
                 feedback: summary.into_iter().chain(objections).collect(),
             };
@@ -88,14 +96,15 @@ impl Gate<'_> {
             return Decision::CatchUp(behind);
         }
         if self.names().next().is_none() && !self.checks.iter().any(|check| check.required) {
-            let why = "Nothing has judged this change: the supervisor is `checks`, and no required check ran. \
-                       Add a check, or name a model as the supervisor.";
+            let why = "Nothing has judged this change: the supervisor is `checks`, and no \
+                       required check ran. Add a check, or name a model as the supervisor.";
             return Decision::NeedsPerson(why.to_owned());
         }
         Decision::Accept(AcceptedTree(tree.clone()))
     }
 
-    /// A person accepts the tree that passed the path gates. Also says what that overrules, a sentence each.
+    /// Accepts the tree that passed the path gates because a person says so, and lists what that
+    /// overrules, a sentence each.
     pub fn overrule(&self, cleared: &PathsCleared) -> (AcceptedTree, Vec<String>) {
         let mut overruled = self.failed_checks(false);
         overruled.extend(self.requests_to_stop().map(|(_, why)| why));
@@ -114,51 +123,39 @@ impl Gate<'_> {
 
     /// Everyone who has to be up to date.
     fn names(&self) -> impl Iterator<Item = &str> {
-        let members = self
-            .panel
-            .members()
-            .iter()
-            .map(|member| member.name.as_str());
-        self.has_supervisor()
-            .then_some(SUPERVISOR)
-            .into_iter()
-            .chain(members)
+        let supervisor = self.panel.settings.supervisor.iter().map(|_| SUPERVISOR);
+        let members = self.panel.members().iter();
+        supervisor.chain(members.map(|member| member.name.as_str()))
     }
 
     /// What a reviewer said of this very subject.
-    fn word_of(&self, name: &str) -> Option<&Standing> {
-        self.ledger
-            .standings
-            .get(name)
-            .filter(|standing| standing.subject == *self.subject)
+    fn standing_of(&self, name: &str) -> Option<&Standing> {
+        self.ledger.standing_on(name, self.subject)
     }
 
+    /// Those who have not seen all of this tree.
     fn behind(&self) -> Vec<String> {
         let is_behind = |name: &&str| {
-            self.word_of(name)
-                .is_none_or(|word| !word.unopened.is_empty())
+            self.standing_of(name)
+                .is_none_or(|standing| !standing.unopened.is_empty())
         };
         self.names().filter(is_behind).map(str::to_owned).collect()
     }
 
-    /// Catching up has an end: a reviewer is sent back to its omitted files once in a round.
+    /// Why a person is needed, if a reviewer was sent back to its omitted files and still left some
+    /// unopened. Without this limit, catching up would have no end.
     fn will_not_open(&self, name: &str) -> Option<String> {
-        let unopened = &self.word_of(name)?.unopened;
-        let answers = self
-            .ledger
-            .rounds
-            .last()?
-            .reviewers
-            .iter()
-            .filter(|reviewer| *reviewer == name)
-            .count();
-        (answers >= 2 && !unopened.is_empty()).then(|| {
-            format!(
-                "{} was asked twice and did not open {}, too big for its diff.",
-                who(name),
-                some_of(unopened, 10)
-            )
-        })
+        let unopened = &self.standing_of(name)?.unopened;
+        let answered = self.ledger.rounds.last()?.reviewers.iter();
+        let answers = answered.filter(|reviewer| *reviewer == name).count();
+        if answers < 2 || unopened.is_empty() {
+            return None;
+        }
+        let files = some_of(unopened, 10);
+        Some(format!(
+            "{} was asked twice and did not open {files}, too big for its diff.",
+            who(name)
+        ))
     }
 
     /// A sentence for each required check that failed or has not run.
@@ -190,23 +187,24 @@ impl Gate<'_> {
     /// and even its command with a criterion's check, and then keeps its own result.
     fn is_result_of(&self, required: &Check, result: &CheckResult) -> bool {
         let mut optional = self.checks.iter().filter(|check| !check.required);
-        let is_optional = !result.required && optional.any(|check| produced(check, result));
-        produced(required, result) && !is_optional
+        let is_optional = !result.required && optional.any(|check| check.produced(result));
+        required.produced(result) && !is_optional
     }
 
-    /// Each with whether it ends the task outright, which only the supervisor may ask.
+    /// The requests to stop, each with whether it ends the task outright, which only the supervisor
+    /// may ask.
     fn requests_to_stop(&self) -> impl Iterator<Item = (bool, String)> {
         self.names().filter_map(|name| {
-            let word = self.word_of(name)?;
-            let wish = match word.status {
+            let standing = self.standing_of(name)?;
+            let wish = match standing.status {
                 VerdictStatus::HardStop => "asks to stop",
                 VerdictStatus::NeedsSupervisorReview => "asks for a person's decision",
                 VerdictStatus::Accepted | VerdictStatus::NeedsRevision => return None,
             };
-            let is_final = name == SUPERVISOR && word.status == VerdictStatus::HardStop;
+            let is_final = name == SUPERVISOR && standing.status == VerdictStatus::HardStop;
             Some((
                 is_final,
-                sentence(format!("{} {wish}", who(name)), &word.summary),
+                sentence(format!("{} {wish}", who(name)), &standing.summary),
             ))
         })
     }
@@ -233,30 +231,20 @@ impl Gate<'_> {
 
     /// Why more rounds would not settle a blocker.
     fn deadlock(&self, finding: &Finding) -> Option<String> {
-        let recent = || {
-            finding
-                .history
-                .iter()
-                .filter(|ruling| ruling.round > self.since_round)
-        };
-        let opened = finding
-            .last(&[RulingKind::Raised, RulingKind::Regressed])
-            .or(finding.history.first());
-        let age = self.ledger.round().saturating_sub(
-            opened
-                .map_or(0, |ruling| ruling.round)
-                .max(self.since_round),
-        );
-        let why = if recent()
-            .next_back()
-            .is_some_and(|ruling| ruling.kind == RulingKind::DismissalAdvised)
-        {
+        let rulings = finding.history.iter();
+        let recent = rulings.filter(|ruling| ruling.round > self.since_round);
+        let recent: Vec<RulingKind> = recent.map(|ruling| ruling.kind).collect();
+        let disputes = recent.iter().filter(|kind| **kind == RulingKind::Disputed);
+        let opening = finding.last(&[RulingKind::Raised, RulingKind::Regressed]);
+        let opening = opening.or(finding.history.first());
+        let opened = opening.map_or(0, |ruling| ruling.round);
+        let age = self
+            .ledger
+            .round()
+            .saturating_sub(opened.max(self.since_round));
+        let why = if recent.last() == Some(&RulingKind::DismissalAdvised) {
             "is disputed and the reviewer agrees, but only a person may dismiss it".to_owned()
-        } else if recent()
-            .filter(|ruling| ruling.kind == RulingKind::Disputed)
-            .count()
-            >= MAX_DISPUTES
-        {
+        } else if disputes.count() >= MAX_DISPUTES {
             "was disputed twice".to_owned()
         } else if age >= STUCK_ROUNDS {
             format!("is still open after {}", count(age as usize, "more round"))
@@ -287,10 +275,8 @@ impl Gate<'_> {
                 _ => format!("{open} is open."),
             }
         }));
-        let (score, least) = (
-            self.ledger.score(self.panel.settings),
-            self.panel.settings.policy.min_score,
-        );
+        let score = self.ledger.score(self.panel.settings);
+        let least = self.panel.settings.policy.min_score;
         if score < least {
             objections.push(format!(
                 "The score is {score} and has to reach {least}; each open finding lowers it."
@@ -303,16 +289,18 @@ impl Gate<'_> {
         if !self.has_supervisor() {
             return Vec::new();
         }
-        let word = self.word_of(SUPERVISOR);
-        // With no criterion to satisfy and no finding to weigh, the status is all that the supervisor said.
-        let refused = word.is_some_and(|word| word.status == VerdictStatus::NeedsRevision);
+        let standing = self.standing_of(SUPERVISOR);
+        // With no criterion to satisfy and no finding to weigh, the status is all that the
+        // supervisor said.
+        let refused =
+            standing.is_some_and(|standing| standing.status == VerdictStatus::NeedsRevision);
         if refused && self.criteria.is_empty() && self.ledger.findings.is_empty() {
             return vec!["The supervisor asks for a revision.".to_owned()];
         }
         let unmet = |Criterion { id, text, .. }: &Criterion| {
-            let mut rulings = word
+            let mut rulings = standing
                 .iter()
-                .flat_map(|word| &word.acceptance)
+                .flat_map(|standing| &standing.acceptance)
                 .filter(|r| same_id(&r.id, id))
                 .peekable();
             let text = crate::finding::kept_title(text);
@@ -345,8 +333,4 @@ fn sentence(claim: String, reason: &str) -> String {
     } else {
         format!("{claim}: {reason}")
     }
-}
-
-fn produced(check: &Check, result: &CheckResult) -> bool {
-    check.id == result.id && check.commands.contains(&result.command)
 }

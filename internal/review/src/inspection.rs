@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use galley_contract::{ChangedLine, Check, FileDiff, RepoPath};
+use galley_contract::{ChangedLine, Check, FileDiff, OrLog, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use crate::private_key::{self, Follows};
@@ -79,7 +79,7 @@ static MARKS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostLongest)
         .build(TEST_MARKS.iter().chain(SKIP_MARKS))
-        .ok()
+        .or_log("build the search for test marks")
 });
 
 /// Where a secret is. The value is never kept.
@@ -87,7 +87,7 @@ static MARKS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
 pub struct SecretHit {
     pub path: RepoPath,
     pub line: u32,
-    /// Such as `GitHub token` or `private key`.
+    /// The kind of secret, such as `GitHub token` or `private key`.
     pub kind: String,
 }
 
@@ -95,9 +95,9 @@ pub struct SecretHit {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inspected {
-    /// The first few of each file, whatever `allow_secrets` says.
+    /// The first few secrets of each file, whatever `allow_secrets` says.
     pub secrets: Vec<SecretHit>,
-    /// For the reviewers, a sentence each.
+    /// What reviewers should look at closely, a sentence each.
     pub warnings: Vec<String>,
     /// The files that gained a conflict marker.
     pub conflict_markers: Vec<RepoPath>,
@@ -110,16 +110,18 @@ pub struct Inspection<'a> {
     inputs: Vec<(&'a RepoPath, usize)>,
     input_lines: HashMap<&'a [u8], Vec<usize>>,
     files: Vec<FileNotes>,
-    /// Of the file that is being read.
+    /// The line of a key's header that waits for its body. This field and the next two are about
+    /// the file that is being read.
     key_header: Option<u32>,
     copied_lines: BTreeSet<&'a [u8]>,
     copied_bytes: Vec<usize>,
 }
 
+/// What the lines of one file showed.
 #[derive(Debug)]
 pub(crate) struct FileNotes {
     pub path: RepoPath,
-    /// Added less removed.
+    /// The tests that were added, less those that were removed.
     pub tests: i64,
     pub skips: i64,
     pub conflict_marker: bool,
@@ -128,7 +130,8 @@ pub(crate) struct FileNotes {
 }
 
 impl<'a> Inspection<'a> {
-    /// `inputs` are the `commit: false` inputs: where each lies in the worktree, and its bytes.
+    /// Starts an inspection. `inputs` are the `commit: false` inputs: where each lies in the
+    /// worktree, and its bytes.
     pub fn new(inputs: impl IntoIterator<Item = (&'a RepoPath, &'a [u8])>) -> Self {
         let mut inspection = Self::default();
         for (index, (path, bytes)) in inputs.into_iter().enumerate() {
@@ -137,23 +140,23 @@ impl<'a> Inspection<'a> {
             inspection
                 .inputs
                 .push((path, lines.iter().map(|line| line.len()).sum()));
-            lines
-                .into_iter()
-                .for_each(|line| inspection.input_lines.entry(line).or_default().push(index));
+            for line in lines {
+                inspection.input_lines.entry(line).or_default().push(index);
+            }
         }
         inspection
     }
 
+    /// Reads the next changed line.
     pub fn feed(&mut self, line: ChangedLine<'_>) {
         if self.files.last().is_none_or(|file| file.path != *line.path) {
-            let (path, secrets) = (line.path.clone(), Vec::new());
             self.files.push(FileNotes {
-                path,
+                path: line.path.clone(),
                 tests: 0,
                 skips: 0,
                 conflict_marker: false,
                 copy_of: None,
-                secrets,
+                secrets: Vec::new(),
             });
             self.key_header = None;
             self.copied_lines.clear();
@@ -189,7 +192,7 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// `diff` describes the files whose lines were fed.
+    /// Sums up what was found. `diff` describes the files whose lines were fed.
     pub fn finish(self, diff: &[FileDiff], checks: &[Check]) -> Inspected {
         let inputs: Vec<&RepoPath> = self.inputs.iter().map(|(path, _)| *path).collect();
         let mut found = Inspected {
@@ -209,9 +212,9 @@ impl<'a> Inspection<'a> {
                 kind: kind.to_owned(),
             };
             found.secrets.extend(secrets.into_iter().map(hit));
-            found
-                .conflict_markers
-                .extend(conflict_marker.then_some(path));
+            if conflict_marker {
+                found.conflict_markers.push(path);
+            }
         }
         found
     }

@@ -18,7 +18,8 @@ pub struct Subject {
     pub tree: TreeId,
     /// A digest of the goal, the criteria and the inputs.
     pub brief: String,
-    /// A digest of a read-only task's report. Its tree never changes, so a new report counts as a new tree.
+    /// A digest of a read-only task's report. Its tree never changes, so a new report counts as a
+    /// new tree.
     #[serde(default)]
     pub report: Option<String>,
 }
@@ -34,14 +35,14 @@ impl Subject {
     }
 }
 
-/// A reviewer's last word.
+/// A reviewer's latest answer, and what it was about.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub subject: Subject,
     pub round: u32,
     pub status: VerdictStatus,
     pub summary: String,
-    /// Empty but for the supervisor.
+    /// The rulings on the criteria. Only the supervisor has any.
     pub acceptance: Vec<CriterionRuling>,
     pub residual_risks: Vec<String>,
     pub discussion_items: Vec<String>,
@@ -49,7 +50,8 @@ pub struct Standing {
     pub unopened: Vec<RepoPath>,
 }
 
-/// Every finding and round of one task or branch. It has no version of its own: the file that holds it has.
+/// Every finding and round of one task or branch. It has no version of its own: the file that holds
+/// it has.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
@@ -63,9 +65,10 @@ pub struct Ledger {
     pub(crate) judges: Judges,
 }
 
+/// Why a finding cannot be disputed or dismissed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RulingError {
-    #[error("there is no finding {id}; {}", if open.is_empty() { "none is open".into() } else { format!("the open ones are {}", some_of(open, 20)) })]
+    #[error("there is no finding {id}; {}", open_ones(open))]
     Unknown { id: FindingId, open: Vec<FindingId> },
     #[error("{id} is {state}, not open, so it needs no ruling")]
     NotOpen { id: FindingId, state: FindingState },
@@ -73,8 +76,16 @@ pub enum RulingError {
     NoReason(FindingId),
 }
 
+fn open_ones(open: &[FindingId]) -> String {
+    if open.is_empty() {
+        "none is open".to_owned()
+    } else {
+        format!("the open ones are {}", some_of(open, 20))
+    }
+}
+
 impl Ledger {
-    /// In order of their ids.
+    /// Every finding, in the order of the ids.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
@@ -83,6 +94,7 @@ impl Ledger {
         self.findings.iter().find(|finding| finding.id == id)
     }
 
+    /// Every round, oldest first.
     pub fn rounds(&self) -> &[Round] {
         &self.rounds
     }
@@ -98,11 +110,12 @@ impl Ledger {
         self.round().saturating_add(1)
     }
 
-    /// The last word of each reviewer, the supervisor included, by name.
+    /// The latest answer of each reviewer, the supervisor included, by name.
     pub fn standings(&self) -> &BTreeMap<String, Standing> {
         &self.standings
     }
 
+    /// The supervisor's latest answer.
     pub fn supervisor(&self) -> Option<&Standing> {
         self.standings.get(SUPERVISOR)
     }
@@ -113,7 +126,7 @@ impl Ledger {
             .map_or(&[], |standing| &standing.acceptance)
     }
 
-    /// From everyone's last answer, each once.
+    /// The risks in everyone's latest answer, each once.
     pub fn residual_risks(&self) -> Vec<&str> {
         distinct(
             self.standings
@@ -122,7 +135,7 @@ impl Ledger {
         )
     }
 
-    /// From everyone's last answer, each once.
+    /// The items to discuss in everyone's latest answer, each once.
     pub fn discussion_items(&self) -> Vec<&str> {
         distinct(
             self.standings
@@ -141,7 +154,8 @@ impl Ledger {
         self.anchored_in.as_ref()
     }
 
-    /// Moves every finding, closed ones too, along `diff`, which leads from [`Self::anchored_in`] to `to`.
+    /// Moves every finding, closed ones too, along `diff`, which leads from [`Self::anchored_in`]
+    /// to `to`.
     pub fn carry(&mut self, to: &TreeId, diff: &[FileDiff], source: &dyn Source) {
         if self.anchored_in.replace(to.clone()).as_ref() == Some(to) {
             return;
@@ -160,17 +174,19 @@ impl Ledger {
         }
     }
 
-    /// For when the old tree is gone: looks for each finding's code in its own file and in the `changed` ones.
+    /// Looks for each finding's code in its own file and in the `changed` ones. This takes the
+    /// place of [`Self::carry`] when the old tree is gone.
     pub fn carry_by_search(&mut self, to: &TreeId, changed: &[RepoPath], source: &dyn Source) {
         if self.anchored_in.replace(to.clone()).as_ref() != Some(to) {
             anchor::carry_by_search(&mut self.findings, to, changed, source);
         }
     }
 
-    /// Records the executor's or a developer's case against an open finding. Until it is heard, another one replaces
-    /// it and does not count as a second dispute.
+    /// Records the executor's or a developer's case against an open finding. Until it is heard,
+    /// another one replaces it and does not count as a second dispute.
     pub fn dispute(&mut self, id: FindingId, reason: &str, by: &str) -> Result<(), RulingError> {
-        let (round, tree) = (self.next_round(), self.anchored_in.clone());
+        let round = self.next_round();
+        let tree = self.anchored_in.clone();
         let finding =
             self.contestable(id, reason, &[FindingState::Open, FindingState::Disputed])?;
         finding
@@ -183,14 +199,15 @@ impl Ledger {
         Ok(())
     }
 
-    /// A person's ruling, on a finding of any severity.
+    /// Records a person's dismissal, which may be of a finding of any severity.
     pub fn dismiss(
         &mut self,
         id: FindingId,
         reason: &str,
         person: &str,
     ) -> Result<(), RulingError> {
-        let (round, tree) = (self.next_round(), self.anchored_in.clone());
+        let round = self.next_round();
+        let tree = self.anchored_in.clone();
         let finding = self.contestable(
             id,
             reason,
@@ -206,6 +223,7 @@ impl Ledger {
         Ok(())
     }
 
+    /// The finding, if it is in one of the states `from` and `reason` is not empty.
     fn contestable(
         &mut self,
         id: FindingId,
@@ -234,7 +252,7 @@ impl Ledger {
         self.findings.iter().any(|finding| finding.unheard)
     }
 
-    /// For the executor: every open finding that this change brought.
+    /// Every open finding that this change brought, for the executor to mend.
     pub fn open_findings(&self, settings: &ReviewSettings) -> Vec<OpenFinding> {
         self.list(settings, |finding| !finding.pre_existing)
     }
@@ -270,6 +288,7 @@ impl Ledger {
         .collect()
     }
 
+    /// The dismissed findings with their reasons, which reviewers are told not to raise again.
     pub fn dismissed_findings(&self) -> Vec<DismissedFinding> {
         let dismissed = |finding: &Finding| {
             let reason = finding.dismissal_reason()?.to_owned();

@@ -1,8 +1,10 @@
 //! Galley's findings ledger, review payloads and gates. Pure: no files, no programs, no clock.
 //!
-//! An [`Inspection`] reads a change as it streams past, and [`check_paths`] turns what it found into a
-//! [`PathsCleared`]. The [`Ledger`] remembers every [`Finding`] and [`Round`]. The [`Gate`] makes the only
-//! [`AcceptedTree`] there is. File contents come in through a [`Source`].
+//! An [`Inspection`] reads a change as it streams past, and [`check_paths`] turns what it found
+//! into a [`PathsCleared`]. The [`Ledger`] remembers every [`Finding`] and [`Round`]. The [`Gate`]
+//! makes the only [`AcceptedTree`] there is. File contents come in through a [`Source`]. A
+//! [`Judge`] says who stands behind a reviewer's name, and [`LedgerChanges`] are what a journal
+//! stores of a round.
 //!
 //! One round, call by call:
 //!
@@ -10,7 +12,7 @@
 //! // The path gates.
 //! let mut inspection = Inspection::new([(&input_path, input_bytes)]);
 //! inspection.feed(line); // for each ChangedLine from the base to the tree
-//! let seen = inspection.finish(&whole_diff, &settings.checks); // secrets, warnings, conflict_markers
+//! let seen = inspection.finish(&whole_diff, &settings.checks);
 //! let cleared = check_paths(&tree, &changed, &seen.secrets, &settings)?;
 //!
 //! // What the executor declined, and where the findings are now.
@@ -21,19 +23,20 @@
 //!     None => {}
 //! }
 //!
-//! // Who is asked, and what each is shown. `galley review` skips this unless `ledger.needs_round(..)`.
+//! // Who is asked, and what each is shown. With nothing new, `needs_round` is false.
+//! ledger.seat(&judges(&settings.review, Some(&rules)));
 //! let subject = Subject { base, tree, brief, report: None };
 //! let panel = Panel::new(&settings.review, &changed, pick.as_ref());
 //! for name in ledger.due(&subject, &panel) {
 //!     let look = ledger.look(&name, &subject); // or Look::Full, if a resume or a replay fails
 //!     let shown = match &look {
 //!         Look::Full => whole_diff.clone(),
-//!         Look::Delta { tree: old, base: old_base } => diff(replayed(old, old_base), &subject.tree),
+//!         Look::Delta { tree, base } => diff(replayed(tree, base), &subject.tree),
 //!         Look::Unchanged => Vec::new(),
 //!     };
 //!     let request = ReviewRequest {
 //!         round: ledger.round() + 1, // without the 1 in a catch-up
-//!         diff: ledger.payload(&name, look.mode(), &shown, &whole_diff, full_patch, |file| section(file)),
+//!         diff: ledger.payload(&name, look.mode(), &shown, &whole_diff, full_patch, section),
 //!         open_findings: ledger.findings_for(&name, &settings.review),
 //!         dismissed_findings: ledger.dismissed_findings(),
 //!         earlier_acceptance: ledger.acceptance().to_vec(),
@@ -45,11 +48,11 @@
 //! }
 //! ledger.record_round(&subject, &panel, now, &answers, &source);
 //!
-//! let gate = Gate { ledger: &ledger, subject: &subject, panel: &panel, criteria, checks, results, since_round };
+//! let gate = Gate { ledger: &ledger, subject: &subject, panel: &panel, .. };
 //! match gate.decide(&cleared) {
 //!     Decision::Accept(accepted) => commit(accepted.tree()),
 //!     Decision::CatchUp(names) => {} // ask them as above, `record_catch_up`, and decide again
-//!     Decision::Revise { feedback } => work_order(feedback, ledger.open_findings(&settings.review)),
+//!     Decision::Revise { feedback } => revise(feedback, ledger.open_findings(&settings.review)),
 //!     Decision::HardStop(why) | Decision::NeedsPerson(why) => stop(why),
 //! }
 //! ```
@@ -63,6 +66,7 @@ mod gate;
 mod inspection;
 mod judge;
 mod ledger;
+mod matcher;
 mod panel;
 mod path_gates;
 mod payload;

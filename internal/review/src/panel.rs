@@ -6,9 +6,10 @@ use galley_contract::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Ledger, Subject};
+use crate::{Finding, Ledger, Standing, Subject};
 
-/// What `select: auto` decided. A reviewer that becomes eligible later was never passed over, so it joins.
+/// What `select: auto` decided. A reviewer that becomes eligible later was never passed over, so it
+/// joins.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pick {
@@ -16,7 +17,8 @@ pub struct Pick {
 }
 
 impl Pick {
-    /// A selection that names only reviewers who were not offered has failed, and leaves nobody out.
+    /// The offered reviewers that `selection` leaves out. A selection that names only reviewers who
+    /// were not offered has failed, and leaves nobody out.
     pub fn new(offered: &[&Reviewer], selection: &Selection) -> Self {
         let picked = |name: &str| {
             selection
@@ -45,8 +47,9 @@ pub struct Panel<'a> {
 }
 
 impl<'a> Panel<'a> {
+    /// The reviewers whose paths cover a changed one, less those that `pick` passed over.
     pub fn new(settings: &'a ReviewSettings, changed: &'a [RepoPath], pick: Option<&Pick>) -> Self {
-        let pick = pick.filter(|_| settings.auto_select);
+        let pick = if settings.auto_select { pick } else { None };
         let chosen = |reviewer: &Reviewer| {
             pick.is_none_or(|pick| !pick.passed_over.contains(&reviewer.name))
         };
@@ -64,7 +67,8 @@ impl<'a> Panel<'a> {
         }
     }
 
-    /// The chosen, eligible reviewers, without the supervisor. With no pick, those to offer to `select: auto`.
+    /// The chosen, eligible reviewers, without the supervisor. With no pick, those to offer to
+    /// `select: auto`.
     pub fn members(&self) -> &[&'a Reviewer] {
         &self.members
     }
@@ -73,12 +77,12 @@ impl<'a> Panel<'a> {
 /// How much a reviewer is shown.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Look {
+    /// The whole change.
     Full,
-    /// From the tree it last ruled on. If `base` is not today's, that tree has to be replayed onto today's first.
-    Delta {
-        tree: TreeId,
-        base: CommitId,
-    },
+    /// The diff from the tree it last ruled on. If `base` is not today's, that tree has to be
+    /// replayed onto today's first.
+    Delta { tree: TreeId, base: CommitId },
+    /// No diff, as it has ruled on this very subject.
     Unchanged,
 }
 
@@ -92,24 +96,23 @@ impl Look {
     }
 }
 
-/// Whose rulings on an open finding count. Empty if only a person can close it.
+/// Whose rulings on an open finding count. The list is empty if only a person can close it.
 pub(crate) fn deciders<'a>(finding: &Finding, settings: &'a ReviewSettings) -> Vec<&'a str> {
-    let configured = settings.supervisor.iter().map(|_| SUPERVISOR);
-    let configured = configured.chain(
-        settings
-            .reviewers
-            .iter()
-            .map(|reviewer| reviewer.name.as_str()),
-    );
-    let raisers: Vec<&str> = configured
-        .filter(|name| finding.reviewers.iter().any(|raiser| raiser == name))
-        .collect();
+    let raised = |name: &&str| finding.reviewers.iter().any(|raiser| raiser == name);
+    let raisers: Vec<&str> = names(settings).filter(raised).collect();
     if settings.supervisor.is_some()
         && (finding.state == FindingState::Disputed || raisers.is_empty())
     {
         return vec![SUPERVISOR];
     }
     raisers
+}
+
+/// The supervisor, if it is a model, and then every reviewer in the settings.
+fn names(settings: &ReviewSettings) -> impl Iterator<Item = &str> {
+    let supervisor = settings.supervisor.iter().map(|_| SUPERVISOR);
+    let reviewers = settings.reviewers.iter();
+    supervisor.chain(reviewers.map(|reviewer| reviewer.name.as_str()))
 }
 
 impl Ledger {
@@ -125,8 +128,9 @@ impl Ledger {
             || due.iter().any(|name| self.awaits_new_judge(name))
     }
 
-    /// Who is asked in the next round, the supervisor first. A reviewer that has had its first look and has nothing
-    /// open sits out. One with something open is asked even if its paths no longer change.
+    /// Who is asked in the next round, the supervisor first. A reviewer that has had its first look
+    /// and has nothing open sits out. One with something open is asked even if its paths no longer
+    /// change.
     pub fn due(&self, subject: &Subject, panel: &Panel) -> Vec<String> {
         let is_due = |name: &str| {
             let mut own = self
@@ -143,26 +147,17 @@ impl Ledger {
             });
             has_work || (cannot_sit_out && panel.members.iter().any(|member| member.name == name))
         };
-        let reviewers = panel
-            .settings
-            .reviewers
-            .iter()
-            .map(|reviewer| reviewer.name.as_str());
-        let supervisor = panel.settings.supervisor.iter().map(|_| SUPERVISOR);
-        supervisor
-            .chain(reviewers.filter(|name| is_due(name)))
-            .map(str::to_owned)
-            .collect()
+        let due = names(panel.settings).filter(|name| *name == SUPERVISOR || is_due(name));
+        due.map(str::to_owned).collect()
     }
 
+    /// How much of the change `reviewer` has to be shown.
     pub fn look(&self, reviewer: &str, subject: &Subject) -> Look {
-        match self
-            .standings
-            .get(reviewer)
-            .map(|standing| &standing.subject)
-        {
+        let standing = self.standings.get(reviewer);
+        match standing.map(|standing| &standing.subject) {
             Some(last) if last == subject => Look::Unchanged,
-            // The same tree against another base, or with another report, has no delta that would show the difference.
+            // The same tree against another base, or with another report, has no delta that would
+            // show the difference.
             Some(last) if last.brief == subject.brief && last.tree != subject.tree => Look::Delta {
                 tree: last.tree.clone(),
                 base: last.base.clone(),
@@ -171,9 +166,13 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn has_ruled_on(&self, reviewer: &str, subject: &Subject) -> bool {
-        self.standings
-            .get(reviewer)
-            .is_some_and(|standing| standing.subject == *subject)
+    /// What `reviewer` said of this very subject.
+    pub(crate) fn standing_on(&self, reviewer: &str, subject: &Subject) -> Option<&Standing> {
+        let standing = self.standings.get(reviewer);
+        standing.filter(|standing| standing.subject == *subject)
+    }
+
+    fn has_ruled_on(&self, reviewer: &str, subject: &Subject) -> bool {
+        self.standing_on(reviewer, subject).is_some()
     }
 }

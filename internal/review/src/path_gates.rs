@@ -21,11 +21,13 @@ impl PathsCleared {
     }
 }
 
-/// `changed` holds every path in which `tree` differs from the base, with both names of a rename. `secrets` is all
-/// that the inspection found; `allow_secrets` is applied here.
+/// Checks a tree for forbidden paths, secrets and too many changes.
 ///
-/// A failure has the kind of the first gate that stopped the tree, and a paragraph for each, so that one more attempt
-/// can mend them all.
+/// `changed` holds every path in which `tree` differs from the base, with both names of a rename.
+/// `secrets` is all that the inspection found; `allow_secrets` is applied here.
+///
+/// A failure has the kind of the first gate that stopped the tree, and a paragraph for each, so
+/// that one more attempt can mend them all.
 pub fn check_paths(
     tree: &TreeId,
     changed: &[RepoPath],
@@ -78,8 +80,9 @@ fn leaked(secrets: &[SecretHit], settings: &Settings) -> Option<String> {
         .collect();
     (!places.is_empty()).then(|| {
         format!(
-            "The change adds what looks like a secret: {}. Take it out and read it from the environment. \
-             If it is test data, the task's owner can list the file under `scope.allow_secrets`.",
+            "The change adds what looks like a secret: {}. Take it out and read it from the \
+             environment. If it is test data, the task's owner can list the file under \
+             `scope.allow_secrets`.",
             some_of(places, MAX_NAMED)
         )
     })
@@ -96,20 +99,21 @@ fn too_many(changed: &[RepoPath], limit: usize) -> Option<String> {
         .map(|(name, paths)| format!("{name} ({paths})"))
         .collect();
     Some(format!(
-        "The change has {}, and the limit is {limit}. Most are in {}. Delete or ignore what was installed or built. \
-         If all of it is meant, the task's owner can raise `execution_policy.max_changed_paths`.",
+        "The change has {}, and the limit is {limit}. Most are in {}. Delete or ignore what was \
+         installed or built. If all of it is meant, the task's owner can raise \
+         `execution_policy.max_changed_paths`.",
         count(changed.len(), "path"),
         folders.join(", ")
     ))
 }
 
-/// Each top folder, narrowed to the subfolder that holds nearly all of it: `web/node_modules/`, not `web/`.
+/// Each top folder, narrowed to the subfolder that holds nearly all of it: `web/node_modules/`, not
+/// `web/`.
 fn biggest_folders(changed: &[RepoPath]) -> Vec<(String, usize)> {
     let mut sizes: BTreeMap<RepoPath, usize> = BTreeMap::new();
-    changed
-        .iter()
-        .flat_map(RepoPath::folders)
-        .for_each(|folder| *sizes.entry(folder).or_default() += 1);
+    for folder in changed.iter().flat_map(RepoPath::folders) {
+        *sizes.entry(folder).or_default() += 1;
+    }
     let mut named: BTreeMap<RepoPath, (&RepoPath, usize)> = BTreeMap::new();
     // A folder sorts before what it holds, so each step goes one level down.
     for (folder, &size) in &sizes {
@@ -131,7 +135,9 @@ fn biggest_folders(changed: &[RepoPath]) -> Vec<(String, usize)> {
         .iter()
         .filter(|path| path.folders().next().is_none())
         .count();
-    folders.extend((loose > 0).then(|| ("the repository's root".to_owned(), loose)));
+    if loose > 0 {
+        folders.push(("the repository's root".to_owned(), loose));
+    }
     folders.sort_by_key(|(_, size)| Reverse(*size));
     folders
 }

@@ -8,13 +8,16 @@ use galley_contract::{Change, DiffMode, DiffPayload, FileDiff, OmittedFile, Repo
 use crate::file_kind::is_generated;
 use crate::{Ledger, redact};
 
+/// The most bytes of diff that one request holds.
 pub const MAX_DIFF_BYTES: usize = 128 * 1024;
 
 impl Ledger {
-    /// `shown` is the diff for `mode`, and `whole` the one from the base. `read` gives a file's section of the patch
-    /// of `shown`; it is called only for text files that may fit, and a file for which it gives nothing is omitted.
+    /// The diff to send to `reviewer`. `shown` is the diff for `mode`, and `whole` the one from the
+    /// base. `read` gives a file's section of the patch of `shown`; it is called only for text
+    /// files that may fit, and a file for which it gives nothing is omitted.
     ///
-    /// A file that this reviewer was not shown earlier and never opened stays in `omitted` until it opens it.
+    /// A file that this reviewer was not shown earlier and never opened stays in `omitted` until it
+    /// opens it.
     pub fn payload(
         &self,
         reviewer: &str,
@@ -31,13 +34,14 @@ impl Ledger {
                 file.span.end.saturating_sub(file.span.start)
             }
         };
-        let mut files: Vec<&FileDiff> = shown
-            .iter()
-            .filter(|_| mode != DiffMode::Unchanged)
-            .collect();
+        let mut files: Vec<&FileDiff> = match mode {
+            DiffMode::Unchanged => Vec::new(),
+            DiffMode::Full | DiffMode::Delta => shown.iter().collect(),
+        };
         files.sort_by_cached_key(|file| (is_generated(&file.path), size(file)));
 
-        let (mut text, mut omitted) = (String::new(), BTreeMap::new());
+        let mut text = String::new();
+        let mut omitted = BTreeMap::new();
         for file in files {
             let room = MAX_DIFF_BYTES - text.len();
             let section = if file.binary {
@@ -56,20 +60,19 @@ impl Ledger {
             }
         }
 
-        if let Some(standing) = self
-            .standings
-            .get(reviewer)
-            .filter(|_| mode != DiffMode::Full)
+        if mode != DiffMode::Full
+            && let Some(standing) = self.standings.get(reviewer)
         {
             let unopened: BTreeSet<&RepoPath> = standing.unopened.iter().collect();
             let owed = whole.iter().filter(|file| unopened.contains(&file.path));
             omitted.extend(owed.map(|file| (&file.path, omit(file))));
         }
-        // What the delta takes back out of the change is named, but there is nothing left of it to open.
+        // What the delta takes back out of the change is named, but there is nothing left of it to
+        // open.
         let in_change: BTreeSet<&RepoPath> = whole.iter().map(|file| &file.path).collect();
-        omitted
-            .values_mut()
-            .for_each(|file| file.must_open &= in_change.contains(&file.path));
+        for file in omitted.values_mut() {
+            file.must_open &= in_change.contains(&file.path);
+        }
         DiffPayload {
             mode,
             text,

@@ -1,4 +1,5 @@
-//! Private key blocks. A header alone is ordinary code, such as a parser's; a header with a body is a key.
+//! Private key blocks. A header alone is ordinary code, such as a parser's; a header with a body is
+//! a key.
 
 use std::ops::Range;
 
@@ -10,7 +11,8 @@ const FULL_LINE: usize = 40;
 const SHORTEST_BODY: usize = 16;
 /// More than the biggest key, with a log's prefix on each line.
 const REACH: usize = 32 * 1024;
-/// Words between two lines of a body: quotes, comment signs, time stamps, an encrypted key's fields.
+/// Words between two lines of a body: quotes, comment signs, time stamps, an encrypted key's
+/// fields.
 const MAX_WORDS_BETWEEN: usize = 16;
 
 /// The whole `-----BEGIN … PRIVATE KEY-----` or `-----END …` around a marker.
@@ -27,9 +29,10 @@ fn armour(text: &[u8], marker: &Range<usize>, opening: &str) -> Option<Range<usi
         .take_while(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b' '))
         .count();
     let start = marker.start.checked_sub(label + 5)?;
-    text.get(start..)?
-        .starts_with(opening.as_bytes())
-        .then_some(start..marker.end + closing.len())
+    if !text.get(start..)?.starts_with(opening.as_bytes()) {
+        return None;
+    }
+    Some(start..marker.end + closing.len())
 }
 
 /// What follows the marker's header, if it is part of one.
@@ -53,10 +56,12 @@ fn runs(text: &[u8], within: Range<usize>) -> impl Iterator<Item = Range<usize>>
             (before, word),
             (Some(b'\\'), [b'n' | b'r' | b't', ..]) | (Some(b'\n') | None, [b'+', ..])
         );
-        word.iter()
-            .skip(usize::from(skip))
-            .any(u8::is_ascii_alphanumeric)
-            .then_some(start + usize::from(skip)..at - 1)
+        let skipped = usize::from(skip);
+        if word.iter().skip(skipped).any(u8::is_ascii_alphanumeric) {
+            Some(start + skipped..at - 1)
+        } else {
+            None
+        }
     })
 }
 
@@ -118,7 +123,9 @@ fn body_among(
     runs: impl Iterator<Item = Range<usize>>,
     from_footer: bool,
 ) -> Vec<Range<usize>> {
-    let (mut body, mut short_last_line, mut between) = (Vec::new(), None, 0);
+    let mut body = Vec::new();
+    let mut short_last_line = None;
+    let mut between = 0;
     for (index, run) in runs.enumerate() {
         let word = text.get(run.clone()).unwrap_or_default();
         if matches!(word, b"END" | b"KEY") || between > MAX_WORDS_BETWEEN {
@@ -129,10 +136,14 @@ fn body_among(
             body.push(run);
             between = 0;
         } else {
-            short_last_line = short_last_line.or((from_footer && index == 0).then_some(run));
+            if from_footer && index == 0 {
+                short_last_line = Some(run);
+            }
             between += 1;
         }
     }
-    body.extend(short_last_line.filter(|_| !body.is_empty()));
+    if !body.is_empty() {
+        body.extend(short_last_line);
+    }
     body
 }

@@ -1,6 +1,5 @@
 //! Filing reported findings: under an id that exists, or a new one.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use galley_contract::{FindingId, FindingState, RepoPath, ReportedFinding};
@@ -8,11 +7,9 @@ use galley_contract::{FindingId, FindingState, RepoPath, ReportedFinding};
 use crate::anchor::{Anchor, pin};
 use crate::answer::{finding_id, path_readings};
 use crate::finding::{kept_text, kept_title};
+use crate::matcher::{Matcher, distance};
 use crate::policy::is_confident;
-use crate::wording::{Likeness, Wording};
 use crate::{Finding, RulingKind, Source, Subject};
-
-const NEAR_LINES: u32 = 3;
 
 /// The circumstances of one reviewer's answer.
 pub(crate) struct Intake<'a> {
@@ -21,84 +18,85 @@ pub(crate) struct Intake<'a> {
     pub changed: &'a [RepoPath],
     pub source: &'a dyn Source,
     pub by: &'a str,
-    /// It has answered before, so it may have been told ids.
+    /// Whether the reviewer has answered before, and so may have been told ids.
     pub has_history: bool,
 }
 
 impl Intake<'_> {
-    /// Returns the findings that were reported with confidence.
+    /// Enters `reports` into `findings`, and returns those that were reported with confidence.
     pub fn file(
         &self,
         findings: &mut Vec<Finding>,
         reports: &[ReportedFinding],
     ) -> BTreeSet<FindingId> {
-        let drafts: Vec<_> = reports
-            .iter()
-            .map(|report| (report, self.draft(report)))
-            .collect();
+        let mut matcher = Matcher::new(findings);
+        let drafts: Vec<Finding> = reports.iter().map(|report| self.draft(report)).collect();
         // Two entries of one answer are two faults, unless they say the very same.
-        let surely = |(report, draft): &(&ReportedFinding, Finding)| {
-            self.cited(findings, report, draft)
-                .or_else(|| closest(findings, draft, |_| true))
-        };
-        let mut taken: BTreeSet<FindingId> = drafts.iter().filter_map(surely).collect();
+        for (report, draft) in reports.iter().zip(&drafts) {
+            let cited = self.cited(matcher.findings(), report, draft);
+            if let Some(id) = cited.or_else(|| matcher.same(draft)) {
+                matcher.take(id);
+            }
+        }
         let mut confirmed = BTreeSet::new();
-        for (report, draft) in drafts {
-            let confident = draft.state == FindingState::Open;
-            let id = self
-                .cited(findings, report, &draft)
-                .or_else(|| closest(findings, &draft, |f| taken.contains(&f)));
-            let id = match findings.iter_mut().find(|finding| Some(finding.id) == id) {
+        for (report, draft) in reports.iter().zip(drafts) {
+            let confident = draft.is_open();
+            let cited = self.cited(matcher.findings(), report, &draft);
+            let known = cited.or_else(|| matcher.closest(&draft));
+            let id = match known.and_then(|id| matcher.take(id)) {
                 Some(finding) => {
                     self.merge(finding, draft);
                     finding.id
                 }
-                None => self.add(findings, draft),
+                None => self.add(&mut matcher, draft),
             };
-            taken.insert(id);
-            confirmed.extend(confident.then_some(id));
+            if confident {
+                confirmed.insert(id);
+            }
         }
         confirmed
     }
 
     /// The report as a finding that has no id yet.
     fn draft(&self, report: &ReportedFinding) -> Finding {
-        let named = report
-            .file
-            .as_deref()
-            .filter(|file| !file.trim().is_empty());
+        let named = report.file.as_deref();
+        let named = named.filter(|file| !file.trim().is_empty());
         let (readings, line_in_name) = named.map(path_readings).unwrap_or_default();
-        let file = self
-            .resolve(&readings)
-            .or_else(|| readings.first().filter(|_| !is_outside(named)).cloned());
-        let detail = match named.filter(|_| file.is_none()) {
-            Some(name) => format!("In {name}: {}", report.detail),
-            None => report.detail.clone(),
+        let mut file = self.resolve(&readings);
+        if file.is_none() && !is_outside(named) {
+            file = readings.first().cloned();
+        }
+        let line = match report.line.or(line_in_name) {
+            Some(line) if line > 0 && file.is_some() => Some(line),
+            _ => None,
+        };
+        let title = if report.title.trim().is_empty() {
+            &report.detail
+        } else {
+            &report.title
+        };
+        let detail = match named {
+            Some(name) if file.is_none() => format!("In {name}: {}", report.detail),
+            _ => report.detail.clone(),
         };
         let confidence = if report.confidence.is_nan() {
             1.0
         } else {
             report.confidence.clamp(0.0, 1.0)
         };
+        let state = if is_confident(report.severity, confidence) {
+            FindingState::Open
+        } else {
+            FindingState::Held
+        };
         let mut draft = Finding {
             id: FindingId(0),
-            state: if is_confident(report.severity, confidence) {
-                FindingState::Open
-            } else {
-                FindingState::Held
-            },
-            line: report
-                .line
-                .or(line_in_name)
-                .filter(|line| *line > 0 && file.is_some()),
+            state,
             file,
+            line,
             severity: report.severity,
             category: kept_title(&report.category),
-            title: kept_title(if report.title.trim().is_empty() {
-                &report.detail
-            } else {
-                &report.title
-            }),
+            title: kept_title(title),
             detail: kept_text(&detail),
             reviewers: vec![self.by.to_owned()],
             confidence,
@@ -109,26 +107,24 @@ impl Intake<'_> {
             seen_in: vec![self.subject.content()],
             unheard: false,
         };
-        let text = draft
-            .line
-            .and(draft.file.as_ref())
-            .and_then(|path| self.source.text(&self.subject.tree, path));
-        pin(&mut draft, text.as_deref());
+        pin(&mut draft, &self.subject.tree, self.source);
         draft
     }
 
-    /// The first reading that exists, else the one changed file whose path ends like the name that was given.
+    /// The first reading that exists, else the one changed file whose path ends like the name that
+    /// was given.
     fn resolve(&self, readings: &[RepoPath]) -> Option<RepoPath> {
         let exists = |path| {
             self.changed.contains(path) || self.source.text(&self.subject.tree, path).is_some()
         };
         let by_ending = || {
             let ending = [b"/", readings.first()?.as_bytes()].concat();
-            let mut matches = self
-                .changed
-                .iter()
-                .filter(|path| path.as_bytes().ends_with(&ending));
-            matches.next().filter(|_| matches.next().is_none())
+            let has_ending = |path: &&RepoPath| path.as_bytes().ends_with(&ending);
+            let mut matches = self.changed.iter().filter(has_ending);
+            match (matches.next(), matches.next()) {
+                (Some(only), None) => Some(only),
+                _ => None,
+            }
         };
         readings
             .iter()
@@ -137,7 +133,8 @@ impl Intake<'_> {
             .cloned()
     }
 
-    /// Models number their own findings too, so an id counts only if the reviewer can have been told it.
+    /// The finding whose id the report gives. Models number their own findings too, so an id counts
+    /// only if the reviewer can have been told it.
     fn cited(
         &self,
         findings: &[Finding],
@@ -146,25 +143,17 @@ impl Intake<'_> {
     ) -> Option<FindingId> {
         let id = finding_id(report.id.as_deref()?)?;
         let finding = findings.iter().find(|finding| finding.id == id)?;
-        let is_old = finding
-            .history
-            .first()
-            .is_some_and(|ruling| ruling.round < self.round);
-        (is_old && (self.has_history || draft.file.is_none() || draft.file == finding.file))
-            .then_some(id)
+        let is_old = finding.history.first()?.round < self.round;
+        let is_plausible = self.has_history || draft.file.is_none() || draft.file == finding.file;
+        if is_old && is_plausible {
+            Some(id)
+        } else {
+            None
+        }
     }
 
-    fn add(&self, findings: &mut Vec<Finding>, mut draft: Finding) -> FindingId {
-        let free = || {
-            (1..)
-                .map(FindingId)
-                .find(|id| findings.iter().all(|finding| finding.id != *id))
-        };
-        let next = findings
-            .last()
-            .and_then(|last| last.id.0.checked_add(1))
-            .map(FindingId);
-        let id = next.or_else(free).unwrap_or(FindingId(1));
+    fn add(&self, matcher: &mut Matcher, mut draft: Finding) -> FindingId {
+        let id = free_id(matcher.findings());
         draft.id = id;
         let kind = if draft.is_open() {
             RulingKind::Raised
@@ -172,12 +161,13 @@ impl Intake<'_> {
             RulingKind::Held
         };
         draft.rule(self.round, Some(&self.subject.tree), self.by, kind, "");
-        findings.insert(findings.partition_point(|finding| finding.id < id), draft);
+        matcher.insert(draft);
         id
     }
 
     fn merge(&self, finding: &mut Finding, draft: Finding) {
         let confident = draft.is_open();
+        let is_far = distance(finding, &draft).is_none();
         let is_second = !finding.reviewers.iter().any(|name| name == self.by);
         let closed_now = finding
             .history
@@ -198,73 +188,48 @@ impl Intake<'_> {
             }
         };
         if confident && finding.state == FindingState::Held {
-            (finding.severity, finding.pre_existing) = (draft.severity, draft.pre_existing);
+            finding.severity = draft.severity;
+            finding.pre_existing = draft.pre_existing;
         } else if confident || finding.state == FindingState::Held {
-            // A report can make a finding weigh more, never less: that would unblock it with no ruling.
+            // A report can make a finding weigh more, never less: that would unblock it with no
+            // ruling.
             finding.severity = finding.severity.max(draft.severity);
             finding.pre_existing &= draft.pre_existing;
         }
         finding.confidence = finding.confidence.max(draft.confidence);
-        finding
-            .reviewers
-            .extend(is_second.then(|| self.by.to_owned()));
+        if is_second {
+            finding.reviewers.push(self.by.to_owned());
+        }
         if finding.detail.is_empty() {
             finding.detail = draft.detail;
         }
         if finding.category.is_empty() {
             finding.category = draft.category;
         }
-        // Only a cited id can be far away, and then the reviewer knows better where the fault is now.
-        if draft.line.is_some()
-            && (opening == Some(RulingKind::Regressed)
-                || distance(finding, &draft.file, draft.line).is_none())
-        {
-            (finding.file, finding.line, finding.anchor) = (draft.file, draft.line, draft.anchor);
+        // Only a cited id can be far away, and then the reviewer knows better where the fault is
+        // now.
+        if draft.line.is_some() && (is_far || opening == Some(RulingKind::Regressed)) {
+            finding.file = draft.file;
+            finding.line = draft.line;
+            finding.anchor = draft.anchor;
         }
         if let Some(kind) = opening {
-            (finding.state, finding.dispute) = (FindingState::Open, None);
+            finding.mark_open();
             finding.note_sighting(self.subject);
             finding.rule(self.round, Some(&self.subject.tree), self.by, kind, "");
         }
     }
 }
 
-/// An absolute path none of whose tails exists is not in the repository.
+/// Whether a name that matches no file, such as an absolute path, lies outside the repository.
 fn is_outside(name: Option<&str>) -> bool {
     name.is_some_and(|name| name.parse::<RepoPath>().is_err())
 }
 
-/// How many lines lie between a finding and a place, if they are near each other.
-fn distance(finding: &Finding, file: &Option<RepoPath>, line: Option<u32>) -> Option<u32> {
-    let lines = finding
-        .line
-        .zip(line)
-        .map_or(NEAR_LINES, |(a, b)| a.abs_diff(b));
-    (finding.file == *file && lines <= NEAR_LINES).then_some(lines)
-}
-
-/// The nearby finding that is most like `draft`. One for which `must_be_same` holds has to be more than similar.
-fn closest(
-    findings: &[Finding],
-    draft: &Finding,
-    must_be_same: impl Fn(FindingId) -> bool,
-) -> Option<FindingId> {
-    let wording = Wording::new(&draft.title, &draft.detail);
-    let rank = |finding: &Finding| {
-        let distance = distance(finding, &draft.file, draft.line)?;
-        let likeness = wording.likeness(&Wording::new(&finding.title, &finding.detail));
-        let enough = likeness == Likeness::Same
-            || (likeness != Likeness::Different && !must_be_same(finding.id));
-        enough.then_some((
-            likeness,
-            finding.is_open(),
-            Reverse(distance),
-            Reverse(finding.id),
-        ))
-    };
-    findings
-        .iter()
-        .filter_map(rank)
-        .max()
-        .map(|(.., Reverse(id))| id)
+/// The id after the last one, or the lowest unused one if there is no higher number.
+fn free_id(findings: &[Finding]) -> FindingId {
+    let highest = findings.last().map_or(0, |last| last.id.0);
+    let is_free = |number: &u32| findings.iter().all(|finding| finding.id.0 != *number);
+    let number = highest.checked_add(1).or_else(|| (1..).find(is_free));
+    FindingId(number.unwrap_or(1))
 }

@@ -6,7 +6,7 @@ use galley_contract::{CriterionRuling, FindingId, FindingState, FixStatus, SUPER
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::same_id;
+use crate::answer::{finding_id, same_id};
 use crate::finding::{kept_text, kept_title};
 use crate::report::Intake;
 use crate::{
@@ -15,15 +15,16 @@ use crate::{
 
 const MAX_NOTES: usize = 20;
 
+/// One round of review, and what became of the findings in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Round {
     pub number: u32,
-    /// Its tree is `subject.tree`.
+    /// What was reviewed.
     pub subject: Subject,
     pub at: Timestamp,
     /// Who answered, in order. One that was asked again is listed again.
     pub reviewers: Vec<String>,
-    /// `None` in the first round.
+    /// The score of the round before, or `None` in the first.
     pub score_before: Option<u32>,
     pub score: u32,
     pub new: Vec<FindingId>,
@@ -50,12 +51,12 @@ impl Ledger {
         answers: &[Answer],
         source: &dyn Source,
     ) {
-        let recovered = !self.findings.is_empty();
-        let score_before = self
-            .rounds
-            .last()
-            .map(|round| round.score)
-            .or(recovered.then(|| self.score(panel.settings)));
+        let score_before = match self.rounds.last() {
+            Some(round) => Some(round.score),
+            None if self.findings.is_empty() => None,
+            // The findings come from rounds that were lost.
+            None => Some(self.score(panel.settings)),
+        };
         self.rounds.push(Round {
             number: self.next_round(),
             subject: subject.clone(),
@@ -99,21 +100,21 @@ impl Ledger {
         answers: &[Answer],
         source: &dyn Source,
     ) {
-        // Does nothing if the findings were carried here already.
+        // This does nothing if the findings were carried here already.
         self.carry_by_search(&subject.tree, panel.changed, source);
         let round = self.round();
         let open = self.findings.iter().filter(|finding| finding.is_open());
-        let judges: BTreeMap<_, _> = open
-            .map(|f| (f.id, panel::deciders(f, panel.settings)))
+        let deciders: BTreeMap<_, _> = open
+            .map(|finding| (finding.id, panel::deciders(finding, panel.settings)))
             .collect();
 
         let mut votes: BTreeMap<FindingId, Vec<Vote>> = BTreeMap::new();
         for answer in answers {
             let by = answer.reviewer.as_str();
             for ruling in &answer.verdict.fix_verifications {
-                let id = crate::answer::finding_id(&ruling.id);
-                if let Some(id) =
-                    id.filter(|id| judges.get(id).is_some_and(|judges| judges.contains(&by)))
+                let id = finding_id(&ruling.id);
+                if let Some(id) = id
+                    && deciders.get(&id).is_some_and(|names| names.contains(&by))
                 {
                     votes.entry(id).or_default().push(Vote {
                         by,
@@ -132,7 +133,7 @@ impl Ledger {
                 has_history,
             };
             for id in intake.file(&mut self.findings, &answer.verdict.findings) {
-                if judges.contains_key(&id) {
+                if deciders.contains_key(&id) {
                     votes.entry(id).or_default().push(Vote {
                         by,
                         status: FixStatus::StillPresent,
@@ -144,21 +145,17 @@ impl Ledger {
         }
 
         for finding in &mut self.findings {
-            let Some(judges) = judges.get(&finding.id) else {
+            let Some(deciders) = deciders.get(&finding.id) else {
                 continue;
             };
-            finding.unheard &= !judges.is_empty()
-                && !answers
-                    .iter()
-                    .any(|a| judges.contains(&a.reviewer.as_str()));
+            let mut answered = answers.iter().map(|answer| answer.reviewer.as_str());
+            if deciders.is_empty() || answered.any(|name| deciders.contains(&name)) {
+                finding.unheard = false;
+            }
             if let Some(votes) = votes.get(&finding.id) {
-                count_votes(finding, votes, judges, round, subject);
+                count_votes(finding, votes, deciders, round, subject);
                 if finding.is_open() && finding.seen_in.contains(&subject.content()) {
-                    let text = finding
-                        .file
-                        .as_ref()
-                        .and_then(|path| source.text(&subject.tree, path));
-                    anchor::pin(finding, text.as_deref());
+                    anchor::pin(finding, &subject.tree, source);
                 }
             }
         }
@@ -180,23 +177,16 @@ impl Ledger {
                 .map(|text| kept_text(text))
                 .collect()
         };
-        let rulings = verdict
-            .acceptance
-            .iter()
-            .filter(|_| answer.reviewer == SUPERVISOR);
-        let mut acceptance: Vec<CriterionRuling> = rulings
-            .map(|r| CriterionRuling {
-                id: kept_title(&r.id),
-                status: r.status,
-                evidence: kept_text(&r.evidence),
-            })
-            .collect();
+        let mut acceptance = Vec::new();
+        if answer.reviewer == SUPERVISOR {
+            acceptance.extend(verdict.acceptance.iter().map(|ruling| CriterionRuling {
+                id: kept_title(&ruling.id),
+                status: ruling.status,
+                evidence: kept_text(&ruling.evidence),
+            }));
+        }
         // A ruling on this very tree holds until it is replaced.
-        if let Some(last) = self
-            .standings
-            .get(&answer.reviewer)
-            .filter(|last| last.subject == *subject)
-        {
+        if let Some(last) = self.standing_on(&answer.reviewer, subject) {
             let unreplaced = |old: &&CriterionRuling| {
                 !verdict
                     .acceptance
@@ -219,11 +209,12 @@ impl Ledger {
     }
 }
 
-/// The only place where a reviewer's word closes a finding.
+/// Settles a finding by this round's votes. It is the only place where a reviewer's word closes a
+/// finding.
 fn count_votes(
     finding: &mut Finding,
     votes: &[Vote],
-    judges: &[&str],
+    deciders: &[&str],
     round: u32,
     subject: &Subject,
 ) {
@@ -233,13 +224,17 @@ fn count_votes(
         .iter()
         .filter(|vote| vote.status == FixStatus::StillPresent)
         .collect();
-    let upheld = present.iter().find(|vote| judges.contains(&vote.by));
+    let upheld = present.iter().find(|vote| deciders.contains(&vote.by));
     let dismissal = votes
         .iter()
         .find(|vote| vote.status == FixStatus::Dismissed);
 
-    // Whoever raised a finding is bound to stand by it, so only those who hear the dispute can stop a dismissal.
-    if let Some(vote) = dismissal.filter(|_| disputed && upheld.is_none()) {
+    // Whoever raised a finding is bound to stand by it, so only those who hear the dispute can stop
+    // a dismissal.
+    if let Some(vote) = dismissal
+        && disputed
+        && upheld.is_none()
+    {
         if vote.by == SUPERVISOR && finding.severity != Severity::Critical {
             finding.mark_dismissed();
             finding.rule(round, tree, vote.by, RulingKind::Dismissed, vote.reason);
@@ -256,7 +251,7 @@ fn count_votes(
         finding.note_sighting(subject);
         let rejected = disputed && upheld.is_some();
         if rejected {
-            (finding.state, finding.dispute) = (FindingState::Open, None);
+            finding.mark_open();
         }
         let kind = if rejected {
             RulingKind::DisputeRejected
@@ -284,41 +279,33 @@ fn count_votes(
 }
 
 impl Round {
-    /// Each finding goes in one list at most, by what happened to it in this round and where that left it.
+    /// Fills the lists of findings. Each finding goes in one list at most, by what happened to it
+    /// in this round and where that left it.
     fn tally(&mut self, findings: &[Finding]) {
-        let [
-            mut new,
-            mut persistent,
-            mut addressed,
-            mut regressed,
-            mut dismissed,
-        ] = [const { Vec::new() }; 5];
+        self.new.clear();
+        self.persistent.clear();
+        self.addressed.clear();
+        self.regressed.clear();
+        self.dismissed.clear();
         for finding in findings {
-            let this_round = finding
-                .history
-                .iter()
-                .filter(|ruling| ruling.round == self.number);
             let was = |kinds: &[RulingKind]| {
-                this_round
-                    .clone()
-                    .any(|ruling| kinds.contains(&ruling.kind))
+                let mut rulings = finding.history.iter();
+                rulings.any(|ruling| ruling.round == self.number && kinds.contains(&ruling.kind))
             };
             let list = match finding.state {
-                FindingState::Dismissed if was(&[RulingKind::Dismissed]) => &mut dismissed,
+                FindingState::Dismissed if was(&[RulingKind::Dismissed]) => &mut self.dismissed,
                 FindingState::Fixed | FindingState::Obsolete
                     if was(&[RulingKind::Fixed, RulingKind::NotRelevant]) =>
                 {
-                    &mut addressed
+                    &mut self.addressed
                 }
                 FindingState::Dismissed | FindingState::Fixed | FindingState::Obsolete => continue,
-                _ if was(&[RulingKind::Regressed]) => &mut regressed,
-                _ if was(&[RulingKind::Raised, RulingKind::Held]) => &mut new,
+                _ if was(&[RulingKind::Regressed]) => &mut self.regressed,
+                _ if was(&[RulingKind::Raised, RulingKind::Held]) => &mut self.new,
                 FindingState::Held => continue,
-                FindingState::Open | FindingState::Disputed => &mut persistent,
+                FindingState::Open | FindingState::Disputed => &mut self.persistent,
             };
             list.push(finding.id);
         }
-        (self.new, self.persistent, self.addressed) = (new, persistent, addressed);
-        (self.regressed, self.dismissed) = (regressed, dismissed);
     }
 }

@@ -1,24 +1,27 @@
 //! The shapes of well-known tokens.
 //!
-//! A false alarm stops a task, so a shape is a vendor's prefix with the vendor's alphabet and length, never a guess
-//! from entropy or a variable's name.
+//! A false alarm stops a task, so a shape is a vendor's prefix with the vendor's alphabet and
+//! length, never a guess from entropy or a variable's name.
 
 use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use galley_contract::OrLog;
 
 use crate::private_key;
 
 const MASK: &str = "[redacted]";
 
+/// The form of one vendor's tokens.
 struct Shape {
     kind: &'static str,
     prefixes: &'static [&'static str],
     /// What follows the prefix is letters, digits and these.
     punctuation: &'static str,
     length: RangeInclusive<usize>,
+    /// A further test of what follows the prefix.
     also: fn(&[u8]) -> bool,
 }
 
@@ -117,7 +120,8 @@ const SHAPES: &[Shape] = &[
     shape("age key", &["AGE-SECRET-KEY-1"], "", 58..=58, |_| true),
 ];
 
-/// Random text has capitals and small letters in about equal parts; names and slugs do not.
+/// Whether `body` looks random. Random text has capitals and small letters in about equal parts;
+/// names and slugs do not.
 fn is_mixed(body: &[u8]) -> bool {
     let capitals = body.iter().filter(|byte| byte.is_ascii_uppercase()).count();
     capitals > 0
@@ -139,7 +143,7 @@ fn is_slack_token(body: &[u8]) -> bool {
         && body.iter().any(u8::is_ascii_alphabetic)
 }
 
-/// What documentation writes where the real value goes.
+/// Whether `body` is what documentation writes where the real value goes.
 pub(crate) fn is_placeholder(body: &[u8]) -> bool {
     let text = String::from_utf8_lossy(body).to_ascii_lowercase();
     let words = [
@@ -166,15 +170,13 @@ static NEEDLES: LazyLock<(Option<AhoCorasick>, Vec<&Shape>)> = LazyLock::new(|| 
         .flat_map(|shape| shape.prefixes.iter().map(move |prefix| (*prefix, shape)));
     let (mut needles, shapes): (Vec<&str>, Vec<&Shape>) = pairs.unzip();
     needles.push(private_key::MARKER);
-    (
-        AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(needles)
-            .ok(),
-        shapes,
-    )
+    let searcher = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(needles);
+    (searcher.or_log("build the search for secrets"), shapes)
 });
 
+/// A token with its kind, or what may be a part of a private key.
 pub(crate) enum Sign {
     Token(&'static str, Range<usize>),
     /// Where [`private_key::MARKER`] lies.
@@ -204,24 +206,27 @@ impl Shape {
             [.., last] => !last.is_ascii_alphanumeric(),
             [] => true,
         };
-        let rest = text.get(prefix.end..).filter(|_| starts_a_word)?;
+        if !starts_a_word {
+            return None;
+        }
+        let rest = text.get(prefix.end..)?;
         let fits =
             |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
-        let body = rest.get(
-            ..rest
-                .iter()
-                .take(self.length.end() + 2)
-                .take_while(fits)
-                .count(),
-        )?;
+        let within_reach = rest.iter().take(self.length.end() + 2);
+        let body = rest.get(..within_reach.take_while(fits).count())?;
         let body = body.strip_suffix(b".").unwrap_or(body);
         let is_token =
             self.length.contains(&body.len()) && (self.also)(body) && !is_placeholder(body);
-        is_token.then_some(prefix.start..prefix.end + body.len())
+        if is_token {
+            Some(prefix.start..prefix.end + body.len())
+        } else {
+            None
+        }
     }
 }
 
-/// `text` with every token and the body of every private key masked. Lines stay lines, so a diff keeps its shape.
+/// `text` with every token and the body of every private key masked. Lines stay lines, so a diff
+/// keeps its shape.
 pub fn redact(text: &str) -> Cow<'_, str> {
     let mut secrets = Vec::new();
     for sign in signs(text.as_bytes()) {
@@ -236,7 +241,8 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     secrets.sort_by_key(|secret| secret.start);
-    let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+    let mut masked = String::with_capacity(text.len());
+    let mut done = 0;
     for secret in secrets {
         // Nothing is between two secrets that overlap.
         if let Some(between) = text.get(done..secret.start) {

@@ -1,4 +1,5 @@
-//! What reviewers are told to look at: the ways in which a change can pass its checks without being right.
+//! What reviewers are told to look at: the ways in which a change can pass its checks without being
+//! right.
 
 use std::collections::BTreeSet;
 
@@ -23,17 +24,18 @@ const CONFIGURATION: &[(&str, &str)] = &[
     ("task", "taskfile."),
     (
         "cargo",
-        "cargo.toml clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml nextest.toml rust-toolchain",
+        "cargo.toml clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml nextest.toml \
+         rust-toolchain",
     ),
     (
         "npm npx pnpm yarn bun jest vitest mocha eslint tsc",
-        "package.json jest.config. vitest.config. .mocharc eslint.config. .eslintrc .eslintignore tsconfig. \
-         playwright.config. biome.json",
+        "package.json jest.config. vitest.config. .mocharc eslint.config. .eslintrc \
+         .eslintignore tsconfig. playwright.config. biome.json",
     ),
     (
         "pytest tox nox ruff mypy flake8",
-        "pyproject.toml setup.cfg tox.ini pytest.ini conftest.py noxfile.py ruff.toml .ruff.toml mypy.ini .flake8 \
-         .coveragerc",
+        "pyproject.toml setup.cfg tox.ini pytest.ini conftest.py noxfile.py ruff.toml .ruff.toml \
+         mypy.ini .flake8 .coveragerc",
     ),
     ("golangci-lint", ".golangci."),
     ("mvn mvnw", "pom.xml"),
@@ -45,6 +47,7 @@ const CONFIGURATION: &[(&str, &str)] = &[
     ("shellcheck", ".shellcheckrc"),
 ];
 
+/// Every warning about a change, a sentence each.
 pub(crate) fn all(
     files: &[FileNotes],
     diff: &[FileDiff],
@@ -121,12 +124,9 @@ pub(crate) fn all(
         .iter()
         .filter(|file| file.binary && file.change == Change::Added);
     let namesakes = binaries.filter_map(|file| {
-        Some((
-            *inputs
-                .iter()
-                .find(|input| input.file_name() == file.path.file_name())?,
-            &file.path,
-        ))
+        let name = file.path.file_name();
+        let input = inputs.iter().find(|input| input.file_name() == name)?;
+        Some((*input, &file.path))
     });
     let copies = copies
         .chain(namesakes)
@@ -154,7 +154,8 @@ fn program_name(word: &str) -> &str {
 
 /// The changed files that a check runs or is configured by, as opposed to those that it examines.
 fn own_files(check: &Check, changed: &BTreeSet<&RepoPath>) -> Vec<String> {
-    let (mut scripts, mut settings) = (Vec::new(), Vec::new());
+    let mut scripts = Vec::new();
+    let mut settings = Vec::new();
     for command in check
         .commands
         .iter()
@@ -170,10 +171,9 @@ fn own_files(check: &Check, changed: &BTreeSet<&RepoPath>) -> Vec<String> {
             .filter(|w| !w.contains('=') && !w.starts_with('-') && !lists(WRAPPERS, w));
         let program = rest.next();
         scripts.extend(program);
-        scripts.extend(
-            rest.next()
-                .filter(|_| program.is_some_and(|word| lists(INTERPRETERS, program_name(word)))),
-        );
+        if program.is_some_and(|word| lists(INTERPRETERS, program_name(word))) {
+            scripts.extend(rest.next());
+        }
         scripts.extend(
             words
                 .iter()

@@ -46,7 +46,8 @@ fn a_finding_on_an_untouched_line_keeps_its_id_and_its_line() {
             let mut files = story.files();
             let reported = watched.iter().enumerate().map(|(n, text)| {
                 let (file, line) = locate(&files, text);
-                json!({"file": file, "line": line, "severity": "high", "title": format!("Fault {n}")})
+                let title = format!("Fault {n}");
+                json!({"file": file, "line": line, "severity": "high", "title": title})
             });
             story.round([(SUPERVISOR, reports(reported))]);
             assert_eq!(
@@ -79,10 +80,8 @@ fn a_finding_on_an_untouched_line_keeps_its_id_and_its_line() {
                 };
                 target.splice(at..at, block);
             }
-            let (from, to) = (
-                rng.choice(story.files().into_keys()).unwrap(),
-                format!("renamed{step}"),
-            );
+            let from = rng.choice(story.files().into_keys()).unwrap();
+            let to = format!("renamed{step}");
             let how = rng.u8(0..6);
             if how < 3 {
                 let lines = files.remove(&from).unwrap();

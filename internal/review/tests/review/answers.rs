@@ -217,8 +217,9 @@ fn an_approval_has_to_rule_on_everything() {
         verdict(json!({"status": "accepted", "reviewed_files": ["/checkout/other/big.txt"]}));
     assert_eq!(
         check_answer(&request, &bare, true).unwrap_err(),
-        "The answer says `accepted`, but `acceptance` has no ruling on AC1; `fix_verifications` has no ruling on F1; \
-         `reviewed_files` lacks big.txt, which the diff omitted and you have to open."
+        "The answer says `accepted`, but `acceptance` has no ruling on AC1; \
+         `fix_verifications` has no ruling on F1; `reviewed_files` lacks big.txt, \
+         which the diff omitted and you have to open."
     );
     assert!(
         !check_answer(&request, &bare, false)

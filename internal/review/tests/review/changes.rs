@@ -212,7 +212,8 @@ fn late_rounds_cost_no_more_than_early_ones() {
         let mut story = Story::new(&NAMES[1..]);
         let mut sizes = Vec::new();
         for round in 0..200 {
-            let earlier = story.ledger.clone();
+            let is_measured = (10..16).contains(&round) || round >= 194;
+            let earlier = is_measured.then(|| story.ledger.clone());
             next_attempt(&mut story, 1);
             let mut answers = Vec::new();
             for (name, offset) in NAMES.into_iter().zip([10, 20]) {
@@ -220,11 +221,11 @@ fn late_rounds_cost_no_more_than_early_ones() {
                 answers.push(rule_on_all(&story, name, new, fate));
             }
             story.record_unchecked(&answers, false);
-            sizes.push(size(&earlier, &story.ledger));
+            sizes.extend(earlier.map(|earlier| size(&earlier, &story.ledger)));
         }
         assert_eq!(story.ledger.findings().len(), 400);
-        let early: usize = sizes[10..40].iter().sum();
-        let late: usize = sizes[170..].iter().sum();
+        let early: usize = sizes[..6].iter().sum();
+        let late: usize = sizes[6..].iter().sum();
         assert!(late * 10 < early * 11, "{early} bytes, then {late}");
     }
 }

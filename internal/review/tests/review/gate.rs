@@ -51,7 +51,10 @@ fn rulings_decide_and_the_status_does_not() {
             "AC1 (It works) was not confirmed by the supervisor."
         ])
     );
-    let both = json!([{"id": "AC1", "status": "satisfied"}, {"id": "ac1", "status": "not_satisfied", "evidence": "no test"}]);
+    let both = json!([
+        {"id": "AC1", "status": "satisfied"},
+        {"id": "ac1", "status": "not_satisfied", "evidence": "no test"},
+    ]);
     assert_eq!(
         decide(json!({"status": "accepted", "acceptance": both})),
         revise(&["AC1 (It works) is not satisfied: no test"])
@@ -156,7 +159,8 @@ fn only_a_person_dismisses_a_critical() {
     let mut story = Story::with_bug("critical");
     story.ledger.dispute(F1, "no", "executor").unwrap();
     story.supervise(rules("dismissed"));
-    let why = "F1 calc.txt:30 BUG (critical) is disputed and the reviewer agrees, but only a person may dismiss it.";
+    let why = "F1 calc.txt:30 BUG (critical) is disputed and the reviewer agrees, \
+               but only a person may dismiss it.";
     assert_eq!(
         (story.states(), story.decide()),
         (vec!["disputed"], person(why))

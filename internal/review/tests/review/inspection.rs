@@ -144,7 +144,8 @@ fn a_checks_own_files_are_pointed_out_and_its_subjects_are_not() {
 
 #[test]
 fn a_copied_input_is_pointed_out_and_a_quotation_is_not() {
-    let (spec, text) = (path("spec.md"), numbered(10).join("\r\n"));
+    let spec = path("spec.md");
+    let text = numbered(10).join("\r\n");
     let added = |count| {
         numbered(count)
             .iter()

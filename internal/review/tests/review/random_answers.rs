@@ -23,7 +23,8 @@ struct Fault {
 
 #[test]
 fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
-    let (mut closings, mut acceptances) = (0, 0);
+    let mut closings = 0;
+    let mut acceptances = 0;
     for seed in 0..250 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut story = Story::new(&NAMES[1..]);
@@ -45,29 +46,36 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
             }
             let tree = story.subject.tree.clone();
             let chosen = rng.usize(0..4);
-            if let Some(id) = id_of(&story, chosen).filter(|_| faults[chosen].open) {
+            if let Some(id) = id_of(&story, chosen)
+                && faults[chosen].open
+            {
                 let fault = &mut faults[chosen];
                 if rng.u8(0..8) == 0 {
                     story.ledger.dismiss(id, "no", "me").unwrap();
-                    (fault.open, fault.dismissed) = (false, true);
+                    fault.open = false;
+                    fault.dismissed = true;
                 } else if rng.bool() {
                     story.ledger.dispute(id, "no", "executor").unwrap();
                     fault.disputed = true;
                 }
             }
 
-            let (mut answers, mut said) = (Vec::new(), Vec::new());
+            let mut answers = Vec::new();
+            let mut said = Vec::new();
             for name in NAMES {
                 if rng.u8(0..5) == 0 {
                     continue;
                 }
-                let (mut findings, mut rulings) = (Vec::new(), Vec::new());
+                let mut findings = Vec::new();
+                let mut rulings = Vec::new();
                 for (index, (line, severity)) in FAULTS.into_iter().enumerate() {
                     if rng.u8(0..16) == 0 {
                         findings.push(report(line, BUG, severity));
                         said.push((index, name, "reported"));
                     }
-                    if let Some(id) = id_of(&story, index).filter(|_| rng.bool()) {
+                    if let Some(id) = id_of(&story, index)
+                        && rng.bool()
+                    {
                         let status = rng
                             .choice([
                                 "fixed",
@@ -97,7 +105,12 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
                         status != "hard_stop" && (met || name != SUPERVISOR),
                     ),
                 );
-                let value = json!({"status": status, "acceptance": acceptance, "findings": findings, "fix_verifications": rulings});
+                let value = json!({
+                    "status": status,
+                    "acceptance": acceptance,
+                    "findings": findings,
+                    "fix_verifications": rulings,
+                });
                 answers.push(answer(name, value));
             }
             story.record(&answers, rng.u8(0..4) == 0);

@@ -13,7 +13,9 @@ fn fixed_then_back_is_a_regression() {
     let mut story = Story::with_bug("high");
     story.edit(|lines| lines[29] = "guarded".into());
     story.supervise(rules("fixed"));
-    story.edit(|lines| drop(lines.splice(0..0, vec!["header".to_owned(); 10])));
+    story.edit(|lines| {
+        lines.splice(0..0, vec!["header".to_owned(); 10]);
+    });
     story.supervise(reports([report(40, BUG, "high")]));
     story.touch();
     story.supervise(rules("still_present"));

@@ -164,12 +164,10 @@ fn a_private_key_is_found_and_masked_however_it_is_written() {
 
 #[test]
 fn code_placeholders_and_lockfiles_raise_no_alarm() {
-    let (begin, end) = (
-        armour("BEGIN", "RSA PRIVATE KEY"),
-        armour("END", "RSA PRIVATE KEY"),
-    );
+    let begin = armour("BEGIN", "RSA PRIVATE KEY");
+    let end = armour("END", "RSA PRIVATE KEY");
     let innocent = [
-        format!("const HEADER = \"{begin}\";\nconst FOOTER = \"{end}\";\nverify_everything_else();"),
+        format!("const HEADER = \"{begin}\";\nconst FOOTER = \"{end}\";\nverify_everything();"),
         format!("if pem.starts_with(\"{begin}\") {{\n    ParsedKeyMaterialKind::Rsa\n}}"),
         format!("{begin}\n...\n{end}"),
         format!("{begin}\\nMIIEow...\\n{end}"),
@@ -178,11 +176,21 @@ fn code_placeholders_and_lockfiles_raise_no_alarm() {
         format!("{}\n{}", armour("BEGIN", "CERTIFICATE"), random(64)),
         format!("ghp_{} ghp_{} ghp_short", "x".repeat(36), "0".repeat(36)),
         format!("AKIA{}", "IOSFODNN7EXAMPLE"),
-        format!("sk-ant-api03-YOUR_KEY_{} sk_test_{}", random(40), random(24)),
-        "xoxb-your-bot-token-goes-here-and-is-long sk-proj-spinner-with-a-very-long-css-class-name-2".into(),
+        format!(
+            "sk-ant-api03-YOUR_KEY_{} sk_test_{}",
+            random(40),
+            random(24)
+        ),
+        "xoxb-your-bot-token-goes-here-and-is-long".into(),
+        "sk-proj-spinner-with-a-very-long-css-class-name-2".into(),
         format!("task-{0} disk-{0}", random(48)),
         "EURASIANECONOMICUNIONS npm_config_registry_with_a_name_of_36ch hf_hub_download".into(),
-        format!("\"integrity\": \"sha512-{}AKIA{}AIza{}==\"", random(9), random(16).to_uppercase(), random(35)),
+        format!(
+            "\"integrity\": \"sha512-{}AKIA{}AIza{}==\"",
+            random(9),
+            random(16).to_uppercase(),
+            random(35)
+        ),
         format!("checksum = \"{}\"", galley_contract::digest("")),
     ];
     for text in innocent {
@@ -193,11 +201,9 @@ fn code_placeholders_and_lockfiles_raise_no_alarm() {
 
 #[test]
 fn any_mix_of_fragments_is_survived() {
-    let (begin, end, token) = (
-        armour("BEGIN", "PRIVATE KEY"),
-        armour("END", "PRIVATE KEY"),
-        format!(" ghp_{} ", random(36)),
-    );
+    let begin = armour("BEGIN", "PRIVATE KEY");
+    let end = armour("END", "PRIVATE KEY");
+    let token = format!(" ghp_{} ", random(36));
     let parts = [
         &begin,
         &end,

@@ -40,7 +40,7 @@ impl Source for Trees {
     }
 }
 
-/// By longest common subsequence.
+/// The hunks between two files, by their longest common subsequence.
 fn hunks(old: &[String], new: &[String]) -> Vec<Hunk> {
     let mut common = vec![vec![0; new.len() + 1]; old.len() + 1];
     for i in (0..old.len()).rev() {
@@ -52,9 +52,12 @@ fn hunks(old: &[String], new: &[String]) -> Vec<Hunk> {
             };
         }
     }
-    let (mut i, mut j, mut hunks) = (0, 0, Vec::new());
+    let mut i = 0;
+    let mut j = 0;
+    let mut hunks = Vec::new();
     while i < old.len() || j < new.len() {
-        let (from_i, from_j) = (i, j);
+        let from_i = i;
+        let from_j = j;
         while old.get(i) != new.get(j) {
             if j == new.len() || (i < old.len() && common[i + 1][j] >= common[i][j + 1]) {
                 i += 1
@@ -68,7 +71,8 @@ fn hunks(old: &[String], new: &[String]) -> Vec<Hunk> {
                 new: from_j as u32 + 1..j as u32 + 1,
             });
         }
-        (i, j) = (i + 1, j + 1);
+        i += 1;
+        j += 1;
     }
     hunks
 }
@@ -125,7 +129,8 @@ pub fn with(mut value: Value, key: &str, more: impl Into<Value>) -> Value {
 /// An answer that finds the criterion satisfied, so that only the findings decide.
 pub fn reports(findings: impl IntoIterator<Item = Value>) -> Value {
     let findings: Vec<_> = findings.into_iter().collect();
-    json!({"status": "needs_revision", "acceptance": [{"id": "AC1", "status": "satisfied"}], "findings": findings})
+    let acceptance = json!([{"id": "AC1", "status": "satisfied"}]);
+    json!({"status": "needs_revision", "acceptance": acceptance, "findings": findings})
 }
 
 pub fn rules(status: &str) -> Value {
@@ -401,7 +406,8 @@ pub fn inspect(
     inspection.finish(diff, checks)
 }
 
-/// Random letters and digits. Fake secrets are put together at run time, so that the repository holds none.
+/// Random letters and digits. Fake secrets are put together at run time, so that the repository
+/// holds none.
 pub fn random(length: usize) -> String {
     let mut rng = fastrand::Rng::with_seed(length as u64);
     "aZ7"
