@@ -9,6 +9,7 @@ use galley_review::redact;
 /// Lines that may come at once. One more is earned each second.
 const BURST: u32 = 30;
 
+/// Turns an agent's events into lines for a listener, and leaves some out when they come too fast.
 pub(crate) struct Narrator<'a> {
     listener: &'a (dyn Fn(&str) + Sync),
     worktree: &'a Path,
@@ -29,36 +30,34 @@ impl<'a> Narrator<'a> {
     }
 
     /// Passes on the first line of what an agent or a program said, unless it is JSON.
-    pub fn say(&mut self, text: &str) {
+    pub fn message(&mut self, text: &str) {
         let line = text.trim_start().lines().next().unwrap_or("");
         let is_data = line.starts_with(['{', '}', ']', '"'])
             || line.starts_with("```")
             || line.contains("{\"");
         if !is_data && line != "[" {
-            self.tell(line);
+            self.emit(line);
         }
     }
 
     pub fn running(&mut self, command: &str) {
-        self.tell(&format!("Running {command}"));
+        self.emit(&format!("Running {command}"));
     }
 
-    /// `verb` and a path, shortened to start at the worktree.
+    /// Passes on `verb` and a path, shortened to start at the worktree.
     pub fn touching(&mut self, verb: &str, path: &str) {
         let path = Path::new(path);
-        self.tell(&format!(
+        self.emit(&format!(
             "{verb} {}",
             path.strip_prefix(self.worktree).unwrap_or(path).display()
         ));
     }
 
-    fn tell(&mut self, text: &str) {
+    fn emit(&mut self, text: &str) {
         let earned = u32::try_from(self.refilled.elapsed().as_secs()).unwrap_or(BURST);
         if earned > 0 {
-            (self.allowance, self.refilled) = (
-                self.allowance.saturating_add(earned).min(BURST),
-                Instant::now(),
-            );
+            self.allowance = self.allowance.saturating_add(earned).min(BURST);
+            self.refilled = Instant::now();
         }
         if self.allowance == 0 || text.is_empty() {
             return;

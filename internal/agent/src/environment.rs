@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use galley_contract::OrLog;
 use rustix::fs::{Access, access};
 
 #[derive(Clone)]
@@ -18,12 +19,12 @@ impl Environment {
     pub fn current() -> Self {
         Self {
             variables: std::env::vars_os().collect(),
-            program: std::env::current_exe().ok(),
+            program: std::env::current_exe().or_log("find the running program"),
             is_root: rustix::process::getuid().is_root(),
         }
     }
 
-    /// An empty variable is not set.
+    /// A variable's value. An empty one counts as not set.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.variables
             .get(OsStr::new(name))
@@ -42,7 +43,8 @@ impl Environment {
         self.get("HOME").map(|home| Path::new(home).join(path))
     }
 
-    /// Relative entries of PATH are passed over: they would find programs in the tree that an agent can write to.
+    /// Where `program` is installed. Relative entries of PATH are passed over: they would find
+    /// programs in the tree that an agent can write to.
     pub fn find_on_path(&self, program: &str) -> Option<PathBuf> {
         let folders =
             std::env::split_paths(self.get("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));

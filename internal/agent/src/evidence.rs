@@ -2,16 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use fs_err::{self as fs, File};
 use galley_config::DaemonConfig;
+use galley_contract::{OrLog, Session};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Run;
-use galley_contract::Session;
+use crate::files::if_present;
 
 const VERSION: u32 = 1;
 
@@ -22,15 +23,17 @@ pub(crate) const GUARD: &str = "guard.json";
 pub(crate) const SCHEMA: &str = "answer.schema.json";
 pub(crate) const STDOUT: &str = "agent_stdout.log";
 pub(crate) const STDERR: &str = "agent_stderr.log";
-/// Made the moment a program exits 0.
+/// An empty file that is made the moment a program exits 0.
 pub(crate) const RECEIPT: &str = "exited_ok";
 /// Where a `command` program writes its answer.
 pub(crate) const RESULT: &str = "agent_result.json";
 
-/// More than any log that is kept, and than any answer that makes sense.
-const READ_LIMIT: u64 = 32 * 1024 * 1024;
+/// The most bytes that are read of a file: more than any log that is kept, and than any answer that
+/// makes sense.
+const MAX_READ_BYTES: u64 = 32 * 1024 * 1024;
 
-/// Written last before a program starts, so its presence means that the logs beside it belong to `key`.
+/// How a program was started. It is written last before a program starts, so its presence means
+/// that the logs beside it belong to `key`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PlanRecord {
     pub key: String,
@@ -41,7 +44,7 @@ pub(crate) struct PlanRecord {
     pub resumed: Option<Session>,
 }
 
-/// Written as soon as a program has ended.
+/// How a run ended. It is written as soon as the program has ended.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RunRecord<A> {
     pub key: String,
@@ -57,7 +60,8 @@ struct Versioned<T> {
     content: T,
 }
 
-/// The keys in daemon.yaml. An agent can print its own environment, so whatever is kept or sent on is cleared of them.
+/// The keys in daemon.yaml. An agent can print its own environment, so whatever is kept or sent on
+/// is cleared of them.
 pub(crate) struct Keys(Vec<String>);
 
 impl Keys {
@@ -74,6 +78,7 @@ impl Keys {
         )
     }
 
+    /// `text` with each key masked.
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.0.iter().fold(Cow::Borrowed(text), |text, key| {
             if text.contains(key) {
@@ -85,6 +90,7 @@ impl Keys {
     }
 }
 
+/// The folder that holds one run's files.
 pub(crate) struct Evidence {
     dir: PathBuf,
     pub keys: Keys,
@@ -92,7 +98,7 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     pub fn open(dir: &Path, keys: Keys) -> io::Result<Self> {
-        fs::create_dir_all(dir).map_err(about(dir))?;
+        fs::create_dir_all(dir)?;
         Ok(Self {
             dir: std::path::absolute(dir)?,
             keys,
@@ -103,15 +109,15 @@ impl Evidence {
         self.dir.join(name)
     }
 
-    /// Whole or not at all.
+    /// Writes a file, whole or not at all.
     pub fn write(&self, name: &str, text: &str) -> io::Result<()> {
-        let (partial, path) = (self.path(&format!(".{name}.partial")), self.path(name));
-        fs::write(&partial, self.keys.hide(text).as_bytes())
-            .and_then(|()| fs::rename(&partial, &path))
-            .map_err(|error| {
-                drop(fs::remove_file(&partial));
-                about(&path)(error)
-            })
+        let partial = self.path(&format!(".{name}.partial"));
+        let written = fs::write(&partial, self.keys.hide(text).as_bytes())
+            .and_then(|()| fs::rename(&partial, self.path(name)));
+        if written.is_err() {
+            if_present(fs::remove_file(&partial), "remove a partial file");
+        }
+        written
     }
 
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
@@ -128,22 +134,28 @@ impl Evidence {
         )
     }
 
-    /// Empty if it is missing, or is not a plain file: opening a pipe that a program put there would never return.
+    /// A file's text. It is empty if the file is missing, or is not a plain file: opening a pipe
+    /// that a program put there would never return.
     pub fn read(&self, name: &str) -> io::Result<String> {
         let path = self.path(name);
         let mut bytes = Vec::new();
         if path.is_file() {
-            File::open(&path)
-                .and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes))
-                .map_err(about(&path))?;
+            File::open(&path)?
+                .take(MAX_READ_BYTES)
+                .read_to_end(&mut bytes)?;
         }
-        Ok(String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// `None` if it is missing or torn. One from a newer Galley is an error, so that it is never replaced.
+    /// A record, or `None` if it is missing or torn. One from a newer Galley is an error, so that
+    /// it is never replaced.
     pub fn read_record<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
-        let Ok(record) = serde_json::from_str::<serde_json::Value>(&self.read(name)?) else {
+        let text = self.read(name)?;
+        if text.is_empty() {
+            return Ok(None);
+        }
+        let record = serde_json::from_str::<serde_json::Value>(&text);
+        let Some(record) = record.or_log(&format!("parse {name}")) else {
             return Ok(None);
         };
         if record["version"]
@@ -152,15 +164,18 @@ impl Evidence {
         {
             return Err(too_new(&self.path(name)));
         }
-        Ok(serde_json::from_value(record).ok())
+        // The error's own text may quote the record, so only its class is logged.
+        let record =
+            serde_json::from_value(record).map_err(|error| format!("{:?} error", error.classify()));
+        Ok(record.or_log(&format!("read {name}")))
     }
 
     /// Takes the keys out of the files that the program filled.
     pub fn scrub(&self) -> io::Result<()> {
-        for name in [STDOUT, STDERR, RESULT]
-            .into_iter()
-            .filter(|_| !self.keys.0.is_empty())
-        {
+        if self.keys.0.is_empty() {
+            return Ok(());
+        }
+        for name in [STDOUT, STDERR, RESULT] {
             if let Cow::Owned(clean) = self.keys.hide(&self.read(name)?) {
                 self.write(name, &clean)?;
             }
@@ -170,7 +185,8 @@ impl Evidence {
 
     /// Moves an earlier run's files, and `others`, to the first free `earlier-N/`.
     pub fn set_aside(&self, others: [&str; 2]) -> io::Result<()> {
-        // The plan goes first: after a crash half-way, what is left must not pass for a run to recover.
+        // The plan goes first: after a crash half-way, what is left must not pass for a run to
+        // recover.
         let names = [
             PLAN, RECORD, RECEIPT, RESULT, STDOUT, STDERR, REQUEST, GUARD, SCHEMA,
         ]
@@ -186,10 +202,10 @@ impl Evidence {
             let earlier = self.path(&format!("earlier-{number}"));
             match fs::create_dir(&earlier) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-                made => made.map_err(about(&earlier))?,
+                made => made?,
             }
             for name in present {
-                fs::rename(self.path(name), earlier.join(name)).map_err(about(&earlier))?;
+                fs::rename(self.path(name), earlier.join(name))?;
             }
             break;
         }
@@ -197,10 +213,7 @@ impl Evidence {
     }
 }
 
-pub(crate) fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-}
-
+/// The error for a file from a newer Galley.
 pub(crate) fn too_new(path: &Path) -> io::Error {
     io::Error::new(
         ErrorKind::InvalidData,

@@ -3,10 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use galley_contract::PathRules;
+use galley_contract::{OrLog, PathRules};
 use serde::{Deserialize, Serialize};
 
-/// The content of `guard.json`. The hook is an early warning; the gates after the run are the guarantee.
+/// The content of `guard.json`. The hook is an early warning; the gates after the run are the
+/// guarantee.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Guard {
     pub version: u32,
@@ -20,9 +21,9 @@ impl Guard {
     /// The environment variable that holds the file's path during a run.
     pub const VARIABLE: &str = "GALLEY_GUARD";
 
-    /// Refuses a file from a newer Galley.
+    /// Reads the file. One from a newer Galley is refused.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let guard: Self = serde_json::from_slice(&std::fs::read(path)?)?;
+        let guard: Self = serde_json::from_slice(&fs_err::read(path)?)?;
         if guard.version > Self::VERSION {
             return Err(crate::evidence::too_new(path));
         }
@@ -34,6 +35,8 @@ impl Guard {
 pub(crate) fn hook_command(program: &Path) -> Option<String> {
     // Linux marks the path of a program that has been upgraded while it runs.
     let path = program.to_str()?.trim_end_matches(" (deleted)");
-    (Path::new(path).file_name()? == "galley")
-        .then(|| format!("'{}' hook", path.replace('\'', r"'\''")))
+    if Path::new(path).file_name()? != "galley" {
+        return None;
+    }
+    shlex::try_join([path, "hook"]).or_log("quote the path of the hook")
 }

@@ -25,30 +25,35 @@ pub struct Invocation<'a> {
     pub worktree: &'a Path,
     /// The folder for the evidence. Files in it that a run does not write are left alone.
     pub dir: &'a Path,
-    /// Names this logical run. One that finished in `dir` under the same key is returned, not repeated. A run that
-    /// was stopped, limited or could not resume has not finished.
+    /// Names this logical run. One that finished in `dir` under the same key is returned, not
+    /// repeated. A run that was stopped, limited or could not resume has not finished.
     pub key: String,
     pub permission: Permission,
     pub network: bool,
     pub timeout: Duration,
     pub daemon: &'a DaemonConfig,
-    /// Ignored if it belongs to another provider or another `cwd`.
+    /// A conversation to go on with. It is ignored if it belongs to another provider or another
+    /// `cwd`.
     pub resume: Option<&'a Session>,
     pub forbidden: &'a PathRules,
     pub scope: &'a ProcessScope,
-    /// Gets one printable line in plain words, such as "Reading src/a.rs". A chatty program's lines are thinned out.
+    /// Gets one printable line in plain words, such as "Reading src/a.rs". A chatty program's lines
+    /// are thinned out.
     pub on_activity: &'a (dyn Fn(&str) + Sync),
 }
 
+/// What came of an [`Invocation`], and what it used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run<A> {
     pub outcome: Outcome<A>,
-    /// What no earlier `Run` has reported: nothing of a conversation's past, but any start that a crash cut short.
+    /// What no earlier `Run` has reported: nothing of a conversation's past, but any start that a
+    /// crash cut short.
     pub usage: Usage,
     pub session: Option<Session>,
     pub duration_ms: u64,
 }
 
+/// How a run ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome<A> {
@@ -65,6 +70,7 @@ pub enum Outcome<A> {
 }
 
 impl<A> Outcome<A> {
+    /// Whether the outcome stands, so that the same invocation is not run again.
     pub(crate) fn is_finished(&self) -> bool {
         !matches!(
             self,
@@ -73,6 +79,7 @@ impl<A> Outcome<A> {
     }
 }
 
+/// What an agent needs in order to pick among reviewers.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SelectionRequest {
     pub goal: String,
@@ -81,6 +88,7 @@ pub struct SelectionRequest {
     pub reviewers: Vec<(String, String)>,
 }
 
+/// What an agent needs in order to find the commands that prepare a worktree.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SetupRequest {
     /// The configured setup command that failed, with its output.
@@ -89,6 +97,7 @@ pub struct SetupRequest {
     pub commands: BTreeMap<String, String>,
 }
 
+/// What an agent needs in order to write test skeletons.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SkeletonRequest {
     pub goal: String,

@@ -5,49 +5,26 @@ use std::io;
 use std::process::Command;
 
 use galley_contract::{Permission, one_line};
-use galley_process::{Ending, Finished, Sink};
+use galley_process::{Ending, Finished, Policy, Program, Sink};
 
 use crate::Guard;
 use crate::activity::Narrator;
 use crate::cli::{Call, Driver, Plan};
 use crate::evidence::{GUARD, PLAN, PlanRecord, RECEIPT, STDERR, STDOUT};
+use crate::files::if_present;
 use crate::ready::check_in;
 
-/// Inherited variables that would mislead an agent, or are none of its business.
-const NOT_INHERITED: [&str; 16] = [
-    // From a git hook: they would point the agent's git at the user's checkout.
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    // From the conversation in which a person queued the task.
-    "CLAUDECODE",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SSE_PORT",
-    // It would lift Claude Code's refusal to bypass permissions for root.
-    "IS_SANDBOX",
-    // From an outer run of Galley.
-    "GALLEY_REQUEST",
-    "GALLEY_RESULT",
-    "GALLEY_MODEL",
-    "GALLEY_EFFORT",
-    // Only Galley speaks to Azure DevOps.
-    "AZURE_DEVOPS_EXT_PAT",
-    "SYSTEM_ACCESSTOKEN",
-];
-
 /// What an interrupted Codex sandbox leaves, empty, in each folder that it could write to.
-const LITTER: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
+const MOUNT_POINTS: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
 
-/// The inner error says why the program could not start.
+/// Runs the program to its end. The inner error says why the program could not start.
 pub(crate) fn launch(
     call: &Call,
     driver: &mut dyn Driver,
     prompt: &str,
 ) -> io::Result<Result<Finished, String>> {
-    let (invocation, evidence) = (call.invocation, call.evidence);
+    let invocation = call.invocation;
+    let evidence = call.evidence;
     let guard = Guard {
         version: Guard::VERSION,
         worktree: std::path::absolute(invocation.worktree)?,
@@ -63,7 +40,8 @@ pub(crate) fn launch(
         (Guard::VARIABLE, evidence.path(GUARD).into()),
         ("PWD", std::path::absolute(invocation.cwd)?.into()),
     ]);
-    let command = command(call, &plan)?;
+    let policy = Policy::agent();
+    let command = command(call, &plan, &policy)?;
     evidence.write_record(PLAN, &record(call, &plan, &command))?;
     if let Err(missing) = check_in(
         call.environment,
@@ -75,16 +53,14 @@ pub(crate) fn launch(
     }
 
     let mut narrator = Narrator::new(invocation.on_activity, invocation.worktree);
-    let mut process = galley_process::Job::new(command, invocation.scope)
+    let mut process = Program::new(command, invocation.scope, &policy)
         .stdin(prompt.as_bytes())
         .timeout(invocation.timeout)
         .stdout(Sink::Log(evidence.path(STDOUT)))
         .stderr(Sink::Log(evidence.path(STDERR)))
         .on_line(|line| {
-            driver.hear(
-                &evidence.keys.hide(&String::from_utf8_lossy(line)),
-                &mut narrator,
-            )
+            let line = String::from_utf8_lossy(line);
+            driver.read_line(&evidence.keys.hide(&line), &mut narrator)
         })
         .receipt(evidence.path(RECEIPT))
         .contain();
@@ -92,15 +68,8 @@ pub(crate) fn launch(
         process = process.idle_timeout(invocation.daemon.idle_timeout());
     }
     let finished = process.run();
-    if !finished
-        .as_ref()
-        .is_ok_and(|finished| finished.ending == Ending::Exited(0))
-    {
-        for folder in &plan.littered {
-            LITTER
-                .iter()
-                .for_each(|name| drop(std::fs::remove_dir(folder.join(name))));
-        }
+    if !matches!(&finished, Ok(finished) if finished.ending == Ending::Exited(0)) {
+        remove_mount_points(&plan);
     }
     match finished {
         // A failure to write a log comes with its path, and so with no code of the system's.
@@ -108,7 +77,8 @@ pub(crate) fn launch(
             if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::InvalidInput =>
         {
             let program = one_line(invocation.agent.cli.program(), 200);
-            let hint = "check that it exists, is executable and, if it is a script, starts with a `#!` line";
+            let hint = "check that it exists, is executable and, if it is a script, \
+                        starts with a `#!` line";
             Ok(Err(format!(
                 "cannot start `{program}` in {}: {error}; {hint}",
                 invocation.cwd.display()
@@ -118,7 +88,18 @@ pub(crate) fn launch(
     }
 }
 
-fn command(call: &Call, plan: &Plan) -> io::Result<Command> {
+/// Removes the mount points that are empty. A file or a full folder of such a name is the user's.
+fn remove_mount_points(plan: &Plan) {
+    for folder in &plan.mounted_in {
+        for name in MOUNT_POINTS {
+            let removed = fs_err::remove_dir(folder.join(name));
+            if_present(removed, "remove what may be a sandbox's mount point");
+        }
+    }
+}
+
+/// The command, with the call's environment less what `policy` and the plan withhold.
+fn command(call: &Call, plan: &Plan, policy: &Policy) -> io::Result<Command> {
     let name = call.invocation.agent.cli.program();
     let program = if name.contains('/') {
         std::path::absolute(call.invocation.cwd.join(name))?
@@ -128,9 +109,8 @@ fn command(call: &Call, plan: &Plan) -> io::Result<Command> {
             .unwrap_or_else(|| name.into())
     };
     let inherited = call.environment.variables.iter().filter(|(name, _)| {
-        let name = name.to_string_lossy();
-        !NOT_INHERITED.contains(&&*name)
-            && !plan.withhold.iter().any(|prefix| name.starts_with(prefix))
+        let text = name.to_string_lossy();
+        !policy.withholds(name) && !plan.withhold.iter().any(|prefix| text.starts_with(prefix))
     });
     let mut command = Command::new(program);
     command

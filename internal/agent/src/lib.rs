@@ -1,24 +1,28 @@
 //! Galley's drivers for agent programs, and their prompts.
 //!
-//! An [`Invocation`] says who runs, where and within which limits. [`execute`], [`review`], [`select`], [`discover_setup`]
-//! and [`write_skeletons`] each put one kind of question to it and give a [`Run`]: an [`Outcome`], what it consumed,
-//! and a [`Session`] to resume. They fail only when Galley's own I/O does.
+//! An [`Invocation`] says who runs, where and within which limits. [`execute`], [`review`],
+//! [`select`], [`discover_setup`] and [`write_skeletons`] each put one kind of question to it and
+//! give a [`Run`]: an [`Outcome`], what it consumed, and a [`Session`](galley_contract::Session) to
+//! resume. They fail only when Galley's own I/O does.
 //!
-//! A run leaves its evidence in [`Invocation::dir`]. Asked again with the same folder and key, these functions give the
-//! finished run and start nothing. Besides that folder, the crate touches only a private temporary folder for each
-//! run, and the empty folders that an interrupted Codex leaves behind.
+//! A run leaves its evidence in [`Invocation::dir`]. Asked again with the same folder and key,
+//! these functions give the finished run and start nothing. Besides that folder, the crate touches
+//! only a private temporary folder for each run, and the empty folders that an interrupted Codex
+//! leaves behind.
 
 mod activity;
 mod answer;
 mod cli;
 mod environment;
 mod evidence;
+mod files;
 mod guard;
 mod invocation;
 mod launch;
 mod limit;
 mod old_names;
 mod prompt;
+mod question;
 mod ready;
 mod run;
 #[cfg(test)]
@@ -37,10 +41,11 @@ pub use crate::invocation::{
 };
 pub use crate::limit::{Limit, LimitKind};
 pub use crate::old_names::{Job, Session};
+use crate::question::Question;
 pub use crate::ready::{Billing, billing, check_ready};
-use crate::run::Question;
 
-/// One attempt at a task. A run that ends well with no answer has completed, and its last words are the summary.
+/// One attempt at a task. A run that ends well with no answer has completed, and its last words are
+/// the summary.
 pub fn execute(
     invocation: &Invocation,
     request: &ExecutorRequest,
@@ -48,7 +53,8 @@ pub fn execute(
     Question::execute(request).ask(invocation, &Environment::current())
 }
 
-/// One reviewer's ruling, or the supervisor's if that is the invocation's role. Read-only, whatever the invocation's permission.
+/// One reviewer's ruling, or the supervisor's if that is the invocation's role. Read-only, whatever
+/// the invocation's permission.
 pub fn review(invocation: &Invocation, request: &ReviewRequest) -> io::Result<Run<Verdict>> {
     Question::review(invocation, request).ask(invocation, &Environment::current())
 }

@@ -5,6 +5,7 @@ use galley_review::redact;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+/// A refusal by a provider.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limit {
     pub kind: LimitKind,
@@ -14,6 +15,7 @@ pub struct Limit {
     pub message: String,
 }
 
+/// Why a provider refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LimitKind {
@@ -24,7 +26,7 @@ pub enum LimitKind {
 }
 
 impl Limit {
-    /// `said` is the program's own account.
+    /// A limit with advice for `cli`. `said` is the program's own account.
     pub(crate) fn new(kind: LimitKind, cli: &Cli, said: &str, until: Option<Timestamp>) -> Self {
         let name = cli.name();
         let said = one_line(&redact(said), 300);
@@ -71,7 +73,8 @@ impl LimitKind {
         }
     }
 
-    /// For programs whose error events carry only a message. Never give this a model's text.
+    /// The kind that an error message names, for programs whose error events carry only a message.
+    /// Never give this a model's text.
     pub(crate) fn of_message(message: &str) -> Option<Self> {
         let message = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));

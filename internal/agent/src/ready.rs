@@ -11,12 +11,14 @@ use crate::environment::{Environment, is_program};
 /// How an agent's runs are paid for, as far as the environment and its login files show.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Billing {
-    /// Metered. Holds the name of the variable or setting that has the key, never the key.
+    /// Runs are metered. This holds the name of the variable or setting that has the key, never the
+    /// key.
     ApiKey(String),
     Subscription,
     Unknown,
 }
 
+/// How runs of `cli` would be paid for in this process's environment.
 pub fn billing(cli: &Cli) -> Billing {
     billing_in(&Environment::current(), cli)
 }
@@ -33,7 +35,8 @@ pub(crate) fn billing_in(environment: &Environment, cli: &Cli) -> Billing {
     }
 }
 
-/// Says what is missing and how to mend it. A program given by a relative path is left for run time.
+/// Checks that an agent can be started. The error says what is missing and how to mend it. A
+/// program given by a relative path is left for run time.
 pub fn check_ready(
     agent: &Agent,
     daemon: &DaemonConfig,
@@ -48,7 +51,8 @@ pub(crate) fn check_in(
     daemon: &DaemonConfig,
     permission: Permission,
 ) -> Result<(), String> {
-    let (name, program) = (cli.name(), cli.program());
+    let name = cli.name();
+    let program = cli.program();
     let shown = one_line(program, 200);
     if program.is_empty() {
         return Err(format!(
@@ -81,7 +85,7 @@ pub(crate) fn check_in(
     if is_claude_code && permission == Permission::SandboxFullAccess && environment.is_root {
         return Err(
             "Claude Code refuses `permission: sandbox-full-access` (bypassPermissions) for root; \
-                    run Galley as another user, or use `permission: edit`"
+             run Galley as another user, or use `permission: edit`"
                 .into(),
         );
     }

@@ -1,40 +1,25 @@
 //! One question put to an agent, at most once.
 
 use std::io;
-use std::marker::PhantomData;
-use std::path::PathBuf;
 
-use galley_contract::{Cli, Usage, Verdict, head_and_tail, printable};
-use galley_contract::{
-    ExecutorAnswer, ExecutorRequest, ReviewRequest, Role, Selection, SetupPlan, SkeletonAnswer,
-};
+use galley_contract::{Cli, Usage, head_and_tail, printable};
 use galley_process::Ending;
 use galley_review::redact;
-use serde::Serialize;
-use serde_json::Value;
 
 use crate::activity::Narrator;
 use crate::answer::{self, Answer};
-use crate::cli::{self, Call, Exit, Purpose, Reply, Report};
+use crate::cli::{self, Call, Exit, Reply, Report};
 use crate::environment::Environment;
 use crate::evidence::{
     Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RunRecord, STDERR, STDOUT,
 };
+use crate::files::if_present;
 use crate::launch::launch;
-use crate::{Invocation, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
+use crate::question::Question;
+use crate::{Invocation, Outcome, Run};
 
-/// Bytes of a crashed program's last words that go into the message.
-const LAST_WORDS: usize = 1500;
-
-pub(crate) struct Question<A> {
-    purpose: Purpose,
-    prompt: String,
-    request: serde_json::Result<Value>,
-    prompt_file: &'static str,
-    answer_file: &'static str,
-    reads: Option<PathBuf>,
-    answer: PhantomData<A>,
-}
+/// The most bytes of a crashed program's last words that go into the message.
+const MAX_MESSAGE_BYTES: usize = 1500;
 
 /// What the evidence folder holds of this very run.
 enum Earlier<A> {
@@ -45,95 +30,8 @@ enum Earlier<A> {
     },
 }
 
-impl Question<ExecutorAnswer> {
-    pub fn execute(request: &ExecutorRequest) -> Self {
-        let request = prompt::without_secrets(request);
-        let question = Self::new(
-            Purpose::Work,
-            prompt::work_order(&request),
-            &request,
-            "executor_result.json",
-        );
-        Self {
-            prompt_file: "work_order.md",
-            ..question
-        }
-    }
-}
-
-impl Question<Verdict> {
-    pub fn review(invocation: &Invocation, request: &ReviewRequest) -> Self {
-        let request = prompt::review_without_secrets(request);
-        let root = Some(invocation.worktree).filter(|worktree| *worktree != invocation.cwd);
-        let prompt = prompt::review(&request, invocation.role == Role::Supervisor, root);
-        let question = Self::new(Purpose::Review, prompt, &request, "verdict.json");
-        Self {
-            reads: Some(request.diff.full_patch),
-            ..question
-        }
-    }
-}
-
-impl Question<Selection> {
-    pub fn select(request: &SelectionRequest) -> Self {
-        Self::new(
-            Purpose::Pick,
-            prompt::selection(request),
-            request,
-            "selection.json",
-        )
-    }
-}
-
-impl Question<SetupPlan> {
-    pub fn discover_setup(request: &SetupRequest) -> Self {
-        let failed = request
-            .failed
-            .as_deref()
-            .map(|text| redact(text).into_owned());
-        let request = SetupRequest {
-            failed,
-            ..request.clone()
-        };
-        Self::new(
-            Purpose::Work,
-            prompt::setup(&request),
-            &request,
-            "setup_plan.json",
-        )
-    }
-}
-
-impl Question<SkeletonAnswer> {
-    pub fn write_skeletons(request: &SkeletonRequest) -> Self {
-        Self::new(
-            Purpose::Work,
-            prompt::skeleton(request),
-            request,
-            "skeletons.json",
-        )
-    }
-}
-
 impl<A: Answer> Question<A> {
-    fn new(
-        purpose: Purpose,
-        prompt: String,
-        request: &impl Serialize,
-        answer_file: &'static str,
-    ) -> Self {
-        let request = serde_json::to_value(request);
-        Self {
-            purpose,
-            prompt,
-            request,
-            prompt_file: "prompt.md",
-            answer_file,
-            reads: None,
-            answer: PhantomData,
-        }
-    }
-
+    /// Runs the agent, unless the evidence holds this very run, finished.
     pub fn ask(&self, invocation: &Invocation, environment: &Environment) -> io::Result<Run<A>> {
         let evidence = Evidence::open(invocation.dir, Keys::of(invocation.daemon))?;
         let resume = invocation.resume.filter(|session| {
@@ -162,6 +60,7 @@ impl<A: Answer> Question<A> {
         Ok(run)
     }
 
+    /// Reads what an earlier start left, and recovers an answer that was given but not recorded.
     fn recall(&self, call: &Call) -> io::Result<Earlier<A>> {
         let evidence = call.evidence;
         let nothing = Earlier::Unfinished {
@@ -187,7 +86,7 @@ impl<A: Answer> Question<A> {
         let mut driver = cli::driver(&call.invocation.agent.cli);
         let mut narrator = Narrator::new(&|_| {}, call.invocation.worktree);
         for line in evidence.read(STDOUT)?.lines() {
-            driver.hear(line, &mut narrator);
+            driver.read_line(line, &mut narrator);
         }
         let call = Call {
             resume: plan.resumed,
@@ -204,7 +103,8 @@ impl<A: Answer> Question<A> {
             session,
             ..
         } = driver.report(&call, exit)?;
-        // A failure may have been part of the same crash, so only a run that reached its answer is kept.
+        // A failure may have been part of the same crash, so only a run that reached its answer is
+        // kept.
         let Some(answer) = reply.and_then(|reply| self.read(reply)) else {
             // What a resumed conversation used will show in its totals when it is resumed again.
             let is_lost = call.resume.is_none() && usage.tokens() > 0;
@@ -215,11 +115,8 @@ impl<A: Answer> Question<A> {
             });
         };
         let modified = |name| {
-            evidence
-                .path(name)
-                .metadata()
-                .and_then(|file| file.modified())
-                .ok()
+            let time = fs_err::metadata(evidence.path(name)).and_then(|file| file.modified());
+            if_present(time, "read when a file was written")
         };
         let elapsed = modified(STDOUT)
             .zip(modified(PLAN))
@@ -238,15 +135,13 @@ impl<A: Answer> Question<A> {
         .map(Earlier::Finished)
     }
 
+    /// Starts the program and records the run, adding `uncounted` to what it used.
     fn start(&self, call: &Call, uncounted: Usage) -> io::Result<Run<A>> {
         let evidence = call.evidence;
         evidence.write(self.prompt_file, &self.prompt)?;
-        evidence.write_json(
-            REQUEST,
-            self.request
-                .as_ref()
-                .map_err(|error| io::Error::other(error.to_string()))?,
-        )?;
+        let request = self.request.as_ref();
+        let request = request.map_err(|error| io::Error::other(error.to_string()))?;
+        evidence.write_json(REQUEST, request)?;
         let mut driver = cli::driver(&call.invocation.agent.cli);
         let launched = launch(call, &mut *driver, &evidence.keys.hide(&self.prompt));
         let scrubbed = evidence.scrub();
@@ -277,18 +172,17 @@ impl<A: Answer> Question<A> {
             worked,
         } = driver.report(call, exit)?;
         usage += uncounted;
-        let outcome = match self.judge(call, finished.ending, reply)? {
+        let outcome = match self.outcome(call, finished.ending, reply)? {
             Outcome::Crashed(reason) if call.resume.is_some() && !worked => {
                 Outcome::ResumeFailed(reason)
             }
             outcome => outcome,
         };
-        // A run that was refused at the door leaves the conversation as it was.
-        let session = session.or_else(|| {
-            call.resume
-                .clone()
-                .filter(|_| !matches!(outcome, Outcome::ResumeFailed(_)))
-        });
+        // A run that was refused before any work leaves the conversation as it was.
+        let session = match outcome {
+            Outcome::ResumeFailed(_) => session,
+            _ => session.or_else(|| call.resume.clone()),
+        };
         let run = Run {
             outcome,
             usage,
@@ -298,14 +192,16 @@ impl<A: Answer> Question<A> {
         keep(call, &finished.ending.to_string(), run)
     }
 
-    fn judge(&self, call: &Call, ending: Ending, reply: Option<Reply>) -> io::Result<Outcome<A>> {
+    /// What the way in which the program ended and its reply amount to.
+    fn outcome(&self, call: &Call, ending: Ending, reply: Option<Reply>) -> io::Result<Outcome<A>> {
         let cut_short = match ending {
             Ending::TimedOut => Some(Outcome::TimedOut),
             Ending::Idle => Some(Outcome::Idle),
             Ending::Stopped => Some(Outcome::Stopped),
             Ending::Exited(_) | Ending::Signalled(_) | Ending::Lingered => None,
         };
-        // The others' standard output is a stream of events, which would explain nothing to a person.
+        // The others' standard output is a stream of events, which would explain nothing to a
+        // person.
         let is_command = matches!(call.invocation.agent.cli, Cli::Command { .. });
         let name = call.invocation.agent.cli.name();
         Ok(match (reply, cut_short) {
@@ -347,6 +243,7 @@ impl<A: Answer> Question<A> {
     }
 }
 
+/// Records the run in the evidence.
 fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>> {
     let record = RunRecord {
         key: call.invocation.key.clone(),
@@ -357,14 +254,15 @@ fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>>
     Ok(record.run)
 }
 
-/// `headline`, then the end of the first of `logs` that has anything in it.
+/// A crash whose message is `headline`, then the end of the first of `logs` that has anything in
+/// it.
 fn crashed<A>(call: &Call, headline: String, logs: &[&str]) -> io::Result<Outcome<A>> {
     let headline = message(&headline);
     for log in logs {
         let log = call.evidence.read(log)?;
         // Secrets are found in a wider piece than is shown, so that the cut cannot split one.
-        let tail = printable(&redact(tail(log.trim(), 16 * LAST_WORDS)));
-        let tail = self::tail(&tail, LAST_WORDS);
+        let tail = printable(&redact(tail(log.trim(), 16 * MAX_MESSAGE_BYTES)));
+        let tail = self::tail(&tail, MAX_MESSAGE_BYTES);
         if !tail.is_empty() && !headline.contains(tail) {
             return Ok(Outcome::Crashed(format!("{headline}: {tail}")));
         }
@@ -377,5 +275,5 @@ fn tail(text: &str, bytes: usize) -> &str {
 }
 
 fn message(text: &str) -> String {
-    head_and_tail(&printable(&redact(text)), LAST_WORDS)
+    head_and_tail(&printable(&redact(text)), MAX_MESSAGE_BYTES)
 }

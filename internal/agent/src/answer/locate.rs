@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{fold, tidy};
 
-/// Each unclosed object costs a pass over the rest of the text, and each likely answer one over the prompt.
+/// A bound on the work. Each unclosed object costs a pass over the rest of the text, and each
+/// likely answer one over the prompt.
 const MAX_PASSES: usize = 256;
 
 /// Tells an answer from other JSON that a program or a model may print.
@@ -31,13 +32,15 @@ impl<'a> Likeness<'a> {
         }
     }
 
-    /// It has the mark with a value that fits, or the mark or `findings` beside another field of an answer.
+    /// Whether an object with these keys and string values is an answer: it has the mark with a
+    /// value that fits, or the mark or `findings` beside another field of an answer.
     fn of_pairs<'p>(&self, pairs: impl Iterator<Item = (&'p str, Option<&'p str>)>) -> bool {
         let mark = &self.schema["properties"][self.mark];
         // Not the aliases: many programs log a status of "ok".
         let is_choice =
             |word: &str| tidy::choice(word, mark).is_some_and(|choice| fold(choice) == fold(word));
-        let (mut known, mut telling) = (Vec::new(), false);
+        let mut known = Vec::new();
+        let mut telling = false;
         for (key, word) in pairs {
             let key = fold(key);
             let fits = mark.get("enum").is_none() || word.is_some_and(is_choice);
@@ -62,7 +65,8 @@ impl<'a> Likeness<'a> {
         )
     }
 
-    /// The same for text that does not parse, from its quoted words. One that stops inside the mark's value counts.
+    /// The same for text that does not parse, from its quoted words. One that stops inside the
+    /// mark's value counts.
     fn of_broken(&self, source: &str) -> bool {
         let words: Vec<&str> = source.split('"').skip(1).step_by(2).collect();
         let stops_at_mark = words
@@ -81,8 +85,8 @@ impl<'a> Likeness<'a> {
     }
 }
 
-/// The outermost objects in `text` that look like answers and are not quoted from `prompt`. A broken one is a fault
-/// even beside a sound one, since it may have said the opposite.
+/// The outermost objects in `text` that look like answers and are not quoted from `prompt`. A
+/// broken one is a fault even beside a sound one, since it may have said the opposite.
 pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<Vec<Value>, String> {
     let unechoed = if prompt.trim().is_empty() {
         text.to_owned()
@@ -95,7 +99,9 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
         |source: &str| source.len() < text.len() && squeezed_prompt.contains(&squeeze(source));
 
     let mut found = Vec::new();
-    let (mut at, mut passes, mut in_unclosed) = (0, 0, false);
+    let mut at = 0;
+    let mut passes = 0;
+    let mut in_unclosed = false;
     while let Some(start) = text[at..].find('{').map(|offset| at + offset) {
         let rest = &text[start..];
         at = start + 1;
@@ -155,7 +161,8 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
     Ok(found)
 }
 
-/// Without white space or a diff's marks, so that a quotation matches however it was laid out.
+/// `text` without white space or a diff's marks, so that a quotation matches however it was laid
+/// out.
 fn squeeze(text: &str) -> String {
     text.lines()
         .flat_map(|line| line.trim_start_matches(['+', '-', '>']).split_whitespace())
@@ -179,7 +186,10 @@ struct Outline {
 
 /// Follows only strings and braces, so it also works on JSON that is not valid.
 fn outline(source: &str) -> Outline {
-    let (mut depth, mut members, mut in_string, mut escaped) = (0_usize, 0, false, false);
+    let mut depth = 0_usize;
+    let mut members = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     for (at, byte) in source.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,
@@ -201,7 +211,8 @@ fn outline(source: &str) -> Outline {
     Outline { end: None, members }
 }
 
-/// Fewer than the source had, if the parser let one key overwrite another.
+/// How many members all the objects in `value` have. That is fewer than the source had if the
+/// parser let one key overwrite another.
 fn members(value: &Value) -> usize {
     match value {
         Value::Object(fields) => fields.len() + fields.values().map(members).sum::<usize>(),

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 pub(crate) use self::schema::{schema_of, strict};
 
+/// A kind of answer that an agent can give.
 pub(crate) trait Answer: Serialize + DeserializeOwned + JsonSchema {
     /// The field that tells this answer from other JSON.
     const MARK: &'static str;
@@ -30,7 +31,8 @@ impl Answer for ExecutorAnswer {
     const MARK: &'static str = "status";
 
     fn when_missing(prose: &str) -> Option<Self> {
-        // Long enough for the report of a read-only task. The cut that is kept comes last, so it splits no secret.
+        // Long enough for the report of a read-only task. The cut that is kept comes last, so it
+        // splits no secret.
         let summary = head_and_tail(
             &redact(&printable(&head_and_tail(prose.trim(), 128 * 1024))),
             64 * 1024,
@@ -58,7 +60,8 @@ impl Answer for SkeletonAnswer {
     const MARK: &'static str = "skeletons";
 }
 
-/// Reads text that may hold an answer among other things. The error names the fault, for the agent to mend.
+/// Reads text that may hold an answer among other things. The error names the fault, for the agent
+/// to mend.
 pub(crate) fn from_text<A: Answer>(text: &str, prompt: &str) -> Result<A, String> {
     match find(text, prompt)? {
         Some(answer) => Ok(answer),
@@ -71,7 +74,8 @@ pub(crate) fn required<A: Answer>(text: &str, prompt: &str) -> Result<A, String>
     if let Some(answer) = find(text, prompt)? {
         return Ok(answer);
     }
-    // A lone object that is not like an answer was still meant as one, so say what is wrong with it.
+    // A lone object that is not like an answer was still meant as one, so say what is wrong with
+    // it.
     let fault = serde_json::from_str(text)
         .ok()
         .and_then(|value| from_value::<A>(value).err());
@@ -105,7 +109,8 @@ fn find<A: Answer>(text: &str, prompt: &str) -> Result<Option<A>, String> {
     Ok(found.map(|(answer, _)| answer))
 }
 
-/// The schema comes from the same type, so the validator, which is slow to build, only has to explain a failure.
+/// `value` as an answer. The schema comes from the same type, so the validator, which is slow to
+/// build, only has to explain a failure.
 fn typed<A: Answer>(value: &Value, schema: &Value) -> Result<A, String> {
     A::deserialize(value).map_err(|error| {
         let faults = schema::faults(schema, value);
@@ -118,7 +123,8 @@ fn typed<A: Answer>(value: &Value, schema: &Value) -> Result<A, String> {
     })
 }
 
-/// A key or a word without its letter case and separators: `Needs-Revision` and `needs_revision` are the same.
+/// A key or a word without its letter case and separators: `Needs-Revision` and `needs_revision`
+/// are the same.
 fn fold(word: &str) -> String {
     word.chars()
         .filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace())

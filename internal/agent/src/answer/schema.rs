@@ -1,11 +1,11 @@
 //! The schemas of answers, in the dialects that agent programs accept.
 
-use galley_contract::one_line;
+use galley_contract::{OrLog, one_line};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-/// Self-contained, and without the keywords that Claude Code refuses.
+/// The schema of an answer, self-contained and without the keywords that Claude Code refuses.
 pub(crate) fn schema_of<A: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {
         settings.inline_subschemas = true;
@@ -21,7 +21,7 @@ pub(crate) fn schema_of<A: JsonSchema>() -> Value {
     schema
 }
 
-/// As OpenAI's strict mode needs it: every property is required, and no other is allowed.
+/// `schema` as OpenAI's strict mode needs it: every property is required, and no other is allowed.
 pub(crate) fn strict(mut schema: Value) -> Value {
     each_schema(&mut schema, &|schema| {
         if let Some(Value::Object(properties)) = schema.get("properties") {
@@ -54,21 +54,19 @@ fn each_schema(schema: &mut Value, change: &dyn Fn(&mut serde_json::Map<String, 
 
 /// The first few ways in which `value` breaks `schema`, each with its place.
 pub(super) fn faults(schema: &Value, value: &Value) -> Vec<String> {
-    let Ok(validator) = jsonschema::draft7::new(schema) else {
+    let Some(validator) = jsonschema::draft7::new(schema).or_log("build a validator") else {
         return Vec::new();
     };
     let faults = validator.iter_errors(value).take(5).map(|error| {
         let place = error.instance_path().to_string();
         // The validator's own wording lists only some of the choices.
-        let choices = schema
-            .pointer(&error.schema_path().to_string())
-            .filter(|_| error.kind().keyword() == "enum");
-        let fault = match choices {
-            Some(choices) => format!(
+        let is_enum = error.kind().keyword() == "enum";
+        let fault = match schema.pointer(&error.schema_path().to_string()) {
+            Some(choices) if is_enum => format!(
                 "{} is not one of {choices}",
                 one_line(&error.instance().to_string(), 80)
             ),
-            None => one_line(&error.to_string(), 200),
+            _ => one_line(&error.to_string(), 200),
         };
         if place.is_empty() {
             fault

@@ -22,7 +22,8 @@ fn an_answer_is_found_however_it_is_wrapped() {
         "@\nOnce more:\n@",
         "fn main() { let x = {\"a\": b}; }\n@",
         "A stray { and a stray \" and {\"unclosed\": here\n@",
-        "It returns {\"status\": 404} and {\"id\": \"AC1\", \"status\": \"satisfied\"}.\n@\n{\"log\": \"bye\"}",
+        "It returns {\"status\": 404} and {\"id\": \"AC1\", \"status\": \"satisfied\"}.\n\
+         @\n{\"log\": \"bye\"}",
     ];
     for wrapping in wrappings {
         assert_eq!(
@@ -125,7 +126,8 @@ fn a_verdict_may_be_loose_in_form() {
         "fixVerifications": [null, { "id": "F1", "status": "STILL_PRESENT" }],
         "reviewed_files": ["a.rs", { "path": "b.rs", "notes": "fine" }],
         "findings": [
-            { "severity": "Normal", "title": "a", "line": "12-15", "confidence": "0.7", "id": null },
+            { "severity": "Normal", "title": "a", "line": "12-15", "confidence": "0.7",
+              "id": null },
             { "severity": "nit", "summary": "b", "path": "b.rs", "line": -1, "confidence": 8 },
             { "severity": "pre-existing", "title": "c", "pre_existing": false, "confidence": null },
         ],
@@ -158,9 +160,11 @@ fn a_verdict_may_be_loose_in_form() {
 fn an_executor_may_give_objects_for_sentences() {
     let answer: ExecutorAnswer = from_value(json!({
         "status": "completed_with_risks", "files_modified": ["a"], "hard_stop": null,
-        "decisions": [{ "question": "Which?", "chosen": "This", "needs_human_review": false, "rationale": null }],
+        "decisions": [{ "question": "Which?", "chosen": "This",
+          "needs_human_review": false, "rationale": null }],
         "verification": [{ "command": "make", "status": "passed" }],
-        "acceptance_criteria": [{ "id": "AC1", "status": "partially_satisfied", "evidence": [] }, "all of them"],
+        "acceptance_criteria": [{ "id": "AC1", "status": "partially_satisfied",
+          "evidence": [] }, "all of them"],
     }))
     .unwrap();
     assert_eq!(

@@ -1,4 +1,5 @@
-//! Bends an answer's form towards its schema. What cannot be bent safely is left for the validator to name.
+//! Bends an answer's form towards its schema. What cannot be bent safely is left for the validator
+//! to name.
 
 use serde_json::{Map, Value};
 
@@ -17,7 +18,8 @@ const VALUE_ALIASES: [(&str, &str); 9] = [
     ("success", "completed"),
 ];
 
-/// Other names for a field, used where the object has no field of that name and the real one is missing.
+/// Other names for a field, used where the object has no field of that name and the real one is
+/// missing.
 const FIELD_ALIASES: [(&str, &str); 5] = [
     ("path", "file"),
     ("summary", "title"),
@@ -148,7 +150,8 @@ fn only_paths(files: Value) -> Value {
     }
 }
 
-/// `12`, `"12"` and `"12-15"` are line 12. Anything else is no line, which loses the place but not the finding.
+/// `12`, `"12"` and `"12-15"` are line 12. Anything else is no line, which loses the place but not
+/// the finding.
 fn line_number(value: &Value) -> Option<u32> {
     let text = value
         .as_str()

@@ -1,4 +1,5 @@
-//! Starting Claude Code, for Anthropic's models and for GLM and Kimi, which are the same program at another endpoint.
+//! Starting Claude Code, for Anthropic's models and for GLM and Kimi, which are the same program at
+//! another endpoint.
 
 use std::io;
 use std::path::Path;
@@ -10,7 +11,6 @@ use serde_json::{Map, Value, json};
 use super::{Call, Plan, Purpose, Scratch, read_json};
 use crate::Billing;
 use crate::environment::Environment;
-use crate::evidence::about;
 use crate::guard::hook_command;
 
 /// Any of these makes Claude Code bill by use, even for a subscriber.
@@ -23,7 +23,8 @@ const METERED_BY: [&str; 5] = [
 ];
 
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
-    let (invocation, agent) = (call.invocation, call.invocation.agent);
+    let invocation = call.invocation;
+    let agent = invocation.agent;
     let mut plan = Plan::default();
     plan.args(["-p", "--output-format", "stream-json", "--verbose"]);
     plan.args(["--json-schema", &(call.schema)().to_string()]);
@@ -56,34 +57,26 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         "--disallowedTools",
         "EnterWorktree,CronCreate,ScheduleWakeup",
     ]);
-    plan.option(
-        "--add-dir",
-        Some(invocation.worktree).filter(|worktree| *worktree != invocation.cwd),
-    );
-    plan.option(
-        "--add-dir",
-        call.reads
-            .and_then(Path::parent)
-            .filter(|folder| folder.is_dir()),
-    );
+    if invocation.worktree != invocation.cwd {
+        plan.option("--add-dir", Some(invocation.worktree));
+    }
+    let readable = call.reads.and_then(Path::parent);
+    plan.option("--add-dir", readable.filter(|folder| folder.is_dir()));
     if call.purpose == Purpose::Pick && agent.cli == Cli::Claude {
         plan.args(["--model", "haiku"]);
     } else {
         plan.option("--model", agent.model.as_ref());
         plan.option("--effort", agent.effort.as_ref());
     }
-    plan.option(
-        "--max-budget-usd",
-        agent
-            .max_budget_usd
-            .filter(|cap| *cap > 0.0)
-            .map(|cap| cap.to_string()),
-    );
+    let cap = agent.max_budget_usd.filter(|cap| *cap > 0.0);
+    plan.option("--max-budget-usd", cap.map(|cap| cap.to_string()));
     plan.option("--resume", call.resume.as_ref().map(|session| &session.id));
 
     let mut settings = Map::new();
     let hook = call.environment.program.as_deref().and_then(hook_command);
-    if let Some(command) = hook.filter(|_| call.permission() != Permission::ReadOnly) {
+    if call.permission() != Permission::ReadOnly
+        && let Some(command) = hook
+    {
         let hooks = json!([{ "type": "command", "command": command, "timeout": 10 }]);
         let matcher = "Write|Edit|MultiEdit|NotebookEdit|Bash";
         settings.insert(
@@ -101,8 +94,9 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
 
 /// Sends Claude Code to another provider with that provider's key and no other.
 ///
-/// The user's and the project's settings outrank the environment, and could send this key elsewhere or another key
-/// here. `--settings` outranks them, and is a private file because anyone can read a command line.
+/// The user's and the project's settings outrank the environment, and could send this key elsewhere
+/// or another key here. `--settings` outranks them, and is a private file because anyone can read a
+/// command line.
 fn redirect(
     call: &Call,
     key: &str,
@@ -137,7 +131,7 @@ fn redirect(
 
     let scratch = Scratch::new(call)?;
     let file = scratch.path().join("settings.json");
-    std::fs::write(&file, Value::from(settings).to_string()).map_err(about(&file))?;
+    fs_err::write(&file, Value::from(settings).to_string())?;
     plan.option("--settings", Some(file));
     plan.set
         .push(("ANTHROPIC_BASE_URL", endpoint.as_ref().into()));
@@ -146,6 +140,7 @@ fn redirect(
     Ok(())
 }
 
+/// The key in daemon.yaml for GLM or Kimi.
 pub(crate) fn provider_key<'a>(cli: &Cli, daemon: &'a DaemonConfig) -> Option<&'a str> {
     let key = match cli {
         Cli::Glm => &daemon.glm_api_key,

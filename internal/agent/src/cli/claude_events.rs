@@ -11,20 +11,36 @@ use serde_json::Value;
 use super::{Call, Driver, Exit, Plan, Reply, Report, claude, items, text};
 use crate::activity::Narrator;
 use crate::{Billing, Limit, LimitKind};
-use galley_contract::SessionTotals;
 
-/// Claude Code would retry a refused login for minutes. A token that only needed refreshing works by then.
+/// The retries after which a refused login ends the run. Claude Code would retry a refused login
+/// for minutes. A token that only needed refreshing works by then.
 const AUTH_RETRIES: u64 = 3;
 
+#[derive(Clone, Copy, Default)]
+struct Tokens {
+    input: u64,
+    output: u64,
+}
+
+impl Tokens {
+    fn plus(self, more: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(more.input),
+            output: self.output.saturating_add(more.output),
+        }
+    }
+}
+
+/// What the events of one run have said so far.
 #[derive(Default)]
 pub(super) struct Claude {
     session: Option<String>,
     has_no_api_key: bool,
     open_tools: BTreeSet<String>,
-    /// Input and output tokens of the messages since the last result, by id, for a run that never gets to one.
-    messages: BTreeMap<String, (u64, u64)>,
+    /// The tokens of the messages since the last result, by id, for a run that never gets to one.
+    messages: BTreeMap<String, Tokens>,
     /// The tokens that results have reported.
-    reported: (u64, u64),
+    reported: Tokens,
     /// The API's last refusal, until the model speaks again.
     refusal: Option<(LimitKind, String)>,
     resets: Option<Timestamp>,
@@ -37,7 +53,7 @@ impl Driver for Claude {
         claude::plan(call)
     }
 
-    fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
+    fn read_line(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
         let Ok(event) = serde_json::from_str::<Value>(line) else {
             return Activity::Output;
         };
@@ -48,7 +64,7 @@ impl Driver for Claude {
             }
             ("system", "api_retry") => {
                 self.refusal = refusal(&event["error"], &event["error_status"]);
-                narrator.say(&format!(
+                narrator.message(&format!(
                     "Retrying after an API error: {}",
                     text(&event["error"]).replace('_', " ")
                 ));
@@ -60,14 +76,16 @@ impl Driver for Claude {
             }
             ("rate_limit_event", _) => {
                 let info = &event["rate_limit_info"];
-                self.resets = Some(info)
-                    .filter(|info| info["status"] == "rejected")
-                    .and_then(reset_time);
+                self.resets = if info["status"] == "rejected" {
+                    reset_time(info)
+                } else {
+                    None
+                };
             }
             ("assistant", _) if event["error"].is_string() => {
                 self.refusal = refusal(&event["error"], &event["api_error_status"]);
             }
-            ("assistant", _) => return self.hear_model(&event, narrator),
+            ("assistant", _) => return self.read_model_event(&event, narrator),
             ("user", _) => {
                 for block in items(&event["message"]["content"]) {
                     self.open_tools.remove(text(&block["tool_use_id"]));
@@ -75,11 +93,7 @@ impl Driver for Claude {
                 return self.state();
             }
             ("result", _) => {
-                let (input, output) = result_tokens(&event);
-                self.reported = (
-                    self.reported.0.saturating_add(input),
-                    self.reported.1.saturating_add(output),
-                );
+                self.reported = self.reported.plus(result_tokens(&event));
                 self.messages.clear();
                 self.result = Some(event);
                 return Activity::Done;
@@ -92,25 +106,14 @@ impl Driver for Claude {
     fn report(&self, call: &Call, _: Exit) -> io::Result<Report> {
         let cli = &call.invocation.agent.cli;
         let mut counted = call.counted(self.session.as_deref());
-        let (input_tokens, output_tokens) = (self.messages.values())
-            .fold(self.reported, |sum, more| {
-                (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1))
-            });
+        let unreported = self.messages.values().copied();
+        let tokens = unreported.fold(self.reported, Tokens::plus);
         let mut usage = Usage {
-            input_tokens,
-            output_tokens,
+            input_tokens: tokens.input,
+            output_tokens: tokens.output,
             ..Usage::default()
         };
-
-        // For another provider's models the figure is a guess from Anthropic's prices.
-        let priced = self
-            .result
-            .as_ref()
-            .filter(|_| self.worked && *cli == Cli::Claude);
-        match priced
-            .and_then(|result| result["total_cost_usd"].as_f64())
-            .filter(|total| *total >= 0.0)
-        {
+        match self.total_cost(cli) {
             Some(total) => {
                 let cost = if total >= counted.cost_usd {
                     total - counted.cost_usd
@@ -123,18 +126,14 @@ impl Driver for Claude {
                 } else {
                     0.0
                 };
-                counted = SessionTotals {
-                    cost_usd: total,
-                    ..counted
-                };
+                counted.cost_usd = total;
             }
             None => usage.unpriced_runs = u32::from(self.worked),
         }
-        let session = self
-            .session
-            .as_deref()
-            .filter(|_| self.worked)
-            .and_then(|id| call.session(id, counted));
+        let session = match &self.session {
+            Some(id) if self.worked => call.session(id, counted),
+            _ => None,
+        };
         Ok(Report {
             reply: self.reply(cli),
             usage,
@@ -145,9 +144,20 @@ impl Driver for Claude {
 }
 
 impl Claude {
-    fn hear_model(&mut self, event: &Value, narrator: &mut Narrator) -> Activity {
+    /// What the whole conversation has cost, if that is known.
+    fn total_cost(&self, cli: &Cli) -> Option<f64> {
+        // For another provider's models the figure is a guess from Anthropic's prices.
+        if !self.worked || *cli != Cli::Claude {
+            return None;
+        }
+        let total = self.result.as_ref()?["total_cost_usd"].as_f64();
+        total.filter(|total| *total >= 0.0)
+    }
+
+    fn read_model_event(&mut self, event: &Value, narrator: &mut Narrator) -> Activity {
         let message = &event["message"];
-        (self.worked, self.refusal) = (true, None);
+        self.worked = true;
+        self.refusal = None;
         let is_new = self
             .messages
             .insert(text(&message["id"]).to_owned(), tokens(&message["usage"]))
@@ -158,7 +168,7 @@ impl Claude {
         }
         for block in items(&message["content"]) {
             if block["type"] != "tool_use" {
-                narrator.say(text(&block["text"]));
+                narrator.message(text(&block["text"]));
                 continue;
             }
             self.open_tools.insert(text(&block["id"]).to_owned());
@@ -169,10 +179,10 @@ impl Claude {
                 "Edit" | "MultiEdit" => narrator.touching("Editing", text(&input["file_path"])),
                 "Bash" => narrator.running(text(&input["command"])),
                 "Grep" | "Glob" => {
-                    narrator.say(&format!("Searching for {}", text(&input["pattern"])))
+                    narrator.message(&format!("Searching for {}", text(&input["pattern"])))
                 }
                 "StructuredOutput" => {}
-                tool => narrator.say(&format!("Using {tool}")),
+                tool => narrator.message(&format!("Using {tool}")),
             }
         }
         self.state()
@@ -200,12 +210,12 @@ impl Claude {
 
     fn reply(&self, cli: &Cli) -> Option<Reply> {
         let limited = |kind, said: &str| {
-            Reply::Limited(Limit::new(
-                kind,
-                cli,
-                said,
-                self.resets.filter(|_| kind == LimitKind::Rate),
-            ))
+            let until = if kind == LimitKind::Rate {
+                self.resets
+            } else {
+                None
+            };
+            Reply::Limited(Limit::new(kind, cli, said, until))
         };
         let Some(result) = &self.result else {
             return self
@@ -231,23 +241,18 @@ impl Claude {
         let by_status = result["api_error_status"]
             .as_u64()
             .and_then(LimitKind::of_status);
-        Some(
-            match (
-                self.refusal.as_ref().map(|(kind, _)| *kind).or(by_status),
-                text(&result["subtype"]),
-            ) {
-                (Some(kind), _) => limited(kind, said),
-                (_, "error_max_structured_output_retries") => {
-                    Reply::Unusable(format!("the answer is invalid: {said}"))
-                }
-                (_, "error_max_budget_usd") => {
-                    Reply::Failed("it reached max_budget_usd, the cap on one run".into())
-                }
-                (_, subtype) => {
-                    Reply::Failed(if said.is_empty() { subtype } else { said }.to_owned())
-                }
-            },
-        )
+        let refused = self.refusal.as_ref().map(|(kind, _)| *kind).or(by_status);
+        let reply = match (refused, text(&result["subtype"])) {
+            (Some(kind), _) => limited(kind, said),
+            (_, "error_max_structured_output_retries") => {
+                Reply::Unusable(format!("the answer is invalid: {said}"))
+            }
+            (_, "error_max_budget_usd") => {
+                Reply::Failed("it reached max_budget_usd, the cap on one run".into())
+            }
+            (_, subtype) => Reply::Failed(if said.is_empty() { subtype } else { said }.to_owned()),
+        };
+        Some(reply)
     }
 }
 
@@ -258,16 +263,11 @@ fn refusal(error: &Value, status: &Value) -> Option<(LimitKind, String)> {
         "billing_error" => LimitKind::Billing,
         _ => LimitKind::of_status(status.as_u64()?)?,
     };
-    Some((
-        kind,
-        status
-            .as_u64()
-            .map(|status| format!("status {status}"))
-            .unwrap_or_default(),
-    ))
+    let said = status.as_u64().map(|status| format!("status {status}"));
+    Some((kind, said.unwrap_or_default()))
 }
 
-/// It comes in seconds or in milliseconds.
+/// When a limit lifts. The time comes in seconds or in milliseconds.
 fn reset_time(info: &Value) -> Option<Timestamp> {
     let time = info["resetsAt"].as_f64()? as i64;
     if time > 100_000_000_000 {
@@ -284,7 +284,7 @@ fn sum(usage: &Value, fields: &[&str]) -> u64 {
         .fold(0, u64::saturating_add)
 }
 
-fn tokens(usage: &Value) -> (u64, u64) {
+fn tokens(usage: &Value) -> Tokens {
     let input = sum(
         usage,
         &[
@@ -293,11 +293,15 @@ fn tokens(usage: &Value) -> (u64, u64) {
             "cache_read_input_tokens",
         ],
     );
-    (input, sum(usage, &["output_tokens"]))
+    Tokens {
+        input,
+        output: sum(usage, &["output_tokens"]),
+    }
 }
 
-/// `usage` leaves subagents out, so it is only for versions that lack the fuller figure.
-fn result_tokens(result: &Value) -> (u64, u64) {
+/// The tokens that a result reports. `usage` leaves subagents out, so it is only for versions that
+/// lack the fuller figure.
+fn result_tokens(result: &Value) -> Tokens {
     let models = result["model_usage_since_last_result"]
         .as_object()
         .filter(|models| !models.is_empty());
@@ -310,12 +314,12 @@ fn result_tokens(result: &Value) -> (u64, u64) {
             .map(|usage| sum(usage, fields))
             .fold(0, u64::saturating_add)
     };
-    (
-        total(&[
+    Tokens {
+        input: total(&[
             "inputTokens",
             "cacheCreationInputTokens",
             "cacheReadInputTokens",
         ]),
-        total(&["outputTokens"]),
-    )
+        output: total(&["outputTokens"]),
+    }
 }

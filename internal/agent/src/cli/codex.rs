@@ -1,5 +1,6 @@
 //! Starting Codex.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +12,11 @@ use crate::Billing;
 use crate::answer::strict;
 use crate::environment::Environment;
 use crate::evidence::SCHEMA;
+use crate::files::if_present;
 
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
-    let (invocation, agent) = (call.invocation, call.invocation.agent);
+    let invocation = call.invocation;
+    let agent = invocation.agent;
     call.evidence.write_json(SCHEMA, &strict((call.schema)()))?;
     let scratch = Scratch::new(call)?;
     let mut plan = Plan::default();
@@ -31,20 +34,21 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         Permission::Edit => {
             plan.args(["-s", "workspace-write"]);
             let mut roots = package_caches(call.environment);
-            roots.extend(
-                Some(invocation.worktree.to_owned()).filter(|worktree| worktree != invocation.cwd),
-            );
-            roots
-                .iter()
-                .for_each(|root| plan.option("--add-dir", Some(root)));
+            if invocation.worktree != invocation.cwd {
+                roots.push(invocation.worktree.to_owned());
+            }
+            for root in &roots {
+                plan.option("--add-dir", Some(root));
+            }
             config.push((
                 "sandbox_workspace_write.network_access",
                 invocation.network.to_string(),
             ));
-            // The shared temporary folder may hold other people's worktrees. It gets one of its own.
+            // The shared temporary folder may hold other people's worktrees. It gets one of its
+            // own.
             config.push(("sandbox_workspace_write.exclude_slash_tmp", "true".into()));
-            plan.littered = roots;
-            plan.littered.push(invocation.cwd.to_owned());
+            plan.mounted_in = roots;
+            plan.mounted_in.push(invocation.cwd.to_owned());
         }
         Permission::SandboxFullAccess => plan.args(["-s", "danger-full-access"]),
     }
@@ -70,30 +74,29 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     Ok(plan)
 }
 
-/// A worktree inherits the trust that the user gave its repository, and with it `.codex/` would be loaded: settings,
-/// hooks and MCP servers. This TOML table takes the trust away from each folder that could hold one.
+/// A worktree inherits the trust that the user gave its repository, and with it `.codex/` would be
+/// loaded: settings, hooks and MCP servers. This TOML table takes the trust away from each folder
+/// that could hold one.
 fn distrust(cwd: &Path, worktree: &Path) -> String {
     let folders = cwd
         .ancestors()
         .take_while(|folder| folder.starts_with(worktree))
         .chain([cwd, worktree]);
-    let spellings = folders
-        .flat_map(|folder| [Some(folder.to_owned()), folder.canonicalize().ok()])
-        .flatten();
-    let entries = spellings
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .map(|folder| {
-            // A JSON string is also a TOML one.
-            format!(
-                "{}={{trust_level=\"untrusted\"}}",
-                Value::from(folder.to_string_lossy())
-            )
-        });
+    let mut spellings = BTreeSet::new();
+    for folder in folders {
+        spellings.insert(folder.to_owned());
+        spellings.extend(if_present(fs_err::canonicalize(folder), "resolve a folder"));
+    }
+    let entries = spellings.iter().map(|folder| {
+        // A JSON string is also a TOML one.
+        let key = Value::from(folder.to_string_lossy());
+        format!("{key}={{trust_level=\"untrusted\"}}")
+    });
     format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
 }
 
-/// Only downloads: a package manager's settings and programs stay out of the sandbox's reach.
+/// The folders in which package managers keep downloads. A package manager's settings and programs
+/// stay out of the sandbox's reach.
 fn package_caches(environment: &Environment) -> Vec<PathBuf> {
     let cached = [
         "pip", "uv", "pypoetry", "go-build", "pnpm", "yarn", "Yarn", "deno", "composer",

@@ -1,11 +1,11 @@
 //! Reading the events of `codex exec --json`.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use galley_contract::Usage;
+use fs_err::File;
+use galley_contract::{OrLog, SessionTotals, Usage};
 use galley_process::Activity;
 use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
@@ -13,15 +13,17 @@ use serde_json::Value;
 
 use super::{Call, Driver, Exit, Plan, Reply, Report, codex, items, text};
 use crate::activity::Narrator;
+use crate::files::if_present;
 use crate::{Limit, LimitKind};
-use galley_contract::SessionTotals;
 
+/// What the events of one run have said so far.
 #[derive(Default)]
 pub(super) struct Codex {
     thread: Option<String>,
     open_items: BTreeSet<String>,
     last_message: String,
-    /// The whole conversation's usage, or why the turn failed. `error` events occur in good runs too.
+    /// The whole conversation's usage, or why the turn failed. `error` events occur in good runs
+    /// too.
     end: Option<Result<SessionTotals, String>>,
     worked: bool,
 }
@@ -31,7 +33,7 @@ impl Driver for Codex {
         codex::plan(call)
     }
 
-    fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
+    fn read_line(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
         let Ok(event) = serde_json::from_str::<Value>(line) else {
             return Activity::Output;
         };
@@ -48,11 +50,11 @@ impl Driver for Codex {
                 match kind {
                     "command_execution" => narrator.running(without_shell(text(&item["command"]))),
                     "file_change" => {
-                        items(&item["changes"])
-                            .iter()
-                            .for_each(|file| narrator.touching("Editing", text(&file["path"])));
+                        for file in items(&item["changes"]) {
+                            narrator.touching("Editing", text(&file["path"]));
+                        }
                     }
-                    "mcp_tool_call" => narrator.say(&format!("Using {}", text(&item["tool"]))),
+                    "mcp_tool_call" => narrator.message(&format!("Using {}", text(&item["tool"]))),
                     _ => {}
                 }
             }
@@ -61,7 +63,7 @@ impl Driver for Codex {
                 self.open_items.remove(text(&item["id"]));
                 if kind == "agent_message" {
                     self.last_message = text(&item["text"]).to_owned();
-                    narrator.say(&self.last_message);
+                    narrator.message(&self.last_message);
                 } else if kind != "reasoning" {
                     // What it said before its last tool call was not its answer.
                     self.last_message.clear();
@@ -86,25 +88,21 @@ impl Driver for Codex {
         let now = now
             .or_else(|| transcript_totals(call, self.thread.as_deref()?))
             .unwrap_or(before);
-        // A command is announced some time after it starts, so a run can be stopped before it shows any work.
+        // A command is announced some time after it starts, so a run can be stopped before it shows
+        // any work.
         let worked = self.worked || now != before;
+        // A total that fell has started again from nothing.
+        let added = |now: u64, before| now.checked_sub(before).unwrap_or(now);
         let usage = Usage {
-            input_tokens: now
-                .input_tokens
-                .checked_sub(before.input_tokens)
-                .unwrap_or(now.input_tokens),
-            output_tokens: now
-                .output_tokens
-                .checked_sub(before.output_tokens)
-                .unwrap_or(now.output_tokens),
+            input_tokens: added(now.input_tokens, before.input_tokens),
+            output_tokens: added(now.output_tokens, before.output_tokens),
             unpriced_runs: u32::from(worked),
             ..Usage::default()
         };
-        let session = self
-            .thread
-            .as_deref()
-            .filter(|_| worked)
-            .and_then(|id| call.session(id, now));
+        let session = match &self.thread {
+            Some(id) if worked => call.session(id, now),
+            _ => None,
+        };
         Ok(Report {
             reply,
             usage,
@@ -132,14 +130,10 @@ fn reset_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         .fold(text.to_owned(), |text, ordinal| text.replace(ordinal, ","));
     let named = DateTime::strptime("%b %d, %Y %I:%M %p", &text)
         .or_else(|_| Time::strptime("%I:%M %p", &text).map(|time| now.date().to_datetime(time)));
-    let time = named
-        .ok()?
-        .to_zoned_datetime(now.time_zone().clone())
-        .ok()?
-        .timestamp();
-    time.checked_add(SignedDuration::from_mins(1))
-        .ok()
-        .filter(|time| *time > now.timestamp())
+    let named = named.and_then(|time| time.to_zoned_datetime(now.time_zone().clone()));
+    let lifts = named.and_then(|time| time.timestamp().checked_add(SignedDuration::from_mins(1)));
+    let lifts = lifts.or_log("read the time at which a limit lifts");
+    lifts.filter(|time| *time > now.timestamp())
 }
 
 fn totals(usage: &Value) -> SessionTotals {
@@ -151,37 +145,38 @@ fn totals(usage: &Value) -> SessionTotals {
     }
 }
 
-/// Only a completed turn reports its tokens. Those of any other are in Codex's own record of the conversation.
+/// The tokens in Codex's own record of the conversation, since only a completed turn reports any.
 fn transcript_totals(call: &Call, thread: &str) -> Option<SessionTotals> {
     let sessions = call
         .environment
         .folder("CODEX_HOME", ".codex")?
         .join("sessions");
-    let file = File::open(find_transcript(&sessions, &format!("{thread}.jsonl"), 3)?).ok()?;
+    let transcript = find_transcript(&sessions, &format!("{thread}.jsonl"), 3)?;
+    let file = if_present(File::open(transcript), "open Codex's transcript")?;
     let counts = BufReader::new(file)
         .lines()
-        .map_while(Result::ok)
+        .map_while(|line| line.or_log("read Codex's transcript"))
         .filter(|line| line.contains("\"token_count\""));
-    let counts = counts.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
+    let counts = counts
+        .filter_map(|line| serde_json::from_str::<Value>(&line).or_log("parse a token count"));
     counts
         .filter_map(|line| line.pointer("/payload/info/total_token_usage").map(totals))
         .last()
 }
 
-/// They are filed by year, month and day. The newest is the likeliest.
+/// The newest transcript whose name has this ending. They are filed by year, month and day.
 fn find_transcript(folder: &Path, ending: &str, depth: u8) -> Option<PathBuf> {
-    let entries: BTreeSet<PathBuf> = fs::read_dir(folder)
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    entries.into_iter().rev().find_map(|path| match depth {
-        0 => path.to_string_lossy().ends_with(ending).then_some(path),
+    let entries = if_present(fs_err::read_dir(folder), "list Codex's transcripts")?;
+    let entries = entries.filter_map(|entry| entry.or_log("list Codex's transcripts"));
+    let paths: BTreeSet<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.into_iter().rev().find_map(|path| match depth {
+        0 if path.to_string_lossy().ends_with(ending) => Some(path),
+        0 => None,
         _ => find_transcript(&path, ending, depth - 1),
     })
 }
 
-/// `/bin/bash -lc 'cargo test'` is `cargo test`.
+/// A command without the shell around it: `/bin/bash -lc 'cargo test'` is `cargo test`.
 fn without_shell(command: &str) -> &str {
     let Some((_, script)) = command
         .split_once("sh -lc ")

@@ -10,16 +10,16 @@ use crate::activity::Narrator;
 use crate::evidence::{REQUEST, RESULT, STDOUT};
 use crate::{Limit, LimitKind};
 
-/// `EX_TEMPFAIL`.
+/// The exit code with which a program says that it is rate limited: `EX_TEMPFAIL`.
 const RATE_LIMITED: i32 = 75;
 const DEFAULT_WAIT_S: f64 = 60.0;
 const MAX_WAIT_S: f64 = 30.0 * 24.0 * 3600.0;
 
-pub(super) struct Program {
+pub(super) struct AnyProgram {
     pub argv: Vec<String>,
 }
 
-impl Driver for Program {
+impl Driver for AnyProgram {
     fn plan(&self, call: &Call) -> io::Result<Plan> {
         let agent = call.invocation.agent;
         let mut plan = Plan::default();
@@ -28,23 +28,17 @@ impl Driver for Program {
             .push(("GALLEY_REQUEST", call.evidence.path(REQUEST).into()));
         plan.set
             .push(("GALLEY_RESULT", call.evidence.path(RESULT).into()));
-        plan.set.extend(
-            agent
-                .model
-                .as_ref()
-                .map(|model| ("GALLEY_MODEL", model.into())),
-        );
-        plan.set.extend(
-            agent
-                .effort
-                .as_ref()
-                .map(|effort| ("GALLEY_EFFORT", effort.into())),
-        );
+        if let Some(model) = &agent.model {
+            plan.set.push(("GALLEY_MODEL", model.into()));
+        }
+        if let Some(effort) = &agent.effort {
+            plan.set.push(("GALLEY_EFFORT", effort.into()));
+        }
         Ok(plan)
     }
 
-    fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
-        narrator.say(line);
+    fn read_line(&mut self, line: &str, narrator: &mut Narrator) -> Activity {
+        narrator.message(line);
         Activity::Output
     }
 
@@ -66,10 +60,10 @@ impl Driver for Program {
                 )))
             }
             (Exit::Code(_) | Exit::Signal, _) => None,
-            (Exit::Idle | Exit::Cut, Some(file)) => retry_after(&file)
-                .is_none()
-                .then_some(Reply::Unfinished(file)),
-            // It printed its answer and hung. One that was still talking may only have been showing some JSON.
+            (Exit::Idle | Exit::Cut, Some(file)) if retry_after(&file).is_some() => None,
+            (Exit::Idle | Exit::Cut, Some(file)) => Some(Reply::Unfinished(file)),
+            // It printed its answer and hung. One that was still talking may only have been showing
+            // some JSON.
             (Exit::Idle, None) => Some(Reply::Unfinished(stdout()?)),
             (Exit::Cut, None) => None,
         };
@@ -77,18 +71,11 @@ impl Driver for Program {
     }
 }
 
+/// The seconds that an answer gives as `retry_after_s`.
 fn retry_after(answer: &str) -> Option<f64> {
     let (_, value) = answer.rsplit_once("\"retry_after_s\"")?;
-    let value = value
-        .trim_start()
-        .strip_prefix(':')?
-        .trim_start()
-        .trim_start_matches('"');
-    value
-        .split([',', '}', '"'])
-        .next()?
-        .trim()
-        .parse()
-        .ok()
-        .filter(|seconds| *seconds >= 0.0)
+    let value = value.trim_start().strip_prefix(':')?;
+    let value = value.trim_start().trim_start_matches('"');
+    let number = value.split([',', '}', '"']).next()?;
+    number.trim().parse().ok().filter(|seconds| *seconds >= 0.0)
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use galley_contract::Permission;
+use galley_contract::{OrLog, Permission};
 use galley_process::Activity;
 use serde_json::Value;
 
@@ -38,7 +38,7 @@ impl Driver for Grok {
         Ok(plan)
     }
 
-    fn hear(&mut self, _: &str, _: &mut Narrator) -> Activity {
+    fn read_line(&mut self, _: &str, _: &mut Narrator) -> Activity {
         Activity::Output
     }
 
@@ -53,7 +53,8 @@ impl Driver for Grok {
         let object = serde_json::Deserializer::from_str(&stdout[start..])
             .into_iter::<Value>()
             .next();
-        let object = object.and_then(Result::ok).unwrap_or_default();
+        let object = object.and_then(|object| object.or_log("parse the output of grok"));
+        let object = object.unwrap_or_default();
         let reply = match (text(&object["stopReason"]), &object["structuredOutput"]) {
             ("EndTurn", Value::Null) => Some(Reply::Text(text(&object["text"]).to_owned())),
             ("EndTurn", answer) => Some(Reply::Structured(answer.clone())),

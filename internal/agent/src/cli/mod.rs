@@ -12,7 +12,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Cli, Permission, Usage};
+use galley_contract::{Cli, OrLog, Permission, Session, SessionTotals, Usage};
 use galley_process::Activity;
 use serde_json::Value;
 
@@ -20,10 +20,10 @@ use self::scratch::Scratch;
 use crate::activity::Narrator;
 use crate::environment::Environment;
 use crate::evidence::Evidence;
+use crate::files::if_present;
 use crate::{Invocation, Limit};
-use galley_contract::Session;
-use galley_contract::SessionTotals;
 
+/// What an agent is asked to do, which decides what it may touch and load.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// It works in the tree, with the invocation's permission and the project's own instructions.
@@ -69,14 +69,13 @@ impl Call<'_> {
         // It goes back on a command line, where it must not pass for an option.
         let is_plain = id.starts_with(char::is_alphanumeric)
             && id.chars().all(|c| c.is_alphanumeric() || c == '-');
-        let (provider, cwd) = (
-            self.invocation.agent.cli.provider(),
-            self.invocation.cwd.to_string_lossy().into_owned(),
-        );
-        is_plain.then(|| Session {
-            provider,
+        if !is_plain {
+            return None;
+        }
+        Some(Session {
+            provider: self.invocation.agent.cli.provider(),
             id: id.to_owned(),
-            cwd,
+            cwd: self.invocation.cwd.to_string_lossy().into_owned(),
             counted,
         })
     }
@@ -86,15 +85,15 @@ impl Call<'_> {
 #[derive(Default)]
 pub(crate) struct Plan {
     pub args: Vec<OsString>,
-    /// These are recorded, so they hold no key.
+    /// The variables to set. They are recorded, so they hold no key.
     pub set: Vec<(&'static str, OsString)>,
     /// Inherited variables that start with one of these are withheld.
     pub withhold: &'static [&'static str],
     /// It prints nothing until it ends, so silence is not idleness.
     pub silent: bool,
     /// Folders that it may leave empty mount points in.
-    pub littered: Vec<PathBuf>,
-    /// Removed when the plan is dropped.
+    pub mounted_in: Vec<PathBuf>,
+    /// Its temporary folder, which is removed when the plan is dropped.
     pub scratch: Option<Scratch>,
 }
 
@@ -137,6 +136,7 @@ pub(crate) enum Reply {
     Failed(String),
 }
 
+/// What a driver made of a run.
 pub(crate) struct Report {
     pub reply: Option<Reply>,
     pub usage: Usage,
@@ -146,7 +146,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// For a program that tells nothing of its cost.
+    /// The report of a program that tells nothing of its cost.
     fn unpriced(reply: Option<Reply>) -> Self {
         let unpriced_runs = u32::from(!matches!(reply, Some(Reply::Limited(_))));
         Self {
@@ -161,12 +161,15 @@ impl Report {
     }
 }
 
+/// Starts one kind of agent program and reads its output.
 pub(crate) trait Driver {
+    /// Says how to start the program.
     fn plan(&self, call: &Call) -> io::Result<Plan>;
 
     /// Takes in one line of standard output.
-    fn hear(&mut self, line: &str, narrator: &mut Narrator) -> Activity;
+    fn read_line(&mut self, line: &str, narrator: &mut Narrator) -> Activity;
 
+    /// Sums the run up, once the program has ended.
     fn report(&self, call: &Call, exit: Exit) -> io::Result<Report>;
 }
 
@@ -175,11 +178,12 @@ pub(crate) fn driver(cli: &Cli) -> Box<dyn Driver> {
         Cli::Claude | Cli::Glm | Cli::Kimi => Box::<claude_events::Claude>::default(),
         Cli::Codex => Box::<codex_events::Codex>::default(),
         Cli::Grok => Box::new(grok::Grok),
-        Cli::Command { argv, .. } => Box::new(command::Program { argv: argv.clone() }),
+        Cli::Command { argv, .. } => Box::new(command::AnyProgram { argv: argv.clone() }),
     }
 }
 
-/// A string in an event, or nothing: events differ between versions, and a strange one must not end a run.
+/// A string in an event, or nothing: events differ between versions, and a strange one must not end
+/// a run.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or("")
 }
@@ -188,7 +192,11 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The content of a program's own settings file, or null if it cannot be read.
 fn read_json(path: Option<PathBuf>) -> Value {
-    path.and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
-        .unwrap_or_default()
+    let read = |path: PathBuf| {
+        let bytes = if_present(fs_err::read(&path), "read an agent's settings")?;
+        serde_json::from_slice(&bytes).or_log(&format!("parse {}", path.display()))
+    };
+    path.and_then(read).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! A private temporary folder for one run.
 
-use std::fs::{self, DirBuilder};
+use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -8,19 +8,22 @@ use std::path::{Path, PathBuf};
 use galley_contract::digest;
 
 use super::Call;
-use crate::evidence::about;
+use crate::files::if_present;
 
-/// Outside the evidence, because it may hold a key and because a socket's path has to be short.
+/// A folder that is removed when it is dropped. It lies outside the evidence, because it may hold a
+/// key and because a socket's path has to be short.
 pub(crate) struct Scratch(PathBuf);
 
 impl Scratch {
     pub(super) fn new(call: &Call) -> io::Result<Self> {
         let path = call.clear_scratch();
-        // Fails if someone else holds the name.
+        // This fails if someone else holds the name. fs-err has no way to give a new folder a mode.
         DirBuilder::new()
             .mode(0o700)
             .create(&path)
-            .map_err(about(&path))?;
+            .map_err(|error| {
+                io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+            })?;
         Ok(Self(path))
     }
 
@@ -31,12 +34,13 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        drop(fs::remove_dir_all(&self.0));
+        remove(&self.0);
     }
 }
 
 impl Call<'_> {
-    /// Removes what a killed Galley left, which can be found because the name follows from the evidence folder.
+    /// Removes what a killed Galley left, which can be found because the name follows from the
+    /// evidence folder.
     pub fn clear_scratch(&self) -> PathBuf {
         let name = digest(self.evidence.path("").as_os_str().as_encoded_bytes());
         let temp = self
@@ -47,7 +51,11 @@ impl Call<'_> {
         let path = temp
             .unwrap_or(Path::new("/tmp"))
             .join(format!("galley-{}", &name[..16]));
-        drop(fs::remove_dir_all(&path));
+        remove(&path);
         path
     }
+}
+
+fn remove(folder: &Path) {
+    if_present(fs_err::remove_dir_all(folder), "remove a temporary folder");
 }

@@ -1,7 +1,8 @@
-//! Requests as prompts. The wording is in `prompts/`; this module lays the data out.
+//! Requests as prompts. The wording is in the minijinja templates in `prompts/`, and this module
+//! lays out the data for them.
 
+mod markdown;
 mod review;
-mod template;
 #[cfg(test)]
 mod tests;
 
@@ -10,18 +11,37 @@ use std::collections::BTreeMap;
 use galley_contract::{
     Criterion, ExecutorRequest, OpenFinding, Permission, PlacedInput, RepoPath, Skeleton,
 };
-use galley_contract::{head_and_tail, one_line, printable};
+use galley_contract::{head_and_tail, one_line};
 use galley_review::redact;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
+use self::markdown::{bullets, code, code_list, fence, join, output};
 pub(crate) use self::review::{review, without_secrets as review_without_secrets};
-use self::template::{bullets, fence, fill, flag, join};
 use crate::{SelectionRequest, SetupRequest, SkeletonRequest};
 
-/// Bytes of one piece of feedback, such as a failed check's output.
-const FEEDBACK_LIMIT: usize = 24 * 1024;
-/// Paths in one list. The rest are counted.
-const PATH_LIMIT: usize = 300;
+/// The most bytes of one piece of feedback, such as a failed check's output.
+const MAX_FEEDBACK_BYTES: usize = 24 * 1024;
+/// The most paths in one list. The rest are counted.
+const MAX_PATHS: usize = 300;
 
+/// Fills in one of the built-in templates. The values are data: none is escaped or evaluated.
+fn render(template: &'static str, values: Value) -> String {
+    // Only a mistake in a template can fail, whatever the values hold, and the tests render each.
+    try_render(template, values).expect("a built-in prompt is a valid template")
+}
+
+fn try_render(template: &str, values: Value) -> Result<String, minijinja::Error> {
+    let mut syntax = SyntaxConfig::builder();
+    syntax.trim_blocks(true).keep_trailing_newline(true);
+    let mut environment = Environment::empty();
+    environment.set_syntax(syntax.build()?);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.render_str(template, values)
+}
+
+/// The request with the secrets in its feedback masked.
 pub(crate) fn without_secrets(request: &ExecutorRequest) -> ExecutorRequest {
     let feedback = request
         .feedback
@@ -35,101 +55,66 @@ pub(crate) fn without_secrets(request: &ExecutorRequest) -> ExecutorRequest {
 }
 
 pub(crate) fn work_order(request: &ExecutorRequest) -> String {
-    let read_only = request.permission == Permission::ReadOnly;
     let returned = !(request.conflicts.is_empty()
         && request.revision_requests.is_empty()
         && request.feedback.is_empty()
         && request.open_findings.is_empty());
-    let values = [
-        ("task_id", request.task_id.clone()),
-        ("attempt", request.attempt.to_string()),
-        ("last_attempt", flag(request.attempts_left == Some(0))),
-        ("read_only", flag(read_only)),
-        ("editing", flag(!read_only)),
-        ("goal", request.goal.trim().to_owned()),
-        ("criteria", criteria(&request.acceptance_criteria)),
-        ("returned", flag(returned)),
-        ("conflicts", paths(&request.conflicts)),
-        ("revision_requests", bullets(&request.revision_requests)),
-        (
-            "feedback",
-            join(
-                request
-                    .feedback
-                    .iter()
-                    .map(|text| output(text, FEEDBACK_LIMIT)),
-                "\n\n",
-            ),
-        ),
-        ("findings", findings(&request.open_findings)),
-        ("inputs", inputs(&request.inputs)),
-        ("skeletons", skeletons(&request.skeletons)),
-        (
-            "checks",
-            bullets(request.checks.iter().map(|command| code(command))),
-        ),
-        ("commands", commands(&request.commands)),
-        ("folder", join(&request.folder, "")),
-        ("allowed", code_list(&request.allowed_paths)),
-        ("forbidden", code_list(&request.forbidden_paths)),
-        ("guidance", bullets(&request.guidance)),
-    ];
-    fill(include_str!("../../prompts/executor.md"), &values)
+    let feedback = request.feedback.iter();
+    let feedback = feedback.map(|text| output(text, MAX_FEEDBACK_BYTES));
+    let values = context! {
+        task_id => request.task_id.as_str(),
+        attempt => request.attempt,
+        last_attempt => request.attempts_left == Some(0),
+        read_only => request.permission == Permission::ReadOnly,
+        goal => request.goal.trim(),
+        criteria => criteria(&request.acceptance_criteria),
+        returned => returned,
+        conflicts => paths(&request.conflicts),
+        revision_requests => bullets(&request.revision_requests),
+        feedback => join(feedback, "\n\n"),
+        findings => findings(&request.open_findings),
+        inputs => inputs(&request.inputs),
+        skeletons => skeletons(&request.skeletons),
+        checks => bullets(request.checks.iter().map(|command| code(command))),
+        commands => commands(&request.commands),
+        folder => join(&request.folder, ""),
+        allowed => code_list(&request.allowed_paths),
+        forbidden => code_list(&request.forbidden_paths),
+        guidance => bullets(&request.guidance),
+    };
+    render(include_str!("../../prompts/executor.md"), values)
 }
 
 pub(crate) fn selection(request: &SelectionRequest) -> String {
     let reviewers = request.reviewers.iter().map(|(name, focus)| {
         let focus = if focus.trim().is_empty() { name } else { focus };
-        format!(
-            "{}: {}",
-            code(name),
-            one_line(review::built_in_focus(focus).unwrap_or(focus), 400)
-        )
+        let focus = review::built_in_focus(focus).unwrap_or(focus);
+        format!("{}: {}", code(name), one_line(focus, 400))
     });
-    let values = [
-        ("goal", request.goal.trim().to_owned()),
-        ("changed", paths(&request.changed_paths)),
-        ("reviewers", bullets(reviewers)),
-    ];
-    fill(include_str!("../../prompts/selection.md"), &values)
+    let values = context! {
+        goal => request.goal.trim(),
+        changed => paths(&request.changed_paths),
+        reviewers => bullets(reviewers),
+    };
+    render(include_str!("../../prompts/selection.md"), values)
 }
 
 pub(crate) fn setup(request: &SetupRequest) -> String {
-    let failed = output(request.failed.as_deref().unwrap_or(""), FEEDBACK_LIMIT);
-    fill(
-        include_str!("../../prompts/setup.md"),
-        &[
-            ("commands", commands(&request.commands)),
-            ("failed", failed),
-        ],
-    )
+    let values = context! {
+        commands => commands(&request.commands),
+        failed => output(request.failed.as_deref().unwrap_or(""), MAX_FEEDBACK_BYTES),
+    };
+    render(include_str!("../../prompts/setup.md"), values)
 }
 
 pub(crate) fn skeleton(request: &SkeletonRequest) -> String {
-    let values = [
-        ("goal", request.goal.trim().to_owned()),
-        ("criteria", criteria(&request.acceptance_criteria)),
-        ("inputs", inputs(&request.inputs)),
-        ("allowed", code_list(&request.allowed_paths)),
-    ];
-    fill(include_str!("../../prompts/skeleton.md"), &values)
-}
-
-/// What a program or an agent wrote, as bounded data.
-fn output(text: &str, limit: usize) -> String {
-    fence("text", &head_and_tail(&printable(text), limit))
-}
-
-fn code(text: &str) -> String {
-    if text.contains('`') {
-        format!("`` {text} ``")
-    } else {
-        format!("`{text}`")
-    }
-}
-
-fn code_list(items: &[String]) -> String {
-    join(items.iter().map(|item| code(item)), ", ")
+    let values = context! {
+        goal => request.goal.trim(),
+        criteria => criteria(&request.acceptance_criteria),
+        inputs => inputs(&request.inputs),
+        allowed => code_list(&request.allowed_paths),
+    };
+    render(include_str!("../../prompts/skeleton.md"), values)
 }
 
 fn commands(commands: &BTreeMap<String, String>) -> String {
@@ -140,42 +125,26 @@ fn commands(commands: &BTreeMap<String, String>) -> String {
     )
 }
 
-/// Fenced, since an agent chose the names.
+/// A list of paths. It is fenced, since an agent chose the names.
 fn paths(paths: &[RepoPath]) -> String {
-    let more = paths
-        .len()
-        .checked_sub(PATH_LIMIT)
-        .filter(|more| *more > 0)
-        .map(|more| format!("… and {more} more"));
-    fence(
-        "text",
-        &join(
-            paths
-                .iter()
-                .take(PATH_LIMIT)
-                .map(RepoPath::to_string)
-                .chain(more),
-            "\n",
-        ),
-    )
+    let shown = paths.iter().take(MAX_PATHS);
+    let mut lines: Vec<String> = shown.map(RepoPath::to_string).collect();
+    if paths.len() > MAX_PATHS {
+        lines.push(format!("… and {} more", paths.len() - MAX_PATHS));
+    }
+    fence("text", &lines.join("\n"))
 }
 
 fn criteria(criteria: &[Criterion]) -> String {
     bullets(criteria.iter().map(|criterion| {
-        let verification = criterion
-            .verification
-            .iter()
-            .map(|how| format!("\nTo verify: {}", how.trim()));
-        let check = criterion
-            .check
-            .iter()
-            .map(|command| format!("\nIts check: {}", code(command)));
-        format!(
-            "**{}**: {}{}",
-            criterion.id,
-            criterion.text.trim(),
-            join(verification.chain(check), "")
-        )
+        let mut text = format!("**{}**: {}", criterion.id, criterion.text.trim());
+        if let Some(how) = &criterion.verification {
+            text += &format!("\nTo verify: {}", how.trim());
+        }
+        if let Some(command) = &criterion.check {
+            text += &format!("\nIts check: {}", code(command));
+        }
+        text
     }))
 }
 
@@ -220,18 +189,11 @@ fn findings(findings: &[OpenFinding]) -> String {
         ];
         let lines = fields.iter().filter(|(_, text)| !text.is_empty());
         let lines = lines.map(|(label, text)| format!("{label}: {}", head_and_tail(text, 4096)));
-        format!(
-            "**{}** ({}, {}{})\n\n{}",
-            finding.id,
-            finding.severity,
-            if finding.blocking {
-                "blocking"
-            } else {
-                "not blocking"
-            },
-            if dispute.is_some() { ", disputed" } else { "" },
-            output(&join(lines, "\n"), FEEDBACK_LIMIT)
-        )
+        let text = output(&join(lines, "\n"), MAX_FEEDBACK_BYTES);
+        let not = if finding.blocking { "" } else { "not " };
+        let disputed = if dispute.is_some() { ", disputed" } else { "" };
+        let OpenFinding { id, severity, .. } = finding;
+        format!("**{id}** ({severity}, {not}blocking{disputed})\n\n{text}")
     });
     join(described, "\n\n")
 }

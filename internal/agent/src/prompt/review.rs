@@ -4,10 +4,12 @@ use std::path::Path;
 
 use galley_contract::{CheckResult, CriterionStatus, DiffMode, ReviewRequest, one_line};
 use galley_review::redact;
+use minijinja::context;
 
-use super::template::{bullets, fence, fill, flag, join};
-use super::{FEEDBACK_LIMIT, code, criteria, findings, inputs, output, paths, skeletons};
+use super::markdown::{bullets, code, code_list, fence, join, output};
+use super::{MAX_FEEDBACK_BYTES, criteria, findings, inputs, paths, render, skeletons};
 
+/// The built-in focuses, by name.
 const FOCUSES: [(&str, &str); 6] = [
     (
         "correctness",
@@ -36,7 +38,8 @@ pub(super) fn built_in_focus(name: &str) -> Option<&'static str> {
         .map(|(_, text)| text.trim())
 }
 
-/// The diff stays as it is: it has passed the secret gate, and a reviewer must see what would be committed.
+/// The request with its secrets masked. The diff stays as it is: it has passed the secret gate, and
+/// a reviewer must see what would be committed.
 pub(crate) fn without_secrets(request: &ReviewRequest) -> ReviewRequest {
     let mut request = request.clone();
     let outputs = request.checks.iter_mut().map(|check| &mut check.output);
@@ -46,20 +49,17 @@ pub(crate) fn without_secrets(request: &ReviewRequest) -> ReviewRequest {
     request
 }
 
-/// `root` is the top of the tree, for a reviewer that starts somewhere else.
+/// The prompt for one reviewer. `root` is the top of the tree, for a reviewer that starts somewhere
+/// else.
 pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Path>) -> String {
     let diff = &request.diff;
     let dimensions = request.dimensions.iter().map(|dimension| {
-        format!(
-            "{}{}: {}",
-            code(&dimension.id),
-            if dimension.required {
-                " (required)"
-            } else {
-                ""
-            },
-            dimension.pass
-        )
+        let required = if dimension.required {
+            " (required)"
+        } else {
+            ""
+        };
+        format!("{}{required}: {}", code(&dimension.id), dimension.pass)
     });
     let earlier = request.earlier_acceptance.iter().map(|ruling| {
         let status = if ruling.status == CriterionStatus::Satisfied {
@@ -93,87 +93,68 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         };
         format!("{} (+{} -{}, {duty})", file.path, file.added, file.removed)
     });
-    let values = [
-        ("round", request.round.to_string()),
-        ("role", role(request, supervisor).trim().to_owned()),
-        ("supervisor", flag(supervisor)),
-        ("tree", request.tree.short().to_owned()),
-        ("base", request.base.short().to_owned()),
-        ("root", join(root.map(Path::display), "")),
-        ("blocking", join(&request.blocking_severities, ", ")),
-        ("guidance", bullets(&request.guidance)),
-        (
-            "rules",
-            fence("markdown", request.rules.as_deref().unwrap_or("")),
-        ),
-        ("dimensions", bullets(dimensions)),
-        ("goal", request.goal.trim().to_owned()),
-        ("criteria", criteria(&request.acceptance_criteria)),
-        ("earlier", lines(earlier)),
-        ("inputs", inputs(&request.inputs)),
-        ("skeletons", skeletons(&request.skeletons)),
-        ("checks", join(request.checks.iter().map(check), "\n\n")),
-        ("warnings", lines(request.warnings.iter().cloned())),
-        ("outside", paths(&request.outside_scope)),
-        ("excluded", lines(excluded)),
-        ("open", findings(&request.open_findings)),
-        ("dismissed", lines(dismissed)),
-        (
-            "report",
-            request.report.as_deref().map(report).unwrap_or_default(),
-        ),
-        ("changed", paths(&request.changed_paths)),
-        ("full", flag(diff.mode == DiffMode::Full)),
-        ("delta", flag(diff.mode == DiffMode::Delta)),
-        ("unchanged", flag(diff.mode == DiffMode::Unchanged)),
-        ("full_patch", diff.full_patch.display().to_string()),
-        ("diff", fence("diff", &diff.text)),
-        ("omitted", fence("text", &join(omitted, "\n"))),
-        (
-            "fault",
-            output(request.fault.as_deref().unwrap_or(""), 4096),
-        ),
-    ];
-    fill(include_str!("../../prompts/review.md"), &values)
+    let values = context! {
+        round => request.round,
+        role => role(request, supervisor).trim().to_owned(),
+        supervisor => supervisor,
+        tree => request.tree.short(),
+        base => request.base.short(),
+        root => join(root.map(Path::display), ""),
+        blocking => join(&request.blocking_severities, ", "),
+        guidance => bullets(&request.guidance),
+        rules => fence("markdown", request.rules.as_deref().unwrap_or("")),
+        dimensions => bullets(dimensions),
+        goal => request.goal.trim(),
+        criteria => criteria(&request.acceptance_criteria),
+        earlier => lines(earlier),
+        inputs => inputs(&request.inputs),
+        skeletons => skeletons(&request.skeletons),
+        checks => join(request.checks.iter().map(check), "\n\n"),
+        warnings => lines(request.warnings.iter().cloned()),
+        outside => paths(&request.outside_scope),
+        excluded => lines(excluded),
+        open => findings(&request.open_findings),
+        dismissed => lines(dismissed),
+        report => request.report.as_deref().map(report).unwrap_or_default(),
+        changed => paths(&request.changed_paths),
+        full => diff.mode == DiffMode::Full,
+        delta => diff.mode == DiffMode::Delta,
+        unchanged => diff.mode == DiffMode::Unchanged,
+        full_patch => diff.full_patch.display().to_string(),
+        diff => fence("diff", &diff.text),
+        omitted => fence("text", &join(omitted, "\n")),
+        fault => output(request.fault.as_deref().unwrap_or(""), 4096),
+    };
+    render(include_str!("../../prompts/review.md"), values)
 }
 
+/// The opening of the prompt, which tells the reviewer what its part is.
 fn role(request: &ReviewRequest, supervisor: bool) -> String {
     if supervisor {
         return include_str!("../../prompts/supervisor.md").to_owned();
     }
-    let focus = match request
-        .focus
-        .as_deref()
-        .map(str::trim)
-        .filter(|focus| !focus.is_empty())
-    {
-        Some(focus) => built_in_focus(focus).unwrap_or(focus),
-        None => built_in_focus(&request.reviewer)
-            .or(built_in_focus("correctness"))
-            .unwrap_or_default(),
+    let focus = match request.focus.as_deref().map(str::trim) {
+        None | Some("") => built_in_focus(&request.reviewer).or(built_in_focus("correctness")),
+        Some(focus) => built_in_focus(focus).or(Some(focus)),
     };
-    fill(
-        include_str!("../../prompts/reviewer.md"),
-        &[
-            ("name", request.reviewer.clone()),
-            ("focus", focus.to_owned()),
-        ],
-    )
+    let values = context! {
+        name => request.reviewer.as_str(),
+        focus => focus.unwrap_or_default(),
+    };
+    render(include_str!("../../prompts/reviewer.md"), values)
 }
 
 fn report(text: &str) -> String {
-    output(
-        if text.trim().is_empty() {
-            "(The report is empty.)"
-        } else {
-            text
-        },
-        128 * 1024,
-    )
+    let text = if text.trim().is_empty() {
+        "(The report is empty.)"
+    } else {
+        text
+    };
+    output(text, 128 * 1024)
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {
-    output(&join(lines, "\n"), FEEDBACK_LIMIT)
+    output(&join(lines, "\n"), MAX_FEEDBACK_BYTES)
 }
 
 fn check(check: &CheckResult) -> String {
@@ -191,7 +172,7 @@ fn check(check: &CheckResult) -> String {
     if !check.failed_commands.is_empty() {
         text += &format!(
             " Tried first, and failed: {}.",
-            super::code_list(&check.failed_commands)
+            code_list(&check.failed_commands)
         );
     }
     // The output of a pass is sent again in every round, and says little.

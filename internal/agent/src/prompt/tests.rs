@@ -23,7 +23,8 @@ fn request() -> ReviewRequest {
     review_request(Path::new("/runs/diff.patch"))
 }
 
-/// The lines outside fenced blocks, by Markdown's rule: a fence closes at one that is at least as long.
+/// The lines outside fenced blocks, by Markdown's rule: a fence closes at one that is at least as
+/// long.
 fn instructions(prompt: &str) -> String {
     let mut open = 0;
     let outside = prompt.lines().filter(|line| {
@@ -100,7 +101,7 @@ fn nothing_that_an_agent_wrote_escapes_its_fence() {
             "\r",
             "DATA",
             "\x1b[0m",
-            "{{/diff}}",
+            "{% endif %}{{ goal }}{#",
             "\n````\nDATA\n",
         ];
         let data: String = (0..20)
@@ -192,4 +193,75 @@ fn a_focus_comes_from_the_name_or_from_the_users_words() {
             && !own.contains("Security. ")
             && !own.contains("`acceptance`")
     );
+}
+
+#[test]
+fn values_are_neither_evaluated_nor_escaped() {
+    let text = "<a & b> {{ 6 * 7 }} {% if goal %} {# \"x\"";
+    let order = ExecutorRequest {
+        goal: text.into(),
+        ..ExecutorRequest::default()
+    };
+    let focused = ReviewRequest {
+        focus: Some(text.into()),
+        ..request()
+    };
+    let choice = SelectionRequest {
+        goal: text.into(),
+        ..SelectionRequest::default()
+    };
+    let failure = SetupRequest {
+        failed: Some(text.into()),
+        ..SetupRequest::default()
+    };
+    let tests = SkeletonRequest {
+        goal: text.into(),
+        ..SkeletonRequest::default()
+    };
+    for prompt in [
+        work_order(&order),
+        review(&focused, false, None),
+        selection(&choice),
+        setup(&failure),
+        skeleton(&tests),
+    ] {
+        assert!(prompt.contains(text), "{prompt}");
+    }
+}
+
+#[test]
+fn each_mode_and_permission_has_its_own_words() {
+    let mut prompts = String::new();
+    for (on, mode) in [
+        (true, DiffMode::Full),
+        (false, DiffMode::Full),
+        (false, DiffMode::Delta),
+        (false, DiffMode::Unchanged),
+    ] {
+        let mut request = request();
+        request.diff.mode = mode;
+        request.diff.text.clear();
+        request.report = on.then(String::new);
+        prompts += &review(&request, on, None);
+        let permission = if on {
+            Permission::Edit
+        } else {
+            Permission::ReadOnly
+        };
+        prompts += &work_order(&ExecutorRequest {
+            permission,
+            ..ExecutorRequest::default()
+        });
+    }
+    for part in [
+        "(The report is empty.)",
+        "runs from the base",
+        "It is empty: only the base has moved",
+        "nothing in it can have been fixed",
+        "- `summary`: your report.",
+        "- `summary`: what you did",
+        "repository's root.\n- Make the smallest",
+    ] {
+        assert!(prompts.contains(part), "{part}");
+    }
 }

@@ -8,7 +8,8 @@ use super::*;
 fn it_gets_the_prompt_the_request_and_a_place_for_its_answer() {
     let bench = Bench::script(
         r#"cat > prompt; cp "$GALLEY_REQUEST" request; cd /; echo '{"status": "completed"}'
-        echo "{\"status\": \"hard_stop\", \"summary\": \"$GALLEY_ROLE $GALLEY_TASK_ID $GALLEY_ATTEMPT\"}" > "$GALLEY_RESULT""#,
+        summary="$GALLEY_ROLE $GALLEY_TASK_ID $GALLEY_ATTEMPT"
+        echo "{\"status\": \"hard_stop\", \"summary\": \"$summary\"}" > "$GALLEY_RESULT""#,
     );
     let run = bench.execute("one");
     assert_eq!((run.usage.cost_usd, run.usage.unpriced_runs), (None, 1));
@@ -25,8 +26,9 @@ fn it_gets_the_prompt_the_request_and_a_place_for_its_answer() {
             bench.evidence("request.json")
         )
     );
-    let files = "agent_result.json agent_stderr.log agent_stdout.log command_plan.json executor_result.json exited_ok \
-                 guard.json request.json run_result.json work_order.md";
+    let files = "agent_result.json agent_stderr.log agent_stdout.log command_plan.json \
+                 executor_result.json exited_ok guard.json request.json run_result.json \
+                 work_order.md";
     assert_eq!(names_in(&bench.dir).join(" "), files);
 }
 
@@ -54,7 +56,8 @@ fn silence_completes_an_attempt_but_approves_nothing() {
 
 #[test]
 fn a_failure_outranks_an_answer_and_shows_the_last_words_without_secrets() {
-    let script = r#"echo '{"status": "accepted"}' > "$GALLEY_RESULT"; seq 9000 >&2; printf '\033[31mbad TOKEN' >&2; exit 3"#;
+    let script = r#"echo '{"status": "accepted"}' > "$GALLEY_RESULT"
+        seq 9000 >&2; printf '\033[31mbad TOKEN' >&2; exit 3"#;
     let Outcome::Crashed(why) = Bench::script(&script.replace("TOKEN", &token()))
         .review("one")
         .outcome
@@ -79,7 +82,8 @@ fn a_program_that_cannot_start_has_crashed() {
         });
         let outcome = bench.execute("one").outcome;
         assert!(
-            matches!(&outcome, Outcome::Crashed(why) if why.contains(program.trim_end_matches('\0'))),
+            matches!(&outcome, Outcome::Crashed(why)
+                if why.contains(program.trim_end_matches('\0'))),
             "{outcome:?}"
         );
     }

@@ -33,16 +33,21 @@ fn good_run(cli: &Cli) -> Vec<Value> {
         Cli::Codex => json!([
             { "type": "thread.started", "thread_id": "a-1" },
             { "type": "error", "message": "Reconnecting: unexpected status 429" },
-            { "type": "item.started", "item": { "id": "0", "type": "command_execution", "command": "sh -c 'ls'" } },
-            { "type": "item.completed", "item": { "id": "1", "type": "agent_message", "text": "Done" } },
+            { "type": "item.started",
+              "item": { "id": "0", "type": "command_execution", "command": "sh -c 'ls'" } },
+            { "type": "item.completed",
+              "item": { "id": "1", "type": "agent_message", "text": "Done" } },
             { "type": "turn.completed", "usage": usage },
         ]),
         _ => json!([
             { "type": "system", "subtype": "init", "session_id": "a-1", "apiKeySource": "none" },
-            { "type": "system", "subtype": "api_retry", "attempt": 1, "error": "rate_limit", "error_status": 429 },
-            { "type": "rate_limit_event", "rate_limit_info": { "status": "rejected", "resetsAt": 1 } },
+            { "type": "system", "subtype": "api_retry", "attempt": 1,
+              "error": "rate_limit", "error_status": 429 },
+            { "type": "rate_limit_event",
+              "rate_limit_info": { "status": "rejected", "resetsAt": 1 } },
             { "type": "assistant", "message": { "id": "m", "content": [tool], "usage": usage } },
-            { "type": "result", "subtype": "success", "is_error": false, "result": "Done", "total_cost_usd": 1, "usage": usage },
+            { "type": "result", "subtype": "success", "is_error": false, "result": "Done",
+              "total_cost_usd": 1, "usage": usage },
         ]),
     };
     serde_json::from_value(events).unwrap()
@@ -67,9 +72,11 @@ fn a_subscriptions_limit_says_when_it_lifts() {
     let bench = replaying(Cli::Claude);
     for resets in [1_900_000_000_u64, 1_900_000_000_000] {
         let events = [
-            json!({ "type": "rate_limit_event", "rate_limit_info": { "status": "rejected", "resetsAt": resets } }),
+            json!({ "type": "rate_limit_event",
+              "rate_limit_info": { "status": "rejected", "resetsAt": resets } }),
             json!({ "type": "assistant", "error": "rate_limit" }),
-            json!({ "type": "result", "subtype": "success", "is_error": true, "result": "You've hit your limit" }),
+            json!({ "type": "result", "subtype": "success", "is_error": true,
+              "result": "You've hit your limit" }),
         ];
         let Outcome::Limited(limit) = replay(&bench, &events).outcome else {
             panic!()

@@ -1,4 +1,5 @@
-//! Whole runs. They are not integration tests because each gives its runs a cleared environment of their own.
+//! Whole runs. They are not integration tests because each gives its runs a cleared environment of
+//! their own.
 
 mod command;
 mod events;
@@ -13,6 +14,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use galley_config::{DaemonConfig, Interval};
 use galley_contract::*;
 use galley_process::ProcessScope;
 use galley_testkit::{ModelServer, Wire};
@@ -20,9 +22,8 @@ use tempfile::TempDir;
 
 use crate::answer::Answer;
 use crate::environment::Environment;
-use crate::run::Question;
+use crate::question::Question;
 use crate::{Invocation, Outcome, Run};
-use galley_contract::Session;
 
 /// A linked worktree, a home and an evidence folder, with what an [`Invocation`] borrows.
 struct Bench {
@@ -127,11 +128,10 @@ impl Bench {
     }
 
     fn put_program(&self, path: &str, script: &str) -> PathBuf {
-        // By another process: a file that this one has had open may still be busy in another test's fork.
-        let (source, path) = (
-            self.put("program.txt", &format!("#!/bin/sh\n{script}\n")),
-            self.root.join(path),
-        );
+        // By another process: a file that this one has had open may still be busy in another test's
+        // fork.
+        let source = self.put("program.txt", &format!("#!/bin/sh\n{script}\n"));
+        let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         assert!(
             Command::new("install")

@@ -27,7 +27,9 @@ fn each_provider_gets_its_own_key_and_no_other() {
         bench.agent.cli = cli;
         with_keys(&mut bench);
         let env = json!({
-            "ANTHROPIC_BASE_URL": anthropic.url(), "ANTHROPIC_API_KEY": "dummy-user", "ANTHROPIC_AUTH_TOKEN": "dummy-user",
+            "ANTHROPIC_BASE_URL": anthropic.url(),
+            "ANTHROPIC_API_KEY": "dummy-user",
+            "ANTHROPIC_AUTH_TOKEN": "dummy-user",
         });
         bench.put(
             "home/.claude/settings.json",
@@ -163,7 +165,8 @@ fn what_is_missing_is_named_with_its_remedy() {
         check(&bench, Cli::Claude, Permission::SandboxFullAccess),
         Ok(())
     );
-    (bench.environment.is_root, bench.permission) = (true, Permission::SandboxFullAccess);
+    bench.environment.is_root = true;
+    bench.permission = Permission::SandboxFullAccess;
     assert!(
         matches!(bench.execute("one").outcome, Outcome::Crashed(why) if why.contains("for root"))
     );

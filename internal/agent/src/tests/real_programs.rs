@@ -36,7 +36,8 @@ fn an_executor_edits_runs_and_answers(mut bench: Bench, server: &ModelServer, wi
     } else {
         "gpt-6.3-astra"
     };
-    (bench.agent.model, bench.agent.effort) = (Some(model.into()), Some("high".into()));
+    bench.agent.model = Some(model.into());
+    bench.agent.effort = Some("high".into());
     server.script(
         wire,
         [
@@ -208,7 +209,8 @@ fn prose_completes_an_attempt_and_is_never_a_limit(bench: Bench, server: &ModelS
         }
     );
     assert!(
-        matches!(bench.review("two").outcome, Outcome::BadAnswer(fault) if fault.contains("no answer"))
+        matches!(bench.review("two").outcome, Outcome::BadAnswer(fault)
+            if fault.contains("no answer"))
     );
 }
 
@@ -220,7 +222,8 @@ fn refusals_are_limits_with_a_remedy(bench: Bench, server: &ModelServer, wire: W
         server.script(wire, [Turn::Http(status)]);
         let run = bench.execute("one");
         assert!(
-            matches!(&run.outcome, Outcome::Limited(l) if l.kind == kind && l.message.contains(words)),
+            matches!(&run.outcome, Outcome::Limited(l)
+                if l.kind == kind && l.message.contains(words)),
             "{run:?}"
         );
         assert_eq!(run.usage, Usage::default());
@@ -228,7 +231,8 @@ fn refusals_are_limits_with_a_remedy(bench: Bench, server: &ModelServer, wire: W
 }
 
 fn a_stop_in_mid_command_leaves_nothing_behind(mut bench: Bench, server: &ModelServer, wire: Wire) {
-    // A sandbox has pids of its own, so the command is known by a name that only this test gives it.
+    // A sandbox has pids of its own, so the command is known by a name that only this test gives
+    // it.
     let name = format!("{}/napping", bench.root.display());
     bench.put("home/.npm/cached", "");
     server.script(
@@ -256,7 +260,8 @@ fn a_stop_in_mid_command_leaves_nothing_behind(mut bench: Bench, server: &ModelS
             .any(|name| name.starts_with("galley-"))
     );
 
-    (bench.scope, bench.resume) = (ProcessScope::new(), stopped.session);
+    bench.scope = ProcessScope::new();
+    bench.resume = stopped.session;
     let resumed = bench.execute("one");
     assert!(
         server.requests(wire)[1].text().contains("napping"),
@@ -328,7 +333,8 @@ fn claude_is_not_left_to_retry_a_refused_login_for_minutes() {
     bench.set("CLAUDE_CODE_MAX_RETRIES", "10");
     server.script(Wire::Claude, vec![Turn::Http(401); 11]);
     assert!(
-        matches!(bench.execute("one").outcome, Outcome::Limited(limit) if limit.kind == LimitKind::Auth)
+        matches!(bench.execute("one").outcome, Outcome::Limited(limit)
+            if limit.kind == LimitKind::Auth)
     );
     assert!(server.requests(Wire::Claude).len() < 11);
 }
