@@ -113,7 +113,7 @@ fn nothing_closes_without_a_ruling_and_no_blocker_is_accepted() {
                 });
                 answers.push(answer(name, value));
             }
-            story.record(&answers, rng.u8(0..4) == 0);
+            story.record_unchecked(&answers, rng.u8(0..4) == 0);
 
             for (index, fault) in faults.iter_mut().enumerate() {
                 let by = |what: &[&str]| -> Vec<&'static str> {
