@@ -1,4 +1,4 @@
-//! What a job costs beside a bare `Command`, and the memory that a gigabyte of output takes.
+//! What a program costs beside a bare `Command`, and the memory that a gigabyte of output takes.
 //!
 //! Run with `cargo bench -p galley-process`.
 

@@ -1,4 +1,4 @@
-//! How a job ended.
+//! How a program ended.
 
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// What is left of a job that has ended.
+/// The ending, output and running time of a program.
 #[derive(Debug, Clone)]
 pub struct Finished {
     pub ending: Ending,
     /// Everything for `Sink::Capture`, up to 1 MiB of head and tail for `Sink::Log`, else empty.
     pub stdout: Vec<u8>,
-    /// As `stdout`.
+    /// Standard error, kept in the same way as `stdout`.
     pub stderr: Vec<u8>,
     pub elapsed: Duration,
 }
@@ -25,14 +25,17 @@ impl Finished {
     }
 }
 
-/// Why a job ended. It displays as a phrase that follows the program's name.
+/// Why a program ended. It displays as a phrase that follows the program's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
+    /// It exited by itself with this code.
     Exited(i32),
     /// Ended by a signal that Galley did not send.
     Signalled(i32),
+    /// It reached its time limit.
     TimedOut,
+    /// It reached its idle limit.
     Idle,
     /// Its scope was told to stop.
     Stopped,

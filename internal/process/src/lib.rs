@@ -1,11 +1,13 @@
 //! Runs any program within limits, keeps its output, and ends what it started.
 //!
-//! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Program`] runs one program in
-//! that scope, under a [`Policy`] that says what it may inherit. It sends its output to [`Sink`]s and reports how it ended as [`Finished`]. Each process
-//! inherits a mark of its scope and job, so strays are found even after Galley itself was killed.
+//! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Program`] runs one
+//! program in that scope, under a [`Policy`] that says what it may inherit. It sends its output to
+//! [`Sink`]s and reports how it ended as [`Finished`]. Each process inherits a mark of its scope
+//! and program, so strays are found even after Galley itself was killed.
 //!
 //! This crate starts programs, writes the logs it is told to, reads the system's process table, and
-//! signals only processes that carry its mark, or have one that does as an ancestor or group leader.
+//! signals only processes that carry its mark, or have one that does as an ancestor or group
+//! leader.
 
 mod awake;
 mod command_log;

@@ -1,4 +1,4 @@
-//! Deciding when a job has had long enough. Nothing here reads a clock or touches a process.
+//! Deciding when a program has had long enough. Nothing here reads a clock or touches a process.
 
 use std::time::Duration;
 
@@ -6,9 +6,10 @@ use crate::Ending;
 
 /// How long a program may take to exit once its result is in.
 const LINGER: Duration = Duration::from_secs(3);
-/// A running job is looked at many times a second, so a longer gap means the machine was suspended.
+/// A running program is looked at many times a second, so a longer gap means the machine was
+/// suspended.
 const MAX_STEP: Duration = Duration::from_secs(2);
-/// Children that use less of a processor than one part in this many are only ticking over.
+/// Children that use less of a processor than one part in this many count as idle.
 const WORKING_SHARE: u32 = 10;
 
 /// What a line of output says about the program that printed it.
@@ -16,7 +17,8 @@ const WORKING_SHARE: u32 = 10;
 pub enum Activity {
     /// It is alive; nothing else changes.
     Output,
-    /// It is inside a tool call, so the idle limit is off until `Waiting`. This takes back a `Done`.
+    /// It is inside a tool call, so the idle limit is off until `Waiting`. This takes back a
+    /// `Done`.
     Busy,
     /// It is waiting for its model, so the idle limit applies.
     Waiting,
@@ -24,9 +26,9 @@ pub enum Activity {
     Done,
 }
 
-/// What a job's child processes have been doing.
+/// What a program's child processes have been doing.
 #[derive(Debug, Default)]
-pub(crate) struct Effort {
+pub(crate) struct CpuUse {
     pub cpu: Duration,
     /// The pids of those that are on a processor or queueing for one.
     pub runnable: Vec<i32>,
@@ -36,13 +38,13 @@ pub(crate) struct Effort {
 pub(crate) struct Limits {
     pub timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
-    /// How long the job has run while the machine was awake. The other times are on this clock.
+    /// How long the program has run while the machine was awake. The other times are on this clock.
     now: Duration,
     last_sign_of_life: Duration,
     in_tool_call: bool,
     done_at: Option<Duration>,
-    /// Taken halfway through a silence.
-    sample: Option<(Duration, Effort)>,
+    /// The time and the use of the processor halfway through a silence.
+    sample: Option<(Duration, CpuUse)>,
 }
 
 impl Limits {
@@ -55,42 +57,52 @@ impl Limits {
         self.sample = None;
         match activity {
             Activity::Output => {}
-            Activity::Busy => (self.in_tool_call, self.done_at) = (true, None),
+            Activity::Busy => {
+                self.in_tool_call = true;
+                self.done_at = None;
+            }
             Activity::Waiting => self.in_tool_call = false,
             Activity::Done => self.done_at = self.done_at.or(Some(self.now)),
         }
     }
 
-    /// Why the job must end now, if it must. `effort` is called at most twice in one idle period.
-    pub fn verdict(&mut self, stop: bool, effort: impl FnOnce() -> Effort) -> Option<Ending> {
+    /// Why the program must end now, if it must. `cpu_use` is called at most twice in one idle
+    /// period.
+    pub fn verdict(&mut self, stop: bool, cpu_use: impl FnOnce() -> CpuUse) -> Option<Ending> {
         let timed_out = self.timeout.is_some_and(|limit| self.now >= limit);
-        match self.done_at {
+        let done_at = self.done_at;
+        match done_at {
             // A result that is in has been paid for, whatever else ends the program.
-            Some(at) => (stop || timed_out || self.now - at >= LINGER).then_some(Ending::Lingered),
+            Some(at) if stop || timed_out || self.now - at >= LINGER => Some(Ending::Lingered),
+            Some(_) => None,
             None if stop => Some(Ending::Stopped),
             None if timed_out => Some(Ending::TimedOut),
-            None => self.is_idle(effort).then_some(Ending::Idle),
+            None if self.is_idle(cpu_use) => Some(Ending::Idle),
+            None => None,
         }
     }
 
-    fn is_idle(&mut self, effort: impl FnOnce() -> Effort) -> bool {
-        let Some(limit) = self.idle_timeout.filter(|_| !self.in_tool_call) else {
+    fn is_idle(&mut self, cpu_use: impl FnOnce() -> CpuUse) -> bool {
+        if self.in_tool_call {
+            return false;
+        }
+        let Some(limit) = self.idle_timeout else {
             return false;
         };
         let silence = self.now - self.last_sign_of_life;
         match &self.sample {
-            None if silence >= limit / 2 => self.sample = Some((self.now, effort())),
+            None if silence >= limit / 2 => self.sample = Some((self.now, cpu_use())),
             Some((at, before)) if silence >= limit => {
-                let after = effort();
+                let after = cpu_use();
                 let computed =
                     after.cpu.saturating_sub(before.cpu) > (self.now - *at) / WORKING_SHARE;
-                // On a crowded machine a child can want the processor throughout and get little of it.
-                if !computed
-                    && !after
-                        .runnable
-                        .iter()
-                        .any(|pid| before.runnable.contains(pid))
-                {
+                // On a crowded machine a child can want the processor throughout and get little of
+                // it.
+                let waited = after
+                    .runnable
+                    .iter()
+                    .any(|pid| before.runnable.contains(pid));
+                if !computed && !waited {
                     return true;
                 }
                 self.observe(Activity::Output);
@@ -115,12 +127,12 @@ mod tests {
         }
     }
 
-    /// Lets seconds pass until there is a verdict. `effort` is given the time.
-    fn run(limits: &mut Limits, effort: impl Fn(Duration) -> Effort) -> (Ending, u64) {
+    /// Lets seconds pass until there is a verdict. `cpu_use` is given the time.
+    fn run(limits: &mut Limits, cpu_use: impl Fn(Duration) -> CpuUse) -> (Ending, u64) {
         loop {
             limits.advance(SECOND);
             let now = limits.now;
-            if let Some(ending) = limits.verdict(false, || effort(now)) {
+            if let Some(ending) = limits.verdict(false, || cpu_use(now)) {
                 return (ending, now.as_secs());
             }
         }
@@ -130,7 +142,7 @@ mod tests {
     fn a_night_asleep_uses_up_no_limit() {
         let mut limits = limits(3600, 600);
         limits.advance(SECOND * 8 * 3600);
-        assert_eq!(run(&mut limits, |_| Effort::default()), (Ending::Idle, 600));
+        assert_eq!(run(&mut limits, |_| CpuUse::default()), (Ending::Idle, 600));
     }
 
     #[test]
@@ -138,20 +150,20 @@ mod tests {
         let mut limits = limits(100, 10);
         limits.advance(SECOND * 2);
         limits.observe(Activity::Output);
-        assert_eq!(run(&mut limits, |_| Effort::default()), (Ending::Idle, 12));
+        assert_eq!(run(&mut limits, |_| CpuUse::default()), (Ending::Idle, 12));
     }
 
     #[test]
     fn children_must_do_more_than_tick_over() {
         let using = |share: u32| {
-            move |now| Effort {
+            move |now| CpuUse {
                 cpu: now / share,
                 runnable: Vec::new(),
             }
         };
         assert_eq!(run(&mut limits(100, 10), using(50)), (Ending::Idle, 10));
         assert_eq!(run(&mut limits(100, 10), using(2)), (Ending::TimedOut, 100));
-        let starved = |_| Effort {
+        let starved = |_| CpuUse {
             cpu: Duration::ZERO,
             runnable: vec![7],
         };
@@ -163,16 +175,16 @@ mod tests {
         let mut limits = limits(2, 1);
         limits.observe(Activity::Done);
         assert_eq!(
-            limits.verdict(true, Effort::default),
+            limits.verdict(true, CpuUse::default),
             Some(Ending::Lingered)
         );
         assert_eq!(
-            run(&mut limits, |_| Effort::default()),
+            run(&mut limits, |_| CpuUse::default()),
             (Ending::Lingered, 2)
         );
         limits.observe(Activity::Busy);
         assert_eq!(
-            limits.verdict(false, Effort::default),
+            limits.verdict(false, CpuUse::default),
             Some(Ending::TimedOut)
         );
     }

@@ -2,6 +2,7 @@
 
 const MAX_LINE: usize = 8 * 1024 * 1024;
 
+/// The unfinished last line of a stream.
 #[derive(Default)]
 pub struct Lines {
     partial: Vec<u8>,
@@ -20,7 +21,7 @@ impl Lines {
         self.append(bytes);
     }
 
-    /// Gives up a last line that had no newline.
+    /// Calls `each` for a last line that had no newline.
     pub fn finish(&mut self, each: impl FnMut(&[u8])) {
         if !self.partial.is_empty() {
             self.end_line(each);

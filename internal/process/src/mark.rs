@@ -1,43 +1,44 @@
 //! The mark by which a process is known to be ours.
 //!
-//! A mark is one number: a random part for the scope and a counter for the job. Processes inherit
-//! it in an environment variable and, on Linux, in a resource limit, which outlasts `env -i`.
+//! A mark is one number: a random part for the scope and a counter for the program. Processes
+//! inherit it in an environment variable and, on Linux, in a resource limit, which outlasts `env
+//! -i`.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Lists marks with commas between them, outermost first, since a check may run another Galley.
 pub const VARIABLE: &str = "GALLEY_CUSTODY";
 
-const CUSTODY_BITS: u32 = 42;
-const JOB_BITS: u32 = 20;
-const LAST_JOB: u64 = (1 << JOB_BITS) - 1;
+const SCOPE_BITS: u32 = 42;
+const PROGRAM_BITS: u32 = 20;
+const LAST_PROGRAM: u64 = (1 << PROGRAM_BITS) - 1;
 const TOKEN_VERSION: &str = "v1-";
 
 /// Every mark is less than this.
-pub const CEILING: u64 = 1 << (CUSTODY_BITS + JOB_BITS);
+pub const CEILING: u64 = 1 << (SCOPE_BITS + PROGRAM_BITS);
 
-/// Names a whole scope, or one job in it.
+/// Names a whole scope, or one program in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mark(u64);
 
 impl Mark {
     /// A new scope's mark. The top bit is set so that no limit a person chose looks like one.
     pub fn random() -> Self {
-        Self(fastrand::u64(CEILING / 2..CEILING) & !LAST_JOB)
+        Self(fastrand::u64(CEILING / 2..CEILING) & !LAST_PROGRAM)
     }
 
-    pub fn next_job(self) -> Self {
+    pub fn next_program(self) -> Self {
         static STARTED: AtomicU64 = AtomicU64::new(0);
-        Self(self.0 | (STARTED.fetch_add(1, Ordering::Relaxed) % LAST_JOB + 1))
+        Self(self.0 | (STARTED.fetch_add(1, Ordering::Relaxed) % LAST_PROGRAM + 1))
     }
 
     pub fn number(self) -> u64 {
         self.0
     }
 
-    /// Whether a process that carries `number` belongs to this scope or job.
+    /// Whether a process that carries `number` belongs to this scope or program.
     pub fn covers(self, number: u64) -> bool {
-        number == self.0 || number & !LAST_JOB == self.0
+        number == self.0 || number & !LAST_PROGRAM == self.0
     }
 
     /// The value of [`VARIABLE`] for a process with this mark.
@@ -53,13 +54,12 @@ impl Mark {
         let value = entry
             .strip_prefix(VARIABLE.as_bytes())
             .and_then(|rest| rest.strip_prefix(b"="));
+        let Some(Ok(value)) = value.map(str::from_utf8) else {
+            return false;
+        };
         value
-            .and_then(|value| str::from_utf8(value).ok())
-            .is_some_and(|value| {
-                value
-                    .split(',')
-                    .any(|hex| u64::from_str_radix(hex, 16).is_ok_and(|number| self.covers(number)))
-            })
+            .split(',')
+            .any(|hex| u64::from_str_radix(hex, 16).is_ok_and(|number| self.covers(number)))
     }
 
     pub fn token(self) -> String {
@@ -68,6 +68,7 @@ impl Mark {
 
     pub fn from_token(token: &str) -> Option<Self> {
         let number = u64::from_str_radix(token.trim().strip_prefix(TOKEN_VERSION)?, 16).ok()?;
-        ((CEILING / 2..CEILING).contains(&number) && number & LAST_JOB == 0).then_some(Self(number))
+        let is_scope = (CEILING / 2..CEILING).contains(&number) && number & LAST_PROGRAM == 0;
+        if is_scope { Some(Self(number)) } else { None }
     }
 }

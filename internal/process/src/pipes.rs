@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
-use crate::sink::{Keeper, Log, Sink};
+use crate::sink::{Collector, Log, Sink};
 
 const CHUNK: usize = 64 * 1024;
 
@@ -18,6 +18,7 @@ pub enum Stream {
     Stderr,
 }
 
+/// Galley's ends of a program's standard streams.
 pub struct Pipes<'a> {
     input: Option<Input<'a>>,
     outputs: Vec<Output>,
@@ -35,7 +36,7 @@ struct Output {
     stream: Stream,
     /// `None` once every writer has closed it.
     reader: Option<PipeReader>,
-    keeper: Keeper,
+    collector: Collector,
 }
 
 impl<'a> Pipes<'a> {
@@ -74,16 +75,16 @@ impl<'a> Pipes<'a> {
     }
 
     fn open(&mut self, stream: Stream, sink: Sink) -> io::Result<OwnedFd> {
-        let keeper = match sink {
+        let collector = match sink {
             Sink::File(file) => return Ok(file.into()),
-            Sink::Log(path) => Keeper::Log(Log::create(path)?),
-            Sink::Capture | Sink::Stdout => Keeper::Memory(Vec::new()),
+            Sink::Log(path) => Collector::Log(Log::create(path)?),
+            Sink::Capture | Sink::Stdout => Collector::Memory(Vec::new()),
         };
         let (reader, writer) = io::pipe()?;
         self.outputs.push(Output {
             stream,
             reader: Some(reader),
-            keeper,
+            collector,
         });
         Ok(writer.into())
     }
@@ -131,7 +132,7 @@ impl<'a> Pipes<'a> {
             if output.reader.is_some() && next_is_ready() {
                 output.read(&mut self.buffer, &mut seen)?;
             }
-            output.keeper.refresh()?;
+            output.collector.refresh()?;
         }
         if next_is_ready() {
             self.feed()?;
@@ -153,17 +154,19 @@ impl<'a> Pipes<'a> {
         Ok(())
     }
 
-    /// Takes what is in the pipes now, without waiting for a stray writer, and gives stdout and stderr.
+    /// Takes what is in the pipes now, without waiting for a stray writer, and gives stdout and
+    /// stderr.
     pub fn finish(mut self, mut seen: impl FnMut(Stream, &[u8])) -> io::Result<(Vec<u8>, Vec<u8>)> {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         for mut output in self.outputs {
             let mut left = output.reader.as_ref().map_or(Ok(0), ioctl_fionread)? as usize;
             while left > 0 && output.reader.is_some() {
                 left = left.saturating_sub(output.read(&mut self.buffer, &mut seen)?);
             }
             match output.stream {
-                Stream::Stdout => stdout = output.keeper.finish()?,
-                Stream::Stderr => stderr = output.keeper.finish()?,
+                Stream::Stdout => stdout = output.collector.finish()?,
+                Stream::Stderr => stderr = output.collector.finish()?,
             }
         }
         Ok((stdout, stderr))
@@ -171,7 +174,7 @@ impl<'a> Pipes<'a> {
 }
 
 impl Output {
-    /// Only for a pipe that is known to be ready.
+    /// Reads one chunk. The pipe must be ready, or this blocks.
     fn read(
         &mut self,
         buffer: &mut [u8],
@@ -185,7 +188,7 @@ impl Output {
             self.reader = None;
         } else {
             seen(self.stream, &buffer[..length]);
-            self.keeper.push(&buffer[..length])?;
+            self.collector.push(&buffer[..length])?;
         }
         Ok(length)
     }

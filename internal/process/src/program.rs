@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use galley_contract::OrLog;
 use rustix::process::Pid;
 
-use crate::limits::{Effort, Limits};
+use crate::limits::{CpuUse, Limits};
 use crate::lines::Lines;
 use crate::mark::{Mark, VARIABLE};
 use crate::pipes::{Pipes, Stream};
@@ -19,17 +19,17 @@ use crate::{Activity, Ending, Finished, Policy, ProcessScope, Sink, command_log}
 
 /// How often the limits and the stop test are looked at.
 const TICK: Duration = Duration::from_millis(50);
-/// How long a filter such as `tee` gets to pass on a contained program's last words.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+/// How long a filter such as `tee` gets to pass on a contained program's last output.
+const DRAIN_TIME: Duration = Duration::from_millis(200);
 
 type OnLine<'a> = Box<dyn FnMut(&[u8]) -> Activity + 'a>;
 
 /// One run of one program, in a process group of its own and with no terminal to prompt on.
 ///
-/// The job ends when the program does, even if a child still holds its output open. If Galley has to
-/// end the program, it ends everything that the program started too. The job sets the command's
+/// The run ends when the program exits, even if a child still holds its output open. If Galley has
+/// to end the program, it ends everything that the program started too. The run sets the command's
 /// standard streams and process group; the caller must not.
-#[must_use = "a job does nothing until it is run"]
+#[must_use = "a program does nothing until it is run"]
 pub struct Program<'a> {
     command: Command,
     scope: ProcessScope,
@@ -60,41 +60,45 @@ impl<'a> Program<'a> {
         Self { stdin, ..self }
     }
 
+    /// Where standard output goes. It is captured unless this is called.
     pub fn stdout(self, stdout: Sink) -> Self {
         Self { stdout, ..self }
     }
 
+    /// Where standard error goes. It is captured unless this is called.
     pub fn stderr(self, stderr: Sink) -> Self {
         Self { stderr, ..self }
     }
 
-    /// Ends the job after this long, not counting time that the machine was asleep.
+    /// Ends the program after this long, not counting time that the machine was asleep.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.watcher.limits.timeout = Some(limit);
         self
     }
 
-    /// Ends the job when it prints nothing for this long, unless it is [`Activity::Busy`] or its
-    /// children are computing.
+    /// Ends the program when it prints nothing for this long, unless it is [`Activity::Busy`] or
+    /// its children are computing.
     pub fn idle_timeout(mut self, limit: Duration) -> Self {
         self.watcher.limits.idle_timeout = Some(limit);
         self
     }
 
-    /// Hands over each line of stdout as it comes, without its line ending. One over 8 MiB is skipped.
+    /// Hands over each line of stdout as it comes, without its line ending. One over 8 MiB is
+    /// skipped.
     pub fn on_line(mut self, on_line: impl FnMut(&[u8]) -> Activity + 'a) -> Self {
         self.watcher.on_line = Some(Box::new(on_line));
         self
     }
 
-    /// Makes this empty file the moment the program exits 0, before the seconds that it can take to end what the
-    /// program left running. A caller that is killed in that time can tell later that the work was done.
+    /// Makes this empty file the moment the program exits 0, before the seconds that it can take to
+    /// end what the program left running. A caller that is killed in that time can tell later that
+    /// the work was done.
     pub fn receipt(mut self, file: PathBuf) -> Self {
         self.watcher.receipt = Some(file);
         self
     }
 
-    /// When the program exits, also ends whatever it left running. Other jobs are not touched.
+    /// When the program exits, also ends whatever it left running. Other programs are not touched.
     pub fn contain(self) -> Self {
         Self {
             contain: true,
@@ -102,7 +106,10 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// Fails if the program cannot be started or a log cannot be written; nothing is left running then.
+    /// Runs the program to its end.
+    ///
+    /// Fails if the program cannot be started or a log cannot be written; nothing is left running
+    /// then.
     pub fn run(self) -> io::Result<Finished> {
         let _entered = command_log::start_span(&self.command).entered();
         let result = self.run_to_end();
@@ -128,7 +135,7 @@ impl<'a> Program<'a> {
         let ending = if scope.should_stop() {
             Ending::Stopped
         } else {
-            Running::start(command, &scope, contain)?.see_through(&mut pipes, &mut watcher)?
+            Running::start(command, &scope, contain)?.run_to_end(&mut pipes, &mut watcher)?
         };
         let (stdout, stderr) = pipes.finish(|stream, bytes| watcher.see(stream, bytes))?;
         watcher.finish();
@@ -173,30 +180,31 @@ struct Running<'a> {
     mark: Mark,
     since: Option<Moment>,
     contain: bool,
-    settled: bool,
+    has_ended: bool,
 }
 
 impl<'a> Running<'a> {
     fn start(mut command: Command, scope: &'a ProcessScope, contain: bool) -> io::Result<Self> {
-        let mark = scope.mark.next_job();
+        let mark = scope.mark.next_program();
         let since = if contain {
             Some(Moment::now())
         } else {
             scope.since
         };
         command.env(VARIABLE, mark.variable_value());
-        let child = platform::spawn(&mut command, contain.then_some(mark))?;
+        let lasting = if contain { Some(mark) } else { None };
+        let child = platform::spawn(&mut command, lasting)?;
         Ok(Self {
             child,
             scope,
             mark,
             since,
             contain,
-            settled: false,
+            has_ended: false,
         })
     }
 
-    fn see_through(
+    fn run_to_end(
         mut self,
         pipes: &mut Pipes<'_>,
         watcher: &mut Watcher<'_>,
@@ -206,7 +214,8 @@ impl<'a> Running<'a> {
             && verdict.is_none()
             && platform::has_succeeded(Pid::from_child(&self.child))
         {
-            // Its last words reach the log first. Without a receipt, a crash only costs another run.
+            // Its last output reaches the log first. Without a receipt, a crash only costs another
+            // run.
             pipes.pump(Duration::ZERO, None, |stream, bytes| {
                 watcher.see(stream, bytes)
             })?;
@@ -214,7 +223,7 @@ impl<'a> Running<'a> {
         }
         if verdict.is_some() || self.contain {
             let exited = Instant::now();
-            while verdict.is_none() && pipes.is_open() && exited.elapsed() < LAST_WORDS {
+            while verdict.is_none() && pipes.is_open() && exited.elapsed() < DRAIN_TIME {
                 pipes.pump(TICK, None, |stream, bytes| watcher.see(stream, bytes))?;
             }
             // Reading goes on, or a process that prints while it tidies up would block.
@@ -232,10 +241,10 @@ impl<'a> Running<'a> {
             });
             failure.map_or(Ok(()), Err)?;
         }
-        self.settled = true;
+        self.has_ended = true;
         match verdict {
             Some(ending) => {
-                self.put_away();
+                self.reap();
                 Ok(ending)
             }
             None => self.child.wait().map(Ending::of),
@@ -258,41 +267,36 @@ impl<'a> Running<'a> {
                 return Ok(None);
             }
             if ticked.elapsed() >= TICK {
-                watcher
-                    .limits
-                    .advance(std::mem::replace(&mut ticked, Instant::now()).elapsed());
-                if let Some(ending) = watcher
-                    .limits
-                    .verdict(self.scope.should_stop(), || self.effort())
-                {
+                let step = std::mem::replace(&mut ticked, Instant::now()).elapsed();
+                watcher.limits.advance(step);
+                let stop = self.scope.should_stop();
+                if let Some(ending) = watcher.limits.verdict(stop, || self.cpu_use()) {
                     return Ok(Some(ending));
                 }
             }
         }
     }
 
-    fn effort(&self) -> Effort {
-        let mut effort = Effort::default();
+    fn cpu_use(&self) -> CpuUse {
+        let mut cpu_use = CpuUse::default();
         // A spared build server's work counts too.
         let leader = Pid::from_child(&self.child);
-        for process in Sweep::new(self.mark, self.since, &[], Some(leader))
-            .find()
-            .unwrap_or_default()
-        {
-            effort.cpu += process.reaped_cpu;
+        let found = Sweep::new(self.mark, self.since, &[], Some(leader)).find();
+        for process in found.or_log("read the process table").unwrap_or_default() {
+            cpu_use.cpu += process.reaped_cpu;
             // The program's own spinning is no sign of progress.
             if process.pid != leader.as_raw_pid() {
-                effort.cpu += process.cpu;
-                effort
-                    .runnable
-                    .extend(process.runnable.then_some(process.pid));
+                cpu_use.cpu += process.cpu;
+                if process.runnable {
+                    cpu_use.runnable.push(process.pid);
+                }
             }
         }
-        effort
+        cpu_use
     }
 
     /// Reaps the program after a sweep, and kills it if the process table did not show it.
-    fn put_away(&mut self) {
+    fn reap(&mut self) {
         self.child.kill().or_log("kill the program");
         // Not `wait`: a program stuck in the kernel must not take us with it.
         self.child.try_wait().or_log("reap the program");
@@ -310,9 +314,9 @@ impl<'a> Running<'a> {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if !self.settled {
+        if !self.has_ended {
             self.sweep().end(std::thread::sleep);
-            self.put_away();
+            self.reap();
         }
     }
 }

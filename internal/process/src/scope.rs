@@ -18,6 +18,7 @@ pub struct ProcessScope {
 }
 
 impl ProcessScope {
+    /// A scope that no process belongs to yet.
     pub fn new() -> Self {
         Self {
             mark: Mark::random(),
@@ -52,8 +53,8 @@ impl ProcessScope {
         }
     }
 
-    /// Once `test` holds, running jobs are ended and new ones do not start; both report
-    /// `Ending::Stopped`. It is asked before each job and twenty times a second during one.
+    /// Once `test` holds, running programs are ended and new ones do not start; both report
+    /// `Ending::Stopped`. It is asked before each program and twenty times a second during one.
     #[must_use]
     pub fn stop_when(self, test: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self {
@@ -71,6 +72,7 @@ impl ProcessScope {
         }
     }
 
+    /// Whether the test that was given to [`Self::stop_when`] holds now.
     pub fn should_stop(&self) -> bool {
         self.stop.as_ref().is_some_and(|test| test())
     }

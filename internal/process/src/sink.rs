@@ -1,4 +1,4 @@
-//! Where a job's output goes.
+//! Where a program's output goes.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -17,28 +17,30 @@ const EXCERPT: Cap = Cap {
 };
 const REWRITE_EVERY: Duration = Duration::from_secs(1);
 
-/// Where one output stream of a job goes.
+/// Where one output stream of a program goes.
 #[derive(Debug, Default)]
 pub enum Sink {
     /// All of it, in memory. Only for programs whose output is known to be modest.
     #[default]
     Capture,
     /// A file, made afresh, that grows as the output comes. Past 8 MiB it keeps the first 6 and the
-    /// latest 2, with a line between that says how much is missing; that end is rewritten each second.
+    /// latest 2, with a line between that says how much is missing; that end is rewritten each
+    /// second.
     Log(PathBuf),
-    /// Straight to this file. Galley does not see it, so it feeds neither `on_line` nor the idle limit.
+    /// Straight to this file. Galley does not see it, so it feeds neither `on_line` nor the idle
+    /// limit.
     File(File),
     /// For stderr: wherever stdout goes, in the order written. For stdout it means `Capture`.
     Stdout,
 }
 
 /// Keeps what is read from one pipe.
-pub(crate) enum Keeper {
+pub(crate) enum Collector {
     Memory(Vec<u8>),
     Log(Log),
 }
 
-impl Keeper {
+impl Collector {
     pub fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Memory(all) => all.extend_from_slice(bytes),

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use galley_contract::OrLog;
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 
 use crate::mark::Mark;
@@ -12,15 +13,18 @@ use crate::platform::{self, Identity, Moment, Process};
 
 /// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(3);
-/// A process stuck in the kernel outlives even SIGKILL, and must not hold the daemon up.
-const GIVE_UP: Duration = Duration::from_secs(15);
+/// When to give up. A process stuck in the kernel outlives even SIGKILL, and must not hold the
+/// daemon up.
+const TIME_LIMIT: Duration = Duration::from_secs(15);
 const MAX_PAUSE: Duration = Duration::from_millis(50);
 
+/// A search for the processes of one scope, or of one program in it.
 pub struct Sweep<'a> {
     mark: Mark,
     since: Option<Moment>,
     spare: &'a [String],
-    /// A job's own program. Its pid proves its group, because it is not reaped until we are done.
+    /// A program's own program. Its pid proves its group, because it is not reaped until we are
+    /// done.
     leader: Option<Pid>,
     /// A process known only by its parent stays ours when that parent dies.
     known: HashSet<Identity>,
@@ -88,15 +92,15 @@ impl<'a> Sweep<'a> {
         let began = Instant::now();
         let mut asked = HashSet::new();
         let mut wait = Duration::from_millis(1);
-        while began.elapsed() < GIVE_UP {
-            let Ok(found) = self.find() else {
+        while began.elapsed() < TIME_LIMIT {
+            let Some(found) = self.find().or_log("read the process table") else {
                 self.kill_group();
                 break;
             };
             if found.is_empty() {
                 break;
             }
-            let tidying: HashSet<i32> = found
+            let exiting: HashSet<i32> = found
                 .iter()
                 .filter(|p| asked.contains(&p.identity()))
                 .map(|p| p.pid)
@@ -106,7 +110,7 @@ impl<'a> Sweep<'a> {
                     asked.insert(process.identity());
                     process.signal(Signal::KILL);
                 // What a process starts while it tidies up shares its grace.
-                } else if !tidying.contains(&process.parent) && asked.insert(process.identity()) {
+                } else if !exiting.contains(&process.parent) && asked.insert(process.identity()) {
                     process.signal(Signal::TERM);
                     process.signal(Signal::CONT);
                 }
@@ -117,11 +121,12 @@ impl<'a> Sweep<'a> {
         asked.len()
     }
 
-    /// All that can be done when the process table cannot be read.
+    /// Kills the program's group, which is all that can be done when the process table cannot be
+    /// read.
     fn kill_group(&self) {
         if let Some(leader) = self.leader {
-            let _ = kill_process_group(leader, Signal::KILL);
-            let _ = kill_process(leader, Signal::KILL);
+            kill_process_group(leader, Signal::KILL).or_log("kill a process group");
+            kill_process(leader, Signal::KILL).or_log("kill a program");
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::Result;
 use crate::git::{Runner, fields};
 
+/// Git's settings by key. Of several values for one key, the last is kept.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Config(BTreeMap<String, String>);
 
@@ -27,7 +28,7 @@ impl Config {
         Self(entries.collect())
     }
 
-    /// Section and variable names are in lower case.
+    /// The value of `key`, unless it is empty. Section and variable names are in lower case.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0
             .get(key)
@@ -36,12 +37,8 @@ impl Config {
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.get(key).map(|value| {
-            !matches!(
-                value.to_ascii_lowercase().as_str(),
-                "false" | "no" | "off" | "0"
-            )
-        })
+        let value = self.get(key)?.to_ascii_lowercase();
+        Some(!matches!(value.as_str(), "false" | "no" | "off" | "0"))
     }
 
     pub fn path(&self, key: &str) -> Option<PathBuf> {
@@ -54,17 +51,14 @@ impl Config {
 
     /// The file that `key` names, or else git's default: `name` among the user's own settings.
     pub fn users_file(&self, key: &str, name: &str) -> Option<PathBuf> {
-        let chosen = std::env::var_os("XDG_CONFIG_HOME")
-            .filter(|folder| !folder.is_empty())
-            .map(PathBuf::from);
-        self.path(key).or_else(|| {
-            Some(
-                chosen
-                    .or_else(|| Some(std::env::home_dir()?.join(".config")))?
-                    .join("git")
-                    .join(name),
-            )
-        })
+        if let Some(named) = self.path(key) {
+            return Some(named);
+        }
+        let settings = match std::env::var_os("XDG_CONFIG_HOME") {
+            Some(folder) if !folder.is_empty() => PathBuf::from(folder),
+            _ => std::env::home_dir()?.join(".config"),
+        };
+        Some(settings.join("git").join(name))
     }
 
     pub fn starting_with(&self, prefixes: &[&str]) -> Vec<(&String, &String)> {

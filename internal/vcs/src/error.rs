@@ -1,7 +1,6 @@
 //! What can go wrong with git or the files around it.
 
 use std::io;
-use std::path::Path;
 
 use galley_contract::ErrorKind;
 use galley_process::Ending;
@@ -34,10 +33,6 @@ impl Error {
     pub(crate) fn unreadable(cause: impl ToString) -> Self {
         Self::Unreadable(cause.to_string())
     }
-
-    pub(crate) fn needs_user(message: impl Into<String>) -> Self {
-        galley_contract::Error::needs_user(message).into()
-    }
 }
 
 /// [`Error::Stopped`] can be told from other transient errors with `find_source`.
@@ -55,18 +50,5 @@ impl From<Error> for galley_contract::Error {
                 Self::from_source(ErrorKind::Internal, error)
             }
         }
-    }
-}
-
-pub(crate) trait At<T> {
-    /// Names the file that an I/O error is about.
-    fn at(self, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> At<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|source| {
-            io::Error::new(source.kind(), format!("{}: {source}", path.display())).into()
-        })
     }
 }

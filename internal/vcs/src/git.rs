@@ -1,4 +1,4 @@
-//! Running the user's `git`, with a time limit and without what the caller's environment would smuggle in.
+//! Running the user's `git`, with a time limit and without the variables that would redirect it.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -19,6 +19,8 @@ use crate::{Error, Result};
 
 /// Long enough for a checkout that downloads a large repository's files.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+const MAX_QUOTED_BYTES: usize = 12_000;
 
 /// One git command as it was run, for the evidence.
 #[derive(Debug, Clone, Serialize)]
@@ -68,7 +70,8 @@ impl Runner {
             limit: TIME_LIMIT,
             file: None,
         };
-        // What the journal names must be on disk first; and a background gc would be ended with the step.
+        // What the journal names must be on disk first; and a background gc would be ended with the
+        // step.
         git.set("core.fsync", "committed,reference")
             .set("core.fsyncMethod", "batch")
             .set("gc.auto", "0")
@@ -85,6 +88,7 @@ impl Runner {
     }
 }
 
+/// One git command that is being put together.
 pub(crate) struct Git<'a> {
     runner: &'a Runner,
     command: Command,
@@ -111,7 +115,8 @@ impl Git<'_> {
         self
     }
 
-    /// Treats git as the project's own code, because it will run hooks that an agent may have written.
+    /// Treats git as the project's own code, because it will run hooks that an agent may have
+    /// written.
     pub fn runs_project_code(mut self) -> Self {
         self.policy = Policy::project_code();
         self
@@ -135,12 +140,17 @@ impl Git<'_> {
 
     /// Paths on stdin, for `-z --stdin`: never patterns, and never too many for a command line.
     pub fn paths<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
-        self.input(
-            paths
-                .into_iter()
-                .flat_map(|path| path.as_bytes().iter().copied().chain([0]))
-                .collect::<Vec<_>>(),
-        )
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend(path.as_bytes());
+            input.push(0);
+        }
+        self.input(input)
+    }
+
+    /// Keeps git's messages in English, for a caller that has only those to tell failures apart.
+    pub fn untranslated(self) -> Self {
+        self.env("LC_ALL", "C")
     }
 
     pub fn time_limit(mut self, limit: Duration) -> Self {
@@ -159,7 +169,8 @@ impl Git<'_> {
         self.finish_with(|program| program.stdout(stdout))
     }
 
-    /// Runs a command that starts the user's hooks: both streams go to `log`, and nothing outlives it.
+    /// Runs a command that starts the user's hooks: both streams go to `log`, and nothing outlives
+    /// it.
     pub fn finish_logged(self, log: &Path) -> Result<Finished> {
         self.finish_with(|program| {
             program
@@ -190,32 +201,74 @@ impl Git<'_> {
         Ok(finished)
     }
 
-    /// Its output, if it succeeds.
+    /// Runs it and gives its output. Any ending but exit code 0 is an error.
     pub fn run(self) -> Result<Vec<u8>> {
-        let command = self.shown.clone();
-        let finished = self.finish()?;
-        if finished.success() {
-            return Ok(finished.stdout);
-        }
-        Err(Error::Git {
-            command,
-            ending: finished.ending,
-            stderr: message(&finished.stderr),
-        })
+        Ok(self.finish_if(|code| code == 0)?.stdout)
     }
 
-    /// Its one line of output, as an id or a name.
+    /// Like [`Self::run`], for a command whose output is of no use.
+    pub fn execute(self) -> Result<()> {
+        self.run()?;
+        Ok(())
+    }
+
+    /// Runs it and reads its one line of output as an id or a name.
     pub fn parse<T: FromStr<Err: ToString>>(self) -> Result<T> {
         parse(&self.run()?)
     }
 
-    /// Like [`Self::parse`], for a question that git answers with "no" by failing.
+    /// Runs a question that git answers with "no" by exit code 1, and gives the output of a "yes".
+    ///
+    /// Any other ending is an error, and never a "no".
+    pub fn answer(self) -> Result<Option<Vec<u8>>> {
+        let finished = self.finish_if(|code| code == 0 || code == 1)?;
+        if !finished.success() {
+            return Ok(None);
+        }
+        Ok(Some(finished.stdout))
+    }
+
+    /// Like [`Self::answer`], where a "yes" is one line with an id or a name.
     pub fn ask<T: FromStr<Err: ToString>>(self) -> Result<Option<T>> {
+        self.answer()?.map(|output| parse(&output)).transpose()
+    }
+
+    /// Like [`Self::answer`], where the exit code is the whole answer.
+    pub fn test(self) -> Result<bool> {
+        Ok(self.answer()?.is_some())
+    }
+
+    /// Runs a command that git may rightly refuse, such as reading an index that an agent was free
+    /// to damage.
+    ///
+    /// A refusal is logged and gives `None`. A crash or a time-out is still an error.
+    pub fn try_run(self) -> Result<Option<Vec<u8>>> {
+        match self.run() {
+            Err(
+                refusal @ Error::Git {
+                    ending: Ending::Exited(_),
+                    ..
+                },
+            ) => {
+                tracing::debug!("going on after {refusal}");
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    /// Runs it, and makes an error of any ending but an exit code that `is_expected`.
+    pub fn finish_if(self, is_expected: impl Fn(i32) -> bool) -> Result<Finished> {
+        let command = self.shown.clone();
         let finished = self.finish()?;
-        finished
-            .success()
-            .then(|| parse(&finished.stdout))
-            .transpose()
+        match finished.ending {
+            Ending::Exited(code) if is_expected(code) => Ok(finished),
+            ending => Err(Error::Git {
+                command,
+                ending,
+                stderr: message(&finished.stderr),
+            }),
+        }
     }
 }
 
@@ -240,10 +293,8 @@ pub(crate) fn parse<T: FromStr<Err: ToString>>(output: &[u8]) -> Result<T> {
 
 /// What git or a hook printed, fit to quote.
 pub(crate) fn message(output: &[u8]) -> String {
-    head_and_tail(
-        printable(&galley_review::redact(&String::from_utf8_lossy(output))).trim(),
-        12_000,
-    )
+    let text = printable(&galley_review::redact(&String::from_utf8_lossy(output)));
+    head_and_tail(text.trim(), MAX_QUOTED_BYTES)
 }
 
 /// The fields of `-z` output.
@@ -253,6 +304,7 @@ pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|field| !field.is_empty())
 }
 
+/// The paths in `-z` output.
 pub(crate) fn paths(output: &[u8]) -> Result<Vec<RepoPath>> {
     fields(output)
         .map(|field| RepoPath::new(field).map_err(Error::unreadable))

@@ -7,21 +7,22 @@ use galley_contract::{Change, ChangedLine, FileDiff, RepoPath, TreeId};
 
 use crate::{Objects, Result};
 
-/// As much as git itself looks at.
+/// How many bytes are looked at, which is as many as git itself looks at.
 const SAMPLE: usize = 8000;
 
 impl Objects<'_> {
     /// Shows `inspect` the lines that such files among `files` gained.
     pub(crate) fn inspect_hidden_text(
         &self,
-        (from, to): (&TreeId, &TreeId),
+        from: &TreeId,
+        to: &TreeId,
         files: &[FileDiff],
         inspect: &mut dyn FnMut(ChangedLine),
     ) -> Result<()> {
-        for file in files
-            .iter()
-            .filter(|file| file.binary && file.change != Change::Deleted)
-        {
+        for file in files {
+            if !file.binary || file.change == Change::Deleted {
+                continue;
+            }
             let Some(new) = self.as_text(to, &file.path)? else {
                 continue;
             };
@@ -39,7 +40,10 @@ impl Objects<'_> {
         Ok(())
     }
 
-    /// Without its NULs, the ASCII in UTF-16 reads as ASCII. Real binary data is full of other control bytes.
+    /// The file without its NULs, unless it is real binary data.
+    ///
+    /// Without its NULs, the ASCII in UTF-16 reads as ASCII. Real binary data is full of other
+    /// control bytes.
     fn as_text(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         let Some(mut content) = self.file(tree, path)? else {
             return Ok(None);
@@ -49,6 +53,7 @@ impl Objects<'_> {
             .iter()
             .take(SAMPLE)
             .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
-        Ok((controls.count() * 20 <= content.len().min(SAMPLE)).then_some(content))
+        let is_text = controls.count() * 20 <= content.len().min(SAMPLE);
+        Ok(if is_text { Some(content) } else { None })
     }
 }

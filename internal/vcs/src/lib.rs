@@ -1,28 +1,37 @@
 //! Everything that Galley does to a git repository.
 //!
-//! A [`Repo`] is the user's repository, whose checkout, index, stash and branches are never changed. A [`Worktree`] is
-//! one task's own checkout of it. Staging turns the files on disk into a [`Submission`], an immutable tree with its
-//! [`Patch`], and [`Worktree::commit`] makes a commit of a tree that the gate accepted, and of no other.
+//! A [`Repo`] is the user's repository, whose checkout, index, stash and branches are never
+//! changed. A [`Worktree`] is one task's own checkout of it. Staging turns the files on disk into a
+//! [`Submission`], an immutable tree with its [`Patch`], and [`Worktree::commit`] makes a commit of
+//! a tree that the gate accepted, and of no other. A [`Pool`] keeps the files of released worktrees
+//! for later tasks.
 //!
-//! This crate may touch the task's worktree, its branch, and refs under `refs/galley/`. Objects are read in process;
-//! whatever involves filters, hooks, signing or the network is done by the user's own `git`.
+//! A question has `false` or `None` for its answer only when git said so. If git crashed, ran out
+//! of time or found the repository damaged, the result is an [`Error`].
+//!
+//! This crate may touch the task's worktree, its branch, and refs under `refs/galley/`. Objects are
+//! read in process; whatever involves filters, hooks, signing or the network is done by the user's
+//! own `git`.
 
 mod config;
 mod error;
+mod files;
 mod git;
 mod hidden_text;
 mod merge;
 mod objects;
 mod old_names;
+mod outline;
 mod patch;
 mod path_set;
 mod pool;
 mod preflight;
+mod probe;
 mod remote;
 mod repo;
+mod revision;
 mod snapshot;
 mod stale_locks;
-mod survey;
 mod worktree;
 
 pub use error::Error;

@@ -1,5 +1,6 @@
 //! Merges that touch no checkout.
 
+use bstr::ByteSlice;
 use galley_contract::{CommitId, RepoPath, TreeId};
 use galley_process::Ending;
 
@@ -7,53 +8,55 @@ use crate::config::Config;
 use crate::git::{self, message};
 use crate::{Error, Repo, Result};
 
+/// The result of merging two commits.
 #[derive(Debug, Clone)]
 pub struct Merge {
-    /// With conflict markers in the files of `conflicts`.
+    /// The merged files, with conflict markers in the files of `conflicts`.
     pub tree: TreeId,
     pub conflicts: Vec<RepoPath>,
 }
 
 impl Repo {
+    /// Merges two commits into a tree. A conflict is a result, and not an error.
     pub fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<Merge> {
-        let options = [
-            "merge-tree",
-            "--write-tree",
-            "-z",
-            "--name-only",
-            "--no-messages",
-        ];
         let merged = self
             .git()
-            .args(options)
+            .untranslated()
+            .args([
+                "merge-tree",
+                "--write-tree",
+                "-z",
+                "--name-only",
+                "--no-messages",
+            ])
             .args([ours.as_str(), theirs.as_str()])
             .finish()?;
-        let split = merged
-            .stdout
-            .iter()
-            .position(|&byte| byte == 0)
-            .map(|end| merged.stdout.split_at(end));
-        match (merged.ending, split) {
-            (Ending::Exited(0 | 1), Some((tree, rest))) => Ok(Merge {
+        if let Ending::Exited(0 | 1) = merged.ending
+            && let Some((tree, conflicts)) = merged.stdout.split_once_str("\0")
+        {
+            return Ok(Merge {
                 tree: git::parse(tree)?,
-                conflicts: git::paths(rest)?,
-            }),
-            _ => Err(Error::needs_user(format!(
-                "git cannot merge {ours} and {theirs}: {}",
-                message(&merged.stderr)
-            ))),
+                conflicts: git::paths(conflicts)?,
+            });
         }
+        let stderr = message(&merged.stderr);
+        if stderr.contains("unrelated histories") {
+            let message = format!("git cannot merge {ours} and {theirs}: {stderr}");
+            return Err(galley_contract::Error::conflict(message).into());
+        }
+        Err(Error::Git {
+            command: format!("git merge-tree {ours} {theirs}"),
+            ending: merged.ending,
+            stderr,
+        })
     }
 
     /// The change from `old_base` to `tree`, made again on `new_base`.
     pub fn replay(&self, tree: &TreeId, old_base: &CommitId, new_base: &CommitId) -> Result<Merge> {
         // Giving both sides the same parent picks the merge base, which git 2.39 has no option for.
         let ours = self.record(tree, old_base, "The change")?;
-        let theirs = self.record(
-            &self.objects()?.tree_of(new_base)?,
-            old_base,
-            "The new base",
-        )?;
+        let new_tree = self.objects()?.tree_of(new_base)?;
+        let theirs = self.record(&new_tree, old_base, "The new base")?;
         self.merge(&ours, &theirs)
     }
 
@@ -65,10 +68,10 @@ impl Repo {
         subject: &str,
     ) -> Result<CommitId> {
         let signs = Config::read(&self.runner, self.root())?.flag("commit.gpgsign") == Some(true);
-        let git = self
-            .git()
-            .args(["commit-tree", "-m", subject])
-            .args(signs.then_some("--gpg-sign"));
+        let mut git = self.git().args(["commit-tree", "-m", subject]);
+        if signs {
+            git = git.arg("--gpg-sign");
+        }
         git.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
             .arg(tree.as_str())
             .parse()

@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
-use galley_contract::{CommitId, RepoPath, TreeId};
+use galley_contract::{CommitId, OrLog, RepoPath, TreeId};
 use gix_hash::{Kind, ObjectId};
 use gix_object::tree::EntryMode;
-use gix_object::{CommitRefIter, Find, FindHeader, TreeRefIter};
+use gix_object::{CommitRefIter, Exists, Find, FindHeader, TreeRefIter};
 
-use crate::error::At;
 use crate::{Error, Repo, Result};
 
 /// Larger files are never held in memory.
-const LARGEST_FILE: u64 = 8 << 20;
+const MAX_FILE_BYTES: u64 = 8 << 20;
 
+/// A repository's commits, trees and blobs, read by id without starting git.
 pub struct Objects<'a> {
     repo: &'a Repo,
     database: gix_odb::Handle,
@@ -30,11 +30,13 @@ impl<'a> Objects<'a> {
         let folder = repo.common.join("objects");
         Ok(Self {
             repo,
-            database: gix_odb::at(&folder, hash).at(&folder)?,
+            database: gix_odb::at(&folder, hash)
+                .map_err(|error| Error::unreadable(format!("{}: {error}", folder.display())))?,
             hash,
         })
     }
 
+    /// The tree of `commit`.
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
         let data = self.load("commit", id(commit.as_str())?)?;
         let tree = CommitRefIter::from_bytes(&data, self.hash)
@@ -43,6 +45,7 @@ impl<'a> Objects<'a> {
         tree.to_string().parse().map_err(Error::unreadable)
     }
 
+    /// The parents of `commit`, in order.
     pub fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
         let data = self.load("commit", id(commit.as_str())?)?;
         let parents = CommitRefIter::from_bytes(&data, self.hash).parent_ids();
@@ -51,8 +54,19 @@ impl<'a> Objects<'a> {
             .collect()
     }
 
-    pub fn has_tree(&self, tree: &TreeId) -> bool {
-        id(tree.as_str()).is_ok_and(|tree| self.load("tree", tree).is_ok())
+    /// Whether the repository has `tree`. One that is there but damaged is an error.
+    pub fn contains_tree(&self, tree: &TreeId) -> Result<bool> {
+        let object = id(tree.as_str())?;
+        let is_there = self.database.exists(&object)
+            || self
+                .repo
+                .git()
+                .args(["cat-file", "-e", tree.as_str()])
+                .test()?;
+        if is_there {
+            self.load("tree", object)?;
+        }
+        Ok(is_there)
     }
 
     /// A regular file's content, unless it is absent or over 8 MiB.
@@ -60,26 +74,30 @@ impl<'a> Objects<'a> {
         let Some((mode, blob)) = self.entry(tree, path)? else {
             return Ok(None);
         };
-        let too_large = self
+        if !mode.is_blob() || self.size(blob).is_some_and(|size| size > MAX_FILE_BYTES) {
+            return Ok(None);
+        }
+        self.load("blob", blob).map(Some)
+    }
+
+    /// A blob's content, unless it has another length, is over 8 MiB, or has yet to be fetched.
+    pub(crate) fn blob_of_length(&self, blob: ObjectId, length: u64) -> Result<Option<Vec<u8>>> {
+        if length > MAX_FILE_BYTES || self.size(blob) != Some(length) {
+            return Ok(None);
+        }
+        self.load("blob", blob).map(Some)
+    }
+
+    /// An object's size, if that can be read here without fetching it.
+    fn size(&self, object: ObjectId) -> Option<u64> {
+        let header = self
             .database
-            .try_header(&blob)
-            .ok()
-            .flatten()
-            .is_some_and(|header| header.size > LARGEST_FILE);
-        (mode.is_blob() && !too_large)
-            .then(|| self.load("blob", blob))
-            .transpose()
+            .try_header(&object)
+            .or_log("read an object's size")?;
+        header.map(|header| header.size)
     }
 
-    /// `None` if it has another length, is over 8 MiB, or has yet to be fetched.
-    pub(crate) fn blob_of_length(&self, blob: ObjectId, length: u64) -> Option<Vec<u8>> {
-        self.database
-            .try_header(&blob)
-            .ok()?
-            .filter(|header| header.size == length && length <= LARGEST_FILE)?;
-        self.load("blob", blob).ok()
-    }
-
+    /// The mode and id of what `tree` has at `path`.
     pub(crate) fn entry(
         &self,
         tree: &TreeId,
@@ -91,10 +109,10 @@ impl<'a> Objects<'a> {
                 return Ok(None);
             }
             let data = self.load("tree", found.1)?;
-            match TreeRefIter::from_bytes(&data, self.hash)
-                .map_while(Result::ok)
-                .find(|entry| entry.filename == name)
-            {
+            // A damaged entry ends the search too, so that it is not taken for an absent file.
+            let entry = TreeRefIter::from_bytes(&data, self.hash)
+                .find(|entry| entry.as_ref().map_or(true, |entry| entry.filename == name));
+            match entry.transpose().map_err(Error::unreadable)? {
                 Some(entry) => found = (entry.mode, entry.oid.to_owned()),
                 None => return Ok(None),
             }
@@ -108,28 +126,32 @@ impl<'a> Objects<'a> {
         tree: ObjectId,
     ) -> Result<HashMap<Vec<u8>, (EntryMode, ObjectId)>> {
         let data = self.load("tree", tree)?;
-        let entries = TreeRefIter::from_bytes(&data, self.hash).map_while(Result::ok);
-        Ok(entries
-            .map(|entry| (entry.filename.to_vec(), (entry.mode, entry.oid.to_owned())))
-            .collect())
+        let mut entries = HashMap::new();
+        for entry in TreeRefIter::from_bytes(&data, self.hash) {
+            let entry = entry.map_err(Error::unreadable)?;
+            entries.insert(entry.filename.to_vec(), (entry.mode, entry.oid.to_owned()));
+        }
+        Ok(entries)
     }
 
     fn load(&self, kind: &str, object: ObjectId) -> Result<Vec<u8>> {
-        match self.database.try_find(&object, &mut Vec::new()) {
-            Ok(Some(found)) => Ok(found.data.to_vec()),
-            // A partial clone fetches objects on demand, which only git can do.
-            _ => self
-                .repo
-                .git()
-                .args(["cat-file", kind, &object.to_string()])
-                .run(),
+        let mut buffer = Vec::new();
+        let found = self.database.try_find(&object, &mut buffer);
+        if let Some(found) = found.or_log("read an object without git").flatten() {
+            return Ok(found.data.to_vec());
         }
+        // A partial clone fetches objects on demand, which only git can do.
+        self.repo
+            .git()
+            .args(["cat-file", kind, &object.to_string()])
+            .run()
     }
 }
 
 impl galley_review::Source for Objects<'_> {
     fn text(&self, tree: &TreeId, path: &RepoPath) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.file(tree, path).ok()??).into_owned())
+        let content = self.file(tree, path).or_log("read a file of a tree")??;
+        Some(String::from_utf8_lossy(&content).into_owned())
     }
 }
 

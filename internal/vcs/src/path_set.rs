@@ -1,4 +1,5 @@
-//! The reviewable path set: which of the paths that differ on disk are staged. Pure.
+//! The reviewable path set: which of the paths that differ on disk are staged. Nothing here touches
+//! a file.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +17,7 @@ pub(crate) struct Differences {
     pub gone: Vec<Vec<u8>>,
 }
 
+/// The paths to stage, and those that are left out with their reasons.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct PathSet {
     pub update: BTreeSet<RepoPath>,
@@ -25,15 +27,21 @@ pub(crate) struct PathSet {
 }
 
 impl PathSet {
-    /// `left_out` gives the reason for each path that must not be staged, and covers what lies under it.
+    /// A set that stages nothing, and announces `excluded`.
+    pub fn excluding(excluded: BTreeMap<RepoPath, String>) -> Self {
+        Self {
+            excluded,
+            ..Self::default()
+        }
+    }
+
+    /// Sorts `differences` into a set. `left_out` gives the reason for each path that must not be
+    /// staged, and covers what lies under it.
     pub fn build(
         differences: &Differences,
         left_out: &BTreeMap<RepoPath, String>,
     ) -> Result<Self, PathError> {
-        let mut set = Self {
-            excluded: left_out.clone(),
-            ..Self::default()
-        };
+        let mut set = Self::excluding(left_out.clone());
         let is_left_out = |path: &RepoPath| {
             !left_out.is_empty()
                 && (left_out.contains_key(path)
@@ -49,13 +57,12 @@ impl PathSet {
                 set.excluded
                     .insert(path.clone(), NESTED_REPOSITORY.to_owned());
                 set.nested.insert(path);
-            } else if !is_left_out(&path) {
-                if present {
-                    &mut set.update
-                } else {
-                    &mut set.remove
-                }
-                .insert(path);
+            } else if is_left_out(&path) {
+                continue;
+            } else if present {
+                set.update.insert(path);
+            } else {
+                set.remove.insert(path);
             }
         }
         set.update
@@ -63,11 +70,18 @@ impl PathSet {
         Ok(set)
     }
 
+    /// Whether there is nothing to stage.
+    pub fn is_empty(&self) -> bool {
+        self.update.is_empty() && self.remove.is_empty()
+    }
+
+    /// Announces that `path` was left out, unless it has a reason already.
     pub fn exclude(&mut self, path: RepoPath, reason: String) {
         self.excluded.entry(path).or_insert(reason);
     }
 
-    /// What was left out, short enough to read even after `npm install` into a folder that is not ignored.
+    /// What was left out, short enough to read even after `npm install` into a folder that is not
+    /// ignored.
     pub fn exclusions(&self) -> Vec<Exclusion> {
         let mut groups: BTreeMap<(Option<RepoPath>, &String), Vec<&RepoPath>> = BTreeMap::new();
         for (path, reason) in &self.excluded {
@@ -78,12 +92,12 @@ impl PathSet {
         }
         let mut exclusions = Vec::new();
         for ((folder, reason), paths) in groups {
-            match folder.filter(|_| paths.len() > MAX_NAMED_IN_A_FOLDER) {
-                Some(path) => exclusions.push(Exclusion {
+            match folder {
+                Some(path) if paths.len() > MAX_NAMED_IN_A_FOLDER => exclusions.push(Exclusion {
                     path,
                     reason: format!("{} files here: {reason}", paths.len()),
                 }),
-                None => exclusions.extend(paths.into_iter().map(|path| Exclusion {
+                _ => exclusions.extend(paths.into_iter().map(|path| Exclusion {
                     path: path.clone(),
                     reason: reason.clone(),
                 })),

@@ -1,6 +1,5 @@
-//! Finds what would fail after a model had been paid.
+//! Finding, before a task starts, what would fail after a model had been paid.
 
-use std::fs;
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -9,46 +8,52 @@ use galley_process::find_program;
 
 use crate::config::Config;
 use crate::git::fields;
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, files};
 
 impl Repo {
-    /// Whether git could check `base` out, stage files and, if the task `commits`, make a commit.
+    /// Fails unless git could check `base` out, stage files and, if the task `commits`, make a
+    /// commit.
     pub fn check_usable(&self, base: &TreeId, commits: bool) -> Result<()> {
         let config = self.config()?;
         let configured = config.get("user.name").is_some() && config.get("user.email").is_some();
-        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
-            .into_iter()
-            .filter(|_| commits && !configured)
-        {
-            // Git would otherwise invent an address from the host's name.
-            if !self
-                .git()
-                .set("user.useConfigOnly", "true")
-                .args(["var", who])
-                .finish()?
-                .success()
-            {
-                return Err(Error::needs_user(
-                    "git has no identity to commit with. Set one with `git config --global user.name \"Your Name\"` \
-                     and `git config --global user.email you@example.com`",
-                ));
-            }
+        if commits && !configured {
+            self.check_identity()?;
         }
         self.check_filters(config, base)
+    }
+
+    fn check_identity(&self) -> Result<()> {
+        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            // Git would otherwise invent an address from the host's name.
+            let git = self.git().set("user.useConfigOnly", "true");
+            if git.args(["var", who]).try_run()?.is_none() {
+                let hint = "Set one with `git config --global user.name \"Your Name\"` \
+                            and `git config --global user.email you@example.com`";
+                let message = "git has no identity to commit with";
+                return Err(galley_contract::Error::needs_user(message)
+                    .hint(hint)
+                    .into());
+            }
+        }
+        Ok(())
     }
 
     fn check_filters(&self, config: &Config, base: &TreeId) -> Result<()> {
         let commands = ["process", "clean", "smudge"]
             .into_iter()
             .flat_map(|kind| config.each("filter", kind));
-        for (filter, program) in
-            commands.filter_map(|(filter, command)| Some((filter, self.missing_program(command)?)))
-        {
-            if self.uses_filter(filter, base)? {
-                return Err(Error::needs_user(format!(
-                    "this repository's files go through git's `{filter}` filter, but its program `{program}` is not \
-                     installed. Install it, or mend `filter.{filter}` in git's config"
-                )));
+        for (filter, command) in commands {
+            if let Some(program) = self.missing_program(command)
+                && self.uses_filter(filter, base)?
+            {
+                let hint = format!("Install it, or mend `filter.{filter}` in git's config");
+                let message = format!(
+                    "this repository's files go through git's `{filter}` filter, \
+                     but its program `{program}` is not installed"
+                );
+                return Err(galley_contract::Error::needs_user(message)
+                    .hint(hint)
+                    .into());
             }
         }
         let attributes = ".gitattributes".parse().map_err(Error::unreadable)?;
@@ -56,16 +61,14 @@ impl Repo {
             .objects()?
             .file(base, &attributes)?
             .is_some_and(|text| names_filter(&text, "lfs"));
-        if wants_lfs
-            && config
-                .get("filter.lfs.clean")
-                .or(config.get("filter.lfs.process"))
-                .is_none()
-        {
-            return Err(Error::needs_user(
-                "this repository keeps files in Git LFS, but git has no `lfs` filter, so they would be committed \
-                 whole. Install git-lfs and run `git lfs install`",
-            ));
+        let has_lfs =
+            config.get("filter.lfs.clean").is_some() || config.get("filter.lfs.process").is_some();
+        if wants_lfs && !has_lfs {
+            let message = "this repository keeps files in Git LFS, but git has no `lfs` filter, \
+                           so they would be committed whole";
+            return Err(galley_contract::Error::needs_user(message)
+                .hint("Install git-lfs and run `git lfs install`")
+                .into());
         }
         Ok(())
     }
@@ -85,7 +88,11 @@ impl Repo {
         } else {
             find_program(program).is_some()
         };
-        (is_plain && !is_shell_word && !found).then_some(program)
+        if is_plain && !is_shell_word && !found {
+            Some(program)
+        } else {
+            None
+        }
     }
 
     fn uses_filter(&self, filter: &str, base: &TreeId) -> Result<bool> {
@@ -99,59 +106,42 @@ impl Repo {
             "--",
             ":(glob)**/.gitattributes",
         ];
-        Ok(fs::read(self.common.join("info/attributes"))
-            .is_ok_and(|text| names_filter(&text, filter))
-            || self.git().args(search).finish()?.success())
+        let local = files::read(&self.common.join("info/attributes")).unwrap_or_default();
+        Ok(names_filter(&local, filter) || self.git().args(search).test()?)
     }
 
-    /// Whether a new task may take this branch.
+    /// Fails unless a new task may take this branch.
     pub fn check_branch_free(&self, branch: &str) -> Result<()> {
         if self.branch_tip(branch)?.is_some() {
-            return Err(Error::needs_user(format!(
-                "the branch {branch} already exists and is not this task's. Name another in `worktree.branch`, or \
-                 delete it if you no longer need it"
-            )));
+            let hint = "Name another in `worktree.branch`, or delete it if you no longer need it";
+            let message = format!("the branch {branch} already exists and is not this task's");
+            return Err(galley_contract::Error::conflict(message).hint(hint).into());
         }
         Ok(())
     }
 
-    /// Whether the task's own branch can be moved without changing anyone's checkout but `own`.
+    /// Fails unless the task's own branch can be moved without changing anyone's checkout but
+    /// `own`.
     pub fn check_not_checked_out(&self, branch: &str, own: &Path) -> Result<()> {
         let _lock = self.lock()?;
         let listing = self
             .git()
             .args(["worktree", "list", "--porcelain", "-z"])
             .run()?;
-        let (wanted, mut folder) = (format!("branch refs/heads/{branch}"), None);
+        let wanted = format!("branch refs/heads/{branch}");
+        let mut folder = own.to_owned();
         for field in fields(&listing) {
-            folder = field
-                .strip_prefix(b"worktree ")
-                .map(|path| path.to_path_lossy())
-                .or(folder);
-            if let Some(folder) = folder
-                .as_deref()
-                .filter(|folder| field == wanted.as_bytes() && *folder != own)
-            {
-                return Err(Error::needs_user(format!(
-                    "the branch {branch} is checked out in {}. Switch that checkout to another branch",
-                    folder.display()
-                )));
+            if let Some(path) = field.strip_prefix(b"worktree ") {
+                folder = path.to_path_lossy().into_owned();
+            } else if field == wanted.as_bytes() && folder != own {
+                let message = format!("the branch {branch} is checked out in {}", folder.display());
+                return Err(galley_contract::Error::conflict(message)
+                    .hint("Switch that checkout to another branch")
+                    .into());
             }
         }
         Ok(())
     }
-}
-
-pub(crate) fn check_vacant(folder: &Path) -> Result<()> {
-    if folder.symlink_metadata().is_err()
-        || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
-    {
-        return Ok(());
-    }
-    Err(Error::needs_user(format!(
-        "{} already exists and is not this task's. Name another folder in `worktree.path`, or move it away",
-        folder.display()
-    )))
 }
 
 fn names_filter(attributes: &[u8], filter: &str) -> bool {

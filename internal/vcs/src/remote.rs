@@ -4,16 +4,30 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use galley_contract::CommitId;
+use galley_contract::{CommitId, ErrorKind};
+use galley_process::Ending;
 
 use crate::git::message;
-use crate::{Error, Repo, Result};
+use crate::{Repo, Result};
 
 const REMOTE: &str = "origin";
+
+/// What git and ssh say when a remote failed in a way that trying again will not mend.
+const LASTING_FAILURES: &[&str] = &[
+    "Authentication failed",
+    "could not read Username",
+    "could not read Password",
+    "Permission denied",
+    "Host key verification failed",
+    "does not appear to be a git repository",
+    "not found",
+    "returned error: 403",
+];
 
 /// How a push ended, short of an error.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pushed {
+    /// The remote's branch is now at the commit.
     Done,
     /// The remote's branch holds commits that the pushed one lacks. Nothing was changed.
     Behind,
@@ -27,19 +41,19 @@ impl Repo {
             .ask()
     }
 
-    /// Brings the commit of a full ref name, such as `refs/heads/main`; `None` if `origin` has no such ref.
+    /// Brings the commit of a full ref name, such as `refs/heads/main`; `None` if `origin` has no
+    /// such ref.
     ///
-    /// No branch, tag, remote-tracking ref or `FETCH_HEAD` changes, and any number of calls may run at once. Pin a
-    /// commit that has to outlive git's grace period for unreachable objects.
+    /// No branch, tag, remote-tracking ref or `FETCH_HEAD` changes, and any number of calls may run
+    /// at once. Pin a commit that has to outlive git's grace period for unreachable objects.
     pub fn fetch(&self, remote_ref: &str) -> Result<Option<CommitId>> {
         static FETCHES: AtomicU64 = AtomicU64::new(0);
         // Git would read these as a pattern or as a second half, and not as part of a name.
         if !remote_ref.starts_with("refs/") || remote_ref.contains([':', '*']) {
-            return Err(Error::needs_user(format!(
-                "{remote_ref:?} is not the name of a ref"
-            )));
+            let message = format!("{remote_ref:?} is not the name of a ref");
+            return Err(galley_contract::Error::invalid(message).into());
         }
-        let landing = format!(
+        let temporary = format!(
             "refs/galley/_fetched/{}-{}",
             std::process::id(),
             FETCHES.fetch_add(1, Ordering::Relaxed)
@@ -53,38 +67,36 @@ impl Repo {
         ];
         let git = self
             .git()
-            .env("LC_ALL", "C")
+            .untranslated()
             .set("fetch.writeCommitGraph", "false")
             .arg("fetch")
             .args(quietly);
         // A shallow clone has one file of boundaries, which two fetches cannot both hold.
-        let _alone = self
-            .common
-            .join("shallow")
-            .exists()
-            .then(|| self.lock())
-            .transpose()?;
+        let is_shallow = self.common.join("shallow").exists();
+        let _lock = if is_shallow { Some(self.lock()?) } else { None };
         let fetched = git
-            .args(["--refmap=", REMOTE, &format!("+{remote_ref}:{landing}")])
+            .args(["--refmap=", REMOTE, &format!("+{remote_ref}:{temporary}")])
             .finish()?;
         if !fetched.success() {
             let said = message(&fetched.stderr);
-            return match said.contains("couldn't find remote ref") {
-                true => Ok(None),
-                false => Err(Error::needs_user(format!(
-                    "{remote_ref} could not be fetched from {REMOTE}: {said}"
-                ))),
-            };
+            if fetched.ending == Ending::Exited(128) && said.contains("couldn't find remote ref") {
+                return Ok(None);
+            }
+            let ending = fetched.ending;
+            let message =
+                format!("{remote_ref} could not be fetched from {REMOTE}: git {ending}: {said}");
+            return Err(galley_contract::Error::new(failure_kind(&said), message).into());
         }
-        let commit = self.resolve(&landing)?;
+        let commit = self.resolve(&temporary)?;
         self.git()
             .set("core.packedRefsTimeout", "10000")
-            .args(["update-ref", "-d", &landing])
+            .args(["update-ref", "-d", &temporary])
             .run()?;
         Ok(commit)
     }
 
-    /// Moves `origin`'s `branch` forward to `commit`, and nothing else, whatever the user's push settings. Never forces.
+    /// Moves `origin`'s `branch` forward to `commit`, and nothing else, whatever the user's push
+    /// settings. Never forces.
     ///
     /// The `pre-push` hook runs in `checkout`, which should hold the commit's files.
     pub fn push(
@@ -112,60 +124,54 @@ impl Repo {
             .time_limit(limit)
             .finish_logged(log)?;
         let said = message(&ran.stdout);
-        match ran.success() {
-            true => Ok(Pushed::Done),
-            false
-                if said
-                    .lines()
-                    .any(|line| line.starts_with('!') && line.contains("[rejected]")) =>
-            {
-                Ok(Pushed::Behind)
-            }
-            false => Err(Error::needs_user(format!(
-                "`git push` of {branch} {}:\n{said}",
-                ran.ending
-            ))),
-        }
+        let is_behind = |line: &str| line.starts_with('!') && line.contains("[rejected]");
+        let kind = match ran.ending {
+            Ending::Exited(0) => return Ok(Pushed::Done),
+            Ending::Exited(1) if said.lines().any(is_behind) => return Ok(Pushed::Behind),
+            // The `pre-push` hook or the remote turned it down.
+            Ending::Exited(1) => ErrorKind::NeedsUser,
+            _ => failure_kind(&said),
+        };
+        let message = format!("`git push` of {branch} {}:\n{said}", ran.ending);
+        Err(galley_contract::Error::new(kind, message).into())
     }
 
-    /// The last commit that both descend from; `None` if they share no history.
-    pub fn fork_point(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+    /// Asks `origin` for a commit that no branch holds any more. A remote is free to refuse, and
+    /// that is no error.
+    pub fn fetch_by_id(&self, commit: &CommitId) -> Result<()> {
         self.git()
-            .args(["merge-base", one.as_str(), other.as_str()])
-            .ask()
-    }
-
-    /// The branch that a revision such as `HEAD`, `main` or `origin/main` names, as a full ref.
-    pub fn branch_named(&self, revision: &str) -> Result<Option<String>> {
-        let asked = [
-            "rev-parse",
-            "--quiet",
-            "--verify",
-            "--symbolic-full-name",
-            "--end-of-options",
-            revision,
-        ];
-        let name: Option<String> = self.git().args(asked).ask()?;
-        Ok(
-            name.filter(|name| {
-                name.starts_with("refs/heads/") || name.starts_with("refs/remotes/")
-            }),
-        )
+            .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
+            .args(["--recurse-submodules=no", REMOTE, commit.as_str()])
+            .try_run()?;
+        Ok(())
     }
 
     /// The branch that `origin`'s HEAD points to.
     pub fn remote_default_branch(&self) -> Result<Option<String>> {
-        let listing = self
+        let listed = self
             .git()
+            .untranslated()
             .args(["ls-remote", "--symref", REMOTE, "HEAD"])
-            .run()?;
-        let named = |line: &str| {
-            Some(
-                line.strip_prefix("ref: refs/heads/")?
-                    .strip_suffix("\tHEAD")?
-                    .to_owned(),
-            )
-        };
-        Ok(String::from_utf8_lossy(&listing).lines().find_map(named))
+            .finish()?;
+        if !listed.success() {
+            let said = message(&listed.stderr);
+            let message = format!("`git ls-remote {REMOTE}` {}: {said}", listed.ending);
+            return Err(galley_contract::Error::new(failure_kind(&said), message).into());
+        }
+        let listing = String::from_utf8_lossy(&listed.stdout);
+        let branch = listing.lines().find_map(|line| {
+            line.strip_prefix("ref: refs/heads/")?
+                .strip_suffix("\tHEAD")
+        });
+        Ok(branch.map(str::to_owned))
+    }
+}
+
+/// Whether a failure to talk to the remote needs a person, or may pass by itself.
+fn failure_kind(said: &str) -> ErrorKind {
+    if LASTING_FAILURES.iter().any(|words| said.contains(words)) {
+        ErrorKind::NeedsUser
+    } else {
+        ErrorKind::Transient
     }
 }

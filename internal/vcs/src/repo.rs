@@ -1,20 +1,20 @@
 //! The user's repository.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
+use fs_err::File;
 use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
 use galley_process::{Ending, ProcessScope};
 
 use crate::config::Config;
-use crate::error::At;
 use crate::git::{Git, Runner, Timing, message};
 use crate::{Error, Objects, Result};
 
+/// The user's repository, as seen from one of its checkouts. Clones share their timings.
 #[derive(Debug, Clone)]
 pub struct Repo {
     root: PathBuf,
@@ -29,7 +29,8 @@ pub struct Repo {
 impl Repo {
     /// The repository that holds `folder`.
     ///
-    /// The error has the kind `NotFound` only if there is no checkout there. A checkout that git refuses to read has another.
+    /// The error has the kind `NotFound` only if there is no checkout there. A checkout that git
+    /// refuses to read has another.
     pub fn discover(folder: &Path, scope: &ProcessScope) -> Result<Self> {
         if !folder.is_dir() {
             let message = format!("{} is not a folder", folder.display());
@@ -38,7 +39,7 @@ impl Repo {
         let runner = Runner::new(scope);
         let output = runner
             .git(folder)
-            .env("LC_ALL", "C")
+            .untranslated()
             .args([
                 "rev-parse",
                 "--path-format=absolute",
@@ -73,10 +74,10 @@ impl Repo {
 
     /// The top of the main checkout, which differs from [`Self::root`] in a linked worktree.
     pub fn main_root(&self) -> &Path {
-        self.common
-            .parent()
-            .filter(|_| self.common.ends_with(".git"))
-            .unwrap_or(&self.root)
+        match self.common.parent() {
+            Some(parent) if self.common.ends_with(".git") => parent,
+            _ => &self.root,
+        }
     }
 
     /// The folder that it was discovered from, unless that is the root.
@@ -89,106 +90,67 @@ impl Repo {
         self.runner.take_timings()
     }
 
+    /// A reader of the repository's commits, trees and blobs.
     pub fn objects(&self) -> Result<Objects<'_>> {
         Objects::open(self)
     }
 
-    /// The commit that a branch, tag or other revision names.
-    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
-        self.git()
-            .args([
-                "rev-parse",
-                "--quiet",
-                "--verify",
-                "--end-of-options",
-                &format!("{revision}^{{commit}}"),
-            ])
-            .ask()
-    }
-
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        self.resolve(&format!("refs/heads/{branch}"))
-    }
-
-    pub fn is_branch_name(&self, name: &str) -> Result<bool> {
-        let well_formed = self
-            .git()
-            .args(["check-ref-format", &format!("refs/heads/{name}")])
-            .finish()?
-            .success();
-        Ok(well_formed && name != "HEAD" && !name.starts_with('-'))
-    }
-
-    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
-        Ok(self
-            .git()
-            .args([
-                "merge-base",
-                "--is-ancestor",
-                older.as_str(),
-                newer.as_str(),
-            ])
-            .finish()?
-            .success())
-    }
-
     /// Who is acting, as git would name them.
     pub fn user(&self) -> Result<Option<String>> {
-        self.git().args(["config", "user.name"]).ask()
+        self.setting("user.name")
+    }
+
+    /// The value of one of git's settings, if it is set.
+    pub fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.git().args(["config", "--get", key]).ask()
     }
 
     /// Keeps `commit` from git's garbage collection, as `refs/galley/<task>/<name>`.
     pub fn pin(&self, task: &TaskId, name: &str, commit: &CommitId) -> Result<()> {
+        let name = format!("refs/galley/{task}/{name}");
         self.git()
-            .args([
-                "update-ref",
-                &format!("refs/galley/{task}/{name}"),
-                commit.as_str(),
-            ])
-            .run()
-            .map(drop)
+            .args(["update-ref", &name, commit.as_str()])
+            .execute()
     }
 
-    /// A commit for Galley's own records. It is never pushed, so it needs no identity, hook or signature.
+    /// A commit for Galley's own records. It is never pushed, so it needs no identity, hook or
+    /// signature.
     pub(crate) fn record(
         &self,
         tree: &TreeId,
         parent: &CommitId,
         subject: &str,
     ) -> Result<CommitId> {
-        let git = ["AUTHOR", "COMMITTER"].iter().fold(self.git(), |git, who| {
-            git.env(&format!("GIT_{who}_NAME"), "Galley")
-                .env(&format!("GIT_{who}_EMAIL"), "galley@localhost")
-        });
-        git.args([
-            "commit-tree",
-            "--no-gpg-sign",
-            "-p",
-            parent.as_str(),
-            "-m",
-            subject,
-            tree.as_str(),
-        ])
-        .parse()
+        self.git()
+            .env("GIT_AUTHOR_NAME", "Galley")
+            .env("GIT_AUTHOR_EMAIL", "galley@localhost")
+            .env("GIT_COMMITTER_NAME", "Galley")
+            .env("GIT_COMMITTER_EMAIL", "galley@localhost")
+            .args(["commit-tree", "--no-gpg-sign", "-p", parent.as_str()])
+            .args(["-m", subject, tree.as_str()])
+            .parse()
     }
 
     /// The settings in the user's checkout, as they were when first asked for.
     pub(crate) fn config(&self) -> Result<&Config> {
-        match self.config.get() {
-            Some(config) => Ok(config),
-            None => Config::read(&self.runner, &self.root)
-                .map(|config| self.config.get_or_init(|| config)),
+        if let Some(config) = self.config.get() {
+            return Ok(config);
         }
+        let config = Config::read(&self.runner, &self.root)?;
+        Ok(self.config.get_or_init(|| config))
     }
 
     pub(crate) fn git(&self) -> Git<'_> {
         self.runner.git(&self.root)
     }
 
-    /// Git's list of worktrees and its config file are not safe to change from two processes at once.
+    /// Locks the repository until the file is dropped.
+    ///
+    /// Git's list of worktrees and its config file are not safe to change from two processes at
+    /// once.
     pub(crate) fn lock(&self) -> Result<File> {
-        let folder = File::open(&self.common).at(&self.common)?;
-        folder.lock().at(&self.common)?;
+        let folder = File::open(&self.common)?;
+        folder.lock()?;
         Ok(folder)
     }
 }

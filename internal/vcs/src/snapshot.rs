@@ -1,13 +1,15 @@
-//! The trees of a review: making one of the user's files, keeping it, and writing one out. No checkout's index is used.
+//! The trees of a review: making one of the user's files, keeping it, and writing one out. No
+//! checkout's index is used.
 
-use std::fs::{self, File};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use fs_err as fs;
 use galley_contract::{CommitId, Exclusion, RepoPath, TaskId, TreeId};
 
-use crate::error::At;
 use crate::git::{Git, fields};
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, files};
 
 /// The user's files as they were at one moment.
 #[derive(Debug, Clone)]
@@ -17,33 +19,29 @@ pub struct Snapshot {
 }
 
 impl Repo {
-    /// The tree that `git add --all` would stage, without anything new under the folder `skip`. It writes objects and
-    /// nothing else.
+    /// The tree that `git add --all` would stage, without anything new under the folder `skip`. It
+    /// writes objects and nothing else.
     pub fn snapshot(&self, skip: &Path) -> Result<Snapshot> {
-        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let folder = tempfile::tempdir()?;
         let index = folder.path().join("index");
         let git = || self.on_index(&index).set("core.safecrlf", "false");
         let real = self
             .git()
             .args(["rev-parse", "--path-format=absolute", "--git-path", "index"])
             .run()?;
-        let real =
-            Path::new(std::str::from_utf8(real.trim_ascii_end()).map_err(Error::unreadable)?);
-        if let Ok(mut real) = File::open(real) {
-            // With its time, by which git knows whose timestamps are too fresh to trust.
-            let mut copy = File::create(&index).at(&index)?;
-            std::io::copy(&mut real, &mut copy)
-                .and_then(|_| copy.set_modified(real.metadata()?.modified()?))
-                .at(&index)?;
+        let real = Path::new(OsStr::from_bytes(real.trim_ascii_end()));
+        if fs::exists(real)? {
+            files::copy_index(real, &index)?;
+
             git().args(["add", "--update"]).run()?;
         }
 
-        let (mut new, mut excluded) = (Vec::new(), Vec::new());
-        for name in fields(
-            &git()
-                .args(["ls-files", "-z", "--others", "--exclude-standard"])
-                .run()?,
-        ) {
+        let mut new = Vec::new();
+        let mut excluded = Vec::new();
+        let untracked = git()
+            .args(["ls-files", "-z", "--others", "--exclude-standard"])
+            .run()?;
+        for name in fields(&untracked) {
             let path = RepoPath::new(name).map_err(Error::unreadable)?;
             if self.root().join(path.as_path()).starts_with(skip) {
                 continue;
@@ -78,8 +76,8 @@ impl Repo {
 
     /// Writes the files of `tree` into `folder`, which does not become a worktree.
     pub fn export(&self, tree: &TreeId, folder: &Path) -> Result<()> {
-        fs::create_dir_all(folder).at(folder)?;
-        let private = tempfile::tempdir().at(&std::env::temp_dir())?;
+        fs::create_dir_all(folder)?;
+        let private = tempfile::tempdir()?;
         let git = self
             .on_index(&private.path().join("index"))
             .env("GIT_DIR", &self.common)
@@ -88,20 +86,16 @@ impl Repo {
             .set("core.sparseCheckout", "false")
             .set("submodule.recurse", "false");
         git.args(["read-tree", "--reset", "-u", tree.as_str()])
-            .run()
-            .map(drop)
+            .execute()
     }
 
     /// Keeps `tree` and its `base` from git's garbage collection, as `refs/galley/<owner>/<tree>`.
     pub fn pin_tree(&self, owner: &TaskId, tree: &TreeId, base: &CommitId) -> Result<()> {
-        self.pin(
-            owner,
-            tree.as_str(),
-            &self.record(tree, base, "A reviewed tree")?,
-        )
+        let commit = self.record(tree, base, "A reviewed tree")?;
+        self.pin(owner, tree.as_str(), &commit)
     }
 
-    /// Lets go of all that [`Self::pin_tree`] kept for `owner`, but for `kept`.
+    /// Deletes all the refs that [`Self::pin_tree`] made for `owner`, except those of `kept`.
     pub fn unpin_trees(&self, owner: &TaskId, kept: &[&TreeId]) -> Result<()> {
         let pins = self
             .git()
@@ -111,47 +105,30 @@ impl Repo {
                 &format!("refs/galley/{owner}/"),
             ])
             .run()?;
-        let is_spare = |pin: &&str| {
+        let is_unwanted = |pin: &&str| {
             pin.rsplit('/')
                 .next()
                 .and_then(|name| name.parse().ok())
                 .is_some_and(|tree: TreeId| !kept.contains(&&tree))
         };
         let pins = String::from_utf8_lossy(&pins);
-        let orders: String = pins
+        let deletions: String = pins
             .lines()
-            .filter(is_spare)
+            .filter(is_unwanted)
             .flat_map(|pin| ["delete ", pin, "\n"])
             .collect();
-        if orders.is_empty() {
+        if deletions.is_empty() {
             return Ok(());
         }
         self.git()
             .set("core.packedRefsTimeout", "10000")
             .args(["update-ref", "--stdin"])
-            .input(orders)
-            .run()
-            .map(drop)
+            .input(deletions)
+            .execute()
     }
 
-    /// Asks `origin` for a commit that no branch holds any more. A remote is free to refuse, and that is no error.
-    pub fn fetch_by_id(&self, commit: &CommitId) -> Result<()> {
-        let quietly = [
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--recurse-submodules=no",
-            "origin",
-        ];
-        self.git()
-            .args(quietly)
-            .arg(commit.as_str())
-            .finish()
-            .map(drop)
-    }
-
-    /// A split index would leave its shared half in the user's git folder.
+    /// Git on a private `index`. A split index would leave its shared half in the user's git
+    /// folder.
     fn on_index(&self, index: &Path) -> Git<'_> {
         self.git()
             .set("core.splitIndex", "false")

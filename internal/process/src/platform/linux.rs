@@ -10,6 +10,7 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use galley_contract::OrLog;
 use rustix::param::clock_ticks_per_second;
 use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit, Signal};
 use rustix::time::{ClockId, clock_gettime};
@@ -99,7 +100,7 @@ pub fn processes(mark: Mark, since: Option<Moment>) -> io::Result<Vec<Process>> 
                 Found::Living(_) | Found::Gone => one_died = true,
             }
         }
-        // One that died under our eyes may have left a child that the listing missed.
+        // One that died during the listing may have left a child that the listing missed.
         if !one_died {
             break;
         }
@@ -199,10 +200,11 @@ impl Process {
         };
         let handle = process::pidfd_open(pid, PidfdFlags::empty());
         if self.is_alive() {
-            let _ = match handle {
+            let sent = match handle {
                 Ok(handle) => process::pidfd_send_signal(handle, signal),
                 Err(_) => process::kill_process(pid, signal),
             };
+            sent.or_log("signal a process");
         }
     }
 
@@ -217,6 +219,7 @@ pub fn take_mark(mark: Mark) {
         .maximum
         .unwrap_or(CEILING + mark.number());
     // This fails under a hard limit that an administrator set; the environment's mark remains.
+    // Logging would allocate, so the error has to be dropped.
     let _ = process::setrlimit(
         Resource::Locks,
         Rlimit {
@@ -226,7 +229,7 @@ pub fn take_mark(mark: Mark) {
     );
 }
 
-/// `None` before Linux 5.3 and in some sandboxes.
+/// A pidfd for `pid`, or `None` before Linux 5.3 and in some sandboxes.
 pub fn exit_notice(pid: Pid) -> Option<OwnedFd> {
     process::pidfd_open(pid, PidfdFlags::empty()).ok()
 }

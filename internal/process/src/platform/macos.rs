@@ -6,6 +6,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
+use galley_contract::OrLog;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Process, ps};
@@ -32,10 +33,11 @@ impl Process {
         ps::names(self)
     }
 
-    /// The listing is moments old, and pids are handed out in order, so this is still the same process.
+    /// The listing is moments old, and pids are handed out in order, so this is still the same
+    /// process.
     pub fn signal(&self, signal: Signal) {
         if let Some(pid) = Pid::from_raw(self.pid) {
-            let _ = kill_process(pid, signal);
+            kill_process(pid, signal).or_log("signal a process");
         }
     }
 }

@@ -7,6 +7,7 @@ use std::process::{Child, Command};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use galley_contract::OrLog;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitId, WaitIdOptions, setsid, waitid};
@@ -74,7 +75,8 @@ pub fn spawn(command: &mut Command, lasting: Option<Mark>) -> io::Result<Child> 
         }
         Ok(())
     };
-    // SAFETY: between fork and exec `prepare` only makes system calls; it takes no lock and allocates nothing.
+    // SAFETY: between fork and exec `prepare` only makes system calls; it takes no lock and
+    // allocates nothing.
     #[allow(unsafe_code)]
     unsafe {
         command.pre_exec(prepare)
@@ -101,12 +103,8 @@ fn exit_notice_by_thread(pid: Pid) -> io::Result<OwnedFd> {
     std::thread::Builder::new()
         .name("await-exit".into())
         .spawn(move || {
-            let _ = retry_on_intr(|| {
-                waitid(
-                    WaitId::Pid(pid),
-                    WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
-                )
-            });
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            retry_on_intr(|| waitid(WaitId::Pid(pid), options)).or_log("wait for a program");
             drop(writer);
         })?;
     Ok(reader.into())

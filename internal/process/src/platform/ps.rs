@@ -80,7 +80,8 @@ mod tests {
     fn reads_a_row_in_the_form_of_macos_and_skips_zombies() {
         let row = |state| {
             format!(
-                "  812     1   810 {state}    1:02.50 Tue Mar  3 09:15:00 2026     /opt/bin/sccache A=b"
+                "  812     1   810 {state}    1:02.50 Tue Mar  3 09:15:00 2026     \
+                 /opt/bin/sccache A=b"
             )
         };
         let process = parse_row(&row("R+"), Mark::random()).unwrap();
@@ -101,7 +102,7 @@ mod tests {
         let scope = Mark::random();
         let mut child = Command::new("sleep")
             .arg("60")
-            .env(VARIABLE, scope.next_job().variable_value())
+            .env(VARIABLE, scope.next_program().variable_value())
             .spawn()
             .unwrap();
         let table = list(

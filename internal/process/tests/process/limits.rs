@@ -7,7 +7,7 @@ use galley_testkit::{Scratch, is_alive};
 
 use crate::bash;
 
-/// Stops its jobs once a script has written `$OUT/name`.
+/// Stops its programs once a script has written `$OUT/name`.
 fn stopping_at(scratch: &Scratch, name: &str) -> ProcessScope {
     let path = scratch.out.join(name);
     ProcessScope::new().stop_when(move || path.metadata().is_ok_and(|file| file.len() > 0))
@@ -15,7 +15,8 @@ fn stopping_at(scratch: &Scratch, name: &str) -> ProcessScope {
 
 #[test]
 fn the_time_limit_ends_a_silent_job_and_a_flooding_one() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     for script in ["sleep 90", "exec >&- 2>&-; sleep 90", "yes"] {
         let job = bash(&scratch, &scope, script).stdout(Sink::Log(scratch.out.join("log")));
         let done = job.timeout(Duration::from_millis(200)).run().unwrap();
@@ -53,7 +54,8 @@ fn a_job_that_ignores_sigterm_is_killed() {
 
 #[test]
 fn after_a_stop_only_unstoppable_jobs_start() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new().stop_when(|| true));
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new().stop_when(|| true);
     assert_eq!(
         bash(&scratch, &scope, "touch ran").run().unwrap().ending,
         Ending::Stopped

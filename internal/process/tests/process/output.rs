@@ -12,7 +12,8 @@ const MIB: usize = 1024 * 1024;
 
 #[test]
 fn reports_the_exit_and_both_streams() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let done = bash(&scratch, &scope, "cat; echo out; echo err >&2; exit 3")
         .run()
         .unwrap();
@@ -29,7 +30,8 @@ fn reports_the_exit_and_both_streams() {
 
 #[test]
 fn a_missing_program_is_told_apart_from_a_missing_log_folder() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     for job in [
         Program::new(scratch.command("./absent"), &scope, &Policy::trusted()),
         Program::new(scratch.command("./absent"), &scope, &Policy::trusted()).contain(),
@@ -62,7 +64,8 @@ fn only_executable_files_are_programs() {
 
 #[test]
 fn a_large_input_may_be_echoed_or_ignored() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let mut random = fastrand::Rng::with_seed(1);
     let input: Vec<u8> = std::iter::repeat_with(|| random.u8(..))
         .take(3 * MIB)
@@ -93,11 +96,10 @@ fn a_large_input_may_be_echoed_or_ignored() {
 
 #[test]
 fn stderr_can_join_stdout_in_a_log_or_a_file() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
-    let (log, file) = (
-        scratch.write("log", "from an earlier run"),
-        scratch.out.join("file"),
-    );
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
+    let log = scratch.write("log", "from an earlier run");
+    let file = scratch.out.join("file");
     let job = || bash(&scratch, &scope, "echo 1; echo 2 >&2; echo 3").stderr(Sink::Stdout);
     assert_eq!(
         job().stdout(Sink::Log(log.clone())).run().unwrap().stdout,
@@ -119,7 +121,8 @@ fn stderr_can_join_stdout_in_a_log_or_a_file() {
 
 #[test]
 fn a_long_log_keeps_its_head_and_tail_and_counts_the_rest() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let mut random = fastrand::Rng::with_seed(2);
     let all: Vec<u8> = std::iter::repeat_with(|| random.u64(..).to_le_bytes())
         .take(11 * MIB / 8)
@@ -154,7 +157,8 @@ fn a_long_log_keeps_its_head_and_tail_and_counts_the_rest() {
 
 #[test]
 fn a_log_shows_the_latest_output_while_the_job_runs() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let log = scratch.out.join("log");
     let script = "echo early; await 1; head -c 9000000 /dev/zero; echo late; await 2";
     std::thread::scope(|threads| {
@@ -179,7 +183,8 @@ fn a_log_shows_the_latest_output_while_the_job_runs() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_fails_the_job_and_leaves_nothing_running() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let job = bash(
         &scratch,
         &scope,
@@ -197,8 +202,10 @@ fn a_full_disk_fails_the_job_and_leaves_nothing_running() {
 
 #[test]
 fn lines_arrive_whole_and_an_endless_one_is_skipped() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
-    let script = r"printf fi; sleep 0.05; printf 'rst\r\n\n'; echo aside >&2; head -c 9000000 /dev/zero; printf '\nlast'";
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
+    let script = r"printf fi; sleep 0.05; printf 'rst\r\n\n'; echo aside >&2
+        head -c 9000000 /dev/zero; printf '\nlast'";
     let mut lines = Vec::new();
     let job = bash(&scratch, &scope, script).on_line(|line| {
         lines.push(String::from_utf8_lossy(&line[..line.len().min(20)]).into_owned());
@@ -210,7 +217,8 @@ fn lines_arrive_whole_and_an_endless_one_is_skipped() {
 
 #[test]
 fn a_child_that_holds_or_floods_the_pipe_does_not_hold_us_up() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let done = bash(&scratch, &scope, "stay child & await child; echo said")
         .run()
         .unwrap();

@@ -55,8 +55,10 @@ fn nothing_outlives_a_contained_job() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_process_that_keeps_changing_its_pid_is_caught() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
-    let script = "hop() { echo >> $OUT/hops && ((SECONDS < 60)) && { hop & }; }; (set -m; hop >&- 2>&- &) >&- 2>&-; await hops";
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
+    let script = "hop() { echo >> $OUT/hops && ((SECONDS < 60)) && { hop & }; }
+        (set -m; hop >&- 2>&- &) >&- 2>&-; await hops";
     bash(&scratch, &scope, script).contain().run().unwrap();
     let hops = || scratch.out.join("hops").metadata().unwrap().len();
     let before = hops();
@@ -66,7 +68,9 @@ fn a_process_that_keeps_changing_its_pid_is_caught() {
 
 #[test]
 fn siblings_and_strangers_are_left_alone() {
-    let (scratch, ours, theirs) = (Scratch::empty(), ProcessScope::new(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let ours = ProcessScope::new();
+    let theirs = ProcessScope::new();
     let mut sleep = Command::new("sleep");
     sleep.arg("90");
     let unmarked = Running::start(sleep);
@@ -107,8 +111,9 @@ fn siblings_and_strangers_are_left_alone() {
 
 #[test]
 fn an_unmarked_child_is_known_by_its_parent_even_after_the_parent_dies() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
-    // No job is involved, so there is no second mark and no process group to go by.
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
+    // No program is involved, so there is no second mark and no process group to go by.
     let mark = bash(&scratch, &scope, "printf %s $GALLEY_CUSTODY")
         .run()
         .unwrap()
@@ -127,7 +132,8 @@ fn an_unmarked_child_is_known_by_its_parent_even_after_the_parent_dies() {
 
 #[test]
 fn a_spared_server_and_its_children_live_on() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let name = "a-long-named-build-server";
     scratch.script(
         name,
@@ -210,7 +216,8 @@ fn act_as_galley() {
 
 #[test]
 fn the_token_finds_what_a_killed_galley_left() {
-    let (scratch, scope) = (Scratch::empty(), ProcessScope::new());
+    let scratch = Scratch::empty();
+    let scope = ProcessScope::new();
     let daemon = Running::start(galley(
         &scratch,
         &scope,

@@ -1,52 +1,52 @@
 //! Making a worktree, and moving it to another tree.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use fs_err::{self as fs, File};
 use galley_contract::{CommitId, RepoPath, TreeId};
 use galley_process::Ending;
 
-use super::memory::{Memory, Notes, VERSION};
-use super::spare::{self, Checkout, Spare};
-use super::{Site, Worktree, files, link};
-use crate::error::At;
+use super::pooled::{self, Checkout, PooledWorktree};
+use super::state::{Notes, VERSION, WorktreeState};
+use super::{Site, Worktree, link};
 use crate::git::message;
-use crate::{Error, Repo, Result};
+use crate::{Repo, Result, files};
 
-/// After a checkout this long, waiting for the next second costs less than reading its last files in every scan.
+/// After a checkout this long, waiting for the next second costs less than reading its last files
+/// in every scan.
 const LONG_CHECKOUT: Duration = Duration::from_secs(1);
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// What a worktree is to hold.
 #[derive(Debug, Clone)]
 pub struct Start {
-    /// What its change is measured from.
+    /// The commit that its change is measured from.
     pub base: CommitId,
     /// The tip of its branch.
     pub head: CommitId,
     /// Its files.
     pub tree: TreeId,
-    /// Those with conflict markers that must be gone before a submission counts.
+    /// The files with conflict markers that must be gone before a submission counts.
     pub conflicts: Vec<RepoPath>,
 }
 
 impl Worktree {
-    /// Checks every file out, even from a sparse clone, since checks must see the tree that will be committed.
+    /// Checks every file out, even from a sparse clone, since checks must see the tree that will be
+    /// committed.
     ///
-    /// The site must be recorded as the task's own: whatever an interrupted call left there is removed.
+    /// The site must be recorded as the task's own: whatever an interrupted call left there is
+    /// removed.
     pub fn create(repo: &Repo, site: Site, start: &Start) -> Result<Self> {
         Self::discard(repo, &site)?;
-        fs::create_dir_all(&site.private).at(&site.private)?;
+        fs::create_dir_all(&site.private)?;
         let config = repo.config()?;
-        let (index, conditions) = (
-            site.private.join("draft.index"),
-            spare::conditions(repo, config, &site.private)?,
-        );
-        let spare = Spare::move_in(repo, &site, &start.tree, &conditions, &index)?;
-        let memory = Memory {
+        let index = site.private.join("draft.index");
+        let conditions = pooled::conditions(repo, config, &site.private)?;
+        let pooled = PooledWorktree::move_in(repo, &site, &start.tree, &conditions, &index)?;
+        let state = WorktreeState {
             version: VERSION,
             admin: link::attach(repo, &site.path, start.head.as_str())?,
             file_mode: config.flag("core.filemode").unwrap_or(true),
@@ -61,30 +61,28 @@ impl Worktree {
         let mut worktree = Self {
             repo: repo.clone(),
             site,
-            memory,
-            settled: false,
+            state,
+            is_unchanged: false,
             patch: None,
         };
         let began = Instant::now();
-        match &spare {
-            Some(spare) if spare.indexed == start.tree => worktree.refill(&index)?,
+        match &pooled {
+            Some(pooled) if pooled.indexed == start.tree => worktree.refill(&index)?,
             _ => worktree.write_files(&index, &start.tree)?,
         }
-        if spare.is_none() && began.elapsed() > LONG_CHECKOUT {
-            worktree.outwait_racy_second(&index)?;
+        if pooled.is_none() && began.elapsed() > LONG_CHECKOUT {
+            worktree.redate_index(&index)?;
         }
         worktree.start_from(&index, start)?;
-        let (finished, folder_mode) = (
-            worktree.file_clock()?,
-            worktree.path().metadata().at(worktree.path())?.mode(),
-        );
-        worktree.memory.notes.checkout = Some(Checkout {
+        let finished = worktree.file_clock()?;
+        let folder_mode = fs::metadata(worktree.path())?.mode();
+        worktree.state.notes.checkout = Some(Checkout {
             tree: start.tree.clone(),
             conditions,
             finished,
             folder_mode,
         });
-        worktree.drop_unignored(&spare.map(|spare| spare.kept).unwrap_or_default())?;
+        worktree.drop_unignored(&pooled.map(|pooled| pooled.kept).unwrap_or_default())?;
         if worktree.site.branch.is_some() {
             worktree.run_checkout_hook()?;
         }
@@ -99,31 +97,25 @@ impl Worktree {
         self.write_files(&index, &start.tree)?;
         self.start_from(&index, start)?;
         // An input that covers a tracked file has just been overwritten.
-        self.restore_context(|_| true).map(drop)
+        self.restore_context(|_| true)?;
+        Ok(())
     }
 
-    /// Git cannot trust the times of files from the same second as the index, so each scan reads them all again. Once
-    /// that second is over and nobody has been here, the index can truthfully be dated later.
-    fn outwait_racy_second(&self, index: &Path) -> Result<()> {
+    /// Waits for the next second, and then dates `index` anew.
+    ///
+    /// Git cannot trust the times of files from the same second as the index, so each scan reads
+    /// them all again. Once that second is over and nobody has been here, the index can truthfully
+    /// be dated later.
+    fn redate_index(&self, index: &Path) -> Result<()> {
         let since_epoch = |time: SystemTime| {
             time.duration_since(SystemTime::UNIX_EPOCH)
                 .unwrap_or_default()
         };
-        let written = since_epoch(
-            index
-                .metadata()
-                .and_then(|index| index.modified())
-                .at(index)?,
-        );
+        let written = since_epoch(fs::metadata(index)?.modified()?);
         let safe = Duration::from_secs(written.as_secs() + 1) + CLOCK_TICK;
-        std::thread::sleep(
-            safe.saturating_sub(since_epoch(self.file_clock()?))
-                .min(Duration::from_secs(1) + CLOCK_TICK),
-        );
-        let now = self.file_clock()?;
-        File::open(index)
-            .and_then(|index| index.set_modified(now))
-            .at(index)
+        let wait = safe.saturating_sub(since_epoch(self.file_clock()?));
+        std::thread::sleep(wait.min(Duration::from_secs(1) + CLOCK_TICK));
+        Ok(File::open(index)?.set_modified(self.file_clock()?)?)
     }
 
     /// Takes `index`, which describes the files on disk, as the state that `start` names.
@@ -137,10 +129,11 @@ impl Worktree {
                 .run()?;
             changed.extend(self.repo.changed_paths(&base_tree, &start.tree)?);
         }
-        (self.memory.base, self.memory.head) = (start.base.clone(), start.head.clone());
+        self.state.base = start.base.clone();
+        self.state.head = start.head.clone();
         // Any of them may be ignored. The next staging finds out which, and lets the others go.
-        self.memory.notes.forced = changed.clone();
-        self.memory
+        self.state.notes.forced = changed.clone();
+        self.state
             .notes
             .conflicted
             .extend(start.conflicts.iter().cloned());
@@ -155,11 +148,10 @@ impl Worktree {
         self.git(index)
             .set("checkout.workers", "0")
             .args(["read-tree", "--reset", "-u", tree.as_str()])
-            .run()
-            .map(drop)
+            .execute()
     }
 
-    /// As `git worktree add` would. What it writes counts as set-up.
+    /// Runs the `post-checkout` hook, as `git worktree add` would. What it writes counts as set-up.
     ///
     /// A scratch checkout, which may hold a stranger's change, is made without it.
     pub fn run_checkout_hook(&mut self) -> Result<()> {
@@ -167,7 +159,7 @@ impl Worktree {
             return Ok(());
         }
         self.admit(super::Tool::Setup)?;
-        let head = self.memory.head.as_str();
+        let head = self.state.head.as_str();
         let hook = [
             "hook",
             "run",
@@ -183,15 +175,15 @@ impl Worktree {
             .repo
             .runner
             .with_hooks(&self.site.path)
+            .runs_project_code()
             .args(hook)
             .finish_logged(&log)?;
         if ran.ending != Ending::Exited(0) {
-            return Err(Error::needs_user(format!(
-                "the post-checkout hook {}:\n{}",
-                ran.ending,
-                message(&ran.stdout)
-            )));
+            let output = message(&ran.stdout);
+            let message = format!("the post-checkout hook {}:\n{output}", ran.ending);
+            return Err(galley_contract::Error::needs_user(message).into());
         }
-        self.tidy().map(drop)
+        self.tidy()?;
+        Ok(())
     }
 }

@@ -1,20 +1,20 @@
 //! Committing the accepted tree, through the user's hooks and signing.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use fs_err as fs;
 use galley_contract::{CommitId, TreeId};
 use galley_process::Ending;
 use galley_review::AcceptedTree;
 
-use super::{Tool, Worktree, files};
+use super::{Tool, Worktree};
 use crate::config::Config;
-use crate::error::At;
-use crate::git::{Git, message};
-use crate::{Error, Result};
+use crate::git::{self, Git, message};
+use crate::{Result, files};
 
-/// With no hook to wait for, a commit that takes this long is a signer asking for a passphrase that nobody will type.
+/// With no hook to wait for, a commit that takes this long is a signer asking for a passphrase that
+/// nobody will type.
 const SIGNING_LIMIT: Duration = Duration::from_secs(30);
 
 const COMMIT_HOOKS: [&str; 4] = [
@@ -24,12 +24,15 @@ const COMMIT_HOOKS: [&str; 4] = [
     "post-commit",
 ];
 
+/// How an attempt to commit ended, short of an error.
 #[derive(Debug)]
 pub enum Committed {
+    /// This commit holds the accepted tree, and the branch is at it.
     Made(CommitId),
     /// A hook said no, with this output.
     Rejected(String),
-    /// A hook changed the tree. The branch is as it was, and the hook's files are on disk to be submitted.
+    /// A hook changed the tree. The branch is as it was, and the hook's files are on disk to be
+    /// submitted.
     Rewritten,
 }
 
@@ -56,16 +59,15 @@ impl Worktree {
             .finish_logged(log)?;
         self.tidy()?;
         if !files::same_index(&self.real_index(), &self.submission_index())
-            && let Some(staged) = self.git(&self.real_index()).arg("write-tree").ask()?
+            && let Some(staged) = self.git(&self.real_index()).arg("write-tree").try_run()?
         {
-            self.take_from_hook(&staged)?;
+            self.take_from_hook(&git::parse(&staged)?)?;
         }
-        let refusal = || format!("pre-commit {}:\n{}", ran.ending, message(&ran.stdout));
-        Ok(Some(if ran.success() {
-            Ok(())
-        } else {
-            Err(refusal())
-        }))
+        if ran.success() {
+            return Ok(Some(Ok(())));
+        }
+        let output = message(&ran.stdout);
+        Ok(Some(Err(format!("pre-commit {}:\n{output}", ran.ending))))
     }
 
     /// The commit of `tree` that an interrupted [`Self::commit`] already put on the branch.
@@ -74,13 +76,14 @@ impl Worktree {
         tree: &TreeId,
         merged: &[CommitId],
     ) -> Result<Option<CommitId>> {
-        if !self.memory.notes.committing {
+        if !self.state.notes.committing {
             return Ok(None);
         }
         let Some(tip) = self.new_tip(merged)? else {
             return Ok(None);
         };
-        Ok((self.repo.objects()?.tree_of(&tip)? == *tree).then_some(tip))
+        let holds_tree = self.repo.objects()?.tree_of(&tip)? == *tree;
+        Ok(if holds_tree { Some(tip) } else { None })
     }
 
     /// Makes one commit of `accepted` on the task's branch, with `merged` as further parents.
@@ -97,22 +100,16 @@ impl Worktree {
         }
         let config = self.config()?;
         let has_hooks = COMMIT_HOOKS.iter().any(|hook| self.has_hook(&config, hook));
-        self.memory.notes.committing = true;
+        self.state.notes.committing = true;
         if has_hooks {
             self.admit(Tool::Hook)?
         } else {
-            self.remember()?
+            self.save_state()?
         }
-        let merge_head = self.memory.admin.join("MERGE_HEAD");
+        let merge_head = self.state.admin.join("MERGE_HEAD");
         if !merged.is_empty() {
-            fs::write(
-                &merge_head,
-                merged
-                    .iter()
-                    .map(|parent| format!("{parent}\n"))
-                    .collect::<String>(),
-            )
-            .at(&merge_head)?;
+            let lines: String = merged.iter().map(|parent| format!("{parent}\n")).collect();
+            fs::write(&merge_head, lines)?;
         }
         let git = self.git_for_hooks(&config)?.args([
             "commit",
@@ -131,7 +128,7 @@ impl Worktree {
         if let Some(commit) = self.finished_commit(accepted.tree(), merged)? {
             return Ok(Committed::Made(commit));
         }
-        self.memory.notes.committing = false;
+        self.state.notes.committing = false;
         let other = self.new_tip(merged)?;
         self.put_head_back()?;
         let output = message(&ran.stdout);
@@ -151,67 +148,64 @@ impl Worktree {
                 )))
             }
             (Ending::Exited(1), _) if has_hooks => Ok(Committed::Rejected(output)),
-            (Ending::Exited(0), None) => Err(Error::needs_user(format!(
-                "a hook moved the branch while the commit was being made, so it was put back:\n{output}"
-            ))),
+            (Ending::Exited(0), None) => {
+                let cause = "a hook moved the branch while the commit was being made";
+                let message = format!("{cause}, so it was put back:\n{output}");
+                Err(galley_contract::Error::needs_user(message).into())
+            }
             (ending, _) => {
-                let signs = config.flag("commit.gpgsign") == Some(true);
-                let hint = if signs {
-                    ". Commits here are signed: check that the signer works with no prompt"
-                } else {
-                    ""
-                };
-                Err(Error::needs_user(
-                    format!("`git commit` {ending}{hint}\n{output}")
-                        .trim_end()
-                        .to_owned(),
-                ))
+                let message = format!("`git commit` {ending}\n{output}");
+                let mut error = galley_contract::Error::needs_user(message.trim_end());
+                if config.flag("commit.gpgsign") == Some(true) {
+                    let hint =
+                        "Commits here are signed: check that the signer works with no prompt";
+                    error = error.hint(hint);
+                }
+                Err(error.into())
             }
         }
     }
 
     /// Puts what a hook staged on disk, where staging looks: it may have changed the index alone.
     fn take_from_hook(&self, staged: &TreeId) -> Result<()> {
-        let (submitted, left_out) = (&self.memory.tree, self.left_out());
+        let submitted = &self.state.tree;
         if staged == submitted {
             return Ok(());
         }
         self.pin_tree(&format!("saved/{submitted}"), submitted)?;
-        let changed = self.repo.changed_paths(submitted, staged)?.into_iter();
-        self.write_paths(
-            staged,
-            &changed
-                .filter(|path| !left_out.contains_key(path))
-                .collect(),
-        )
-        .map(drop)
+        let left_out = self.left_out();
+        let mut changed = self.repo.changed_paths(submitted, staged)?;
+        changed.retain(|path| !left_out.contains_key(path));
+        self.write_paths(staged, changed)
     }
 
     /// Takes `commit`, which the journal now records, as where the branch belongs.
     pub fn advance_to(&mut self, commit: &CommitId) -> Result<()> {
-        if self.memory.head == *commit {
+        if self.state.head == *commit {
             return Ok(());
         }
-        (self.memory.head, self.memory.notes.committing) = (commit.clone(), false);
-        self.remember()
+        self.state.head = commit.clone();
+        self.state.notes.committing = false;
+        self.save_state()
     }
 
     /// The branch's tip, if it is one commit on from where Galley left it.
     fn new_tip(&self, merged: &[CommitId]) -> Result<Option<CommitId>> {
-        let Some(tip) = self
-            .repo
-            .branch_tip(self.site.branch.as_deref().unwrap_or_default())?
-        else {
+        let Some(branch) = &self.site.branch else {
+            return Ok(None);
+        };
+        let Some(tip) = self.repo.branch_tip(branch)? else {
             return Ok(None);
         };
         let parents = self.repo.objects()?.parents(&tip)?;
         // Git drops a parent that another one already descends from.
-        let expected = parents.split_first() == Some((&self.memory.head, merged))
+        let expected = parents.split_first() == Some((&self.state.head, merged))
             || !merged.is_empty() && parents == merged;
-        Ok(expected.then_some(tip))
+        Ok(if expected { Some(tip) } else { None })
     }
 
-    /// Git with the user's hooks, set up so that a hook's `git add -A` does not pick up what was left out.
+    /// Git with the user's hooks, set up so that a hook's `git add -A` does not pick up what was
+    /// left out.
     fn git_for_hooks(&self, config: &Config) -> Result<Git<'_>> {
         let git = self
             .repo
@@ -219,15 +213,16 @@ impl Worktree {
             .with_hooks(&self.site.path)
             .runs_project_code();
         let mut hidden: Vec<_> = self.left_out().into_keys().collect();
-        hidden.extend(self.memory.notes.nested.iter().cloned());
-        if hidden.is_empty() || self.memory.notes.guest != Some(Tool::Hook) {
+        hidden.extend(self.state.notes.nested.iter().cloned());
+        if hidden.is_empty() || self.state.notes.tool != Some(Tool::Hook) {
             return Ok(git);
         }
         let mut rules = config
             .users_file("core.excludesfile", "ignore")
-            .and_then(|file| fs::read(file).ok())
+            .and_then(|file| files::read(&file))
             .unwrap_or_default();
-        let (objects, mut tracked) = (self.repo.objects()?, Vec::new());
+        let objects = self.repo.objects()?;
+        let mut tracked = Vec::new();
         for path in &hidden {
             rules.extend(b"\n/");
             rules.extend(path.as_bytes().iter().flat_map(|&byte| match byte {
@@ -235,19 +230,17 @@ impl Worktree {
                 b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', byte],
                 _ => vec![byte],
             }));
-            tracked.extend(
-                objects
-                    .entry(&self.memory.tree, path)?
-                    .filter(|(mode, _)| !mode.is_tree())
-                    .map(|_| path),
-            );
+            let entry = objects.entry(&self.state.tree, path)?;
+            if entry.is_some_and(|(mode, _)| !mode.is_tree()) {
+                tracked.push(path);
+            }
         }
         self.git(&self.real_index())
             .args(["update-index", "--assume-unchanged", "-z", "--stdin"])
             .paths(tracked)
             .run()?;
         let file = self.site.private.join("ignore");
-        fs::write(&file, rules).at(&file)?;
+        fs::write(&file, rules)?;
         Ok(git.set("core.excludesFile", file))
     }
 }

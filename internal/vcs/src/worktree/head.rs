@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use galley_contract::{CommitId, RepoPath};
+use galley_contract::{CommitId, ErrorKind, RepoPath};
 
-use super::{Worktree, files};
-use crate::error::At;
+use super::Worktree;
 use crate::git::fields;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 const REFLOG_NOTE: &str = "galley";
 
@@ -28,7 +27,8 @@ const OPERATIONS: &[(&str, &str)] = &[
 ];
 
 impl Worktree {
-    /// Puts HEAD on the task's branch and the branch where it belongs. Commits made meanwhile stay reachable.
+    /// Puts HEAD on the task's branch and the branch where it belongs. Commits made meanwhile stay
+    /// reachable.
     pub(super) fn put_head_back(&self) -> Result<()> {
         let git = || self.git(&self.real_index());
         let wanted = self
@@ -38,11 +38,9 @@ impl Worktree {
             .map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
         let found = git()
             .args(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"])
-            .finish()?;
-        if found
-            .stdout
-            .starts_with(format!("{}\n{wanted}\n", self.memory.head).as_bytes())
-        {
+            .try_run()?;
+        let expected = format!("{}\n{wanted}\n", self.state.head);
+        if found.is_some_and(|found| found.starts_with(expected.as_bytes())) {
             return Ok(());
         }
         self.pin_commit("HEAD")?;
@@ -59,39 +57,35 @@ impl Worktree {
             .git(&self.real_index())
             .args(["rev-parse", "--quiet", "--verify", name])
             .ask()?;
-        let stray = tip.filter(|tip| *tip != self.memory.head);
-        stray.map_or(Ok(()), |tip| {
-            self.repo
-                .pin(&self.site.task, &format!("commits/{tip}"), &tip)
-        })
+        match tip {
+            Some(tip) if tip != self.state.head => {
+                self.repo
+                    .pin(&self.site.task, &format!("commits/{tip}"), &tip)
+            }
+            _ => Ok(()),
+        }
     }
 
+    /// Moves the task's branch to where it belongs, and HEAD onto it.
     pub(super) fn point_branch(&self) -> Result<()> {
         let Some(branch) = &self.site.branch else {
             return self.detach_head();
         };
-        let (git, branch) = (
-            || self.git(&self.real_index()),
-            format!("refs/heads/{branch}"),
-        );
+        let git = || self.git(&self.real_index());
+        let branch = format!("refs/heads/{branch}");
         let point = [
             "update-ref",
             "--no-deref",
             "-m",
             REFLOG_NOTE,
             &branch,
-            self.memory.head.as_str(),
+            self.state.head.as_str(),
         ];
         git()
+            .untranslated()
             .args(point)
             .run()
-            .map_err(|error| match error.to_string() {
-                // Git cannot have both `a` and `a/b`.
-                clash if clash.contains("exists; cannot create") => {
-                    Error::needs_user(format!("{clash}\nName another branch in `worktree.branch`"))
-                }
-                _ => error,
-            })?;
+            .map_err(explain_name_clash)?;
         git()
             .args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch])
             .run()?;
@@ -100,33 +94,25 @@ impl Worktree {
 
     /// Lets go of the branch, so that it can be checked out elsewhere.
     pub fn detach(&self) -> Result<()> {
-        std::fs::write(self.handed_over(), "").at(&self.site.private)?;
+        fs_err::write(self.handed_over(), "")?;
         self.detach_head()
     }
 
     fn detach_head(&self) -> Result<()> {
         self.git(&self.real_index())
-            .args([
-                "update-ref",
-                "--no-deref",
-                "HEAD",
-                self.memory.head.as_str(),
-            ])
-            .run()
-            .map(drop)
+            .args(["update-ref", "--no-deref", "HEAD", self.state.head.as_str()])
+            .execute()
     }
 
     /// The name of the git operation that was left half done, if there is one.
     pub(super) fn unfinished_operation(&self) -> Result<Option<&'static str>> {
         for (file, operation) in OPERATIONS {
             // A reftable repository keeps the last two in its tables, not in files.
-            let in_tables = *operation != "rebase" && self.memory.admin.join("reftable").is_dir();
-            let ask = || {
-                self.git(&self.real_index())
-                    .args(["rev-parse", "--quiet", "--verify", file])
-                    .finish()
-            };
-            if self.memory.admin.join(file).exists() || in_tables && ask()?.success() {
+            let in_tables = *operation != "rebase" && self.state.admin.join("reftable").is_dir();
+            let git = self
+                .git(&self.real_index())
+                .args(["rev-parse", "--quiet", "--verify", file]);
+            if self.state.admin.join(file).exists() || in_tables && git.test()? {
                 return Ok(Some(operation));
             }
         }
@@ -137,7 +123,7 @@ impl Worktree {
     pub(super) fn forget_operations(&self) -> Result<()> {
         OPERATIONS
             .iter()
-            .try_for_each(|(file, _)| files::remove(&self.memory.admin.join(file)))
+            .try_for_each(|(file, _)| files::remove(&self.state.admin.join(file)))
     }
 
     /// The files that the real index has in conflict.
@@ -145,7 +131,8 @@ impl Worktree {
         self.index_entries("--unmerged")
     }
 
-    /// Those of `marked` whose conflict markers git may have written, in an operation that was then declared finished.
+    /// Those of `marked` whose conflict markers git may have written, in an operation that was then
+    /// declared finished.
     pub(super) fn once_in_conflict(
         &self,
         mut marked: BTreeSet<RepoPath>,
@@ -161,29 +148,44 @@ impl Worktree {
             "HEAD",
             "--",
         ];
-        let log = String::from_utf8_lossy(&self.git(&self.real_index()).args(log).finish()?.stdout)
-            .into_owned();
+        // A branch with no commit yet has no reflog, and git refuses to show it.
+        let log = self
+            .git(&self.real_index())
+            .args(log)
+            .try_run()?
+            .unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
         let mut recent = log.lines().take_while(|entry| *entry != REFLOG_NOTE);
+        let is_resolution = |entry: &str| RESOLUTIONS.iter().any(|name| entry.starts_with(name));
         // The index remembers which files were in conflict, but only until the next checkout.
-        if !recent.any(|entry| {
-            RESOLUTIONS
-                .iter()
-                .any(|resolution| entry.starts_with(resolution))
-        }) {
+        if !recent.any(is_resolution) {
             let resolved = self.index_entries("--resolve-undo")?;
             marked.retain(|path| resolved.contains(path));
         }
         Ok(marked)
     }
 
+    /// The paths that `git ls-files <kind>` lists in the real index. A damaged index has none.
     fn index_entries(&self, kind: &str) -> Result<BTreeSet<RepoPath>> {
         let listing = self
             .git(&self.real_index())
             .args(["ls-files", "-z", kind])
-            .finish()?
-            .stdout;
+            .try_run()?
+            .unwrap_or_default();
         let names =
             fields(&listing).filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
         Ok(names.filter_map(|name| RepoPath::new(name).ok()).collect())
+    }
+}
+
+/// Adds the remedy when a branch cannot be made, because git cannot have both `a` and `a/b`.
+fn explain_name_clash(error: Error) -> Error {
+    match &error {
+        Error::Git { stderr, .. } if stderr.contains("exists; cannot create") => {
+            galley_contract::Error::from_source(ErrorKind::Conflict, error)
+                .hint("Name another branch in `worktree.branch`")
+                .into()
+        }
+        _ => error,
     }
 }

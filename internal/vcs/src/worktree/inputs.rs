@@ -1,20 +1,21 @@
 //! Copying a task's input files, and the user's `.worktreeinclude` files, into the worktree.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use galley_contract::{RepoPath, digest};
+use fs_err as fs;
+use galley_contract::{OrLog, RepoPath, digest};
 
-use super::memory::Placed;
-use super::{Worktree, files};
-use crate::error::At;
-use crate::{Error, Result, git};
+use super::Worktree;
+use super::state::Placed;
+use crate::{Result, files, git};
 
+/// A file to copy into the worktree.
 #[derive(Debug, Clone)]
 pub struct Input {
     pub source: PathBuf,
     pub destination: RepoPath,
+    /// Whether it is part of the change. If not, it is only there to be read.
     pub commit: bool,
 }
 
@@ -26,19 +27,19 @@ impl Worktree {
         if inputs.is_empty() && included.is_empty() {
             return Ok(());
         }
-        let reasons = [
-            "copied from your checkout by .worktreeinclude",
-            "a context-only input (commit: false)",
-        ];
-        let copies = [included.as_slice(), inputs].into_iter().zip(reasons);
-        let copies: Vec<(&Input, &str)> = copies
-            .flat_map(|(all, why)| all.iter().map(move |one| (one, why)))
-            .collect();
+        let mut copies = Vec::new();
+        for input in &included {
+            copies.push((input, "copied from your checkout by .worktreeinclude"));
+        }
+        for input in inputs {
+            copies.push((input, "a context-only input (commit: false)"));
+        }
         for (input, _) in &copies {
             self.check_destination(&input.destination)?;
         }
         for (input, reason) in &copies {
-            let (notes, path) = (&mut self.memory.notes, input.destination.clone());
+            let notes = &mut self.state.notes;
+            let path = input.destination.clone();
             if input.commit {
                 notes.context.remove(&path);
                 notes.forced.insert(path);
@@ -47,14 +48,19 @@ impl Worktree {
             }
         }
         self.rescue_edited_context()?;
-        self.remember()?;
+        self.save_state()?;
         let mut receipts = Vec::new();
         for (input, _) in &copies {
-            let receipt = input.commit.then(|| self.receipt(input)).transpose()?;
-            // Once it is part of the change it is the executor's to edit, in this worktree or a later one.
-            let is_in_change = !self.memory.changed.is_empty()
+            let receipt = if input.commit {
+                Some(self.receipt(input)?)
+            } else {
+                None
+            };
+            // Once it is part of the change it is the executor's to edit, in this worktree or a
+            // later one.
+            let is_in_change = !self.state.changed.is_empty()
                 && receipt.as_ref().is_some_and(|(file, text)| {
-                    fs::read_to_string(file).is_ok_and(|it| it == *text)
+                    files::read(file).is_some_and(|stored| stored == text.as_bytes())
                 });
             if !is_in_change {
                 self.copy_in(&input.source, &input.destination)?;
@@ -62,7 +68,7 @@ impl Worktree {
             }
             let fingerprint = files::fingerprint(&self.on_disk(&input.destination))?;
             let source = input.source.to_str().map(str::to_owned);
-            self.memory.notes.placed.insert(
+            self.state.notes.placed.insert(
                 input.destination.clone(),
                 Placed {
                     source,
@@ -71,17 +77,15 @@ impl Worktree {
             );
         }
         if !receipts.is_empty() {
-            self.settled = false;
+            self.is_unchanged = false;
             let tree = self.save()?;
             self.holds(&tree)?;
         }
         for (file, text) in receipts {
-            file.parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&file, text))
-                .at(&file)?;
+            files::create_parent(&file)?;
+            fs::write(&file, text)?;
         }
-        self.remember()
+        self.save_state()
     }
 
     /// The context files that are no longer as they were placed.
@@ -102,12 +106,10 @@ impl Worktree {
     ) -> Result<Vec<RepoPath>> {
         let mut restored = Vec::new();
         for (path, placed) in self.placed_context().filter(|(path, _)| wanted(path)) {
-            let source = placed
-                .source
-                .as_deref()
-                .map(Path::new)
-                .filter(|source| source.is_file());
-            if let Some(source) = source.filter(|_| self.check_destination(path).is_ok()) {
+            if let Some(source) = placed.source.as_deref().map(Path::new)
+                && source.is_file()
+                && self.can_place(path)
+            {
                 self.copy_in(source, path)?;
                 restored.push(path.clone());
             }
@@ -119,31 +121,30 @@ impl Worktree {
     pub(super) fn rescue_edited_context(&self) -> Result<()> {
         for path in self.edited_context()? {
             let from = self.on_disk(&path);
-            if self.check_destination(&path).is_ok() && from.is_file() {
+            if self.can_place(&path) && from.is_file() {
                 let version = digest(files::fingerprint(&from)?);
                 let to = self
                     .rescued()?
                     .join(format!("input-{version:.12}"))
                     .join(path.as_path());
                 files::remove(&to)?;
-                to.parent()
-                    .map_or(Ok(()), fs::create_dir_all)
-                    .and_then(|()| fs::copy(&from, &to))
-                    .at(&to)?;
+                files::create_parent(&to)?;
+                fs::copy(&from, &to)?;
             }
         }
         Ok(())
     }
 
     fn placed_context(&self) -> impl Iterator<Item = (&RepoPath, &Placed)> {
-        let notes = &self.memory.notes;
+        let notes = &self.state.notes;
         notes
             .placed
             .iter()
             .filter(|(path, _)| notes.context.contains_key(path))
     }
 
-    /// A file that outlives the worktree, and the text by which it says that this version of `input` was placed.
+    /// A file that outlives the worktree, and the text by which it says that this version of
+    /// `input` was placed.
     fn receipt(&self, input: &Input) -> Result<(PathBuf, String)> {
         let file = self
             .site
@@ -156,13 +157,22 @@ impl Worktree {
     pub(super) fn copy_in(&self, source: &Path, destination: &RepoPath) -> Result<()> {
         let path = self.on_disk(destination);
         files::remove(&path)?;
-        path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
-        fs::copy(source, &path).map(drop).at(source)
+        files::create_parent(&path)?;
+        fs::copy(source, &path)?;
+        Ok(())
     }
 
-    pub(super) fn check_destination(&self, destination: &RepoPath) -> Result<()> {
+    /// Whether a file can be written at `destination` without following a link or replacing a
+    /// folder.
+    pub(super) fn can_place(&self, destination: &RepoPath) -> bool {
+        self.check_destination(destination)
+            .or_log("reach a file")
+            .is_some()
+    }
+
+    fn check_destination(&self, destination: &RepoPath) -> Result<()> {
         for path in destination.folders().chain([destination.clone()]) {
-            let Ok(found) = self.on_disk(&path).symlink_metadata() else {
+            let Some(found) = files::metadata(&self.on_disk(&path)) else {
                 break;
             };
             let obstacle = match (found.is_symlink(), found.is_dir(), path == *destination) {
@@ -171,9 +181,10 @@ impl Worktree {
                 (_, false, false) => "a file",
                 _ => continue,
             };
-            return Err(Error::needs_user(format!(
-                "cannot place {destination}: {path} is {obstacle}. Choose another destination"
-            )));
+            let message = format!("cannot place {destination}: {path} is {obstacle}");
+            return Err(galley_contract::Error::invalid(message)
+                .hint("Choose another destination")
+                .into());
         }
         Ok(())
     }
@@ -201,8 +212,8 @@ impl Worktree {
             .git()
             .args(["check-ignore", "-z", "--stdin"])
             .input(named)
-            .finish()?
-            .stdout;
+            .answer()?
+            .unwrap_or_default();
         let copies = git::paths(&ignored)?.into_iter();
         let copies = copies.map(|path| Input {
             source: root.join(path.as_path()),

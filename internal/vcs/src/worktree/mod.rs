@@ -1,25 +1,24 @@
 //! A task's own checkout.
 //!
-//! Nothing that an agent can edit is trusted. Galley keeps two private indexes beside the evidence, one of the base and
-//! one of the last submission, and a [`Memory`] of whose files are whose. The worktree's real index and HEAD are only
-//! ever overwritten from those.
+//! Nothing that an agent can edit is trusted. Galley keeps two private indexes beside the evidence,
+//! one of the base and one of the last submission, and a [`WorktreeState`] of whose files are
+//! whose. The worktree's real index and HEAD are only ever overwritten from those.
 
 mod checkout;
+mod clean;
 mod commit;
-pub(crate) mod files;
-mod guests;
 mod head;
 mod inputs;
 mod link;
-mod litter;
-mod memory;
+pub(crate) mod pooled;
 mod release;
 mod scan;
-mod scrub;
 mod shared;
-pub(crate) mod spare;
 mod stage;
+mod state;
 mod submodules;
+mod tool_output;
+mod tools;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,55 +26,61 @@ use std::sync::Arc;
 pub use checkout::Start;
 pub use commit::Committed;
 use galley_contract::{RepoPath, TaskId, TreeId};
-pub use guests::Tool;
 pub use inputs::Input;
-use memory::Memory;
 pub use stage::Submission;
+use state::WorktreeState;
+pub use tools::Tool;
 
 use crate::git::Git;
-use crate::{Patch, Repo, Result};
+use crate::{Patch, Repo, Result, files};
 
 /// Where a task's worktree is, or will be.
 #[derive(Debug, Clone)]
 pub struct Site {
     pub task: TaskId,
     pub path: PathBuf,
-    /// `None` for a scratch checkout, whose HEAD stays detached.
+    /// The task's branch, or `None` for a scratch checkout, whose HEAD stays detached.
     pub branch: Option<String>,
     /// A folder outside the worktree for what Galley knows about it.
     pub private: PathBuf,
 }
 
 impl Site {
-    fn spare(&self) -> PathBuf {
-        spare::Spare::folder_in(self.private.parent().unwrap_or(&self.private))
+    fn pooled_folder(&self) -> PathBuf {
+        pooled::PooledWorktree::folder_in(self.private.parent().unwrap_or(&self.private))
     }
 }
 
+/// A task's own checkout, with what Galley knows about who wrote each of its files.
 #[derive(Debug)]
 pub struct Worktree {
     repo: Repo,
     site: Site,
-    memory: Memory,
-    /// Nothing has run here since the files were last seen to be the submission, so they need no new scan.
-    settled: bool,
-    /// From the base to the last submission, if staging has just read it.
+    state: WorktreeState,
+    /// Nothing has run here since the files were last seen to be the submission, so they need no
+    /// new scan.
+    is_unchanged: bool,
+    /// The patch from the base to the last submission, if staging has just read it.
     patch: Option<Arc<Patch>>,
 }
 
 impl Worktree {
-    /// The worktree that [`Self::create`] finished making at `site`, repaired if need be; `None` if it is gone.
+    /// The worktree that [`Self::create`] finished making at `site`, repaired if need be; `None` if
+    /// it is gone.
     ///
     /// No program that ran in it may still be alive.
     pub fn open(repo: &Repo, site: Site) -> Result<Option<Self>> {
-        let Some(memory) = Memory::load(&site.private)?.filter(|_| site.path.is_dir()) else {
+        let Some(state) = WorktreeState::load(&site.private)? else {
             return Ok(None);
         };
+        if !site.path.is_dir() {
+            return Ok(None);
+        }
         let mut worktree = Self {
             repo: repo.clone(),
             site,
-            memory,
-            settled: false,
+            state,
+            is_unchanged: false,
             patch: None,
         };
         worktree.repair()?;
@@ -94,45 +99,42 @@ impl Worktree {
 
     /// The last submission's tree.
     pub fn tree(&self) -> &TreeId {
-        &self.memory.tree
+        &self.state.tree
     }
 
-    /// From the base to the last submission.
+    /// The patch from the base to the last submission.
     pub fn patch(&self) -> Result<Arc<Patch>> {
-        let anew = || {
-            self.repo
-                .diff(
-                    &self.repo.objects()?.tree_of(&self.memory.base)?,
-                    &self.memory.tree,
-                )
-                .map(Arc::new)
-        };
-        self.patch.clone().map_or_else(anew, Ok)
+        if let Some(patch) = &self.patch {
+            return Ok(patch.clone());
+        }
+        let base = self.repo.objects()?.tree_of(&self.state.base)?;
+        Ok(Arc::new(self.repo.diff(&base, &self.state.tree)?))
     }
 
     fn on_disk(&self, path: &RepoPath) -> PathBuf {
         self.site.path.join(path.as_path())
     }
 
-    fn remember(&self) -> Result<()> {
-        self.memory.save(&self.site.private)
+    fn save_state(&self) -> Result<()> {
+        self.state.save(&self.site.private)
     }
 
     fn base_index(&self) -> PathBuf {
         self.site.private.join("base.index")
     }
 
-    /// Named after its tree, so that a crash cannot leave the memory describing another index.
+    /// The private index of `tree`. It is named after its tree, so that a crash cannot leave the
+    /// state describing another index.
     fn index_of(&self, tree: &TreeId) -> PathBuf {
         self.site.private.join(format!("{tree}.index"))
     }
 
     fn submission_index(&self) -> PathBuf {
-        self.index_of(&self.memory.tree)
+        self.index_of(&self.state.tree)
     }
 
     fn real_index(&self) -> PathBuf {
-        self.memory.admin.join("index")
+        self.state.admin.join("index")
     }
 
     /// A copy of `index` to work on.
@@ -143,11 +145,12 @@ impl Worktree {
         Ok(draft)
     }
 
-    /// Git on this worktree and `index`, wherever the `.git` file points and whatever settings would hide a change.
+    /// Git on this worktree and `index`, wherever the `.git` file points and whatever settings
+    /// would hide a change.
     fn git(&self, index: &Path) -> Git<'_> {
         let pinned = [
-            ("core.fileMode", self.memory.file_mode),
-            ("core.symlinks", self.memory.symlinks),
+            ("core.fileMode", self.state.file_mode),
+            ("core.symlinks", self.state.symlinks),
             ("core.trustctime", true),
             ("core.ignoreCase", false),
             ("core.ignoreStat", false),
@@ -166,7 +169,7 @@ impl Worktree {
         pinned
             .iter()
             .fold(git, |git, (key, value)| git.set(key, value.to_string()))
-            .env("GIT_DIR", &self.memory.admin)
+            .env("GIT_DIR", &self.state.admin)
             .env("GIT_WORK_TREE", &self.site.path)
             .env("GIT_INDEX_FILE", index)
     }

@@ -7,16 +7,17 @@ use std::path::Path;
 use bstr::ByteSlice;
 use galley_contract::{RepoPath, TreeId};
 
-use super::{Worktree, files};
+use super::Worktree;
 use crate::git::fields;
 use crate::path_set::{Differences, PathSet};
-use crate::{Error, Objects, Result, objects};
+use crate::{Error, Objects, Result, files, objects};
 
-/// Where git itself stops unpacking what it fetches.
+/// More new files than this go into a pack. It is where git itself stops unpacking what it fetches.
 const MAX_LOOSE_OBJECTS: usize = 100;
 
 const GITLINK: &[u8] = b"160000";
 
+/// The paths in which the disk differs from an index.
 #[derive(Debug, Default)]
 pub(super) struct Scan {
     /// Tracked files among these may only have been touched; staging them tells.
@@ -26,6 +27,7 @@ pub(super) struct Scan {
 }
 
 impl Scan {
+    /// Each path with `changed`, `untracked` or `deleted`.
     pub fn status(&self) -> Vec<(String, &'static str)> {
         let state = |name: &Vec<u8>| {
             if self.untracked.contains(name) {
@@ -48,7 +50,8 @@ impl Scan {
 }
 
 impl Worktree {
-    /// Unlike `git status`, this reads neither HEAD nor any setting that hides files.
+    /// Compares the disk with `index`. Unlike `git status`, this reads neither HEAD nor any setting
+    /// that hides files.
     pub(super) fn scan(&self, index: &Path) -> Result<Scan> {
         let tracked = [
             "diff-files",
@@ -58,17 +61,17 @@ impl Worktree {
             "--ignore-submodules=dirty",
         ];
         let (tracked, untracked) = std::thread::scope(|scope| {
-            let untracked = scope.spawn(|| {
+            let span = tracing::Span::current();
+            let untracked = scope.spawn(move || {
+                let _entered = span.enter();
                 self.git(index)
                     .args(["ls-files", "-z", "--others", "--exclude-standard"])
                     .run()
             });
             (self.git(index).args(tracked).run(), untracked.join())
         });
-        let (tracked, untracked) = (
-            tracked?,
-            untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-        );
+        let tracked = tracked?;
+        let untracked = untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
 
         let mut scan = Scan {
             untracked: fields(&untracked).map(<[u8]>::to_vec).collect(),
@@ -84,26 +87,29 @@ impl Worktree {
         }
         let Differences { present, gone } = &mut scan.differences;
         present.extend(scan.untracked.iter().cloned());
-        let (mut records, mut unconverted, objects) =
-            (fields(&tracked), Vec::new(), self.repo.objects()?);
-        while let (Some(record), Some(name)) = (records.next(), records.next()) {
+        let objects = self.repo.objects()?;
+        let mut records = fields(&tracked);
+        let mut unconverted = Vec::new();
+        while let Some(record) = records.next()
+            && let Some(name) = records.next()
+        {
             let path = RepoPath::new(name).map_err(Error::unreadable)?;
-            let (was_gitlink, is_gitlink) = (
-                record.get(1..7) == Some(GITLINK),
-                record.get(8..14) == Some(GITLINK),
-            );
-            if record.get(1..7) == record.get(8..14)
-                && self.is_as_stored(&objects, &path, record)?
-            {
+            let old_mode = record.get(1..7);
+            let new_mode = record.get(8..14);
+            let was_gitlink = old_mode == Some(GITLINK);
+            let is_gitlink = new_mode == Some(GITLINK);
+            if old_mode == new_mode && self.is_as_stored(&objects, &path, record)? {
                 unconverted.push(name.to_vec());
             } else if was_gitlink && is_gitlink || files::is_stageable(&self.site.path, &path) {
                 present.push(name.to_vec());
             } else {
                 gone.push(name.to_vec());
-                present.extend(is_gitlink.then(|| [name, b"/"].concat()));
+                if is_gitlink {
+                    present.push([name, b"/"].concat());
+                }
             }
         }
-        // Unless converting them is what the executor is after.
+        // Those files count after all if the executor changed the attributes to convert them.
         if present
             .iter()
             .chain(gone.iter())
@@ -111,50 +117,49 @@ impl Worktree {
         {
             present.extend(unconverted);
         }
-        if self.memory.ignore_case && !scan.untracked.is_empty() {
+        if self.state.ignore_case && !scan.untracked.is_empty() {
             gone.extend(self.respelled(index, &scan.untracked)?);
         }
         Ok(scan)
     }
 
-    /// Git calls a file modified if it was committed in a form that today's attributes would convert. `record` names the
-    /// index's blob.
+    /// Whether the file has exactly the bytes that are stored for it.
+    ///
+    /// Git calls a file modified if it was committed in a form that today's attributes would
+    /// convert. `record` names the index's blob.
     fn is_as_stored(&self, objects: &Objects, path: &RepoPath, record: &[u8]) -> Result<bool> {
         let file = self.on_disk(path);
-        let found = file
-            .symlink_metadata()
-            .ok()
-            .filter(|it| it.is_file() && files::is_stageable(self.path(), path));
-        let (Some(found), Some(blob)) = (found, record.split_str(" ").nth(2)) else {
+        let Some(found) = files::metadata(&file) else {
             return Ok(false);
         };
-        let Some(stored) = objects.blob_of_length(objects::id(&blob.to_str_lossy())?, found.len())
-        else {
+        if !found.is_file() || !files::is_stageable(self.path(), path) {
+            return Ok(false);
+        }
+        let Some(blob) = record.split_str(" ").nth(2) else {
+            return Ok(false);
+        };
+        let blob = objects::id(&blob.to_str_lossy())?;
+        let Some(stored) = objects.blob_of_length(blob, found.len())? else {
             return Ok(false);
         };
         // Any other file was only touched, and staging it refreshes the index.
         let made = self
-            .memory
+            .state
             .notes
             .checkout
             .as_ref()
             .map(|checkout| checkout.finished);
         let is_suspect = files::changed_at(&found) < made || stored.contains(&b'\r');
-        Ok(is_suspect && std::fs::read(&file).is_ok_and(|bytes| bytes == stored))
+        Ok(is_suspect && files::read(&file) == Some(stored))
     }
 
-    /// Tracked names that now differ in letter case. A file system that ignores case still finds the old ones.
+    /// Tracked names that now differ in letter case. A file system that ignores case still finds
+    /// the old ones.
     fn respelled(&self, index: &Path, untracked: &BTreeSet<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let folded = |name: &[u8]| name.to_str_lossy().to_lowercase();
         let inode = |name: &[u8]| {
-            Some(
-                self.site
-                    .path
-                    .join(name.to_path().ok()?)
-                    .symlink_metadata()
-                    .ok()?
-                    .ino(),
-            )
+            let file = self.site.path.join(name.to_path().ok()?);
+            files::metadata(&file).map(|found| found.ino())
         };
         let new: HashMap<String, &Vec<u8>> =
             untracked.iter().map(|name| (folded(name), name)).collect();
@@ -184,8 +189,8 @@ impl Worktree {
                 "-z",
                 "--stdin",
             ];
-            // Git streams files over the threshold into one pack. That bounds its memory for a huge file; for many
-            // small ones it makes one file to create and sync in place of thousands.
+            // Git streams files over the threshold into one pack. That bounds its memory for a huge
+            // file; for many small ones it makes one file to create and sync in place of thousands.
             let threshold = if set.update.len() > MAX_LOOSE_OBJECTS {
                 "1"
             } else {
@@ -194,7 +199,8 @@ impl Worktree {
             self.git(index)
                 .set("core.bigFileThreshold", threshold)
                 .set("pack.compression", "1")
-                // Else glibc hands zlib's buffers back to the kernel after every file, which takes 40% of the time.
+                // Else glibc hands zlib's buffers back to the kernel after every file, which takes
+                // 40% of the time.
                 .env("MALLOC_TOP_PAD_", "4194304")
                 .args(update)
                 .paths(&set.update)
@@ -216,17 +222,18 @@ impl Worktree {
         let listing = self
             .git(&self.real_index())
             .args(added)
-            .args([self.memory.base.as_str(), "--"])
-            .finish()?
-            .stdout;
+            .args([self.state.base.as_str(), "--"])
+            .try_run()?
+            .unwrap_or_default();
         Ok(fields(&listing)
             .filter_map(|name| RepoPath::new(name).ok())
             .collect())
     }
 
-    /// If sparse checkout was turned on, brings back the files that it hid, which were never deleted.
+    /// If sparse checkout was turned on, brings back the files that it hid, which were never
+    /// deleted.
     pub(super) fn undo_sparse_checkout(&self) -> Result<()> {
-        let patterns = self.memory.admin.join("info/sparse-checkout");
+        let patterns = self.state.admin.join("info/sparse-checkout");
         if !patterns.exists() {
             return Ok(());
         }
@@ -235,7 +242,7 @@ impl Worktree {
         let hidden =
             fields(&listing).filter_map(|entry| RepoPath::new(entry.strip_prefix(b"S ")?).ok());
         let hidden: Vec<RepoPath> = hidden
-            .filter(|path| self.on_disk(path).symlink_metadata().is_err())
+            .filter(|path| files::metadata(&self.on_disk(path)).is_none())
             .collect();
         git()
             .args([

@@ -1,20 +1,21 @@
 //! The config and hooks that a worktree shares with the user's checkout.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use galley_contract::RepoPath;
 
-use super::{Worktree, files};
+use super::Worktree;
 use crate::config::Config;
-use crate::{Error, Result};
+use crate::{Result, files};
 
 impl Worktree {
-    /// The shared files that changed since the attempt began. They are the user's, so they are never put back.
+    /// The shared files that changed since the attempt began. They are the user's, so they are
+    /// never put back.
     pub fn shared_changes(&self) -> Result<Vec<String>> {
-        let (before, now) = (&self.memory.notes.shared, self.shared_files()?);
+        let before = &self.state.notes.shared;
+        let now = self.shared_files()?;
         let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
         let changed = names
             .into_iter()
@@ -24,17 +25,13 @@ impl Worktree {
 
     /// Notes how the shared files are as an attempt begins.
     pub fn watch_shared_files(&mut self) -> Result<()> {
-        self.memory.notes.shared = self.shared_files()?;
-        self.remember()
+        self.state.notes.shared = self.shared_files()?;
+        self.save_state()
     }
 
     fn shared_files(&self) -> Result<BTreeMap<String, String>> {
         let common = &self.repo.common;
-        let hooks = fs::read_dir(common.join("hooks"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|hook| hook.path());
+        let hooks = files::entries(&common.join("hooks")).into_iter();
         let hooks = hooks.filter(|hook| {
             hook.extension()
                 .is_none_or(|extension| extension != "sample")
@@ -42,7 +39,7 @@ impl Worktree {
         let settings = ["config", "info/exclude", "info/attributes"].map(|name| common.join(name));
         let all = hooks
             .chain(settings)
-            .chain([self.memory.admin.join("config.worktree")]);
+            .chain([self.state.admin.join("config.worktree")]);
         let name = |path: &PathBuf| {
             format!(
                 ".git/{}",
@@ -71,6 +68,8 @@ impl Worktree {
                 .is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
     }
 
+    /// Fails if the user's hooks are missing from the worktree.
+    ///
     /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.
     pub fn check_hooks_present(&self) -> Result<()> {
         let Some(folder) = self.repo.config()?.path("core.hookspath") else {
@@ -79,7 +78,7 @@ impl Worktree {
         // Deleting tracked hooks is a change like any other, and is reviewed.
         let is_in_change =
             RepoPath::new(folder.as_os_str().as_encoded_bytes()).is_ok_and(|folder| {
-                self.memory
+                self.state
                     .changed
                     .iter()
                     .any(|path| path.is_within(&folder))
@@ -90,11 +89,17 @@ impl Worktree {
         {
             return Ok(());
         }
-        Err(Error::needs_user(format!(
-            "core.hooksPath names {folder}, which your checkout has and the task's worktree lacks, so git would skip \
-             your hooks. Add the command that installs them (such as `npm ci` or `npx husky`) to `setup.commands` in \
-             the environment profile, or list {folder} in .worktreeinclude",
-            folder = folder.display()
-        )))
+        let folder = folder.display();
+        let hint = format!(
+            "Add the command that installs them (such as `npm ci` or `npx husky`) to \
+             `setup.commands` in the environment profile, or list {folder} in .worktreeinclude"
+        );
+        let message = format!(
+            "core.hooksPath names {folder}, which your checkout has and the task's worktree \
+             lacks, so git would skip your hooks"
+        );
+        Err(galley_contract::Error::needs_user(message)
+            .hint(hint)
+            .into())
     }
 }

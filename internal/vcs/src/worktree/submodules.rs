@@ -1,11 +1,12 @@
-//! Submodules: filled from the user's own copies where there are any, and never emptied of someone's work.
+//! Submodules: filled from the user's own copies where there are any, and never emptied of
+//! someone's work.
 
 use galley_contract::{CommitId, RepoPath, TreeId};
 
 use super::Worktree;
-use crate::Result;
 use crate::config::Config;
-use crate::git::Git;
+use crate::git::{self, Git};
+use crate::{Error, Result, files};
 
 impl Worktree {
     pub(super) fn populate_submodules(&self) -> Result<()> {
@@ -15,19 +16,14 @@ impl Worktree {
         }
         let config = self.config()?;
         for (name, path) in submodules {
-            let update = |git: Git| {
+            let update = |git| {
                 // `--init` would write to the config that the user's checkout shares.
-                let git = git
-                    .set("submodule.active", ".")
-                    .env("GIT_LITERAL_PATHSPECS", "1");
+                let git = Git::set(git, "submodule.active", ".").env("GIT_LITERAL_PATHSPECS", "1");
                 git.args(["submodule", "update", "--recursive", "--"])
                     .arg(path.as_path())
-                    .run()
             };
-            let (users_copy, url) = (
-                self.repo.root().join(path.as_path()),
-                format!("submodule.{name}.url"),
-            );
+            let users_copy = self.repo.root().join(path.as_path());
+            let url = format!("submodule.{name}.url");
             let user_has_it = users_copy.join(".git").exists();
             // A scratch checkout may hold a stranger's change, whose URLs are not to be contacted.
             if !user_has_it && self.site.branch.is_none() {
@@ -35,21 +31,29 @@ impl Worktree {
             }
             let git = || self.repo.runner.git(&self.site.path);
             if user_has_it && self.inside(&path).is_none() {
-                // This needs no network or login. If the commit is not there, the second update fetches it.
-                let _ = update(
-                    git()
-                        .set(&url, &users_copy)
-                        .set("protocol.file.allow", "always"),
-                );
+                // This needs no network or login. If the commit is not there, the second update
+                // fetches it.
+                let local = git()
+                    .set(&url, &users_copy)
+                    .set("protocol.file.allow", "always");
+                update(local).try_run()?;
                 if let Some((inside, url)) = self.inside(&path).zip(config.get(&url)) {
                     inside
                         .args(["remote", "set-url", "--", "origin", url])
                         .run()?;
                 }
             }
-            // A submodule that the user does without, and that cannot be reached, need not stop the task.
-            if let (Err(error), true) = (update(git()), user_has_it) {
-                return Err(error);
+            if user_has_it {
+                update(git()).run()?;
+            } else {
+                // A submodule that the user does without, and that cannot be reached, need not stop
+                // the task.
+                match update(git()).execute() {
+                    Err(error @ Error::Git { .. }) => {
+                        tracing::debug!("leaving {path} empty: {error}")
+                    }
+                    updated => updated?,
+                }
             }
         }
         Ok(())
@@ -69,15 +73,19 @@ impl Worktree {
             return Ok(());
         };
         git.args(["checkout", "--quiet", "--detach", &commit.to_string(), "--"])
-            .run()
-            .map(drop)
+            .execute()
     }
 
     /// The commit that the repository at `path` is on, if there is one.
     pub(super) fn submodule_head(&self, path: &RepoPath) -> Result<Option<CommitId>> {
-        self.inside(path).map_or(Ok(None), |git| {
-            git.args(["rev-parse", "--quiet", "--verify", "HEAD"]).ask()
-        })
+        let Some(git) = self.inside(path) else {
+            return Ok(None);
+        };
+        // An agent may have left a `.git` there that is no repository.
+        let head = git
+            .args(["rev-parse", "--quiet", "--verify", "HEAD"])
+            .try_run()?;
+        head.map(|head| git::parse(&head)).transpose()
     }
 
     /// Whether `.gitmodules` declares the repository at `path`, which makes it no accident.
@@ -89,17 +97,23 @@ impl Worktree {
             && self.submodule_head(path)?.is_some())
     }
 
-    /// Why the worktree cannot be removed, if it cannot: no ref of the repository can hold a submodule's work.
+    /// Why the worktree cannot be removed, if it cannot: no ref of the repository can hold a
+    /// submodule's work.
     pub fn irreplaceable_work(&self) -> Result<Option<String>> {
         let mut submodules = self.edited_submodules()?;
         submodules.extend(self.unpushed_submodules()?);
         submodules.sort();
         submodules.dedup();
-        let named = (!submodules.is_empty()).then(|| galley_contract::some_of(submodules, 3));
-        Ok(named.map(|named| format!("it holds the only copy of work in the submodule {named}")))
+        if submodules.is_empty() {
+            return Ok(None);
+        }
+        let named = galley_contract::some_of(submodules, 3);
+        Ok(Some(format!(
+            "it holds the only copy of work in the submodule {named}"
+        )))
     }
 
-    /// Those with edits that no commit of theirs holds.
+    /// The submodules with edits that no commit of theirs holds.
     pub(super) fn edited_submodules(&self) -> Result<Vec<RepoPath>> {
         self.submodules_where(
             |_| true,
@@ -107,14 +121,17 @@ impl Worktree {
         )
     }
 
-    /// Those that the change moved to a commit that exists only in this worktree.
+    /// The submodules that the change moved to a commit that exists only in this worktree.
     fn unpushed_submodules(&self) -> Result<Vec<RepoPath>> {
         self.submodules_where(
-            |path| self.memory.changed.contains(path),
+            |path| self.state.changed.contains(path),
             &["rev-list", "-1", "HEAD", "--not", "--remotes"],
         )
     }
 
+    /// The `chosen` submodules in which a git command prints something.
+    ///
+    /// One in which git fails counts too, so that work which cannot be read is never deleted.
     fn submodules_where(
         &self,
         chosen: impl Fn(&RepoPath) -> bool,
@@ -127,7 +144,10 @@ impl Worktree {
             .filter(|(_, path)| chosen(path))
         {
             if let Some(git) = self.inside(&path)
-                && !git.args(prints_something).finish()?.stdout.is_empty()
+                && git
+                    .args(prints_something)
+                    .try_run()?
+                    .is_none_or(|output| !output.is_empty())
             {
                 found.push(path);
             }
@@ -135,6 +155,7 @@ impl Worktree {
         Ok(found)
     }
 
+    /// The name and path of each submodule. A `.gitmodules` that git cannot parse declares none.
     fn submodules(&self) -> Result<Vec<(String, RepoPath)>> {
         if !self.site.path.join(".gitmodules").is_file() {
             return Ok(Vec::new());
@@ -142,17 +163,21 @@ impl Worktree {
         let listing = self
             .git(&self.real_index())
             .args(["config", "--list", "-z", "--file=.gitmodules"])
-            .finish()?;
-        let declared = Config::parse(&listing.stdout);
+            .try_run()?;
+        let declared = Config::parse(&listing.unwrap_or_default());
         let paths = declared.each("submodule", "path");
         Ok(paths
             .filter_map(|(name, path)| Some((name.to_owned(), RepoPath::new(path).ok()?)))
             .collect())
     }
 
+    /// Git in the repository at `submodule`, if there is one.
     fn inside(&self, submodule: &RepoPath) -> Option<Git<'_>> {
         let folder = self.on_disk(submodule);
-        let is_folder = folder.symlink_metadata().is_ok_and(|found| found.is_dir());
-        (is_folder && folder.join(".git").exists()).then(|| self.repo.runner.git(&folder))
+        if files::is_folder(&folder) && folder.join(".git").exists() {
+            Some(self.repo.runner.git(&folder))
+        } else {
+            None
+        }
     }
 }

@@ -1,23 +1,23 @@
 //! What Galley knows about a worktree that git does not.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use galley_contract::{CommitId, RepoPath, TreeId};
+use fs_err as fs;
+use galley_contract::{CommitId, ErrorKind, RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
 
 use super::Tool;
-use crate::error::At;
-use crate::{Error, Result};
+use crate::{Result, files};
 
 pub(super) const VERSION: u32 = 1;
 pub(super) const FILE: &str = "worktree.json";
 
+/// A worktree's state, stored as `worktree.json` in its private folder.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Memory {
+pub(super) struct WorktreeState {
     pub version: u32,
     /// Git's own folder for this worktree.
     pub admin: PathBuf,
@@ -35,30 +35,37 @@ pub(super) struct Memory {
     pub notes: Notes,
 }
 
+/// The part of the state that starts empty, and that an older file may lack.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Notes {
-    pub checkout: Option<super::spare::Checkout>,
+    pub checkout: Option<super::pooled::Checkout>,
     /// Files that are there to be read and never submitted, each with the reason.
     pub context: BTreeMap<RepoPath, String>,
     /// What was copied in, whether or not it is submitted.
     pub placed: BTreeMap<RepoPath, Placed>,
-    /// The context files that had been edited before the last reviewer came.
+    /// The context files that had been edited before the last reviewer ran.
     pub edited_context: BTreeSet<RepoPath>,
-    pub litter: BTreeMap<RepoPath, Litter>,
-    /// When each guest had the worktree.
-    pub visits: Vec<Visit>,
+    /// The files that tools wrote, which are not submitted.
+    #[serde(rename = "litter")]
+    pub tool_output: BTreeMap<RepoPath, ToolOutput>,
+    /// When each tool ran.
+    #[serde(rename = "visits")]
+    pub tool_runs: Vec<ToolRun>,
     /// Edits that were taken back since the executor last ran.
     pub undone: BTreeMap<RepoPath, Tool>,
     /// Ignored files that are submitted all the same.
     pub forced: BTreeSet<RepoPath>,
     /// Files that were submitted once and are not now, though the executor may not have meant that.
     pub dropped: BTreeSet<RepoPath>,
+    /// Git repositories that lie inside the worktree and are not submodules.
     pub nested: BTreeSet<RepoPath>,
     /// Files that a merge once left in conflict.
     pub conflicted: BTreeSet<RepoPath>,
-    /// Who has the worktree, until it has been tidied after them. It outlives a crash, so that the tidying does too.
-    pub guest: Option<Tool>,
+    /// The tool that is running, or that has yet to be tidied after. It outlives a crash, so that
+    /// the tidying does too.
+    #[serde(rename = "guest")]
+    pub tool: Option<Tool>,
     /// `git commit` has been started, so a new commit on the branch may be Galley's own.
     pub committing: bool,
     /// Digests of the repository's shared config and hooks when the attempt began.
@@ -67,26 +74,29 @@ pub(super) struct Notes {
 
 /// A file as someone other than the executor left it.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Litter {
+pub(super) struct ToolOutput {
     pub author: Tool,
     pub fingerprint: String,
 }
 
+/// A file as it was copied in.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Placed {
-    /// Absent if its name is not UTF-8, which JSON cannot hold.
+    /// Where it came from. This is absent if its name is not UTF-8, which JSON cannot hold.
     pub source: Option<String>,
     pub fingerprint: String,
 }
 
+/// When a tool ran, by the file system's clock.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Visit {
-    pub guest: Tool,
+pub(super) struct ToolRun {
+    #[serde(rename = "guest")]
+    pub tool: Tool,
     pub from: SystemTime,
     pub until: Option<SystemTime>,
 }
 
-impl Memory {
+impl WorktreeState {
     pub fn load(folder: &Path) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Header {
@@ -94,19 +104,20 @@ impl Memory {
         }
 
         let path = folder.join(FILE);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.at(&path)?,
+        let Some(bytes) = files::if_present(fs::read(&path))? else {
+            return Ok(None);
         };
         if serde_json::from_slice::<Header>(&bytes).is_ok_and(|header| header.version > VERSION) {
-            return Err(Error::needs_user(format!(
-                "{} was written by a newer Galley. Upgrade to go on",
-                path.display()
-            )));
+            let message = format!("{} was written by a newer Galley", path.display());
+            return Err(galley_contract::Error::needs_user(message)
+                .hint("Upgrade to go on")
+                .into());
         }
-        serde_json::from_slice(&bytes)
-            .map_err(std::io::Error::from)
-            .at(&path)
+        serde_json::from_slice(&bytes).map_err(|error| {
+            galley_contract::Error::from_source(ErrorKind::Internal, error)
+                .context(path.display())
+                .into()
+        })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -118,6 +129,10 @@ impl Memory {
             file.persist(&path)?;
             Ok(())
         };
-        write().at(&path)
+        write().map_err(|error: io::Error| {
+            galley_contract::Error::from(error)
+                .context(path.display())
+                .into()
+        })
     }
 }

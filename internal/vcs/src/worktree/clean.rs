@@ -1,25 +1,26 @@
 //! Removing from a folder everything that is not still exactly as git checked it out.
 //!
-//! Any change to a file (its bytes, mode, owner, links or attributes) moves its inode's change time, which no program
-//! can set back. So no file has to be read, and what git cannot see, such as a mode of 0600, is caught too.
+//! Any change to a file (its bytes, mode, owner, links or attributes) moves its inode's change
+//! time, which no program can set back. So no file has to be read, and what git cannot see, such as
+//! a mode of 0600, is caught too.
 
 use std::collections::HashMap;
-use std::fs::{self, Permissions};
+use std::fs::Permissions;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use fs_err as fs;
 use galley_contract::{RepoPath, TreeId};
 use gix_hash::ObjectId;
 
-use super::files;
-use super::spare::Checkout;
-use crate::error::At;
-use crate::{Objects, Repo, Result, objects};
+use super::pooled::Checkout;
+use crate::{Objects, Repo, Result, files, objects};
 
-/// Fewer are not worth a thread.
+/// Fewer folders than this are not worth a thread.
 const FOLDERS_FOR_A_THREAD: usize = 16;
 
-pub(super) struct Scrub<'a> {
+/// Cleans the folder `top`, except for the folders in `keep`.
+pub(super) struct Cleaner<'a> {
     pub repo: &'a Repo,
     pub top: &'a Path,
     pub checkout: &'a Checkout,
@@ -29,19 +30,17 @@ pub(super) struct Scrub<'a> {
 /// A folder, and the tree that it should hold. One with no tree only leads to a kept folder.
 type Folder = (PathBuf, Option<ObjectId>);
 
-impl Scrub<'_> {
-    /// Gives those of the folders to keep that are there.
+impl Cleaner<'_> {
+    /// Leaves only the untouched files of `tree`, and gives those of the folders to keep that are
+    /// there.
     pub fn run(&self, tree: &TreeId) -> Result<Vec<RepoPath>> {
-        fs::set_permissions(self.top, Permissions::from_mode(self.checkout.folder_mode))
-            .at(self.top)?;
-        let (mut level, mut emptied) = (
-            vec![(self.top.to_owned(), Some(objects::id(tree.as_str())?))],
-            Vec::new(),
-        );
+        fs::set_permissions(self.top, Permissions::from_mode(self.checkout.folder_mode))?;
+        let mut level = vec![(self.top.to_owned(), Some(objects::id(tree.as_str())?))];
+        let mut emptied = Vec::new();
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         while !level.is_empty() {
             let shares = level.chunks(level.len().div_ceil(threads).max(FOLDERS_FOR_A_THREAD));
-            let scrubbed: Vec<_> = std::thread::scope(|scope| {
+            let cleaned: Vec<_> = std::thread::scope(|scope| {
                 let working: Vec<_> = shares
                     .map(|share| scope.spawn(|| self.folders(share)))
                     .collect();
@@ -54,38 +53,30 @@ impl Scrub<'_> {
                     .collect()
             });
             level = Vec::new();
-            for share in scrubbed {
+            for share in cleaned {
                 let (inner, without_files) = share?;
                 level.extend(inner);
                 emptied.extend(without_files);
             }
         }
         // Deepest first. One that still holds a folder stays.
-        emptied
-            .iter()
-            .rev()
-            .filter(|folder| *folder != self.top)
-            .for_each(|folder| drop(fs::remove_dir(folder)));
-        let is_there = |kept: &&RepoPath| {
-            self.top
-                .join(kept.as_path())
-                .symlink_metadata()
-                .is_ok_and(|it| it.is_dir())
-        };
-        let is_reached = |kept: &&RepoPath| kept.folders().all(|folder| is_there(&&folder));
-        Ok(self
-            .keep
-            .iter()
-            .filter(is_there)
-            .filter(is_reached)
-            .cloned()
-            .collect())
+        for folder in emptied.iter().rev() {
+            if folder != self.top {
+                files::remove_if_empty(folder);
+            }
+        }
+        let is_folder = |path: &RepoPath| files::is_folder(&self.top.join(path.as_path()));
+        let mut kept = self.keep.to_vec();
+        kept.retain(|path| is_folder(path) && path.folders().all(|folder| is_folder(&folder)));
+        Ok(kept)
     }
 
-    /// Gives the folders inside these that need scrubbing too, and those of these in which no file is left.
+    /// Gives the folders inside these that need cleaning too, and those of these in which no file
+    /// is left.
     fn folders(&self, folders: &[Folder]) -> Result<(Vec<Folder>, Vec<PathBuf>)> {
-        let (objects, mut inner, mut without_files) =
-            (self.repo.objects()?, Vec::new(), Vec::new());
+        let objects = self.repo.objects()?;
+        let mut inner = Vec::new();
+        let mut without_files = Vec::new();
         for folder in folders {
             if !self.folder(&objects, folder, &mut inner)? {
                 without_files.push(folder.0.clone());
@@ -94,6 +85,7 @@ impl Scrub<'_> {
         Ok((inner, without_files))
     }
 
+    /// Cleans one folder, adds the folders in it to `inner`, and says whether any file is left.
     fn folder(
         &self,
         objects: &Objects,
@@ -102,12 +94,10 @@ impl Scrub<'_> {
     ) -> Result<bool> {
         let tracked = tree.map_or(Ok(HashMap::new()), |tree| objects.listing(tree))?;
         let mut has_files = false;
-        for entry in fs::read_dir(folder).at(folder)? {
-            let entry = entry.at(folder)?;
-            let (found, tracked) = (
-                entry.metadata().at(folder)?,
-                tracked.get(entry.file_name().as_encoded_bytes()),
-            );
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let found = entry.metadata()?;
+            let tracked = tracked.get(entry.file_name().as_encoded_bytes());
             let is_untouched =
                 files::changed_at(&found).is_some_and(|changed| changed < self.checkout.finished);
             if !found.is_dir()
@@ -119,11 +109,9 @@ impl Scrub<'_> {
             }
             let path = entry.path();
             let name = path.strip_prefix(self.top).unwrap_or(&path);
-            let mut kept = self
-                .keep
-                .iter()
-                .map(RepoPath::as_path)
-                .filter(|_| found.is_dir() && tracked.is_none());
+            let may_be_kept = found.is_dir() && tracked.is_none();
+            let keep = if may_be_kept { self.keep } else { &[] };
+            let mut kept = keep.iter().map(RepoPath::as_path);
             if kept.clone().any(|kept| kept == name) {
                 continue;
             }

@@ -1,0 +1,128 @@
+//! Questions about revisions, branches and ancestry.
+
+use bstr::ByteSlice;
+use galley_contract::CommitId;
+use galley_process::Ending;
+
+use crate::git::{self, message};
+use crate::{Error, Repo, Result};
+
+impl Repo {
+    /// The commit that a branch, tag or other revision names. A damaged ref is an error.
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        if let Some(commit) = self.verify(&[], &format!("{revision}^{{commit}}"))? {
+            return git::parse(&commit).map(Some);
+        }
+        // Git says the same "no" for a ref whose object has been lost.
+        if let Some(name) = self.ref_named(revision)?
+            && !self.git().args(["cat-file", "-e", &name]).test()?
+        {
+            return Err(damaged(&format!(
+                "{name} points to an object that is missing"
+            )));
+        }
+        Ok(None)
+    }
+
+    /// The commit that a local branch is at, if there is such a branch.
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    /// The branch that a revision such as `HEAD`, `main` or `origin/main` names, as a full ref.
+    pub fn branch_named(&self, revision: &str) -> Result<Option<String>> {
+        let name = self.ref_named(revision)?;
+        Ok(
+            name.filter(|name| {
+                name.starts_with("refs/heads/") || name.starts_with("refs/remotes/")
+            }),
+        )
+    }
+
+    /// Whether git would take `name` for a new branch.
+    pub fn is_branch_name(&self, name: &str) -> Result<bool> {
+        if name == "HEAD" || name.starts_with('-') || name.contains('\0') {
+            return Ok(false);
+        }
+        self.git()
+            .args(["check-ref-format", &format!("refs/heads/{name}")])
+            .test()
+    }
+
+    /// Whether `newer` is `older` or descends from it.
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
+        let answer = self
+            .git()
+            .args([
+                "merge-base",
+                "--is-ancestor",
+                older.as_str(),
+                newer.as_str(),
+            ])
+            .test();
+        // A commit that git has collected, or never had, is no part of a history that is whole.
+        if let Err(Error::Git {
+            ending: Ending::Exited(_),
+            ..
+        }) = answer
+            && self.resolve(older.as_str())?.is_none()
+        {
+            self.git()
+                .args(["rev-list", "--quiet", newer.as_str(), "--"])
+                .run()?;
+            return Ok(false);
+        }
+        answer
+    }
+
+    /// The last commit that both descend from, or `None` if they share no history.
+    pub fn fork_point(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        self.git()
+            .args(["merge-base", one.as_str(), other.as_str()])
+            .ask()
+    }
+
+    /// The full name of the ref that `revision` is, if it is one.
+    fn ref_named(&self, revision: &str) -> Result<Option<String>> {
+        let output = self.verify(&["--symbolic-full-name"], revision)?;
+        let name: String = git::parse(&output.unwrap_or_default())?;
+        Ok(Some(name).filter(|name| !name.is_empty()))
+    }
+
+    /// What `git rev-parse --verify` prints for `revision`, or `None` if it names nothing.
+    fn verify(&self, options: &[&str], revision: &str) -> Result<Option<Vec<u8>>> {
+        // A caret in front makes a range, which git would verify too.
+        if revision.starts_with('^') || revision.contains('\0') {
+            return Ok(None);
+        }
+        let finished = self
+            .git()
+            .untranslated()
+            .args(["rev-parse", "--quiet", "--verify"])
+            .args(options)
+            .args(["--end-of-options", revision])
+            .finish()?;
+        match finished.ending {
+            Ending::Exited(0) => Ok(Some(finished.stdout)),
+            Ending::Exited(1) if finished.stderr.contains_str("ignoring broken ref") => {
+                Err(damaged(&message(&finished.stderr)))
+            }
+            Ending::Exited(1) => Ok(None),
+            // This is git's "no" for an entry beyond the end of a reflog.
+            Ending::Exited(128) if revision.contains("@{") && finished.stderr.is_empty() => {
+                Ok(None)
+            }
+            ending => Err(Error::Git {
+                command: format!("git rev-parse --verify {revision}"),
+                ending,
+                stderr: message(&finished.stderr),
+            }),
+        }
+    }
+}
+
+fn damaged(detail: &str) -> Error {
+    galley_contract::Error::needs_user(format!("the repository is damaged: {detail}"))
+        .hint("Run `git fsck` there, and mend what it names")
+        .into()
+}

@@ -1,0 +1,159 @@
+//! "No" and "git failed" are different values.
+
+use std::path::PathBuf;
+
+use galley_contract::{CommitId, ErrorKind};
+use galley_process::ProcessScope;
+use galley_vcs::Repo;
+
+use crate::{Fixture, failure, isolated};
+
+const ABSENT: &str = "1111111111111111111111111111111111111111";
+
+fn object_file(fixture: &Fixture, id: &str) -> PathBuf {
+    fixture
+        .scratch
+        .repo
+        .join(".git/objects")
+        .join(&id[..2])
+        .join(&id[2..])
+}
+
+fn unrelated_commit(fixture: &Fixture) -> CommitId {
+    fixture
+        .scratch
+        .git(&["commit-tree", "-m", "Apart", "HEAD^{tree}"])
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn a_sound_repository_answers_yes_and_no() {
+    isolated(|fixture| {
+        let repo = &fixture.repo;
+        let old = fixture.head();
+        let new = fixture.commit(&[("a", "a")]);
+        assert_eq!(repo.resolve("main").unwrap(), Some(new.clone()));
+        for name in [
+            "nope",
+            ABSENT,
+            "HEAD~9",
+            "main@{99}",
+            "^main",
+            "HEAD^{tree}",
+            "-x",
+            "a\0",
+        ] {
+            assert_eq!(repo.resolve(name).unwrap(), None, "{name}");
+        }
+        assert!(repo.is_ancestor(&old, &new).unwrap());
+        assert!(!repo.is_ancestor(&new, &old).unwrap());
+        assert!(!repo.is_ancestor(&ABSENT.parse().unwrap(), &new).unwrap());
+        assert_eq!(repo.fork_point(&old, &new).unwrap(), Some(old));
+        assert_eq!(
+            repo.fork_point(&new, &unrelated_commit(fixture)).unwrap(),
+            None
+        );
+        assert_eq!(
+            repo.branch_named("HEAD").unwrap().unwrap(),
+            "refs/heads/main"
+        );
+        assert_eq!(repo.branch_named(new.as_str()).unwrap(), None);
+        assert!(repo.is_branch_name("agent/a").unwrap());
+        assert!(!repo.is_branch_name("a..b").unwrap());
+        assert_eq!(repo.user().unwrap().unwrap(), "Test");
+        assert_eq!(repo.setting("galley.unset").unwrap(), None);
+        let objects = repo.objects().unwrap();
+        assert!(objects.contains_tree(&fixture.tree_of(&new)).unwrap());
+        assert!(!objects.contains_tree(&ABSENT.parse().unwrap()).unwrap());
+    });
+}
+
+#[test]
+fn a_git_that_crashes_or_fails_never_says_no() {
+    isolated(|fixture| {
+        let repo = &fixture.repo;
+        let head = fixture.head();
+        let git = PathBuf::from(std::env::var_os("OUT").unwrap()).join("git");
+        for script in ["kill -KILL $$", "echo fatal: out of memory >&2; exit 128"] {
+            fixture.scratch.script(&git, script);
+            assert!(repo.resolve("main").is_err());
+            assert!(repo.branch_named("main").is_err());
+            assert!(repo.is_branch_name("main").is_err());
+            assert!(repo.is_ancestor(&head, &head).is_err());
+            assert!(repo.fork_point(&head, &head).is_err());
+            assert!(repo.setting("user.name").is_err());
+            assert!(repo.remote_url().is_err());
+            assert!(repo.fetch("refs/heads/main").is_err());
+            assert!(repo.check_branch_free("main").is_err());
+            assert!(
+                repo.objects()
+                    .unwrap()
+                    .contains_tree(&ABSENT.parse().unwrap())
+                    .is_err()
+            );
+            let discovered = Repo::discover(repo.root(), &ProcessScope::new());
+            assert_ne!(failure(discovered).kind(), ErrorKind::NotFound);
+        }
+    });
+}
+
+#[test]
+fn a_damaged_ref_is_not_an_absent_branch() {
+    isolated(|fixture| {
+        for content in ["", "junk\n", ABSENT] {
+            fixture.scratch.write(".git/refs/heads/bad", content);
+            let error = failure(fixture.repo.branch_tip("bad"));
+            assert_eq!(error.kind(), ErrorKind::NeedsUser);
+            assert!(error.hints()[0].contains("git fsck"), "{error}");
+        }
+    });
+}
+
+#[test]
+fn damaged_objects_are_not_absent_ones() {
+    isolated(|fixture| {
+        let repo = &fixture.repo;
+        let oldest = fixture.head();
+        let lost = fixture.commit(&[("a", "a")]);
+        fixture.commit(&[("b", "b")]);
+        let newest = fixture.commit(&[("c", "c")]);
+        fs_err::remove_file(object_file(fixture, lost.as_str())).unwrap();
+        assert!(repo.is_ancestor(&oldest, &newest).is_err());
+        assert!(repo.is_ancestor(&lost, &newest).is_err());
+        assert!(repo.fork_point(&oldest, &newest).is_err());
+
+        let tree = fixture.tree_of(&newest);
+        let file = object_file(fixture, tree.as_str());
+        fs_err::remove_file(&file).unwrap();
+        fs_err::write(&file, "junk").unwrap();
+        assert!(repo.objects().unwrap().contains_tree(&tree).is_err());
+    });
+}
+
+#[test]
+fn only_a_folder_with_no_checkout_is_not_found() {
+    isolated(|fixture| {
+        let scratch = &fixture.scratch;
+        let kind = |folder: &PathBuf| failure(Repo::discover(folder, &ProcessScope::new())).kind();
+        assert_eq!(kind(&scratch.out), ErrorKind::NotFound);
+        assert_eq!(kind(&scratch.out.join("absent")), ErrorKind::NotFound);
+        assert_eq!(kind(&scratch.repo.join(".git")), ErrorKind::NotFound);
+        scratch.write(".git/config", "[core\n");
+        assert_eq!(kind(&scratch.repo), ErrorKind::NeedsUser);
+        assert!(fixture.repo.setting("user.name").is_err());
+    });
+}
+
+#[test]
+fn a_stop_can_be_found_behind_the_shared_error() {
+    isolated(|fixture| {
+        let stopped = ProcessScope::new().stop_when(|| true);
+        let error = failure(Repo::discover(&fixture.scratch.repo, &stopped));
+        assert_eq!(error.kind(), ErrorKind::Transient);
+        assert!(matches!(
+            error.find_source(),
+            Some(galley_vcs::Error::Stopped)
+        ));
+    });
+}
