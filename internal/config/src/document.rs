@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use galley_contract::{is_unprintable, one_line};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::yaml::conform::{Place, conform};
 use crate::yaml::redact::Secrets;
 use crate::yaml::tree::{self, Node};
-use crate::yaml::{Flaw, MAX_FAULTS, encoding, position};
-use crate::{Fault, Problem, Report};
-use galley_contract::is_unprintable;
-use galley_contract::one_line;
+use crate::yaml::{MAX_DIAGNOSTICS, encoding, position};
+use crate::{Diagnostic, Report};
 
 /// The newest `version` of the four formats that this build reads.
 const VERSION: u64 = 1;
@@ -26,19 +25,21 @@ pub trait Format: DeserializeOwned + Default {
 
     /// What is wrong in meaning, as far as this file alone can show.
     #[doc(hidden)]
-    fn errors(&self) -> Vec<Problem> {
+    fn errors(&self) -> Vec<Diagnostic> {
         Vec::new()
     }
 
+    /// What is allowed, but probably not meant.
     #[doc(hidden)]
-    fn warnings(&self) -> Vec<Problem> {
+    fn warnings(&self) -> Vec<Diagnostic> {
         Vec::new()
     }
 }
 
-/// A file's value and its faults. Callers add the faults that only they can see, so a user gets them all at once.
+/// A file's value and its faults. Callers add the faults that only they can see, so a user gets
+/// them all at once.
 pub struct Document<T> {
-    /// With faulty parts left out. `None` if nothing could be read.
+    /// The value with its faulty parts left out, or `None` if nothing could be read.
     pub value: Option<T>,
     pub report: Report,
     file: String,
@@ -47,7 +48,15 @@ pub struct Document<T> {
     secrets: Secrets,
 }
 
+/// The list of a [`Report`] that a diagnostic goes into.
+#[derive(Clone, Copy)]
+enum Level {
+    Error,
+    Warning,
+}
+
 impl<T: Format> Document<T> {
+    /// Reads the file at `path`. A file that cannot be read gives an error in the report.
     pub fn read(path: &Path) -> Self {
         match encoding::read_capped(path) {
             Ok(bytes) => Self::parse(path, &bytes),
@@ -63,11 +72,18 @@ impl<T: Format> Document<T> {
         }
     }
 
+    /// Reads `bytes` as the content of a file that is called `name` in the report.
     pub fn parse(name: &Path, bytes: &[u8]) -> Self {
-        let encoding::Decoded { text, flaw, .. } = encoding::decode(bytes);
-        let (root, flaws) = flaw.map_or_else(|| tree::parse(&text), |flaw| (None, vec![flaw]));
+        let (decoded, encoding_error) = encoding::decode(bytes);
+        let text = decoded.text;
+        let (root, errors) = match encoding_error {
+            Some(error) => (None, vec![error]),
+            None => tree::parse(&text),
+        };
         let mut document = Self::blank(name, &text, root.as_deref());
-        flaws.into_iter().for_each(|flaw| document.add(flaw, true));
+        for error in errors {
+            document.add(error, Level::Error);
+        }
         match root {
             Some(root) => document.load(&text, &root),
             None if !document.report.is_valid() => {}
@@ -83,6 +99,7 @@ impl<T: Format> Document<T> {
         document
     }
 
+    /// A document with no value yet, whose text is masked for display.
     fn blank(name: &Path, text: &str, root: Option<&Node>) -> Self {
         let known = ["glm_api_key", "kimi_api_key"]
             .into_iter()
@@ -114,37 +131,33 @@ impl<T: Format> Document<T> {
             && version > VERSION
         {
             let message = format!(
-                "the file is format version {version}, and this Galley reads up to version {VERSION}"
+                "the file is format version {version}, and this Galley reads up to version \
+                 {VERSION}"
             );
-            let flaw = Flaw::new(entry.value.span.clone(), message, "upgrade Galley");
             return self.add(
-                Flaw {
-                    path: "version".into(),
-                    ..flaw
+                Diagnostic {
+                    span: entry.value.span.clone(),
+                    ..Diagnostic::new("version", message, "upgrade Galley")
                 },
-                true,
+                Level::Error,
             );
         }
         let conformed = conform(text, root, T::guide());
         self.places = conformed.places;
-        conformed
-            .errors
-            .into_iter()
-            .for_each(|flaw| self.add(flaw, true));
-        conformed
-            .warnings
-            .into_iter()
-            .for_each(|flaw| self.add(flaw, false));
+        for error in conformed.errors {
+            self.add(error, Level::Error);
+        }
+        for warning in conformed.warnings {
+            self.add(warning, Level::Warning);
+        }
         match conformed.value.map(serde_json::from_value::<T>) {
             Some(Ok(value)) => {
-                value
-                    .errors()
-                    .into_iter()
-                    .for_each(|found| self.error(&found.key, found.message, found.fix));
-                value
-                    .warnings()
-                    .into_iter()
-                    .for_each(|found| self.warn(&found.key, found.message, found.fix));
+                for error in value.errors() {
+                    self.add_by_key(error, Level::Error);
+                }
+                for warning in value.warnings() {
+                    self.add_by_key(warning, Level::Warning);
+                }
                 self.value = Some(value);
             }
             Some(Err(error)) if self.report.is_valid() => {
@@ -156,91 +169,88 @@ impl<T: Format> Document<T> {
 }
 
 impl<T> Document<T> {
-    /// Adds an error at a key path such as `files[0].source`, or at the nearest part of it that the file has.
+    /// Adds an error at a key path such as `files[0].source`, or at the nearest part of it that the
+    /// file has.
     pub fn error(&mut self, key: &str, message: impl ToString, fix: impl ToString) {
-        self.add_at(key, message.to_string(), fix.to_string(), true);
+        self.add_by_key(Diagnostic::new(key, message, fix), Level::Error);
     }
 
+    /// Adds a warning, as [`error`](Self::error) adds an error.
     pub fn warn(&mut self, key: &str, message: impl ToString, fix: impl ToString) {
-        self.add_at(key, message.to_string(), fix.to_string(), false);
+        self.add_by_key(Diagnostic::new(key, message, fix), Level::Warning);
     }
 
     /// The value, if the file has no errors.
     pub fn finish(self) -> Result<T, Report> {
-        self.value
-            .filter(|_| self.report.is_valid())
-            .ok_or(self.report)
+        match self.value {
+            Some(value) if self.report.is_valid() => Ok(value),
+            _ => Err(self.report),
+        }
     }
 
-    fn add_at(&mut self, key: &str, message: String, fix: String, is_error: bool) {
-        let ends = [key.len()]
-            .into_iter()
-            .chain(key.rmatch_indices(['.', '[']).map(|(end, _)| end))
-            .chain([0]);
-        let found = ends
-            .filter_map(|end| Some((self.places.get(&key[..end])?, &key[end..])))
-            .next();
-        let (span, path) = match found {
-            Some((place, _)) if place.faulty && !self.report.is_valid() => return,
-            Some((place, rest)) => (place.span.clone(), format!("{}{rest}", place.path)),
-            None => (0..0, key.to_owned()),
-        };
-        self.add(
-            Flaw {
-                span,
-                path,
-                message,
-                fix,
-            },
-            is_error,
-        );
+    /// Adds a diagnostic at the place of its key, unless that place has an error already.
+    fn add_by_key(&mut self, mut diagnostic: Diagnostic, level: Level) {
+        if let Some((place, rest)) = self.nearest_place(&diagnostic.path) {
+            if place.faulty && !self.report.is_valid() {
+                return;
+            }
+            diagnostic.span = place.span.clone();
+            diagnostic.path = format!("{}{rest}", place.path);
+        }
+        self.add(diagnostic, level);
     }
 
-    /// Keeps each list in the order of the file.
-    fn add(&mut self, flaw: Flaw, is_error: bool) {
-        let faults = if is_error {
-            &mut self.report.errors
-        } else {
-            &mut self.report.warnings
+    /// The place of the longest start of `key` that the file has, and the rest of `key`.
+    fn nearest_place<'a>(&self, key: &'a str) -> Option<(&Place, &'a str)> {
+        let inner_ends = key.rmatch_indices(['.', '[']).map(|(end, _)| end);
+        let mut ends = [key.len()].into_iter().chain(inner_ends).chain([0]);
+        ends.find_map(|end| Some((self.places.get(&key[..end])?, &key[end..])))
+    }
+
+    /// Adds a diagnostic that has its span, masked for display and in the order of the file.
+    fn add(&mut self, mut diagnostic: Diagnostic, level: Level) {
+        let list = match level {
+            Level::Error => &mut self.report.errors,
+            Level::Warning => &mut self.report.warnings,
         };
-        let (start, message, fix) = match faults.len() {
-            count if count > MAX_FAULTS => return,
-            MAX_FAULTS => (
-                self.source.len(),
-                "there are more faults than these".into(),
-                "mend these first".into(),
-            ),
-            _ => (
-                self.source.floor_char_boundary(flaw.span.start),
-                flaw.message,
-                flaw.fix,
-            ),
-        };
+        if list.len() > MAX_DIAGNOSTICS {
+            return;
+        }
+        if list.len() == MAX_DIAGNOSTICS {
+            diagnostic.span.start = self.source.len();
+            diagnostic.message = "there are more faults than these".into();
+            diagnostic.fix = "mend these first".into();
+        }
+        let start = self.source.floor_char_boundary(diagnostic.span.start);
+        let end = self
+            .source
+            .ceil_char_boundary(diagnostic.span.end)
+            .max(start);
         let (line, column) = position(&self.source, start);
         let clean = |text: &str| one_line(&self.secrets.hide(text), 600);
-        let fault = Fault {
+        let placed = Diagnostic {
             file: self.file.clone(),
             line,
             column,
-            path: clean(&flaw.path),
-            message: clean(&message),
-            fix: clean(&fix),
+            path: clean(&diagnostic.path),
             source: self.source.clone(),
-            span: start..self.source.ceil_char_boundary(flaw.span.end).max(start),
+            ..Diagnostic::at(
+                start..end,
+                clean(&diagnostic.message),
+                clean(&diagnostic.fix),
+            )
         };
-        if !faults
+        let is_repeat = list
             .iter()
-            .any(|known| known.span == fault.span && known.message == fault.message)
-        {
-            faults.insert(
-                faults.partition_point(|known| known.span.start <= start),
-                fault,
-            );
+            .any(|known| known.span == placed.span && known.message == placed.message);
+        if !is_repeat {
+            let index = list.partition_point(|known| known.span.start <= start);
+            list.insert(index, placed);
         }
     }
 }
 
-/// Safe to print, with every byte offset as it was.
+/// `text` made safe to print, with every byte offset as it was.
 fn for_display(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {

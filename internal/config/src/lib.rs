@@ -1,22 +1,33 @@
 //! The files that users write: reading YAML, the formats, their layering and their schemas.
 //!
-//! A [`Document`] reads a [`Task`], a profile or daemon.yaml with a [`Report`] of its faults, and
-//! [`resolve()`] lays them over each other as settings. This crate reads the files that it
-//! validates; it writes nothing and starts no program.
+//! A [`Document`] reads a [`Task`], a [`Quality`] or [`Environment`] profile, or a
+//! [`DaemonConfig`], and keeps a [`Report`] with a [`Diagnostic`] for each fault. [`resolve()`]
+//! lays them over each other as settings. [`Task::to_yaml`] and [`with_status`] give the bytes of a
+//! task file for someone else to write.
+//!
+//! This crate reads the files that it validates. It writes nothing and starts no program.
 
 mod document;
 mod duration;
 mod formats;
+mod old_names;
 mod report;
 mod resolve;
 mod schema;
 mod task_file;
 mod yaml;
 
-pub use document::*;
-pub use duration::*;
-pub use formats::*;
-pub use report::*;
-pub use resolve::*;
-pub use schema::*;
-pub use task_file::*;
+pub use document::{Document, Format};
+pub use duration::parse_duration;
+pub use formats::{
+    AgentSpec, CheckRunning, CheckSpec, Constraints, CriterionSpec, DaemonConfig, DaemonOverrides,
+    DimensionSpec, Environment, EvidenceRequirements, ExecutionPolicy, ExecutorSpec, InputFile,
+    Interval, NamedAgent, Notifications, PassPolicySpec, PrComments, PrSpec, Preflight, Quality,
+    ReviewerSpec, Scope, Select, SetupCommandSpec, SetupSpec, Shell, SkeletonSpec, SupervisorSpec,
+    Task, WorktreePolicy, WorktreeSpec,
+};
+pub use old_names::Fault;
+pub use report::{Diagnostic, Report};
+pub use resolve::{Profiles, Resolved, resolve};
+pub use schema::schemas;
+pub use task_file::{TaskPeek, expand_path, peek_task, with_status};

@@ -6,13 +6,17 @@ use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-/// One thing wrong, at one place.
+/// One thing that is wrong with a file, and how to mend it.
+///
+/// Code that checks a value knows only the key, and makes one with [`Diagnostic::new`].
+/// [`Document`](crate::Document) then finds the file, the line and the column.
 #[derive(Clone, Default, PartialEq, Eq, serde::Serialize)]
-pub struct Fault {
+pub struct Diagnostic {
+    /// The file's name. It is empty until a document has placed the diagnostic.
     pub file: String,
-    /// From 1.
+    /// The line, counted from 1.
     pub line: usize,
-    /// From 1, in characters.
+    /// The column, counted from 1 in characters.
     pub column: usize,
     /// The key, such as `files[0].source`. Empty for a fault of the whole file.
     pub path: String,
@@ -21,35 +25,66 @@ pub struct Fault {
     /// The file's text, for a snippet, with API keys and control characters masked.
     #[serde(skip)]
     pub source: Arc<str>,
-    /// Bytes of `source`.
+    /// The bytes of `source` that are wrong.
     #[serde(skip)]
     pub span: Range<usize>,
+    /// The old name of `path`, which only [`Diagnostic::new`] fills in. It goes with `old_names`.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub key: String,
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}:{}: {}",
-            self.file, self.line, self.column, self.message
-        )
+impl Diagnostic {
+    /// A diagnostic for the key `path`, such as `files[0].source`.
+    pub fn new(path: impl ToString, message: impl ToString, fix: impl ToString) -> Self {
+        Self {
+            path: path.to_string(),
+            key: path.to_string(),
+            message: message.to_string(),
+            fix: fix.to_string(),
+            ..Self::default()
+        }
+    }
+
+    /// A diagnostic for some bytes of the text that is being read.
+    pub(crate) fn at(span: Range<usize>, message: impl ToString, fix: impl ToString) -> Self {
+        Self {
+            span,
+            ..Self::new("", message, fix)
+        }
+    }
+
+    /// The start of a line of output: the file and position, or the key if those are not known.
+    fn location(&self) -> String {
+        if self.line == 0 {
+            self.path.clone()
+        } else {
+            format!("{}:{}:{}", self.file, self.line, self.column)
+        }
     }
 }
 
-impl fmt::Debug for Fault {
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.location(), self.message)
+    }
+}
+
+impl fmt::Debug for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self} ({})", self.fix)
     }
 }
 
-/// In JSON: `{valid, errors, warnings}`.
+/// The errors and warnings of a file. In JSON it is `{valid, errors, warnings}`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report {
-    pub errors: Vec<Fault>,
-    pub warnings: Vec<Fault>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Report {
+    /// Whether there are no errors. Warnings do not count.
     pub fn is_valid(&self) -> bool {
         self.errors.is_empty()
     }
@@ -70,21 +105,17 @@ impl Serialize for Report {
     }
 }
 
-/// A line for each fault, errors first.
+/// Shows a line for each diagnostic, errors first.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let warning = |fault: &Fault| {
-            format!(
-                "{}:{}:{}: warning: {}",
-                fault.file, fault.line, fault.column, fault.message
-            )
-        };
-        let lines: Vec<String> = self
-            .errors
-            .iter()
-            .map(Fault::to_string)
-            .chain(self.warnings.iter().map(warning))
-            .collect();
+        let mut lines: Vec<String> = self.errors.iter().map(Diagnostic::to_string).collect();
+        for warning in &self.warnings {
+            lines.push(format!(
+                "{}: warning: {}",
+                warning.location(),
+                warning.message
+            ));
+        }
         f.write_str(&lines.join("\n"))
     }
 }
@@ -95,23 +126,5 @@ impl std::error::Error for Report {}
 impl From<Report> for galley_contract::Error {
     fn from(report: Report) -> Self {
         Self::from_source(galley_contract::ErrorKind::Invalid, report)
-    }
-}
-
-/// A fault of meaning, at a key that [`Document::error`](crate::Document::error) can find.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Problem {
-    pub key: String,
-    pub message: String,
-    pub fix: String,
-}
-
-impl Problem {
-    pub fn new(key: impl ToString, message: impl ToString, fix: impl ToString) -> Self {
-        Self {
-            key: key.to_string(),
-            message: message.to_string(),
-            fix: fix.to_string(),
-        }
     }
 }

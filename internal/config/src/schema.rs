@@ -1,11 +1,12 @@
 //! The JSON Schemas under `schemas/`.
 
-use schemars::JsonSchema;
+use galley_contract::{ExecutorAnswer, Verdict};
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use crate::{DaemonConfig, Environment, Format, Quality, Task};
-use galley_contract::{ExecutorAnswer, Verdict};
 
 /// Each schema's file name and content.
 pub fn schemas() -> Vec<(&'static str, String)> {
@@ -26,10 +27,17 @@ pub fn schemas() -> Vec<(&'static str, String)> {
 /// A type's schema with nothing behind a reference, in the draft that most editors know.
 pub(crate) fn guide<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    settings
-        .into_generator()
-        .into_root_schema_for::<T>()
-        .to_value()
+    let generator = settings
+        .with_transform(RecursiveTransform(unwrap_description))
+        .into_generator();
+    generator.into_root_schema_for::<T>().to_value()
+}
+
+/// Joins the lines of a doc comment, which an editor wraps for itself.
+fn unwrap_description(schema: &mut Schema) {
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
 }
 
 /// Says in standard keywords what the reader's own keywords allow.
@@ -46,19 +54,15 @@ fn for_editors(guide: &Value) -> Value {
         }
     }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties
-            .values_mut()
-            .for_each(|property| *property = for_editors(property));
+        for property in properties.values_mut() {
+            *property = for_editors(property);
+        }
         for (alias, name) in guide["x-aliases"].as_object().into_iter().flatten() {
             let same = name.as_str().and_then(|name| properties.get(name)).cloned();
             properties.extend(same.map(|same| (alias.clone(), same)));
         }
-        for name in guide["x-ignored"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-        {
+        let ignored = guide["x-ignored"].as_array().into_iter().flatten();
+        for name in ignored.filter_map(Value::as_str) {
             properties.insert(
                 name.into(),
                 json!({"description": "Accepted, and has no effect.", "doNotSuggest": true}),

@@ -2,11 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use galley_contract::{OrLog, Status, TaskId, is_windows_path, one_line};
+
 use crate::yaml::encoding;
 use crate::yaml::tree::{self, Kind};
-use galley_contract::{Status, TaskId, is_windows_path, one_line};
 
-/// Enough to list a task, whatever state its file is in.
+/// What it takes to list a task, whatever state its file is in.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TaskPeek {
     pub id: TaskId,
@@ -17,8 +18,11 @@ pub struct TaskPeek {
     pub pr_status: Option<String>,
 }
 
+/// Reads what can be read of the task file at `path`. A file that is broken or gone still has an
+/// id.
 pub fn peek_task(path: &Path) -> TaskPeek {
-    let decoded = encoding::decode(&encoding::read_capped(path).unwrap_or_default());
+    let bytes = encoding::read_capped(path).or_log(&format!("read {}", path.display()));
+    let (decoded, _) = encoding::decode(&bytes.unwrap_or_default());
     let root = tree::parse(&decoded.text).0;
     let text = |keys: &[&str]| root.as_ref()?.text_at(keys).map(str::to_owned);
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -34,9 +38,12 @@ pub fn peek_task(path: &Path) -> TaskPeek {
     }
 }
 
-/// The file with only the value of its top-level `status:` changed, or `None` if there is nothing to change.
+/// The file with only the value of its top-level `status:` changed, or `None` if there is nothing
+/// to change.
 pub fn with_status(bytes: &[u8], status: Status) -> Option<Vec<u8>> {
-    let mut decoded = Some(encoding::decode(bytes)).filter(|decoded| decoded.flaw.is_none())?;
+    let (mut decoded, None) = encoding::decode(bytes) else {
+        return None;
+    };
     let root = tree::parse(&decoded.text).0?;
     let entry = root.entry("status").filter(|entry| !entry.merged)?;
     let Kind::Scalar { text: old, .. } = &entry.value.kind else {
@@ -55,7 +62,8 @@ pub fn with_status(bytes: &[u8], status: Status) -> Option<Vec<u8>> {
     } else {
         entry.value.span.clone()
     };
-    // An anchor, an alias or a block scalar ties the value to other lines, which are not Galley's to change.
+    // An anchor, an alias or a block scalar ties the value to other lines, which are not Galley's
+    // to change.
     let gap = decoded.text.get(colon_end..span.start)?;
     let written = decoded.text.get(span.start..)?;
     let quote = written
@@ -77,7 +85,8 @@ pub fn with_status(bytes: &[u8], status: Status) -> Option<Vec<u8>> {
     Some(decoded.encode())
 }
 
-/// A path on this machine as a file gives it: `~` is the home folder, and a relative path starts at `from`.
+/// A path on this machine as a file gives it: `~` is the home folder, and a relative path starts at
+/// `from`.
 ///
 /// A backslash is a slash, unless something exists under the name as it is written.
 pub fn expand_path(text: &str, from: Option<&Path>) -> Result<PathBuf, String> {
@@ -92,17 +101,19 @@ fn expand(text: &str, from: Option<&Path>, home: Option<PathBuf>) -> Result<Path
     let shown = one_line(text, 200);
     let path = if text == "~" || text.starts_with("~/") {
         let home = home.filter(|home| home.is_absolute());
-        home.ok_or(format!("`{shown}` starts with ~, and HOME is not set"))?
-            .join(text[1..].trim_start_matches('/'))
+        let home = home.ok_or(format!("`{shown}` starts with ~, and HOME is not set"))?;
+        home.join(text[1..].trim_start_matches('/'))
     } else if text.starts_with('/') {
         PathBuf::from(text)
     } else if is_windows_path(text) {
         return Err(format!("`{shown}` is a Windows path"));
     } else {
-        from.ok_or(format!(
-            "`{shown}` is relative, and a dropped file must use absolute or ~ paths"
-        ))?
-        .join(text)
+        let Some(from) = from else {
+            return Err(format!(
+                "`{shown}` is relative, and a dropped file must use absolute or ~ paths"
+            ));
+        };
+        from.join(text)
     };
     // `..` stays: only the disk knows what it means after a symlink.
     let clean: PathBuf = path

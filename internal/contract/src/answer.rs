@@ -1,9 +1,12 @@
 //! What agents answer.
+//!
+//! The doc comments of the types that derive `JsonSchema` are shown to the agents.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// An executor's account of its attempt. What it says about files and checks is a claim, never evidence.
+/// An executor's account of its attempt. What it says about files and checks is a claim, never
+/// evidence.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExecutorAnswer {
     pub status: ExecutorStatus,
@@ -122,25 +125,26 @@ fn certain() -> f64 {
 
 /// Ordered from the least to the most severe.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Severity {
     Low,
     Medium,
     High,
     Critical,
-}
-
-impl std::fmt::Display for Severity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Critical => "critical",
-        })
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -206,6 +210,7 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The tokens in and out together.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -220,11 +225,9 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost_usd = self
-            .cost_usd
-            .into_iter()
-            .chain(more.cost_usd)
-            .reduce(|sum, cost| sum + cost);
+        if let Some(cost) = more.cost_usd {
+            self.cost_usd = Some(self.cost_usd.unwrap_or(0.0) + cost);
+        }
         self.notional_usd += more.notional_usd;
         self.unpriced_runs = self.unpriced_runs.saturating_add(more.unpriced_runs);
     }

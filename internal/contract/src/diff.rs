@@ -30,6 +30,7 @@ impl FileDiff {
     }
 }
 
+/// The way in which a file changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+/// A text that is not the kind of name that was expected.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
 pub struct IdError {
@@ -13,6 +14,7 @@ pub struct IdError {
     expected: &'static str,
 }
 
+/// Declares a name that can only be made from a text that `$is_valid` accepts.
 macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $is_valid:expr, $expected:literal) => {
         $(#[$doc])*
@@ -30,7 +32,11 @@ macro_rules! checked_name {
             type Error = IdError;
 
             fn try_from(text: String) -> Result<Self, IdError> {
-                if $is_valid(&text) { Ok(Self(text)) } else { Err(IdError { text, expected: $expected }) }
+                if $is_valid(&text) {
+                    Ok(Self(text))
+                } else {
+                    Err(IdError { text, expected: $expected })
+                }
             }
         }
 
@@ -59,9 +65,10 @@ checked_name!(
     CommitId, is_object_id, "a git commit id"
 );
 checked_name!(
-    /// Safe as a folder's name and inside a git ref.
+    /// A task's name, which is safe as a folder's name and inside a git ref.
     TaskId, is_task_id,
-    "a task id: use up to 100 letters, digits, '.', '_' and '-', with no '..', no '.' or '-' first and no '.' or '.lock' last"
+    "a task id: use up to 100 letters, digits, '.', '_' and '-', with no '..', no '.' or \
+     '-' first and no '.' or '.lock' last"
 );
 
 fn is_object_id(text: &str) -> bool {
@@ -84,7 +91,8 @@ fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '.' | '_' | '-')
 }
 
-/// `text` with each run of characters outside `A-Za-z0-9._-` as one dash, and `-._` trimmed from both ends.
+/// `text` with each run of characters outside `A-Za-z0-9._-` as one dash, and `-._` trimmed from
+/// both ends.
 pub fn slug(text: &str) -> String {
     let words: Vec<&str> = text
         .split(|character| !is_name_character(character))
@@ -94,12 +102,14 @@ pub fn slug(text: &str) -> String {
 }
 
 impl TreeId {
+    /// The first seven digits, for display.
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
 }
 
 impl CommitId {
+    /// The first seven digits, for display.
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
@@ -115,13 +125,15 @@ impl TaskId {
             .unwrap_or_else(|_| Self(format!("task-{}", &digest(text)[..8])))
     }
 
-    /// The id of a task file that names none. A `~2` that Galley added to avoid a clash of names is not part of it.
+    /// The id of a task file that names none. A `~2` that Galley added to avoid a clash of names is
+    /// not part of it.
     pub fn from_file_name(name: &str) -> Self {
-        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let stem = stem
-            .rsplit_once('~')
-            .filter(|(_, copy)| copy.parse::<u32>().is_ok())
-            .map_or(stem, |(stem, _)| stem);
+        let mut stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        if let Some((original, copy)) = stem.rsplit_once('~')
+            && copy.parse::<u32>().is_ok()
+        {
+            stem = original;
+        }
         Self::from_text(stem.strip_suffix(".task").unwrap_or(stem))
     }
 }
@@ -132,7 +144,11 @@ impl schemars::JsonSchema for TaskId {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "string", "x-kind": "task-id", "pattern": "^[A-Za-z0-9._-]{0,100}$"})
+        schemars::json_schema!({
+            "type": "string",
+            "x-kind": "task-id",
+            "pattern": "^[A-Za-z0-9._-]{0,100}$",
+        })
     }
 }
 
@@ -176,11 +192,12 @@ impl fmt::Display for FindingId {
     }
 }
 
-/// SHA-256, in hex.
+/// The SHA-256 of `content`, in hex.
 pub fn digest(content: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(content))
 }
 
+/// `bytes` as lower-case hex digits.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

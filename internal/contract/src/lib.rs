@@ -1,13 +1,17 @@
-//! The vocabulary that every other crate shares, and the files that users write.
+//! The types that every other crate shares.
 //!
-//! [`RepoPath`], [`TreeId`] and [`FileDiff`] describe changes. A [`Document`] reads a [`Task`], a profile or
-//! daemon.yaml with a [`Report`] of its faults, and [`resolve()`] lays them over each other as [`Settings`].
-//! An agent gets an [`ExecutorRequest`] or a [`ReviewRequest`] and gives an [`ExecutorAnswer`] or a
-//! [`Verdict`]. This crate reads the files that it validates; it writes nothing and starts no program.
+//! [`RepoPath`], [`TreeId`] and [`FileDiff`] describe changes. [`Settings`] is what a task runs
+//! with, and [`Status`] and [`Failure`] say where it stands. An agent gets an [`ExecutorRequest`]
+//! or a [`ReviewRequest`], and gives an [`ExecutorAnswer`] or a [`Verdict`]. Whatever fails ends
+//! with an [`Error`]. [`decode_text`] turns bytes into text, and [`printable`] makes text safe to
+//! show.
+//!
+//! This crate touches no file and starts no program.
 
 mod activity;
 mod answer;
 mod diff;
+mod encoding;
 mod error;
 mod id;
 mod path_rules;
@@ -19,14 +23,25 @@ mod status;
 mod text;
 
 pub use activity::ActivityKind;
-pub use answer::*;
-pub use diff::*;
-pub use error::*;
-pub use id::*;
-pub use path_rules::*;
-pub use repo_path::*;
-pub use request::*;
-pub use session::*;
-pub use settings::*;
-pub use status::*;
-pub use text::*;
+pub use answer::{
+    CriterionRuling, CriterionStatus, DeclinedFinding, ExecutorAnswer, ExecutorStatus, FixStatus,
+    FixVerification, ReportedFinding, Selection, SetupPlan, Severity, Skeleton, SkeletonAnswer,
+    Usage, Verdict, VerdictStatus,
+};
+pub use diff::{Change, ChangedLine, FileDiff, Hunk};
+pub use encoding::{DecodedText, decode_text};
+pub use error::{Error, ErrorKind, OrLog};
+pub use id::{CommitId, FindingId, IdError, TaskId, TreeId, digest, hex, slug};
+pub use path_rules::{PathRules, RuleError, fold_case, is_windows_path};
+pub use repo_path::{PathError, RepoPath};
+pub use request::{
+    CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion, ExecutorRequest, OmittedFile,
+    OpenFinding, PlacedInput, ReviewRequest,
+};
+pub use session::{Session, SessionTotals};
+pub use settings::{
+    Agent, Check, Cli, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings,
+    ReviewSettings, Reviewer, SUPERVISOR, Settings, SetupCommand, SkeletonSettings,
+};
+pub use status::{Failure, FailureKind, FindingState, Folder, Phase, Role, Status};
+pub use text::{count, head_and_tail, is_unprintable, one_line, printable, some_of};

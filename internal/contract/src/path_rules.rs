@@ -1,5 +1,7 @@
-//! Lists of paths and patterns: `allowed_paths`, `forbidden_paths`, `allow_secrets`, a reviewer's `paths`.
+//! Lists of paths and patterns: `allowed_paths`, `forbidden_paths`, `allow_secrets`, a reviewer's
+//! `paths`.
 
+use std::cell::LazyCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
@@ -9,12 +11,12 @@ use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{RepoPath, one_line};
+use crate::{OrLog, RepoPath, one_line};
 
 /// Entries that have been made relative to the repository's root.
 ///
-/// An entry covers what lies under it, and matches both as a glob and as a literal name. In JSON this is a list, in
-/// which a plain string is an entry at the root.
+/// An entry covers what lies under it, and matches both as a glob and as a literal name. In JSON
+/// this is a list, in which a plain string is an entry at the root.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct PathRules {
@@ -24,6 +26,15 @@ pub struct PathRules {
     matchers: Arc<OnceLock<Vec<Matcher>>>,
 }
 
+/// An entry that [`PathRules`] refused, and how to mend it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct RuleError {
+    pub message: String,
+    pub fix: &'static str,
+}
+
+/// One entry of a list.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredRule")]
 struct Rule {
@@ -38,6 +49,7 @@ struct Rule {
     ignore_case: bool,
 }
 
+/// The two forms that a [`Rule`] has in JSON.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum StoredRule {
@@ -79,23 +91,19 @@ impl PathRules {
         self.rules.is_empty()
     }
 
+    /// Whether any entry matches `path` or a folder that holds it.
     pub fn covers(&self, path: &RepoPath) -> bool {
         let matchers = self
             .matchers
             .get_or_init(|| self.rules.iter().map(Matcher::new).collect());
-        let folded = self
-            .rules
-            .iter()
-            .any(|rule| rule.ignore_case)
-            .then(|| fold_case(path.as_bytes()));
+        let folded = LazyCell::new(|| fold_case(path.as_bytes()));
         self.rules.iter().zip(matchers).any(|(rule, matcher)| {
-            matcher.covers(
-                folded
-                    .as_deref()
-                    .filter(|_| rule.ignore_case)
-                    .unwrap_or(path.as_bytes()),
-                rule.any_depth,
-            )
+            let name = if rule.ignore_case {
+                folded.as_slice()
+            } else {
+                path.as_bytes()
+            };
+            matcher.covers(name, rule.any_depth)
         })
     }
 
@@ -111,21 +119,14 @@ impl PathRules {
     }
 
     /// Adds an entry that starts at `folder`, or says what is wrong with it and how to mend that.
-    pub fn allow(
-        &mut self,
-        entry: &str,
-        folder: Option<&RepoPath>,
-    ) -> Result<(), (String, &'static str)> {
+    pub fn allow(&mut self, entry: &str, folder: Option<&RepoPath>) -> Result<(), RuleError> {
         self.push(Rule::new(entry, folder, false)?);
         Ok(())
     }
 
-    /// As [`allow`](Self::allow), but letter case is ignored and a bare name matches anywhere in the repository.
-    pub fn forbid(
-        &mut self,
-        entry: &str,
-        folder: Option<&RepoPath>,
-    ) -> Result<(), (String, &'static str)> {
+    /// As [`allow`](Self::allow), but letter case is ignored and a bare name matches anywhere in
+    /// the repository.
+    pub fn forbid(&mut self, entry: &str, folder: Option<&RepoPath>) -> Result<(), RuleError> {
         self.push(Rule::new(entry, folder, true)?);
         Ok(())
     }
@@ -151,13 +152,13 @@ impl std::fmt::Debug for PathRules {
 }
 
 impl Rule {
-    /// An entry that could never match is refused, since a forbidden one would protect nothing.
-    fn new(
-        entry: &str,
-        folder: Option<&RepoPath>,
-        forbidden: bool,
-    ) -> Result<Self, (String, &'static str)> {
-        let refuse = |cause: &str, fix| Err((format!("`{}` {cause}", one_line(entry, 80)), fix));
+    /// Reads an entry. One that could never match is refused, since a forbidden one would protect
+    /// nothing.
+    fn new(entry: &str, folder: Option<&RepoPath>, forbidden: bool) -> Result<Self, RuleError> {
+        let refuse = |cause: &str, fix| {
+            let message = format!("`{}` {cause}", one_line(entry, 80));
+            Err(RuleError { message, fix })
+        };
         if entry.len() > 1024 || entry.matches('{').count() > 32 {
             return refuse("is too long for a path", "shorten it");
         } else if entry.contains(char::is_control) {
@@ -189,7 +190,11 @@ impl Rule {
             );
         }
         let slashed = entry.replace('\\', "/");
-        let mut folder = folder.filter(|_| !slashed.starts_with('/')).cloned();
+        let mut folder = if slashed.starts_with('/') {
+            None
+        } else {
+            folder.cloned()
+        };
         let mut parts = Vec::new();
         for part in slashed.split('/') {
             match part {
@@ -215,7 +220,7 @@ impl Rule {
             && !is_anchored
             && !matches!(pattern.as_str(), "*" | "**");
         Ok(Self {
-            folder: folder.filter(|_| !any_depth),
+            folder: if any_depth { None } else { folder },
             pattern,
             any_depth,
             ignore_case: forbidden,
@@ -223,6 +228,7 @@ impl Rule {
     }
 }
 
+/// A [`Rule`] that has been compiled, and folded to lower case if it ignores case.
 struct Matcher {
     folder: Vec<u8>,
     literal: Vec<u8>,
@@ -242,7 +248,7 @@ impl Matcher {
         // A range such as [Z-a] is no longer one in lower case.
         let globs = compile(&literal.to_str_lossy())
             .or_else(|_| compile(&rule.pattern))
-            .ok()
+            .or_log("compile a stored path pattern")
             .flatten();
         Self {
             folder: rule
@@ -277,7 +283,8 @@ impl Matcher {
     }
 }
 
-/// The pattern as a glob, and again with plain brackets, for `app/[id]/*.tsx`. `None` if it is only a name.
+/// The pattern as a glob, and again with plain brackets, for `app/[id]/*.tsx`. `None` if it is only
+/// a name.
 fn compile(pattern: &str) -> Result<Option<GlobSet>, globset::Error> {
     if !pattern.contains(['*', '?', '[', '{']) {
         return Ok(None);
@@ -290,31 +297,25 @@ fn compile(pattern: &str) -> Result<Option<GlobSet>, globset::Error> {
     };
     let mut set = GlobSet::builder();
     set.add(glob(pattern)?);
-    if let Some(Ok(plain)) = pattern
-        .contains('[')
-        .then(|| glob(&pattern.replace('[', "\\[").replace(']', "\\]")))
+    if pattern.contains('[')
+        && let Ok(plain) = glob(&pattern.replace('[', "\\[").replace(']', "\\]"))
     {
         set.add(plain);
     }
     set.build().map(Some)
 }
 
-/// Lower case in any script, with accents composed, since macOS tells neither apart. Bytes that are not UTF-8 stay.
+/// `bytes` in lower case in any script, with accents composed, since macOS tells neither apart.
+/// Bytes that are not UTF-8 stay.
 pub fn fold_case(bytes: &[u8]) -> Vec<u8> {
     if bytes.is_ascii() {
         return bytes.to_ascii_lowercase();
     }
     let mut folded = Vec::with_capacity(bytes.len());
     for chunk in <[u8]>::utf8_chunks(bytes) {
-        folded.extend(
-            chunk
-                .valid()
-                .chars()
-                .flat_map(char::to_lowercase)
-                .nfc()
-                .collect::<String>()
-                .bytes(),
-        );
+        let lower = chunk.valid().chars().flat_map(char::to_lowercase);
+        let composed: String = lower.nfc().collect();
+        folded.extend(composed.bytes());
         folded.extend(chunk.invalid());
     }
     folded

@@ -1,7 +1,7 @@
 //! Paths inside a repository, as git knows them: bytes.
 
 use std::ffi::OsStr;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 
 /// A path relative to a repository's root that is known to stay inside it and outside `.git`.
 ///
-/// In JSON it is the plain name when that is UTF-8, and otherwise the name quoted as git would (`"\377"`).
+/// In JSON it is the plain name when that is UTF-8, and otherwise the name quoted as git would
+/// (`"\377"`).
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct RepoPath(Vec<u8>);
 
+/// The reason that a path cannot be a [`RepoPath`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum PathError {
     #[error("the path is empty")]
@@ -136,6 +138,7 @@ impl TryFrom<String> for RepoPath {
     }
 }
 
+/// `bytes` in double quotes, with the escapes that git uses.
 fn quote(bytes: &[u8]) -> String {
     let mut out = String::from('"');
     for (start, end, character) in bytes.char_indices() {
@@ -147,7 +150,7 @@ fn quote(bytes: &[u8]) -> String {
                 || crate::text::is_unprintable(character) =>
             {
                 for byte in &bytes[start..end] {
-                    let _ = write!(out, "\\{byte:03o}");
+                    out.push_str(&format!("\\{byte:03o}"));
                 }
             }
             _ => out.push(character),
@@ -156,6 +159,7 @@ fn quote(bytes: &[u8]) -> String {
     out + "\""
 }
 
+/// The inverse of [`quote`], or `None` if `text` is not quoted in that way.
 fn unquote(text: &str) -> Option<Vec<u8>> {
     let mut rest = text.strip_prefix('"')?.strip_suffix('"')?.bytes();
     let mut out = Vec::new();
@@ -165,8 +169,10 @@ fn unquote(text: &str) -> Option<Vec<u8>> {
                 b'n' => b'\n',
                 b't' => b'\t',
                 plain @ (b'"' | b'\\') => plain,
-                digit => u8::from_str_radix([digit, rest.next()?, rest.next()?].to_str().ok()?, 8)
-                    .ok()?,
+                first => {
+                    let digits = [first, rest.next()?, rest.next()?];
+                    u8::from_str_radix(digits.to_str().ok()?, 8).ok()?
+                }
             },
             _ => byte,
         });

@@ -9,7 +9,7 @@ use crate::{
     CommitId, Criterion, Dimension, FindingId, Permission, RepoPath, Severity, Skeleton, TreeId,
 };
 
-/// The work order.
+/// The work order for one attempt.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ExecutorRequest {
     pub task_id: String,
@@ -35,10 +35,12 @@ pub struct ExecutorRequest {
     pub conflicts: Vec<RepoPath>,
     pub open_findings: Vec<OpenFinding>,
     pub revision_requests: Vec<String>,
-    /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a gate, check or hook.
+    /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a
+    /// gate, check or hook.
     pub feedback: Vec<String>,
 }
 
+/// One of a task's input files, at its place in the worktree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlacedInput {
     pub path: RepoPath,
@@ -82,6 +84,7 @@ pub struct ReviewRequest {
     pub fault: Option<String>,
 }
 
+/// The part of the diff that a reviewer is given.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DiffPayload {
     pub mode: DiffMode,
@@ -91,6 +94,7 @@ pub struct DiffPayload {
     pub full_patch: PathBuf,
 }
 
+/// Whether a diff starts at the base or at the reviewer's last round.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DiffMode {
@@ -99,6 +103,7 @@ pub enum DiffMode {
     Unchanged,
 }
 
+/// A changed file whose diff was left out of a payload.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OmittedFile {
     pub path: RepoPath,
@@ -123,6 +128,7 @@ pub struct OpenFinding {
     pub blocking: bool,
 }
 
+/// A finding that was dismissed, so that reviewers do not raise it again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DismissedFinding {
     pub id: FindingId,

@@ -1,6 +1,7 @@
 //! What a task runs with, once its file, the profiles and daemon.yaml are laid over each other.
 //!
-//! Settings are recorded in the task's journal, so they hold no keys, and a new field needs a default.
+//! Settings are recorded in the task's journal, so they hold no keys, and a new field needs a
+//! default.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,8 +9,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, Severity};
+use crate::{CheckResult, PathRules, Severity};
 
+/// Everything that a task runs with, with every default filled in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -22,9 +24,9 @@ pub struct Settings {
     pub parallel_checks: bool,
     pub setup: Vec<SetupCommand>,
     pub discover_setup: bool,
-    pub allowed_paths: crate::PathRules,
-    pub forbidden_paths: crate::PathRules,
-    pub allow_secrets: crate::PathRules,
+    pub allowed_paths: PathRules,
+    pub forbidden_paths: PathRules,
+    pub allow_secrets: PathRules,
     pub permission: Permission,
     /// False under `constraints.network: deny` or `approval_required`.
     pub network: bool,
@@ -50,6 +52,7 @@ pub struct Agent {
     pub max_budget_usd: Option<f64>,
 }
 
+/// The program that runs an agent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cli {
@@ -67,7 +70,7 @@ pub enum Cli {
 }
 
 impl Cli {
-    /// As it is written after `cli:`.
+    /// The name, as it is written after `cli:`.
     pub fn name(&self) -> &str {
         match self {
             Self::Claude => "claude",
@@ -88,7 +91,8 @@ impl Cli {
         }
     }
 
-    /// What a rate limit or a failed login pauses. Unnamed commands share a limit only if they are the same command.
+    /// What a rate limit or a failed login pauses. Unnamed commands share a limit only if they are
+    /// the same command.
     pub fn provider(&self) -> String {
         match self {
             Self::Command { name, argv } if name == "command" => {
@@ -99,6 +103,7 @@ impl Cli {
     }
 }
 
+/// Who reviews a change, and what it takes to pass.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReviewSettings {
@@ -112,9 +117,11 @@ pub struct ReviewSettings {
     pub guidance: Vec<String>,
 }
 
-/// The name under which the supervisor's findings and rulings are recorded. No other reviewer may take it.
+/// The name under which the supervisor's findings and rulings are recorded. No other reviewer may
+/// take it.
 pub const SUPERVISOR: &str = "supervisor";
 
+/// An agent that reviews beside the supervisor.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reviewer {
@@ -122,9 +129,10 @@ pub struct Reviewer {
     pub agent: Agent,
     pub focus: Option<String>,
     /// Empty means every change.
-    pub paths: crate::PathRules,
+    pub paths: PathRules,
 }
 
+/// A category of findings, and its share of the score.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Dimension {
     pub id: String,
@@ -134,6 +142,7 @@ pub struct Dimension {
     pub pass: String,
 }
 
+/// Which open findings stop a change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PassPolicy {
@@ -154,6 +163,7 @@ impl Default for PassPolicy {
     }
 }
 
+/// A command that Galley itself runs on each submission.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     /// The profile's id for it, or the criterion's.
@@ -174,6 +184,7 @@ impl Check {
     }
 }
 
+/// Something that must be true for the work to be accepted.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Criterion {
     pub id: String,
@@ -200,6 +211,7 @@ pub enum Permission {
     SandboxFullAccess,
 }
 
+/// The limits on attempts, time, spending and the size of a change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
@@ -223,14 +235,16 @@ impl Default for Limits {
     }
 }
 
+/// The rules for the test skeletons that are written before the first attempt.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SkeletonSettings {
     /// Every criterion must get one.
     pub required: bool,
-    pub allowed_paths: crate::PathRules,
+    pub allowed_paths: PathRules,
 }
 
+/// Whether and how an accepted task becomes a pull request.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PrSettings {

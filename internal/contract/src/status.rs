@@ -2,130 +2,131 @@
 
 use serde::{Deserialize, Serialize};
 
-/// An enum whose public spelling is the same in JSON, on a command line and on screen.
+/// Declares an enum that is spelled in snake case in JSON, on a command line and on screen.
 macro_rules! spelled {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal,)* }) => {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident,)* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
         pub enum $name {
-            $(#[serde(rename = $text)] $variant,)*
+            $($variant,)*
         }
 
         impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            /// Every value, in the order of the declaration.
+            pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
+            /// The public spelling.
             pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text,)*
-                }
+                self.into()
             }
 
+            /// The value that is spelled `text`, in any letter case.
             pub fn named(text: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|value| value.as_str().eq_ignore_ascii_case(text))
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
+                text.parse().ok()
             }
         }
     };
 }
 
 spelled! {
-    /// In order of how much it needs a person's attention.
+    /// Where a task stands. The values are in order of how much they need a person's attention.
     Status {
-        NeedsSupervisorReview = "needs_supervisor_review",
-        Failed = "failed",
-        Running = "running",
-        Queued = "queued",
-        PrOpened = "pr_opened",
-        Accepted = "accepted",
-        Merged = "merged",
-        Closed = "closed",
-        Draft = "draft",
-        Archived = "archived",
+        NeedsSupervisorReview,
+        Failed,
+        Running,
+        Queued,
+        PrOpened,
+        Accepted,
+        Merged,
+        Closed,
+        Draft,
+        Archived,
     }
 }
 
 spelled! {
     /// A folder under `tasks/`.
     Folder {
-        Draft = "draft",
-        Queued = "queued",
-        Running = "running",
-        Done = "done",
-        Failed = "failed",
-        Archived = "archived",
+        Draft,
+        Queued,
+        Running,
+        Done,
+        Failed,
+        Archived,
     }
 }
 
 spelled! {
+    /// The reason for which a task or an attempt stopped.
     FailureKind {
-        InvalidTask = "invalid_task",
-        WorkspaceFailed = "workspace_failed",
-        SetupFailed = "setup_failed",
-        ExecutorFailed = "executor_failed",
-        Timeout = "timeout",
-        IdleTimeout = "idle_timeout",
-        ReviewStagingFailed = "review_staging_failed",
-        ForbiddenPath = "forbidden_path",
-        SecretDetected = "secret_detected",
-        TooManyChanges = "too_many_changes",
-        HardStop = "hard_stop",
-        FinalizeFailed = "finalize_failed",
-        PublishFailed = "publish_failed",
-        Cancelled = "cancelled",
-        NoProgress = "no_progress",
-        LoopBudgetExhausted = "loop_budget_exhausted",
-        CheckFailsOnBase = "check_fails_on_base",
-        SupervisorFailed = "supervisor_failed",
-        HumanDecision = "human_decision",
-        SpendLimit = "spend_limit",
-        MergeConflict = "merge_conflict",
+        InvalidTask,
+        WorkspaceFailed,
+        SetupFailed,
+        ExecutorFailed,
+        Timeout,
+        IdleTimeout,
+        ReviewStagingFailed,
+        ForbiddenPath,
+        SecretDetected,
+        TooManyChanges,
+        HardStop,
+        FinalizeFailed,
+        PublishFailed,
+        Cancelled,
+        NoProgress,
+        LoopBudgetExhausted,
+        CheckFailsOnBase,
+        SupervisorFailed,
+        HumanDecision,
+        SpendLimit,
+        MergeConflict,
     }
 }
 
 spelled! {
     /// The part of a task's run in which something happened.
     Phase {
-        Intake = "intake",
-        Workspace = "workspace",
-        Setup = "setup",
-        Executor = "executor",
-        ReviewStaging = "review_staging",
-        Gates = "gates",
-        Checks = "checks",
-        Supervisor = "supervisor",
-        Finalize = "finalize",
-        Publish = "publish",
+        Intake,
+        Workspace,
+        Setup,
+        Executor,
+        ReviewStaging,
+        Gates,
+        Checks,
+        Supervisor,
+        Finalize,
+        Publish,
     }
 }
 
 spelled! {
     /// What an agent is asked to be.
     Role {
-        Executor = "executor",
-        Supervisor = "supervisor",
-        Reviewer = "reviewer",
-        Setup = "setup",
-        Skeleton = "skeleton",
+        Executor,
+        Supervisor,
+        Reviewer,
+        Setup,
+        Skeleton,
     }
 }
 
 spelled! {
+    /// Where a reviewer's finding stands.
     FindingState {
-        Held = "held",
-        Open = "open",
-        Disputed = "disputed",
-        Fixed = "fixed",
-        Obsolete = "obsolete",
-        Dismissed = "dismissed",
+        Held,
+        Open,
+        Disputed,
+        Fixed,
+        Obsolete,
+        Dismissed,
     }
 }
 
 impl Status {
+    /// The folder that holds the file of a task with this status.
     pub fn folder(self) -> Folder {
         match self {
             Self::Draft => Folder::Draft,
@@ -139,6 +140,7 @@ impl Status {
 }
 
 impl FailureKind {
+    /// The status of a task that stopped for this reason.
     pub fn status(self) -> Status {
         match self {
             Self::NoProgress
@@ -152,6 +154,7 @@ impl FailureKind {
         }
     }
 
+    /// Whether one of the gates on changed paths refused the submission.
     pub fn is_path_gate(self) -> bool {
         matches!(
             self,
@@ -175,5 +178,26 @@ impl Failure {
             kind,
             message: message.to_string(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_the_screen_and_the_command_line_agree_on_a_spelling() {
+        macro_rules! check {
+            ($($name:ident),*) => {$(
+                for &value in $name::ALL {
+                    assert_eq!(serde_json::json!(value), value.as_str());
+                    assert_eq!(value.to_string(), value.as_str());
+                    assert_eq!($name::named(&value.as_str().to_uppercase()), Some(value));
+                }
+            )*};
+        }
+        check!(Status, Folder, FailureKind, Phase, Role, FindingState);
+        assert_eq!(format!("{:11}|", Status::PrOpened), "pr_opened  |");
+        assert_eq!(Status::named("opened"), None);
     }
 }

@@ -1,6 +1,6 @@
 //! Keeping text from users and models as text.
 
-/// Control characters, and the marks that reorder what a reader sees.
+/// Whether this is a control character, or a mark that reorders what a reader sees.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -17,7 +17,9 @@ pub fn printable(text: &str) -> String {
             '\x1b' if rest.next_if_eq(&']').is_some() => {
                 while rest.next_if(|c| !c.is_control()).is_some() {}
             }
-            '\x1b' => drop(rest.next_if_eq(&'\\')),
+            '\x1b' => {
+                rest.next_if_eq(&'\\');
+            }
             '\n' | '\t' => out.push(character),
             _ if is_unprintable(character) => {}
             _ => out.push(character),
@@ -26,7 +28,7 @@ pub fn printable(text: &str) -> String {
     out
 }
 
-/// Printable, on one line, and at most `width` characters.
+/// `text` made printable, on one line of at most `width` characters.
 pub fn one_line(text: &str, width: usize) -> String {
     let line = printable(text)
         .split_whitespace()
@@ -41,7 +43,7 @@ pub fn one_line(text: &str, width: usize) -> String {
         .collect()
 }
 
-/// At most about `limit` bytes: the start and the end, with the cut named between them.
+/// The start and the end of `text` in about `limit` bytes, with the cut named between them.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -56,7 +58,7 @@ pub fn head_and_tail(text: &str, limit: usize) -> String {
     )
 }
 
-/// "1 file", "2 files".
+/// A number with its noun, as in "1 file" and "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AgentSpec {
-    /// claude, codex, glm, kimi, grok, command, or a name under `agents` in daemon.yaml. A supervisor may be `checks`.
+    /// claude, codex, glm, kimi, grok, command, or a name under `agents` in daemon.yaml. A
+    /// supervisor may be `checks`.
     #[schemars(extend("examples" = ["claude", "codex", "glm", "kimi", "grok", "command"]))]
     pub cli: Option<String>,
     /// For `cli: command`: the program and its arguments. No shell reads them.
@@ -24,7 +25,9 @@ pub struct AgentSpec {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(extend("x-shorthand" = "cli", "x-aliases" = {"default_cli": "cli"}, "x-ignored" = ["prompt_profile", "prompt_mode"]))]
+#[schemars(extend("x-shorthand" = "cli"))]
+#[schemars(extend("x-aliases" = {"default_cli": "cli"}))]
+#[schemars(extend("x-ignored" = ["prompt_profile", "prompt_mode"]))]
 pub struct ExecutorSpec {
     #[serde(flatten)]
     pub agent: AgentSpec,
@@ -32,11 +35,14 @@ pub struct ExecutorSpec {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(extend("x-shorthand" = "cli", "x-aliases" = {"default_cli": "cli"}, "x-ignored" = ["review_iterations"]))]
+#[schemars(extend("x-shorthand" = "cli"))]
+#[schemars(extend("x-aliases" = {"default_cli": "cli"}))]
+#[schemars(extend("x-ignored" = ["review_iterations"]))]
 pub struct SupervisorSpec {
     #[serde(flatten)]
     pub agent: AgentSpec,
-    /// `all` (the default) runs every eligible reviewer; with `auto`, one model call picks among them.
+    /// `all` (the default) runs every eligible reviewer; with `auto`, one model call picks among
+    /// them.
     pub select: Option<Select>,
     /// Reviewers that run beside the supervisor. A list, even an empty one, replaces a profile's.
     pub reviewers: Option<Vec<ReviewerSpec>>,
@@ -53,8 +59,11 @@ pub enum Select {
 #[serde(default)]
 #[schemars(extend("x-shorthand" = "name", "required" = ["name"]))]
 pub struct ReviewerSpec {
-    /// A built-in focus, or a name of your own. Without a `cli` the reviewer runs on the supervisor's.
-    #[schemars(extend("examples" = ["correctness", "tests", "security", "performance", "simplicity", "readability"]))]
+    /// A built-in focus, or a name of your own. Without a `cli` the reviewer runs on the
+    /// supervisor's.
+    #[schemars(extend("examples" = [
+        "correctness", "tests", "security", "performance", "simplicity", "readability",
+    ]))]
     pub name: String,
     #[serde(flatten)]
     pub agent: AgentSpec,

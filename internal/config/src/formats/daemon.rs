@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use galley_contract::Status;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::resolve::agents;
-use crate::{AgentSpec, Format, Problem, SupervisorSpec, expand_path, parse_duration};
-use galley_contract::Status;
+use crate::{AgentSpec, Diagnostic, Format, SupervisorSpec, expand_path, parse_duration};
 
 /// Settings of the daemon, for every repository. Every key is optional.
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(title = "Galley daemon settings", extend("x-ignored" = ["claim_ttl", "heartbeat_interval"]))]
+#[schemars(title = "Galley daemon settings")]
+#[schemars(extend("x-ignored" = ["claim_ttl", "heartbeat_interval"]))]
 pub struct DaemonConfig {
     /// The agent that rules on the work, unless a task or profile names one. Default: claude.
     pub supervisor: SupervisorSpec,
@@ -99,6 +100,7 @@ pub struct DaemonOverrides {
 }
 
 impl DaemonConfig {
+    /// These settings, with each flag that was given in place of its key.
     #[must_use]
     pub fn with(mut self, flags: &DaemonOverrides) -> Self {
         if flags.supervisor.is_some() && flags.supervisor != self.supervisor.agent.cli {
@@ -120,8 +122,9 @@ impl DaemonConfig {
         self
     }
 
-    /// What is wrong with these settings. Reading a file checks this; call it again after [`with`](Self::with).
-    pub fn problems(&self) -> Vec<Problem> {
+    /// What is wrong with these settings. Reading a file checks this; call it again after
+    /// [`with`](Self::with).
+    pub fn problems(&self) -> Vec<Diagnostic> {
         let mut problems = agents::unknown_names(None, &self.supervisor, self);
         problems.extend(agents::layer_problems(None, &self.supervisor, None));
         for (key, interval) in [
@@ -129,7 +132,7 @@ impl DaemonConfig {
             ("idle_timeout", self.idle_timeout),
         ] {
             if interval.is_some_and(|interval| interval.0.is_zero()) {
-                problems.push(Problem::new(
+                problems.push(Diagnostic::new(
                     key,
                     format!("`{key}` cannot be zero"),
                     "write a length of time such as 10m",
@@ -139,19 +142,19 @@ impl DaemonConfig {
         for (name, agent) in &self.agents {
             let key = format!("agents.{name}");
             if agents::is_built_in(name) {
-                problems.push(Problem::new(
+                problems.push(Diagnostic::new(
                     key,
                     format!("`{name}` is a built-in cli"),
                     "give the agent another name",
                 ));
             } else if !agents::is_safe_name(name) {
-                problems.push(Problem::new(
+                problems.push(Diagnostic::new(
                     key,
                     format!("`{name}` cannot name an agent"),
                     agents::SAFE_NAME,
                 ));
             } else if agent.command.first().is_none_or(String::is_empty) {
-                problems.push(Problem::new(
+                problems.push(Diagnostic::new(
                     key + ".command",
                     format!("`{name}` names no program"),
                     "write `command: [program, arg]`",
@@ -160,7 +163,7 @@ impl DaemonConfig {
         }
         if self.notifications.enabled == Some(true) && self.notifications.command.is_empty() {
             let message = "notifications are enabled, but have no command";
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 "notifications.command",
                 message,
                 "add `command`, or set `enabled: false`",
@@ -173,7 +176,7 @@ impl DaemonConfig {
         self.max_concurrent_tasks.unwrap_or(2).max(1)
     }
 
-    /// 0 is no limit.
+    /// How many tasks may run at once in one repository. 0 is no limit.
     pub fn max_concurrent_per_repo(&self) -> usize {
         self.max_concurrent_per_repo.unwrap_or(0)
     }
@@ -193,7 +196,8 @@ impl DaemonConfig {
             .map_or(Duration::from_secs(300), |interval| interval.0)
     }
 
-    /// The program and arguments that tell of `status`, if any should. One string that is not a file goes to a shell.
+    /// The program and arguments that tell of `status`, if any should. One string that is not a
+    /// file goes to a shell.
     pub fn notify_command(&self, status: Status) -> Option<Vec<String>> {
         let Notifications {
             enabled,
@@ -210,12 +214,10 @@ impl DaemonConfig {
         }
         match command.as_slice() {
             [] => None,
-            [line] => Some(
-                match expand_path(line, None).ok().filter(|path| path.is_file()) {
-                    Some(script) => vec![script.to_string_lossy().into_owned()],
-                    None => vec!["/bin/sh".into(), "-c".into(), line.clone()],
-                },
-            ),
+            [line] => match expand_path(line, None) {
+                Ok(script) if script.is_file() => Some(vec![script.to_string_lossy().into_owned()]),
+                _ => Some(vec!["/bin/sh".into(), "-c".into(), line.clone()]),
+            },
             argv => Some(agents::with_home(argv)),
         }
     }
@@ -245,7 +247,7 @@ impl Format for DaemonConfig {
         &GUIDE
     }
 
-    fn errors(&self) -> Vec<Problem> {
+    fn errors(&self) -> Vec<Diagnostic> {
         self.problems()
     }
 }

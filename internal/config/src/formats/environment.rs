@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::yaml::nearest;
-use crate::{DaemonConfig, ExecutorSpec, Format, Problem, SupervisorSpec};
+use crate::yaml::did_you_mean;
+use crate::{DaemonConfig, Diagnostic, ExecutorSpec, Format, SupervisorSpec};
 
-/// How work is done in a repository. Every key is optional, and paths start at the repository's root.
+/// How work is done in a repository. Every key is optional, and paths start at the repository's
+/// root.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "Galley environment profile")]
@@ -146,12 +147,8 @@ const NETWORK_ON: [&str; 6] = ["allow", "allowed", "on", "yes", "true", "enabled
 
 impl Constraints {
     fn network_word(&self) -> Option<String> {
-        Some(
-            self.network
-                .as_ref()?
-                .to_lowercase()
-                .replace(['-', ' '], "_"),
-        )
+        let word = self.network.as_ref()?.to_lowercase();
+        Some(word.replace(['-', ' '], "_"))
     }
 
     pub(crate) fn allows_network(&self) -> Option<bool> {
@@ -159,7 +156,7 @@ impl Constraints {
             .map(|word| !NETWORK_OFF.contains(&word.as_str()))
     }
 
-    /// The Go program takes any text here, so another value is no error.
+    /// A `network` that means neither on nor off. It is no error, as the Go program takes any text.
     fn unknown_network(&self) -> Option<String> {
         self.network_word().filter(|word| {
             !NETWORK_OFF.contains(&word.as_str()) && !NETWORK_ON.contains(&word.as_str())
@@ -169,7 +166,7 @@ impl Constraints {
 
 impl Environment {
     /// The `cli` names in this profile that are neither built in nor under `agents` in daemon.yaml.
-    pub fn unknown_agents(&self, daemon: &DaemonConfig) -> Vec<Problem> {
+    pub fn unknown_agents(&self, daemon: &DaemonConfig) -> Vec<Diagnostic> {
         crate::resolve::agents::unknown_names(Some(&self.executor), &self.supervisor, daemon)
     }
 }
@@ -180,28 +177,18 @@ impl Format for Environment {
         &GUIDE
     }
 
-    fn errors(&self) -> Vec<Problem> {
+    fn errors(&self) -> Vec<Diagnostic> {
         crate::resolve::profile_problems(self)
     }
 
-    fn warnings(&self) -> Vec<Problem> {
-        let warning = |word: String| {
-            let guess = nearest(&word, ["deny", "approval_required"])
-                .map(|near| format!("; did you mean `{near}`?"));
-            let message = format!(
-                "`network: {word}` is only guidance, and leaves the network on{}",
-                guess.unwrap_or_default()
-            );
-            Problem::new(
-                "constraints.network",
-                message,
-                "use allow, deny or approval_required",
-            )
+    fn warnings(&self) -> Vec<Diagnostic> {
+        let Some(word) = self.constraints.unknown_network() else {
+            return Vec::new();
         };
-        self.constraints
-            .unknown_network()
-            .map(warning)
-            .into_iter()
-            .collect()
+        let guess = did_you_mean(&word, ["deny", "approval_required"]);
+        let message =
+            format!("`network: {word}` is only guidance, and leaves the network on{guess}");
+        let fix = "use allow, deny or approval_required";
+        vec![Diagnostic::new("constraints.network", message, fix)]
     }
 }

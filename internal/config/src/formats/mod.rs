@@ -1,5 +1,5 @@
-//! The four files that users write. These types are the one source of both the reader's rules and `schemas/`, so
-//! their doc comments are what an editor shows.
+//! The four files that users write. These types are the one source of both the reader's rules and
+//! `schemas/`, so their doc comments are what an editor shows.
 
 mod agent;
 mod daemon;
@@ -7,39 +7,40 @@ mod environment;
 mod quality;
 mod task;
 
-pub use agent::*;
-pub use daemon::*;
-pub use environment::*;
-pub use quality::*;
-pub use task::*;
+pub use agent::{AgentSpec, ExecutorSpec, ReviewerSpec, Select, SupervisorSpec};
+pub use daemon::{DaemonConfig, DaemonOverrides, Interval, NamedAgent, Notifications};
+pub use environment::{
+    CheckRunning, Constraints, Environment, PrComments, PrSpec, SetupCommandSpec, SetupSpec, Shell,
+    WorktreePolicy,
+};
+pub use quality::{CheckSpec, DimensionSpec, EvidenceRequirements, PassPolicySpec, Quality};
+pub use task::{
+    CriterionSpec, ExecutionPolicy, InputFile, Preflight, Scope, SkeletonSpec, Task, WorktreeSpec,
+};
 
 use std::collections::HashSet;
 
+use galley_contract::one_line;
 use serde_json::Value;
 
-use crate::Problem;
-use galley_contract::one_line;
+use crate::Diagnostic;
 
-/// A problem for each name that an earlier one of the list has taken. `key` gives an item's key path.
+/// An error for each name that an earlier one of the list has taken. `key` gives an item's key
+/// path.
 pub(crate) fn repeats<'a>(
     names: impl Iterator<Item = &'a str>,
     key: impl Fn(usize) -> String,
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     let mut seen = HashSet::new();
-    let repeated = names
-        .enumerate()
-        .filter(|(_, name)| !name.is_empty() && !seen.insert(name.to_lowercase()));
-    let problem = |(index, name)| {
-        Problem::new(
-            key(index),
-            format!(
-                "duplicate `{}`: an earlier item has that name",
-                one_line(name, 60)
-            ),
-            "make each one unique",
-        )
-    };
-    repeated.map(problem).collect()
+    let mut problems = Vec::new();
+    for (index, name) in names.enumerate() {
+        if !name.is_empty() && !seen.insert(name.to_lowercase()) {
+            let shown = one_line(name, 60);
+            let message = format!("duplicate `{shown}`: an earlier item has that name");
+            problems.push(Diagnostic::new(key(index), message, "make each one unique"));
+        }
+    }
+    problems
 }
 
 /// A free-form value as one line for an agent.

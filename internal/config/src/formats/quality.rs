@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use galley_contract::Severity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::repeats;
-use crate::{Format, Problem};
-use galley_contract::Severity;
+use crate::{Diagnostic, Format};
 
 /// What a change to a repository must pass. Every key is optional.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,7 +89,7 @@ impl Format for Quality {
         &GUIDE
     }
 
-    fn errors(&self) -> Vec<Problem> {
+    fn errors(&self) -> Vec<Diagnostic> {
         let checks = || self.required_checks.iter().flatten();
         let mut problems = repeats(checks().map(|check| &*check.id), |index| {
             format!("required_checks[{index}].id")
@@ -104,7 +104,7 @@ impl Format for Quality {
         }));
         for (index, check) in checks().enumerate() {
             if check.preferred_commands.is_empty() && check.required != Some(false) {
-                problems.push(Problem::new(
+                problems.push(Diagnostic::new(
                     format!("required_checks[{index}].preferred_commands"),
                     format!("the required check `{}` has no command", check.id),
                     "add `preferred_commands: [your command]`",

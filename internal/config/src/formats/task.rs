@@ -1,20 +1,29 @@
 //! The task file.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use galley_contract::{Criterion, Permission, TaskId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::prose;
-use crate::{ExecutorSpec, Format, Problem, SupervisorSpec};
-use galley_contract::{Criterion, Permission, TaskId};
+use crate::{Diagnostic, ExecutorSpec, Format, SupervisorSpec};
 
 /// One piece of work for a coding agent. Only `goal` is required.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "Galley task", extend("required" = ["goal"]))]
-#[schemars(extend("x-ignored" = ["mode", "status", "attempts", "verification", "pr", "review_progress", "discussion_items"]))]
+#[schemars(extend("x-ignored" = [
+    "mode",
+    "status",
+    "attempts",
+    "verification",
+    "pr",
+    "review_progress",
+    "discussion_items",
+]))]
 pub struct Task {
     /// What to do.
     pub goal: String,
@@ -46,7 +55,8 @@ pub struct Task {
     pub decisions: Vec<Value>,
     /// Known risks, passed to the executor.
     pub risks: Vec<Value>,
-    /// Changes asked for, passed to the executor: text, or `{text, status}`. An `addressed` one is left out.
+    /// Changes asked for, passed to the executor: text, or `{text, status}`. An `addressed` one is
+    /// left out.
     pub revision_requests: Vec<Value>,
     /// The version of this file format.
     #[schemars(range(min = 1, max = 1))]
@@ -84,7 +94,8 @@ pub struct InputFile {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Scope {
-    /// A repository, or a folder in one. Default: the repository that holds this file, else the current one.
+    /// A repository, or a folder in one. Default: the repository that holds this file, else the
+    /// current one.
     pub cwd: Option<String>,
     /// The expected area. A change outside it is pointed out to the supervisor.
     #[schemars(extend("x-kind" = "paths"))]
@@ -129,7 +140,8 @@ pub struct ExecutionPolicy {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WorktreeSpec {
-    /// The revision to start from. Default: the profile's `pr.base`, else HEAD when the task is queued.
+    /// The revision to start from. Default: the profile's `pr.base`, else HEAD when the task is
+    /// queued.
     pub base: Option<String>,
     /// Default: `agent/<id>`.
     pub branch: Option<String>,
@@ -174,7 +186,7 @@ impl Task {
                 ..Criterion::default()
             }];
         }
-        let mut taken: std::collections::HashSet<String> = self
+        let mut taken: HashSet<String> = self
             .acceptance_criteria
             .iter()
             .filter_map(|spec| Some(spec.id.as_ref()?.to_uppercase()))
@@ -184,18 +196,16 @@ impl Task {
                 .map(|number| format!("AC{number}"))
                 .find(|id| taken.insert(id.clone()))
         };
-        let criteria = self
-            .acceptance_criteria
-            .iter()
-            .cloned()
-            .enumerate()
-            .map(|(index, spec)| Criterion {
+        let mut criteria = Vec::new();
+        for (index, spec) in self.acceptance_criteria.iter().cloned().enumerate() {
+            criteria.push(Criterion {
                 id: spec.id.or_else(|| free_id(index + 1)).unwrap_or_default(),
                 text: spec.text,
                 verification: spec.verification,
                 check: spec.check,
             });
-        criteria.collect()
+        }
+        criteria
     }
 
     /// The requests in the file that are still to be met.
@@ -221,13 +231,16 @@ impl Format for Task {
         &GUIDE
     }
 
-    /// The rest depends on the profiles, and is found by [`resolve`](crate::resolve).
-    fn errors(&self) -> Vec<Problem> {
+    /// Most faults of a task depend on the profiles, and are found by [`resolve`](crate::resolve).
+    fn errors(&self) -> Vec<Diagnostic> {
+        if self.worktree.enabled != Some(false) {
+            return Vec::new();
+        }
         let message = "`worktree.enabled` cannot be false: Galley never works in your own checkout";
-        let refusal = || Problem::new("worktree.enabled", message, "remove the key");
-        (self.worktree.enabled == Some(false))
-            .then(refusal)
-            .into_iter()
-            .collect()
+        vec![Diagnostic::new(
+            "worktree.enabled",
+            message,
+            "remove the key",
+        )]
     }
 }

@@ -1,10 +1,11 @@
 //! Who executes, supervises and reviews.
 
-use super::path_list;
+use galley_contract::{Agent, Cli, RepoPath, Reviewer, SUPERVISOR, one_line, slug};
+
+use super::paths::path_list;
 use crate::formats::repeats;
-use crate::yaml::nearest;
-use crate::{AgentSpec, DaemonConfig, ExecutorSpec, Problem, SupervisorSpec, expand_path};
-use galley_contract::{Agent, Cli, PathRules, RepoPath, Reviewer, SUPERVISOR, one_line, slug};
+use crate::yaml::did_you_mean;
+use crate::{AgentSpec, DaemonConfig, Diagnostic, ExecutorSpec, SupervisorSpec, expand_path};
 
 const BUILT_IN: [&str; 7] = [
     "claude", "codex", "glm", "kimi", "grok", "command", "checks",
@@ -18,12 +19,12 @@ pub(crate) fn is_built_in(name: &str) -> bool {
         .any(|known| known.eq_ignore_ascii_case(name))
 }
 
-/// Fit to be part of a file's name.
+/// Whether `name` is fit to be part of a file's name.
 pub(crate) fn is_safe_name(name: &str) -> bool {
     (1..=60).contains(&name.len()) && slug(name) == name && !name.contains("..")
 }
 
-/// No shell is there to expand a `~` at the start of the program's path.
+/// `argv` with a `~` at the start of the program's path expanded, as no shell is there to do it.
 pub(crate) fn with_home(argv: &[String]) -> Vec<String> {
     let mut argv = argv.to_vec();
     if let Some(program) = argv.first_mut().filter(|program| program.starts_with("~/"))
@@ -34,12 +35,13 @@ pub(crate) fn with_home(argv: &[String]) -> Vec<String> {
     argv
 }
 
-/// A `command` with no `cli` can only mean `cli: command`.
+/// The `cli` of one layer, in lower case. A `command` with no `cli` can only mean `cli: command`.
 fn cli_name(spec: &AgentSpec) -> Option<String> {
-    spec.cli
-        .as_ref()
-        .map(|name| name.to_lowercase())
-        .or_else(|| (!spec.command.is_empty()).then(|| "command".into()))
+    match &spec.cli {
+        Some(name) => Some(name.to_lowercase()),
+        None if spec.command.is_empty() => None,
+        None => Some("command".into()),
+    }
 }
 
 /// Every agent that one file names, with its key.
@@ -48,40 +50,42 @@ fn specs<'a>(
     supervisor: &'a SupervisorSpec,
 ) -> Vec<(String, &'a AgentSpec)> {
     let reviewers = supervisor.reviewers.iter().flatten().enumerate();
-    (executor
-        .map(|spec| ("executor".to_owned(), &spec.agent))
-        .into_iter())
-    .chain([(SUPERVISOR.to_owned(), &supervisor.agent)])
-    .chain(reviewers.map(|(index, spec)| (format!("supervisor.reviewers[{index}]"), &spec.agent)))
-    .collect()
+    let mut specs = Vec::new();
+    if let Some(executor) = executor {
+        specs.push(("executor".to_owned(), &executor.agent));
+    }
+    specs.push((SUPERVISOR.to_owned(), &supervisor.agent));
+    for (index, reviewer) in reviewers {
+        specs.push((format!("supervisor.reviewers[{index}]"), &reviewer.agent));
+    }
+    specs
 }
 
-fn unknown_name(key: &str, name: &str, daemon: &DaemonConfig) -> Problem {
+fn unknown_name(key: &str, name: &str, daemon: &DaemonConfig) -> Diagnostic {
     let known = || {
         BUILT_IN
             .into_iter()
             .chain(daemon.agents.keys().map(String::as_str))
     };
     let known = || known().filter(|name| *name != "checks" || key == SUPERVISOR);
-    let guess = nearest(name, known())
-        .map(|near| format!("; did you mean `{near}`?"))
-        .unwrap_or_default();
+    let guess = did_you_mean(name, known());
     let fix = format!(
         "use one of {}, or define it under `agents` in daemon.yaml",
         known().collect::<Vec<_>>().join(", ")
     );
-    Problem::new(
+    Diagnostic::new(
         format!("{key}.cli"),
         format!("unknown cli `{}`{guess}", one_line(name, 60)),
         fix,
     )
 }
 
+/// An error for each `cli` that is neither built in nor under `agents` in daemon.yaml.
 pub(crate) fn unknown_names(
     executor: Option<&ExecutorSpec>,
     supervisor: &SupervisorSpec,
     daemon: &DaemonConfig,
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     let is_known = |name: &str| {
         is_built_in(name)
             || daemon
@@ -105,22 +109,23 @@ pub(crate) fn layer_problems(
     executor: Option<&ExecutorSpec>,
     supervisor: &SupervisorSpec,
     folder: Option<&RepoPath>,
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     let mut problems = Vec::new();
     for (key, spec) in specs(executor, supervisor) {
-        let (cli, command) = (format!("{key}.cli"), format!("{key}.command"));
+        let cli = format!("{key}.cli");
+        let command = format!("{key}.command");
         problems.extend(match (cli_name(spec).as_deref(), spec.command.first()) {
-            (Some("checks"), _) if key != SUPERVISOR => Some(Problem::new(
+            (Some("checks"), _) if key != SUPERVISOR => Some(Diagnostic::new(
                 cli,
                 "only a supervisor can be `checks`",
                 "name an agent, or `command`",
             )),
-            (Some("command"), Some(program)) if program.trim().is_empty() => Some(Problem::new(
+            (Some("command"), Some(program)) if program.trim().is_empty() => Some(Diagnostic::new(
                 command,
                 "the command's program is empty",
                 "put the program first in the list",
             )),
-            (Some(name), Some(_)) if name != "command" => Some(Problem::new(
+            (Some(name), Some(_)) if name != "command" => Some(Diagnostic::new(
                 command,
                 format!("`cli: {name}` would not run this command"),
                 "write `cli: command`, or remove `command`",
@@ -133,13 +138,13 @@ pub(crate) fn layer_problems(
     problems.extend(repeats(reviewers().map(|reviewer| &*reviewer.name), key));
     for (index, reviewer) in reviewers().enumerate() {
         if reviewer.name.eq_ignore_ascii_case(SUPERVISOR) {
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 key(index),
                 "a reviewer cannot be named `supervisor`",
                 "name it after its focus",
             ));
         } else if !is_safe_name(&reviewer.name) {
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 key(index),
                 format!("`{}` cannot name a reviewer", one_line(&reviewer.name, 60)),
                 SAFE_NAME,
@@ -160,19 +165,22 @@ pub(super) fn choose(
     key: &str,
     layers: &[&AgentSpec],
     daemon: &DaemonConfig,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<Diagnostic>,
 ) -> Option<Agent> {
-    let chooser = layers
+    let naming_layer = layers
         .iter()
         .enumerate()
         .find_map(|(index, spec)| Some((index, cli_name(spec)?)));
-    // A model's name means nothing to another CLI, so nothing is inherited from beneath the layer that names one.
+    // A model's name means nothing to another CLI, so nothing is inherited from beneath the layer
+    // that names one.
     let own = || {
-        layers
-            .iter()
-            .take(chooser.as_ref().map_or(usize::MAX, |(index, _)| index + 1))
+        layers.iter().take(
+            naming_layer
+                .as_ref()
+                .map_or(usize::MAX, |(index, _)| index + 1),
+        )
     };
-    let cli = match chooser.as_ref().map_or("claude", |(_, name)| name) {
+    let cli = match naming_layer.as_ref().map_or("claude", |(_, name)| name) {
         "checks" => return None,
         "claude" => Cli::Claude,
         "codex" => Cli::Codex,
@@ -186,7 +194,7 @@ pub(super) fn choose(
                 .find(|argv| !argv.is_empty());
             if argv.is_none() {
                 let fix = "add `command: [program, arg]`";
-                problems.push(Problem::new(
+                problems.push(Diagnostic::new(
                     format!("{key}.command"),
                     format!("`{key}` has `cli: command` but no `command`"),
                     fix,
@@ -208,7 +216,7 @@ pub(super) fn choose(
             },
             None => {
                 let mut problem = unknown_name(key, name, daemon);
-                if chooser.as_ref().is_some_and(|(index, _)| *index > 0) {
+                if naming_layer.as_ref().is_some_and(|(index, _)| *index > 0) {
                     problem
                         .message
                         .insert_str(0, "a profile or the daemon's settings name an ");
@@ -232,12 +240,13 @@ pub(super) fn choose(
     })
 }
 
-/// The reviewers of the strongest layer that lists any. The first layer is the task, whose paths start at `folder`.
+/// The reviewers of the strongest layer that lists any. The first layer is the task, whose paths
+/// start at `folder`.
 pub(super) fn reviewers(
     layers: &[&SupervisorSpec],
     folder: Option<&RepoPath>,
     daemon: &DaemonConfig,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<Diagnostic>,
 ) -> Vec<Reviewer> {
     let Some((layer, specs)) = layers
         .iter()
@@ -246,8 +255,9 @@ pub(super) fn reviewers(
     else {
         return Vec::new();
     };
-    // A reviewer with no cli takes the one that its own file names, since that is what its model was chosen for.
-    let lender = if cli_name(&layers[layer].agent).is_some() {
+    // A reviewer with no cli takes the one that its own file names, since that is what its model
+    // was chosen for.
+    let inherit_from = if cli_name(&layers[layer].agent).is_some() {
         layer
     } else {
         0
@@ -261,7 +271,7 @@ pub(super) fn reviewers(
             choose(&key, &stack, daemon, problems)
         } else {
             // A fault in what it inherits is the supervisor's, and is reported there.
-            stack.extend(layers.iter().skip(lender).map(|layer| &layer.agent));
+            stack.extend(layers.iter().skip(inherit_from).map(|layer| &layer.agent));
             choose(&key, &stack, daemon, &mut Vec::new())
         };
         if agent.is_none() && !has_own_cli {
@@ -269,18 +279,15 @@ pub(super) fn reviewers(
                 "the reviewer `{}` has no cli, and the `checks` supervisor has none to lend",
                 spec.name
             );
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 format!("{key}.cli"),
                 message,
                 "give it a `cli`, or write `reviewers: []` in the task",
             ));
         }
-        let paths: PathRules = path_list(
-            "",
-            &spec.paths,
-            folder.filter(|_| layer == 0),
-            &mut Vec::new(),
-        );
+        let paths_start = if layer == 0 { folder } else { None };
+        // A faulty path has been reported with the file that holds it.
+        let paths = path_list("", &spec.paths, paths_start, &mut Vec::new());
         reviewers.extend(agent.map(|agent| Reviewer {
             name: spec.name.clone(),
             agent,

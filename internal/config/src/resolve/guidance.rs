@@ -38,42 +38,33 @@ pub(super) fn for_executor(task: &Task, profiles: &Profiles) -> Vec<String> {
             "an outside service that the work needs is unavailable",
         ),
     ];
-    (labelled
-        .into_iter()
-        .filter_map(|(label, value)| Some(format!("{label}: {}", value?))))
-    .chain(
-        stops
-            .iter()
-            .filter(|(is_set, _)| *is_set)
-            .map(|(_, when)| format!("Answer hard_stop if {when}.")),
-    )
-    .chain(
-        task.decisions
-            .iter()
-            .map(|decision| format!("Already decided: {}", prose(decision))),
-    )
-    .chain(
-        task.risks
-            .iter()
-            .map(|risk| format!("Known risk: {}", prose(risk))),
-    )
-    .collect()
+    let mut guidance = Vec::new();
+    for (label, value) in labelled {
+        if let Some(value) = value {
+            guidance.push(format!("{label}: {value}"));
+        }
+    }
+    for (is_set, when) in stops {
+        if is_set {
+            guidance.push(format!("Answer hard_stop if {when}."));
+        }
+    }
+    for decision in &task.decisions {
+        guidance.push(format!("Already decided: {}", prose(decision)));
+    }
+    for risk in &task.risks {
+        guidance.push(format!("Known risk: {}", prose(risk)));
+    }
+    guidance
 }
 
 pub(super) fn for_reviewers(profiles: &Profiles) -> Vec<String> {
-    let wishes = [
-        (
-            profiles.quality(|layer| layer.evidence_requirements.file_line_references),
-            "Cite a file and line for each claim.",
-        ),
-        (
-            profiles.quality(|layer| layer.evidence_requirements.command_outputs),
-            "Cite command output for each claim about behaviour.",
-        ),
-    ];
-    wishes
-        .into_iter()
-        .filter(|(is_set, _)| *is_set == Some(true))
-        .map(|(_, wish)| wish.to_owned())
-        .collect()
+    let mut guidance = Vec::new();
+    if profiles.quality(|layer| layer.evidence_requirements.file_line_references) == Some(true) {
+        guidance.push("Cite a file and line for each claim.".to_owned());
+    }
+    if profiles.quality(|layer| layer.evidence_requirements.command_outputs) == Some(true) {
+        guidance.push("Cite command output for each claim about behaviour.".to_owned());
+    }
+    guidance
 }

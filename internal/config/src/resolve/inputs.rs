@@ -1,24 +1,27 @@
 //! Where a task's input files go.
 
-use crate::{InputFile, Problem};
-use galley_contract::fold_case;
-use galley_contract::is_windows_path;
-use galley_contract::{Permission, PlacedInput, RepoPath, Settings, one_line};
+use galley_contract::{
+    Permission, PlacedInput, RepoPath, Settings, fold_case, is_windows_path, one_line,
+};
 
+use crate::{Diagnostic, InputFile};
+
+/// The destination of each input file, as a path from the repository's root.
 pub(super) fn place(
     files: &[InputFile],
     folder: Option<&RepoPath>,
     settings: &Settings,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<Diagnostic>,
 ) -> Vec<PlacedInput> {
-    let (mut placed, mut taken) = (Vec::new(), Vec::<RepoPath>::new());
+    let mut placed = Vec::new();
+    let mut taken: Vec<RepoPath> = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let mut refuse = |cause: &str, fix: &str| {
             let message = format!(
                 "the destination `{}` {cause}",
                 one_line(&file.destination, 80)
             );
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 format!("files[{index}].destination"),
                 message,
                 fix,
@@ -52,7 +55,7 @@ pub(super) fn place(
         }
         if file.commit && settings.permission == Permission::ReadOnly {
             let fix = "set `commit: false`, or `scope.permission: edit`";
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 format!("files[{index}].commit"),
                 "a read-only task commits nothing",
                 fix,
@@ -84,7 +87,9 @@ pub(super) fn local_path(text: &str, folder: Option<&RepoPath>) -> Result<RepoPa
     for part in text.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop().ok_or("leaves the repository")?),
+            ".." => {
+                parts.pop().ok_or("leaves the repository")?;
+            }
             _ => parts.push(part.as_bytes()),
         }
     }

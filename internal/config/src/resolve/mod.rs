@@ -1,17 +1,21 @@
-//! Laying a task over its profiles and daemon.yaml, and checking what the result means. Nothing here reads a disk.
+//! Laying a task over its profiles and daemon.yaml, and checking what the result means. Nothing
+//! here reads a disk.
 
 pub(crate) mod agents;
 mod guidance;
 mod inputs;
+mod paths;
 
 use std::path::PathBuf;
 
-use crate::formats::repeats;
-use crate::{DaemonConfig, Environment, Problem, Quality, Select, Shell, Task, expand_path};
 use galley_contract::{
     Check, Dimension, Limits, PassPolicy, PathRules, PlacedInput, PrSettings, RepoPath,
-    ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings, one_line,
+    ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings, one_line, some_of,
 };
+
+use self::paths::{forbid, path_list};
+use crate::formats::repeats;
+use crate::{DaemonConfig, Diagnostic, Environment, Quality, Select, Shell, Task, expand_path};
 
 /// A repository's profiles, strongest first.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -21,6 +25,7 @@ pub struct Profiles {
 }
 
 impl Profiles {
+    /// The branch that tasks start from and pull requests go to, if a profile names one.
     pub fn pr_base(&self) -> Option<String> {
         self.environment(|layer| layer.pr.base.clone())
     }
@@ -30,20 +35,28 @@ impl Profiles {
         self.environment.iter().find_map(key)
     }
 
+    /// The switch from the strongest layer that sets it, or else `default`.
+    fn flag(&self, key: impl Fn(&Environment) -> Option<bool>, default: bool) -> bool {
+        self.environment(key).unwrap_or(default)
+    }
+
     fn quality<'a, T>(&'a self, key: impl Fn(&'a Quality) -> Option<T>) -> Option<T> {
         self.quality.iter().find_map(key)
     }
 }
 
+/// The result of [`resolve`].
 #[derive(Debug, Clone)]
 pub struct Resolved {
     pub settings: Settings,
     /// One for each of the task's `files`, in order, when there are no problems.
     pub inputs: Vec<PlacedInput>,
-    /// At keys of the task file. A profile's own faults are found when it is read.
-    pub problems: Vec<Problem>,
+    /// The errors, at keys of the task file. A profile's own faults are found when it is read.
+    pub problems: Vec<Diagnostic>,
 }
 
+/// Lays `task` over its profiles and daemon.yaml.
+///
 /// `folder` is `scope.cwd` relative to the repository's root, or `None` for the root itself.
 pub fn resolve(
     task: &Task,
@@ -100,18 +113,14 @@ pub fn resolve(
         review: review(task, folder, profiles, daemon, problems),
         checks: checks(task, profiles),
         shell: shell(profiles),
-        parallel_checks: profiles
-            .environment(|layer| layer.required_checks.parallel)
-            .unwrap_or(false),
+        parallel_checks: profiles.flag(|layer| layer.required_checks.parallel, false),
         setup: setup
             .map(|spec| SetupCommand {
                 run: spec.run.clone(),
                 why: spec.why.clone(),
             })
             .collect(),
-        discover_setup: profiles
-            .environment(|layer| layer.setup.discover)
-            .unwrap_or(false),
+        discover_setup: profiles.flag(|layer| layer.setup.discover, false),
         skeleton: skeleton.enabled.then(|| SkeletonSettings {
             required: skeleton.required.unwrap_or(true),
             allowed_paths: if skeleton_paths.is_empty() {
@@ -129,9 +138,7 @@ pub fn resolve(
             problems,
         ),
         permission: task.scope.permission,
-        network: profiles
-            .environment(|layer| layer.constraints.allows_network())
-            .unwrap_or(true),
+        network: profiles.flag(|layer| layer.constraints.allows_network(), true),
         limits: limits(task),
         commands: profiles
             .environment
@@ -140,34 +147,15 @@ pub fn resolve(
             .flat_map(|layer| layer.commands.clone())
             .collect(),
         guidance: guidance::for_executor(task, profiles),
-        pr: PrSettings {
-            enabled: profiles
-                .environment(|layer| layer.pr.enabled)
-                .unwrap_or(false),
-            base: profiles.pr_base(),
-            draft: profiles
-                .environment(|layer| layer.pr.draft)
-                .unwrap_or(false),
-            comments: profiles
-                .environment(|layer| layer.pr.comments.enabled)
-                .unwrap_or(true),
-            reply: profiles
-                .environment(|layer| layer.pr.comments.reply)
-                .unwrap_or(true),
-            fix_ci: profiles
-                .environment(|layer| layer.pr.fix_ci)
-                .unwrap_or(false),
-        },
-        cleanup_worktree: profiles
-            .environment(|layer| layer.worktree.cleanup)
-            .unwrap_or(true),
+        pr: pr_settings(profiles),
+        cleanup_worktree: profiles.flag(|layer| layer.worktree.cleanup, true),
         keep: keep
             .filter_map(|name| kept_folder(name).ok())
             .map(String::from)
             .collect(),
     };
     let inputs = inputs::place(&task.files, folder, &settings, problems);
-    problems.extend(nothing_decides(task, &settings));
+    problems.extend(unchecked_criteria(task, &settings));
     Resolved {
         settings,
         inputs,
@@ -175,7 +163,8 @@ pub fn resolve(
     }
 }
 
-fn task_problems(task: &Task, folder: Option<&RepoPath>) -> Vec<Problem> {
+/// What is wrong with a task, whatever its profiles say.
+fn task_problems(task: &Task, folder: Option<&RepoPath>) -> Vec<Diagnostic> {
     let mut problems = agents::layer_problems(Some(&task.executor), &task.supervisor, folder);
     let ids = task
         .acceptance_criteria
@@ -189,47 +178,18 @@ fn task_problems(task: &Task, folder: Option<&RepoPath>) -> Vec<Problem> {
         .iter()
         .position(|id| Some(id) == task.id.as_ref())
     {
-        problems.push(Problem::new(
+        problems.push(Diagnostic::new(
             format!("depends_on[{index}]"),
             "the task depends on itself",
             "remove its own id",
         ));
     }
-    // A leading slash starts at the repository's root, so a path on this machine would match nothing.
-    let cwd = task
-        .scope
-        .cwd
-        .as_ref()
-        .and_then(|cwd| expand_path(cwd, None).ok());
-    let depth = folder.map_or(0, |folder| folder.folders().count() + 1);
-    if let Some(root) = cwd
-        .as_ref()
-        .and_then(|cwd| cwd.ancestors().nth(depth))
-        .filter(|root| root.iter().count() > 2)
-    {
-        for (key, entries) in [
-            ("allowed_paths", &task.scope.allowed_paths),
-            ("forbidden_paths", &task.scope.forbidden_paths),
-        ] {
-            for (index, entry) in entries.iter().enumerate() {
-                if let Ok(inside) = std::path::Path::new(entry).strip_prefix(root) {
-                    let message = format!(
-                        "`{}` is a path on this machine, but a leading `/` means the repository's root",
-                        one_line(entry, 80)
-                    );
-                    problems.push(Problem::new(
-                        format!("scope.{key}[{index}]"),
-                        message,
-                        format!("write `/{}`", inside.display()),
-                    ));
-                }
-            }
-        }
-    }
+    problems.extend(paths::machine_paths(task, folder));
     problems
 }
 
-pub(crate) fn profile_problems(profile: &Environment) -> Vec<Problem> {
+/// What is wrong with an environment profile, whatever the other layers say.
+pub(crate) fn profile_problems(profile: &Environment) -> Vec<Diagnostic> {
     let mut problems = agents::layer_problems(Some(&profile.executor), &profile.supervisor, None);
     forbid(
         &mut PathRules::default(),
@@ -241,7 +201,7 @@ pub(crate) fn profile_problems(profile: &Environment) -> Vec<Problem> {
     for (index, name) in profile.worktree.keep.iter().flatten().enumerate() {
         if let Err(cause) = kept_folder(name) {
             let message = format!("`{}` {cause}", one_line(name, 80));
-            problems.push(Problem::new(
+            problems.push(Diagnostic::new(
                 format!("worktree.keep[{index}]"),
                 message,
                 "name a folder such as `target`",
@@ -255,39 +215,14 @@ fn kept_folder(name: &str) -> Result<RepoPath, &'static str> {
     inputs::local_path(name.trim_start_matches('/'), None)
 }
 
-fn path_list(
-    key: &str,
-    entries: &[String],
-    folder: Option<&RepoPath>,
-    problems: &mut Vec<Problem>,
-) -> PathRules {
-    let mut rules = PathRules::default();
-    add_each(key, entries, problems, |entry| rules.allow(entry, folder));
-    rules
-}
-
-fn forbid(
-    rules: &mut PathRules,
-    key: &str,
-    entries: &[String],
-    folder: Option<&RepoPath>,
-    problems: &mut Vec<Problem>,
-) {
-    add_each(key, entries, problems, |entry| rules.forbid(entry, folder));
-}
-
-fn add_each(
-    key: &str,
-    entries: &[String],
-    problems: &mut Vec<Problem>,
-    mut add: impl FnMut(&str) -> Result<(), (String, &'static str)>,
-) {
-    for (index, entry) in entries.iter().enumerate() {
-        problems.extend(
-            add(entry)
-                .err()
-                .map(|(message, fix)| Problem::new(format!("{key}[{index}]"), message, fix)),
-        );
+fn pr_settings(profiles: &Profiles) -> PrSettings {
+    PrSettings {
+        enabled: profiles.flag(|layer| layer.pr.enabled, false),
+        base: profiles.pr_base(),
+        draft: profiles.flag(|layer| layer.pr.draft, false),
+        comments: profiles.flag(|layer| layer.pr.comments.enabled, true),
+        reply: profiles.flag(|layer| layer.pr.comments.reply, true),
+        fix_ci: profiles.flag(|layer| layer.pr.fix_ci, false),
     }
 }
 
@@ -296,7 +231,7 @@ fn review(
     folder: Option<&RepoPath>,
     profiles: &Profiles,
     daemon: &DaemonConfig,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<Diagnostic>,
 ) -> ReviewSettings {
     let from_profiles = profiles.environment.iter().map(|layer| &layer.supervisor);
     let layers: Vec<_> = [&task.supervisor]
@@ -369,51 +304,48 @@ fn checks(task: &Task, profiles: &Profiles) -> Vec<Check> {
     from_profile.chain(from_criteria).collect()
 }
 
-/// A `checks` supervisor with a criterion that no check covers would accept anything.
-fn nothing_decides(task: &Task, settings: &Settings) -> Option<Problem> {
-    if settings.review.supervisor.is_some()
-        || settings
-            .checks
-            .iter()
-            .any(|check| check.required && !check.from_criterion)
-    {
+/// An error if the `checks` supervisor has a criterion that no check covers, as it would then
+/// accept anything.
+fn unchecked_criteria(task: &Task, settings: &Settings) -> Option<Diagnostic> {
+    let has_profile_check = settings
+        .checks
+        .iter()
+        .any(|check| check.required && !check.from_criterion);
+    if settings.review.supervisor.is_some() || has_profile_check {
         return None;
     }
-    let unchecked: Vec<_> = task
-        .criteria()
-        .into_iter()
-        .filter(|criterion| criterion.check.is_none())
-        .map(|criterion| criterion.id)
-        .collect();
-    (!unchecked.is_empty()).then(|| {
-        Problem::new(
-            "supervisor.cli",
-            format!("the `checks` supervisor has no check for {}", galley_contract::some_of(&unchecked, 5)),
-            "give every acceptance criterion a `check`, or add `required_checks` to the quality profile",
-        )
-    })
+    let mut unchecked = task.criteria();
+    unchecked.retain(|criterion| criterion.check.is_none());
+    if unchecked.is_empty() {
+        return None;
+    }
+    let ids = some_of(unchecked.iter().map(|criterion| &criterion.id), 5);
+    let message = format!("the `checks` supervisor has no check for {ids}");
+    let fix = "give every acceptance criterion a `check`, \
+               or add `required_checks` to the quality profile";
+    Some(Diagnostic::new("supervisor.cli", message, fix))
 }
 
 fn shell(profiles: &Profiles) -> PathBuf {
     let chosen = profiles.environment(|layer| {
-        match (
-            &layer.required_checks.shell_path,
-            layer.required_checks.shell,
-        ) {
-            (Some(path), _) => Some(expand_path(path, None).unwrap_or_else(|_| path.into())),
-            (None, shell) => Some(PathBuf::from(match shell? {
-                Shell::Auto | Shell::Sh => "/bin/sh",
-                Shell::Bash => "bash",
-                Shell::Zsh => "zsh",
-                Shell::Pwsh => "pwsh",
-            })),
+        if let Some(path) = &layer.required_checks.shell_path {
+            // A bare name is no path, and is looked for on PATH.
+            return Some(expand_path(path, None).unwrap_or_else(|_| path.into()));
         }
+        let program = match layer.required_checks.shell? {
+            Shell::Auto | Shell::Sh => "/bin/sh",
+            Shell::Bash => "bash",
+            Shell::Zsh => "zsh",
+            Shell::Pwsh => "pwsh",
+        };
+        Some(program.into())
     });
     chosen.unwrap_or_else(|| "/bin/sh".into())
 }
 
 fn limits(task: &Task) -> Limits {
-    let (policy, default) = (&task.execution_policy, Limits::default());
+    let policy = &task.execution_policy;
+    let default = Limits::default();
     Limits {
         loop_budget: policy.loop_budget.unwrap_or(default.loop_budget),
         timeout_ms: policy.timeout_ms.unwrap_or(default.timeout_ms),

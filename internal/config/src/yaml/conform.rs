@@ -1,4 +1,5 @@
-//! One walk over the tree, guided by a type's schema: it coerces scalars, notes every fault and leaves faulty values out.
+//! One walk over the tree, guided by a type's schema: it coerces scalars, notes every fault and
+//! leaves faulty values out.
 //!
 //! The types steer it with four keywords of their own:
 //!
@@ -9,63 +10,70 @@
 //! | `x-ignored` | a struct | keys that are accepted and not read |
 //! | `x-kind` | a field | `task-id`, `duration`, `paths` or `argv`: text with rules of its own |
 
+mod lists;
+
 use std::collections::HashMap;
 use std::ops::Range;
 
+use galley_contract::one_line;
 use serde_json::{Map, Value};
 
 use super::syntax::{duplicate, lacks_space_after_key};
 use super::tree::{Entry, Kind, Node};
-use super::{Flaw, MAX_FAULTS, scalar, suggest};
-use galley_contract::one_line;
-
-const MAX_ITEMS: usize = 1000;
+use super::{MAX_DIAGNOSTICS, scalar, suggest};
+use crate::Diagnostic;
 
 /// Where a value was written.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Place {
-    /// Its key path in the file. That differs from its path in the result once a list has lost an item.
+    /// Its key path in the file. That differs from its path in the result once a list has lost an
+    /// item.
     pub path: String,
     pub span: Range<usize>,
-    /// It has a fault already, so whatever else is said of it would only be an echo.
+    /// It has a fault already, so any further one would only repeat that.
     pub faulty: bool,
 }
 
+/// The result of a walk.
 #[derive(Default)]
 pub(crate) struct Conformed {
     pub value: Option<Value>,
-    pub errors: Vec<Flaw>,
-    pub warnings: Vec<Flaw>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
     /// By key path in the result.
     pub places: HashMap<String, Place>,
 }
 
+/// Reads `node`, which was parsed from `text`, as `schema` asks.
 pub(crate) fn conform(text: &str, node: &Node, schema: &Value) -> Conformed {
-    let mut walk = Walk {
+    let mut walker = Walker {
         text,
         root: schema,
         out: Conformed::default(),
     };
     let start = node.span.start;
-    walk.out.value = walk.value(
+    walker.out.value = walker.value(
         node,
         schema,
-        &At {
+        &Cursor {
             span: start..start,
-            ..At::default()
+            ..Cursor::default()
         },
     );
-    walk.out
+    walker.out
 }
 
+/// The value that the walk has reached.
 #[derive(Clone, Default)]
-struct At {
+struct Cursor {
+    /// The key path in the file.
     written: String,
+    /// The key path in the result.
     kept: String,
     span: Range<usize>,
 }
 
-impl At {
+impl Cursor {
     fn key(&self, key: &str, span: Range<usize>) -> Self {
         let join = |path: &str| {
             if path.is_empty() {
@@ -90,7 +98,7 @@ impl At {
     }
 }
 
-struct Walk<'a> {
+struct Walker<'a> {
     text: &'a str,
     root: &'a Value,
     out: Conformed,
@@ -107,8 +115,8 @@ fn names(list: &Value) -> impl Iterator<Item = &str> {
         .filter_map(Value::as_str)
 }
 
-impl Walk<'_> {
-    fn place(&mut self, at: &At, faulty: bool) {
+impl Walker<'_> {
+    fn place(&mut self, at: &Cursor, faulty: bool) {
         self.out.places.insert(
             at.kept.clone(),
             Place {
@@ -119,18 +127,24 @@ impl Walk<'_> {
         );
     }
 
-    fn note(&mut self, at: &At, flaw: Flaw) {
-        self.out.errors.push(Flaw {
+    fn note(&mut self, at: &Cursor, diagnostic: Diagnostic) {
+        self.out.errors.push(Diagnostic {
             path: at.written.clone(),
-            ..flaw
+            ..diagnostic
         });
     }
 
-    fn refuse(&mut self, at: &At, complaint: impl AsRef<str>, fix: impl ToString) -> Option<Value> {
+    /// Records an error for the value at `at`, and leaves that value out.
+    fn refuse(
+        &mut self,
+        at: &Cursor,
+        complaint: impl AsRef<str>,
+        fix: impl ToString,
+    ) -> Option<Value> {
         self.place(at, true);
         self.note(
             at,
-            Flaw::new(
+            Diagnostic::at(
                 at.span.clone(),
                 format!("{} {}", at.name(), complaint.as_ref()),
                 fix,
@@ -139,18 +153,19 @@ impl Walk<'_> {
         None
     }
 
-    fn warn(&mut self, at: &At, complaint: &str, fix: &str) {
-        if self.out.warnings.len() < MAX_FAULTS {
-            let flaw = Flaw::new(at.span.clone(), format!("{} {complaint}", at.name()), fix);
-            self.out.warnings.push(Flaw {
+    fn warn(&mut self, at: &Cursor, complaint: &str, fix: &str) {
+        if self.out.warnings.len() < MAX_DIAGNOSTICS {
+            let diagnostic =
+                Diagnostic::at(at.span.clone(), format!("{} {complaint}", at.name()), fix);
+            self.out.warnings.push(Diagnostic {
                 path: at.written.clone(),
-                ..flaw
+                ..diagnostic
             });
         }
     }
 
-    fn value(&mut self, node: &Node, schema: &Value, at: &At) -> Option<Value> {
-        if node.is_unset() || self.out.errors.len() > MAX_FAULTS {
+    fn value(&mut self, node: &Node, schema: &Value, at: &Cursor) -> Option<Value> {
+        if node.is_unset() || self.out.errors.len() > MAX_DIAGNOSTICS {
             return None;
         }
         self.place(at, false);
@@ -167,7 +182,7 @@ impl Walk<'_> {
                     if node.text().is_some()
                         || wanted_type(&schema["properties"][field]) == Some("array") =>
                 {
-                    let inner = At {
+                    let inner = Cursor {
                         written: at.written.clone(),
                         ..at.key(field, at.span.clone())
                     };
@@ -195,7 +210,7 @@ impl Walk<'_> {
                 };
                 match scalar::read(text.trim(), wanted, schema) {
                     Ok(value) => Some(value),
-                    Err((complaint, fix)) => self.refuse(at, complaint, fix),
+                    Err(mismatch) => self.refuse(at, mismatch.complaint, mismatch.fix),
                 }
             }
             (Some(_), Kind::List(_)) => self.refuse(
@@ -211,7 +226,7 @@ impl Walk<'_> {
         }
     }
 
-    fn not_a_mapping(&mut self, node: &Node, schema: &Value, at: &At) -> Option<Value> {
+    fn not_a_mapping(&mut self, node: &Node, schema: &Value, at: &Cursor) -> Option<Value> {
         let key = schema["properties"]
             .as_object()
             .and_then(|keys| keys.keys().next())
@@ -230,8 +245,9 @@ impl Walk<'_> {
         self.refuse(at, format!("must hold keys and values, {found}"), fix)
     }
 
-    /// Unquoted text, with a warning where it is valid YAML that probably does not say what its writer meant.
-    fn plain_text(&mut self, node: &Node, text: &str, at: &At) -> String {
+    /// Unquoted text, with a warning where it is valid YAML that probably does not say what its
+    /// writer meant.
+    fn plain_text(&mut self, node: &Node, text: &str, at: &Cursor) -> String {
         let after = self.text.get(node.span.end..).unwrap_or_default();
         if after
             .strip_prefix(" #")
@@ -273,10 +289,12 @@ impl Walk<'_> {
         text.replace('\u{a0}', " ")
     }
 
-    fn fields(&mut self, entries: &[Entry], schema: &Value, at: &At) -> Option<Value> {
-        let (mut fields, mut seen) = (Map::new(), HashMap::new());
+    /// Reads a mapping whose keys are the fields of a struct.
+    fn fields(&mut self, entries: &[Entry], schema: &Value, at: &Cursor) -> Option<Value> {
+        let mut fields = Map::new();
+        let mut seen = HashMap::new();
         for entry in entries {
-            if self.out.errors.len() > MAX_FAULTS {
+            if self.out.errors.len() > MAX_DIAGNOSTICS {
                 break;
             }
             let lower = entry.key.trim_matches(' ').to_ascii_lowercase();
@@ -292,7 +310,7 @@ impl Walk<'_> {
                 let unknown = suggest::unknown_key(&entry.key, schema, self.root);
                 self.note(
                     &here,
-                    Flaw::new(entry.span.clone(), unknown.message, unknown.fix),
+                    Diagnostic::at(entry.span.clone(), unknown.message, unknown.fix),
                 );
                 if let Some(meant) = unknown.meant.filter(|meant| !fields.contains_key(*meant)) {
                     self.place(&at.key(meant, entry.span.clone()), true);
@@ -306,15 +324,14 @@ impl Walk<'_> {
                 }
                 None => {
                     seen.insert(key.to_owned(), entry.span.start);
-                    let here = At {
+                    let here = Cursor {
                         span: span_of(entry),
                         ..here
                     };
                     self.place(&here, false);
-                    fields.extend(
-                        self.value(&entry.value, field, &here)
-                            .map(|value| (key.to_owned(), value)),
-                    );
+                    if let Some(value) = self.value(&entry.value, field, &here) {
+                        fields.insert(key.to_owned(), value);
+                    }
                 }
             }
         }
@@ -330,8 +347,8 @@ impl Walk<'_> {
         Some(fields.into())
     }
 
-    /// A mapping whose keys are the user's own names.
-    fn named_values(&mut self, entries: &[Entry], schema: &Value, at: &At) -> Option<Value> {
+    /// Reads a mapping whose keys are the user's own names.
+    fn named_values(&mut self, entries: &[Entry], schema: &Value, at: &Cursor) -> Option<Value> {
         let mut values = Map::new();
         for entry in entries {
             if !values.contains_key(&entry.key) {
@@ -346,92 +363,10 @@ impl Walk<'_> {
         values.retain(|_, value| !value.is_null());
         Some(values.into())
     }
-
-    /// One item where a list is expected, unless it looks like several.
-    fn lone_item(&mut self, node: &Node, schema: &Value, at: &At) -> Option<Value> {
-        let text = node.text().unwrap_or_default();
-        let as_list = |items: Vec<&str>| {
-            format!(
-                "write it as a list: {}",
-                one_line(&format!("{items:?}"), 200)
-            )
-        };
-        match schema["x-kind"].as_str() {
-            Some("argv") if text.contains(char::is_whitespace) => {
-                let fix = format!(
-                    "write a list of the program and its arguments, or {:?}",
-                    ["sh", "-c", &one_line(text, 200)]
-                );
-                self.refuse(
-                    at,
-                    "runs with no shell, so one string with spaces is ambiguous",
-                    fix,
-                )
-            }
-            Some("paths") if text.contains([',', ';', ' ']) && !text.contains('{') => {
-                let parts = text
-                    .split([',', ';', ' ', '\n'])
-                    .filter(|part| !matches!(*part, "" | "-"));
-                let fix = as_list(parts.collect()) + "; one name with spaces goes in brackets too";
-                if text.contains([',', ';']) || text.starts_with('-') {
-                    return self.refuse(at, "is one string that looks like several paths", fix);
-                }
-                self.warn(at, "is read as one path with spaces in its name", &fix);
-                self.list([node].into_iter(), schema, at)
-            }
-            _ => self.list([node].into_iter(), schema, at),
-        }
-    }
-
-    fn list<'n>(
-        &mut self,
-        items: impl ExactSizeIterator<Item = &'n Node>,
-        schema: &Value,
-        at: &At,
-    ) -> Option<Value> {
-        if items.len() > MAX_ITEMS {
-            return self.refuse(
-                at,
-                format!("has over {MAX_ITEMS} items"),
-                "shorten the list",
-            );
-        }
-        let mut values = Vec::new();
-        for (index, item) in items.enumerate() {
-            let here = At {
-                written: format!("{}[{index}]", at.written),
-                kept: format!("{}[{}]", at.kept, values.len()),
-                span: item.span.clone(),
-            };
-            let runs_on = || {
-                self.text
-                    .get(item.span.clone())
-                    .is_some_and(|written| written.contains(['\n', '\r']))
-            };
-            values.extend(match (schema["x-kind"].as_str(), &item.kind) {
-                // An argument is exact: it may be empty, `null` or padded.
-                (Some("argv"), Kind::Scalar { text, plain })
-                    if !(text.contains('\0') || *plain && text.is_empty()) =>
-                {
-                    Some(text.as_str().into())
-                }
-                (Some("paths"), Kind::Scalar { text, .. })
-                    if text.trim().contains(' ') && runs_on() =>
-                {
-                    self.refuse(
-                        &here,
-                        "runs over several lines",
-                        "give each path its own `- `, all indented alike",
-                    )
-                }
-                _ => self.value(item, &schema["items"], &here),
-            });
-        }
-        Some(values.into())
-    }
 }
 
-/// A fault in a list or mapping points at its key, since the whole of it would not fit a snippet.
+/// The place of an entry's faults. For a list or mapping that is the key, since the whole of it
+/// would not fit a snippet.
 fn span_of(entry: &Entry) -> Range<usize> {
     if entry.value.text().is_some() {
         entry.value.span.clone()
@@ -440,6 +375,7 @@ fn span_of(entry: &Entry) -> Range<usize> {
     }
 }
 
+/// A free-form value, in which every scalar is text.
 fn untyped(node: &Node) -> Value {
     match &node.kind {
         Kind::Scalar { .. } => node.text().into(),

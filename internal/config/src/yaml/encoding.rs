@@ -1,14 +1,16 @@
-//! Reading a file as text, in the encodings that editors save, and writing it back the same way.
+//! Reading a file of bounded size, and refusing one that is not text.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::Flaw;
+use galley_contract::{DecodedText, decode_text};
+
+use crate::Diagnostic;
 
 const MAX_BYTES: usize = 1 << 20;
 
-/// At most one byte more than [`decode`] accepts, so a huge file costs nothing.
+/// Reads at most one byte more than [`decode`] accepts, so that a huge file costs nothing.
 pub(crate) fn read_capped(path: &Path) -> io::Result<Vec<u8>> {
     // Opening a named pipe would wait for ever.
     let metadata = fs::metadata(path)?;
@@ -25,98 +27,30 @@ pub(crate) fn read_capped(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-}
-
-pub(crate) struct Decoded {
-    /// Without the byte order mark. Only fit for a snippet when there is a flaw.
-    pub text: String,
-    pub flaw: Option<Flaw>,
-    encoding: Encoding,
-    marks: usize,
-}
-
-pub(crate) fn decode(bytes: &[u8]) -> Decoded {
-    let encoding = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => Encoding::Utf16Le,
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => Encoding::Utf16Be,
-        _ => Encoding::Utf8,
-    };
+/// A file's text, and the reason that it cannot be parsed, if there is one.
+///
+/// With a reason, the text is only fit for a snippet.
+pub(crate) fn decode(bytes: &[u8]) -> (DecodedText, Option<Diagnostic>) {
     if bytes.len() > MAX_BYTES {
-        let flaw = Flaw::new(
-            0..0,
-            "the file is over 1 MiB",
-            "move long text to a file of its own, listed under `files`",
-        );
-        return Decoded {
-            text: String::new(),
-            flaw: Some(flaw),
-            encoding,
-            marks: 0,
-        };
+        let fix = "move long text to a file of its own, listed under `files`";
+        let error = Diagnostic::at(0..0, "the file is over 1 MiB", fix);
+        return (decode_text(b""), Some(error));
     }
-    let (whole, is_exact) = match encoding {
-        Encoding::Utf8 => (
-            String::from_utf8_lossy(bytes).into_owned(),
-            str::from_utf8(bytes).is_ok(),
-        ),
-        _ => {
-            let unit = if encoding == Encoding::Utf16Le {
-                u16::from_le_bytes
-            } else {
-                u16::from_be_bytes
-            };
-            let (pairs, odd) = bytes.as_chunks();
-            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-            (
-                String::from_utf16_lossy(&units),
-                odd.is_empty() && String::from_utf16(&units).is_ok(),
-            )
-        }
-    };
-    let text = whole.trim_start_matches('\u{feff}').to_owned();
-    let marks = (whole.len() - text.len()) / '\u{feff}'.len_utf8();
-    let flaw = if let Some(at) = text.find('\0') {
-        Some(Flaw::new(
-            at..at + 1,
-            "a NUL byte: the file is not UTF-8 or UTF-16 text",
-            "save it as UTF-8",
-        ))
-    } else if !is_exact {
-        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(text.len());
-        let name = if encoding == Encoding::Utf8 {
-            "UTF-8"
-        } else {
-            "UTF-16"
-        };
-        Some(Flaw::new(
-            at..at,
-            format!("this character is not in the {name} encoding"),
-            "save the file as UTF-8",
-        ))
+    let mut decoded = decode_text(bytes);
+    let error = if let Some(at) = decoded.text.find('\0') {
+        // A key with NULs between its letters would not be recognised, and so not be masked.
+        decoded.text.truncate(at + 1);
+        let message = "a NUL byte: the file is not text, or is UTF-16 with no byte order mark";
+        Some(Diagnostic::at(at..at + 1, message, "save it as UTF-8"))
+    } else if decoded.is_malformed {
+        let at = decoded.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        let message = format!(
+            "this character is not in the {} encoding",
+            decoded.encoding_name()
+        );
+        Some(Diagnostic::at(at..at, message, "save the file as UTF-8"))
     } else {
         None
     };
-    Decoded {
-        text,
-        flaw,
-        encoding,
-        marks,
-    }
-}
-
-impl Decoded {
-    /// The inverse of [`decode`].
-    pub fn encode(&self) -> Vec<u8> {
-        let text = "\u{feff}".repeat(self.marks) + &self.text;
-        match self.encoding {
-            Encoding::Utf8 => text.into_bytes(),
-            Encoding::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        }
-    }
+    (decoded, error)
 }

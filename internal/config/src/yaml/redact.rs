@@ -1,7 +1,9 @@
-//! Keeping API keys out of snippets and messages. It works on words, as a file with a fault may not parse.
+//! Keeping API keys out of snippets and messages. It works on words, as a file with a fault may not
+//! parse.
 
 use std::collections::HashSet;
 
+/// The starts of the words in a file that have to be masked.
 #[derive(Debug, Default)]
 pub(crate) struct Secrets(HashSet<String>);
 
@@ -9,13 +11,15 @@ fn is_separator(character: char) -> bool {
     character.is_whitespace() || ":=,\"'`{}[]#".contains(character)
 }
 
-/// A message may hold a key cut short, or in lower case as a key path.
+/// The part by which a word is recognised. A message may hold a key cut short, or in lower case as
+/// a key path.
 fn start_of(word: &str) -> String {
     word[..word.floor_char_boundary(24)].to_lowercase()
 }
 
 impl Secrets {
-    /// Whatever follows a name like `glm_api_key`, however misspelt, and whatever looks like a key.
+    /// Finds whatever follows a name like `glm_api_key`, however misspelt, and whatever looks like
+    /// a key.
     pub fn find<'a>(text: &'a str, known: impl Iterator<Item = &'a str>) -> Self {
         let mut found: HashSet<String> = known
             .flat_map(|key| key.split(is_separator))
@@ -40,13 +44,8 @@ impl Secrets {
                     .iter()
                     .any(|part| lower.contains(part));
         }
-        Self(
-            found
-                .iter()
-                .filter(|word| word.len() >= 4 && !word.ends_with("api_key"))
-                .map(|word| start_of(word))
-                .collect(),
-        )
+        found.retain(|word| word.len() >= 4 && !word.ends_with("api_key"));
+        Self(found.iter().map(|word| start_of(word)).collect())
     }
 
     /// `text` with stars for secrets, and every byte offset as it was.

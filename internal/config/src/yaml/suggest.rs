@@ -1,14 +1,10 @@
 //! Guessing what a misspelt or misplaced word was meant to be.
 
+use galley_contract::one_line;
 use serde_json::Value;
 
-use galley_contract::one_line;
-
 /// The choice that `word` is most likely a slip for.
-pub(crate) fn nearest<'a>(
-    word: &str,
-    choices: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let letters = |text: &str| {
         text.chars()
             .take(60)
@@ -22,13 +18,27 @@ pub(crate) fn nearest<'a>(
         let distance = strsim::damerau_levenshtein(&word, &known);
         let is_part =
             word.len().min(known.len()) >= 4 && (known.contains(&word) || word.contains(&known));
-        (distance <= (known.len() / 3).max(1) || is_part).then_some((distance, choice))
+        let is_close = distance <= (known.len() / 3).max(1);
+        if is_close || is_part {
+            Some((distance, choice))
+        } else {
+            None
+        }
     });
     scored
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, choice)| choice)
 }
 
+/// The end of a message that suggests the nearest choice. It is empty if none is near.
+pub(crate) fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(word, choices) {
+        Some(near) => format!("; did you mean `{near}`?"),
+        None => String::new(),
+    }
+}
+
+/// What to say about a key that a mapping does not have.
 pub(super) struct UnknownKey<'a> {
     pub message: String,
     pub fix: String,
@@ -36,6 +46,7 @@ pub(super) struct UnknownKey<'a> {
     pub meant: Option<&'a str>,
 }
 
+/// Explains `key`, which the schema `here` lacks. It may belong elsewhere under `root`.
 pub(super) fn unknown_key<'a>(key: &str, here: &'a Value, root: &Value) -> UnknownKey<'a> {
     let known = || {
         here["properties"]
@@ -59,24 +70,20 @@ pub(super) fn unknown_key<'a>(key: &str, here: &'a Value, root: &Value) -> Unkno
         Some(_) => home(key),
         None => home(nearest(key, everywhere.iter().map(|(_, name)| *name)).unwrap_or(key)),
     };
-    let (message, fix) = if key.starts_with(|first: char| first.is_whitespace()) {
-        (
-            format!("{unknown}: it is indented with non-breaking spaces"),
-            "indent with ordinary spaces".into(),
-        )
+    let message;
+    let fix;
+    if key.starts_with(char::is_whitespace) {
+        message = format!("{unknown}: it is indented with non-breaking spaces");
+        fix = "indent with ordinary spaces".into();
     } else if key.split_whitespace().count() > 2
         || key.contains(' ') && meant.is_none() && here["x-shorthand"].is_string()
     {
         meant = here["x-shorthand"].as_str();
-        (
-            format!("{unknown}: YAML reads text before `: ` as a key"),
-            "put the whole text in quotes".into(),
-        )
+        message = format!("{unknown}: YAML reads text before `: ` as a key");
+        fix = "put the whole text in quotes".into();
     } else if key.contains(':') {
-        (
-            format!("{unknown}: a colon needs a space after it"),
-            "write `key: value`".into(),
-        )
+        message = format!("{unknown}: a colon needs a space after it");
+        fix = "write `key: value`".into();
     } else if let Some((parent, name)) = elsewhere {
         let place = if parent.is_empty() {
             "at the top level".into()
@@ -91,24 +98,16 @@ pub(super) fn unknown_key<'a>(key: &str, here: &'a Value, root: &Value) -> Unkno
         } else {
             format!("`{name}`")
         };
-        (
-            format!("{unknown}; {subject} belongs {place}{also}"),
-            format!("move it {place}"),
-        )
+        message = format!("{unknown}; {subject} belongs {place}{also}");
+        fix = format!("move it {place}");
     } else if let Some(near) = meant {
-        (
-            format!("{unknown}; did you mean `{near}`?"),
-            format!("rename it to `{near}`"),
-        )
+        message = format!("{unknown}; did you mean `{near}`?");
+        fix = format!("rename it to `{near}`");
     } else {
-        (
-            unknown,
-            format!(
-                "use one of {}; a key of your own starts with `x-`",
-                known().collect::<Vec<_>>().join(", ")
-            ),
-        )
-    };
+        let choices = known().collect::<Vec<_>>().join(", ");
+        message = unknown;
+        fix = format!("use one of {choices}; a key of your own starts with `x-`");
+    }
     UnknownKey {
         message,
         fix,
@@ -116,12 +115,10 @@ pub(super) fn unknown_key<'a>(key: &str, here: &'a Value, root: &Value) -> Unkno
     }
 }
 
+/// Adds every key under `schema` to `found`, each with the path of its parent.
 fn list_keys<'a>(schema: &'a Value, parent: &str, found: &mut Vec<(String, &'a str)>) {
-    for (name, child) in schema.get("items").unwrap_or(schema)["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
+    let properties = schema.get("items").unwrap_or(schema)["properties"].as_object();
+    for (name, child) in properties.into_iter().flatten() {
         found.push((parent.to_owned(), name));
         list_keys(
             child,

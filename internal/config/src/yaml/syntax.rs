@@ -2,19 +2,16 @@
 
 use std::ops::Range;
 
+use galley_contract::one_line;
 use granit_parser::ScanError;
 
+use super::position;
 use super::tree::MAX_DEPTH;
-use super::{Flaw, position};
-use galley_contract::one_line;
+use crate::Diagnostic;
 
-const NO_SPACE: (&str, &str) = (
-    "the colon after this key is followed by no space, or a non-breaking one",
-    "write `key: value`, with an ordinary space",
-);
-
-/// The parser says what it expected; people need to hear what they typed.
-pub(super) fn explain(text: &str, error: &ScanError) -> Flaw {
+/// Puts a syntax error in words. The parser says what it expected, but people need to hear what
+/// they typed.
+pub(super) fn explain(text: &str, error: &ScanError) -> Diagnostic {
     let cause = error.info().to_string();
     let mut at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     if cause.contains("found a tab") {
@@ -32,38 +29,31 @@ pub(super) fn explain(text: &str, error: &ScanError) -> Flaw {
         .next()
         .unwrap_or_default();
     let indent = &line[..line.len() - line.trim_start().len()];
-    let (message, fix) = if cause.contains("recursion") || cause.contains("nesting") {
-        return too_deep(span);
-    } else if indent.contains('\t') || cause.starts_with("tab") {
-        (
-            "a tab is used for indentation, which YAML forbids",
-            "indent with spaces",
-        )
-    } else if indent.contains(|space| space != ' ') {
-        (
-            "the line is indented with non-breaking spaces",
-            "indent with ordinary spaces",
-        )
-    } else if line.starts_with("```") {
-        ("a Markdown code fence is not YAML", "remove the ``` lines")
-    } else if ["<<<<<<<", "=======", ">>>>>>>"]
+    let is_conflict_marker = ["<<<<<<<", "=======", ">>>>>>>"]
         .iter()
-        .any(|mark| line.starts_with(mark))
-    {
-        (
-            "a merge conflict marker is not YAML",
-            "resolve the conflict",
-        )
+        .any(|mark| line.starts_with(mark));
+    if cause.contains("recursion") || cause.contains("nesting") {
+        too_deep(span)
+    } else if indent.contains('\t') || cause.starts_with("tab") {
+        let message = "a tab is used for indentation, which YAML forbids";
+        Diagnostic::at(span, message, "indent with spaces")
+    } else if indent.contains(|space| space != ' ') {
+        let message = "the line is indented with non-breaking spaces";
+        Diagnostic::at(span, message, "indent with ordinary spaces")
+    } else if line.starts_with("```") {
+        let message = "a Markdown code fence is not YAML";
+        Diagnostic::at(span, message, "remove the ``` lines")
+    } else if is_conflict_marker {
+        let message = "a merge conflict marker is not YAML";
+        Diagnostic::at(span, message, "resolve the conflict")
     } else if lacks_space_after_key(line) {
-        NO_SPACE
+        no_space(span)
     } else if lacks_space_after_key(above) {
         let end = text[..start].trim_end().len();
-        return Flaw::new(end - above.trim_start().len()..end, NO_SPACE.0, NO_SPACE.1);
+        no_space(end - above.trim_start().len()..end)
     } else if rest.starts_with('*') {
-        (
-            "YAML reads a leading `*` as an alias, and no anchor has that name",
-            "put a pattern in quotes: \"*.pem\"",
-        )
+        let message = "YAML reads a leading `*` as an alias, and no anchor has that name";
+        Diagnostic::at(span, message, "put a pattern in quotes: \"*.pem\"")
     } else {
         let fix = if cause.contains("escape") {
             "use single quotes around text with backslashes"
@@ -72,12 +62,16 @@ pub(super) fn explain(text: &str, error: &ScanError) -> Flaw {
         } else {
             "check the indentation, quotes and brackets here and on the line above"
         };
-        return Flaw::new(span, format!("invalid YAML: {cause}"), fix);
-    };
-    Flaw::new(span, message, fix)
+        Diagnostic::at(span, format!("invalid YAML: {cause}"), fix)
+    }
 }
 
-/// `key:value`, which YAML takes for text.
+fn no_space(span: Range<usize>) -> Diagnostic {
+    let message = "the colon after this key is followed by no space, or a non-breaking one";
+    Diagnostic::at(span, message, "write `key: value`, with an ordinary space")
+}
+
+/// Whether `line` has the form `key:value`, which YAML takes for text.
 pub(super) fn lacks_space_after_key(line: &str) -> bool {
     line.trim_start()
         .split_once(':')
@@ -89,19 +83,19 @@ pub(super) fn lacks_space_after_key(line: &str) -> bool {
         })
 }
 
-pub(super) fn too_deep(span: Range<usize>) -> Flaw {
-    Flaw::new(
+pub(super) fn too_deep(span: Range<usize>) -> Diagnostic {
+    Diagnostic::at(
         span,
         format!("the file is nested over {MAX_DEPTH} deep"),
         "flatten it",
     )
 }
 
-pub(super) fn duplicate(text: &str, key: &str, first: usize, span: Range<usize>) -> Flaw {
+pub(super) fn duplicate(text: &str, key: &str, first: usize, span: Range<usize>) -> Diagnostic {
     let message = format!(
         "duplicate key `{}`: line {} sets it too",
         one_line(key, 60),
         position(text, first).0
     );
-    Flaw::new(span, message, "keep one of the two, or join their values")
+    Diagnostic::at(span, message, "keep one of the two, or join their values")
 }

@@ -33,22 +33,8 @@ executor: {cli: cluade}
             )
         })
         .collect();
-    insta::assert_snapshot!(lines.join("\n"), @r"
-    1:5 [id] `id` cannot be `my task`: an id is up to 100 letters, digits, `.`, `_` and `-`, and valid in a git ref | write `my-task`
-    2:1 [gaol] unknown key `gaol`; did you mean `goal`? | rename it to `goal`
-    4:3 [scope.forbiden_paths] unknown key `forbiden_paths`; did you mean `forbidden_paths`? | rename it to `forbidden_paths`
-    5:24 [scope.allowed_paths[1]] `a[` is not a valid pattern: unclosed character class; missing ']' | close the bracket, or write `[[]` for a plain `[`
-    5:30 [scope.allowed_paths[2]] `../x` leaves the repository | name a path inside it
-    6:15 [scope.permission] `scope.permission` cannot be `readonly`; did you mean `read-only`? | use one of: read-only, edit, sandbox-full-access
-    7:1 [loop_budget] unknown key `loop_budget`; it belongs under `execution_policy` | move it under `execution_policy`
-    8:32 [execution_policy.timeout_ms] `execution_policy.timeout_ms` must be a whole number, not `30s` | write it like 5000, with no unit or commas
-    8:51 [execution_policy.max_cost_usd] `execution_policy.max_cost_usd` must be at least 0, not -1 | raise it, or leave the key out
-    10:5 [files[0]] `files[0]` must hold keys and values, not text | write keys such as `source: …`
-    11:30 [files[1].destination] the destination `/etc/a` is absolute | name a file inside the repository, relative to `scope.cwd`
-    12:5 [files[2].destination] `files[2].destination` is required | add `destination: …`
-    12:25 [files[2].commit] `files[2].commit` must be true or false, not `maybe` | write `true` or `false`
-    13:17 [executor.cli] unknown cli `cluade`; did you mean `claude`? | use one of claude, codex, glm, kimi, grok, command, or define it under `agents` in daemon.yaml
-    ");
+    let expected: Vec<_> = include_str!("every_fault.txt").lines().collect();
+    assert_eq!(lines, expected);
     assert_eq!(
         &report.errors[2].source[report.errors[2].span.clone()],
         "forbiden_paths"
@@ -60,7 +46,8 @@ fn a_report_in_json_has_the_public_shape() {
     let json = serde_json::to_value(validate("goal: é\npriority: high")).unwrap();
     let error = serde_json::json!({
         "file": "f.yaml", "line": 2, "column": 11, "path": "priority",
-        "message": "`priority` must be a whole number, not `high`", "fix": "write it like 5000, with no unit or commas",
+        "message": "`priority` must be a whole number, not `high`",
+        "fix": "write it like 5000, with no unit or commas",
     });
     assert_eq!(
         json,
@@ -70,7 +57,7 @@ fn a_report_in_json_has_the_public_shape() {
 
 #[track_caller]
 fn assert_one_error(report: Report, line: usize, cause: &str) {
-    let matches = |fault: &Fault| {
+    let matches = |fault: &Diagnostic| {
         fault.line == line && fault.message.contains(cause) && !fault.fix.is_empty()
     };
     assert!(
@@ -206,6 +193,15 @@ fn what_could_be_misread_is_refused_with_its_cause_and_line() {
 }
 
 #[test]
+fn utf16_with_no_mark_is_refused_and_shows_no_key() {
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let report = parse::<DaemonConfig>(utf16("glm_api_key: Hunter2", unit)).report;
+        assert!(!report.errors[0].source.replace('?', "").contains("Hunter2"));
+        assert_one_error(report, 1, "UTF-16 with no byte order mark");
+    }
+}
+
+#[test]
 fn profiles_and_daemon_settings_are_checked_for_meaning() {
     assert_one_error(
         parse::<Quality>("required_checks:\n- {id: t}").report,
@@ -260,7 +256,7 @@ fn profiles_and_daemon_settings_are_checked_for_meaning() {
     );
     assert_one_error(parse::<DaemonConfig>("version: 2").report, 1, "version 2");
     assert_eq!(
-        valid::<Environment>("executor: aidr").unknown_agents(&DaemonConfig::default())[0].key,
+        valid::<Environment>("executor: aidr").unknown_agents(&DaemonConfig::default())[0].path,
         "executor.cli"
     );
 }

@@ -59,11 +59,9 @@ fn mutate(rng: &mut Rng, seed: &str) -> Vec<u8> {
         .map(str::to_owned)
         .collect();
     for _ in 0..rng.usize(1..4) {
-        let (index, other, piece) = (
-            rng.usize(..lines.len()),
-            rng.usize(..lines.len()),
-            PIECES[rng.usize(..PIECES.len())],
-        );
+        let index = rng.usize(..lines.len());
+        let other = rng.usize(..lines.len());
+        let piece = PIECES[rng.usize(..PIECES.len())];
         let donor = lines[other].clone();
         let line = &mut lines[index];
         let at = line.floor_char_boundary(rng.usize(..=line.len()));
@@ -79,7 +77,7 @@ fn mutate(rng: &mut Rng, seed: &str) -> Vec<u8> {
     }
     let text = lines.join("\n");
     let mut bytes = if rng.u8(..10) == 0 {
-        utf16(&text, u16::to_le_bytes)
+        utf16(&format!("\u{feff}{text}"), u16::to_le_bytes)
     } else {
         text.into_bytes()
     };

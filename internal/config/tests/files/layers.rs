@@ -154,12 +154,13 @@ fn forbidden_paths_add_up_and_a_profiles_start_at_the_root() {
         "",
     )
     .problems;
-    assert_eq!(problems[0].key, "files[0].destination");
+    assert_eq!(problems[0].path, "files[0].destination");
 }
 
 #[test]
 fn inputs_start_at_the_tasks_folder() {
-    let task = r"files: [{source: s, destination: .\docs\a.md, commit: yes}, {source: s, destination: ../b}]";
+    let task = r"files: [{source: s, destination: .\docs\a.md, commit: yes},
+        {source: s, destination: ../b}]";
     let inputs = resolved(task, &[], &[], "").inputs;
     assert_eq!(
         [
@@ -173,8 +174,10 @@ fn inputs_start_at_the_tasks_folder() {
 #[test]
 fn each_key_of_a_profile_falls_through_on_its_own() {
     let environment = [
-        "pr: {fix_ci: true, enabled: false}\ncommands: {Build: a}\nconstraints: {network: Approval-Required}",
-        "pr: {enabled: true, base: dev}\ncommands: {Build: b, test: c}\nrequired_checks: {shell: bash}\n\
+        "pr: {fix_ci: true, enabled: false}\ncommands: {Build: a}\nconstraints: {network: \
+         Approval-Required}",
+        "pr: {enabled: true, base: dev}\ncommands: {Build: b, test: c}\n\
+         required_checks: {shell: bash}\n\
          setup: {commands: npm ci}\nworktree: {keep: ./target/}",
     ];
     let quality = [

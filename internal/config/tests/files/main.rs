@@ -28,7 +28,7 @@ fn validate(text: impl AsRef<[u8]>) -> Report {
     if let Some(task) = &document.value {
         for problem in resolve(task, None, &Profiles::default(), &DaemonConfig::default()).problems
         {
-            document.error(&problem.key, problem.message, problem.fix);
+            document.error(&problem.path, problem.message, problem.fix);
         }
     }
     document.report

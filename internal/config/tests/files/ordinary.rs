@@ -13,21 +13,20 @@ fn same_in_every_encoding<T: Format + PartialEq + std::fmt::Debug>(clean: &str) 
         marked.clone().into_bytes(),
         utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(clean, u16::to_le_bytes),
         clean.replace('\n', "\r\n").into(),
         clean.replace('\n', "\r").into(),
         clean.replace('\n', " \t\n").into(),
         clean.trim_end().into(),
         format!("%YAML 1.1\n---\n{clean}...\n").into(),
         format!("---\n# notes\n---\n{clean}---\n").into(),
-        format!("{clean}version: 1\nX-Notes: {{any: [thing]}}\n").into(),
     ];
     let expected: T = valid(clean);
     assert_ne!(expected, T::default());
-    for (index, variant) in variants.iter().enumerate().take(10) {
+    for (index, variant) in variants.iter().enumerate() {
         assert_eq!(valid::<T>(variant), expected, "variant {index}");
     }
-    assert_eq!(parse::<T>(&variants[10]).report, Report::default());
+    let annotated = format!("{clean}version: 1\nX-Notes: {{any: [thing]}}\n");
+    assert_eq!(parse::<T>(annotated).report, Report::default());
 }
 
 #[test]
@@ -88,7 +87,8 @@ fn loose_spellings_mean_the_same() {
             "executor: codex\nsupervisor: codex",
         ),
         (
-            "x-a: &a {cli: codex, model: m}\nx-b: &b {model: n, effort: low}\nexecutor: {<<: [*a, *b], CLI: grok}",
+            "x-a: &a {cli: codex, model: m}\nx-b: &b {model: n, effort: low}\nexecutor: \
+             {<<: [*a, *b], CLI: grok}",
             "executor: {cli: grok, model: m, effort: low}",
         ),
     ] {
@@ -168,15 +168,19 @@ mode: "afk"
 status: "queued"
 goal: "Trim the cache"
 acceptance_criteria: [{id: "AC1", text: "It is smaller", verification: "du", status: "pending"}]
-scope: {cwd: "/srv/app", allowed_paths: ["."], forbidden_paths: [], permission: "sandbox-full-access"}
+scope: {cwd: "/srv/app", allowed_paths: ["."],
+        forbidden_paths: [], permission: "sandbox-full-access"}
 execution_policy:
   {loop_budget: 0, timeout_ms: 90000, afk_decision_policy: "choose-smallest-reversible",
-   stop_on_destructive_operation: true, stop_on_missing_secret: false, stop_on_external_service_unavailable: false}
+   stop_on_destructive_operation: true, stop_on_missing_secret: false,
+   stop_on_external_service_unavailable: false}
 worktree: {enabled: true, branch: "agent/n7", path: "../app.worktrees/n7"}
 supervisor: {review_iterations: 2}
-executor: {cli: "claude", model: "", effort: "high", prompt_profile: "p", prompt_mode: "replace", max_budget_usd: 0}
+executor: {cli: "claude", model: "", effort: "high", prompt_profile: "p",
+           prompt_mode: "replace", max_budget_usd: 0}
 preflight: {acceptance_skeleton: {enabled: false, mode: "", outputs: [{ac_id: "AC1", path: "t"}]}}
-decisions: [{id: "D1", question: "Which store?", chosen: "disk", rationale: "", needs_human_review: false}]
+decisions: [{id: "D1", question: "Which store?", chosen: "disk",
+             rationale: "", needs_human_review: false}]
 risks: [{id: "R1", detail: "Cold starts"}]
 revision_requests:
   - {id: "a", source: "pr_comment", comment_id: "4", text: "Rename it", status: "addressed"}
@@ -246,6 +250,16 @@ fn durations_need_a_unit() {
         ("1.5s", 1500),
         ("1h30m0s", 5_400_000),
         ("10 Minutes", 600_000),
+        ("1.5H", 5_400_000),
+        (".5h", 1_800_000),
+        ("1.m", 60_000),
+        ("0.001h", 3600),
+        ("1.5d", 129_600_000),
+        ("2 days", 172_800_000),
+        ("30s 1M", 90_000),
+        ("1hr 2mins 3secs", 3_723_000),
+        ("1000µs 1000us 1000000ns", 3),
+        ("365d", 31_536_000_000),
     ] {
         assert_eq!(
             parse_duration(text),
@@ -257,6 +271,8 @@ fn durations_need_a_unit() {
         "",
         "10",
         "1m30",
+        "1 30m",
+        "366d",
         "-1s",
         "1,5s",
         "s",

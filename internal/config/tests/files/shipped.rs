@@ -71,7 +71,15 @@ fn every_example_is_valid_to_galley_and_to_an_editor() {
 
 #[test]
 fn an_editor_takes_the_long_and_short_forms_and_flags_mistakes() {
-    let short = json!({"goal": "g", "id": 7, "x-a": 1, "executor": {"command": ["sleep", 1]}, "supervisor": "codex", "depends_on": "a", "files": null});
+    let short = json!({
+        "goal": "g",
+        "id": 7,
+        "x-a": 1,
+        "executor": {"command": ["sleep", 1]},
+        "supervisor": "codex",
+        "depends_on": "a",
+        "files": null,
+    });
     for good in [as_json(crate::ordinary::LONG_FORM), short] {
         assert_eq!(editor_complaints("task", &good), [""; 0]);
     }

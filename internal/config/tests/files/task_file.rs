@@ -34,10 +34,11 @@ fn only_the_status_value_changes() {
             with_status(before.as_bytes(), Status::Failed).map(String::from_utf8),
             Some(Ok(after.into()))
         );
+        let marked = |text: &str| format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
         for unit in [u16::to_le_bytes, u16::to_be_bytes] {
             assert_eq!(
-                with_status(&utf16(before, unit), Status::Failed),
-                Some(utf16(after, unit))
+                with_status(&utf16(&marked(before), unit), Status::Failed),
+                Some(utf16(&marked(after), unit))
             );
         }
     }
@@ -48,6 +49,7 @@ fn a_file_with_no_status_of_its_own_is_left_alone() {
     for text in [
         &b"goal: g\npr: {status: open}"[..],
         b"status: failed",
+        &utf16("status: draft", u16::to_le_bytes),
         b"status: draft\ngoal: [unclosed",
         b"status: draft\ngoal: caf\xe9",
         b"goal: &g draft\nstatus: *g",
@@ -76,15 +78,14 @@ fn any_file_can_be_listed() {
     let full = peek(
         "ID: 007\ngoal: g\ntypo: 1\nstatus: Merged\nscope: {cwd: /a}\npr: {url: u, status: ''}",
     );
-    let (cwd, pr_url) = (Some("/a".into()), Some("u".into()));
     assert_eq!(
         full,
         TaskPeek {
             id: "007".parse().unwrap(),
             goal: "g".into(),
-            cwd,
+            cwd: Some("/a".into()),
             status: Some(Status::Merged),
-            pr_url,
+            pr_url: Some("u".into()),
             pr_status: None
         }
     );

@@ -1,0 +1,3 @@
+//! Names that other crates still use.
+
+pub type Fault = crate::Diagnostic;
