@@ -30,7 +30,8 @@ pub(crate) struct Azure {
 
 impl Azure {
     pub fn new(remote: &Remote, scope: &ProcessScope, options: &Options) -> Result<Self> {
-        let ((collection, project), repo) = (remote.azure_urls(), encode(&remote.repo));
+        let (collection, project) = remote.azure_urls();
+        let repo = encode(&remote.repo);
         Ok(Self {
             client: client::Client::new(remote, scope, options)?,
             page: format!("{project}/_git/{repo}"),
@@ -74,10 +75,13 @@ impl Azure {
                 .iter()
                 .find(|change| change["item"]["path"] == path)
             {
-                let compared = json!({"firstComparingIteration": iteration, "secondComparingIteration": iteration});
-                return Ok(
-                    json!({"changeTrackingId": change["changeTrackingId"], "iterationContext": compared}),
-                );
+                return Ok(json!({
+                    "changeTrackingId": change["changeTrackingId"],
+                    "iterationContext": {
+                        "firstComparingIteration": iteration,
+                        "secondComparingIteration": iteration,
+                    },
+                }));
             }
             skip = page["nextSkip"].as_u64().unwrap_or(0);
             if skip == 0 {
@@ -168,17 +172,12 @@ impl Forge for Azure {
     }
 
     fn check_log(&self, check: &FailedCheck, limit: usize) -> Result<String> {
-        let log = check
-            .run
-            .map(|build| unless_refused(self.build_log(build)))
-            .transpose()?
-            .flatten();
-        Ok(bounded_log(
-            log.as_ref()
-                .filter(|log| !log.is_empty())
-                .unwrap_or(&check.summary),
-            limit,
-        ))
+        let log = match check.run {
+            Some(build) => unless_refused(self.build_log(build))?,
+            None => None,
+        };
+        let log = log.filter(|log| !log.is_empty());
+        Ok(bounded_log(log.as_ref().unwrap_or(&check.summary), limit))
     }
 
     fn threads(&self, number: u64) -> Result<Vec<Thread>> {
@@ -186,32 +185,8 @@ impl Forge for Azure {
             .client
             .list(&format!("{}/{number}/threads", self.pulls))?;
         let me = &self.me()?["id"];
-        Ok(Vec::from_iter(
-            threads
-                .iter()
-                .filter(|thread| thread["isDeleted"] != true)
-                .map(|thread| {
-                    let said = items(&thread["comments"]).iter();
-                    let said = said.filter(|comment| {
-                        comment["isDeleted"] != true && comment["commentType"] != "system"
-                    });
-                    Thread {
-                        id: thread["id"].to_string(),
-                        inline: !thread["threadContext"].is_null(),
-                        resolved: matches!(
-                            thread["status"].as_str(),
-                            Some("fixed" | "wontFix" | "closed" | "byDesign")
-                        ),
-                        can_toggle: true,
-                        comments: Vec::from_iter(said.map(|comment| Comment {
-                            id: format!("{}-{}", thread["id"], comment["id"]),
-                            author: user(&comment["author"]),
-                            own_login: comment["author"]["id"] == *me,
-                            body: text(&comment["content"]),
-                        })),
-                    }
-                }),
-        ))
+        let kept = threads.iter().filter(|thread| thread["isDeleted"] != true);
+        Ok(kept.map(|thread| read_thread(thread, me)).collect())
     }
 
     fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool> {
@@ -241,8 +216,8 @@ impl Forge for Azure {
             "PATCH",
             &format!("/{number}"),
             json!({"title": title, "description": body}),
-        )
-        .map(drop)
+        )?;
+        Ok(())
     }
 
     fn retarget(&self, number: u64, base: &str) -> Result<()> {
@@ -250,8 +225,8 @@ impl Forge for Azure {
             "PATCH",
             &format!("/{number}"),
             json!({"targetRefName": branch_ref(base)}),
-        )
-        .map(drop)
+        )?;
+        Ok(())
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<()> {
@@ -260,14 +235,14 @@ impl Forge for Azure {
             "POST",
             &format!("/{number}/threads"),
             json!({"comments": [new_comment(0, body)]}),
-        )
-        .map(drop)
+        )?;
+        Ok(())
     }
 
     fn edit(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
         let route = format!("/{number}/threads/{}/comments/1", encode(&thread.id));
-        self.write("PATCH", &route, json!({"content": body}))
-            .map(drop)
+        self.write("PATCH", &route, json!({"content": body}))?;
+        Ok(())
     }
 
     fn comment_inline(
@@ -283,16 +258,21 @@ impl Forge for Azure {
         let thread = json!({
             "comments": [new_comment(0, body)],
             "status": "active",
-            "threadContext": {"filePath": path, "rightFileStart": position, "rightFileEnd": position},
+            "threadContext": {
+                "filePath": path,
+                "rightFileStart": position,
+                "rightFileEnd": position,
+            },
             "pullRequestThreadContext": self.tracking(number, head, &path)?,
         });
-        self.write("POST", &format!("/{number}/threads"), thread)
-            .map(drop)
+        self.write("POST", &format!("/{number}/threads"), thread)?;
+        Ok(())
     }
 
     fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
         let route = format!("/{number}/threads/{}/comments", encode(&thread.id));
-        self.write("POST", &route, new_comment(1, body)).map(drop)
+        self.write("POST", &route, new_comment(1, body))?;
+        Ok(())
     }
 
     fn set_status(&self, number: u64, thread: &Thread, status: ThreadStatus) -> Result<()> {
@@ -303,7 +283,31 @@ impl Forge for Azure {
             ThreadStatus::Closed => "closed",
         };
         let route = format!("/{number}/threads/{}", encode(&thread.id));
-        unless_refused(self.write("PATCH", &route, json!({"status": status}))).map(drop)
+        unless_refused(self.write("PATCH", &route, json!({"status": status})))?;
+        Ok(())
+    }
+}
+
+/// A thread with the comments that people wrote in it. `me` is the id of the token's owner.
+fn read_thread(thread: &Value, me: &Value) -> Thread {
+    let mut comments = Vec::new();
+    for comment in items(&thread["comments"]) {
+        if comment["isDeleted"] != true && comment["commentType"] != "system" {
+            comments.push(Comment {
+                id: format!("{}-{}", thread["id"], comment["id"]),
+                author: user(&comment["author"]),
+                own_login: comment["author"]["id"] == *me,
+                body: text(&comment["content"]),
+            });
+        }
+    }
+    let status = thread["status"].as_str();
+    Thread {
+        id: thread["id"].to_string(),
+        inline: !thread["threadContext"].is_null(),
+        resolved: matches!(status, Some("fixed" | "wontFix" | "closed" | "byDesign")),
+        can_toggle: true,
+        comments,
     }
 }
 

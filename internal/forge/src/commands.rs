@@ -1,5 +1,6 @@
 //! `/galley` comments: finding them, judging who may give them, and answering each once.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use galley_contract::{head_and_tail, one_line, printable};
@@ -10,10 +11,12 @@ use crate::forge::{Comment, Forge, PullRequest, Thread, User};
 use crate::marker::{has_marker, post};
 use crate::sanitize::sanitize;
 
-/// Editing a comment need not change the pull request's stamp, so comments are read this often whatever it says.
+/// Editing a comment need not change the pull request's stamp, so comments are read this often
+/// whatever it says.
 const REREAD_AFTER: Duration = Duration::from_secs(300);
 const MAX_REQUEST: usize = 16_000;
 
+/// A `/galley` comment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     /// The comment's id. Record it before acting, so that the command is handled once.
@@ -22,6 +25,7 @@ pub struct Command {
     pub request: Request,
 }
 
+/// What a `/galley` comment asks for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -29,7 +33,8 @@ pub enum Request {
     Revise(String),
     /// `/galley update`: merge the base in.
     Update,
-    /// The commenter is not the pull request's author, nor known to have write permission. The text is withheld.
+    /// The commenter is not the pull request's author, nor known to have write permission. The text
+    /// is withheld.
     Denied,
 }
 
@@ -39,13 +44,14 @@ pub struct Inbox {
     threads: Vec<Thread>,
     /// The pull request's stamp at the last reading, and when that was.
     read: Option<(String, Instant)>,
-    /// A stamp counts whole seconds, so a reading is trusted only when a second one had the same stamp.
+    /// A stamp counts whole seconds, so a reading is trusted only when a second one had the same
+    /// stamp.
     settled: bool,
 }
 
 impl Inbox {
-    /// The commands that are neither `handled` (by id) nor acknowledged on the forge. An error is never a "no": the
-    /// same commands come back on a later call.
+    /// The commands that are neither `handled` (by id) nor acknowledged on the forge. An error is
+    /// never a "no": the same commands come back on a later call.
     pub fn commands(
         &mut self,
         forge: &dyn Forge,
@@ -70,10 +76,12 @@ impl Inbox {
             if handled(&comment.id) || has_marker(&self.threads, &answer_key(&comment.id)) {
                 continue;
             }
-            let request = match text {
-                _ if !trust.allows(&comment.author)? => Request::Denied,
-                _ if text.eq_ignore_ascii_case("update") => Request::Update,
-                _ => Request::Revise(head_and_tail(&printable(text), MAX_REQUEST)),
+            let request = if !trust.allows(&comment.author)? {
+                Request::Denied
+            } else if text.eq_ignore_ascii_case("update") {
+                Request::Update
+            } else {
+                Request::Revise(head_and_tail(&printable(text), MAX_REQUEST))
             };
             commands.push(Command {
                 id: comment.id.clone(),
@@ -87,7 +95,8 @@ impl Inbox {
 
 /// Answers the comment with this id, unless that is done already or the comment is gone.
 pub fn acknowledge(forge: &dyn Forge, number: u64, comment_id: &str, text: &str) -> Result<()> {
-    let (threads, key) = (forge.threads(number)?, answer_key(comment_id));
+    let threads = forge.threads(number)?;
+    let key = answer_key(comment_id);
     let thread = threads.iter().find(|thread| {
         thread
             .comments
@@ -109,6 +118,7 @@ fn answer_key(comment_id: &str) -> String {
     format!("answer {comment_id}")
 }
 
+/// What follows `/galley` in a comment, if the comment starts with that word.
 pub(crate) fn command_text(comment: &Comment) -> Option<&str> {
     let (word, rest) = comment
         .body
@@ -118,15 +128,18 @@ pub(crate) fn command_text(comment: &Comment) -> Option<&str> {
         .chars()
         .next()
         .is_none_or(|next| next.is_whitespace() || matches!(next, ':' | ','));
-    (word.eq_ignore_ascii_case("/galley") && whole_word)
-        .then(|| rest.trim_start_matches([':', ',']).trim())
+    if !word.eq_ignore_ascii_case("/galley") || !whole_word {
+        return None;
+    }
+    Some(rest.trim_start_matches([':', ',']).trim())
 }
 
-/// Who may steer Galley on a pull request. Answers are kept for one poll only, since a permission can be withdrawn.
+/// Who may steer Galley on a pull request. Answers are kept for one poll only, since a permission
+/// can be withdrawn.
 pub(crate) struct Trust<'a> {
     forge: &'a dyn Forge,
     pull: &'a PullRequest,
-    known: std::collections::HashMap<String, bool>,
+    known: HashMap<String, bool>,
 }
 
 impl<'a> Trust<'a> {

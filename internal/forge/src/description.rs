@@ -7,7 +7,8 @@ use galley_review::Round;
 
 use crate::sanitize::{code, cut, inline, length, sanitize};
 
-/// Plain data, straight from users and models: it is made safe when it is rendered. Empty parts are left out.
+/// What a task's pull request says. It comes straight from users and models, and is made safe when
+/// it is rendered. Empty parts are left out.
 #[derive(Debug, Clone, Default)]
 pub struct Description {
     pub task: Option<TaskId>,
@@ -27,6 +28,7 @@ pub struct Description {
     pub usage: Usage,
 }
 
+/// An acceptance criterion, and the ruling on it.
 #[derive(Debug, Clone, Default)]
 pub struct CriterionReport {
     pub id: String,
@@ -36,6 +38,18 @@ pub struct CriterionReport {
     pub evidence: String,
 }
 
+/// The widths and numbers of items that are tried, from the fullest rendering to the shortest.
+const LEVELS: [(usize, usize); 8] = [
+    (2_000, 200),
+    (600, 100),
+    (300, 40),
+    (160, 20),
+    (100, 10),
+    (60, 6),
+    (40, 3),
+    (30, 1),
+];
+
 /// How much of each part is shown.
 #[derive(Clone, Copy)]
 pub(crate) struct Detail {
@@ -44,19 +58,11 @@ pub(crate) struct Detail {
 }
 
 impl Detail {
-    /// The fullest rendering within `limit`. Every part shrinks, so that the last ones are not simply cut off.
+    /// The fullest rendering within `limit`. Every part shrinks, so that the last ones are not
+    /// simply cut off.
     pub fn fit(limit: usize, render: impl Fn(Self) -> String) -> String {
         let mut text = String::new();
-        for (width, items) in [
-            (2_000, 200),
-            (600, 100),
-            (300, 40),
-            (160, 20),
-            (100, 10),
-            (60, 6),
-            (40, 3),
-            (30, 1),
-        ] {
+        for (width, items) in LEVELS {
             text = render(Self { width, items });
             if length(&text) <= limit {
                 break;
@@ -73,11 +79,10 @@ impl Detail {
             .take(self.items)
             .map(|item| format!("- {item}"))
             .collect();
-        lines.extend(
-            Some(items.count())
-                .filter(|more| *more > 0)
-                .map(|more| format!("- … and {more} more")),
-        );
+        let more = items.count();
+        if more > 0 {
+            lines.push(format!("- … and {more} more"));
+        }
         section(heading, &lines.join("\n"))
     }
 
@@ -105,7 +110,8 @@ impl Detail {
             )
         });
         let rows: String = rows.collect();
-        let head = "| Round | Score | New | Persistent | Addressed | Regressed | Dismissed |\n|-|-|-|-|-|-|-|";
+        let head = "| Round | Score | New | Persistent | Addressed | Regressed | Dismissed |\n\
+                    |-|-|-|-|-|-|-|";
         let note = if earlier > 0 {
             format!("\nAfter {}.", count(earlier, "earlier round"))
         } else {

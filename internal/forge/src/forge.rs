@@ -1,4 +1,4 @@
-//! The one interface to a forge, and the words that it speaks.
+//! The one interface to a forge, and the types that it uses.
 
 use galley_contract::{CommitId, RepoPath};
 use serde::{Deserialize, Serialize};
@@ -7,8 +7,9 @@ use crate::error::Result;
 
 /// One repository on a forge. Lists are whole: every page is read.
 ///
-/// The writes here send text as it is, and happen as often as they are called. Go through [`crate::publish`],
-/// [`crate::acknowledge`] and [`crate::post_review`], which make text safe and a write repeatable.
+/// The writes here send text as it is, and happen as often as they are called. Go through
+/// [`crate::publish`], [`crate::acknowledge`] and [`crate::post_review`], which make text safe and
+/// a write repeatable.
 pub trait Forge: Send + Sync {
     fn limits(&self) -> Limits;
     /// The pull requests from this branch of the repository itself, in any state, newest first.
@@ -16,15 +17,19 @@ pub trait Forge: Send + Sync {
     fn pull_request(&self, number: u64) -> Result<PullRequest>;
     /// What failed on the present head.
     fn failing_checks(&self, pull: &PullRequest) -> Result<Vec<FailedCheck>>;
-    /// The start and end of a check's log, in about `limit` printable bytes; its summary if there is no log to be had.
+    /// The start and end of a check's log, in about `limit` printable bytes; its summary if there
+    /// is no log to be had.
     fn check_log(&self, check: &FailedCheck, limit: usize) -> Result<String>;
     /// Every comment: the conversation, the bodies of reviews, and inline threads.
     fn threads(&self, number: u64) -> Result<Vec<Thread>>;
-    /// `false` also when the forge will not say. An error means that the question must be asked again.
+    /// Whether `user` may push. It is `false` also when the forge will not say. An error means that
+    /// the question must be asked again.
     fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool>;
 
+    /// Opens a pull request, and returns its number.
     fn create(&self, branch: &str, base: &str, title: &str, body: &str, draft: bool)
     -> Result<u64>;
+    /// Replaces the title and the description.
     fn describe(&self, number: u64, title: &str, body: &str) -> Result<()>;
     /// Changes the base branch. Safe to repeat.
     fn retarget(&self, number: u64, base: &str) -> Result<()>;
@@ -43,7 +48,7 @@ pub trait Forge: Send + Sync {
     ) -> Result<()>;
     /// Answers in the thread, or after it where the forge has no replies.
     fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()>;
-    /// Does nothing where the token may not.
+    /// Resolves or reopens a thread. It does nothing where the token may not.
     fn set_status(&self, number: u64, thread: &Thread, status: ThreadStatus) -> Result<()>;
 }
 
@@ -55,6 +60,7 @@ pub struct Limits {
     pub comment: usize,
 }
 
+/// A pull request, as the forge last described it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PullRequest {
     pub number: u64,
@@ -65,7 +71,8 @@ pub struct PullRequest {
     pub state: PullState,
     pub branch: String,
     pub head: CommitId,
-    /// Fetching this ref from the remote brings `head`, even from a fork. Its tip may be another commit.
+    /// Fetching this ref from the remote brings `head`, even from a fork. Its tip may be another
+    /// commit.
     pub fetch_ref: String,
     pub base_branch: String,
     /// The base's tip when the forge last looked, not the merge base.
@@ -83,6 +90,7 @@ pub enum PullState {
     Closed,
 }
 
+/// An account on a forge.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct User {
     /// Empty for a deleted account.
@@ -90,6 +98,7 @@ pub struct User {
     pub name: String,
 }
 
+/// A build or status that failed on a pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedCheck {
     pub name: String,
@@ -99,6 +108,7 @@ pub struct FailedCheck {
     pub run: Option<u64>,
 }
 
+/// A comment and its replies.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Thread {
     pub id: String,
@@ -120,6 +130,7 @@ pub struct Comment {
     pub body: String,
 }
 
+/// The state of a thread. GitHub knows only whether it is active.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ThreadStatus {
     Active,

@@ -1,14 +1,16 @@
 //! GitHub and GitHub Enterprise.
 
+mod answers;
 mod gh;
 
 use galley_contract::{CommitId, RepoPath, one_line};
 use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
+use self::answers::{comments, failed_run, failed_status, first_comment};
 use crate::error::{Error, Result, unless_refused};
 use crate::forge::{
-    Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+    FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
 };
 use crate::http::{MAX_PAGES, commit, encode, items, required, text};
 use crate::sanitize::bounded_log;
@@ -17,7 +19,7 @@ use crate::{Options, Remote};
 pub(crate) struct GitHub {
     gh: gh::Gh,
     remote: Remote,
-    /// `repos/OWNER/NAME`
+    /// The repository's path in the API: `repos/OWNER/NAME`.
     repo: String,
 }
 
@@ -120,54 +122,22 @@ impl Forge for GitHub {
             );
             unless_refused(listed).map(Option::unwrap_or_default)
         };
-        let (runs, statuses) = (
-            list("check-runs", "/check_runs")?,
-            list("status", "/statuses")?,
-        );
-        let runs = runs
-            .iter()
-            .filter(|run| matches!(run["conclusion"].as_str(), Some("failure" | "timed_out")));
-        let runs = runs.map(|run| FailedCheck {
-            name: one_line(&text(&run["name"]), 200),
-            url: run["html_url"].as_str().map(|url| one_line(url, 2_000)),
-            summary: bounded_log(
-                &["title", "summary", "text"]
-                    .map(|key| text(&run["output"][key]))
-                    .join("\n"),
-                4_000,
-            ),
-            run: run["id"]
-                .as_u64()
-                .filter(|_| run["app"]["slug"] == "github-actions"),
-        });
-        let statuses = statuses
-            .iter()
-            .filter(|status| matches!(status["state"].as_str(), Some("failure" | "error")));
-        let statuses = statuses.map(|status| FailedCheck {
-            name: one_line(&text(&status["context"]), 200),
-            url: status["target_url"]
-                .as_str()
-                .map(|url| one_line(url, 2_000)),
-            summary: bounded_log(&text(&status["description"]), 4_000),
-            run: None,
-        });
-        Ok(runs.chain(statuses).collect())
+        let runs = list("check-runs", "/check_runs")?;
+        let statuses = list("status", "/statuses")?;
+        let failed_runs = runs.iter().filter_map(failed_run);
+        let failed_statuses = statuses.iter().filter_map(failed_status);
+        Ok(failed_runs.chain(failed_statuses).collect())
     }
 
     fn check_log(&self, check: &FailedCheck, limit: usize) -> Result<String> {
-        let log = check.run.map(|job| {
-            unless_refused(
-                self.gh
-                    .log(&format!("{}/actions/jobs/{job}/logs", self.repo)),
-            )
-        });
-        Ok(bounded_log(
-            log.transpose()?
-                .flatten()
-                .as_ref()
-                .unwrap_or(&check.summary),
-            limit,
-        ))
+        let log = match check.run {
+            Some(job) => {
+                let path = format!("{}/actions/jobs/{job}/logs", self.repo);
+                unless_refused(self.gh.log(&path))?
+            }
+            None => None,
+        };
+        Ok(bounded_log(log.as_ref().unwrap_or(&check.summary), limit))
     }
 
     fn threads(&self, number: u64) -> Result<Vec<Thread>> {
@@ -182,35 +152,35 @@ impl Forge for GitHub {
         };
         let mut threads = Vec::new();
         for (operation, kind) in [("Conversation", "comment"), ("Reviews", "review")] {
-            threads.extend(
-                comments(kind, &nodes(operation)?)
-                    .into_iter()
-                    .map(|comment| Thread {
-                        id: comment.id.clone(),
-                        inline: false,
-                        resolved: false,
-                        can_toggle: false,
-                        comments: vec![comment],
-                    }),
-            );
+            for comment in comments(kind, &nodes(operation)?) {
+                threads.push(Thread {
+                    id: comment.id.clone(),
+                    inline: false,
+                    resolved: false,
+                    can_toggle: false,
+                    comments: vec![comment],
+                });
+            }
         }
         for thread in nodes("Threads")? {
-            let mut said = items(&thread["page"]["nodes"]).to_vec();
+            let mut replies = items(&thread["page"]["nodes"]).to_vec();
             if thread["page"]["pageInfo"]["hasNextPage"] == true {
-                let rest = json!({"thread": thread["id"], "after": thread["page"]["pageInfo"]["endCursor"]});
-                said.extend(self.nodes("Replies", rest, "/data/node/page")?);
+                let cursor = &thread["page"]["pageInfo"]["endCursor"];
+                let rest = json!({"thread": thread["id"], "after": cursor});
+                replies.extend(self.nodes("Replies", rest, "/data/node/page")?);
             }
             let resolved = thread["isResolved"] == true;
+            let permission = if resolved {
+                "viewerCanUnresolve"
+            } else {
+                "viewerCanResolve"
+            };
             threads.push(Thread {
                 id: text(&thread["id"]),
                 inline: true,
                 resolved,
-                can_toggle: thread[if resolved {
-                    "viewerCanUnresolve"
-                } else {
-                    "viewerCanResolve"
-                }] == true,
-                comments: comments("inline", &said),
+                can_toggle: thread[permission] == true,
+                comments: comments("inline", &replies),
             });
         }
         Ok(threads)
@@ -262,12 +232,11 @@ impl Forge for GitHub {
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<()> {
-        self.gh
-            .post(
-                &format!("{}/issues/{number}/comments", self.repo),
-                json!({"body": body}),
-            )
-            .map(drop)
+        self.gh.post(
+            &format!("{}/issues/{number}/comments", self.repo),
+            json!({"body": body}),
+        )?;
+        Ok(())
     }
 
     fn edit(&self, _: u64, thread: &Thread, body: &str) -> Result<()> {
@@ -286,15 +255,17 @@ impl Forge for GitHub {
         body: &str,
     ) -> Result<()> {
         let path = String::from_utf8_lossy(path.as_bytes());
-        let comment = match line {
+        let mut comment = json!({"body": body, "commit_id": head, "path": path});
+        match line {
             Some(line) => {
-                json!({"body": body, "commit_id": head, "path": path, "line": line, "side": "RIGHT"})
+                comment["line"] = line.into();
+                comment["side"] = "RIGHT".into();
             }
-            None => json!({"body": body, "commit_id": head, "path": path, "subject_type": "file"}),
-        };
+            None => comment["subject_type"] = "file".into(),
+        }
         self.gh
-            .post(&format!("{}/pulls/{number}/comments", self.repo), comment)
-            .map(drop)
+            .post(&format!("{}/pulls/{number}/comments", self.repo), comment)?;
+        Ok(())
     }
 
     fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
@@ -306,7 +277,8 @@ impl Forge for GitHub {
             self.repo,
             first_comment(thread)?
         );
-        self.gh.post(&path, json!({"body": body})).map(drop)
+        self.gh.post(&path, json!({"body": body}))?;
+        Ok(())
     }
 
     fn set_status(&self, _: u64, thread: &Thread, status: ThreadStatus) -> Result<()> {
@@ -321,41 +293,4 @@ impl Forge for GitHub {
         }
         Ok(())
     }
-}
-
-/// Leaves out the drafts of a review that is not submitted yet, which their author's token can see.
-fn comments(kind: &str, nodes: &[Value]) -> Vec<Comment> {
-    let submitted = nodes.iter().filter(|node| node["state"] != "PENDING");
-    Vec::from_iter(submitted.map(|node| {
-        // REST spells an app's login so; without it an app could pass for the person of the same name.
-        let suffix = if node["author"]["__typename"] == "Bot" {
-            "[bot]"
-        } else {
-            ""
-        };
-        let login = text(&node["author"]["login"]) + suffix;
-        Comment {
-            id: format!(
-                "{kind}-{}",
-                node["fullDatabaseId"].to_string().trim_matches('"')
-            ),
-            author: User {
-                id: login.clone(),
-                name: login,
-            },
-            own_login: node["viewerDidAuthor"] == true,
-            body: text(&node["body"]),
-        }
-    }))
-}
-
-/// The id by which REST knows a thread's first comment.
-fn first_comment(thread: &Thread) -> Result<u64> {
-    required(
-        thread
-            .comments
-            .first()
-            .and_then(|first| first.id.rsplit('-').next()?.parse().ok()),
-        "comment id",
-    )
 }

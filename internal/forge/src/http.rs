@@ -5,22 +5,23 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use galley_contract::{CommitId, one_line};
+use galley_contract::{CommitId, OrLog, one_line};
 use galley_process::ProcessScope;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 
-/// Ends the reading of a list whose pages go round in a circle.
+/// The most pages of one list that are read, in case they never end.
 pub(crate) const MAX_PAGES: usize = 1_000;
-const TRIES: u32 = 3;
-const MAX_BLOCK: Duration = Duration::from_secs(3_600);
+const MAX_TRIES: u32 = 3;
+const MAX_WAIT: Duration = Duration::from_secs(3_600);
 
+/// A forge's answer to one request.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Response {
     pub status: u16,
-    /// By their names in lower case.
+    /// The headers, by their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: String,
 }
@@ -35,24 +36,36 @@ impl Response {
         self.headers.get(header)?.parse().ok()
     }
 
-    fn is_blocked(&self) -> bool {
+    fn is_rate_limited(&self) -> bool {
         let spent = || self.asked_wait().is_some() || self.body.contains("rate limit");
         self.status == 429 || (self.status == 403 && spent())
     }
 
+    /// The wait that the headers ask for, if any.
     fn asked_wait(&self) -> Option<Duration> {
         let now = jiff::Timestamp::now().as_second().unsigned_abs();
-        let reset = self
-            .number("x-ratelimit-reset")
-            .filter(|_| self.number("x-ratelimit-remaining") == Some(0));
-        let seconds = self
-            .number("retry-after")
-            .or(reset.map(|reset| reset.saturating_sub(now).max(1)))?;
-        Some(Duration::from_secs(seconds).min(MAX_BLOCK))
+        let seconds = if let Some(seconds) = self.number("retry-after") {
+            seconds
+        } else if self.number("x-ratelimit-remaining") == Some(0) {
+            self.number("x-ratelimit-reset")?.saturating_sub(now).max(1)
+        } else {
+            return None;
+        };
+        Some(Duration::from_secs(seconds).min(MAX_WAIT))
     }
 
+    /// How long the next request has to wait after this answer.
+    fn wait_before_next(&self) -> Duration {
+        match self.asked_wait() {
+            Some(wait) => wait,
+            None if self.is_rate_limited() => Duration::from_secs(60),
+            None => Duration::ZERO,
+        }
+    }
+
+    /// The forge's own words for a refusal.
     fn message(&self) -> String {
-        let answer = self.json().unwrap_or_default();
+        let answer = self.json().or_log("read a refusal").unwrap_or_default();
         let details = items(&answer["errors"])
             .iter()
             .map(|error| error.get("message").unwrap_or(error));
@@ -98,7 +111,10 @@ impl Pacer {
         Err(Error::Unavailable("Galley was told to stop".into()))
     }
 
-    /// A request that is not `repeatable` is sent again only when the forge said that it did nothing.
+    /// Sends a request until it has an answer, and logs each try.
+    ///
+    /// `request` names it in logs and errors, so it must hold no secret. A request that is not
+    /// `repeatable` is sent again only when the forge said that it did nothing.
     pub fn run(
         &self,
         request: &str,
@@ -106,23 +122,28 @@ impl Pacer {
         send: impl Fn() -> Result<Response>,
     ) -> Result<Response> {
         let mut not_before = lock(&self.not_before);
-        let mut patience = self.longest_wait;
+        let mut wait_left = self.longest_wait;
         let mut tries = 0;
         loop {
             let wait = not_before.saturating_duration_since(Instant::now());
-            patience = patience.checked_sub(wait).ok_or(Error::RateLimited(wait))?;
+            wait_left = wait_left
+                .checked_sub(wait)
+                .ok_or(Error::RateLimited(wait))?;
             self.pause(wait)?;
             tries += 1;
+            let started = Instant::now();
             let sent = send();
-            if let Ok(response) = &sent {
-                let wait = response
-                    .asked_wait()
-                    .or(response.is_blocked().then_some(Duration::from_secs(60)));
-                *not_before = Instant::now() + wait.unwrap_or_default();
+            let ms = started.elapsed().as_millis();
+            match &sent {
+                Ok(response) => {
+                    tracing::debug!(status = response.status, ms, "{request}");
+                    *not_before = Instant::now() + response.wait_before_next();
+                }
+                Err(error) => tracing::debug!(ms, "{request} failed: {error}"),
             }
             let error = match sent {
-                Ok(response) if response.is_blocked() && tries < TRIES => continue,
-                Ok(response) if response.is_blocked() => {
+                Ok(response) if response.is_rate_limited() && tries < MAX_TRIES => continue,
+                Ok(response) if response.is_rate_limited() => {
                     return Err(Error::RateLimited(
                         not_before.saturating_duration_since(Instant::now()),
                     ));
@@ -139,10 +160,10 @@ impl Pacer {
                 },
                 Err(error) => error,
             };
-            if !(repeatable && error.is_temporary() && tries < TRIES) {
+            if !(repeatable && error.is_temporary() && tries < MAX_TRIES) {
                 return Err(error);
             }
-            self.pause(patience.min(Duration::from_millis(250) * tries))?;
+            self.pause(wait_left.min(Duration::from_millis(250) * tries))?;
         }
     }
 }
@@ -151,7 +172,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Safe as one segment of a path, or one value of a query.
+/// `text` made safe as one segment of a path, or one value of a query.
 pub(crate) fn encode(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, RESERVED).to_string()
@@ -169,6 +190,7 @@ pub(crate) fn commit(value: &Value) -> Option<CommitId> {
     value.as_str()?.parse().ok()
 }
 
+/// `value`, or an error that says that the answer has no `what`.
 pub(crate) fn required<T>(value: Option<T>, what: &str) -> Result<T> {
     value.ok_or_else(|| Error::Unexpected(format!("it has no {what}")))
 }
@@ -197,7 +219,7 @@ mod tests {
 
     #[test]
     fn a_stop_ends_a_wait() {
-        let pacer = Pacer::new(MAX_BLOCK, &ProcessScope::new().stop_when(|| true));
+        let pacer = Pacer::new(MAX_WAIT, &ProcessScope::new().stop_when(|| true));
         assert!(matches!(
             pacer.pause(Duration::from_secs(30)),
             Err(Error::Unavailable(_))

@@ -1,41 +1,18 @@
 //! Galley's pull requests on GitHub and Azure DevOps.
 //!
-//! [`connect`] gives a [`Forge`] for a [`Remote`]. The functions beside it work on any forge, make their text safe
-//! with [`sanitize`], and are safe to repeat after a crash or a lost answer. This crate runs `gh api`, and calls the
-//! Azure DevOps host that the remote names. It runs no git and writes no file. Both forges have been run only against
-//! stand-in servers.
+//! [`connect`] gives a [`Forge`] for a [`Remote`]. The functions beside it work on any forge, make
+//! their text safe with [`sanitize`], and are safe to repeat after a crash or a lost answer. This
+//! crate runs `gh api`, and calls the Azure DevOps host that the remote names. It runs no git and
+//! writes no file. Both forges have been run only against stand-in servers.
 //!
-//! Following a task's pull request:
+//! For a task, [`publish`] opens or updates the pull request after each push. An [`Inbox`] finds
+//! each [`Command`] among its comments, and [`acknowledge`] answers one. Keep the forge between
+//! polls, because it holds the ETags and the wait that a rate limit asked for. After an error that
+//! [`Error::is_temporary`], change nothing and poll again later.
 //!
-//! ```ignore
-//! // Keep the forge between polls: it holds the ETags, and the wait that a rate limit asked for.
-//! let forge = connect(&Remote::parse(configured_url)?, &scope, Options::default())?;
-//!
-//! // After each push. Any error is `publish_failed`. A new `base` retargets, and so does `forge.retarget`.
-//! let pull = publish(&*forge, &Proposal { branch, head, base, title, draft, description })?;
-//!
-//! // On each poll. If `error.is_temporary()`, change nothing and poll again later.
-//! let pull = forge.pull_request(number)?; // state, head, conflicts
-//! for command in inbox.commands(&*forge, &pull, |id| journal.has(id))? {
-//!     journal.append(&command); // Request::Revise(text), Update or Denied
-//! }
-//! for command in journal.unacknowledged() {
-//!     acknowledge(&*forge, number, &command.id, "Queued for the next round.")?;
-//! }
-//! for check in forge.failing_checks(&pull)? {
-//!     let log = forge.check_log(&check, 16_000)?; // only with `pr.fix_ci`
-//! }
-//! ```
-//!
-//! Reviewing any pull request:
-//!
-//! ```ignore
-//! let pull = forge.pull_request(number)?; // fetch `fetch_ref` and `base_branch`, then review `head`
-//! let mut ledger = recall(&*forge, number)?.map(|last| last.ledger).unwrap_or_default(); // or a later, local one
-//! file_disputes(&*forge, &pull, &mut ledger)?;
-//! // … a round, if the ledger needs one …
-//! post_review(&*forge, number, &Reviewed { head, base, tree, passed, ledger, pick }, &whole_diff)?;
-//! ```
+//! For a review, [`recall`] reads the last [`Reviewed`] back from the pull request,
+//! [`file_disputes`] enters people's replies into its ledger, and [`post_review`] shows the next
+//! round.
 
 mod azure;
 mod commands;
@@ -67,14 +44,16 @@ pub use remote::{Remote, Vendor};
 pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, post_unreviewed, recall};
 pub use sanitize::{defuse_commit_message, sanitize};
 
-/// It is not `Debug`, since the environment holds tokens.
+/// How to reach a forge. It is not `Debug`, since the environment holds tokens.
 #[derive(Clone)]
 pub struct Options {
-    /// What `gh` runs in, and where the Azure DevOps token is looked for. By default, this process's.
+    /// What `gh` runs in, and where the Azure DevOps token is looked for. By default, this
+    /// process's.
     pub environment: BTreeMap<OsString, OsString>,
-    /// For one request.
+    /// The time limit of one request.
     pub timeout: Duration,
-    /// How long one request may sleep for a rate limit; a longer wait is [`Error::RateLimited`]. Zero suits a poll.
+    /// How long one request may sleep for a rate limit; a longer wait is [`Error::RateLimited`].
+    /// Zero suits a poll.
     pub longest_wait: Duration,
 }
 
@@ -89,7 +68,7 @@ impl Default for Options {
     }
 }
 
-/// Sends nothing yet.
+/// The forge that `remote` is on. No request is sent yet.
 pub fn connect(
     remote: &Remote,
     scope: &ProcessScope,

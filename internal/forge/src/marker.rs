@@ -3,15 +3,21 @@
 use crate::error::{Error, Result};
 use crate::forge::{Comment, Forge, Thread};
 
+/// `text` under the marker for `key`.
 pub(crate) fn marked(key: &str, text: &str) -> String {
     format!("<!-- galley:{key} -->\n{text}")
 }
 
 impl Comment {
-    /// A marker counts only under Galley's own login, and only at the very start: the person who shares that login
-    /// may quote one.
+    /// The key in this comment's marker.
+    ///
+    /// A marker counts only under Galley's own login, and only at the very start: the person who
+    /// shares that login may quote one.
     pub(crate) fn marker(&self) -> Option<&str> {
-        let line = self.body.lines().next().filter(|_| self.own_login)?;
+        if !self.own_login {
+            return None;
+        }
+        let line = self.body.lines().next()?;
         line.trim_end()
             .strip_prefix("<!-- galley:")?
             .strip_suffix(" -->")
@@ -25,8 +31,8 @@ pub(crate) fn has_marker(threads: &[Thread], key: &str) -> bool {
         .any(|comment| comment.marker() == Some(key))
 }
 
-/// Posts a comment whose marker the caller has not found. When no answer comes, the marker says whether it arrived.
-/// It is not sent again here, since the first one may still be on its way.
+/// Posts a comment whose marker the caller has not found. When no answer comes, the marker says
+/// whether it arrived. It is not sent again here, since the first one may still be on its way.
 pub(crate) fn post(
     forge: &dyn Forge,
     number: u64,

@@ -1,6 +1,6 @@
 //! One pull request for a branch, however often it is asked for.
 
-use galley_contract::CommitId;
+use galley_contract::{CommitId, OrLog};
 
 use crate::description::Description;
 use crate::error::Result;
@@ -10,6 +10,7 @@ use crate::sanitize::{inline, length};
 const BEGIN: &str = "<!-- galley:description -->";
 const END: &str = "<!-- galley:end -->";
 
+/// The pull request that a branch should have.
 #[derive(Debug, Clone, Copy)]
 pub struct Proposal<'a> {
     /// Already pushed, with `head` at its tip.
@@ -22,8 +23,8 @@ pub struct Proposal<'a> {
     pub description: &'a Description,
 }
 
-/// Opens the branch's pull request, or adopts the open one and brings its title, description and base up to date.
-/// What people wrote above or below Galley's description stays.
+/// Opens the branch's pull request, or adopts the open one and brings its title, description and
+/// base up to date. What people wrote above or below Galley's description stays.
 ///
 /// One that was merged or closed at this very `head` is returned as it is: it is this work's own.
 pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
@@ -45,16 +46,20 @@ pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
         ) {
             Ok(number) => return forge.pull_request(number),
             // The answer may have been lost, or someone else may have been quicker.
-            Err(error) => existing(forge, proposal).ok().flatten().ok_or(error)?,
+            Err(error) => {
+                let found = existing(forge, proposal).or_log("look for the pull request");
+                found.flatten().ok_or(error)?
+            }
         },
     };
     if pull.state != PullState::Open {
         return Ok(pull);
     }
     let body = body(&pull.body);
-    if (&pull.title, &pull.body) != (&title, &body) {
+    if pull.title != title || pull.body != body {
         forge.describe(pull.number, &title, &body)?;
-        (pull.title, pull.body) = (title, body);
+        pull.title = title;
+        pull.body = body;
     }
     if pull.base_branch != proposal.base {
         forge.retarget(pull.number, proposal.base)?;
@@ -63,15 +68,20 @@ pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
     Ok(pull)
 }
 
+/// The branch's open pull request, or else one that ended at this head.
 fn existing(forge: &dyn Forge, proposal: &Proposal) -> Result<Option<PullRequest>> {
     let mut ended = None;
     for number in forge.find(proposal.branch)? {
         let pull = forge.pull_request(number)?;
-        if pull.branch == proposal.branch && pull.state == PullState::Open {
+        if pull.branch != proposal.branch {
+            continue;
+        }
+        if pull.state == PullState::Open {
             return Ok(Some(pull));
         }
-        ended = ended
-            .or((pull.branch == proposal.branch && pull.head == *proposal.head).then_some(pull));
+        if ended.is_none() && pull.head == *proposal.head {
+            ended = Some(pull);
+        }
     }
     Ok(ended)
 }

@@ -12,7 +12,10 @@ pub enum Vendor {
     AzureDevOps,
 }
 
-/// The names are decoded and may hold anything: pass them through `slug` before using them as folders.
+/// A repository on a forge.
+///
+/// The names are decoded and may hold anything: pass them through `slug` before using them as
+/// folders.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Remote {
     pub vendor: Vendor,
@@ -136,7 +139,8 @@ fn is_another_forge(host: &str) -> bool {
     matches!(host, "bitbucket.org" | "codeberg.org" | "git.sr.ht") || host.starts_with("gitlab.")
 }
 
-/// People with two accounts name their ssh hosts `github.com-work` or `github-work`.
+/// The real host behind an alias. People with two accounts name their ssh hosts `github.com-work`
+/// or `github-work`.
 fn github_host(host: &str) -> &str {
     let alias =
         host.starts_with("github.com-") || (host.starts_with("github-") && !host.contains('.'));

@@ -1,4 +1,5 @@
-//! A ledger on a pull request: one thread for each finding, and one summary that also holds the ledger.
+//! A ledger on a pull request: one thread for each finding, and one summary that also holds the
+//! ledger.
 
 mod disputes;
 mod record;
@@ -30,7 +31,8 @@ pub struct Posted {
     pub in_summary: Vec<FindingId>,
 }
 
-/// Makes the pull request show the ledger. `diff` leads from the reviewed base to the reviewed tree.
+/// Makes the pull request show the ledger. `diff` leads from the reviewed base to the reviewed
+/// tree.
 ///
 /// It writes only what is missing, so call it again after any failure.
 pub fn post_review(
@@ -43,7 +45,7 @@ pub fn post_review(
     let findings = reviewed.ledger.findings();
     let open = findings.iter().filter(|finding| finding.is_open());
     let unposted: Vec<&Finding> = open
-        .filter(|finding| threads::of(finding, &threads).is_none())
+        .filter(|finding| threads::find(finding, &threads).is_none())
         .collect();
     let mut unplaced: BTreeSet<FindingId> = unposted
         .iter()
@@ -51,7 +53,8 @@ pub fn post_review(
         .map(|finding| finding.id)
         .collect();
 
-    // The ledger goes first. If this run dies, the next one finds the same ids and has only posting left to do.
+    // The ledger goes first. If this run dies, the next one finds the same ids and has only posting
+    // left to do.
     let record = record::pack(reviewed, forge.limits().comment * 2 / 3);
     if record::stored(&threads)?.is_none_or(|stored| stored != record) {
         write_summary(
@@ -65,8 +68,8 @@ pub fn post_review(
 
     let mut posted = Posted::default();
     for finding in findings {
-        if let Some(thread) = threads::of(finding, &threads) {
-            posted.replies += usize::from(threads::announce(forge, number, finding, thread)?);
+        if let Some(thread) = threads::find(finding, &threads) {
+            posted.replies += usize::from(threads::post_ruling(forge, number, finding, thread)?);
         }
     }
     for finding in unposted {
@@ -88,7 +91,8 @@ pub fn post_review(
     })
 }
 
-/// Keeps an earlier summary from passing for a verdict on `head`, which no reviewer has seen. False if there is none.
+/// Keeps an earlier summary from passing for a verdict on `head`, which no reviewer has seen. False
+/// if there is none.
 pub fn post_unreviewed(forge: &dyn Forge, number: u64, head: &CommitId, why: &str) -> Result<bool> {
     let threads = forge.threads(number)?;
     if summary_thread(&threads).is_none() {
@@ -118,7 +122,7 @@ fn write_summary(forge: &dyn Forge, number: u64, threads: &[Thread], text: &str)
     }
 }
 
-/// `false` when the forge takes the finding nowhere in the diff.
+/// Starts a finding's thread. Returns `false` when the forge takes it nowhere in the diff.
 fn start_thread(
     forge: &dyn Forge,
     number: u64,
@@ -136,16 +140,21 @@ fn start_thread(
             send,
         ) {
             // The forge's own diff can differ from git's, and it leaves out very large files.
-            Err(Error::Refused {
-                status: 400 | 422, ..
-            }) => {}
+            Err(
+                refusal @ Error::Refused {
+                    status: 400 | 422, ..
+                },
+            ) => {
+                tracing::debug!("could not start a thread on {path}: {refusal}");
+            }
             sent => return sent.map(|()| true),
         }
     }
     Ok(false)
 }
 
-/// Where a thread can go, best first: on the line if the diff shows it, then on the file if that changed.
+/// Where a thread can go, best first: on the line if the diff shows it, then on the file if that
+/// changed.
 fn places<'a>(finding: &Finding, diff: &'a [FileDiff]) -> Vec<(&'a RepoPath, Option<u32>)> {
     let Some(file) = diff
         .iter()
@@ -162,9 +171,8 @@ fn places<'a>(finding: &Finding, diff: &'a [FileDiff]) -> Vec<(&'a RepoPath, Opt
     let line = finding
         .line
         .filter(|line| file.change != Change::Deleted && shown(line));
-    line.map(Some)
-        .into_iter()
-        .chain([None])
-        .map(|line| (&file.path, line))
-        .collect()
+    match line {
+        Some(line) => vec![(&file.path, Some(line)), (&file.path, None)],
+        None => vec![(&file.path, None)],
+    }
 }

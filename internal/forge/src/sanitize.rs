@@ -9,8 +9,9 @@ const BREAK: char = '\u{200b}';
 const CLOSING: [&str; 3] = ["clos", "fix", "resolv"];
 const CUT: &str = "… (cut)";
 
-/// Markdown of at most `limit` UTF-16 units that holds no secret, and cannot mention anyone, refer to or close an
-/// issue, load an image, hold HTML or a marker, give a slash command, or swallow what follows it.
+/// Markdown of at most `limit` UTF-16 units that holds no secret, and cannot mention anyone, refer
+/// to or close an issue, load an image, hold HTML or a marker, give a slash command, or swallow
+/// what follows it.
 pub fn sanitize(text: &str, limit: usize) -> String {
     let safe = defuse(&redact(&printable(text)));
     let safe = safe.trim();
@@ -28,9 +29,11 @@ pub fn sanitize(text: &str, limit: usize) -> String {
     }
 }
 
-/// Breaks only what a forge acts on in a commit: a mention, and a reference after a word that closes it.
+/// Breaks only what a forge acts on in a commit: a mention, and a reference after a word that
+/// closes it.
 pub fn defuse_commit_message(message: &str) -> String {
-    let (mut closes, mut safe) = (false, String::new());
+    let mut closes = false;
+    let mut safe = String::new();
     for word in printable(message).split_inclusive(|c: char| c.is_whitespace()) {
         let bare = word
             .trim_start_matches(|c: char| !c.is_alphanumeric() && c != '@')
@@ -52,14 +55,11 @@ pub fn defuse_commit_message(message: &str) -> String {
 /// [`sanitize`] for a title, a list item or a table's cell.
 pub(crate) fn inline(text: &str, limit: usize) -> String {
     let line = defuse(&one_line(&redact(&printable(text)), usize::MAX));
-    cut(
-        &if line.starts_with("```") || line.starts_with("~~~") {
-            format!("{BREAK}{line}")
-        } else {
-            line
-        },
-        limit,
-    )
+    if line.starts_with("```") || line.starts_with("~~~") {
+        cut(&format!("{BREAK}{line}"), limit)
+    } else {
+        cut(&line, limit)
+    }
 }
 
 /// [`inline`], shown as code.
@@ -67,14 +67,17 @@ pub(crate) fn code(text: &str, limit: usize) -> String {
     format!("`{}`", inline(&text.replace('`', "'"), limit))
 }
 
+/// The start and end of a log, printable and with its secrets masked.
 pub(crate) fn bounded_log(log: &str, limit: usize) -> String {
     head_and_tail(redact(&printable(log)).trim(), limit)
 }
 
+/// The length in UTF-16 units, which is how the forges count.
 pub(crate) fn length(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
+/// `text` in at most `limit` UTF-16 units, with any cut named.
 pub(crate) fn cut(text: &str, limit: usize) -> String {
     if length(text) <= limit {
         return text.to_owned();
@@ -95,6 +98,7 @@ fn defuse(text: &str) -> String {
     defuse_as(text, CLOSING.iter().any(|word| lower.contains(word)))
 }
 
+/// Puts a [`BREAK`] into whatever a forge would act on. `may_close` includes links to issues.
 fn defuse_as(text: &str, may_close: bool) -> String {
     let lower = text.to_ascii_lowercase();
     let mut out = String::with_capacity(text.len());
@@ -130,7 +134,8 @@ fn defuse_as(text: &str, may_close: bool) -> String {
     out
 }
 
-/// The line that would close a code block that `text` leaves open. In a list item, that is indented as the item is.
+/// The line that would close a code block that `text` leaves open. In a list item, that is indented
+/// as the item is.
 fn open_fence(text: &str) -> Option<String> {
     let mut open: Option<(usize, &str)> = None;
     for whole in text.lines().map(str::trim_end) {
@@ -198,14 +203,17 @@ mod tests {
 
     #[test]
     fn a_commit_message_loses_only_its_mentions_and_closings() {
-        let message = "fix: Vec<u8> as in #3\n\nFixes  #12, closes: o/r#4 (@team)\nCo-authored-by: A <a@x.test>";
-        let safe = "fix: Vec<u8> as in #3\n\nFixes  #·12, closes: o/r#·4 (@·team)\nCo-authored-by: A <a@x.test>";
+        let message = "fix: Vec<u8> as in #3\n\nFixes  #12, closes: o/r#4 \
+                       (@team)\nCo-authored-by: A <a@x.test>";
+        let safe = "fix: Vec<u8> as in #3\n\nFixes  #·12, closes: o/r#·4 \
+                    (@·team)\nCo-authored-by: A <a@x.test>";
         assert_eq!(defuse_commit_message(message).replace(BREAK, "·"), safe);
     }
 
     #[test]
     fn ordinary_text_is_left_alone() {
-        let text = "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// code\n```\n\n1. ```\n   b\n   ```";
+        let text = "# Title\n\n- `a && b < c`, see https://x.test/a/b/issues/5\n\n```\n// \
+                    code\n```\n\n1. ```\n   b\n   ```";
         assert_eq!(sanitize(text, 200), text);
     }
 

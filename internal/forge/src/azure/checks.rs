@@ -14,7 +14,8 @@ use crate::sanitize::bounded_log;
 const MAX_FAILED_STEPS: usize = 5;
 
 impl Azure {
-    /// Nothing when the token lacks the scope Build (read).
+    /// The latest build of each pipeline, where it failed. It is empty when the token lacks the
+    /// scope Build (read).
     pub(super) fn failed_builds(&self, pull: &PullRequest) -> Result<Vec<FailedCheck>> {
         let query = format!(
             "branchName=refs/pull/{}/merge&queryOrder=queueTimeDescending",
@@ -83,12 +84,8 @@ impl Azure {
         for step in failed.take(MAX_FAILED_STEPS) {
             if let Some(log) = step["log"]["id"].as_u64() {
                 lines.push(format!("== {}", text(&step["name"])));
-                lines.extend(
-                    self.client
-                        .list(&format!("{build}/logs/{log}"))?
-                        .iter()
-                        .map(text),
-                );
+                let logged = self.client.list(&format!("{build}/logs/{log}"))?;
+                lines.extend(logged.iter().map(text));
             }
         }
         Ok(lines.join("\n"))

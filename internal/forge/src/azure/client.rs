@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use galley_contract::decode_text;
 use galley_process::ProcessScope;
 use serde_json::Value;
 use ureq::http::{HeaderValue, Request};
@@ -15,11 +16,15 @@ use crate::error::{Error, Result};
 use crate::http::{Pacer, Response, required};
 use crate::{Options, Remote};
 
-const LARGEST_ANSWER: u64 = 64 << 20;
+const MAX_ANSWER_BYTES: u64 = 64 << 20;
+const PERSONAL_TOKEN: &str = "AZURE_DEVOPS_EXT_PAT";
+const PIPELINE_TOKEN: &str = "SYSTEM_ACCESSTOKEN";
 
+/// A client for one Azure DevOps host.
 pub(super) struct Client {
     agent: ureq::Agent,
     pacer: Pacer,
+    /// The variable that the token came from.
     variable: &'static str,
     authorization: HeaderValue,
 }
@@ -37,31 +42,7 @@ impl Client {
                 "Use an https or ssh remote",
             ));
         }
-        let token = |name: &'static str| {
-            let token = options.environment.get(OsStr::new(name))?.to_str()?.trim();
-            (!token.is_empty()).then_some((name, token))
-        };
-        let personal = token("AZURE_DEVOPS_EXT_PAT").map(|(name, token)| {
-            (
-                name,
-                format!("Basic {}", BASE64_STANDARD.encode(format!(":{token}"))),
-            )
-        });
-        let pipeline =
-            token("SYSTEM_ACCESSTOKEN").map(|(name, token)| (name, format!("Bearer {token}")));
-        let (variable, authorization) = personal.or(pipeline).ok_or_else(|| {
-            Error::setup(
-                "Azure DevOps needs a token",
-                "Set AZURE_DEVOPS_EXT_PAT, or SYSTEM_ACCESSTOKEN in a pipeline",
-            )
-        })?;
-        let mut authorization = HeaderValue::try_from(authorization).map_err(|_| {
-            Error::setup(
-                format!("{variable} holds characters that no token has"),
-                "Set it again",
-            )
-        })?;
-        authorization.set_sensitive(true);
+        let (variable, authorization) = authorization(options)?;
         #[allow(
             deprecated,
             reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc"
@@ -71,16 +52,16 @@ impl Client {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(crypto);
-        // With no redirects, and no URL taken from an answer, the token stays with the remote's host.
+        // With no redirects, and no URL taken from an answer, the token stays with the remote's
+        // host.
         let config = ureq::Agent::config_builder()
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(options.timeout))
             .user_agent(concat!("galley/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls.build());
-        let agent = if loopback { config.proxy(None) } else { config }
-            .build()
-            .new_agent();
+        let config = if loopback { config.proxy(None) } else { config };
+        let agent = config.build().new_agent();
         Ok(Self {
             agent,
             pacer: Pacer::new(options.longest_wait, scope),
@@ -99,11 +80,11 @@ impl Client {
 
     pub fn call(&self, method: &str, url: &str, body: Option<Value>) -> Result<Value> {
         let name = format!("{method} {}", url.split('?').next().unwrap_or(url));
-        let joint = if url.contains('?') { '&' } else { '?' };
+        let separator = if url.contains('?') { '&' } else { '?' };
         let url = if url.contains("api-version=") {
             url.to_owned()
         } else {
-            format!("{url}{joint}api-version=7.1")
+            format!("{url}{separator}api-version=7.1")
         };
         self.pacer
             .run(&name, method != "POST", || {
@@ -159,20 +140,41 @@ impl Client {
         let mut bytes = Vec::new();
         let read = body
             .into_reader()
-            .take(LARGEST_ANSWER)
+            .take(MAX_ANSWER_BYTES)
             .read_to_end(&mut bytes);
         read.map_err(|error| Error::Unavailable(error.to_string()))?;
         let headers = head
             .headers
             .iter()
             .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
-        let body = String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
-            .to_owned();
+        let body = decode_text(&bytes).text;
         Ok(Response {
             status: head.status.as_u16(),
             headers: headers.collect(),
             body,
         })
     }
+}
+
+/// The name of the variable that holds the token, and the header that sends it.
+fn authorization(options: &Options) -> Result<(&'static str, HeaderValue)> {
+    let token = |name: &str| {
+        let value = options.environment.get(OsStr::new(name))?.to_str()?;
+        Some(value.trim()).filter(|token| !token.is_empty())
+    };
+    let (variable, value) = if let Some(token) = token(PERSONAL_TOKEN) {
+        let encoded = BASE64_STANDARD.encode(format!(":{token}"));
+        (PERSONAL_TOKEN, format!("Basic {encoded}"))
+    } else if let Some(token) = token(PIPELINE_TOKEN) {
+        (PIPELINE_TOKEN, format!("Bearer {token}"))
+    } else {
+        let hint = format!("Set {PERSONAL_TOKEN}, or {PIPELINE_TOKEN} in a pipeline");
+        return Err(Error::setup("Azure DevOps needs a token", hint));
+    };
+    let Ok(mut header) = HeaderValue::try_from(value) else {
+        let cause = format!("{variable} holds characters that no token has");
+        return Err(Error::setup(cause, "Set it again"));
+    };
+    header.set_sensitive(true);
+    Ok((variable, header))
 }

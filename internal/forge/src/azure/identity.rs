@@ -12,6 +12,7 @@ const GIT_SECURITY: &str = "2e9eb7ed-3c0a-47d4-87c1-0ffdd275fd87";
 const CONTRIBUTE: u64 = 4;
 
 impl Azure {
+    /// The identity that the token belongs to.
     pub(super) fn me(&self) -> Result<&Value> {
         if let Some(me) = self.me.get() {
             return Ok(me);
@@ -74,7 +75,8 @@ impl Azure {
     }
 }
 
-/// The reference shows one string; the published types have its two halves.
+/// An identity's descriptor. The reference shows one string, while the published types have its two
+/// halves.
 fn descriptor_of(identity: &Value) -> Option<String> {
     match &identity["descriptor"] {
         Value::String(whole) => Some(whole.clone()),
@@ -86,12 +88,18 @@ fn descriptor_of(identity: &Value) -> Option<String> {
     }
 }
 
-/// The cloud keeps identities on another host, where the token does not go. There a descriptor is the directory and
-/// the sign-in name, so a colleague's follows from one's own. A wrong one names nobody, and grants nothing.
+/// The descriptor of the user `name`, derived from one's own.
+///
+/// The cloud keeps identities on another host, where the token does not go. There a descriptor is
+/// the directory and the sign-in name, so a colleague's follows from one's own. A wrong one names
+/// nobody, and grants nothing.
 fn in_same_directory(own: &str, name: &str) -> Option<String> {
     let (directory, _) = own.split_once('\\')?;
     let known = directory.starts_with("Microsoft.IdentityModel.Claims.ClaimsIdentity;");
-    (known && name.contains('@') && !name.contains(',')).then(|| format!("{directory}\\{name}"))
+    if !known || !name.contains('@') || name.contains(',') {
+        return None;
+    }
+    Some(format!("{directory}\\{name}"))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use galley_contract::one_line;
-use galley_process::{Ending, Job, ProcessScope};
+use galley_process::{Ending, Policy, ProcessScope, Program};
 use serde_json::{Value, json};
 
 use crate::Options;
@@ -15,10 +15,12 @@ use crate::error::{Error, Result};
 use crate::http::{MAX_PAGES, Pacer, Response, items, lock, text};
 
 const OPERATIONS: &str = include_str!("operations.graphql");
-const CREATIONS_A_MINUTE: usize = 75;
+const MAX_CREATIONS_A_MINUTE: usize = 75;
 const MAX_CACHED: usize = 256;
-/// They would put colours or traces into what `gh` prints.
-const UNWANTED: [&str; 5] = [
+/// A newer `gh` prints a coloured log only with this flag, which an older one does not know.
+const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
+/// The variables that would put colours or traces into what `gh` prints.
+const OUTPUT_VARIABLES: [&str; 5] = [
     "GH_FORCE_TTY",
     "CLICOLOR_FORCE",
     "GH_DEBUG",
@@ -26,6 +28,7 @@ const UNWANTED: [&str; 5] = [
     "GH_REPO",
 ];
 
+/// A client for one GitHub host.
 pub(super) struct Gh {
     host: String,
     scope: ProcessScope,
@@ -38,10 +41,10 @@ pub(super) struct Gh {
 
 impl Gh {
     pub fn new(host: &str, scope: &ProcessScope, options: Options) -> Self {
-        let (pacer, scope) = (Pacer::new(options.longest_wait, scope), scope.clone());
+        let pacer = Pacer::new(options.longest_wait, scope);
         Self {
             host: host.into(),
-            scope,
+            scope: scope.clone(),
             options,
             pacer,
             cache: Mutex::default(),
@@ -49,16 +52,17 @@ impl Gh {
         }
     }
 
+    /// Reads `path`, from the cache if GitHub says that it has not changed.
     pub fn get(&self, path: &str) -> Result<Response> {
         let cached = lock(&self.cache).get(path).cloned();
         let tag = cached
             .as_ref()
             .and_then(|cached| cached.headers.get("etag"));
         let condition = Vec::from_iter(tag.map(|tag| format!("--header=If-None-Match: {tag}")));
-        let response = self.pacer.run(&format!("GET {path}"), true, || {
-            self.send("GET", path, &condition, None)
-        })?;
-        if let (304, Some(cached)) = (response.status, cached) {
+        let response = self.request("GET", path, &condition, None)?;
+        if response.status == 304
+            && let Some(cached) = cached
+        {
             return Ok(cached);
         }
         let mut cache = lock(&self.cache);
@@ -93,33 +97,33 @@ impl Gh {
         Err(Error::Unexpected(format!("the pages of {path} never end")))
     }
 
+    /// The text of a job's log.
     pub fn log(&self, path: &str) -> Result<String> {
-        // A newer gh prints a coloured log only with this flag, which an older one does not know.
-        let flag = ["--allow-escape-sequences".to_owned()];
-        let send = || match self.send("GET", path, &[], None) {
-            Err(Error::Unavailable(complaint)) if complaint.contains(&flag[0]) => {
-                self.send("GET", path, &flag, None)
-            }
-            sent => sent,
-        };
-        Ok(self.pacer.run(&format!("GET {path}"), true, send)?.body)
+        Ok(self.request("GET", path, &[], None)?.body)
     }
 
     pub fn post(&self, path: &str, body: Value) -> Result<Value> {
         self.pace_creation()?;
-        self.pacer
-            .run(&format!("POST {path}"), false, || {
-                self.send("POST", path, &[], Some(&body))
-            })?
-            .json()
+        self.request("POST", path, &[], Some(&body))?.json()
     }
 
     pub fn patch(&self, path: &str, body: Value) -> Result<()> {
-        self.pacer
-            .run(&format!("PATCH {path}"), true, || {
-                self.send("PATCH", path, &[], Some(&body))
-            })
-            .map(drop)
+        self.request("PATCH", path, &[], Some(&body))?;
+        Ok(())
+    }
+
+    /// Makes a REST request within the rate limits. Only a POST is unsafe to repeat.
+    fn request(
+        &self,
+        method: &str,
+        path: &str,
+        flags: &[String],
+        body: Option<&Value>,
+    ) -> Result<Response> {
+        let name = format!("{method} {}/{path}", self.host);
+        self.pacer.run(&name, method != "POST", || {
+            self.send(method, path, flags, body)
+        })
     }
 
     /// Runs one of [`OPERATIONS`], all of which are safe to repeat.
@@ -128,8 +132,8 @@ impl Gh {
         let send = || {
             let mut response = self.send("POST", "graphql", &[], Some(&body))?;
             // GraphQL reports its faults with status 200.
-            if let (200, Some(error)) =
-                (response.status, items(&response.json()?["errors"]).first())
+            if response.status == 200
+                && let Some(error) = items(&response.json()?["errors"]).first()
             {
                 response.status = match text(&error["type"]).as_str() {
                     "RATE_LIMITED" | "RATE_LIMIT" => 429,
@@ -140,14 +144,15 @@ impl Gh {
             }
             Ok(response)
         };
-        self.pacer.run(operation, true, send)?.json()
+        let name = format!("POST {}/graphql ({operation})", self.host);
+        self.pacer.run(&name, true, send)?.json()
     }
 
+    /// Waits until GitHub allows one more comment or pull request to be made.
     fn pace_creation(&self) -> Result<()> {
         let mut recent = lock(&self.creations);
-        if let Some(oldest) = recent
-            .front()
-            .filter(|_| recent.len() >= CREATIONS_A_MINUTE)
+        if recent.len() >= MAX_CREATIONS_A_MINUTE
+            && let Some(oldest) = recent.front()
         {
             let wait = Duration::from_secs(60).saturating_sub(oldest.elapsed());
             if wait > self.options.longest_wait {
@@ -160,19 +165,14 @@ impl Gh {
         Ok(())
     }
 
-    fn send(
-        &self,
-        method: &str,
-        path: &str,
-        flags: &[String],
-        body: Option<&Value>,
-    ) -> Result<Response> {
+    /// A `gh` whose output does not depend on the user's terminal or folder.
+    fn command(&self) -> Command {
         let mut command = Command::new("gh");
         command
             .env_clear()
             .envs(&self.options.environment)
             .current_dir("/");
-        for name in UNWANTED {
+        for name in OUTPUT_VARIABLES {
             command.env_remove(name);
         }
         command.envs([
@@ -180,6 +180,18 @@ impl Gh {
             ("GH_NO_UPDATE_NOTIFIER", "1"),
             ("GH_PROMPT_DISABLED", "1"),
         ]);
+        command
+    }
+
+    /// Runs `gh api` for one request.
+    fn send(
+        &self,
+        method: &str,
+        path: &str,
+        flags: &[String],
+        body: Option<&Value>,
+    ) -> Result<Response> {
+        let mut command = self.command();
         command
             .args([
                 "api",
@@ -191,19 +203,21 @@ impl Gh {
                 path,
             ])
             .args(flags);
-        command.args(body.map(|_| "--input=-"));
+        if body.is_some() {
+            command.arg("--input=-");
+        }
         let input = body.map(Value::to_string).unwrap_or_default().into_bytes();
-        let job = Job::new(command, &self.scope)
+        let program = Program::new(command, &self.scope, &Policy::trusted())
             .stdin(&input)
             .timeout(self.options.timeout);
-        let finished = job.run().map_err(|error| match error.kind() {
+        let finished = program.run().map_err(|error| match error.kind() {
             ErrorKind::NotFound => Error::setup(
                 "GitHub needs its CLI, which is not installed",
                 "Install `gh`, then run `gh auth login`",
             ),
             _ => Error::Unavailable(format!("gh did not run: {error}")),
         })?;
-        let complaint = one_line(&String::from_utf8_lossy(&finished.stderr), 300);
+        let stderr = one_line(&String::from_utf8_lossy(&finished.stderr), 300);
         let response = parse(&String::from_utf8_lossy(&finished.stdout));
         let logged_out = || {
             Error::setup(
@@ -214,14 +228,20 @@ impl Gh {
         match (finished.ending, response) {
             (Ending::Exited(4), _) | (_, Some(Response { status: 401, .. })) => Err(logged_out()),
             (Ending::Exited(0), Some(response)) => Ok(response),
-            // gh also fails for a status that is not 2xx and for GraphQL errors; a body that broke off is neither.
+            // gh also fails for a status that is not 2xx and for GraphQL errors; a body that broke
+            // off is neither.
             (Ending::Exited(_), Some(response))
                 if response.status >= 300 || response.json().is_ok() =>
             {
                 Ok(response)
             }
-            (Ending::Exited(_), _) if complaint.contains("gh auth login") => Err(logged_out()),
-            (Ending::Exited(_), _) => Err(Error::Unavailable(complaint)),
+            (Ending::Exited(_), _) if stderr.contains("gh auth login") => Err(logged_out()),
+            (Ending::Exited(_), _)
+                if stderr.contains(ALLOW_ESCAPES) && flags.is_empty() && method == "GET" =>
+            {
+                self.send(method, path, &[ALLOW_ESCAPES.to_owned()], body)
+            }
+            (Ending::Exited(_), _) => Err(Error::Unavailable(stderr)),
             _ => Err(Error::Unavailable(format!(
                 "gh was stopped before {} answered",
                 self.host
@@ -234,13 +254,8 @@ impl Gh {
 fn parse(output: &str) -> Option<Response> {
     let (head, body) = output.split_once("\r\n\r\n")?;
     let mut lines = head.lines();
-    let status = lines
-        .next()?
-        .strip_prefix("HTTP/")?
-        .split(' ')
-        .nth(1)?
-        .parse()
-        .ok()?;
+    let status_line = lines.next()?.strip_prefix("HTTP/")?;
+    let status = status_line.split(' ').nth(1)?.parse().ok()?;
     let headers = lines.filter_map(|line| line.split_once(':'));
     let headers = headers
         .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))

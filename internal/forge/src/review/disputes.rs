@@ -1,6 +1,6 @@
 //! Developers' replies to findings.
 
-use galley_contract::{FindingId, one_line, printable};
+use galley_contract::{FindingId, OrLog, one_line, printable};
 use galley_review::{Finding, Ledger, RulingKind};
 
 use super::threads::{self, REGRESSED};
@@ -8,6 +8,7 @@ use crate::commands::{Trust, command_text};
 use crate::error::Result;
 use crate::forge::{Comment, Forge, PullRequest, Thread};
 
+/// A person's objection to a finding, made in its thread.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Dispute {
     pub finding: FindingId,
@@ -16,8 +17,8 @@ pub struct Dispute {
     pub reason: String,
 }
 
-/// Enters new replies to open findings into the ledger as disputes, and returns them. Only the pull request's author
-/// and people with write permission count.
+/// Enters new replies to open findings into the ledger as disputes, and returns them. Only the pull
+/// request's author and people with write permission count.
 ///
 /// The ledger itself remembers each reply, so none is heard twice, with or without local history.
 pub fn file_disputes(
@@ -29,11 +30,11 @@ pub fn file_disputes(
     let mut trust = Trust::new(forge, pull);
     let mut found = Vec::new();
     for finding in ledger.findings().iter().filter(|finding| finding.is_open()) {
-        let Some(thread) = threads::of(finding, &threads) else {
+        let Some(thread) = threads::find(finding, &threads) else {
             continue;
         };
         let mut replies = Vec::new();
-        for reply in unheard(finding, thread, ledger.round()) {
+        for reply in new_replies(finding, thread, ledger.round()) {
             if reply.marker().is_none()
                 && command_text(reply).is_none()
                 && trust.allows(&reply.author)?
@@ -58,12 +59,18 @@ pub fn file_disputes(
             ));
         }
     }
-    found.retain(|(by, dispute)| ledger.dispute(dispute.finding, &dispute.reason, by).is_ok());
-    Ok(found.into_iter().map(|(_, dispute)| dispute).collect())
+    let mut filed = Vec::new();
+    for (by, dispute) in found {
+        let entered = ledger.dispute(dispute.finding, &dispute.reason, &by);
+        if entered.or_log("file a dispute").is_some() {
+            filed.push(dispute);
+        }
+    }
+    Ok(filed)
 }
 
 /// What follows the last reply that a round has heard, or the finding's return.
-fn unheard<'a>(finding: &Finding, thread: &'a Thread, last_round: u32) -> &'a [Comment] {
+fn new_replies<'a>(finding: &Finding, thread: &'a Thread, last_round: u32) -> &'a [Comment] {
     let settles = |comment: &Comment| {
         filed_in(finding, comment).is_some_and(|round| round <= last_round)
             || comment

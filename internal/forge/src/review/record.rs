@@ -1,7 +1,7 @@
 //! The ledger, hidden in the summary, for a run that has no history of its own.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use galley_contract::{CommitId, TreeId, head_and_tail};
+use galley_contract::{CommitId, OrLog, TreeId, head_and_tail};
 use galley_review::{Ledger, Pick, redact};
 use miniz_oxide::{deflate, inflate};
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::forge::{Forge, Thread};
 
 const VERSION: u32 = 1;
 const OPENING: &str = "<!-- galley:record ";
-const LARGEST_UNPACKED: usize = 32 << 20;
+const MAX_UNPACKED_BYTES: usize = 32 << 20;
 /// The fields that can be shortened without losing an id, a place or a state.
 const PROSE: [&str; 4] = ["detail", "reason", "evidence", "summary"];
 
@@ -29,7 +29,8 @@ pub struct Reviewed {
     pub pick: Option<Pick>,
 }
 
-/// The review that Galley last posted under this login, if any. A copy in anyone else's comment is ignored.
+/// The review that Galley last posted under this login, if any. A copy in anyone else's comment is
+/// ignored.
 pub fn recall(forge: &dyn Forge, number: u64) -> Result<Option<Reviewed>> {
     Ok(stored(&forge.threads(number)?)?.and_then(unpack))
 }
@@ -48,7 +49,9 @@ pub(super) fn stored(threads: &[Thread]) -> Result<Option<&str>> {
 
 /// One line of at most `limit` characters, or nothing if even the bare ledger is larger.
 pub(super) fn pack(reviewed: &Reviewed, limit: usize) -> String {
-    let mut value = serde_json::to_value(reviewed).unwrap_or_default();
+    let mut value = serde_json::to_value(reviewed)
+        .or_log("store the review")
+        .unwrap_or_default();
     let mut lines = [usize::MAX, 400, 100, 0].into_iter().map(|most| {
         shorten(&mut value, false, most);
         let packed = deflate::compress_to_vec(value.to_string().as_bytes(), 9);
@@ -67,11 +70,16 @@ fn split(line: &str) -> Option<(u32, &str)> {
 }
 
 fn unpack(line: &str) -> Option<Reviewed> {
-    let packed = BASE64_STANDARD.decode(split(line)?.1).ok()?;
-    serde_json::from_slice(&inflate::decompress_to_vec_with_limit(&packed, LARGEST_UNPACKED).ok()?)
-        .ok()
+    let (_, encoded) = split(line)?;
+    let packed = BASE64_STANDARD
+        .decode(encoded)
+        .or_log("decode the stored review")?;
+    let json = inflate::decompress_to_vec_with_limit(&packed, MAX_UNPACKED_BYTES)
+        .or_log("unpack the stored review")?;
+    serde_json::from_slice(&json).or_log("read the stored review")
 }
 
+/// Masks the secrets in every text, and cuts each text of prose to about `most` bytes.
 fn shorten(value: &mut Value, prose: bool, most: usize) {
     match value {
         Value::String(text) if prose && most == 0 => text.clear(),

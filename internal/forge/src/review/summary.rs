@@ -43,10 +43,10 @@ pub(super) fn render(
                         "changes needed"
                     }
                 ),
-                standing(reviewed),
+                status_line(reviewed),
                 ledger
                     .supervisor()
-                    .map(|word| sanitize(&word.summary, detail.width * 2))
+                    .map(|verdict| sanitize(&verdict.summary, detail.width * 2))
                     .unwrap_or_default(),
                 list("Open, with no place in the diff", true, &|finding| {
                     unplaced.contains(&finding.id)
@@ -77,16 +77,10 @@ pub(super) fn unreviewed(record: &str, head: &CommitId, why: &str) -> String {
     )
 }
 
-fn standing(reviewed: &Reviewed) -> String {
-    let open = count(
-        reviewed
-            .ledger
-            .findings()
-            .iter()
-            .filter(|finding| finding.is_open())
-            .count(),
-        "open finding",
-    );
+fn status_line(reviewed: &Reviewed) -> String {
+    let findings = reviewed.ledger.findings();
+    let open = findings.iter().filter(|finding| finding.is_open());
+    let open = count(open.count(), "open finding");
     let score = reviewed
         .ledger
         .rounds()

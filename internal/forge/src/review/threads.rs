@@ -9,17 +9,19 @@ use crate::forge::{Comment, Forge, Thread, ThreadStatus};
 use crate::marker::post;
 use crate::sanitize::{code, inline, sanitize};
 
-/// Far above what a ledger keeps of any text, and far below what a forge takes.
-const LONGEST: usize = 8_000;
+/// The limit on one text. It is far above what a ledger keeps of any text, and far below what a
+/// forge takes.
+const MAX_TEXT: usize = 8_000;
 pub(super) const REGRESSED: &str = "regressed";
 const CLOSED: &str = "closed";
 
-/// Ids start again with a fresh review; the title tells its F1 from the last one's.
+/// The marker of a finding's thread. Ids start again with a fresh review; the title tells its F1
+/// from the last one's.
 pub(super) fn key(finding: &Finding) -> String {
     format!("finding {} {:.8}", finding.id, digest(&finding.title))
 }
 
-pub(super) fn of<'a>(finding: &Finding, threads: &'a [Thread]) -> Option<&'a Thread> {
+pub(super) fn find<'a>(finding: &Finding, threads: &'a [Thread]) -> Option<&'a Thread> {
     let key = key(finding);
     threads
         .iter()
@@ -41,10 +43,10 @@ pub(super) fn headline(finding: &Finding) -> String {
 }
 
 pub(super) fn opening(finding: &Finding, on_its_line: bool) -> String {
-    let line = finding
-        .line
-        .filter(|_| !on_its_line)
-        .map(|line| format!("At line {line}."));
+    let line = match finding.line {
+        Some(line) if !on_its_line => format!("At line {line}."),
+        _ => String::new(),
+    };
     let by = inline(&finding.reviewers.join(", "), 300);
     let by = if by.is_empty() {
         by
@@ -54,120 +56,102 @@ pub(super) fn opening(finding: &Finding, on_its_line: bool) -> String {
     let footer = format!("_{by}If this is wrong or intended, reply with the reason._");
     join([
         headline(finding),
-        line.unwrap_or_default(),
-        sanitize(&finding.detail, LONGEST),
+        line,
+        sanitize(&finding.detail, MAX_TEXT),
         footer,
     ])
 }
 
-/// Tells the thread of the latest ruling that changed anything, unless it was told. Returns whether it was now.
-pub(super) fn announce(
+/// Tells the thread of the latest ruling that changed anything, unless it was told. Returns whether
+/// it was now.
+pub(super) fn post_ruling(
     forge: &dyn Forge,
     number: u64,
     finding: &Finding,
     thread: &Thread,
 ) -> Result<bool> {
-    let Some(news) = news(finding, thread) else {
+    let Some(reply) = reply_for(finding, thread) else {
         return Ok(false);
     };
-    let key = format!("{} {} {}", news.word, key(finding), news.round);
+    let key = format!("{} {} {}", reply.word, key(finding), reply.round);
     // Only the last: rounds are counted anew after `review fresh`.
     if thread.comments.iter().rev().find_map(Comment::marker) == Some(&key) {
         return Ok(false);
     }
-    // The reply comes last and marks the job as done, so a person who then changes the status is not overruled.
-    forge.set_status(number, thread, news.status)?;
-    post(forge, number, &key, &news.text, |body| {
+    // The reply comes last and marks the job as done, so a person who then changes the status is
+    // not overruled.
+    forge.set_status(number, thread, reply.status)?;
+    post(forge, number, &key, &reply.text, |body| {
         forge.reply(number, thread, body)
     })?;
     Ok(true)
 }
 
-struct News {
+/// What a thread is told about a ruling.
+struct Reply {
+    /// The first word of the reply's marker.
     word: &'static str,
     round: u32,
     status: ThreadStatus,
     text: String,
 }
 
-fn news(finding: &Finding, thread: &Thread) -> Option<News> {
+/// The reply for the latest ruling that changed anything, if that ruling calls for one.
+fn reply_for(finding: &Finding, thread: &Thread) -> Option<Reply> {
     use RulingKind::*;
-    let ruling = finding
-        .history
+    let history = &finding.history;
+    let ruling = history
         .iter()
         .rfind(|ruling| !matches!(ruling.kind, Held | StillPresent | Disputed))?;
-    let last_told = thread
-        .comments
-        .iter()
-        .rev()
-        .find_map(Comment::marker)
-        .unwrap_or_default();
-    let someone_replied = thread
-        .comments
-        .iter()
-        .any(|comment| comment.marker().is_none());
-    let reason = sanitize(&ruling.reason, LONGEST);
-    let news = |word, round, status, lead: &str, more| {
-        Some(News {
-            word,
-            round,
-            status,
-            text: join([lead.to_owned(), reason.clone(), more]),
-        })
+    let comments = &thread.comments;
+    let last_marker = comments.iter().rev().find_map(Comment::marker);
+    let was_closed = last_marker.is_some_and(|marker| marker.starts_with(CLOSED));
+    let someone_replied = comments.iter().any(|comment| comment.marker().is_none());
+    let round = ruling.round;
+    let reply = |word, status, lead: &str| Reply {
+        word,
+        round,
+        status,
+        text: join([lead.to_owned(), sanitize(&ruling.reason, MAX_TEXT)]),
     };
-    let (round, nothing) = (ruling.round, String::new());
-    // Advice can be repeated each round; the dispute that it answers is one.
-    let disputed_in = finding
-        .history
-        .iter()
-        .rfind(|ruling| ruling.kind == Disputed)
-        .map_or(round, |last| last.round);
     match ruling.kind {
-        Fixed => news(
-            CLOSED,
-            round,
-            ThreadStatus::Fixed,
-            &format!("Fixed, as of round {round}."),
-            nothing,
-        ),
-        NotRelevant => news(
-            CLOSED,
-            round,
-            ThreadStatus::Closed,
-            "This no longer applies.",
-            nothing,
-        ),
-        Dismissed => news(
-            CLOSED,
-            round,
-            ThreadStatus::WontFix,
-            "Won't fix: the finding is dismissed.",
-            rule(finding),
-        ),
-        _ if last_told.starts_with(CLOSED) => news(
-            REGRESSED,
-            round,
-            ThreadStatus::Active,
-            &format!("This is back in round {round}."),
-            nothing,
-        ),
-        DisputeRejected if someone_replied => news(
-            "upheld",
-            round,
-            ThreadStatus::Active,
-            "The finding stands.",
-            nothing,
-        ),
+        Fixed => {
+            let lead = format!("Fixed, as of round {round}.");
+            Some(reply(CLOSED, ThreadStatus::Fixed, &lead))
+        }
+        NotRelevant => {
+            let lead = "This no longer applies.";
+            Some(reply(CLOSED, ThreadStatus::Closed, lead))
+        }
+        Dismissed => {
+            let lead = "Won't fix: the finding is dismissed.";
+            let mut reply = reply(CLOSED, ThreadStatus::WontFix, lead);
+            reply.text = join([reply.text, rule(finding)]);
+            Some(reply)
+        }
+        _ if was_closed => {
+            let lead = format!("This is back in round {round}.");
+            Some(reply(REGRESSED, ThreadStatus::Active, &lead))
+        }
+        DisputeRejected if someone_replied => {
+            Some(reply("upheld", ThreadStatus::Active, "The finding stands."))
+        }
         DismissalAdvised if someone_replied => {
-            let lead = "The reviewer agrees, but only a person may dismiss this finding, so it stays open.";
-            news("advised", disputed_in, ThreadStatus::Active, lead, nothing)
+            let lead = "The reviewer agrees, but only a person may dismiss this finding, \
+                        so it stays open.";
+            let mut reply = reply("advised", ThreadStatus::Active, lead);
+            // Advice can be repeated each round, but the dispute is answered only once.
+            if let Some(dispute) = history.iter().rfind(|ruling| ruling.kind == Disputed) {
+                reply.round = dispute.round;
+            }
+            Some(reply)
         }
         _ => None,
     }
 }
 
 fn rule(finding: &Finding) -> String {
-    let rule = finding.suggested_rule().map(|rule| code(&rule, LONGEST));
+    let rule = finding.suggested_rule().map(|rule| code(&rule, MAX_TEXT));
     rule.map(|rule| {
         format!("To keep it from coming back, add this to `.galley/review.md`:\n\n{rule}")
     })

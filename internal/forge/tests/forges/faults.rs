@@ -12,6 +12,7 @@ on_every_forge!(
     a_write_whose_answer_is_lost_happens_once,
     an_outage_is_not_a_no,
     rate_limits_are_obeyed,
+    each_request_is_logged_without_the_token,
     a_wrong_or_missing_token_names_the_remedy,
 );
 
@@ -39,7 +40,8 @@ fn a_write_whose_answer_is_lost_happens_once(world: &World) {
 
     server.inject(When::Commenting, Fault::SucceedThenHang);
     let impatient = connect(server, |options| options.timeout = Duration::from_secs(3)).unwrap();
-    // On a busy machine any of its requests may run out of time, as in life: the caller then tries again.
+    // On a busy machine any of its requests may run out of time, as in life: the caller then tries
+    // again.
     galley_testkit::wait_until("the answer", || {
         acknowledge(&*impatient, 1, &commands[1].id, "Second.").is_ok()
     });
@@ -98,7 +100,7 @@ fn a_wrong_or_missing_token_names_the_remedy(world: &World) {
     };
     for token in ["", "out-of-date"] {
         let forge = connect(&world.server, |options| {
-            drop(options.environment.insert(name.into(), token.into()))
+            options.environment.insert(name.into(), token.into());
         });
         let error = forge.and_then(|forge| forge.find("main")).unwrap_err();
         assert!(
@@ -120,15 +122,11 @@ fn a_missing_gh_is_named() {
         return;
     };
     let forge = connect(&world.server, |options| {
-        drop(
-            options
-                .environment
-                .insert("PATH".into(), world.server.bare().into()),
-        )
+        let empty_folder = world.server.bare().into();
+        options.environment.insert("PATH".into(), empty_folder);
     });
-    assert!(
-        matches!(forge.unwrap().find("main"), Err(Error::Setup { hint, .. }) if hint.contains("Install `gh`"))
-    );
+    let error = forge.unwrap().find("main").unwrap_err();
+    assert!(matches!(error, Error::Setup { hint, .. } if hint.contains("Install `gh`")));
 }
 
 #[test]
@@ -150,4 +148,19 @@ fn a_token_is_never_sent_unencrypted() {
     };
     let refused = galley_forge::connect(&remote, &ProcessScope::new(), options).err();
     assert!(matches!(refused, Some(Error::Setup { cause, .. }) if cause.contains("unencrypted")));
+}
+
+fn each_request_is_logged_without_the_token(world: &World) {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::DEBUG)
+        .with_writer(log.reopen().unwrap())
+        .finish();
+    // Another thread's test may have marked these log lines as unwanted while none was listening.
+    let _other = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
+    tracing::subscriber::with_default(subscriber, || world.forge.pull_request(9).unwrap_err());
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    let is_the_request = |line: &str| line.contains("GET ") && line.contains("/9 status=404 ms=");
+    assert!(log.lines().any(is_the_request), "{log}");
+    assert!(!log.contains(TOKEN), "{log}");
 }

@@ -21,7 +21,8 @@ fn revise(text: &str) -> Request {
 }
 
 fn open_comment_revise_merge(world: &World) {
-    let (server, forge) = (&world.server, &*world.forge);
+    let server = &world.server;
+    let forge = &*world.forge;
     let opened = world.publish("Fixes #7 for @ops").unwrap();
     assert_eq!(
         (opened.number, &opened.head, &opened.base),
@@ -91,7 +92,8 @@ fn open_comment_revise_merge(world: &World) {
 
     let commit = server.merge(1).parse().ok();
     assert_eq!(world.pull().state, PullState::Merged { commit });
-    let (head, description) = (revised.parse().unwrap(), Description::default());
+    let head = revised.parse().unwrap();
+    let description = Description::default();
     let late = publish(
         forge,
         &Proposal {
@@ -128,10 +130,8 @@ fn a_persons_pull_request_is_adopted_and_keeps_their_words(world: &World) {
 
     server.close(1);
     assert_eq!(world.pull().state, PullState::Closed);
-    let (head, description) = (
-        server.push(BRANCH, &[]).parse().unwrap(),
-        Description::default(),
-    );
+    let head = server.push(BRANCH, &[]).parse().unwrap();
+    let description = Description::default();
     let again = publish(
         &*world.forge,
         &Proposal {
@@ -247,7 +247,8 @@ fn a_huge_description_keeps_every_part(world: &World) {
 }
 
 fn failing_checks_and_conflicts_show(world: &World) {
-    let (server, forge) = (&world.server, &*world.forge);
+    let server = &world.server;
+    let forge = &*world.forge;
     assert_eq!(world.publish("Goal").unwrap().conflicts, Some(false));
     server.set_conflict(1, true);
     assert_eq!(world.pull().conflicts, Some(true));

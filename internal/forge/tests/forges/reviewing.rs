@@ -25,13 +25,11 @@ impl Source for NoFiles {
 }
 
 fn changed(path: &str, line: u32) -> FileDiff {
-    let (path, hunks) = (
-        path.parse().unwrap(),
-        vec![Hunk {
-            old: line..line + 1,
-            new: line..line + 1,
-        }],
-    );
+    let path = path.parse().unwrap();
+    let hunks = vec![Hunk {
+        old: line..line + 1,
+        new: line..line + 1,
+    }];
     FileDiff {
         path,
         renamed_from: None,
@@ -45,7 +43,8 @@ fn changed(path: &str, line: u32) -> FileDiff {
 }
 
 fn finding(file: &str, line: u32, title: &str) -> Value {
-    json!({"file": file, "line": line, "severity": "high", "title": title, "detail": format!("On {title}: ask @ops")})
+    let detail = format!("On {title}: ask @ops");
+    json!({"file": file, "line": line, "severity": "high", "title": title, "detail": detail})
 }
 
 fn ruling(id: &str, status: &str) -> Value {
@@ -98,10 +97,8 @@ fn recalled(world: &World) -> Ledger {
 /// Posts twice, and the second time must write nothing.
 fn post(world: &World, reviewed: &Reviewed) -> Posted {
     let diff = [changed("app.txt", 20)];
-    let (posted, writes) = (
-        post_review(&*world.forge, 1, reviewed, &diff).unwrap(),
-        world.writes(),
-    );
+    let posted = post_review(&*world.forge, 1, reviewed, &diff).unwrap();
+    let writes = world.writes();
     post_review(&*world.forge, 1, reviewed, &diff).unwrap();
     assert_eq!(world.writes(), writes);
     posted
@@ -120,7 +117,8 @@ fn summary(world: &World) -> String {
 }
 
 fn findings_are_posted_fixed_reopened_and_disputed(world: &World) {
-    let (server, forge) = (&world.server, &*world.forge);
+    let server = &world.server;
+    let forge = &*world.forge;
     let closed = |status| {
         if world.vendor == Vendor::Azure {
             status
@@ -231,7 +229,8 @@ fn findings_are_posted_fixed_reopened_and_disputed(world: &World) {
 }
 
 fn a_refused_place_falls_back_and_a_broken_run_is_finished(world: &World) {
-    let (server, forge) = (&world.server, &*world.forge);
+    let server = &world.server;
+    let forge = &*world.forge;
     server.open("author", BRANCH, "main", "");
     let findings = [
         finding("app.txt", 35, "Handle leaks"),
@@ -254,7 +253,11 @@ fn a_refused_place_falls_back_and_a_broken_run_is_finished(world: &World) {
         [FindingId(2)]
     );
     // Azure DevOps takes any line of a changed file.
-    let line = Some(35).filter(|_| world.vendor == Vendor::Azure);
+    let line = if world.vendor == Vendor::Azure {
+        Some(35)
+    } else {
+        None
+    };
     assert_eq!(
         thread(world, 0).kind,
         ThreadKind::Inline {
@@ -266,7 +269,8 @@ fn a_refused_place_falls_back_and_a_broken_run_is_finished(world: &World) {
 }
 
 fn only_galleys_own_record_is_recalled(world: &World) {
-    let (server, forge) = (&world.server, &*world.forge);
+    let server = &world.server;
+    let forge = &*world.forge;
     server.push("second", &[]);
     server.open("author", BRANCH, "main", "");
     server.open("author", "second", "main", "");
@@ -291,9 +295,8 @@ fn only_galleys_own_record_is_recalled(world: &World) {
         &summary(world).replace("galley:record 1", "galley:record 2"),
     );
     let writes = world.writes();
-    assert!(
-        matches!(post_review(forge, 2, &reviewed, &[]), Err(Error::Setup { hint, .. }) if hint.contains("Upgrade"))
-    );
+    let refused = post_review(forge, 2, &reviewed, &[]);
+    assert!(matches!(refused, Err(Error::Setup { hint, .. }) if hint.contains("Upgrade")));
     assert_eq!(world.writes(), writes);
 }
 
