@@ -20,6 +20,7 @@ mod request;
 mod session;
 mod settings;
 mod status;
+mod stored;
 mod text;
 
 pub use activity::ActivityKind;
@@ -44,4 +45,5 @@ pub use settings::{
     ReviewSettings, Reviewer, SUPERVISOR, Settings, SetupCommand, SkeletonSettings,
 };
 pub use status::{Failure, FailureKind, FindingState, Folder, Phase, Role, Status};
+pub use stored::Stored;
 pub use text::{count, head_and_tail, is_unprintable, one_line, printable, some_of};

@@ -1,0 +1,119 @@
+//! The one place that says what may be done to a task.
+
+use galley_contract::{Error, Folder, Status, TaskId};
+use serde::Serialize;
+
+use crate::{Freshness, Task};
+
+/// Something that can be asked of a task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::VariantArray)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// A requeue with a revision request.
+    Revise,
+    Approve,
+    Requeue,
+    Dismiss,
+    Cancel,
+    Archive,
+}
+
+impl Action {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
+/// Whether a task allows an [`Action`].
+#[derive(Debug)]
+pub enum Availability {
+    /// It is a likely next step, so an interface shows it.
+    Offered,
+    /// It works if someone asks for it.
+    Allowed,
+    Refused(Error),
+}
+
+impl Availability {
+    pub fn is_offered(&self) -> bool {
+        matches!(self, Self::Offered)
+    }
+
+    pub fn into_result(self) -> Result<(), Error> {
+        match self {
+            Self::Offered | Self::Allowed => Ok(()),
+            Self::Refused(error) => Err(error),
+        }
+    }
+
+    fn offered_if(is_likely: bool) -> Self {
+        if is_likely {
+            Self::Offered
+        } else {
+            Self::Allowed
+        }
+    }
+}
+
+/// Whether the task `id` allows `action`.
+///
+/// `status` is the task's own, or that of its file if it has no history. Every action but a
+/// cancellation also needs the task's claim, which a running task's daemon holds.
+pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) -> Availability {
+    let has_stopped = status.folder() == Folder::Failed;
+    let is_active = matches!(status, Status::Queued | Status::Running);
+    let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
+    match action {
+        Action::Revise => Availability::offered_if(is_open && !task.attempts.is_empty()),
+        Action::Requeue => Availability::offered_if(
+            has_stopped || matches!(status, Status::Archived | Status::Draft),
+        ),
+        Action::Dismiss => Availability::offered_if(is_open),
+        Action::Archive => Availability::offered_if(!is_active && status != Status::Archived),
+        Action::Cancel if is_active => Availability::Offered,
+        Action::Cancel => Availability::Refused(
+            Error::conflict(format!("{id} is {status}, so there is nothing to cancel"))
+                .hint(format!("`galley task archive {id}` puts a task away")),
+        ),
+        Action::Approve => match check_approvable(id, task) {
+            // No approval lifts a path gate, but the profiles may have changed since it closed.
+            Ok(()) => Availability::offered_if(
+                task.failure()
+                    .is_none_or(|failure| !failure.kind.is_path_gate()),
+            ),
+            Err(error) => Availability::Refused(error.context(format!("{id} cannot be approved"))),
+        },
+    }
+}
+
+fn check_approvable(id: &TaskId, task: &Task) -> Result<(), Error> {
+    if !task.exists() || task.status().folder() != Folder::Failed || task.is_accepted() {
+        return Err(
+            Error::conflict("only a task that stopped short of its commit can be")
+                .hint(format!("See `galley task show {id}`")),
+        );
+    }
+    let last_move = task.work.last_move.as_ref();
+    let is_stale = last_move.is_some_and(|last| last.submission == Freshness::Outdated);
+    if is_stale && !task.attempts.is_empty() {
+        let message = "its last submission lacks commits that have been merged in since";
+        return Err(
+            Error::conflict(message).hint(format!("Requeue it with `galley task requeue {id}`"))
+        );
+    }
+    let unaccepted = task
+        .last_submitted()
+        .filter(|attempt| !attempt.was_accepted());
+    let with_work = unaccepted
+        .and_then(|attempt| attempt.staged())
+        .filter(|staged| {
+            task.is_read_only() || (!staged.paths.is_empty() && !task.work.is_seed(&staged.tree))
+        });
+    let Some(staged) = with_work else {
+        return Err(Error::conflict("it has submitted no change").hint(format!(
+            "Go on with `galley task requeue {id}`, or put it away with `galley task archive {id}`"
+        )));
+    };
+    match &staged.unresolved {
+        Some(unresolved) => Err(Error::conflict(unresolved)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,182 @@
+//! The stored form of a task's history.
+//!
+//! Users' roots hold these types, so add to them with defaults, and never change a serialized name.
+
+mod forge;
+mod parts;
+
+use galley_contract::{
+    CheckResult, CommitId, Failure, FindingId, PlacedInput, Settings, Stored, TreeId,
+};
+use galley_review::{Ledger, LedgerChanges};
+use serde::{Deserialize, Serialize};
+
+pub use self::forge::{
+    CommandReceived, ForgeEvent, PullEnding, PullHealth, PullRequestCommand, PullTarget,
+};
+pub use self::parts::{
+    Actor, AdmittedTask, AgentRun, Approval, Cause, Position, Rejection, RunResult, Staged,
+    WaitReason, WorktreePlan,
+};
+
+/// One thing that happened to a task.
+///
+/// An event about an attempt names it by number. Version 1 named none, which reads as 0 and means
+/// the latest attempt.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// The task file was read and is valid. It comes again if the file is edited before the start.
+    Queued {
+        file: String,
+        #[serde(rename = "order")]
+        admitted: Box<AdmittedTask>,
+        reason: Option<String>,
+        #[serde(default)]
+        actor: Option<Actor>,
+    },
+    /// The task file has faults.
+    Refused {
+        file: String,
+        goal: String,
+        failure: Failure,
+    },
+    /// The task goes on from its saved work, with a new loop budget.
+    Requeued {
+        #[serde(rename = "order")]
+        admitted: Box<AdmittedTask>,
+        reason: Option<String>,
+        request: Option<String>,
+        /// Whether the base is to be merged in first.
+        #[serde(default)]
+        update: bool,
+        #[serde(default)]
+        actor: Option<Actor>,
+    },
+    /// The task's file has another name now.
+    FileRenamed {
+        file: String,
+    },
+    Started,
+    /// The task is back in the queue, and will go on from the same step.
+    Parked {
+        #[serde(rename = "hold")]
+        wait: Option<WaitReason>,
+    },
+    /// A message in the task's inbox asked for a cancellation.
+    CancelRequested {
+        actor: Actor,
+    },
+    /// The base is chosen, and the profiles are read.
+    Configured {
+        base: CommitId,
+        settings: Box<Settings>,
+        inputs: Vec<PlacedInput>,
+        /// A digest of the repository's review rules. Version 1 did not record it.
+        #[serde(default)]
+        rules: Option<String>,
+    },
+    /// From here on the folder and the branch are the task's own, and may be removed.
+    WorktreePlanned(WorktreePlan),
+    CheckedOut,
+    /// Someone deleted the worktree.
+    WorktreeLost,
+    /// Someone deleted the hooks that set-up had installed, so it runs again.
+    HooksLost,
+    /// The remote has commits that the task has to take in, and with `update` so does the base.
+    SyncWanted {
+        update: bool,
+    },
+    Synced,
+    /// The branch or the base moved on, and the work with it.
+    Moved(Position),
+    /// The inputs are in place and set-up has run. `tree` is what an attempt has to improve on.
+    Prepared {
+        tree: TreeId,
+    },
+    SkeletonsAccepted {
+        tree: TreeId,
+    },
+    AttemptStarted,
+    /// An agent ran, in any role.
+    AgentRan {
+        #[serde(default)]
+        attempt: u32,
+        run: AgentRun,
+        result: RunResult,
+    },
+    Staged {
+        #[serde(default)]
+        attempt: u32,
+        #[serde(flatten)]
+        staged: Box<Staged>,
+    },
+    /// The files are no longer the submission, so they are staged, checked and reviewed again.
+    Unstaged {
+        #[serde(default)]
+        attempt: u32,
+        by_hook: bool,
+    },
+    /// Something that the user and the reviewers should both hear of.
+    Noticed {
+        #[serde(default)]
+        attempt: u32,
+        notice: String,
+    },
+    Checked {
+        #[serde(default)]
+        attempt: u32,
+        results: Vec<CheckResult>,
+    },
+    /// A check that fails on the submission passes on the base.
+    PassedOnBase {
+        check: String,
+    },
+    /// The reviewers' answers were entered in the ledger.
+    RoundClosed {
+        attempt: u32,
+        changes: Box<LedgerChanges>,
+    },
+    /// The form of [`Self::RoundClosed`] in version 1, which is only ever read.
+    Ruled {
+        ledger: Box<Ledger>,
+    },
+    /// The gate sent for these reviewers, who have not seen the submission.
+    CatchUpWanted {
+        reviewers: Vec<String>,
+    },
+    SentBack {
+        #[serde(default)]
+        attempt: u32,
+        #[serde(flatten)]
+        rejection: Rejection,
+    },
+    /// The gate passed, or a person overruled it. A read-only task has no commit.
+    Accepted {
+        #[serde(default)]
+        attempt: u32,
+        tree: TreeId,
+        commit: Option<CommitId>,
+    },
+    /// The branch is free to be checked out. The worktree is gone, unless it was `kept`, and why.
+    Released {
+        kept: Option<String>,
+    },
+    Finished,
+    Stopped {
+        failure: Failure,
+    },
+    Dismissed {
+        finding: FindingId,
+        reason: String,
+        by: String,
+    },
+    Approved(Approval),
+    Archived,
+    #[serde(rename = "pull")]
+    Forge(ForgeEvent),
+}
+
+impl Stored for Event {
+    const VERSION: u32 = 2;
+}

@@ -1,0 +1,38 @@
+//! A task's events, the state that they fold to, and the step that follows. Pure.
+//!
+//! An [`Event`] is one line of a task's journal. [`Task::apply`] folds events into a [`Task`], and
+//! [`next`] picks the [`Step`] that the task needs. [`availability`] says which [`Action`]s it
+//! allows. A [`ReviewState`] and a [`RoundPlan`] serve a task and a person's branch alike.
+//!
+//! This crate reads no file and no clock, and starts no program.
+
+mod actions;
+mod attempt;
+mod checkout;
+mod event;
+mod fold;
+mod forge;
+mod message;
+mod next;
+mod rejection;
+mod resume;
+mod review;
+mod task;
+mod work_order;
+
+pub use actions::{Action, Availability, availability};
+pub use attempt::{Attempt, AttemptStanding, Author, Execution, Progress, Submission};
+pub use checkout::{BranchOwner, Checkout, FolderState, Freshness};
+pub use event::{
+    Actor, AdmittedTask, AgentRun, Approval, Cause, CommandReceived, Event, ForgeEvent, Position,
+    PullEnding, PullHealth, PullRequestCommand, PullTarget, Rejection, RunResult, Staged,
+    WaitReason, WorktreePlan,
+};
+pub use forge::{ForgeState, MAX_CI_FIXES, PendingRequests, Pull};
+pub use message::Message;
+pub use next::{Step, next};
+pub use review::{Conversations, OpenRound, ReviewState, RoundPlan, RoundState};
+pub use task::{
+    Configuration, Delivery, Lifecycle, Move, Preparation, Skeletons, SyncScope, Task, Work,
+};
+pub use work_order::work_order;

@@ -1,0 +1,30 @@
+//! What can be asked of a task while someone else holds its claim.
+
+use galley_contract::Stored;
+use serde::{Deserialize, Serialize};
+
+use crate::{Actor, Event, Lifecycle, Task};
+
+/// The stored form of one request in a task's inbox.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "message", rename_all = "snake_case")]
+pub enum Message {
+    Cancel { actor: Actor },
+}
+
+impl Stored for Message {
+    const VERSION: u32 = 1;
+}
+
+impl Message {
+    /// The event that records this message, or `None` if it has come too late or twice.
+    pub fn into_event(self, task: &Task) -> Option<Event> {
+        match self {
+            Self::Cancel { actor } => {
+                let is_under_way = task.lifecycle == Lifecycle::Running && !task.is_accepted();
+                let is_new = task.cancellation.is_none();
+                (is_under_way && is_new).then_some(Event::CancelRequested { actor })
+            }
+        }
+    }
+}

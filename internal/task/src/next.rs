@@ -1,0 +1,197 @@
+//! Which step comes next.
+
+use galley_contract::{Failure, FailureKind, Phase, Settings, count};
+
+use crate::rejection::reject_before_checks;
+use crate::{
+    Attempt, Cause, Checkout, Delivery, Freshness, Lifecycle, Progress, Rejection, Skeletons,
+    SyncScope, Task,
+};
+
+/// With no loop budget, how often the same tree may meet the same closed gate.
+const MAX_REFUSALS: usize = 3;
+
+/// One unit of a task's work. Each can be run again after a crash.
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Step {
+    /// Chooses the base, and reads the profiles.
+    Configure,
+    CheckOut,
+    /// Takes in what people pushed, and the base if that was asked for.
+    Sync,
+    SetUp,
+    WriteSkeletons,
+    StartAttempt,
+    Execute,
+    Stage,
+    Check,
+    /// Finds out whether a required check that failed also fails on the base.
+    CheckOnBase,
+    Review,
+    /// Asks the gate, and commits if it passes.
+    Conclude,
+    CommitApproved,
+    Publish,
+    /// Hands the branch to the user.
+    Release,
+    Finish,
+    SendBack(Rejection),
+    /// Saves the work and stops, in the given phase.
+    Cancel(Phase),
+    Stop(Failure),
+}
+
+impl Step {
+    /// How the task stops if the step meets an error.
+    pub fn failure_kind(&self) -> (Phase, FailureKind) {
+        match self {
+            Self::Configure | Self::CheckOut | Self::Sync => {
+                (Phase::Workspace, FailureKind::WorkspaceFailed)
+            }
+            Self::SetUp | Self::WriteSkeletons => (Phase::Setup, FailureKind::SetupFailed),
+            Self::StartAttempt | Self::Execute | Self::SendBack(_) => {
+                (Phase::Executor, FailureKind::ExecutorFailed)
+            }
+            Self::Stage => (Phase::ReviewStaging, FailureKind::ReviewStagingFailed),
+            Self::Check | Self::CheckOnBase => (Phase::Checks, FailureKind::WorkspaceFailed),
+            Self::Review => (Phase::Supervisor, FailureKind::SupervisorFailed),
+            Self::Conclude | Self::CommitApproved | Self::Release | Self::Finish => {
+                (Phase::Finalize, FailureKind::FinalizeFailed)
+            }
+            Self::Publish => (Phase::Publish, FailureKind::PublishFailed),
+            Self::Cancel(phase) => (*phase, FailureKind::Cancelled),
+            Self::Stop(failure) => (failure.phase, failure.kind),
+        }
+    }
+
+    /// Whether a shutdown should come before the step, and not wait for it.
+    pub fn takes_time(&self) -> bool {
+        !matches!(
+            self,
+            Self::SendBack(_) | Self::Cancel(_) | Self::Stop(_) | Self::Finish
+        )
+    }
+}
+
+/// The step that a task needs now, or `None` if it is not running.
+pub fn next(task: &Task) -> Option<Step> {
+    if task.lifecycle != Lifecycle::Running {
+        return None;
+    }
+    let step = next_of_running(task);
+    if task.cancellation.is_some() {
+        let (phase, _) = step.failure_kind();
+        return Some(Step::Cancel(phase));
+    }
+    Some(step)
+}
+
+fn next_of_running(task: &Task) -> Step {
+    let settings = match &task.configuration {
+        Some(current) if current.freshness == Freshness::Current => &*current.settings,
+        _ => return Step::Configure,
+    };
+    let is_unpublished = settings.pr.enabled && matches!(task.delivery, Delivery::Committed(_));
+    if task.is_accepted() && !is_unpublished && task.work.sync.is_none() {
+        let is_released = task.checkout.as_ref().is_some_and(Checkout::is_released);
+        return if is_released {
+            Step::Finish
+        } else {
+            Step::Release
+        };
+    }
+    if let Some(step) = prepare_worktree(task) {
+        return step;
+    }
+    if task.is_accepted() {
+        return Step::Publish;
+    }
+    if task.approval.is_some() {
+        return Step::CommitApproved;
+    }
+    let has_skeletons = matches!(task.preparation.skeletons, Skeletons::Accepted(_));
+    if settings.skeleton.is_some() && !has_skeletons && task.attempts.is_empty() {
+        return Step::WriteSkeletons;
+    }
+    let Some(attempt) = task.current_attempt() else {
+        return Step::StartAttempt;
+    };
+    match attempt.rejection() {
+        Some(rejection) => after_rejection(task, rejection, settings),
+        None => within_attempt(task, attempt, settings),
+    }
+}
+
+/// What the worktree needs before anything else can happen in it.
+fn prepare_worktree(task: &Task) -> Option<Step> {
+    let Some(checkout) = &task.checkout else {
+        return Some(Step::CheckOut);
+    };
+    if !checkout.has_worktree() || checkout.is_released() || checkout.files_lag() {
+        return Some(Step::CheckOut);
+    }
+    // A sync comes before set-up, since the newer base may be what mends that.
+    match task.work.sync {
+        Some(SyncScope::BranchAndBase) => Some(Step::Sync),
+        Some(SyncScope::Branch) if task.work.tree.is_some() => Some(Step::Sync),
+        _ if !checkout.is_set_up() => Some(Step::SetUp),
+        _ => None,
+    }
+}
+
+fn within_attempt(task: &Task, attempt: &Attempt, settings: &Settings) -> Step {
+    let submission = match &attempt.progress {
+        Progress::Executing => return Step::Execute,
+        // This comes even after a crash, so that the work is saved.
+        Progress::Executed(_) => return Step::Stage,
+        Progress::Submitted(_, submission) => submission,
+    };
+    if let Some(rejection) = reject_before_checks(task, attempt, &submission.staged, settings) {
+        Step::SendBack(rejection)
+    } else if submission.checks.is_none() {
+        Step::Check
+    } else if attempt.failed_checks().next().is_some() {
+        Step::CheckOnBase
+    } else if task.review.open_round().is_some() {
+        Step::Review
+    } else {
+        Step::Conclude
+    }
+}
+
+/// Another attempt, or the end.
+fn after_rejection(task: &Task, rejection: &Rejection, settings: &Settings) -> Step {
+    let recent = task.recent_attempts();
+    let in_a_row = recent
+        .iter()
+        .rev()
+        .take_while(|attempt| attempt.cause() == Some(rejection.cause));
+    let budget = settings.limits.loop_budget as usize;
+    let is_hopeless = match rejection.cause {
+        Cause::Escalation => true,
+        Cause::Crash | Cause::NoProgress => in_a_row.count() >= 2,
+        Cause::Gate if budget == 0 => {
+            let unchanged =
+                in_a_row.take_while(|attempt| attempt.tree() == task.work.tree.as_ref());
+            unchanged.count() >= MAX_REFUSALS
+        }
+        _ => false,
+    };
+    if !is_hopeless && (budget == 0 || recent.len() < budget) {
+        return Step::StartAttempt;
+    }
+    let mut failure = rejection.failure.clone();
+    if failure.kind == FailureKind::LoopBudgetExhausted {
+        let attempts = count(recent.len(), "attempt");
+        failure.message = format!("Not accepted after {attempts}. {}", failure.message);
+    } else if rejection.cause == Cause::NoProgress
+        && let Some(objection) = task.last_objection()
+    {
+        failure.message = format!(
+            "{} Before that: {}",
+            failure.message, objection.failure.message
+        );
+    }
+    Step::Stop(failure)
+}

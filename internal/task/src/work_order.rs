@@ -1,0 +1,77 @@
+//! What the executor is told.
+
+use galley_contract::{ExecutorRequest, Settings, TaskId};
+
+use crate::{AdmittedTask, Attempt, Task};
+
+/// The work order for the attempt that `task` has started, or for its first one.
+pub fn work_order(
+    id: &TaskId,
+    task: &Task,
+    admitted: &AdmittedTask,
+    settings: &Settings,
+) -> ExecutorRequest {
+    let budget = settings.limits.loop_budget;
+    let used = task.recent_attempts().len().max(1) as u32;
+    let mut revision_requests = admitted.spec.revision_requests();
+    revision_requests.extend(task.revision_requests.iter().cloned());
+    ExecutorRequest {
+        task_id: id.to_string(),
+        attempt: task.attempts.len().max(1) as u32,
+        attempts_left: (budget > 0).then(|| budget.saturating_sub(used)),
+        goal: admitted.spec.goal.clone(),
+        acceptance_criteria: admitted.spec.criteria(),
+        folder: admitted.folder.clone(),
+        permission: settings.permission,
+        allowed_paths: settings.allowed_paths.describe(),
+        forbidden_paths: settings.forbidden_paths.describe(),
+        inputs: task.inputs().to_vec(),
+        checks: settings
+            .checks
+            .iter()
+            .filter_map(|check| check.commands.first().cloned())
+            .collect(),
+        commands: settings.commands.clone(),
+        guidance: guidance(task, settings),
+        skeletons: task.preparation.skeletons.list().to_vec(),
+        conflicts: task
+            .work
+            .position()
+            .map(|at| at.conflicts.clone())
+            .unwrap_or_default(),
+        open_findings: task.review.ledger.open_findings(&settings.review),
+        revision_requests,
+        feedback: feedback(task),
+    }
+}
+
+fn guidance(task: &Task, settings: &Settings) -> Vec<String> {
+    let mut guidance = settings.guidance.clone();
+    for path in &task.forge.peoples_paths {
+        if settings.forbidden_paths.covers(path) {
+            guidance.push(format!(
+                "A person changed {path} on this branch. Keep their version, not the base's."
+            ));
+        }
+    }
+    guidance
+}
+
+/// Why the last attempt came back.
+fn feedback(task: &Task) -> Vec<String> {
+    let last_attempt = task
+        .attempts
+        .iter()
+        .rfind(|attempt| attempt.execution().is_some());
+    let last = last_attempt.and_then(Attempt::rejection);
+    // A crash or an empty attempt does not answer what the checks or reviewers said before it.
+    let unanswered = task
+        .last_objection()
+        .filter(|objection| Some(*objection) != last);
+    let rejections = last.into_iter().chain(unanswered);
+    rejections
+        .flat_map(|rejection| &rejection.feedback)
+        .chain(&task.ci_logs)
+        .cloned()
+        .collect()
+}

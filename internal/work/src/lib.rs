@@ -1,0 +1,30 @@
+//! The jobs that Galley runs on a checkout.
+//!
+//! A [`Job`] is data: it names trees by id and evidence by [`EvidenceName`], and holds no path of
+//! the checkout or the root. A [`Worker`] runs one and gives an [`Outcome`], reporting on the way
+//! through a [`JobIo`]. [`LocalWorker`] does so on this machine.
+//!
+//! Every program that may run an agent's code starts here, or from a git hook. This crate sees no
+//! journal, root or engine.
+
+mod agent;
+mod check;
+mod job;
+mod local;
+mod review;
+mod reviewer_programs;
+mod set_up;
+mod shell;
+mod stage;
+
+pub use agent::{AgentCall, Question, Reply};
+pub use check::CheckJob;
+pub use job::{EvidenceName, Job, JobInput, JobIo, JobKey, Outcome, Worker};
+pub use local::LocalWorker;
+pub use review::ReviewJob;
+pub use reviewer_programs::check_reviewer_programs;
+pub use set_up::SetUpJob;
+pub use shell::ShellSettings;
+pub use stage::{PeoplesWork, StageJob};
+
+type Result<T = ()> = std::result::Result<T, galley_contract::Error>;
