@@ -20,7 +20,6 @@ mod guard;
 mod invocation;
 mod launch;
 mod limit;
-mod old_names;
 mod prompt;
 mod question;
 mod ready;
@@ -40,7 +39,6 @@ pub use crate::invocation::{
     Invocation, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest,
 };
 pub use crate::limit::{Limit, LimitKind};
-pub use crate::old_names::{Job, Session};
 use crate::question::Question;
 pub use crate::ready::{Billing, billing, check_ready};
 

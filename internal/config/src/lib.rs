@@ -10,7 +10,6 @@
 mod document;
 mod duration;
 mod formats;
-mod old_names;
 mod report;
 mod resolve;
 mod schema;
@@ -26,7 +25,6 @@ pub use formats::{
     ReviewerSpec, Scope, Select, SetupCommandSpec, SetupSpec, Shell, SkeletonSpec, SupervisorSpec,
     Task, WorktreePolicy, WorktreeSpec,
 };
-pub use old_names::Fault;
 pub use report::{Diagnostic, Report};
 pub use resolve::{Profiles, Resolved, resolve};
 pub use schema::schemas;

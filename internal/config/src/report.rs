@@ -28,10 +28,6 @@ pub struct Diagnostic {
     /// The bytes of `source` that are wrong.
     #[serde(skip)]
     pub span: Range<usize>,
-    /// The old name of `path`, which only [`Diagnostic::new`] fills in. It goes with `old_names`.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub key: String,
 }
 
 impl Diagnostic {
@@ -39,7 +35,6 @@ impl Diagnostic {
     pub fn new(path: impl ToString, message: impl ToString, fix: impl ToString) -> Self {
         Self {
             path: path.to_string(),
-            key: path.to_string(),
             message: message.to_string(),
             fix: fix.to_string(),
             ..Self::default()

@@ -1,17 +1,18 @@
 //! What a task is doing, in plain words: shown as it happens, and kept for `task logs`.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use galley_contract::{TaskId, printable};
+use galley_contract::{ActivityKind, OrLog, TaskId, printable};
+use galley_store::{Root, RunDir};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Engine;
-
+/// The version of the lines in `activity.jsonl`.
 const VERSION: u32 = 1;
 
+/// One line of progress.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Activity {
     version: u32,
@@ -21,30 +22,70 @@ pub struct Activity {
     pub text: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ActivityKind {
-    /// A step begins.
-    Step,
-    /// What an agent is doing.
-    Agent,
-    /// What a step found.
-    Note,
-    /// An attempt was sent back, or something else needs noticing.
-    Warning,
-    /// The task was accepted, stopped or put back in the queue.
-    Outcome,
+type Observer = dyn Fn(Option<&TaskId>, &Activity) + Send + Sync;
+
+/// Sends progress to a task's log, and to whoever is watching.
+#[derive(Clone)]
+pub(crate) struct Reporter {
+    root: Root,
+    observer: Arc<Observer>,
 }
 
-impl Activity {
-    pub(crate) fn new(kind: ActivityKind, text: &str) -> Self {
+impl Reporter {
+    pub fn new(root: Root) -> Self {
         Self {
+            root,
+            observer: Arc::new(|_, _| {}),
+        }
+    }
+
+    pub fn in_root(&self, root: Root) -> Self {
+        Self {
+            root,
+            observer: self.observer.clone(),
+        }
+    }
+
+    /// A reporter that shows nothing.
+    pub fn muted(&self) -> Self {
+        Self::new(self.root.clone())
+    }
+
+    pub fn observe(
+        &mut self,
+        observer: impl Fn(Option<&TaskId>, &Activity) + Send + Sync + 'static,
+    ) {
+        self.observer = Arc::new(observer);
+    }
+
+    /// Reports one line. One with no task, such as the daemon's own news, is not kept.
+    pub fn emit(&self, task: Option<&TaskId>, kind: ActivityKind, text: &str) {
+        let text = printable(&galley_review::redact(text));
+        let activity = Activity {
             version: VERSION,
             at: Timestamp::now(),
             kind,
-            text: printable(&galley_review::redact(text)),
+            text,
+        };
+        if let Some(id) = task {
+            // A line of progress is not worth failing a task for.
+            append(&self.root.run(id), &activity).or_log("keep a line of activity");
         }
+        (self.observer)(task, &activity);
     }
+}
+
+fn append(dir: &RunDir, activity: &Activity) -> io::Result<()> {
+    let line = serde_json::to_string(activity)? + "\n";
+    let mut file = fs_err::OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(log_file(dir))?;
+    file.write_all(line.as_bytes())
+}
+
+fn log_file(dir: &RunDir) -> PathBuf {
+    dir.path().join("activity.jsonl")
 }
 
 /// Follows a task's activity from its start.
@@ -55,64 +96,66 @@ pub struct ActivityReader {
 }
 
 impl ActivityReader {
-    /// What has happened since the last call.
-    pub fn read_new(&mut self) -> Vec<Activity> {
-        let Ok(mut file) = File::open(&self.path).map(BufReader::new) else {
-            return Vec::new();
-        };
-        let (mut found, mut line) = (Vec::new(), Vec::new());
-        if file.seek(SeekFrom::Start(self.offset)).is_ok() {
-            while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
-                self.offset += line.len() as u64;
-                found.extend(
-                    serde_json::from_slice(&line)
-                        .ok()
-                        .filter(|entry: &Activity| entry.version <= VERSION),
-                );
-                line.clear();
-            }
-        }
-        found
-    }
-}
-
-impl Engine {
-    pub fn activity(&self, task: &TaskId) -> ActivityReader {
-        ActivityReader {
-            path: self.activity_file(task),
+    pub(crate) fn new(dir: &RunDir) -> Self {
+        Self {
+            path: log_file(dir),
             offset: 0,
         }
     }
 
-    /// The step that a task in `tasks/running` is on.
-    pub(crate) fn doing(&self, task: &TaskId) -> Option<String> {
-        if !self.root.run(task).is_claimed() {
-            return Some(
-                "Its daemon has died. `galley daemon start` goes on from the last finished step."
-                    .to_owned(),
-            );
-        }
-        self.activity(task)
-            .read_new()
-            .into_iter()
-            .rfind(|it| it.kind == ActivityKind::Step)
-            .map(|step| step.text)
+    /// The size of the whole log in bytes.
+    pub(crate) fn length(&self) -> u64 {
+        self.path.metadata().map_or(0, |file| file.len())
     }
 
-    pub(crate) fn say(&self, task: &TaskId, kind: ActivityKind, text: &str) {
-        let activity = Activity::new(kind, text);
-        // A line of progress is not worth failing a task for.
-        if let Ok(line) = serde_json::to_string(&activity) {
-            let file = File::options()
-                .append(true)
-                .create(true)
-                .open(self.activity_file(task));
-            let _ = file.and_then(|mut file| file.write_all((line + "\n").as_bytes()));
+    /// What has happened since the last call.
+    pub fn read_new(&mut self) -> Vec<Activity> {
+        let mut found = Vec::new();
+        if self.length() > self.offset {
+            self.read_into(&mut found).or_log("read a task's activity");
         }
-        self.tell(Some(task), &activity);
+        found
     }
 
-    fn activity_file(&self, task: &TaskId) -> PathBuf {
-        self.root.run(task).path().join("activity.jsonl")
+    fn read_into(&mut self, found: &mut Vec<Activity>) -> io::Result<()> {
+        let mut file = BufReader::new(fs_err::File::open(&self.path)?);
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut line = Vec::new();
+        while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            self.offset += line.len() as u64;
+            let activity =
+                serde_json::from_slice::<Activity>(&line).or_log("read a line of activity");
+            found.extend(activity.filter(|activity| activity.version <= VERSION));
+            line.clear();
+        }
+        Ok(())
+    }
+}
+
+/// The progress of one task, or of something that is no task's.
+#[derive(Clone, Copy)]
+pub(crate) struct Progress<'a> {
+    pub reporter: &'a Reporter,
+    pub task: Option<&'a TaskId>,
+}
+
+impl Progress<'_> {
+    pub fn emit(&self, kind: ActivityKind, text: &str) {
+        self.reporter.emit(self.task, kind, text);
+    }
+}
+
+/// For the jobs that have no reviewers.
+impl galley_work::JobIo for Progress<'_> {
+    fn emit(&self, kind: ActivityKind, text: &str) {
+        Progress::emit(self, kind, text);
+    }
+
+    fn reviewer_finished(
+        &self,
+        _: &galley_work::AgentCall,
+        _: galley_agent::Run<galley_work::Reply>,
+    ) -> crate::Result {
+        Err(crate::error::wrong_outcome())
     }
 }

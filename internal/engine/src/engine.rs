@@ -1,112 +1,296 @@
-//! A root, with the settings that work on it runs under.
+//! The engine's one public face.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use galley_config::{DaemonConfig, DaemonOverrides, Document};
-use galley_contract::TaskId;
+use galley_config::{DaemonConfig, DaemonOverrides, Document, Profiles, Report};
+use galley_contract::{CommitId, Error, FindingId, RepoPath, TaskId, Usage};
 use galley_process::ProcessScope;
-use galley_store::Root;
-use galley_vcs::Repo;
+use galley_store::{DaemonInfo, Lock, ProviderPause, Root};
+use galley_task::Actor;
+use galley_vcs::{Patch, Repo};
+use jiff::civil::Date;
 
-use crate::dependencies::FinishedFiles;
-use crate::notifications::Notifications;
-use crate::{Activity, Result};
+use crate::services::Services;
+use crate::{
+    Activity, ActivityReader, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
+    ProfileFiles, ProfileKind, Reclaimed, Request, Response, Result, ReviewOptions, ReviewView,
+    Stamp, Summary, TaskSource, TaskView, branch_review, daemon, foreground, gc, intake, profiles,
+    requests, view,
+};
 
-/// Git may start these on the way, but they hold the user's unlocked keys for every program.
-const USERS_OWN_SERVICES: [&str; 3] = ["gpg-agent", "keyboxd", "git-credential-cache--daemon"];
-
-pub(crate) type Observer = dyn Fn(Option<&TaskId>, &Activity) + Send + Sync;
-
+/// A root, with the settings that work on it runs under.
 #[derive(Clone)]
-pub struct Engine {
-    pub(crate) root: Root,
-    pub(crate) config: Arc<DaemonConfig>,
-    pub(crate) observer: Arc<Observer>,
-    pub(crate) notifications: Arc<Notifications>,
-    pub(crate) finished_files: Arc<FinishedFiles>,
-}
+pub struct Engine(Services);
 
+/// Making one.
 impl Engine {
-    /// For looking at tasks, which needs no settings and changes nothing.
+    /// An engine for looking at tasks, which needs no settings and changes nothing.
     pub fn open(root: &Path) -> Result<Self> {
-        Ok(Self {
-            root: Root::at(root)?,
-            config: Arc::default(),
-            observer: Arc::new(|_, _| {}),
-            notifications: Arc::default(),
-            finished_files: Arc::default(),
-        })
+        Ok(Self(Services::new(Root::at(root)?)))
     }
 
-    /// With daemon.yaml read, and `flags` laid over it.
+    /// This engine with daemon.yaml read, and `flags` laid over it.
     pub fn configured(&self, flags: &DaemonOverrides) -> Result<Self> {
-        let file = self.root.config_file();
-        let config = if file.exists() {
-            Document::<DaemonConfig>::read(&file).finish()?
-        } else {
-            DaemonConfig::default()
-        };
-        let config = config.with(flags);
-        match config.problems().first() {
-            Some(problem) => Err(crate::Error::Refused(format!(
-                "{}. {}",
-                problem.message, problem.fix
-            ))),
-            None => Ok(Self {
-                config: Arc::new(config),
-                ..self.clone()
-            }),
-        }
+        configure(&self.0, flags).map(Self)
     }
 
-    /// With the root made, for commands that write to it.
+    /// This engine with its root made, for commands that write to it.
     pub fn created(&self) -> Result<Self> {
-        Ok(Self {
-            root: self.root.create()?,
-            ..self.clone()
-        })
+        let root = self.0.root.create()?;
+        let reporter = self.0.reporter.in_root(root.clone());
+        let config = self.0.config.clone();
+        Ok(Self(Services {
+            reporter,
+            config,
+            ..Services::new(root)
+        }))
     }
 
     /// Shows `observer` what happens as it happens. The daemon's own news has no task.
     #[must_use]
     pub fn observed(
-        self,
+        mut self,
         observer: impl Fn(Option<&TaskId>, &Activity) + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            observer: Arc::new(observer),
-            ..self
-        }
+        self.0.reporter.observe(observer);
+        self
+    }
+}
+
+/// Changing things.
+impl Engine {
+    /// Carries out a request, if its task allows it. Every interface comes in here.
+    pub fn handle(&self, request: Request, actor: Actor) -> Result<Response> {
+        requests::handle(&self.0, request, actor)
     }
 
+    /// Runs the queue until `control` says stop, and gives the number of tasks that failed.
+    pub fn run_daemon(&self, options: &DaemonOptions, control: &DaemonControl) -> Result<usize> {
+        daemon::run(&self.created()?.0, options, control)
+    }
+
+    /// Queues a task and runs it here, waiting out dependencies and rate limits.
+    ///
+    /// The task is left in the queue if it needs a person, or if `control` says stop.
+    pub fn run_now(&self, source: &TaskSource, control: &DaemonControl) -> Result<TaskId> {
+        foreground::run(&self.0, source, control)
+    }
+
+    /// Ends whatever dead daemons left running, puts their tasks back in the queue, and says how
+    /// many tasks that was.
+    pub fn recover(&self) -> Result<usize> {
+        crate::folders::recover_all(&self.0)
+    }
+
+    /// Removes the worktrees of tasks that are over, idle worktrees and expired reviews.
+    pub fn gc(&self, dry_run: bool) -> Result<Vec<Reclaimed>> {
+        gc::collect(&self.0, dry_run)
+    }
+
+    /// Reviews a change in the repository that holds `folder`. Its files, index and branches stay
+    /// as they are.
+    pub fn review(
+        &self,
+        folder: &Path,
+        options: &ReviewOptions,
+        control: &DaemonControl,
+    ) -> Result<ReviewView> {
+        branch_review::review(&self.0, folder, options, control)
+    }
+
+    /// Records a person's ruling on a finding of the review that `options` names.
+    pub fn dismiss_in_review(
+        &self,
+        folder: &Path,
+        options: &ReviewOptions,
+        finding: FindingId,
+        reason: &str,
+    ) -> Result<FindingView> {
+        branch_review::dismiss(&self.0, folder, options, finding, reason)
+    }
+}
+
+/// Looking at tasks and the queue.
+impl Engine {
+    /// Every task: first those that need attention, and the latest first among equals.
+    pub fn list(&self) -> Result<Vec<Summary>> {
+        view::list(&self.0)
+    }
+
+    /// The task with this id, else the one whose id starts so, else the one whose file this is.
+    pub fn find(&self, name: &str) -> Result<Summary> {
+        view::find(&self.0, name)
+    }
+
+    /// Everything about a task that [`Self::find`] or [`Self::list`] gave.
+    pub fn show(&self, task: &Summary) -> Result<TaskView> {
+        view::show(&self.0, task)
+    }
+
+    /// An attempt's submission, by default the last, against the base or against attempt `since`.
+    pub fn diff(&self, task: &TaskView, attempt: Option<u32>, since: Option<u32>) -> Result<Patch> {
+        view::diff(&self.0, task, attempt, since)
+    }
+
+    /// A file of the last submission, unless it is absent, not a regular file, or very large.
+    pub fn submitted_file(&self, task: &TaskView, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        view::submitted_file(&self.0, task, path)
+    }
+
+    /// Follows what a task does, from its start.
+    pub fn activity(&self, id: &TaskId) -> ActivityReader {
+        ActivityReader::new(&self.0.root.run(id))
+    }
+
+    /// Where a task's file should be.
+    pub fn file_of(&self, task: &Summary) -> PathBuf {
+        self.0.root.file(&task.place())
+    }
+
+    /// The folder that holds a task's prompts, logs and verdicts.
+    pub fn evidence_folder(&self, id: &TaskId) -> PathBuf {
+        self.0.root.run(id).path().to_owned()
+    }
+
+    /// Whether a process is working on the task now.
+    pub fn is_claimed(&self, id: &TaskId) -> bool {
+        self.0.root.run(id).is_claimed()
+    }
+
+    /// How the queue stands. It reads no task, so it is cheap however many have finished.
+    pub fn daemon_status(&self) -> Result<DaemonStatus> {
+        daemon::status(&self.0)
+    }
+
+    /// The daemons that are alive, oldest first.
+    pub fn daemons(&self) -> Result<Vec<DaemonInfo>> {
+        Ok(self.0.root.daemons()?)
+    }
+
+    /// The providers that are refusing work.
+    pub fn provider_pauses(&self) -> Result<Vec<ProviderPause>> {
+        Ok(self.0.root.provider_pauses()?)
+    }
+
+    /// What all agents used on one day.
+    pub fn spent_on(&self, day: Date) -> Result<Usage> {
+        Ok(self.0.root.spent_on(day)?)
+    }
+
+    /// The agents that would bill an API key if this process ran them, each with what holds it.
+    pub fn api_keys(&self) -> std::collections::BTreeMap<String, String> {
+        daemon::api_keys(&self.0.config)
+    }
+
+    /// Changes when a task file moves, or anything that a queued task can wait for changes.
+    pub fn queue_stamp(&self) -> Stamp {
+        Stamp::of_queue(&self.0.root)
+    }
+
+    /// Changes when the task's journal grows.
+    pub fn journal_stamp(&self, id: &TaskId) -> Stamp {
+        Stamp::default().with(self.0.root.run(id).journal_length())
+    }
+
+    /// Changes when the task's journal grows or its file is edited.
+    pub fn task_stamp(&self, task: &Summary) -> Stamp {
+        self.journal_stamp(&task.id).with_file(&self.file_of(task))
+    }
+
+    /// Changes when the task's journal or its activity grows.
+    pub fn activity_stamp(&self, id: &TaskId) -> Stamp {
+        self.journal_stamp(id).with(self.activity(id).length())
+    }
+}
+
+/// Checking files before they are used.
+impl Engine {
+    /// Every fault that can be found in one pass. No two of `sources` may share an id.
+    pub fn validate(&self, sources: &[TaskSource]) -> Result<Report> {
+        intake::validate_all(&self.0, sources)
+    }
+
+    /// The prompt that the executor would get for its first attempt.
+    pub fn work_order(&self, source: &TaskSource) -> Result<String> {
+        intake::preview_work_order(&self.0, source)
+    }
+
+    /// The faults of a profile or daemon.yaml. Without a `kind`, a file whose name does not say
+    /// what it is counts as the kind that it fits best.
+    pub fn validate_profile(&self, file: &Path, kind: Option<ProfileKind>) -> Report {
+        profiles::validate(&self.0.config, file, kind)
+    }
+
+    /// Where the profiles of the repository that holds `folder` are, or would be.
+    pub fn profile_files(&self, folder: &Path) -> Result<ProfileFiles> {
+        Ok(ProfileFiles::of(
+            &self.0.root,
+            self.0.repo_at(folder)?.root(),
+        ))
+    }
+
+    /// The root's profiles for `repo`, then those in `.galley/` at `base`, with all their faults.
+    pub fn profiles(&self, repo: &Repo, base: Option<&CommitId>) -> Result<(Profiles, Report)> {
+        profiles::read(&self.0.root, repo, base)
+    }
+
+    /// A task that has nothing but a goal, for the repository that holds `folder`.
+    pub fn source_for_goal(&self, goal: &str, folder: &Path) -> Result<TaskSource> {
+        TaskSource::from_goal(&self.0, goal, folder)
+    }
+
+    /// An id of the goal's first words that no task has, and whose branch is free in `repo`.
+    pub fn id_for_goal(
+        &self,
+        goal: &str,
+        repo: &Repo,
+        is_usable: impl Fn(&TaskId) -> bool,
+    ) -> TaskId {
+        intake::id_for_goal(&self.0.root, goal, repo, is_usable)
+    }
+}
+
+/// What setting Galley up needs.
+impl Engine {
     pub fn root(&self) -> &Root {
-        &self.root
+        &self.0.root
     }
 
     pub fn config(&self) -> &DaemonConfig {
-        &self.config
+        &self.0.config
     }
 
-    pub(crate) fn tell(&self, task: Option<&TaskId>, activity: &Activity) {
-        (self.observer)(task, activity);
-    }
-
+    /// A scope for programs that are to be ended together.
     pub fn new_scope(&self) -> ProcessScope {
-        ProcessScope::new().sparing(self.spared())
+        self.0.new_scope()
     }
 
-    pub(crate) fn spared(&self) -> Vec<String> {
-        self.config
-            .spare_processes
-            .iter()
-            .cloned()
-            .chain(USERS_OWN_SERVICES.map(String::from))
-            .collect()
+    /// The repository that holds `folder`.
+    pub fn repo_at(&self, folder: &Path) -> Result<Repo> {
+        self.0.repo_at(folder)
     }
 
-    /// For a look at a repository outside any task's run.
-    pub fn repo_at(&self, folder: &Path) -> Result<Repo, galley_vcs::Error> {
-        Repo::discover(folder, &self.new_scope())
+    /// Waits for the root's lock called `name`.
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        Ok(self.0.root.lock(name)?)
+    }
+}
+
+/// `services` with daemon.yaml read, and `flags` laid over it.
+pub(crate) fn configure(services: &Services, flags: &DaemonOverrides) -> Result<Services> {
+    let file = services.root.config_file();
+    let config = if file.exists() {
+        Document::<DaemonConfig>::read(&file).finish()?
+    } else {
+        DaemonConfig::default()
+    };
+    let config = config.with(flags);
+    match config.problems().first() {
+        Some(problem) => Err(Error::invalid(&problem.message).hint(&problem.fix)),
+        None => Ok(Services {
+            config: Arc::new(config),
+            ..services.clone()
+        }),
     }
 }

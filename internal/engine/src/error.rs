@@ -1,35 +1,51 @@
-//! Why a command could not be carried out.
+//! Why a step did not finish.
 
-use galley_config::Report;
+use galley_contract::{Error, Failure};
+use galley_task::WaitReason;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A file that a user wrote has faults.
-    #[error(transparent)]
-    Invalid(#[from] Report),
-    /// Names the cause and the next step.
-    #[error("{0}")]
-    Refused(String),
-    #[error(transparent)]
-    Typed(galley_contract::Error),
-    #[error(transparent)]
-    Store(#[from] galley_store::Error),
-    #[error(transparent)]
-    Git(#[from] galley_vcs::Error),
+pub(crate) type StepResult<T = ()> = Result<T, StepError>;
+
+/// Why a step did not finish, and so what becomes of its task.
+#[derive(Debug)]
+pub(crate) enum StepError {
+    /// The task stops with the kind of failure that belongs to the step.
+    Failed(Error),
+    /// The task stops with this failure.
+    Stop(Failure),
+    /// The task goes back to the queue, to take the same step later.
+    Wait(WaitReason),
+    /// A cancellation or a shutdown ended the step.
+    Interrupted,
 }
 
-impl From<Error> for galley_contract::Error {
-    fn from(error: Error) -> Self {
-        use galley_contract::ErrorKind;
-        match error {
-            Error::Invalid(report) => Self::from_source(ErrorKind::Invalid, report),
-            Error::Typed(error) => error,
-            Error::Refused(message) => Self::conflict(message),
-            Error::Store(error @ galley_store::Error::Io { .. }) => {
-                Self::from_source(ErrorKind::Internal, error)
-            }
-            Error::Store(error) => Self::from_source(ErrorKind::NeedsUser, error),
-            Error::Git(error) => Self::from_source(ErrorKind::Internal, error),
+impl<E: Into<Error>> From<E> for StepError {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl StepError {
+    /// The error for a command that took the step itself.
+    pub fn into_error(self) -> Error {
+        match self {
+            Self::Failed(error) => error,
+            Self::Stop(failure) => Error::conflict(failure.message),
+            Self::Wait(_) => Error::transient("it has to wait"),
+            Self::Interrupted => Error::transient("it was interrupted"),
         }
     }
+}
+
+/// A part of a task's state that the events before this step must have given it.
+pub(crate) fn required<T>(value: Option<T>, what: &str) -> Result<T, Error> {
+    value.ok_or_else(|| {
+        Error::internal(format!(
+            "the task's history has no {what}; it may have been edited"
+        ))
+    })
+}
+
+/// The error for a worker's outcome that does not belong to the job that it was given.
+pub(crate) fn wrong_outcome() -> Error {
+    Error::internal("a worker answered with the outcome of another kind of job")
 }

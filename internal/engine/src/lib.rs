@@ -1,42 +1,51 @@
-//! The steps of a task, the scheduler and the daemon.
+//! The only writer of journals: intake, the scheduler, the driver, requests and views.
 //!
-//! An [`Engine`] is a root with its settings, and every command is one of its methods. Inside, a task's state is a fold
-//! over its journal (`history`); a pure function picks the next step from that state; a step does its work, writes its
-//! evidence and appends an event (`steps`). A first run, a resume after a crash and a requeue are the same code, and a
-//! [`TaskView`] is a picture of the same state.
+//! An [`Engine`] is a root with its settings. Every change that a person or a program asks for is a
+//! [`Request`] to [`Engine::handle`]. The driver takes a claimed task from step to step: a step
+//! reads the task's state, has a worker run its jobs, and gives events. A first run, a resume after
+//! a crash and a requeue are the same code, and a [`TaskView`] is a picture of the same state.
 //!
 //! This crate joins the others together. It never talks to the terminal.
 
-mod actions;
 mod activity;
-mod claimed;
+mod agents;
+mod branch_review;
+mod claim;
 mod daemon;
-mod dependencies;
-mod drive;
+mod driver;
 mod engine;
 mod error;
-mod facade_additions;
-mod history;
+mod folders;
+mod foreground;
+mod gc;
 mod intake;
 mod notifications;
-mod own_review;
-mod panel;
-mod providers;
+mod profiles;
 mod pulls;
-mod shell;
+mod requests;
+mod rounds;
+mod services;
+mod spending;
 mod steps;
+mod tasks;
 mod view;
 mod waiting;
 
-pub use actions::{Reclaimed, Requeue};
-pub use activity::{Activity, ActivityKind, ActivityReader};
+pub use activity::{Activity, ActivityReader};
+pub use branch_review::{PostedView, ReviewOptions, ReviewView};
 pub use daemon::{DaemonControl, DaemonOptions, DaemonStatus, RECORDED_VARIABLES};
 pub use engine::Engine;
-pub use error::Error;
-pub use facade_additions::{DaemonInfo, Patch, ProviderPause, Stamp, is_task_file_name};
-pub use history::Approval;
-pub use intake::{Draft, ProfileFiles, ProfileKind};
-pub use own_review::{PostedView, ReviewOrder, ReviewView};
-pub use view::{AttemptView, CriterionView, FindingView, PrView, Summary, TaskView, words};
+pub use galley_contract::ActivityKind;
+pub use galley_store::{DaemonInfo, ProviderPause, is_task_file_name};
+pub use galley_task::{Action, Actor};
+pub use galley_vcs::Patch;
+pub use gc::Reclaimed;
+pub use intake::TaskSource;
+pub use profiles::{ProfileFiles, ProfileKind};
+pub use requests::{Request, Requeue, Response, TaskRequest};
+pub use view::{
+    ApprovalView, AttemptView, CheckView, CriterionView, FindingView, PrView, RoundView,
+    RulingView, Stamp, SubjectView, Summary, TaskView, words,
+};
 
-type Result<T, E = Error> = std::result::Result<T, E>;
+type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

@@ -6,58 +6,69 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use galley_contract::{Status, one_line};
-use galley_process::{Job, ProcessScope, Sink};
+use galley_contract::{ActivityKind, OrLog, Status, one_line};
+use galley_process::{Policy, ProcessScope, Program, Sink};
 
-use crate::{Activity, ActivityKind, Engine, Summary};
+use crate::Summary;
+use crate::services::Services;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-/// Those that are on their way. The last engine to be dropped waits for them, so a short command loses none.
+/// The notifications that are on their way. Dropping it waits for them, so that a short command
+/// loses none.
 #[derive(Default)]
-pub(crate) struct Notifications(Mutex<Vec<JoinHandle<()>>>);
+pub(crate) struct Notifier(Mutex<Vec<JoinHandle<()>>>);
 
-impl Notifications {
+impl Notifier {
     pub fn wait(&self) {
-        let sending = std::mem::take(&mut *self.sending());
-        sending.into_iter().for_each(|thread| drop(thread.join()));
+        let threads = std::mem::take(&mut *self.threads());
+        for thread in threads {
+            if thread.join().is_err() {
+                tracing::debug!("a notification's thread panicked");
+            }
+        }
     }
 
-    fn sending(&self) -> MutexGuard<'_, Vec<JoinHandle<()>>> {
+    fn threads(&self) -> MutexGuard<'_, Vec<JoinHandle<()>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for Notifications {
+impl Drop for Notifier {
     fn drop(&mut self) {
         self.wait();
     }
 }
 
-impl Engine {
-    pub(crate) fn notify(&self, task: &Summary) {
-        let Some(argv) = self
-            .config
-            .notify_command(task.status)
-            .filter(|_| task.status != Status::Queued)
-        else {
-            return;
-        };
-        let (task, dir) = (task.clone(), self.root.run(&task.id));
-        let (scope, observer) = (self.new_scope(), self.observer.clone());
-        let send = move || {
-            if let Err(trouble) = run(&argv, &task, dir.path(), &scope) {
-                let text = format!("The notification command for {} {trouble}", task.id);
-                observer(None, &Activity::new(ActivityKind::Warning, &text));
-            }
-        };
-        let mut sending = self.notifications.sending();
-        sending.retain(|thread| !thread.is_finished());
-        sending.extend(std::thread::Builder::new().spawn(send));
+/// Starts the notification command, if one is set for the task's status.
+pub(crate) fn notify(services: &Services, task: &Summary) {
+    if task.status == Status::Queued {
+        return;
     }
+    let Some(argv) = services.config.notify_command(task.status) else {
+        return;
+    };
+    let task = task.clone();
+    let dir = services.root.run(&task.id);
+    let scope = services.new_scope();
+    let reporter = services.reporter.clone();
+    let send = move || {
+        if let Err(trouble) = run_command(&argv, &task, dir.path(), &scope) {
+            let text = format!("The notification command for {} {trouble}", task.id);
+            reporter.emit(None, ActivityKind::Warning, &text);
+        }
+    };
+    let mut threads = services.notifier.threads();
+    threads.retain(|thread| !thread.is_finished());
+    threads.extend(
+        std::thread::Builder::new()
+            .spawn(send)
+            .or_log("start a notification"),
+    );
 }
 
-fn run(
+/// The error ends a sentence about the command.
+fn run_command(
     argv: &[String],
     task: &Summary,
     run_dir: &Path,
@@ -65,15 +76,16 @@ fn run(
 ) -> Result<(), String> {
     let (program, arguments) = argv.split_first().ok_or("is empty")?;
     let id = task.id.as_str();
-    let summary = task.error.as_ref().map_or(task.goal.clone(), |error| {
-        format!("{}: {}", error.kind, error.message)
-    });
+    let summary = match &task.error {
+        Some(error) => format!("{}: {}", error.kind, error.message),
+        None => task.goal.clone(),
+    };
     let summary = one_line(&galley_review::redact(&summary), 500);
     let repo = task
         .repo
-        .as_ref()
-        .map(|repo| repo.to_string_lossy().into_owned())
-        .unwrap_or_default();
+        .as_deref()
+        .unwrap_or(Path::new(""))
+        .to_string_lossy();
     let message = serde_json::json!({
         "task_id": id,
         "status": task.status,
@@ -83,23 +95,24 @@ fn run(
         "show_hint": format!("galley task show {id}"),
     });
     let mut command = Command::new(program);
-    command.args(arguments).env("GALLEY_RUN_DIR", run_dir);
-    command.envs([
-        ("GALLEY_TASK_ID", id),
-        ("GALLEY_TASK_STATUS", task.status.as_str()),
-        ("GALLEY_REPO", &repo),
-        ("GALLEY_SUMMARY", &summary),
-    ]);
-    let (message, log) = (message.to_string(), run_dir.join("notification.log"));
-    let job = Job::new(command, scope)
-        .stdin(message.as_bytes())
-        .timeout(TIME_LIMIT);
-    match job
+    command
+        .args(arguments)
+        .env("GALLEY_RUN_DIR", run_dir)
+        .envs([
+            ("GALLEY_TASK_ID", id),
+            ("GALLEY_TASK_STATUS", task.status.as_str()),
+            ("GALLEY_REPO", &repo),
+            ("GALLEY_SUMMARY", &summary),
+        ]);
+    let log = run_dir.join("notification.log");
+    let finished = Program::new(command, scope, &Policy::trusted())
+        .stdin(message.to_string().as_bytes())
+        .timeout(TIME_LIMIT)
         .stdout(Sink::Log(log.clone()))
         .stderr(Sink::Stdout)
         .contain()
-        .run()
-    {
+        .run();
+    match finished {
         Ok(finished) if finished.success() => Ok(()),
         Ok(finished) => Err(format!("{}; see {}", finished.ending, log.display())),
         Err(error) => Err(format!("could not be run: {error}")),

@@ -1,175 +1,201 @@
 //! Why a queued task has not started.
 
-use galley_contract::{Folder, Status, TaskId};
-use galley_store::Place;
+use galley_contract::{Folder, OrLog, Status, TaskId};
+use galley_store::{Place, Root};
+use galley_task::WaitReason;
 use jiff::Timestamp;
 
-use crate::history::Hold;
-use crate::{Engine, Error, Summary, words};
+use crate::services::Services;
+use crate::{Summary, words};
 
-/// Something that a free slot would not cure.
+/// What a task waits for, in words.
 #[derive(Debug)]
-pub(crate) struct Obstacle {
-    pub reason: String,
-    /// It will not pass soon unless a person acts.
-    pub lasting: bool,
+pub(crate) struct Explanation {
+    pub text: String,
+    /// Whether it will not pass soon unless a person acts.
+    pub is_lasting: bool,
 }
 
-impl Engine {
-    pub(crate) fn obstacle(&self, task: &Summary) -> Option<Obstacle> {
-        if task.status != Status::Queued {
-            return None;
-        }
-        let unmet: Vec<Obstacle> = awaited(task)
-            .filter_map(|id| self.unmet_dependency(id))
-            .collect();
-        if !unmet.is_empty() {
-            let reasons: Vec<&str> = unmet
-                .iter()
-                .map(|obstacle| obstacle.reason.as_str())
-                .collect();
-            let reason = format!("it depends on {}", reasons.join(", and on "));
-            return Some(Obstacle {
-                reason,
-                lasting: unmet.iter().any(|obstacle| obstacle.lasting),
-            });
-        }
-        if self.root.is_full() {
-            return Some(Obstacle {
-                reason: self.full_disk(),
-                lasting: true,
-            });
-        }
-        self.held_by(task.hold.as_ref()?)
+/// What holds a queued task back, if a free slot would not start it.
+pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation> {
+    if task.status != Status::Queued {
+        return None;
     }
+    let unmet: Vec<Explanation> = awaited(task)
+        .iter()
+        .filter_map(|id| unmet_dependency(services, id))
+        .collect();
+    if !unmet.is_empty() {
+        let texts: Vec<&str> = unmet.iter().map(|unmet| unmet.text.as_str()).collect();
+        return Some(Explanation {
+            text: format!("it depends on {}", texts.join(", and on ")),
+            is_lasting: unmet.iter().any(|unmet| unmet.is_lasting),
+        });
+    }
+    if services.root.is_full() {
+        return Some(Explanation {
+            text: full_disk(&services.root),
+            is_lasting: true,
+        });
+    }
+    explain_reason(services, task.hold.as_ref()?)
+}
 
-    pub(crate) fn full_disk(&self) -> String {
+pub(crate) fn full_disk(root: &Root) -> String {
+    let root = root.path().display();
+    format!("the disk that holds {root} is full. Free some space; `galley gc` may help")
+}
+
+/// `None` if the reason no longer holds.
+pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option<Explanation> {
+    match reason {
+        WaitReason::Provider(provider) => {
+            let pause = services
+                .root
+                .last_pause(provider)
+                .or_log("read a provider's pause")??;
+            if pause.until <= Timestamp::now() {
+                return None;
+            }
+            let until = words::local(pause.until, "%a %H:%M:%S");
+            let then = if pause.needs_person {
+                ", then run `galley daemon resume`"
+            } else {
+                ""
+            };
+            let text = format!(
+                "{} is paused until {until}: {}{then}",
+                pause.name(),
+                pause.reason
+            );
+            Some(Explanation {
+                text,
+                is_lasting: pause.needs_person,
+            })
+        }
+        WaitReason::DailySpend => {
+            let cap = services.config.max_daily_cost_usd?;
+            let today = services
+                .root
+                .spent_on(words::today())
+                .or_log("read today's spending")?;
+            let spent = today.metered_usd();
+            let text = format!(
+                "today's spending of ${spent:.2} has reached max_daily_cost_usd (${cap:.2}). It \
+                 goes on tomorrow, or when you raise that in daemon.yaml"
+            );
+            (spent >= cap).then_some(Explanation {
+                text,
+                is_lasting: true,
+            })
+        }
+    }
+}
+
+fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
+    let lasting = |text: String| {
+        Some(Explanation {
+            text,
+            is_lasting: true,
+        })
+    };
+    let see = format!("see `galley task show {id}`");
+    let task = match services.tasks.dependency(id).or_log("read a dependency") {
+        None => return lasting(format!("{id}, whose history cannot be read; {see}")),
+        Some(None) => return lasting(format!("{id}, which has not been queued")),
+        Some(Some(task)) => task,
+    };
+    if task.accepted && task.status != Status::Closed {
+        return None;
+    }
+    if task.status.folder() == Folder::Failed {
+        return lasting(format!("{id}, which stopped as {}; {see}", task.status));
+    }
+    let is_lasting = match task.status {
+        Status::Running => !services.root.run(id).is_claimed() && has_no_daemon(&services.root),
+        Status::Queued => has_no_daemon(&services.root),
+        _ => true,
+    };
+    Some(Explanation {
+        text: format!("{id}, which is {}", task.status),
+        is_lasting,
+    })
+}
+
+/// What every queued task waits for, when nothing of its own is in the way.
+pub(crate) fn general_wait(root: &Root) -> &'static str {
+    if root.is_paused() {
+        "the queue is paused; go on with `galley daemon resume`"
+    } else if has_no_daemon(root) {
+        "no daemon is running; start one with `galley daemon start`"
+    } else {
+        "it is waiting for a free slot (max_concurrent_tasks, max_concurrent_per_repo)"
+    }
+}
+
+/// Fills in a queued task's `waiting`. `general` is the root's [`general_wait`].
+pub(crate) fn fill_in(services: &Services, task: &mut Summary, general: &str) {
+    if task.status != Status::Queued {
+        return;
+    }
+    task.waiting = Some(if is_filed(&services.root, task) {
+        explain(services, task).map_or_else(|| general.to_owned(), |wait| wait.text)
+    } else {
         format!(
-            "the disk that holds {} is full. Free some space; `galley gc` may help",
-            self.root.path().display()
+            "its file {} is no longer in tasks/queued; put it back, or requeue or archive the task",
+            task.file
         )
-    }
+    });
+}
 
-    pub(crate) fn held_by(&self, hold: &Hold) -> Option<Obstacle> {
-        match hold {
-            Hold::Provider(provider) => {
-                let pause = self
-                    .root
-                    .last_pause(provider)
-                    .ok()?
-                    .filter(|pause| pause.until > Timestamp::now())?;
-                let until = words::local(pause.until, "%a %H:%M:%S");
-                let then = if pause.needs_person {
-                    ", then run `galley daemon resume`"
-                } else {
-                    ""
-                };
-                let reason = format!(
-                    "{} is paused until {until}: {}{then}",
-                    pause.name(),
-                    pause.reason
-                );
-                Some(Obstacle {
-                    reason,
-                    lasting: pause.needs_person,
-                })
-            }
-            Hold::DailySpend => {
-                let cap = self.config.max_daily_cost_usd?;
-                let spent = self.root.spent_on(words::today()).ok()?.metered_usd();
-                let reason = format!(
-                    "today's spending of ${spent:.2} has reached max_daily_cost_usd (${cap:.2}). It goes on tomorrow, or \
-                     when you raise that in daemon.yaml"
-                );
-                (spent >= cap).then_some(Obstacle {
-                    reason,
-                    lasting: true,
-                })
-            }
-        }
+/// What a person has to type before a task that nobody is running can go on, if anything.
+pub(crate) fn unblocking_command(services: &Services, task: &Summary) -> Option<String> {
+    let root = &services.root;
+    let is_orphan = task.status == Status::Running && !root.run(&task.id).is_claimed();
+    if task.status != Status::Queued && !is_orphan {
+        return None;
     }
-
-    fn unmet_dependency(&self, id: &TaskId) -> Option<Obstacle> {
-        let (reason, lasting) = match self.dependency(id) {
-            Ok(task) if task.accepted && task.status != Status::Closed => return None,
-            Ok(task) if task.status.folder() == Folder::Failed => (
-                format!(
-                    "{id}, which stopped as {}; see `galley task show {id}`",
-                    task.status
-                ),
-                true,
-            ),
-            Ok(task) if task.status == Status::Running => (
-                format!("{id}, which is running"),
-                !self.root.run(id).is_claimed() && self.has_no_daemon(),
-            ),
-            Ok(task) => (
-                format!("{id}, which is {}", task.status),
-                task.status != Status::Queued || self.has_no_daemon(),
-            ),
-            Err(Error::Store(_)) => (
-                format!("{id}, whose history cannot be read; see `galley task show {id}`"),
-                true,
-            ),
-            Err(_) => (format!("{id}, which has not been queued"), true),
-        };
-        Some(Obstacle { reason, lasting })
+    let for_dependency = |id: &TaskId| match services.tasks.dependency(id) {
+        Ok(Some(other)) if other.accepted || other.is_active() => None,
+        Ok(None) => Some(format!("galley task queue FILE   # of {id}")),
+        Ok(Some(_)) | Err(_) => Some(format!("galley task show {id}")),
+    };
+    if !is_filed(root, task) {
+        let command = if is_orphan { "cancel" } else { "archive" };
+        Some(format!("galley task {command} {}", task.id))
+    } else if let Some(command) = awaited(task).iter().find_map(for_dependency) {
+        Some(command)
+    } else if root.is_paused() {
+        Some("galley daemon resume".to_owned())
+    } else {
+        has_no_daemon(root).then(|| "galley daemon start".to_owned())
     }
+}
 
-    /// What every queued task waits for, when nothing of its own is in the way.
-    pub(crate) fn general_wait(&self) -> String {
-        if self.root.is_paused() {
-            "the queue is paused; go on with `galley daemon resume`".to_owned()
-        } else if self.has_no_daemon() {
-            "no daemon is running; start one with `galley daemon start`".to_owned()
-        } else {
-            "it is waiting for a free slot (max_concurrent_tasks, max_concurrent_per_repo)"
-                .to_owned()
-        }
-    }
-
-    /// What a person has to type before a task that nobody is running can go on, if anything.
-    pub(crate) fn unblocking_command(&self, task: &Summary) -> Option<String> {
-        let is_orphan = task.status == Status::Running && !self.root.run(&task.id).is_claimed();
-        if task.status != Status::Queued && !is_orphan {
-            return None;
-        }
-        let for_dependency = |id: &TaskId| match self.dependency(id) {
-            Ok(it) if it.accepted || matches!(it.status, Status::Queued | Status::Running) => None,
-            Err(Error::Refused(_)) => Some(format!("galley task queue FILE   # of {id}")),
-            _ => Some(format!("galley task show {id}")),
-        };
-        if !self.is_filed(task) {
-            Some(format!(
-                "galley task {} {}",
-                if is_orphan { "cancel" } else { "archive" },
-                task.id
-            ))
-        } else if let Some(command) = awaited(task).find_map(for_dependency) {
-            Some(command)
-        } else if self.root.is_paused() {
-            Some("galley daemon resume".to_owned())
-        } else {
-            self.has_no_daemon()
-                .then(|| "galley daemon start".to_owned())
-        }
-    }
-
-    /// Whether its file is where a daemon looks.
-    pub(crate) fn is_filed(&self, task: &Summary) -> bool {
-        let places = [Folder::Queued, Folder::Running].map(|folder| Place {
+/// Whether the task's file is where a daemon looks.
+fn is_filed(root: &Root, task: &Summary) -> bool {
+    let is_in = |folder| {
+        root.file(&Place {
             folder,
             name: task.file.clone(),
-        });
-        places.iter().any(|place| self.root.file(place).exists())
-    }
-
-    fn has_no_daemon(&self) -> bool {
-        self.root.daemons().is_ok_and(|daemons| daemons.is_empty())
-    }
+        })
+        .exists()
+    };
+    is_in(Folder::Queued) || is_in(Folder::Running)
 }
 
-/// A task with a commit has had what it needed, whatever has become of its dependencies since.
-fn awaited(task: &Summary) -> impl Iterator<Item = &TaskId> {
-    task.depends_on.iter().filter(|_| task.commit.is_none())
+fn has_no_daemon(root: &Root) -> bool {
+    root.daemons()
+        .or_log("list the daemons")
+        .is_some_and(|daemons| daemons.is_empty())
+}
+
+/// The dependencies that a task still needs. One with a commit has had what it needed, whatever has
+/// become of them since.
+fn awaited(task: &Summary) -> &[TaskId] {
+    if task.commit.is_some() {
+        &[]
+    } else {
+        &task.depends_on
+    }
 }

@@ -44,9 +44,7 @@ impl Files<'_> {
         let bytes = fs_err::read(self.top.join(name))
             .or_log("read a project file")
             .unwrap_or_default();
-        String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
-            .to_owned()
+        galley_contract::decode_text(&bytes).text
     }
 }
 

@@ -50,8 +50,6 @@ pub fn new_draft(
     };
     write_schemas(&engine)?;
     let content = templates::task(id.as_str(), goal, cwd);
-    let place = root
-        .add_task_file(Folder::Draft, &format!("{id}.yaml"), content.as_bytes())
-        .map_err(galley_engine::Error::from)?;
+    let place = root.add_task_file(Folder::Draft, &format!("{id}.yaml"), content.as_bytes())?;
     Ok((id, root.file(&place)))
 }

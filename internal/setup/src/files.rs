@@ -37,7 +37,7 @@ pub fn stale_schemas(folder: &Path) -> Vec<&'static str> {
 /// Replaces `file` in one step, unless it already holds `content`. Missing folders are made.
 pub fn write_file(file: &Path, content: &str) -> Result<()> {
     if !has_content(file, content) {
-        galley_store::write_atomic(file, content.as_bytes()).map_err(galley_engine::Error::from)?;
+        galley_store::write_atomic(file, content.as_bytes())?;
     }
     Ok(())
 }

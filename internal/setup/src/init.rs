@@ -55,8 +55,8 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
     })?;
     let top = repo.root();
     let text = |path: &RepoPath| path.as_path().to_string_lossy().into_owned();
-    let tracked = repo.tracked_files().map_err(galley_engine::Error::from)?;
-    let head = repo.resolve("HEAD").map_err(galley_engine::Error::from)?;
+    let tracked = repo.tracked_files()?;
+    let head = repo.resolve("HEAD")?;
     let files = Files {
         top,
         tracked: tracked.iter().map(text).collect(),
@@ -64,7 +64,7 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
     let ignored = if files.has(INCLUDE_FILE) {
         Vec::new()
     } else {
-        repo.ignored_entries().map_err(galley_engine::Error::from)?
+        repo.ignored_entries()?
     };
     Ok(Survey {
         repo: top.to_owned(),

@@ -1,28 +1,36 @@
 //! Which daemons are running on a root.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use galley_contract::{OrLog, Stored};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, Versioned};
-use crate::{At, Result, Root, VERSION};
+use crate::versioned::Versioned;
+use crate::{Lock, Result, Root, disk, read_versioned};
 
+/// What a running daemon says of itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct DaemonInfo {
     pub pid: u32,
     pub started: Timestamp,
-    /// The parts of its environment that decide what it finds. A variable that may hold a key is there, but empty.
+    /// The parts of its environment that decide what it finds. A variable that may hold a key is
+    /// there, but empty.
     pub environment: BTreeMap<String, String>,
-    /// The agents that bill an API key when it runs them, each with the name of the variable or setting that holds it.
+    /// The agents that bill an API key when it runs them, each with the name of the variable or
+    /// setting that holds the key.
     #[serde(default)]
     pub api_keys: BTreeMap<String, String>,
 }
 
-/// A daemon's entry. The lock on it proves that the pid is still that daemon's.
+impl Stored for DaemonInfo {
+    const VERSION: u32 = 1;
+}
+
+/// A daemon's entry in the root. The lock on it proves that the pid is still that daemon's.
 #[derive(Debug)]
 pub struct Presence {
     path: PathBuf,
@@ -31,7 +39,8 @@ pub struct Presence {
 }
 
 impl Root {
-    pub fn announce_daemon(&self, info: DaemonInfo) -> Result<Presence> {
+    /// Makes a daemon known until the answer is dropped.
+    pub fn register_daemon(&self, info: DaemonInfo) -> Result<Presence> {
         let path = self
             .path()
             .join("daemons")
@@ -45,16 +54,17 @@ impl Root {
 
     /// The daemons that are alive, oldest first.
     pub fn daemons(&self) -> Result<Vec<DaemonInfo>> {
-        let (folder, mut daemons) = (self.path().join("daemons"), Vec::<DaemonInfo>::new());
+        let folder = self.path().join("daemons");
+        let mut daemons: Vec<DaemonInfo> = Vec::new();
         for name in disk::names_in(&folder)?
             .iter()
             .filter(|name| name.ends_with(".json"))
         {
             let path = folder.join(name);
-            if disk::is_locked(&path) {
-                daemons.extend(disk::read_versioned(&path)?);
+            if Lock::is_held(&path) {
+                daemons.extend(read_versioned(&path)?);
             } else {
-                let _ = fs::remove_file(path);
+                disk::remove_if_present(&path).or_log("remove a dead daemon's entry");
             }
         }
         daemons.sort_by_key(|daemon| daemon.started);
@@ -63,7 +73,7 @@ impl Root {
 }
 
 impl Presence {
-    /// Puts the entry back if someone has removed it, so that the daemon can still be found and stopped.
+    /// Puts the entry back if someone has removed it, so that the daemon can still be stopped.
     pub fn renew(&mut self) -> Result<()> {
         if !self.path.exists() {
             self._lock = write_locked(&self.path, &self.info)?;
@@ -72,23 +82,17 @@ impl Presence {
     }
 }
 
-fn write_locked(path: &Path, info: &DaemonInfo) -> Result<File> {
-    let content = serde_json::to_vec(&Versioned {
-        version: VERSION,
-        content: info,
-    })
-    .map_err(io::Error::from);
-    let draft = disk::draft(path, &content.at(path)?)?;
-    // Locked before it has its name, or a reader would take it for a dead daemon's.
-    draft
-        .as_file()
+fn write_locked(path: &Path, info: &DaemonInfo) -> io::Result<File> {
+    let file = disk::temporary_file(path, &serde_json::to_vec(&Versioned::new(info))?)?;
+    // It is locked before it has its name, or a reader would take it for a dead daemon's.
+    file.as_file()
         .lock()
-        .and_then(|()| Ok(draft.persist(path)?))
-        .at(path)
+        .map_err(|cause| disk::about(path, &cause))?;
+    disk::persist(file, path)
 }
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        disk::remove_if_present(&self.path).or_log("remove the daemon's entry");
     }
 }

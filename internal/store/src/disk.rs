@@ -1,171 +1,128 @@
-//! Writes that are whole or absent, and reads that refuse a newer format.
+//! Writes that are whole or absent, and file locks.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::TryLockError;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use fs_err::{self as fs, File};
 use tempfile::NamedTempFile;
 
-use crate::{At, Error, Result, VERSION};
+use crate::Result;
 
-#[derive(Serialize)]
-pub(crate) struct Versioned<'a, T> {
-    pub version: u32,
-    #[serde(flatten)]
-    pub content: &'a T,
-}
+/// An exclusive lock on a file, held until it is dropped or its process dies.
+#[derive(Debug)]
+pub struct Lock(File);
 
-/// Replaces `path` in one step, with content that is on disk first.
-pub fn write_atomic(path: &Path, content: &[u8]) -> Result<()> {
-    let file = draft(path, content)?;
-    file.as_file()
-        .sync_data()
-        .and_then(|()| Ok(file.persist(path)?))
-        .map(drop)
-        .at(path)
-}
-
-/// Replaces `path` in one step with `value` as JSON. Nothing resumes from evidence, so it is not synced.
-pub fn write_evidence(path: &Path, value: &impl Serialize) -> Result<()> {
-    draft(path, &json(path, value)?)?
-        .persist(path)
-        .map(drop)
-        .map_err(io::Error::from)
-        .at(path)
-}
-
-/// Stores `value`, which must be a struct, beside the format's version. A newer file is left as it is.
-pub fn write_versioned(path: &Path, value: &impl Serialize) -> Result<()> {
-    check_version(path, &read_if_present(path)?.unwrap_or_default())?;
-    write_atomic(
-        path,
-        &json(
-            path,
-            &Versioned {
-                version: VERSION,
-                content: value,
-            },
-        )?,
-    )
-}
-
-pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    read_if_present(path)?
-        .map(|bytes| parse_versioned(path, 0, &bytes))
-        .transpose()
-}
-
-/// `lines_before` is how many lines of the file precede `bytes`.
-pub(crate) fn parse_versioned<T: DeserializeOwned>(
-    path: &Path,
-    lines_before: usize,
-    bytes: &[u8],
-) -> Result<T> {
-    check_version(path, bytes)?;
-    serde_json::from_slice(bytes).map_err(|cause| Error::Damaged {
-        path: path.to_owned(),
-        line: lines_before + cause.line().max(1),
-        cause: cause
-            .to_string()
-            .split(" at line ")
-            .next()
-            .unwrap_or_default()
-            .to_owned(),
-    })
-}
-
-fn check_version(path: &Path, bytes: &[u8]) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u32,
+impl Lock {
+    /// Waits for the lock, and makes the file if it is missing.
+    pub(crate) fn wait(path: &Path) -> Result<Self> {
+        let file = open_for_locking(path)?;
+        file.lock()?;
+        Ok(Self(file))
     }
 
-    match serde_json::from_slice(bytes) {
-        Ok(Header { version }) if version > VERSION => Err(Error::Newer {
-            path: path.to_owned(),
-            version,
-        }),
-        _ => Ok(()),
-    }
-}
-
-pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
+    /// `None` if someone else holds it.
+    pub(crate) fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = open_for_locking(path)?;
+        match file.file().try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(about(path, &cause).into()),
         }
-        read => read.map(Some).at(path),
+    }
+
+    pub(crate) fn is_held(path: &Path) -> bool {
+        let is_blocked =
+            |file: File| matches!(file.file().try_lock_shared(), Err(TryLockError::WouldBlock));
+        File::open(path).is_ok_and(is_blocked)
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.0
     }
 }
 
-pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.at(path),
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that another thread is starting shares the lock until it
+        // executes its program.
+        galley_contract::OrLog::or_log(self.0.unlock(), "release a lock");
     }
 }
 
-/// The names in a folder, in no order. A folder that is not there is empty.
-pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
-    match fs::read_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        entries => Ok(entries
-            .at(folder)?
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect()),
-    }
-}
-
-/// A dotfile beside `path`, which the queue does not take for a task.
-pub(crate) fn draft(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file = fs::create_dir_all(folder)
-        .and_then(|()| NamedTempFile::with_prefix_in(".galley-", folder))
-        .at(folder)?;
-    file.write_all(content).at(path)?;
-    Ok(file)
-}
-
-/// Makes a new name in `folder` survive a power cut.
-pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
-    File::open(folder)
-        .and_then(|opened| opened.sync_all())
-        .at(folder)
-}
-
-/// The file at `path`, locked, unless another holder has it.
-pub(crate) fn try_lock(path: &Path) -> Result<Option<File>> {
-    let file = open_lock(path)?;
-    match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(cause)) => Err(cause).at(path),
-    }
-}
-
-pub(crate) fn open_lock(path: &Path) -> Result<File> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).at(path)?;
-    File::options()
+fn open_for_locking(path: &Path) -> io::Result<File> {
+    fs::create_dir_all(parent(path))?;
+    fs::OpenOptions::new()
         .read(true)
         .write(true)
         .create(true)
         .truncate(false)
         .open(path)
-        .at(path)
 }
 
-pub(crate) fn is_locked(path: &Path) -> bool {
-    File::open(path)
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+/// Replaces `path` in one step, with content that is on disk first.
+pub fn write_atomic(path: &Path, content: &[u8]) -> Result<()> {
+    let file = temporary_file(path, content)?;
+    file.as_file()
+        .sync_data()
+        .map_err(|cause| about(path, &cause))?;
+    persist(file, path)?;
+    Ok(())
 }
 
-fn json(path: &Path, value: &impl Serialize) -> Result<Vec<u8>> {
-    let mut text = serde_json::to_vec_pretty(value)
-        .map_err(io::Error::from)
-        .at(path)?;
-    text.push(b'\n');
-    Ok(text)
+/// A dotfile beside `path`, which the queue does not take for a task.
+pub(crate) fn temporary_file(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(parent(path))?;
+    let mut file = NamedTempFile::with_prefix_in(".galley-", parent(path))?;
+    file.write_all(content)?;
+    Ok(file)
+}
+
+pub(crate) fn persist(file: NamedTempFile, path: &Path) -> io::Result<std::fs::File> {
+    file.persist(path)
+        .map_err(|failed| about(path, &failed.error))
+}
+
+/// Names `path` in the error of a call that `fs_err` does not cover.
+pub(crate) fn about(path: &Path, cause: &io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("{}: {cause}", path.display()))
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
+pub(crate) fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        read => read.map(Some),
+    }
+}
+
+/// Deletes a file. One that is not there is no error.
+pub fn remove_if_present(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => Ok(removed?),
+    }
+}
+
+/// The names in a folder, in no order. A folder that is not there is empty.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        names.extend(entry?.file_name().into_string());
+    }
+    Ok(names)
+}
+
+/// Makes a new name in `folder` survive a power cut.
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    Ok(File::open(folder)?.sync_all()?)
 }

@@ -1,22 +1,27 @@
 //! An append-only history, one JSON object a line.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use fs_err::os::unix::fs::FileExt;
+use galley_contract::Stored;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, Versioned};
-use crate::{At, Result, VERSION};
+use crate::versioned::{Versioned, check_version, damaged};
+use crate::{Error, Result, disk};
 
+/// One line of a journal: an event, and when it happened.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry<E> {
     pub at: Timestamp,
     #[serde(flatten)]
     pub event: E,
+}
+
+impl<E: Stored> Stored for Entry<E> {
+    const VERSION: u32 = E::VERSION;
 }
 
 /// The right to append. Whoever opens it must hold the claim that guards its file.
@@ -29,17 +34,18 @@ pub struct Journal {
 
 impl Journal {
     /// The entries at `path`, without a torn last line.
-    pub fn open<E: DeserializeOwned>(path: &Path) -> Result<(Self, Vec<Entry<E>>)> {
+    pub fn open<E: Stored + DeserializeOwned>(path: &Path) -> Result<(Self, Vec<Entry<E>>)> {
         let bytes = disk::read_if_present(path)?.unwrap_or_default();
-        let (mut entries, mut length) = (Vec::new(), 0);
-        for (number, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
+        let mut entries = Vec::new();
+        let mut length = 0;
+        for (lines_before, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
             // A power cut can leave the line's end on disk and a hole of zeros before it.
             let is_last = length + line.len() == bytes.len();
             if is_last && (!line.ends_with(b"\n") || line.contains(&0)) {
                 break;
             }
             if !line.trim_ascii().is_empty() {
-                entries.push(disk::parse_versioned(path, number, line.trim_ascii())?);
+                entries.push(parse_line(path, lines_before, line.trim_ascii())?);
             }
             length += line.len();
         }
@@ -52,34 +58,25 @@ impl Journal {
         ))
     }
 
-    /// In bytes. It only grows, so it tells whether a summary of the journal is current.
+    /// The size in bytes. It only grows, so it tells whether a summary of the journal is current.
     pub fn length(&self) -> u64 {
         self.length
     }
 
     /// Returns once the entry is on disk.
-    pub fn append<E: Serialize>(&mut self, entry: &Entry<E>) -> Result<()> {
-        let versioned = Versioned {
-            version: VERSION,
-            content: entry,
-        };
-        let mut line = serde_json::to_vec(&versioned)
-            .map_err(io::Error::from)
-            .at(&self.path)?;
+    pub fn append<E: Stored + Serialize>(&mut self, entry: &Entry<E>) -> Result<()> {
+        let mut line = serde_json::to_vec(&Versioned::new(entry)).map_err(io::Error::from)?;
         line.push(b'\n');
-        let write = || {
-            let file = File::options()
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(&self.path)?;
-            if file.metadata()?.len() != self.length {
-                file.set_len(self.length)?;
-            }
-            file.write_all_at(&line, self.length)?;
-            file.sync_data()
-        };
-        write().at(&self.path)?;
+        let file = fs_err::OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&self.path)?;
+        if file.metadata()?.len() != self.length {
+            file.set_len(self.length)?;
+        }
+        file.write_all_at(&line, self.length)?;
+        file.sync_data()?;
         if self.length == 0 {
             self.path
                 .ancestors()
@@ -92,16 +89,40 @@ impl Journal {
     }
 }
 
+fn parse_line<E: Stored + DeserializeOwned>(
+    path: &Path,
+    lines_before: usize,
+    line: &[u8],
+) -> Result<Entry<E>> {
+    #[derive(Deserialize)]
+    struct AnyEvent {}
+
+    check_version(path, line, E::VERSION)?;
+    serde_json::from_slice(line).map_err(|cause| {
+        // Damage does not leave a line that is whole and dated.
+        match serde_json::from_slice::<Entry<AnyEvent>>(line) {
+            Ok(_) => Error::UnknownEntry {
+                path: path.to_owned(),
+                line: lines_before + 1,
+            },
+            Err(_) => damaged(path, lines_before, &cause),
+        }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;
 
     use super::*;
-    use crate::Error;
 
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     struct Note {
         text: String,
+    }
+
+    impl Stored for Note {
+        const VERSION: u32 = 1;
     }
 
     fn append(path: &Path, text: &str) {
@@ -150,5 +171,10 @@ mod tests {
         assert!(matches!(texts(&path), Err(Error::Damaged { line: 2, .. })));
         fs::write(&path, line.replace("\"version\":1", "\"version\":2")).unwrap();
         assert!(matches!(texts(&path), Err(Error::Newer { version: 2, .. })));
+        fs::write(&path, line.replace("text", "song")).unwrap();
+        assert!(matches!(
+            texts(&path),
+            Err(Error::UnknownEntry { line: 1, .. })
+        ));
     }
 }

@@ -1,29 +1,31 @@
-//! The root on disk: queue folders, claims, journals and evidence.
+//! The root on disk: queue folders, claims, journals and inboxes.
 //!
-//! A [`Root`] hands out each task's [`RunDir`]. Only the holder of its [`Claim`] may append to the task's journal or
-//! move its file; anyone may read. The operating system drops a claim when its owner dies, so nothing has to expire.
+//! A [`Root`] hands out each task's [`RunDir`]. Only the holder of its [`Claim`] may append to the
+//! task's [`Journal`] or move its file; anyone may read, or post to its [`Inbox`]. The operating
+//! system drops a claim when its owner dies, so nothing has to expire.
 //!
-//! This crate touches nothing outside the root, and does not know what the events in a journal mean.
+//! This crate touches nothing outside the root, and does not know what a journal's events mean.
 
 mod daemons;
 mod disk;
 mod error;
+mod inbox;
 mod journal;
 mod limits;
 mod queue;
 mod root;
 mod run_dir;
+mod versioned;
 
 pub use daemons::{DaemonInfo, Presence};
-pub use disk::{read_versioned, write_atomic, write_evidence, write_versioned};
-pub use error::{At, Error};
+pub use disk::{Lock, names_in, remove_if_present, sync_folder, write_atomic};
+pub use error::Error;
+pub use inbox::Inbox;
 pub use journal::{Entry, Journal};
 pub use limits::ProviderPause;
 pub use queue::{Place, is_task_file_name};
 pub use root::{Root, repo_key};
 pub use run_dir::{Claim, RunDir};
+pub use versioned::{read_versioned, write_evidence, write_versioned};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// The version of every format that this crate stores.
-const VERSION: u32 = 1;

@@ -1,18 +1,19 @@
-//! What holds work back across restarts: a pause, a provider's limit, the day's spending, a full disk.
+//! What holds work back across restarts: pauses, the day's spending and a full disk.
 
 use std::collections::BTreeMap;
-use std::fs;
+
 use std::path::PathBuf;
 
-use galley_contract::{Usage, slug};
+use fs_err as fs;
+use galley_contract::{Stored, Usage, slug};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::{At, Entry, Error, Journal, Result, Root, disk};
+use crate::{Entry, Error, Journal, Result, Root, disk, read_versioned, write_versioned};
 
 /// With fewer bytes free than this, no step can keep its evidence.
-const LEAST_SPACE: u64 = 1 << 20;
+const MIN_FREE_BYTES: u64 = 1 << 20;
 
 /// A provider that refused work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +27,10 @@ pub struct ProviderPause {
     pub needs_person: bool,
     /// Refusals in a row, for the backoff.
     pub strikes: u32,
+}
+
+impl Stored for ProviderPause {
+    const VERSION: u32 = 1;
 }
 
 impl ProviderPause {
@@ -45,6 +50,10 @@ struct Charge {
     usage: Usage,
 }
 
+impl Stored for Charge {
+    const VERSION: u32 = 1;
+}
+
 impl Root {
     pub fn is_paused(&self) -> bool {
         self.pause_file().exists()
@@ -58,23 +67,28 @@ impl Root {
                 disk.f_bavail
             };
             // Some file systems report no size at all.
-            disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < LEAST_SPACE
+            disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES
         })
     }
 
     pub fn set_paused(&self, paused: bool) -> Result<()> {
         let file = self.pause_file();
         if paused {
-            fs::write(&file, "").at(&file)
+            Ok(fs::write(&file, "")?)
         } else {
             disk::remove_if_present(&file)
         }
     }
 
-    /// The provider's last pause, even one that has run out. A damaged one is none: the next refusal replaces it.
+    /// The provider's last pause, even one that has run out.
+    ///
+    /// A damaged one counts as none, since the next refusal replaces it.
     pub fn last_pause(&self, provider: &str) -> Result<Option<ProviderPause>> {
-        match disk::read_versioned(&self.provider_file(provider)) {
-            Err(Error::Damaged { .. }) => Ok(None),
+        match read_versioned(&self.provider_file(provider)) {
+            Err(damage @ Error::Damaged { .. }) => {
+                tracing::debug!("ignoring a pause: {damage}");
+                Ok(None)
+            }
             read => read,
         }
     }
@@ -98,7 +112,7 @@ impl Root {
     }
 
     pub fn pause_provider(&self, pause: &ProviderPause) -> Result<()> {
-        disk::write_versioned(&self.provider_file(&pause.provider), pause)
+        write_versioned(&self.provider_file(&pause.provider), pause)
     }
 
     pub fn resume_provider(&self, provider: &str) -> Result<()> {
@@ -113,10 +127,11 @@ impl Root {
             .try_for_each(|name| disk::remove_if_present(&folder.join(name)))
     }
 
-    /// Adds a run's usage to a day. The same `run` counts once, however often a crash makes it be charged.
+    /// Adds a run's usage to a day. The same `run` counts once, however often it is charged.
     pub fn charge(&self, day: Date, run: &str, usage: Usage) -> Result<()> {
-        let (_lock, path) = (self.lock("spend")?, self.spend_file(day));
-        path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
+        let _lock = self.lock("spend")?;
+        let path = self.spend_file(day);
+        fs::create_dir_all(disk::parent(&path))?;
         let entry = Entry {
             at: Timestamp::now(),
             event: Charge {
@@ -161,7 +176,8 @@ mod tests {
     #[test]
     fn a_run_charged_twice_counts_once() {
         let folder = tempfile::tempdir().unwrap();
-        let (root, day) = (Root::at(folder.path()).unwrap(), Date::constant(2030, 1, 2));
+        let root = Root::at(folder.path()).unwrap();
+        let day = Date::constant(2030, 1, 2);
         for run in ["a", "b", "a"] {
             root.charge(
                 day,

@@ -1,18 +1,18 @@
 //! Task files in the queue folders. No operation here ever replaces another task's file.
 
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use fs_err as fs;
 use galley_config::with_status;
-use galley_contract::{Folder, Status};
+use galley_contract::{Folder, OrLog, Status};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use crate::{At, Result, Root, disk};
+use crate::{Result, Root, disk};
 
 /// Larger than any task file that can be valid.
-const LARGEST_EDITED: u64 = 2 << 20;
+const MAX_EDITED_BYTES: u64 = 2 << 20;
 
 /// Where a task file is.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -68,24 +68,27 @@ impl Root {
     /// Adds a whole file in one step, as `name` or, if that is taken, as `name~2`.
     pub fn add_task_file(&self, folder: Folder, name: &str, content: &[u8]) -> Result<Place> {
         let path = self.folder(folder).join(name);
-        let draft = disk::draft(&path, content)?;
-        draft.as_file().sync_data().at(&path)?;
-        let place = self.rename_into(draft.path(), folder, name)?;
-        disk::sync_folder(&self.folder(folder)).map(|()| place)
+        let file = disk::temporary_file(&path, content)?;
+        file.as_file()
+            .sync_data()
+            .map_err(|cause| disk::about(&path, &cause))?;
+        let place = self.rename_into(file.path(), folder, name)?;
+        disk::sync_folder(&self.folder(folder))?;
+        Ok(place)
     }
 
     /// Moves the file to the folder of `status`, and keeps its `status:` line true if it has one.
     pub fn file_under(&self, place: &Place, status: Status) -> Result<Place> {
         let path = self.file(place);
-        let found = path.symlink_metadata().at(&path)?;
+        let found = fs::symlink_metadata(&path)?;
         if found.is_file()
-            && found.len() <= LARGEST_EDITED
+            && found.len() <= MAX_EDITED_BYTES
             && let Some(edited) = fs::read(&path)
-                .ok()
+                .or_log("read a task file")
                 .and_then(|content| with_status(&content, status))
         {
             disk::write_atomic(&path, &edited)?;
-            fs::set_permissions(&path, found.permissions()).at(&path)?;
+            fs::set_permissions(&path, found.permissions())?;
         }
         if place.folder == status.folder() {
             Ok(place.clone())
@@ -95,7 +98,7 @@ impl Root {
     }
 
     fn rename_into(&self, from: &Path, folder: Folder, name: &str) -> Result<Place> {
-        fs::create_dir_all(self.folder(folder)).at(from)?;
+        fs::create_dir_all(self.folder(folder))?;
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, "yaml"));
         let stem = stem
             .rsplit_once('~')
@@ -110,10 +113,11 @@ impl Root {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     place.name = format!("{stem}~{copy}.{extension}")
                 }
-                renamed => return renamed.map(|()| place).at(from),
+                Err(error) => return Err(disk::about(from, &error).into()),
+                Ok(()) => return Ok(place),
             }
         }
-        Err(io::Error::from(ErrorKind::AlreadyExists)).at(from)
+        Err(disk::about(from, &ErrorKind::AlreadyExists.into()).into())
     }
 }
 

@@ -1,24 +1,24 @@
 //! Where things are in the root.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{DirBuilder, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use fs_err as fs;
 use galley_contract::{Folder, TaskId, digest, slug};
 
-use crate::{At, Result, RunDir, disk};
+use crate::{Lock, Result, RunDir, disk};
 
+/// The folder in which Galley keeps everything, `~/.galley` by default.
 #[derive(Debug, Clone)]
 pub struct Root(PathBuf);
 
 impl Root {
     /// Touches nothing: a root that is not there reads as empty.
     pub fn at(path: &Path) -> Result<Self> {
-        fs::canonicalize(path)
-            .or_else(|_| std::path::absolute(path))
-            .map(Self)
-            .at(path)
+        let absolute = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+        Ok(Self(absolute.map_err(|cause| disk::about(path, &cause))?))
     }
 
     /// Makes the root, private to its owner, and its queue folders.
@@ -27,12 +27,12 @@ impl Root {
             .recursive(true)
             .mode(0o700)
             .create(&self.0)
-            .at(&self.0)?;
-        if fs::metadata(&self.0).at(&self.0)?.permissions().mode() & 0o077 != 0 {
-            fs::set_permissions(&self.0, Permissions::from_mode(0o700)).at(&self.0)?;
+            .map_err(|cause| disk::about(&self.0, &cause))?;
+        if fs::metadata(&self.0)?.permissions().mode() & 0o077 != 0 {
+            fs::set_permissions(&self.0, Permissions::from_mode(0o700))?;
         }
         for folder in Folder::ALL.iter().map(|&folder| self.folder(folder)) {
-            fs::create_dir_all(&folder).at(&folder)?;
+            fs::create_dir_all(&folder)?;
         }
         Self::at(&self.0)
     }
@@ -78,18 +78,14 @@ impl Root {
             .collect())
     }
 
-    /// A lock that every process on this root honours, held until the file is dropped.
-    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
-        disk::try_lock(&self.lock_file(name))
+    /// A lock that every process on this root honours, held until it is dropped.
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        Lock::try_take(&self.lock_file(name))
     }
 
     /// Like [`Self::try_lock`], but waits. For short work only.
-    pub fn lock(&self, name: &str) -> Result<File> {
-        let (path, file) = (
-            self.lock_file(name),
-            disk::open_lock(&self.lock_file(name))?,
-        );
-        file.lock().map(|()| file).at(&path)
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        Lock::wait(&self.lock_file(name))
     }
 
     fn lock_file(&self, name: &str) -> PathBuf {

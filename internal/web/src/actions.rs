@@ -1,7 +1,7 @@
-//! What the forms do. Each is the engine's method that the command of the same purpose calls.
+//! What the forms do. Each makes the same request as the command of that purpose.
 
 use galley_contract::{FindingId, TaskId, TreeId};
-use galley_engine::Requeue;
+use galley_engine::{Actor, Requeue, TaskRequest};
 use serde::Deserialize;
 
 use crate::app::App;
@@ -33,33 +33,43 @@ impl Action {
     pub fn perform(self, app: &App, id: &str, fields: Fields) -> Result<TaskId> {
         let task = app.find(id)?;
         let text = Some(fields.text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty());
-        let mut how = Requeue::default();
-        match self {
+        let request = match self {
             Self::Revise => {
-                how.revision_request =
-                    Some(text.ok_or_else(|| Problem::refused("Say what should change."))?);
-                return Ok(app.writer()?.requeue(&task, how)?);
+                let text = text.ok_or_else(|| Problem::refused("Say what should change."))?;
+                TaskRequest::Requeue(Requeue {
+                    revision_request: Some(text),
+                    ..Requeue::default()
+                })
             }
-            Self::Requeue => {
-                how.reason = text;
-                return Ok(app.writer()?.requeue(&task, how)?);
+            Self::Requeue => TaskRequest::Requeue(Requeue {
+                reason: text,
+                ..Requeue::default()
+            }),
+            Self::Approve => {
+                let seen = fields
+                    .tree
+                    .ok_or_else(|| Problem::refused("Name the submission to approve."))?;
+                TaskRequest::Approve {
+                    reason: text,
+                    tree: Some(seen),
+                }
             }
-            Self::Approve if app.engine().show(&task)?.tree != fields.tree => {
-                return Err(Problem::refused(
-                    "The submission has changed since this page was loaded. Look at it again.",
-                ));
-            }
-            Self::Approve => app.writer()?.approve(&task.id, text)?,
-            Self::Dismiss => {
-                let finding = fields
+            Self::Dismiss => TaskRequest::Dismiss {
+                finding: fields
                     .finding
-                    .ok_or_else(|| Problem::refused("Name the finding to dismiss."))?;
-                app.reader()
-                    .dismiss(&task.id, finding, &text.unwrap_or_default())?;
-            }
-            Self::Cancel => app.reader().cancel(&task)?,
-            Self::Archive => app.reader().archive(&task)?,
-        }
-        Ok(task.id)
+                    .ok_or_else(|| Problem::refused("Name the finding to dismiss."))?,
+                reason: text.unwrap_or_default(),
+            },
+            Self::Cancel => TaskRequest::Cancel,
+            Self::Archive => TaskRequest::Archive,
+        };
+        // Stopping a task, or putting it away, must work while daemon.yaml has a fault.
+        let engine = match request {
+            TaskRequest::Requeue(_) | TaskRequest::Approve { .. } => app.writer()?,
+            _ => app.reader(),
+        };
+        Ok(engine
+            .handle(request.on(&task), Actor::Dashboard)?
+            .into_task()?)
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use galley_contract::{FindingId, FindingState, count, printable};
-use galley_engine::{ReviewOrder, ReviewView};
+use galley_engine::{ReviewOptions, ReviewView};
 
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
@@ -72,7 +72,7 @@ impl Args {
         let engine = context.engine()?;
         let here = std::env::current_dir()?;
         let again = self.target_flags();
-        let order = ReviewOrder {
+        let order = ReviewOptions {
             fresh: matches!(self.action, Some(Action::Fresh)),
             no_history: std::env::var("GALLEY_REVIEW_HISTORY").is_ok_and(|value| {
                 ["0", "false", "no", "off"].contains(&value.trim().to_lowercase().as_str())

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use galley_contract::{Error, OrLog, Status, one_line};
-use galley_engine::{ActivityKind, Draft, Engine, TaskView};
+use galley_engine::{ActivityKind, Engine, TaskSource, TaskView};
 
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
@@ -50,8 +50,8 @@ impl Args {
                 .hint(format!("Try `galley task {verb} {id}`")));
         }
         let draft = match names_a_file || is_file {
-            true => Draft::read(Path::new(&self.task))?,
-            false => Draft::from_goal(&engine, &self.task, &std::env::current_dir()?)?,
+            true => TaskSource::read(Path::new(&self.task))?,
+            false => engine.source_for_goal(&self.task, &std::env::current_dir()?)?,
         };
         super::task::validate::warn(&engine, &draft)?;
         // As text, the result says how it ended.
@@ -62,7 +62,7 @@ impl Args {
 }
 
 /// Runs a task with its progress on stderr.
-pub fn watch(engine: Engine, draft: &Draft, with_outcome: bool) -> Result<TaskView> {
+pub fn watch(engine: Engine, draft: &TaskSource, with_outcome: bool) -> Result<TaskView> {
     let progress = Arc::new(Progress::new(terminal::note));
     let shown = progress.clone();
     let engine = engine.observed(move |_, activity| {

@@ -1,6 +1,6 @@
 //! A file's faults, each with its lines and a fix.
 
-use galley_config::{Fault, Report};
+use galley_config::{Diagnostic, Report};
 use galley_contract::{OrLog, count, printable};
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity,
@@ -37,7 +37,7 @@ pub fn faults(report: &Report) -> String {
     text
 }
 
-fn diagnostic(fault: &Fault, severity: Severity) -> miette::Report {
+fn diagnostic(fault: &Diagnostic, severity: Severity) -> miette::Report {
     let plain = |message: &str| {
         MietteDiagnostic::new(printable(message))
             .with_severity(severity)

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use galley_contract::{FindingId, FindingState, SUPERVISOR, Severity, one_line};
 use galley_engine::FindingView;
-use galley_review::Round;
+use galley_engine::RoundView;
 
 use super::style::{BAD, CAUTION, FAINT, GOOD, STRONG, paint};
 use super::table::{self, hang, paragraph};
@@ -12,7 +12,7 @@ use super::words;
 /// What each round changed, after `indent` spaces. `reviewers` gives each reviewer's name and
 /// program.
 pub fn timeline(
-    rounds: &[Round],
+    rounds: &[RoundView],
     findings: &[FindingView],
     reviewers: &[(String, String)],
     indent: usize,

@@ -1,31 +1,27 @@
 //! Waking the daemon, and telling it to stop.
 
-use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use galley_contract::TaskId;
+use galley_contract::{OrLog, TaskId};
 
-use super::arrivals::FileChange;
-use crate::Summary;
-use crate::drive::Brake;
+use crate::driver::StopSignal;
+use crate::folders::FolderEvent;
+use crate::{Result, Summary};
 
+/// Why the daemon wakes up.
 pub(super) enum Wake {
-    File(String, FileChange),
-    /// A file came to `tasks/running`, perhaps by another daemon's hand.
-    Running(String),
-    Rescan,
+    Folder(FolderEvent),
     /// A task's thread is done: with the task as it was left, or with why it could not go on.
-    Ended(TaskId, Result<Box<Summary>, String>),
-    /// A setting or a pause may have changed.
-    Look,
+    Ended(TaskId, Result<Box<Summary>>),
+    Stop,
 }
 
 /// A handle on a daemon or a foreground run, for use from a signal handler's thread.
 #[derive(Clone)]
 pub struct DaemonControl {
-    brake: Arc<Brake>,
+    signal: Arc<StopSignal>,
     sender: Sender<Wake>,
     receiver: Arc<Mutex<Receiver<Wake>>>,
 }
@@ -34,7 +30,7 @@ impl Default for DaemonControl {
     fn default() -> Self {
         let (sender, receiver) = mpsc::channel();
         Self {
-            brake: Arc::default(),
+            signal: Arc::default(),
             sender,
             receiver: Arc::new(Mutex::new(receiver)),
         }
@@ -42,24 +38,23 @@ impl Default for DaemonControl {
 }
 
 impl DaemonControl {
-    /// Starts nothing more. Running steps may finish, unless it is to be `at_once`. Their tasks are left to resume.
+    /// Starts nothing more. Running steps may finish, unless it is to be `at_once`. Their tasks are
+    /// left to resume.
     pub fn stop(&self, at_once: bool) {
-        self.brake.after_this_step.store(true, Ordering::Relaxed);
-        self.brake.now.fetch_or(at_once, Ordering::Relaxed);
-        self.wake(Wake::Look);
+        self.signal.raise(at_once);
+        self.wake(Wake::Stop);
     }
 
     pub(crate) fn is_stopping(&self) -> bool {
-        self.brake.after_this_step.load(Ordering::Relaxed)
+        self.signal.is_raised()
     }
 
-    pub(crate) fn brake(&self) -> Arc<Brake> {
-        self.brake.clone()
+    pub(crate) fn signal(&self) -> Arc<StopSignal> {
+        self.signal.clone()
     }
 
-    pub(super) fn wake(&self, why: Wake) {
-        // This handle keeps the receiver alive, so sending cannot fail.
-        let _ = self.sender.send(why);
+    pub(super) fn wake(&self, reason: Wake) {
+        self.sender.send(reason).or_log("wake the daemon");
     }
 
     /// Sleeps until something happens or `deadline` passes, and gives all that has happened.

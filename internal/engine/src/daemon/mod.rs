@@ -1,265 +1,232 @@
 //! The daemon: one thread that sleeps until something happens, and one more for each running task.
 
-mod arrivals;
 mod control;
 mod following;
-mod open_files;
 mod scheduler;
 mod status;
-mod watch;
 
-use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-pub use control::DaemonControl;
-use control::Wake;
 use galley_config::DaemonOverrides;
-use galley_contract::Folder;
-use galley_store::{DaemonInfo, Place, Presence};
-use jiff::Timestamp;
-pub use status::DaemonStatus;
+use galley_contract::{ActivityKind, Folder};
+use galley_store::{Presence, Root};
 
-use self::arrivals::Arrivals;
+pub use self::control::DaemonControl;
+use self::control::Wake;
 use self::following::Following;
 use self::scheduler::Scheduler;
-use self::watch::Watch;
-use crate::{Activity, ActivityKind, Engine, Result};
+pub use self::status::{DaemonStatus, RECORDED_VARIABLES};
+pub(crate) use self::status::{api_keys, status};
+use crate::Result;
+use crate::engine::configure;
+use crate::folders::{FolderEvent, QueueFolders, Watch};
+use crate::services::Services;
 
-/// How often a queue that has waiting tasks is looked at again: a pause may have run out, or another daemon died.
+/// How often a queue with waiting tasks is looked at: a pause may have run out, or a daemon died.
 const TICK: Duration = Duration::from_millis(250);
-
 /// How often `--once`, which watches nothing, looks for new files.
 const UNWATCHED_SCAN: Duration = Duration::from_secs(1);
-
-/// An editor may empty or remove daemon.yaml on the way to saving it, and that must not pass for new settings.
+/// How long daemon.yaml must rest. An editor may empty or remove it on the way to saving it, and
+/// that must not pass for new settings.
 const CONFIG_SETTLES: Duration = Duration::from_millis(100);
+/// A daemon.yaml that never rests is read as it is after this many waits.
+const MAX_CONFIG_WAITS: usize = 20;
 
-/// The variables that decide which programs a daemon finds and which account they use.
-pub const RECORDED_VARIABLES: [&str; 6] = [
-    "PATH",
-    "HOME",
-    "SSH_AUTH_SOCK",
-    "GH_CONFIG_DIR",
-    "CODEX_HOME",
-    "CLAUDE_CONFIG_DIR",
-];
-
+/// How a daemon is to run.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct DaemonOptions {
-    /// Run what can run, or becomes ready meanwhile, and then return.
+    /// Whether to run what can run, or becomes ready meanwhile, and then return.
     pub once: bool,
     pub overrides: DaemonOverrides,
 }
 
-impl Engine {
-    /// Runs until `control` says stop, and returns how many tasks ended as `failed`.
-    pub fn run_daemon(&self, options: &DaemonOptions, control: &DaemonControl) -> Result<usize> {
-        let config_seen = config_stamp(self);
-        let engine = self.created()?.configured(&options.overrides)?;
-        let mut daemon = Daemon {
-            config_seen,
-            // Watching starts before the first scan, so that no file falls between the two.
-            watch: (!options.once).then(|| Watch::start(&engine, control)),
-            presence: engine.root.announce_daemon(this_daemon(&engine))?,
-            arrivals: Arrivals::new(options.once),
-            scheduler: Scheduler::new(control.clone(), options.once),
-            following: Following::new(&engine, control),
-            next_scan: Instant::now(),
-            engine,
-        };
-        if options.once {
-            // A comment may put a task back in the queue.
-            daemon.following.look_when_due(&daemon.engine);
-            daemon.following.wait();
-        } else {
-            daemon.engine.announce_news(&format!(
-                "Watching {}",
-                daemon.engine.root.folder(Folder::Queued).display()
-            ));
-        }
-        daemon.serve(options, control);
-        daemon.shut_down(control);
-        daemon.following.stop();
-        daemon.engine.notifications.wait();
-        Ok(daemon.scheduler.failures())
-    }
-
-    pub(crate) fn announce_news(&self, text: &str) {
-        self.tell(None, &Activity::new(ActivityKind::Note, text));
-    }
-
-    pub(crate) fn announce_trouble(&self, text: &str) {
-        self.tell(None, &Activity::new(ActivityKind::Warning, text));
-    }
-}
-
-struct Daemon {
-    engine: Engine,
+struct Daemon<'a> {
+    services: Services,
+    options: &'a DaemonOptions,
+    control: &'a DaemonControl,
     presence: Presence,
     watch: Option<Watch>,
-    arrivals: Arrivals,
+    folders: QueueFolders,
     scheduler: Scheduler,
     following: Following,
-    config_seen: Option<(SystemTime, u64)>,
+    /// The time and size of daemon.yaml as it was last read.
+    config_stamp: Option<(SystemTime, u64)>,
     next_scan: Instant,
 }
 
-impl Daemon {
-    fn serve(&mut self, options: &DaemonOptions, control: &DaemonControl) {
-        while !control.is_stopping() {
-            self.reload_config(&options.overrides);
-            let scanned = Instant::now() >= self.next_scan;
-            if scanned {
-                self.scan();
+pub(crate) fn run(
+    services: &Services,
+    options: &DaemonOptions,
+    control: &DaemonControl,
+) -> Result<usize> {
+    let config_stamp = config_stamp(&services.root);
+    let services = configure(services, &options.overrides)?;
+    let waker = control.clone();
+    let send = move |event| waker.wake(Wake::Folder(event));
+    let mut daemon = Daemon {
+        // Watching starts before the first scan, so that no file falls between the two.
+        watch: (!options.once).then(|| Watch::start(&services, send)),
+        presence: services
+            .root
+            .register_daemon(status::this_daemon(&services.config))?,
+        folders: QueueFolders::new(options.once),
+        scheduler: Scheduler::new(control.clone(), options.once),
+        following: Following::new(&services, control),
+        next_scan: Instant::now(),
+        config_stamp,
+        services,
+        options,
+        control,
+    };
+    if options.once {
+        // A comment may put a task back in the queue.
+        daemon.following.poll_when_due(&daemon.services);
+        daemon.following.wait();
+    } else {
+        let queued = daemon.services.root.folder(Folder::Queued);
+        daemon.emit(
+            ActivityKind::Note,
+            &format!("Watching {}", queued.display()),
+        );
+    }
+    daemon.serve();
+    daemon.shut_down();
+    daemon.following.stop();
+    daemon.services.notifier.wait();
+    Ok(daemon.scheduler.failures())
+}
+
+impl Daemon<'_> {
+    fn serve(&mut self) {
+        while !self.control.is_stopping() {
+            self.reload_config();
+            let is_scan_due = Instant::now() >= self.next_scan;
+            if is_scan_due && let Err(error) = self.scan() {
+                self.emit(ActivityKind::Warning, &error.to_string());
             }
-            for file in self
-                .arrivals
-                .take_settled(&self.engine.root)
-                .into_iter()
-                .take_while(|_| !control.is_stopping())
-            {
-                self.scheduler.receive(&self.engine, file);
-            }
-            self.scheduler.fill_slots(&self.engine, &self.arrivals);
-            if options.once && self.scheduler.is_drained() {
-                // One last look, for whatever was dropped while the others ran.
-                if scanned {
+            let is_ours = |id: &_| self.scheduler.is_running(id);
+            self.folders
+                .update(&self.services, is_ours, || self.control.is_stopping());
+            self.scheduler.fill_slots(&self.services, &mut self.folders);
+            if self.options.once && self.scheduler.is_idle() && self.folders.has_waited_enough() {
+                if is_scan_due {
                     return;
                 }
+                // One last look, for whatever was dropped while the others ran.
                 self.next_scan = Instant::now();
                 continue;
             }
-            let tick = self.scheduler.is_waiting().then(|| Instant::now() + TICK);
-            let look = (!options.once).then(|| self.following.look_when_due(&self.engine));
-            let until = [self.arrivals.next_deadline(), tick, look]
-                .into_iter()
-                .flatten()
-                .fold(self.next_scan, Instant::min);
-            for wake in control.wait(until) {
-                match wake {
-                    Wake::File(name, change) => self.arrivals.notice(name, change),
-                    Wake::Running(name) => self.scheduler.adopt(
-                        &self.engine,
-                        [Place {
-                            folder: Folder::Running,
-                            name,
-                        }],
-                    ),
-                    Wake::Rescan => self.next_scan = Instant::now(),
-                    Wake::Ended(id, outcome) => self.scheduler.ended(&self.engine, &id, outcome),
-                    Wake::Look => {}
-                }
+            let deadline = self.next_deadline();
+            for wake in self.control.wait(deadline) {
+                self.handle(wake);
             }
         }
     }
 
-    /// Covers lost events, a replaced folder, and tasks whose daemon has died.
-    fn scan(&mut self) {
-        let interval = self.engine.config.poll_interval();
-        self.next_scan = after(if self.watch.is_some() {
-            interval
-        } else {
-            interval.min(UNWATCHED_SCAN)
-        });
-        let root = &self.engine.root;
-        let found = root.create().and_then(|_| {
-            self.presence.renew()?;
-            self.watch
-                .iter_mut()
-                .for_each(|watch| watch.renew(&self.engine));
-            Ok((
-                root.task_files(Folder::Queued)?,
-                root.task_files(Folder::Running)?,
-            ))
-        });
-        match found {
-            Ok((queued, running)) => {
-                self.scheduler.adopt(&self.engine, running);
-                let unknown = queued
-                    .into_iter()
-                    .filter(|place| !self.scheduler.knows(&self.engine, place));
-                self.arrivals.found(root, unknown.collect());
+    /// When to wake up if nothing happens. It also starts a poll of pull requests if one is due.
+    fn next_deadline(&mut self) -> Instant {
+        let mut deadlines = Vec::from_iter(self.folders.next_deadline());
+        if self.scheduler.has_queued_tasks() || self.folders.has_held_files() {
+            deadlines.push(Instant::now() + TICK);
+        }
+        if !self.options.once {
+            deadlines.push(self.following.poll_when_due(&self.services));
+        }
+        deadlines.into_iter().fold(self.next_scan, Instant::min)
+    }
+
+    fn handle(&mut self, wake: Wake) {
+        match wake {
+            Wake::Folder(FolderEvent::Queued(name, change)) => {
+                self.folders.notice_queued(name, change)
             }
-            Err(error) => self.engine.announce_trouble(&error.to_string()),
+            Wake::Folder(FolderEvent::Running(name)) => {
+                self.folders.notice_running(&self.services.root, name);
+            }
+            Wake::Folder(FolderEvent::Rescan) => self.next_scan = Instant::now(),
+            Wake::Ended(id, outcome) => {
+                self.scheduler
+                    .ended(&self.services, &mut self.folders, &id, outcome);
+            }
+            Wake::Folder(FolderEvent::Settings) | Wake::Stop => {}
         }
     }
 
-    fn reload_config(&mut self, overrides: &DaemonOverrides) {
+    /// Makes up for lost events, a replaced folder, and daemons that have died.
+    fn scan(&mut self) -> Result {
+        let interval = self.services.config.poll_interval();
+        self.next_scan = after(match self.watch {
+            Some(_) => interval,
+            None => interval.min(UNWATCHED_SCAN),
+        });
+        self.services.root.create()?;
+        self.presence.renew()?;
+        if let Some(watch) = &mut self.watch {
+            watch.renew(&self.services);
+        }
+        self.folders.scan(&self.services.root)
+    }
+
+    fn reload_config(&mut self) {
         let mut has_changed = false;
-        // A file that never rests is read as it is, after a while.
-        for _ in 0..20 {
-            let stamp = config_stamp(&self.engine);
-            if std::mem::replace(&mut self.config_seen, stamp) == stamp {
+        for _ in 0..MAX_CONFIG_WAITS {
+            let stamp = config_stamp(&self.services.root);
+            if stamp == self.config_stamp {
                 break;
             }
+            self.config_stamp = stamp;
             has_changed = true;
             std::thread::sleep(CONFIG_SETTLES);
         }
         if !has_changed {
             return;
         }
-        match self.engine.configured(overrides) {
-            Ok(engine) => {
-                self.engine = engine;
+        match configure(&self.services, &self.options.overrides) {
+            Ok(services) => {
+                self.services = services;
                 self.next_scan = Instant::now();
-                self.engine.announce_news("Read daemon.yaml again");
+                self.emit(ActivityKind::Note, "Read daemon.yaml again");
             }
-            Err(faults) => self
-                .engine
-                .announce_trouble(&format!("Keeping the last good settings. {faults}")),
+            Err(faults) => {
+                self.emit(
+                    ActivityKind::Warning,
+                    &format!("Keeping the last good settings. {faults}"),
+                );
+            }
         }
     }
 
     /// Lets each running step finish, for as long as `shutdown_timeout` allows.
-    fn shut_down(&mut self, control: &DaemonControl) {
-        let patience = self.engine.config.shutdown_timeout();
+    fn shut_down(&mut self) {
+        let signal = self.control.signal();
+        let patience = self.services.config.shutdown_timeout();
         let deadline = after(patience);
-        if self.scheduler.is_running() && !control.brake().now.load(Ordering::Relaxed) {
-            self.engine.announce_news(&format!(
-                "Stopping once the running steps have finished, or in {patience:?}"
-            ));
+        if !self.scheduler.is_idle() && !signal.is_immediate() {
+            let text = format!("Stopping once the running steps have finished, or in {patience:?}");
+            self.emit(ActivityKind::Note, &text);
         }
-        while self.scheduler.is_running() {
+        while !self.scheduler.is_idle() {
             if Instant::now() >= deadline {
-                control.brake().now.store(true, Ordering::Relaxed);
+                signal.raise(true);
             }
-            for wake in control.wait(Instant::now() + TICK) {
-                if let Wake::Ended(id, outcome) = wake {
-                    self.scheduler.ended(&self.engine, &id, outcome);
-                }
+            for wake in self.control.wait(Instant::now() + TICK) {
+                self.handle(wake);
             }
         }
     }
+
+    fn emit(&self, kind: ActivityKind, text: &str) {
+        self.services.reporter.emit(None, kind, text);
+    }
 }
 
-/// A day at most, since the clock cannot count to every length of time.
+/// The moment after `wait`, or after a day, since the clock cannot count to every length of time.
 fn after(wait: Duration) -> Instant {
     Instant::now() + wait.min(Duration::from_secs(86_400))
 }
 
-fn config_stamp(engine: &Engine) -> Option<(SystemTime, u64)> {
-    let file = engine.root.config_file().metadata().ok()?;
+fn config_stamp(root: &Root) -> Option<(SystemTime, u64)> {
+    let file = root.config_file().metadata().ok()?;
     Some((file.modified().ok()?, file.len()))
-}
-
-fn this_daemon(engine: &Engine) -> DaemonInfo {
-    let recorded = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        let name = name.into_string().ok().filter(|_| !value.is_empty())?;
-        let may_be_key = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"]
-            .iter()
-            .any(|ending| name.ends_with(ending));
-        let value = RECORDED_VARIABLES
-            .contains(&name.as_str())
-            .then(|| value.to_string_lossy().into_owned());
-        Some((name, value.or(may_be_key.then(String::new))?))
-    };
-    let environment: BTreeMap<String, String> = std::env::vars_os().filter_map(recorded).collect();
-    DaemonInfo {
-        pid: std::process::id(),
-        started: Timestamp::now(),
-        environment,
-        api_keys: engine.api_keys(),
-    }
 }

@@ -1,54 +1,44 @@
-//! Choosing which task runs next, and running each on a thread of its own.
+//! Choosing which task runs next, and running each on a thread of its own. Tasks go by id here.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use galley_config::peek_task;
-use galley_contract::{Folder, Status, TaskId};
+use galley_contract::{ActivityKind, Error, OrLog, Status, TaskId};
 use galley_process::KeepAwake;
-use galley_store::Place;
 use jiff::Timestamp;
 
-use super::arrivals::Arrivals;
 use super::control::{DaemonControl, Wake};
-use crate::claimed::Claimed;
-use crate::intake::Arrival;
-use crate::{Engine, Result, Summary};
-
-/// How long `--once` waits for a file whose task another process is holding.
-const BUSY_PATIENCE: Duration = Duration::from_millis(600);
+use crate::claim::ClaimedTask;
+use crate::folders::{QueueChange, QueueFolders};
+use crate::services::Services;
+use crate::{Result, Summary, driver, waiting};
 
 /// How long a task rests after its journal could not be written, as on a full disk.
-const STALL: Duration = Duration::from_secs(5);
-
+const AFTER_STALL: Duration = Duration::from_secs(5);
 /// How long a task rests after a limit, however short that was.
 const AFTER_LIMIT: Duration = Duration::from_secs(1);
 
-/// Higher priority first, then the oldest.
-type Rank = (Reverse<i64>, Timestamp, String);
+/// A task's place in the queue: higher priority first, then the oldest.
+type Rank = (Reverse<i64>, Timestamp, TaskId);
 
+/// The queue of one daemon, and the tasks that it is running.
 pub(super) struct Scheduler {
     control: DaemonControl,
-    /// With `--once`: the tasks that met a limit, and are left queued.
+    queue: BTreeMap<Rank, Summary>,
+    ranks: HashMap<TaskId, Rank>,
+    /// Each running task's repository.
+    running: HashMap<TaskId, Option<PathBuf>>,
+    /// The tasks that are not to be tried again at once, and until when.
+    resting: HashMap<TaskId, Instant>,
+    /// With `--once`, the tasks that met a limit and are left queued.
     limited: Option<HashSet<TaskId>>,
     /// The main checkout of each repository that a task names, which may be a linked worktree.
     main_checkouts: HashMap<PathBuf, PathBuf>,
-    queue: BTreeMap<Rank, Summary>,
-    /// By file name: its place in the queue, and when the file was last written.
-    ranks: HashMap<String, (Rank, Option<SystemTime>)>,
-    /// Queued files whose id another process holds, and since when.
-    busy: HashMap<String, Instant>,
-    /// Files in `tasks/running` that are not ours: another daemon's, or a dead one's to resume; and since when.
-    foreign: HashMap<String, (TaskId, Instant)>,
-    /// Each running task's repository.
-    running: HashMap<TaskId, Option<PathBuf>>,
     /// Trouble that has been reported once, and is tried again at each scan.
     reported: HashSet<String>,
-    /// Tasks that are not to be tried again at once, and until when.
-    resting: HashMap<TaskId, Instant>,
     failures: usize,
     awake: Option<KeepAwake>,
 }
@@ -57,44 +47,28 @@ impl Scheduler {
     pub fn new(control: DaemonControl, once: bool) -> Self {
         Self {
             control,
-            limited: once.then(HashSet::new),
-            main_checkouts: HashMap::new(),
             queue: BTreeMap::new(),
             ranks: HashMap::new(),
-            busy: HashMap::new(),
-            foreign: HashMap::new(),
             running: HashMap::new(),
-            reported: HashSet::new(),
             resting: HashMap::new(),
+            limited: once.then(HashSet::new),
+            main_checkouts: HashMap::new(),
+            reported: HashSet::new(),
             failures: 0,
             awake: None,
         }
     }
 
-    pub fn is_running(&self) -> bool {
-        !self.running.is_empty()
+    pub fn is_running(&self, id: &TaskId) -> bool {
+        self.running.contains_key(id)
     }
 
-    pub fn is_waiting(&self) -> bool {
-        !(self.queue.is_empty() && self.busy.is_empty() && self.foreign.is_empty())
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
     }
 
-    /// Nothing runs, and whatever is left in the queue cannot run now.
-    pub fn is_drained(&self) -> bool {
-        let mut held = self
-            .busy
-            .values()
-            .chain(self.foreign.values().map(|(_, since)| since));
-        !self.is_running() && held.all(|since| since.elapsed() >= BUSY_PATIENCE)
-    }
-
-    /// Whether this queued file has been read as it is now.
-    pub fn knows(&self, engine: &Engine, place: &Place) -> bool {
-        self.busy.contains_key(&place.name)
-            || self
-                .ranks
-                .get(&place.name)
-                .is_some_and(|(_, read)| *read == modified(engine, place))
+    pub fn has_queued_tasks(&self) -> bool {
+        !self.queue.is_empty()
     }
 
     /// How many tasks have failed, or could not go on.
@@ -102,122 +76,107 @@ impl Scheduler {
         self.failures
     }
 
-    /// Takes note of a settled file in `tasks/queued`.
-    pub fn receive(&mut self, engine: &Engine, place: Place) {
-        if let Some(task) = self.claim_queued(engine, &place) {
-            self.enqueue(engine, task.summary());
-        }
-    }
-
-    pub fn adopt(&mut self, engine: &Engine, running: impl IntoIterator<Item = Place>) {
-        for place in running {
-            let path = engine.root.file(&place);
-            let id = peek_task(&path).id;
-            if path.exists() && !self.running.contains_key(&id) {
-                let since = self
-                    .foreign
-                    .get(&place.name)
-                    .map_or_else(Instant::now, |&(_, since)| since);
-                self.foreign.insert(place.name, (id, since));
-            }
-        }
-    }
-
-    pub fn fill_slots(&mut self, engine: &Engine, arrivals: &Arrivals) {
-        for name in self
-            .busy
-            .keys()
-            .filter(|name| !arrivals.is_unsettled(name))
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            self.receive(
-                engine,
-                Place {
-                    folder: Folder::Queued,
-                    name,
-                },
+    /// Starts as many tasks as there is room for.
+    pub fn fill_slots(&mut self, services: &Services, folders: &mut QueueFolders) {
+        self.take_changes(services, folders);
+        if self.has_queued_tasks() && services.root.is_full() {
+            self.report(
+                services,
+                "The queue is held",
+                &waiting::full_disk(&services.root),
             );
         }
-        for (name, (id, _)) in self.foreign.clone() {
-            let place = Place {
-                folder: Folder::Running,
-                name,
-            };
-            if let Err(error) = self.recover(engine, &place, &id) {
-                self.foreign.remove(&place.name);
-                self.report(engine, &place.name, &error.to_string());
-            }
-        }
-        if !self.queue.is_empty() && engine.root.is_full() {
-            self.report(engine, "The queue is held", &engine.full_disk());
-        }
-        while self.running.len() < engine.config.max_concurrent_tasks()
-            && !engine.root.is_paused()
+        while self.running.len() < services.config.max_concurrent_tasks()
+            && !services.root.is_paused()
             && !self.control.is_stopping()
         {
-            let can_start = |task: &&Summary| {
-                !arrivals.is_unsettled(&task.file) && self.can_start(engine, task)
-            };
-            let Some(name) = self
+            let mut settled = self
                 .queue
                 .values()
-                .find(can_start)
-                .map(|task| task.file.clone())
-            else {
+                .filter(|task| !folders.is_being_edited(task));
+            let Some(task) = settled.find(|task| self.can_start(services, task)).cloned() else {
                 break;
             };
-            // The file is read once more under the claim, so what starts is what it says now.
-            match self.claim_queued(
-                engine,
-                &Place {
-                    folder: Folder::Queued,
-                    name,
-                },
-            ) {
-                Some(task) if self.can_start(engine, &task.summary()) => self.start(engine, task),
-                Some(task) => self.enqueue(engine, task.summary()),
+            self.withdraw(&task.id);
+            match folders.claim(services, &task) {
+                Some(claimed) if self.can_start(services, &claimed.summary()) => {
+                    self.start(services, claimed);
+                }
+                Some(claimed) => folders.enqueue(&services.root, claimed.summary()),
                 None => {}
             }
+            self.take_changes(services, folders);
         }
-        if !self.is_running() {
+        if self.is_idle() {
             self.awake = None;
         }
     }
 
-    pub fn ended(&mut self, engine: &Engine, id: &TaskId, outcome: Result<Box<Summary>, String>) {
+    /// Takes note that a task's thread is done.
+    pub fn ended(
+        &mut self,
+        services: &Services,
+        folders: &mut QueueFolders,
+        id: &TaskId,
+        outcome: Result<Box<Summary>>,
+    ) {
         self.running.remove(id);
         match outcome {
             Ok(task) if task.status == Status::Queued => {
                 if task.hold.is_some() {
                     self.resting
                         .insert(id.clone(), Instant::now() + AFTER_LIMIT);
-                    self.limited
-                        .iter_mut()
-                        .for_each(|limited| limited.extend([id.clone()]));
+                    if let Some(limited) = &mut self.limited {
+                        limited.insert(id.clone());
+                    }
                 }
-                self.enqueue(engine, *task);
+                folders.enqueue(&services.root, *task);
             }
             Ok(task) => self.count_ending(&task),
-            Err(why) => {
-                self.failures += 1;
-                self.resting.insert(id.clone(), Instant::now() + STALL);
-                self.report(
-                    engine,
-                    id.as_str(),
-                    &format!("it cannot go on just now, and is left to resume: {why}"),
-                );
+            Err(error) => self.stall(services, id, &error),
+        }
+    }
+
+    fn take_changes(&mut self, services: &Services, folders: &mut QueueFolders) {
+        for change in folders.take_changes() {
+            match change {
+                QueueChange::Queued(task) => self.enqueue(services, *task),
+                QueueChange::Withdrawn(id) => self.withdraw(&id),
+                QueueChange::Ended(task) => self.count_ending(&task),
+                QueueChange::Trouble { file, error } => self.report(services, &file, &error),
             }
         }
     }
 
-    fn can_start(&self, engine: &Engine, task: &Summary) -> bool {
+    fn enqueue(&mut self, services: &Services, task: Summary) {
+        if let Some(folder) = &task.repo
+            && !self.main_checkouts.contains_key(folder)
+            && let Some(repo) = services
+                .repo_at(folder)
+                .or_log("open a queued task's repository")
+        {
+            self.main_checkouts
+                .insert(folder.clone(), repo.main_root().to_owned());
+        }
+        self.withdraw(&task.id);
+        let rank = (Reverse(task.priority), task.queued_at, task.id.clone());
+        self.ranks.insert(task.id.clone(), rank.clone());
+        self.queue.insert(rank, task);
+    }
+
+    fn withdraw(&mut self, id: &TaskId) {
+        if let Some(rank) = self.ranks.remove(id) {
+            self.queue.remove(&rank);
+        }
+    }
+
+    fn can_start(&self, services: &Services, task: &Summary) -> bool {
         let own = self.main_checkout(&task.repo);
         let same_repo = self
             .running
             .values()
             .filter(|repo| self.main_checkout(repo) == own);
-        let limit = engine.config.max_concurrent_per_repo();
+        let limit = services.config.max_concurrent_per_repo();
         self.resting
             .get(&task.id)
             .is_none_or(|until| *until <= Instant::now())
@@ -225,9 +184,9 @@ impl Scheduler {
                 .limited
                 .as_ref()
                 .is_some_and(|limited| limited.contains(&task.id))
-            && !self.running.contains_key(&task.id)
+            && !self.is_running(&task.id)
             && (limit == 0 || same_repo.count() < limit)
-            && engine.obstacle(task).is_none()
+            && waiting::explain(services, task).is_none()
     }
 
     fn main_checkout<'a>(&'a self, repo: &'a Option<PathBuf>) -> Option<&'a PathBuf> {
@@ -235,113 +194,48 @@ impl Scheduler {
             .map(|repo| self.main_checkouts.get(repo).unwrap_or(repo))
     }
 
-    fn claim_queued(&mut self, engine: &Engine, place: &Place) -> Option<Claimed> {
-        if let Some((rank, _)) = self.ranks.remove(&place.name) {
-            self.queue.remove(&rank);
-        }
-        let busy_since = self.busy.remove(&place.name);
-        match engine.receive(place) {
-            Ok(Arrival::Ready(task)) => return Some(*task),
-            Ok(Arrival::Refused(task)) => self.count_ending(&task.summary()),
-            Ok(Arrival::Busy) => drop(
-                self.busy
-                    .insert(place.name.clone(), busy_since.unwrap_or_else(Instant::now)),
-            ),
-            Ok(Arrival::Gone) => {}
-            Err(error) => self.report(engine, &place.name, &error.to_string()),
-        }
-        None
-    }
-
-    fn enqueue(&mut self, engine: &Engine, task: Summary) {
-        if let Some(repo) = task
-            .repo
-            .as_ref()
-            .filter(|repo| !self.main_checkouts.contains_key(*repo))
-        {
-            self.main_checkouts.extend(
-                engine
-                    .repo_at(repo)
-                    .map(|found| (repo.clone(), found.main_root().to_owned())),
-            );
-        }
-        let rank = (Reverse(task.priority), task.queued_at, task.file.clone());
-        let read = modified(
-            engine,
-            &Place {
-                folder: Folder::Queued,
-                name: task.file.clone(),
-            },
-        );
-        if let Some((old, _)) = self.ranks.insert(task.file.clone(), (rank.clone(), read)) {
-            self.queue.remove(&old);
-        }
-        self.queue.insert(rank, task);
-    }
-
-    /// A task in `tasks/running` that nobody holds has lost its daemon. Its processes are ended at once, and it goes
-    /// back to the queue in its old place.
-    fn recover(&mut self, engine: &Engine, place: &Place, id: &TaskId) -> Result<()> {
-        if engine.root.file(place).exists() && !self.running.contains_key(id) {
-            let Some(mut task) = engine.try_claim(id)? else {
-                return Ok(());
-            };
-            if engine.root.file(place).exists() {
-                match engine.put_back(&mut task, place)? {
-                    queued if queued.folder == Folder::Queued => {
-                        drop(task);
-                        self.receive(engine, queued);
-                    }
-                    _ => self.count_ending(&task.summary()),
-                }
-            }
-        }
-        self.foreign.remove(&place.name);
-        Ok(())
-    }
-
-    fn start(&mut self, engine: &Engine, mut task: Claimed) {
-        let (id, worker, control) = (task.id.clone(), engine.clone(), self.control.clone());
-        self.running.insert(id.clone(), task.summary().repo);
+    fn start(&mut self, services: &Services, claimed: ClaimedTask) {
+        let id = claimed.id.clone();
+        let repo = claimed.summary().repo;
         self.awake.get_or_insert_with(KeepAwake::start);
-        let spawned = std::thread::Builder::new()
-            .name(id.to_string())
-            .spawn(move || {
-                // A bug that one task meets must not take the night's other tasks with it.
-                let driven = catch_unwind(AssertUnwindSafe(|| {
-                    worker
-                        .drive(&mut task, &control.brake())
-                        .map_err(|error| error.to_string())
-                }));
-                let outcome = driven
-                    .unwrap_or_else(|_| Err("Galley met a bug of its own".into()))
-                    .map(|()| Box::new(task.summary()));
-                let id = task.id.clone();
-                drop(task);
-                control.wake(Wake::Ended(id, outcome));
-            });
-        if let Err(error) = spawned {
-            self.ended(engine, &id, Err(error.to_string()));
+        let thread = std::thread::Builder::new().name(id.to_string());
+        let own_services = services.clone();
+        let control = self.control.clone();
+        match thread.spawn(move || run_task(&own_services, claimed, &control)) {
+            Ok(_) => {
+                self.running.insert(id, repo);
+            }
+            Err(error) => self.stall(services, &id, &error.into()),
         }
+    }
+
+    fn stall(&mut self, services: &Services, id: &TaskId, error: &Error) {
+        self.failures += 1;
+        self.resting
+            .insert(id.clone(), Instant::now() + AFTER_STALL);
+        let trouble = format!("it cannot go on just now, and is left to resume: {error}");
+        self.report(services, id.as_str(), &trouble);
     }
 
     fn count_ending(&mut self, task: &Summary) {
         self.failures += usize::from(task.status == Status::Failed);
     }
 
-    fn report(&mut self, engine: &Engine, about: &str, trouble: &str) {
+    fn report(&mut self, services: &Services, about: &str, trouble: &dyn std::fmt::Display) {
         let text = format!("{about}: {trouble}");
         if self.reported.insert(text.clone()) {
-            engine.announce_trouble(&text);
+            services.reporter.emit(None, ActivityKind::Warning, &text);
         }
     }
 }
 
-fn modified(engine: &Engine, place: &Place) -> Option<SystemTime> {
-    engine
-        .root
-        .file(place)
-        .metadata()
-        .and_then(|file| file.modified())
-        .ok()
+fn run_task(services: &Services, mut claimed: ClaimedTask, control: &DaemonControl) {
+    // A bug that one task meets must not take the night's other tasks with it.
+    let drive = AssertUnwindSafe(|| driver::drive(services, &mut claimed, &control.signal()));
+    let driven =
+        catch_unwind(drive).unwrap_or_else(|_| Err(Error::internal("Galley met a bug of its own")));
+    let outcome = driven.map(|()| Box::new(claimed.summary()));
+    let id = claimed.id.clone();
+    drop(claimed);
+    control.wake(Wake::Ended(id, outcome));
 }

@@ -1,16 +1,30 @@
-//! How the queue stands, and holding it.
+//! How the queue stands, and what a daemon says of itself.
 
 use std::collections::BTreeMap;
 
 use galley_agent::Billing;
-use galley_config::peek_task;
+use galley_config::DaemonConfig;
 use galley_contract::{Cli, Folder, Usage};
 use galley_store::{DaemonInfo, ProviderPause};
+use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::words::today;
-use crate::{Engine, Result};
+use crate::services::Services;
+use crate::{Result, words};
 
+/// The variables that decide which programs a daemon finds and which account they use.
+pub const RECORDED_VARIABLES: [&str; 6] = [
+    "PATH",
+    "HOME",
+    "SSH_AUTH_SOCK",
+    "GH_CONFIG_DIR",
+    "CODEX_HOME",
+    "CLAUDE_CONFIG_DIR",
+];
+/// How the name of a variable that may hold a key ends.
+const KEY_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"];
+
+/// How the queue stands.
 #[derive(Debug, Clone, Serialize)]
 pub struct DaemonStatus {
     /// Those that are alive, oldest first.
@@ -24,65 +38,51 @@ pub struct DaemonStatus {
     pub max_daily_cost_usd: Option<f64>,
 }
 
-impl Engine {
-    /// Reads no task and changes none, so it is cheap however many have finished.
-    pub fn daemon_status(&self) -> Result<DaemonStatus> {
-        Ok(DaemonStatus {
-            daemons: self.root.daemons()?,
-            paused: self.root.is_paused(),
-            providers: self.root.provider_pauses()?,
-            running: self.root.task_files(Folder::Running)?.len(),
-            queued: self.root.task_files(Folder::Queued)?.len(),
-            spent_today: self.root.spent_on(today())?,
-            max_daily_cost_usd: self.config.max_daily_cost_usd,
-        })
-    }
+pub(crate) fn status(services: &Services) -> Result<DaemonStatus> {
+    let root = &services.root;
+    Ok(DaemonStatus {
+        daemons: root.daemons()?,
+        paused: root.is_paused(),
+        providers: root.provider_pauses()?,
+        running: root.task_files(Folder::Running)?.len(),
+        queued: root.task_files(Folder::Queued)?.len(),
+        spent_today: root.spent_on(words::today())?,
+        max_daily_cost_usd: services.config.max_daily_cost_usd,
+    })
+}
 
-    /// The agents that would bill an API key if this process ran them, each with the name of what holds the key.
-    pub fn api_keys(&self) -> BTreeMap<String, String> {
-        let own = [
-            (Cli::Glm, &self.config.glm_api_key),
-            (Cli::Kimi, &self.config.kimi_api_key),
-        ];
-        let own = own
-            .into_iter()
-            .filter_map(|(cli, key)| key.as_ref().map(|_| cli));
-        let billed = [Cli::Claude, Cli::Codex, Cli::Grok]
-            .into_iter()
-            .chain(own)
-            .filter_map(|cli| {
-                let Billing::ApiKey(holder) = galley_agent::billing(&cli) else {
-                    return None;
-                };
-                Some((cli.name().to_owned(), holder))
-            });
-        billed.collect()
+pub(crate) fn api_keys(config: &DaemonConfig) -> BTreeMap<String, String> {
+    let mut clis = vec![Cli::Claude, Cli::Codex, Cli::Grok];
+    if config.glm_api_key.is_some() {
+        clis.push(Cli::Glm);
     }
-
-    /// Ends whatever dead daemons left running, and puts their tasks back in the queue. Says how many tasks that was.
-    pub fn recover(&self) -> Result<usize> {
-        let mut recovered = 0;
-        for place in self.root.task_files(Folder::Running)? {
-            let path = self.root.file(&place);
-            // A damaged history is reported where its task is listed.
-            if let Ok(Some(mut task)) = self.try_claim(&peek_task(&path).id)
-                && path.exists()
-            {
-                self.put_back(&mut task, &place)?;
-                recovered += 1;
-            }
+    if config.kimi_api_key.is_some() {
+        clis.push(Cli::Kimi);
+    }
+    let mut keys = BTreeMap::new();
+    for cli in clis {
+        if let Billing::ApiKey(holder) = galley_agent::billing(&cli) {
+            keys.insert(cli.name().to_owned(), holder);
         }
-        Ok(recovered)
     }
+    keys
+}
 
-    /// No daemon starts another task. Those that are running go on.
-    pub fn pause(&self) -> Result<()> {
-        Ok(self.root.set_paused(true)?)
+pub(super) fn this_daemon(config: &DaemonConfig) -> DaemonInfo {
+    let mut environment = BTreeMap::new();
+    for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let name = name.to_string_lossy().into_owned();
+        if RECORDED_VARIABLES.contains(&name.as_str()) {
+            environment.insert(name, value.to_string_lossy().into_owned());
+        } else if KEY_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+            environment.insert(name, String::new());
+        }
     }
-
-    /// Lifts the queue's pause and every provider's.
-    pub fn resume(&self) -> Result<()> {
-        self.root.resume_providers()?;
-        Ok(self.root.set_paused(false)?)
+    let api_keys = api_keys(config);
+    DaemonInfo {
+        pid: std::process::id(),
+        started: Timestamp::now(),
+        environment,
+        api_keys,
     }
 }

@@ -1,91 +1,103 @@
 //! A task's input files, copied when it is queued so that later edits to them change nothing.
 
-use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use fs_err::{self as fs, File};
 use galley_config::{Document, Task, expand_path};
 use galley_contract::hex;
-use galley_store::{At, RunDir};
+use galley_store::RunDir;
+use galley_task::AdmittedTask;
+use galley_work::EvidenceName;
 use sha2::{Digest, Sha256};
 
-use super::inspect::Sound;
+use super::ValidatedTask;
 use crate::Result;
-use crate::history::Order;
 
-pub(crate) fn copy_of(dir: &RunDir, name: &str) -> PathBuf {
-    dir.path().join("inputs").join(name)
+/// Where a copy lies among the task's evidence.
+pub(crate) fn input_copy(name: &str) -> EvidenceName {
+    EvidenceName::new("inputs").join(name)
 }
 
+/// The file of each input. It is `None` where there is none, which is a fault unless an earlier
+/// admission made a copy.
 pub(super) fn find_sources(
     task: &Task,
     origin: Option<&Path>,
-    earlier: Option<&Order>,
+    earlier: Option<&AdmittedTask>,
     document: &mut Document<Task>,
 ) -> Vec<Option<PathBuf>> {
-    let find = |(number, input): (usize, &galley_config::InputFile)| {
-        let readable = expand_path(&input.source, origin).and_then(|path| match path.metadata() {
-            Ok(found) if found.is_file() => File::open(&path)
-                .map(|_| path.clone())
-                .map_err(|why| format!("{}: {why}", path.display())),
-            Ok(_) => Err(format!("{} is not a file", path.display())),
-            Err(_) => Err(format!("{} does not exist", path.display())),
-        });
-        if let (Err(why), None) = (&readable, earlier_copy(earlier, &input.source)) {
-            document.error(
-                &format!("files[{number}].source"),
-                why,
-                "Give the path of one file that you can read",
-            );
+    let mut sources = Vec::new();
+    for (index, input) in task.files.iter().enumerate() {
+        let source = expand_path(&input.source, origin).and_then(readable_file);
+        if let Err(fault) = &source
+            && earlier_copy(earlier, &input.source).is_none()
+        {
+            let fix = "Give the path of one file that you can read";
+            document.error(&format!("files[{index}].source"), fault, fix);
         }
-        readable.ok()
-    };
-    task.files.iter().enumerate().map(find).collect()
+        sources.push(source.ok());
+    }
+    sources
 }
 
-/// The order, with its inputs copied. With `keep`, an input that was copied before is not read again.
-pub(super) fn with_copies(
-    sound: Sound,
+fn readable_file(path: PathBuf) -> Result<PathBuf, String> {
+    if !path.exists() {
+        return Err(format!("{} does not exist", path.display()));
+    }
+    if !path.is_file() {
+        return Err(format!("{} is not a file", path.display()));
+    }
+    File::open(&path).map_err(|error| error.to_string())?;
+    Ok(path)
+}
+
+/// The task with its inputs copied. With `keep`, an input that was copied before is not read again.
+pub(crate) fn copy_inputs(
+    validated: ValidatedTask,
     dir: &RunDir,
-    earlier: Option<&Order>,
+    earlier: Option<&AdmittedTask>,
     keep: bool,
-) -> Result<Order> {
-    let mut order = sound.order;
-    for (input, source) in order.task.files.iter().zip(sound.sources) {
-        order
+) -> Result<AdmittedTask> {
+    let mut admitted = validated.admitted;
+    for (input, source) in admitted.spec.files.iter().zip(validated.sources) {
+        admitted
             .copies
-            .push(match (earlier_copy(earlier, &input.source), source) {
-                (Some(copy), source) if keep || source.is_none() => copy.to_owned(),
-                (_, source) => copy_in(&source.unwrap_or_default(), dir)?,
+            .push(match earlier_copy(earlier, &input.source) {
+                Some(copy) if keep || source.is_none() => copy.to_owned(),
+                _ => copy_in(&source.unwrap_or_default(), dir)?,
             });
     }
-    Ok(order)
+    Ok(admitted)
 }
 
-fn earlier_copy<'a>(earlier: Option<&'a Order>, source: &str) -> Option<&'a str> {
-    earlier?
-        .task
+fn earlier_copy<'a>(earlier: Option<&'a AdmittedTask>, source: &str) -> Option<&'a str> {
+    let earlier = earlier?;
+    let index = earlier
+        .spec
         .files
         .iter()
-        .zip(&earlier?.copies)
-        .find(|(input, _)| input.source == source)
-        .map(|(_, copy)| copy.as_str())
+        .position(|input| input.source == source)?;
+    earlier.copies.get(index).map(String::as_str)
 }
 
+/// Copies `source` under the name of its digest, and gives that name.
 fn copy_in(source: &Path, dir: &RunDir) -> Result<String> {
-    let draft = copy_of(dir, "incoming");
-    let copy = || {
-        draft.parent().map_or(Ok(()), fs::create_dir_all)?;
-        // An earlier draft may have taken its source's read-only mode.
-        let _ = fs::remove_file(&draft);
-        fs::copy(source, &draft)?;
-        let (mut file, mut hash, mut block) = (File::open(&draft)?, Sha256::new(), [0; 1 << 15]);
-        while let length @ 1.. = file.read(&mut block)? {
-            hash.update(&block[..length]);
-        }
-        file.sync_data()?;
-        let name = hex(&hash.finalize());
-        fs::rename(&draft, copy_of(dir, &name)).map(|()| name)
-    };
-    Ok(copy().at(source)?)
+    let folder = dir.path().join(input_copy(""));
+    let incoming = folder.join("incoming");
+    fs::create_dir_all(&folder)?;
+    // An interrupted copy may have taken its source's read-only mode.
+    galley_store::remove_if_present(&incoming)?;
+    fs::copy(source, &incoming)?;
+    let mut file = File::open(&incoming)?;
+    let mut hash = Sha256::new();
+    let mut block = [0; 1 << 15];
+    while let length @ 1.. = file.read(&mut block)? {
+        hash.update(&block[..length]);
+    }
+    file.sync_data()?;
+    let name = hex(&hash.finalize());
+    fs::rename(&incoming, folder.join(&name))?;
+    galley_store::sync_folder(&folder)?;
+    Ok(name)
 }

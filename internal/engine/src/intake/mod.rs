@@ -1,11 +1,11 @@
-//! From a task file to a task in the queue: reading it, checking what it means, and admitting it.
+//! Reading a task file and checking what it means. Only the copying of inputs writes anything.
 
-mod admit;
+mod ids;
 mod inputs;
-mod inspect;
-mod profiles;
+mod source;
+mod validate;
 
-pub(crate) use admit::Arrival;
-pub(crate) use inputs::copy_of;
-pub use inspect::Draft;
-pub use profiles::{ProfileFiles, ProfileKind};
+pub(crate) use ids::{finished_twin, free_id, id_for_goal, id_in_use};
+pub(crate) use inputs::{copy_inputs, input_copy};
+pub use source::TaskSource;
+pub(crate) use validate::{ValidatedTask, inspect, preview_work_order, validate, validate_all};

@@ -1,120 +1,117 @@
 //! What a task's pull request says.
 
-use galley_contract::{FindingState, one_line};
+use galley_contract::{ExecutorAnswer, FindingState, TaskId, one_line};
 use galley_forge::{CriterionReport, Description};
-use galley_review::redact;
+use galley_review::{Finding, redact};
+use galley_task::{Attempt, Task};
 
-use crate::history::{Attempt, State};
-use crate::{FindingView, TaskView};
+use crate::view;
 
-const MAX_TITLE: usize = 120;
+const MAX_TITLE_CHARS: usize = 120;
 
 /// The first commit's subject, so that a revision does not rename the pull request.
-pub(crate) fn title(state: &State) -> String {
-    let first_commit = state
+pub(crate) fn title(task: &Task) -> String {
+    let first_commit = task
         .attempts
-        .split_inclusive(|attempt| attempt.accepted)
+        .split_inclusive(Attempt::was_accepted)
         .next()
         .unwrap_or_default();
     let offered = first_commit
         .iter()
         .rev()
         .filter_map(|attempt| attempt.answer()?.commit_message.as_ref());
-    let own = state
-        .order
+    let own = task
+        .admitted
         .as_ref()
-        .and_then(|order| order.task.commit_message.as_ref());
-    let mut subjects = own
-        .into_iter()
-        .chain(offered)
-        .chain([&state.goal])
-        .flat_map(|text| text.trim().lines().next());
-    one_line(&redact(subjects.next().unwrap_or_default()), MAX_TITLE)
+        .and_then(|admitted| admitted.spec.commit_message.as_ref());
+    let mut messages = own.into_iter().chain(offered).chain([&task.goal]);
+    let subject = messages.find_map(|message| message.trim().lines().next());
+    one_line(&redact(subject.unwrap_or_default()), MAX_TITLE_CHARS)
 }
 
-pub(crate) fn description(state: &State, view: TaskView) -> Description {
-    let clean = |text: &str| redact(text).to_string();
-    let all_clean = |texts: Vec<String>| texts.iter().map(|text| clean(text)).collect::<Vec<_>>();
-    let criteria = view.criteria.into_iter().map(|criterion| CriterionReport {
-        text: clean(&criterion.text),
-        evidence: clean(&criterion.evidence),
-        id: criterion.id,
-        status: criterion.status,
-    });
-    let mut checks = state
+pub(crate) fn description(id: &TaskId, task: &Task) -> Description {
+    let criteria = view::criteria(task)
+        .into_iter()
+        .map(|criterion| CriterionReport {
+            text: clean(&criterion.text),
+            evidence: clean(&criterion.evidence),
+            id: criterion.id,
+            status: criterion.status,
+        });
+    let mut checks = task
+        .latest_attempt()
+        .and_then(Attempt::checks)
+        .unwrap_or_default()
+        .to_vec();
+    for check in &mut checks {
+        check.command = clean(&check.command);
+    }
+    // There is one account for each commit: that of the attempt which was accepted.
+    let accepted = task
         .attempts
-        .last()
-        .and_then(|attempt| attempt.checks.clone())
-        .unwrap_or_default();
-    checks
-        .iter_mut()
-        .for_each(|check| check.command = clean(&check.command));
-
-    // One account for each commit: that of the attempt that was accepted.
-    let accepted = || {
-        state
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.accepted)
-            .filter_map(Attempt::answer)
-    };
-    let summaries: Vec<&str> = accepted()
+        .iter()
+        .filter(|attempt| attempt.was_accepted());
+    let accounts: Vec<&ExecutorAnswer> = accepted.filter_map(Attempt::answer).collect();
+    let mut summaries: Vec<&str> = accounts
+        .iter()
         .map(|answer| answer.summary.trim())
-        .filter(|it| !it.is_empty())
         .collect();
-    let approval = view.approval.iter().flat_map(|approval| {
-        let why = approval
+    summaries.retain(|summary| !summary.is_empty());
+    Description {
+        task: Some(id.clone()),
+        goal: clean(&task.goal),
+        summary: summaries.join("\n\n"),
+        criteria: criteria.collect(),
+        checks,
+        decisions: view::decisions(task)
+            .iter()
+            .map(|text| clean(text))
+            .collect(),
+        risks: view::risks(task).iter().map(|text| clean(text)).collect(),
+        outside_scope: view::outside_scope(task),
+        scope_expansions: accounts
+            .iter()
+            .flat_map(|answer| answer.scope_expansions.clone())
+            .collect(),
+        notes: notes(task).iter().map(|text| clean(text)).collect(),
+        rounds: task.review.ledger.rounds().to_vec(),
+        usage: task.usage,
+    }
+}
+
+/// What a person who merges should know: an approval, findings that stand, and points to discuss.
+fn notes(task: &Task) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(approval) = &task.approval {
+        let reason = approval
             .reason
             .as_ref()
             .map(|reason| format!(": {reason}"))
             .unwrap_or_default();
-        let overruled = approval
-            .overruled
-            .iter()
-            .map(|what| format!("Overruled: {what}"));
-        [format!("Approved by {}{why}", approval.by)]
-            .into_iter()
-            .chain(overruled)
-    });
-    let notes = approval
-        .chain(view.findings.iter().filter_map(note))
-        .chain(view.discussion_items);
-    Description {
-        task: Some(view.summary.id),
-        goal: clean(&state.goal),
-        summary: summaries.join("\n\n"),
-        criteria: criteria.collect(),
-        checks,
-        decisions: all_clean(view.decisions),
-        risks: all_clean(view.risks),
-        outside_scope: view.outside_scope,
-        scope_expansions: accepted()
-            .flat_map(|answer| answer.scope_expansions.clone())
-            .collect(),
-        notes: all_clean(notes.collect()),
-        rounds: view.rounds,
-        usage: state.usage,
+        notes.push(format!("Approved by {}{reason}", approval.by));
+        notes.extend(
+            approval
+                .overruled
+                .iter()
+                .map(|what| format!("Overruled: {what}")),
+        );
     }
-}
-
-fn note(finding: &FindingView) -> Option<String> {
-    let line = finding
-        .line
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
-    let place = finding
-        .file
-        .as_ref()
-        .map(|file| format!(" in {file}{line}"))
-        .unwrap_or_default();
-    let stands = matches!(
-        finding.state,
-        FindingState::Open | FindingState::Disputed | FindingState::Held
-    );
-    stands.then(|| {
-        format!(
+    let ledger = &task.review.ledger;
+    let stands = |finding: &&Finding| finding.is_open() || finding.state == FindingState::Held;
+    for finding in ledger.findings().iter().filter(stands) {
+        let place = finding
+            .place()
+            .map(|place| format!(" in {place}"))
+            .unwrap_or_default();
+        notes.push(format!(
             "{} ({}){place}: {}",
             finding.id, finding.severity, finding.title
-        )
-    })
+        ));
+    }
+    notes.extend(ledger.discussion_items().into_iter().map(str::to_owned));
+    notes
+}
+
+fn clean(text: &str) -> String {
+    redact(text).into_owned()
 }

@@ -5,115 +5,130 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use galley_contract::{Folder, Status, TaskId};
+use galley_contract::{ActivityKind, ErrorKind, Folder, OrLog, Status, TaskId};
 use galley_forge::{Forge, Inbox, Options, acknowledge};
 use galley_process::ProcessScope;
 use galley_store::Place;
+use galley_task::{Actor, Event, ForgeEvent, PullEnding, Task};
 
-use super::news;
-use crate::claimed::Claimed;
-use crate::history::{Asked, Ending, Event, PullEvent, State};
-use crate::{ActivityKind, Engine, Requeue, Result, Summary};
+use super::{index, news};
+use crate::claim::ClaimedTask;
+use crate::services::Services;
+use crate::{Requeue, Result, Summary, driver, folders, requests, steps};
 
-/// Keep one between polls: it holds what makes the next poll cheap.
+/// What makes the next poll cheap. Keep one between polls.
 #[derive(Default)]
 pub(crate) struct Follower {
-    /// By repository. Each remembers its ETags, and the wait that a rate limit asked for.
+    /// The forge of each repository. It remembers its ETags, and any wait for a rate limit.
     forges: HashMap<PathBuf, Arc<dyn Forge>>,
-    watches: HashMap<TaskId, Watch>,
+    followed: HashMap<TaskId, Followed>,
 }
 
+/// What is remembered of one task between polls.
 #[derive(Default)]
-struct Watch {
-    state: Arc<State>,
-    /// The length of the journal that `state` was folded from.
-    length: u64,
+struct Followed {
+    task: Arc<Task>,
+    /// The length of the journal that `task` was folded from.
+    journal_length: u64,
     /// The pull request that the inbox and the answers belong to.
     number: u64,
     inbox: Inbox,
-    /// Comments that were answered, perhaps while the task was too busy for that to be recorded.
+    /// The comments that were answered, perhaps while the task was too busy to record that.
     answered: BTreeSet<String>,
-    /// The last thing that went wrong, so that an outage is reported once.
-    trouble: Option<String>,
+    /// The kind of the last trouble, so that an outage is reported once.
+    trouble: Option<ErrorKind>,
 }
 
 impl Follower {
-    /// Looks at each open pull request once. Gives the tasks that have just ended as merged or closed.
-    pub fn poll(&mut self, engine: &Engine, scope: &ProcessScope) -> Vec<Summary> {
-        // Two daemons could each find no answer to a comment, and both give one.
-        let Ok(Some(_alone)) = engine.root.try_lock("pulls") else {
-            return Vec::new();
-        };
-        let Ok(ids) = engine.followed() else {
-            return Vec::new();
-        };
-        self.watches.retain(|id, _| ids.binary_search(id).is_ok());
+    /// Looks at each open pull request once, and gives the tasks that were just merged or closed.
+    pub fn poll(&mut self, services: &Services, scope: &ProcessScope) -> Vec<Summary> {
         let mut ended = Vec::new();
+        // Two daemons could each find no answer to a comment, and both give one.
+        let Some(Some(_alone)) = services
+            .root
+            .try_lock("pulls")
+            .or_log("lock the pull requests")
+        else {
+            return ended;
+        };
+        let Some(ids) = index::followed(services).or_log("list the pull requests") else {
+            return ended;
+        };
+        self.followed.retain(|id, _| ids.binary_search(id).is_ok());
         for id in ids.iter().take_while(|_| !scope.should_stop()) {
-            let watch = self.watches.entry(id.clone()).or_default();
-            let mut visit = Visit {
-                engine,
-                scope,
-                id,
-                watch,
-                forges: &mut self.forges,
-            };
+            let _span = tracing::debug_span!("pull_request", task = %id).entered();
+            let mut visit = self.visit(services, scope, id);
             let looked = visit.look().map(|task| ended.extend(task));
             // What is already on record is acted on even if the forge is down.
             let outcome = looked.and(visit.settle()).and(visit.answer());
             visit.report(outcome);
         }
         // Those stacked on one that has just been merged may have been visited before it.
-        for id in ids.iter().filter(|_| !ended.is_empty()) {
-            let watch = self.watches.entry(id.clone()).or_default();
-            // The next poll tries again, and reports.
-            let _ = Visit {
-                engine,
-                scope,
-                id,
-                watch,
-                forges: &mut self.forges,
+        if !ended.is_empty() {
+            for id in &ids {
+                // The next poll tries again, and reports.
+                self.visit(services, scope, id)
+                    .settle()
+                    .or_log("restack a pull request");
             }
-            .settle();
         }
         ended
     }
+
+    fn visit<'a>(
+        &'a mut self,
+        services: &'a Services,
+        scope: &'a ProcessScope,
+        id: &'a TaskId,
+    ) -> Visit<'a> {
+        let followed = self.followed.entry(id.clone()).or_default();
+        Visit {
+            services,
+            scope,
+            id,
+            followed,
+            forges: &mut self.forges,
+        }
+    }
 }
 
+/// One look at one task's pull request.
 struct Visit<'a> {
-    engine: &'a Engine,
+    services: &'a Services,
     scope: &'a ProcessScope,
     id: &'a TaskId,
-    watch: &'a mut Watch,
+    followed: &'a mut Followed,
     forges: &'a mut HashMap<PathBuf, Arc<dyn Forge>>,
 }
 
 impl Visit<'_> {
     /// Records what is new on the forge. Gives the task if that has ended it.
     fn look(&mut self) -> Result<Option<Summary>> {
-        let state = self.state()?;
-        // Others may be stacked on an archived task, and wait for its merge.
-        let is_archived = state.status() == Status::Archived;
-        let (Some(known), Some(settings), true) = (
-            state.forged.open_pull(),
-            &state.settings,
-            is_at_rest(&state) || is_archived,
-        ) else {
+        let task = self.task()?;
+        let (Some(known), Some(settings)) = (task.forge.open_pull(), task.settings()) else {
             return Ok(None);
         };
-        let forge = self.forge(&state)?;
+        if task.is_active() {
+            return Ok(None);
+        }
+        let forge = self.forge(&task)?;
         let now = forge.pull_request(known.number)?;
         if let Some(ending) = super::ending(&now.state) {
-            return self.claim()?.map(|task| self.end(task, ending)).transpose();
+            return self
+                .claim()?
+                .map(|claimed| self.end(claimed, ending))
+                .transpose();
         }
-        if is_archived {
+        // An archived task is followed only because others may be stacked on it.
+        if task.status() == Status::Archived {
             return Ok(None);
         }
-        let commands = match settings.pr.comments {
-            true => news::commands(&*forge, &mut self.watch.inbox, known, &now),
-            false => Ok(Vec::new()),
+        let commands = if settings.pr.comments {
+            news::commands(&*forge, &mut self.followed.inbox, known, &now)
+        } else {
+            Ok(Vec::new())
         };
-        let health = news::health(&*forge, known, &now, &settings.pr, state.status());
+        let health = news::health(&*forge, known, &now, &settings.pr, task.status());
         // Trouble with one half does not hold the other up.
         self.record(
             [&commands, &health]
@@ -126,148 +141,143 @@ impl Visit<'_> {
         commands.and(health).map(|_| None)
     }
 
-    /// The worktree goes first: once the end is on record, no poll comes back to the task.
-    fn end(&self, mut task: Claimed, ending: Ending) -> Result<Summary> {
-        if task.state.status() != Status::Archived {
-            self.engine
-                .attend(&mut task, |run| Ok(run.release_finished(false)?))?;
+    /// The worktree goes first, since no poll comes back once the end is on record.
+    fn end(&self, mut claimed: ClaimedTask, ending: PullEnding) -> Result<Summary> {
+        if claimed.task.status() != Status::Archived {
+            driver::outside_run(self.services, &mut claimed, |task, env| {
+                steps::release_finished(task, env, false)
+            })?;
         }
-        task.record(Event::Pull(PullEvent::Ended(ending)))?;
-        task.file()?;
-        self.engine.say(
-            self.id,
+        claimed.record(Event::Forge(ForgeEvent::Ended(ending)))?;
+        folders::refile(&self.services.root, &mut claimed)?;
+        self.emit(
             ActivityKind::Outcome,
             &format!("The pull request was {}", ending.status()),
         );
-        Ok(task.summary())
+        Ok(claimed.summary())
     }
 
-    /// Does what the journal asks for: a new round, the rest of a move that a crash cut short, or an end to following.
-    fn settle(&mut self) -> Result<()> {
-        let state = self.state()?;
-        let is_open = state.forged.open_pull().is_some();
-        let restack = state.status() == Status::PrOpened && self.engine.stack_has_merged(&state);
-        let is_wanted =
-            is_open && is_at_rest(&state) && (restack || state.forged.asked != Asked::default());
-        let is_over = !is_open && !matches!(state.status(), Status::Queued | Status::Running);
+    /// Does what the journal asks for: a requeue, the rest of a move of the task's file that a
+    /// crash cut short, or an end to following.
+    fn settle(&mut self) -> Result {
+        let root = &self.services.root;
+        let task = self.task()?;
+        let requeue = self.wanted_requeue(&task);
+        let is_over = task.forge.open_pull().is_none() && !task.is_active();
         let place = Place {
-            folder: state.status().folder(),
-            name: state.file.clone(),
+            folder: task.status().folder(),
+            name: task.file.clone(),
         };
-        let is_misfiled = !matches!(state.status(), Status::Running | Status::Archived)
-            && !self.engine.root.file(&place).exists();
-        if !(is_wanted || is_over || is_misfiled) {
+        let is_misfiled = !matches!(task.status(), Status::Running | Status::Archived)
+            && !root.file(&place).exists();
+        if requeue.is_none() && !is_over && !is_misfiled {
             return Ok(());
         }
-        let Some(mut task) = self.claim()? else {
+        let Some(mut claimed) = self.claim()? else {
             return Ok(());
         };
-        if is_wanted {
-            let reason = match &state.forged.asked {
-                _ if restack => "a pull request that it is stacked on was merged",
-                Asked {
-                    requests,
-                    update: false,
-                    ..
-                } if requests.is_empty() => "the pull request's checks failed",
-                _ => "a comment on the pull request asked for it",
-            };
-            let how = Requeue {
-                reason: Some(reason.to_owned()),
-                update: restack,
-                ..Requeue::default()
-            };
-            self.engine.requeue_claimed(&mut task, how)?;
-            self.engine.say(
-                self.id,
-                ActivityKind::Note,
-                &format!("Back in the queue, as {reason}"),
+        if let Some(how) = requeue {
+            let text = format!(
+                "Back in the queue, as {}",
+                how.reason.as_deref().unwrap_or_default()
             );
+            requests::requeue_claimed(self.services, &mut claimed, how, Actor::PullRequest)?;
+            self.emit(ActivityKind::Note, &text);
         }
-        task.file()?;
+        folders::refile(root, &mut claimed)?;
         if is_over {
-            self.engine.unfollow(self.id);
+            index::unfollow(root, self.id);
         }
         Ok(())
     }
 
-    /// The marker in an answer keeps it from being given twice; the record only saves looking for that again.
-    fn answer(&mut self) -> Result<()> {
-        let state = self.state()?;
-        let (Some(pull), Some(settings)) = (state.forged.open_pull(), &state.settings) else {
+    fn wanted_requeue(&self, task: &Task) -> Option<Requeue> {
+        if task.forge.open_pull().is_none() || !is_at_rest(task) {
+            return None;
+        }
+        let pending = &task.forge.pending;
+        let restack = task.status() == Status::PrOpened
+            && super::stack_has_merged(&self.services.tasks, task);
+        let reason = if restack {
+            "a pull request that it is stacked on was merged"
+        } else if pending.is_empty() {
+            return None;
+        } else if pending.revisions.is_empty() && !pending.update {
+            "the pull request's checks failed"
+        } else {
+            "a comment on the pull request asked for it"
+        };
+        Some(Requeue {
+            reason: Some(reason.to_owned()),
+            revision_request: None,
+            update: restack,
+        })
+    }
+
+    /// Replies to each command. The marker in a reply keeps it from being given twice; the record
+    /// only saves looking for that again.
+    fn answer(&mut self) -> Result {
+        let task = self.task()?;
+        let (Some(pull), Some(settings)) = (task.forge.open_pull(), task.settings()) else {
             return Ok(());
         };
+        let mut answered = Vec::new();
         for command in &pull.unanswered {
-            if settings.pr.reply && !self.watch.answered.contains(&command.id) {
-                acknowledge(
-                    &*self.forge(&state)?,
-                    pull.number,
-                    &command.id,
-                    &news::answer(command, self.id),
-                )?;
-                self.watch.answered.insert(command.id.clone());
+            if settings.pr.reply && !self.followed.answered.contains(&command.id) {
+                let text = news::answer(command, self.id);
+                acknowledge(&*self.forge(&task)?, pull.number, &command.id, &text)?;
+                self.followed.answered.insert(command.id.clone());
             }
+            answered.push(ForgeEvent::Answered {
+                comment: command.id.clone(),
+            });
         }
         // A claim, however short, would keep a queued task from starting.
-        let answered = pull.unanswered.iter().filter(|_| is_at_rest(&state));
-        self.record(
-            answered
-                .map(|command| PullEvent::Answered {
-                    comment: command.id.clone(),
-                })
-                .collect(),
-        )
+        if is_at_rest(&task) {
+            self.record(answered)
+        } else {
+            Ok(())
+        }
     }
 
-    fn record(&self, news: Vec<PullEvent>) -> Result<()> {
+    fn record(&self, news: Vec<ForgeEvent>) -> Result {
         if !news.is_empty()
-            && let Some(mut task) = self.claim()?
+            && let Some(mut claimed) = self.claim()?
         {
             news.into_iter()
-                .try_for_each(|event| task.record(Event::Pull(event)))?;
+                .try_for_each(|event| claimed.record(Event::Forge(event)))?;
         }
         Ok(())
     }
 
-    /// `None` if someone has the task, or has changed it since it was read. The next poll starts afresh.
-    fn claim(&self) -> Result<Option<Claimed>> {
-        Ok(self
-            .engine
-            .try_claim(self.id)?
-            .filter(|task| task.dir.journal_length() == self.watch.length))
+    /// `None` if someone has the task, or has changed it since it was read.
+    fn claim(&self) -> Result<Option<ClaimedTask>> {
+        let claimed = ClaimedTask::try_claim(self.services, self.id)?;
+        Ok(claimed.filter(|claimed| claimed.dir.journal_length() == self.followed.journal_length))
     }
 
-    fn state(&mut self) -> Result<Arc<State>> {
-        let (watch, length) = (
-            &mut *self.watch,
-            self.engine.root.run(self.id).journal_length(),
-        );
-        if watch.length != length {
-            let state = if length == 0 {
-                State::default()
-            } else {
-                self.engine.state(self.id)?
-            };
-            (watch.state, watch.length) = (Arc::new(state), length);
+    fn task(&mut self) -> Result<Arc<Task>> {
+        let followed = &mut *self.followed;
+        let length = self.services.root.run(self.id).journal_length();
+        if followed.journal_length != length {
+            followed.task = Arc::new(self.services.tasks.load(self.id)?.unwrap_or_default());
+            followed.journal_length = length;
         }
-        if let Some(pull) = watch
-            .state
-            .forged
-            .pull
-            .as_ref()
-            .filter(|pull| pull.number != watch.number)
+        if let Some(pull) = &followed.task.forge.pull
+            && pull.number != followed.number
         {
-            (watch.number, watch.inbox, watch.answered) =
-                (pull.number, Inbox::default(), BTreeSet::new());
+            followed.number = pull.number;
+            followed.inbox = Inbox::default();
+            followed.answered.clear();
         }
-        Ok(watch.state.clone())
+        Ok(followed.task.clone())
     }
 
-    fn forge(&mut self, state: &State) -> Result<Arc<dyn Forge>> {
-        let folder = state
-            .order
+    fn forge(&mut self, task: &Task) -> Result<Arc<dyn Forge>> {
+        let folder = task
+            .admitted
             .as_ref()
-            .map(|order| order.repo.clone())
+            .map(|admitted| admitted.repo.clone())
             .unwrap_or_default();
         if let Some(forge) = self.forges.get(&folder) {
             return Ok(forge.clone());
@@ -276,30 +286,30 @@ impl Visit<'_> {
             longest_wait: Duration::ZERO,
             ..Options::default()
         };
-        let forge = super::connect(&self.engine.repo_at(&folder)?, self.scope, options)?;
+        let forge = super::connect(&self.services.repo_at(&folder)?, self.scope, options)?;
         Ok(self.forges.entry(folder).or_insert(forge.into()).clone())
     }
 
-    fn report(&mut self, outcome: Result<()>) {
-        let trouble = outcome
-            .err()
-            .filter(|_| !self.scope.should_stop())
-            .map(|why| why.to_string());
-        // A rate limit's message counts down.
-        let gist = trouble
-            .as_ref()
-            .map(|why| why.replace(|letter: char| letter.is_ascii_digit(), ""));
-        if let Some(why) = trouble.filter(|_| gist != self.watch.trouble) {
-            self.engine.say(
-                self.id,
+    fn report(&mut self, outcome: Result) {
+        let Err(error) = outcome else {
+            return self.followed.trouble = None;
+        };
+        tracing::debug!("could not follow it: {error}");
+        if !self.scope.should_stop()
+            && self.followed.trouble.replace(error.kind()) != Some(error.kind())
+        {
+            self.emit(
                 ActivityKind::Warning,
-                &format!("Its pull request cannot be followed: {why}"),
+                &format!("Its pull request cannot be followed: {error}"),
             );
         }
-        self.watch.trouble = gist;
+    }
+
+    fn emit(&self, kind: ActivityKind, text: &str) {
+        self.services.reporter.emit(Some(self.id), kind, text);
     }
 }
 
-fn is_at_rest(state: &State) -> bool {
-    matches!(state.status().folder(), Folder::Done | Folder::Failed)
+fn is_at_rest(task: &Task) -> bool {
+    matches!(task.status().folder(), Folder::Done | Folder::Failed)
 }

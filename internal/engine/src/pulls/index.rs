@@ -1,64 +1,60 @@
-//! Which tasks may have an open pull request: an empty file for each under `pulls/`, so that a poll reads no others.
+//! Which tasks may have an open pull request, so that a poll reads no others.
 //!
-//! The journals hold the truth. Deleting the folder makes the next poll build it again from them.
+//! Each has an empty file under `pulls/`. The journals hold the truth: deleting the folder makes
+//! the next poll build it again from them.
 
-use std::fs;
 use std::path::PathBuf;
 
-use galley_contract::TaskId;
-use galley_store::{At, write_atomic};
+use galley_contract::{OrLog, TaskId};
+use galley_store::{Root, write_atomic};
 
-use crate::{Engine, Result};
+use crate::Result;
+use crate::services::Services;
 
-/// There once every task has been looked at. Its name is the index's version.
+/// The file that is there once every task has been looked at. Its name is the index's version.
 const COMPLETE: &str = ".complete-1";
 
-impl Engine {
-    pub(crate) fn follow(&self, id: &TaskId) -> Result<()> {
-        self.add_to_index(id.as_str())
-    }
+pub(crate) fn follow(root: &Root, id: &TaskId) -> Result {
+    add(root, id.as_str())
+}
 
-    /// The task must be claimed, or it could be publishing at this moment.
-    pub(super) fn unfollow(&self, id: &TaskId) {
-        // An entry that stays only costs the next poll a look.
-        let _ = fs::remove_file(self.index().join(id.as_str()));
-    }
+/// The caller must hold the task's claim, or the task could be publishing at this moment.
+pub(super) fn unfollow(root: &Root, id: &TaskId) {
+    // An entry that stays only costs the next poll a look.
+    galley_store::remove_if_present(&folder(root).join(id.as_str()))
+        .or_log("stop following a task");
+}
 
-    pub(super) fn followed(&self) -> Result<Vec<TaskId>> {
-        let index = self.index();
-        if !index.join(COMPLETE).exists() {
-            let is_open = |id: &&TaskId| {
-                self.summary(id)
-                    .is_ok_and(|task| task.pr.is_some_and(|pr| pr.is_open()))
-            };
-            self.root
-                .run_ids()?
-                .iter()
-                .filter(is_open)
-                .try_for_each(|id| self.follow(id))?;
-            self.add_to_index(COMPLETE)?;
+/// The ids in the index, in order.
+pub(super) fn followed(services: &Services) -> Result<Vec<TaskId>> {
+    let root = &services.root;
+    if !folder(root).join(COMPLETE).exists() {
+        for id in root.run_ids()? {
+            let pull = services
+                .tasks
+                .summary_if_readable(&id)
+                .and_then(|task| task.pr);
+            if pull.is_some_and(|pull| pull.is_open()) {
+                follow(root, &id)?;
+            }
         }
-        let names = fs::read_dir(&index)
-            .at(&index)?
-            .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let mut ids: Vec<TaskId> = names
-            .filter(|name| !name.starts_with('.'))
-            .flat_map(|name| name.parse())
-            .collect();
-        ids.sort();
-        Ok(ids)
+        add(root, COMPLETE)?;
     }
+    // No id starts with a dot.
+    let names = galley_store::names_in(&folder(root))?;
+    let mut ids: Vec<TaskId> = names.iter().flat_map(|name| name.parse()).collect();
+    ids.sort();
+    Ok(ids)
+}
 
-    fn add_to_index(&self, name: &str) -> Result<()> {
-        let (index, entry) = (self.index(), self.index().join(name));
-        if !entry.exists() {
-            fs::create_dir_all(&index).at(&index)?;
-            write_atomic(&entry, b"")?;
-        }
-        Ok(())
+fn add(root: &Root, name: &str) -> Result {
+    let entry = folder(root).join(name);
+    if !entry.exists() {
+        write_atomic(&entry, b"")?;
     }
+    Ok(())
+}
 
-    fn index(&self) -> PathBuf {
-        self.root.path().join("pulls")
-    }
+fn folder(root: &Root) -> PathBuf {
+    root.path().join("pulls")
 }

@@ -1,62 +1,62 @@
 //! Following open pull requests: their commands, their checks, and their end.
 //!
-//! A poll reads the forge with no claim on the task, and claims it only to record what it found. A task that is queued
-//! or running is left alone: its comments wait on the forge, and are read when it next comes to rest.
+//! A poll reads the forge with no claim on the task, and claims it only to record what it found. A
+//! task that is queued or running is left alone: its comments wait on the forge until it rests.
 
 mod description;
 mod follower;
 mod index;
 mod news;
 
-pub(crate) use description::{description, title};
-pub(crate) use follower::Follower;
+use galley_contract::Error;
 use galley_forge::{Forge, Options, PullState, Remote};
 use galley_process::ProcessScope;
+use galley_task::{PullEnding, Task};
 use galley_vcs::Repo;
 
-use crate::history::{Ending, State};
-use crate::{Engine, Error, Result};
+pub(crate) use self::description::{description, title};
+pub(crate) use self::follower::Follower;
+pub(crate) use self::index::follow;
+use crate::Result;
+use crate::tasks::Tasks;
 
-impl From<galley_forge::Error> for Error {
-    fn from(error: galley_forge::Error) -> Self {
-        Self::Refused(error.to_string())
-    }
+/// Whether a pull request that this task's is stacked on has been merged.
+pub(crate) fn stack_has_merged(tasks: &Tasks, task: &Task) -> bool {
+    let mut below = task
+        .forge
+        .target
+        .iter()
+        .flat_map(|target| &target.stacked_on);
+    below.any(|id| {
+        tasks
+            .summary_if_readable(id)
+            .is_some_and(|other| other.is_merged())
+    })
 }
 
-impl Engine {
-    /// A pull request that this task's is stacked on has been merged.
-    pub(crate) fn stack_has_merged(&self, state: &State) -> bool {
-        let mut below = state
-            .forged
-            .target
-            .iter()
-            .flat_map(|target| &target.stacked_on);
-        below.any(|id| self.summary(id).is_ok_and(|task| task.is_merged()))
-    }
-}
-
+/// The forge that the repository's `origin` is on.
 pub(crate) fn connect(
     repo: &Repo,
     scope: &ProcessScope,
     options: Options,
 ) -> Result<Box<dyn Forge>> {
-    let missing = || {
-        Error::Refused(format!(
+    let url = repo.remote_url()?.ok_or_else(|| {
+        Error::needs_user(format!(
             "{} has no remote called origin",
             repo.root().display()
         ))
-    };
+    })?;
     Ok(galley_forge::connect(
-        &Remote::parse(&repo.remote_url()?.ok_or_else(missing)?)?,
+        &Remote::parse(&url)?,
         scope,
         options,
     )?)
 }
 
-pub(crate) fn ending(state: &PullState) -> Option<Ending> {
+pub(crate) fn ending(state: &PullState) -> Option<PullEnding> {
     match state {
         PullState::Open => None,
-        PullState::Merged { .. } => Some(Ending::Merged),
-        PullState::Closed => Some(Ending::Closed),
+        PullState::Merged { .. } => Some(PullEnding::Merged),
+        PullState::Closed => Some(PullEnding::Closed),
     }
 }

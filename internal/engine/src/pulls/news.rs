@@ -3,67 +3,85 @@
 use galley_contract::{PrSettings, Status, TaskId, one_line};
 use galley_forge::{Command, Forge, Inbox, PullRequest, Request};
 use galley_review::redact;
+use galley_task::{
+    CommandReceived, ForgeEvent, MAX_CI_FIXES, Pull, PullHealth, PullRequestCommand,
+};
 
 use crate::Result;
-use crate::history::{Health, MAX_CI_FIXES, Pull, PullEvent};
 
-/// The executor is shown this many logs, and this much of each.
+/// How many logs of failing checks the executor is shown.
 const MAX_LOGS: usize = 5;
-const MAX_LOG: usize = 16_000;
+/// How much of each.
+const MAX_LOG_BYTES: usize = 16_000;
 
+/// The commands that are not on record yet.
 pub(super) fn commands(
     forge: &dyn Forge,
     inbox: &mut Inbox,
     known: &Pull,
     now: &PullRequest,
-) -> Result<Vec<PullEvent>> {
-    let heard = |command: Command| {
-        let request = match command.request {
-            Request::Revise(text) => Request::Revise(redact(&text).to_string()),
-            other => other,
-        };
-        PullEvent::Heard(Command { request, ..command })
-    };
-    Ok(inbox
-        .commands(forge, now, |id| known.heard.contains(id))?
-        .into_iter()
-        .map(heard)
-        .collect())
+) -> Result<Vec<ForgeEvent>> {
+    let commands = inbox.commands(forge, now, |id| known.received.contains(id))?;
+    Ok(commands.into_iter().map(received).collect())
 }
 
+fn received(
+    Command {
+        id,
+        author,
+        request,
+    }: Command,
+) -> ForgeEvent {
+    let request = match request {
+        Request::Revise(text) => PullRequestCommand::Revise(redact(&text).to_string()),
+        Request::Update => PullRequestCommand::Update,
+        Request::Denied => PullRequestCommand::Denied,
+    };
+    ForgeEvent::CommandReceived(CommandReceived {
+        id,
+        author,
+        request,
+    })
+}
+
+/// What is new about the pull request's checks and conflicts.
 pub(super) fn health(
     forge: &dyn Forge,
     known: &Pull,
     now: &PullRequest,
     settings: &PrSettings,
     status: Status,
-) -> Result<Vec<PullEvent>> {
+) -> Result<Vec<ForgeEvent>> {
+    let mut news = Vec::new();
     // Just after a push, a forge may still be speaking of the commit before.
     if known.published.last() != Some(&now.head) && known.published.contains(&now.head) {
-        return Ok(Vec::new());
+        return Ok(news);
     }
     let failing = forge.failing_checks(now)?;
-    let health = Health {
+    let health = PullHealth {
         failing_checks: failing
             .iter()
             .map(|check| one_line(&check.name, 200))
             .collect(),
         conflicts: now.conflicts.unwrap_or(known.health.conflicts),
     };
-    let mut news = Vec::from_iter((health != known.health).then_some(PullEvent::Seen(health)));
+    if health != known.health {
+        news.push(ForgeEvent::HealthChanged(health));
+    }
     // A task that has stopped waits for a person.
     let may_fix =
         settings.fix_ci && status == Status::PrOpened && known.ci_fixes.len() < MAX_CI_FIXES;
     if may_fix && !failing.is_empty() && !known.ci_fixes.contains(&now.head) {
         let mut logs = Vec::new();
         for check in failing.iter().take(MAX_LOGS) {
-            let (name, log) = (one_line(&check.name, 200), forge.check_log(check, MAX_LOG)?);
+            let name = one_line(&check.name, 200);
+            let log = forge.check_log(check, MAX_LOG_BYTES)?;
             logs.push(format!(
                 "The pull request's check {name} failed. Its log:\n{}",
                 redact(&log)
             ));
         }
-        news.push(PullEvent::CiFailed {
+        news.push(ForgeEvent::CiFailed {
             head: now.head.clone(),
             logs,
         });
@@ -71,23 +89,23 @@ pub(super) fn health(
     Ok(news)
 }
 
-pub(super) fn answer(command: &Command, id: &TaskId) -> String {
+/// The reply to a command.
+pub(super) fn answer(command: &CommandReceived, id: &TaskId) -> String {
     let author = &command.author;
     match &command.request {
-        Request::Revise(text) if text.is_empty() => {
-            format!(
-                "{author}: write what should change after the command, or `update` to have the base merged in."
-            )
-        }
-        Request::Revise(_) => {
+        PullRequestCommand::Revise(text) if text.is_empty() => format!(
+            "{author}: write what should change after the command, or `update` to have the base \
+             merged in."
+        ),
+        PullRequestCommand::Revise(_) => {
             format!("Galley has taken {author}'s request into the next round of task {id}.")
         }
-        Request::Update => {
+        PullRequestCommand::Update => {
             format!("Galley will merge the base into this branch, as {author} asked.")
         }
-        Request::Denied => format!(
-            "Galley did not act on {author}'s comment. Only this pull request's author, or someone who is known to \
-             have write permission, may give it commands."
+        PullRequestCommand::Denied => format!(
+            "Galley did not act on {author}'s comment. Only this pull request's author, or someone \
+             who is known to have write permission, may give it commands."
         ),
     }
 }

@@ -3,202 +3,235 @@
 use std::path::{Component, Path, PathBuf};
 
 use galley_config::expand_path;
-use galley_contract::{CommitId, Status, digest};
-use galley_store::At;
-use galley_vcs::{Repo, Start, Worktree};
+use galley_contract::{ActivityKind, Error, Status, digest, slug};
+use galley_task::{Event, Task, WorktreePlan};
+use galley_vcs::{Repo, Worktree};
 
-use super::{Halt, Result, Run, known};
-use crate::ActivityKind;
-use crate::history::{Event, Plan};
+use super::env::{Expected, StepEnv};
+use super::release::{kept_folders, release};
+use super::{sync, workspace};
+use crate::error::{StepResult, required};
+use crate::{Result, Summary};
 
-impl Run<'_> {
-    pub(super) fn check_out(&mut self) -> Result {
-        let repo = self.repo()?;
-        if self.task.state.tree.is_none() {
-            self.plan_worktree(&repo)?;
-        }
-        let mut plan = known(self.task.state.plan.clone(), "worktree")?;
-        self.say(
-            ActivityKind::Step,
-            &format!("Checking out {} from {}", plan.branch, self.base()?.short()),
-        );
-        if !self.task.state.owns_folder {
-            if !plan.user_placed {
-                plan.path = resolved(&self.choose_folder(&repo)?);
-            }
-            Worktree::check_vacant(&plan.path)?;
-            self.record(Event::WorktreePlanned(plan.clone()))?;
-        }
-        if self.task.state.tree.is_some() || self.task.state.released {
-            repo.check_not_checked_out(&plan.branch, &plan.path)?;
-            self.follow_branch(&repo, &plan.branch)?;
-        }
-        let (site, start) = (self.site()?, self.start(&repo)?);
-        match self.open_worktree()? {
-            Some(worktree) => worktree.switch(&start)?,
-            None => self.worktree = Some(Worktree::create(&repo, site, &start)?),
-        }
-        self.record(Event::CheckedOut)
+/// Records a plan, then any commits that the user added to the branch, and only then makes the
+/// worktree. The step comes again after each of those.
+pub(super) fn check_out(task: &Task, env: &mut StepEnv) -> StepResult {
+    let repo = env.repo(task)?;
+    if task.work.tree.is_none()
+        && let Some(wanted) = changed_wish(task, env)?
+    {
+        return plan_worktree(task, env, &repo, wanted);
     }
-
-    /// What the journal says the worktree should hold.
-    pub(super) fn start(&self, repo: &Repo) -> Result<Start> {
-        let state = &self.task.state;
-        let head = known(state.head().cloned(), "base")?;
-        let tree = state
-            .tree
-            .clone()
-            .map_or_else(|| repo.objects()?.tree_of(&head), Ok)?;
-        let conflicts = state
-            .position
-            .iter()
-            .flat_map(|position| position.conflicts.clone())
-            .collect();
-        Ok(Start {
-            base: self.base()?,
-            head,
-            tree,
-            conflicts,
-        })
-    }
-
-    /// A worktree that someone deleted is made again from the last submission.
-    pub(super) fn notice_lost_worktree(&mut self) -> Result<bool> {
-        if !self.task.state.has_worktree || self.open_worktree()?.is_some() {
-            return Ok(false);
+    let checkout = task.planned()?;
+    let plan = &checkout.plan;
+    if !checkout.owns_folder() {
+        let mut plan = plan.clone();
+        if !plan.user_placed {
+            plan.path = choose_folder(task, env, &repo)?;
         }
-        self.record(Event::WorktreeLost)?;
-        Ok(true)
-    }
-
-    /// Claims a folder and a branch, on the record, before either is touched.
-    fn plan_worktree(&mut self, repo: &Repo) -> Result {
-        let (order, id) = (self.order()?, self.task.id.clone());
-        let wanted = &order.task.worktree;
-        let cwd = order.folder.as_ref().map_or(order.repo.clone(), |folder| {
-            order.repo.join(folder.as_path())
-        });
-        let path = wanted
-            .path
-            .as_deref()
-            .map(|path| expand_path(path, Some(&cwd)))
-            .transpose()
-            .map_err(Halt::Error)?;
-        let (path, branch) = (
-            path.as_deref().map(resolved),
-            wanted
-                .branch
-                .clone()
-                .unwrap_or_else(|| format!("agent/{id}")),
-        );
-        let earlier = self
-            .task
-            .state
-            .plan
-            .clone()
-            .filter(|earlier| earlier.branch == branch);
-        if earlier
-            .as_ref()
-            .is_some_and(|earlier| earlier.user_placed.then_some(&earlier.path) == path.as_ref())
-        {
-            return Ok(());
-        }
-        self.release(None)?;
-        if earlier.is_none() {
-            repo.check_branch_free(&branch)?;
-        }
-        let user_placed = path.is_some();
-        let plan = Plan {
-            path: resolved(&path.map_or_else(|| self.choose_folder(repo), Ok)?),
-            branch,
-            user_placed,
-        };
         Worktree::check_vacant(&plan.path)?;
-        if wanted.path.is_some() {
-            self.reserve(&format!("the folder {}", plan.path.display()), |other| {
-                other.worktree.as_ref() == Some(&plan.path)
-            })?;
-        }
-        if wanted.branch.is_some() {
-            let name = format!(
-                "the branch {} of {}",
-                plan.branch,
-                repo.main_root().display()
-            );
-            self.reserve(&name, |other| other.branch.as_ref() == Some(&plan.branch))?;
-        }
-        self.record(Event::WorktreePlanned(plan))
+        return env.record(Event::WorktreePlanned(plan));
     }
-
-    /// Two tasks that name the same thing may both find it free. Only one gets it.
-    fn reserve(&self, what: &str, still_holds: impl Fn(&crate::Summary) -> bool) -> Result {
-        let root = &self.engine.root;
-        let (_lock, file) = (
-            root.lock("reservations")?,
-            root.path().join("locks").join(digest(what)),
-        );
-        let holder = std::fs::read_to_string(&file)
-            .ok()
-            .and_then(|id| self.engine.summary(&id.parse().ok()?).ok());
-        let is_starting =
-            |other: &crate::Summary| other.status == Status::Running && other.branch.is_none();
-        let is_active = |other: &crate::Summary| {
-            other.status != Status::Archived && !other.accepted && still_holds(other)
-        };
-        match holder
-            .filter(|other| other.id != self.task.id && (is_starting(other) || is_active(other)))
-        {
-            Some(other) => Err(Halt::Error(format!(
-                "{what} belongs to the task {}. Name another under `worktree`",
-                other.id
-            ))),
-            None => Ok(std::fs::write(&file, self.task.id.as_str()).at(&file)?),
+    if task.work.tree.is_some() || checkout.is_released() {
+        repo.check_not_checked_out(&plan.branch, &plan.path)?;
+        if let Some(moved) = follow_branch(task, env, &repo)? {
+            return env.record(moved);
         }
     }
-
-    /// Commits that the user added to a released branch are kept, and the work goes on from them.
-    fn follow_branch(&mut self, repo: &Repo, branch: &str) -> Result {
-        let head = known(self.task.state.head().cloned(), "base")?;
-        let Some(tip) = repo.branch_tip(branch)?.filter(|tip| *tip != head) else {
-            return Ok(());
-        };
-        if !self.task.state.released {
-            return Ok(repo.pin(&self.task.id, &format!("commits/{tip}"), &tip)?);
+    let text = format!("Checking out {} from {}", plan.branch, task.base()?.short());
+    env.emit(ActivityKind::Step, &text);
+    let start = workspace::start(task, &repo)?;
+    match env.workspace.open_worktree(env.id, env.dir, task)? {
+        Some(worktree) => worktree.switch(&start)?,
+        None => {
+            let site = workspace::site(env.id, env.dir, task)?;
+            env.workspace.worktree = Some(Worktree::create(&repo, site, &start)?);
         }
-        if !repo.is_ancestor(&head, &tip)? {
-            return Err(Halt::Error(format!(
-                "the branch {branch} no longer holds this task's commit {}, and Galley will not overwrite it. Rename \
-                 the branch with `git branch -m {branch} NEW-NAME` to go on from the task's own commit",
-                head.short()
-            )));
-        }
-        self.take_in(repo, tip)
     }
-
-    /// Makes `tip`, which descends from the branch's last known tip, the new one, with any unaccepted work on top.
-    fn take_in(&mut self, repo: &Repo, tip: CommitId) -> Result {
-        let mut position = self.position(repo)?;
-        let head = std::mem::replace(&mut position.head, tip.clone());
-        super::sync::replay(repo, &mut position, &head, &tip)?;
-        self.say(
-            ActivityKind::Note,
-            &format!(
-                "Keeping the commits that were added to the branch, up to {}",
-                tip.short()
-            ),
-        );
-        self.record(Event::Moved(position))
-    }
+    env.record(Event::CheckedOut)
 }
 
-/// `path` without `..` or symlinks, as git will record it, even though its end does not exist yet.
+/// The branch, and the folder if any, that the task's file asks for.
+struct Wish {
+    branch: String,
+    path: Option<PathBuf>,
+}
+
+/// What the task's file asks for, unless that is already the plan.
+fn changed_wish(task: &Task, env: &StepEnv) -> Result<Option<Wish>> {
+    let admitted = task.admission()?;
+    let wanted = &admitted.spec.worktree;
+    let mut cwd = admitted.repo.clone();
+    cwd.extend(admitted.folder.as_ref().map(|folder| folder.as_path()));
+    let path = wanted
+        .path
+        .as_deref()
+        .map(|path| expand_path(path, Some(&cwd)));
+    let wish = Wish {
+        path: path
+            .transpose()
+            .map_err(Error::invalid)?
+            .as_deref()
+            .map(resolved),
+        branch: wanted
+            .branch
+            .clone()
+            .unwrap_or_else(|| format!("agent/{}", env.id)),
+    };
+    let is_planned = task.checkout.as_ref().is_some_and(|checkout| {
+        let plan = &checkout.plan;
+        let users_path = if plan.user_placed {
+            Some(&plan.path)
+        } else {
+            None
+        };
+        plan.branch == wish.branch && users_path == wish.path.as_ref()
+    });
+    Ok(if is_planned { None } else { Some(wish) })
+}
+
+/// Claims a folder and a branch, on the record, before either is touched.
+fn plan_worktree(task: &Task, env: &mut StepEnv, repo: &Repo, wish: Wish) -> StepResult {
+    release(task, env, None)?;
+    if task
+        .checkout
+        .as_ref()
+        .is_none_or(|earlier| earlier.plan.branch != wish.branch)
+    {
+        repo.check_branch_free(&wish.branch)?;
+    }
+    let user_placed = wish.path.is_some();
+    let path = wish
+        .path
+        .map_or_else(|| choose_folder(task, env, repo), Ok)?;
+    let plan = WorktreePlan {
+        path,
+        branch: wish.branch,
+        user_placed,
+    };
+    Worktree::check_vacant(&plan.path)?;
+    if user_placed {
+        let name = format!("the folder {}", plan.path.display());
+        reserve(env, &name, |other| {
+            other.worktree.as_ref() == Some(&plan.path)
+        })?;
+    }
+    if task.admission()?.spec.worktree.branch.is_some() {
+        let name = format!(
+            "the branch {} of {}",
+            plan.branch,
+            repo.main_root().display()
+        );
+        reserve(env, &name, |other| {
+            other.branch.as_ref() == Some(&plan.branch)
+        })?;
+    }
+    env.record(Event::WorktreePlanned(plan))
+}
+
+/// Takes the thing called `name` for this task. Two tasks that name it may both find it free.
+fn reserve(env: &StepEnv, name: &str, still_holds: impl Fn(&Summary) -> bool) -> Result {
+    let root = &env.services.root;
+    let _lock = root.lock("reservations")?;
+    let file = root.path().join("locks").join(digest(name));
+    let holder = if file.exists() {
+        fs_err::read_to_string(&file)?.parse().ok()
+    } else {
+        None
+    };
+    if let Some(other) = holder.and_then(|id| env.services.tasks.summary_if_readable(&id))
+        && other.id != *env.id
+    {
+        let is_starting = other.status == Status::Running && other.branch.is_none();
+        let is_using = other.status != Status::Archived && !other.accepted && still_holds(&other);
+        if is_starting || is_using {
+            return Err(
+                Error::conflict(format!("{name} belongs to the task {}", other.id))
+                    .hint("Name another under `worktree`"),
+            );
+        }
+    }
+    Ok(fs_err::write(&file, env.id.as_str())?)
+}
+
+/// A folder for the worktree, with a pooled one taken to fill it if there is one.
+///
+/// It is named after the task, unless folders are kept between tasks. Builds and virtual
+/// environments record their own path, so such a worktree keeps one that is no task's.
+fn choose_folder(task: &Task, env: &StepEnv, repo: &Repo) -> Result<PathBuf> {
+    let keep = kept_folders(task);
+    let worktrees = env.services.root.worktrees();
+    let former = env.services.pool().take(repo, env.dir.path(), &keep)?;
+    if keep.is_empty() {
+        return Ok(resolved(&worktrees.join(env.id.as_str())));
+    }
+    let name = slug(
+        &repo
+            .main_root()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy(),
+    );
+    let is_shared = |path: &Path| {
+        let mark = path
+            .strip_prefix(&worktrees)
+            .ok()?
+            .to_str()?
+            .strip_prefix(&name)?
+            .strip_prefix('.')?;
+        Some(mark.len() == 8 && mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    };
+    let reusable = former.filter(|path| is_shared(path) == Some(true) && !path.exists());
+    let mark = digest(format!("{} {}", env.id, jiff::Timestamp::now()));
+    Ok(resolved(&reusable.unwrap_or_else(|| {
+        worktrees.join(format!("{name}.{mark:.8}"))
+    })))
+}
+
+/// The move that keeps the commits which the user added to a released branch, if there are any.
+fn follow_branch(task: &Task, env: &StepEnv, repo: &Repo) -> Result<Option<Event>> {
+    let checkout = task.planned()?;
+    let branch = &checkout.plan.branch;
+    let head = required(task.work.head(), "base")?;
+    let Some(tip) = repo.branch_tip(branch)?.filter(|tip| tip != head) else {
+        return Ok(None);
+    };
+    if !checkout.is_released() {
+        repo.pin(env.id, &format!("commits/{tip}"), &tip)?;
+        return Ok(None);
+    }
+    if !repo.is_ancestor(head, &tip)? {
+        let message = format!(
+            "the branch {branch} no longer holds this task's commit {}, and Galley will not \
+             overwrite it",
+            head.short()
+        );
+        return Err(Error::conflict(message).hint(format!(
+            "Rename the branch with `git branch -m {branch} NEW-NAME` to go on from the task's own \
+             commit"
+        )));
+    }
+    let mut position = sync::position(task, repo)?;
+    sync::replay(repo, &mut position, head, &tip)?;
+    let text = format!(
+        "Keeping the commits that were added to the branch, up to {}",
+        tip.short()
+    );
+    env.emit(ActivityKind::Note, &text);
+    position.head = tip;
+    Ok(Some(Event::Moved(position)))
+}
+
+/// `path` without `..` or links, as git will record it, even though its end does not exist yet.
 fn resolved(path: &Path) -> PathBuf {
-    path.components()
-        .fold(PathBuf::new(), |mut so_far, component| {
-            match component {
-                Component::ParentDir => drop(so_far.pop()),
-                other => so_far.push(other),
-            }
-            so_far.canonicalize().unwrap_or(so_far)
-        })
+    let mut so_far = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            so_far.pop();
+        } else {
+            so_far.push(component);
+        }
+        so_far = so_far.canonicalize().unwrap_or(so_far);
+    }
+    so_far
 }

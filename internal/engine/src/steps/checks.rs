@@ -1,103 +1,77 @@
 //! Running the checks on a submission.
 
-use std::fs::File;
-
-use galley_contract::{CheckResult, Settings};
+use galley_contract::{ActivityKind, Settings};
 use galley_process::ProcessScope;
-use galley_store::{repo_key, write_evidence};
-use galley_vcs::{Repo, Tool, Worktree};
+use galley_store::{Lock, repo_key, write_evidence};
+use galley_task::{Event, Task};
+use galley_vcs::Repo;
+use galley_work::{CheckJob, EvidenceName, Job, Outcome, ShellSettings};
 use serde_json::json;
 
-use super::{Result, Run};
-use crate::history::Event;
-use crate::shell::Shell;
-use crate::{ActivityKind, Engine};
+use super::env::{Expected, StepEnv};
+use super::stage::submission_stands;
+use crate::activity::Progress;
+use crate::error::{StepResult, wrong_outcome};
+use crate::services::Services;
+use crate::{CheckView, Result};
 
-impl Run<'_> {
-    pub(super) fn check(&mut self) -> Result {
-        let (settings, order, site) = (self.settings()?, self.order()?, self.site()?);
-        if settings.checks.is_empty() {
-            return self.record(Event::Checked {
-                results: Vec::new(),
-            });
-        }
-        if !self.submission_stands()? {
-            return Ok(());
-        }
-        let (logs, scope) = (self.attempt_dir()?.join("checks"), self.scope.clone());
-        let shell = Shell {
-            settings: &settings,
-            scope: &scope,
-            worktree: &site.path,
-            folder: order.folder.as_ref(),
-            logs: &logs,
-        };
-        let _turn = self.wait_for_turn()?;
-        let (engine, id) = (self.engine, self.task.id.clone());
-        let results =
-            shell.check_all(self.worktree()?, &|kind, text| engine.say(&id, kind, text))?;
-        write_evidence(
-            &logs.with_extension("json"),
-            &json!({"version": 1, "checks": results}),
-        )?;
-        self.record(Event::Checked { results })
+pub(super) fn check(task: &Task, env: &mut StepEnv) -> StepResult {
+    let settings = task.run_settings()?;
+    let attempt = task.attempt()?.number;
+    if settings.checks.is_empty() {
+        return env.record(Event::Checked {
+            attempt,
+            results: Vec::new(),
+        });
     }
-
-    pub(super) fn wait_for_turn(&mut self) -> Result<Option<File>> {
-        let (settings, repo) = (self.settings()?, self.repo()?);
-        self.engine
-            .wait_to_check(&repo, &settings, &self.scope, &|text| {
-                self.say(ActivityKind::Step, text)
-            })
+    if !submission_stands(task, env)? {
+        return Ok(());
     }
+    let job = CheckJob {
+        tree: task.submitted()?.tree.clone(),
+        checks: settings.checks.clone(),
+        folder: task.admission()?.folder.clone(),
+        shell: ShellSettings::of(settings),
+        logs: EvidenceName::attempt(attempt).join("checks"),
+    };
+    let _turn = wait_for_turn(task, env)?;
+    let Outcome::Checked(results) = env.run_job(task, "checks", &Job::Check(job))? else {
+        return Err(wrong_outcome().into());
+    };
+    let evidence = json!({"version": 1, "checks": CheckView::all(&results, env.dir.path())});
+    write_evidence(&env.dir.attempt(attempt).join("checks.json"), &evidence)?;
+    env.record(Event::Checked { attempt, results })
 }
 
-impl Shell<'_> {
-    /// Every try starts from the submission. A formatter that fails, and mends the files as it does so, would
-    /// otherwise pass its retry on files that are not the ones to be committed.
-    pub fn check_all(
-        &self,
-        worktree: &mut Worktree,
-        tell: &dyn Fn(ActivityKind, &str),
-    ) -> Result<Vec<CheckResult>> {
-        let mut results = Vec::new();
-        for (check, number) in self.settings.checks.iter().zip(1..) {
-            tell(
-                ActivityKind::Step,
-                &format!("Checking {}: {}", check.id, check.commands.join(", or ")),
-            );
-            let result = self.check(check, number, || Ok(worktree.admit(Tool::Check)?))?;
-            if result.passed {
-                worktree.tidy_after_pass()?;
-            }
-            let outcome = match (result.passed, result.flaky) {
-                (true, true) => "passed when it was run again, so it is flaky",
-                (true, false) => "passed",
-                (false, _) => "failed",
-            };
-            tell(ActivityKind::Note, &format!("{} {outcome}", check.id));
-            results.push(result);
-        }
-        worktree.tidy()?;
-        Ok(results)
-    }
+pub(super) fn wait_for_turn(task: &Task, env: &mut StepEnv) -> Result<Option<Lock>> {
+    let repo = env.repo(task)?;
+    wait_to_check(
+        env.services,
+        &repo,
+        task.run_settings()?,
+        env.workspace.scope(),
+        env.progress(),
+    )
 }
 
-impl Engine {
-    /// One repository's checks may share ports and databases, so they take turns unless the profile allows more.
-    pub(crate) fn wait_to_check(
-        &self,
-        repo: &Repo,
-        settings: &Settings,
-        scope: &ProcessScope,
-        tell: &dyn Fn(&str),
-    ) -> Result<Option<File>> {
-        let lock = format!("checks-{}", repo_key(repo.main_root()));
-        let wait = || {
-            self.wait_for_lock(&lock, scope, || {
-                tell("Waiting for other checks in this repository")
-            })
-        };
-        (!settings.parallel_checks).then(wait).transpose()
+/// One repository's checks may share ports and databases, so they take turns unless the profile
+/// allows more. The turn lasts until the answer is dropped.
+pub(crate) fn wait_to_check(
+    services: &Services,
+    repo: &Repo,
+    settings: &Settings,
+    scope: &ProcessScope,
+    progress: Progress,
+) -> Result<Option<Lock>> {
+    if settings.parallel_checks {
+        return Ok(None);
     }
+    let name = format!("checks-{}", repo_key(repo.main_root()));
+    let on_wait = || {
+        progress.emit(
+            ActivityKind::Step,
+            "Waiting for other checks in this repository",
+        )
+    };
+    services.wait_for_lock(&name, scope, on_wait).map(Some)
 }

@@ -2,70 +2,62 @@
 
 use galley_contract::{TaskId, one_line, printable};
 use galley_forge::defuse_commit_message;
-
-use crate::history::{Attempt, Cause, Order, State};
+use galley_task::{AdmittedTask, Attempt, Cause, Task};
 
 const TRAILER: &str = "Galley-Task:";
-const MAX_SUBJECT: usize = 72;
+const MAX_SUBJECT_CHARS: usize = 72;
 
-/// The task's own, else the executor's, else one made from the goal. A revision is described by its executor first,
-/// and so is a change whose message a hook has refused.
-pub(super) fn commit_message(id: &TaskId, order: &Order, state: &State) -> String {
-    let since_last_commit = state
-        .attempts
-        .iter()
-        .rev()
-        .take_while(|attempt| !attempt.accepted);
-    let mut offered =
-        since_last_commit.filter_map(|attempt| attempt.answer()?.commit_message.clone());
-    let (executors, own) = (
-        offered.find(|message| !message.trim().is_empty()),
-        order.task.commit_message.clone(),
-    );
-    let own = own.filter(|_| {
-        executors.is_none() || !state.recent_attempts().iter().any(had_message_refused)
-    });
-    let message = match (&state.commit, state.requests.last()) {
-        (None, _) => own.or(executors),
-        (Some(_), _) if !state.merged().is_empty() => {
-            executors.or_else(|| Some(from_prose("Merge the base")))
-        }
-        (Some(_), _) if !state.ci_logs.is_empty() => {
-            executors.or_else(|| Some(from_prose("Fix the failing checks")))
-        }
-        (Some(_), request) => executors
-            .or(request.map(|request| from_prose(request)))
+/// The task's own message, else the executor's, else one made from the goal.
+///
+/// A revision is described by its executor first, and so is a change whose message a hook refused.
+pub(super) fn commit_message(id: &TaskId, task: &Task, admitted: &AdmittedTask) -> String {
+    let from_file = &admitted.spec.commit_message;
+    let mut offered = task
+        .unaccepted_attempts()
+        .filter_map(|attempt| attempt.answer()?.commit_message.clone());
+    let executors = offered.find(|message| !message.trim().is_empty());
+    let was_refused = task.recent_attempts().iter().any(had_message_refused);
+    let own = if was_refused && executors.is_some() {
+        None
+    } else {
+        from_file.clone()
+    };
+    let chosen = match task.commit() {
+        None => own.or(executors),
+        Some(_) => executors
+            .or_else(|| reason_for_revision(task).map(from_prose))
             .or(own),
     };
-    let is_published = state
-        .settings
-        .as_ref()
-        .is_some_and(|settings| settings.pr.enabled);
-    let is_as_ordered = message.is_some() && message == order.task.commit_message;
-    let message = message.unwrap_or_else(|| from_prose(&order.task.goal));
-    with_trailer(
-        &if is_published && !is_as_ordered {
-            defuse_commit_message(&message)
-        } else {
-            message
-        },
-        id,
-    )
+    let is_users = chosen.is_some() && chosen == *from_file;
+    let mut message = chosen.unwrap_or_else(|| from_prose(&admitted.spec.goal));
+    if !is_users && task.settings().is_some_and(|settings| settings.pr.enabled) {
+        message = defuse_commit_message(&message);
+    }
+    with_trailer(&message, id)
 }
 
-/// A hook said no although `pre-commit` had passed the same files.
+fn reason_for_revision(task: &Task) -> Option<&str> {
+    if !task.work.merged().is_empty() {
+        Some("Merge the base")
+    } else if !task.ci_logs.is_empty() {
+        Some("Fix the failing checks")
+    } else {
+        task.revision_requests.last().map(String::as_str)
+    }
+}
+
+/// Whether a hook said no although `pre-commit` had passed the same files.
 fn had_message_refused(attempt: &Attempt) -> bool {
     attempt.cause() == Some(Cause::Hook)
         && attempt
-            .staged
-            .as_ref()
+            .staged()
             .is_some_and(|staged| staged.hook_refusal.is_none())
 }
 
 /// The first line as the subject, and the whole as the body if that left anything out.
 fn from_prose(text: &str) -> String {
     let text = text.trim();
-    let subject = one_line(text.lines().next().unwrap_or_default(), MAX_SUBJECT);
+    let subject = one_line(text.lines().next().unwrap_or_default(), MAX_SUBJECT_CHARS);
     if subject == text {
         subject
     } else {
@@ -75,14 +67,16 @@ fn from_prose(text: &str) -> String {
 
 fn with_trailer(message: &str, id: &TaskId) -> String {
     let message = printable(&galley_review::redact(message));
-    let message = message
+    let lines: Vec<&str> = message
         .lines()
         .filter(|line| !line.starts_with(TRAILER))
-        .collect::<Vec<_>>()
-        .join("\n");
-    let message = Some(message.trim())
-        .filter(|message| !message.is_empty())
-        .unwrap_or(id.as_str());
+        .collect();
+    let message = lines.join("\n");
+    let message = if message.trim().is_empty() {
+        id.as_str()
+    } else {
+        message.trim()
+    };
     let is_trailer = |line: &str| {
         line.split_once(": ")
             .is_some_and(|(key, _)| key.contains('-') && !key.contains(' '))
@@ -91,10 +85,8 @@ fn with_trailer(message: &str, id: &TaskId) -> String {
     let has_trailers = message
         .rsplit_once("\n\n")
         .is_some_and(|(_, last)| last.lines().all(is_trailer));
-    format!(
-        "{message}{}{TRAILER} {id}\n",
-        if has_trailers { "\n" } else { "\n\n" }
-    )
+    let gap = if has_trailers { "\n" } else { "\n\n" };
+    format!("{message}{gap}{TRAILER} {id}\n")
 }
 
 #[cfg(test)]

@@ -1,154 +1,166 @@
-//! Giving the executor its work order.
+//! Running the executor's program: for an attempt, and in its other roles.
 
-use galley_contract::{ExecutorAnswer, ExecutorRequest, Failure, Phase, Role, Settings, one_line};
+use galley_contract::{
+    ActivityKind, ExecutorAnswer, Failure, FailureKind, Phase, Role, head_and_tail, one_line,
+    printable,
+};
 use galley_review::redact;
+use galley_task::{AgentRun, Event, RunResult, Task, work_order};
+use galley_work::{AgentCall, EvidenceName, Job, Outcome, Question, Reply};
 
-use super::agents::Ended;
-use super::{Result, Run};
-use crate::ActivityKind;
-use crate::history::{Event, Order, RunResult, State};
+use super::env::{Expected, StepEnv};
+use crate::agents::{RunEnding, settle_run};
+use crate::error::{StepResult, wrong_outcome};
+use crate::spending;
 
-impl Run<'_> {
-    pub(super) fn start_attempt(&mut self) -> Result {
-        self.check_spending(Phase::Executor, &self.settings()?.executor)?;
-        self.worktree()?.watch_shared_files()?;
-        self.record(Event::AttemptStarted)
-    }
+/// The most of any one text in an executor's answer that is kept.
+const MAX_TEXT_BYTES: usize = 100_000;
 
-    pub(super) fn execute(&mut self) -> Result {
-        let (settings, dir) = (self.settings()?, self.attempt_dir()?);
-        let request = work_order(
-            self.task.id.as_str(),
-            &*self.order()?,
-            &settings,
-            &self.task.state,
-        );
-        self.say(
-            ActivityKind::Step,
-            &format!(
-                "Attempt {}: the executor ({}) is working",
-                request.attempt,
-                settings.executor.cli.name()
-            ),
-        );
-        self.worktree()?.begin_attempt()?;
-        let (run, ended) = self.run_agent(Role::Executor, &dir, |job| {
-            galley_agent::execute(job, &request)
-        })?;
-        let (result, fault) = match ended {
-            Ended::Answered(answer) => {
-                (RunResult::Executed(Box::new(without_secrets(answer))), None)
-            }
-            // Its answer is only a claim. The files are the work, and they are judged all the same.
-            Ended::Unreadable(fault) => (RunResult::Executed(Box::default()), Some(fault)),
-            Ended::Crashed(kind, why) => (
-                RunResult::Crashed(Failure::new(Phase::Executor, kind, redact(&why))),
-                None,
-            ),
-        };
-        self.record(Event::AgentRan { run, result })?;
-        fault.map_or(Ok(()), |fault| {
-            self.notice(format!(
-                "The executor's answer could not be read: {}",
-                one_line(&fault, 300)
-            ))
-        })
-    }
+/// How a run that counts ended.
+pub(super) enum Ending {
+    Answered(Reply),
+    /// The program ended well, but its answer has this fault.
+    Unreadable(String),
+    Crashed(FailureKind, String),
 }
 
-/// The work order for the attempt that `state` has started, or for a first one.
-pub(crate) fn work_order(
-    id: &str,
-    order: &Order,
-    settings: &Settings,
-    state: &State,
-) -> ExecutorRequest {
-    let last = state
-        .attempts
-        .iter()
-        .rev()
-        .find(|attempt| attempt.executed.is_some())
-        .and_then(|it| it.setback.as_ref());
-    // A crash or an empty attempt does not answer what the checks or reviewers said before it.
-    let standing = state
-        .last_objection()
-        .filter(|objection| Some(*objection) != last);
-    let setbacks = last.into_iter().chain(standing);
-    let peoples = state
-        .forged
-        .peoples_paths
-        .iter()
-        .filter(|path| settings.forbidden_paths.covers(path));
-    let peoples = peoples.map(|path| {
-        format!("A person changed {path} on this branch. Keep their version, not the base's.")
-    });
-    let budget = settings.limits.loop_budget;
-    ExecutorRequest {
-        task_id: id.to_owned(),
-        attempt: state.attempts.len().max(1) as u32,
-        attempts_left: (budget > 0)
-            .then(|| budget.saturating_sub(state.recent_attempts().len().max(1) as u32)),
-        goal: order.task.goal.clone(),
-        acceptance_criteria: order.task.criteria(),
-        folder: order.folder.clone(),
+pub(super) fn start_attempt(task: &Task, env: &mut StepEnv) -> StepResult {
+    let settings = task.run_settings()?;
+    spending::check_task_caps(&settings.limits, task.usage, Phase::Executor)?;
+    spending::check_available(env.services, &settings.executor)?;
+    env.worktree(task)?.watch_shared_files()?;
+    env.record(Event::AttemptStarted)
+}
+
+pub(super) fn execute(task: &Task, env: &mut StepEnv) -> StepResult {
+    let settings = task.run_settings()?;
+    let attempt = task.attempt()?.number;
+    let cli = settings.executor.cli.name();
+    env.emit(
+        ActivityKind::Step,
+        &format!("Attempt {attempt}: the executor ({cli}) is working"),
+    );
+    let request = work_order(env.id, task, task.admission()?, settings);
+    let question = Question::Attempt(Box::new(request));
+    let (run, ending) = call_executor(task, env, question, EvidenceName::attempt(attempt))?;
+    let result = match &ending {
+        Ending::Answered(Reply::Attempt(answer)) => {
+            RunResult::Executed(Box::new(without_secrets(answer.clone())))
+        }
+        Ending::Answered(_) => return Err(wrong_outcome().into()),
+        // Its answer is only a claim. The files are the work, and they are judged all the same.
+        Ending::Unreadable(_) => RunResult::Executed(Box::default()),
+        Ending::Crashed(kind, message) => {
+            RunResult::Crashed(Failure::new(Phase::Executor, *kind, redact(message)))
+        }
+    };
+    env.record(Event::AgentRan {
+        attempt,
+        run,
+        result,
+    })?;
+    if let Ending::Unreadable(fault) = ending {
+        let fault = one_line(&fault, 300);
+        env.notice(
+            task,
+            format!("The executor's answer could not be read: {fault}"),
+        )?;
+    }
+    Ok(())
+}
+
+/// Puts a question to the executor's program, within the task's limits on money.
+///
+/// A run that came to nothing is recorded here. The caller records the other kind, together with
+/// what it makes of the answer.
+pub(super) fn call_executor(
+    task: &Task,
+    env: &mut StepEnv,
+    question: Question,
+    evidence: EvidenceName,
+) -> StepResult<(AgentRun, Ending)> {
+    let settings = task.run_settings()?;
+    let role = question.role();
+    let name = format!("({role})");
+    let mut call = AgentCall {
+        agent: settings.executor.clone(),
+        question,
+        folder: if role == Role::Setup {
+            None
+        } else {
+            task.admission()?.folder.clone()
+        },
+        evidence,
         permission: settings.permission,
-        allowed_paths: settings.allowed_paths.describe(),
-        forbidden_paths: settings.forbidden_paths.describe(),
-        inputs: state.inputs.clone(),
-        checks: settings
-            .checks
-            .iter()
-            .filter_map(|check| check.commands.first().cloned())
-            .collect(),
-        commands: settings.commands.clone(),
-        guidance: settings.guidance.iter().cloned().chain(peoples).collect(),
-        skeletons: state.skeletons.clone().unwrap_or_default(),
-        conflicts: state
-            .position
-            .iter()
-            .flat_map(|position| position.conflicts.clone())
-            .collect(),
-        open_findings: state.ledger.open_findings(&settings.review),
-        revision_requests: order
-            .task
-            .revision_requests()
-            .into_iter()
-            .chain(state.requests.clone())
-            .collect(),
-        feedback: setbacks
-            .flat_map(|setback| &setback.feedback)
-            .chain(&state.ci_logs)
-            .cloned()
-            .collect(),
+        network: settings.network,
+        timeout_ms: settings.limits.timeout_ms,
+        forbidden: settings.forbidden_paths.clone(),
+        resume: task.executor.resumable(&name, &settings.executor),
+        name,
+    };
+    let phase = if role == Role::Executor {
+        Phase::Executor
+    } else {
+        Phase::Setup
+    };
+    let mut usage = task.usage;
+    let mut number = task.executor.run_count(&call.name);
+    loop {
+        spending::check_task_caps(&settings.limits, usage, phase)?;
+        spending::check_available(env.services, &settings.executor)?;
+        call.agent = spending::capped(&settings.executor, &settings.limits, usage);
+        number += 1;
+        let key = format!("{role}-{number}");
+        let Outcome::Executed(run) =
+            env.run_job(task, &key, &Job::Execute(Box::new(call.clone())))?
+        else {
+            return Err(wrong_outcome().into());
+        };
+        let (run, ending) = settle_run(env.services, &call, &format!("{}/{key}", env.id), *run)?;
+        let error = match ending {
+            RunEnding::Answered(reply) => return Ok((run, Ending::Answered(reply))),
+            RunEnding::Unreadable(fault) => return Ok((run, Ending::Unreadable(fault))),
+            RunEnding::Crashed(kind, what) => {
+                return Ok((run, Ending::Crashed(kind, format!("The {role} {what}"))));
+            }
+            RunEnding::Void(error) => error,
+        };
+        usage += run.usage;
+        let attempt = env.job_key(task, key).attempt;
+        env.record(Event::AgentRan {
+            attempt,
+            run,
+            result: RunResult::Void,
+        })?;
+        match error {
+            Some(error) => return Err(error),
+            None => call.resume = None,
+        }
     }
 }
 
 /// The answer's words end up in commit messages, pull requests and other agents' prompts.
 fn without_secrets(mut answer: ExecutorAnswer) -> ExecutorAnswer {
-    let lists = [
-        &mut answer.verification,
-        &mut answer.decisions,
-        &mut answer.risks,
-        &mut answer.scope_expansions,
-    ];
-    let texts = lists
-        .into_iter()
-        .flatten()
-        .chain([&mut answer.summary])
-        .chain(&mut answer.commit_message);
-    let texts = texts.chain(
+    let mut texts: Vec<&mut String> = vec![&mut answer.summary];
+    texts.extend(&mut answer.commit_message);
+    texts.extend(&mut answer.verification);
+    texts.extend(&mut answer.decisions);
+    texts.extend(&mut answer.risks);
+    texts.extend(&mut answer.scope_expansions);
+    texts.extend(
         answer
             .acceptance_criteria
             .iter_mut()
             .map(|claim| &mut claim.evidence),
     );
-    for text in texts.chain(
+    texts.extend(
         answer
             .declined_findings
             .iter_mut()
             .map(|declined| &mut declined.reason),
-    ) {
-        *text = galley_contract::head_and_tail(&galley_contract::printable(&redact(text)), 100_000);
+    );
+    for text in texts {
+        *text = head_and_tail(&printable(&redact(text)), MAX_TEXT_BYTES);
     }
     answer
 }

@@ -1,162 +1,180 @@
 //! Pushing the accepted commit, and opening its pull request or bringing that up to date.
 
-use galley_contract::{CommitId, Failure, FailureKind, Phase};
+use galley_contract::{ActivityKind, CommitId, Error, Failure, FailureKind, Phase};
 use galley_forge::{Forge, Options, Proposal};
-use galley_review::check_paths;
+use galley_task::{Event, ForgeEvent, PullTarget, Task};
 use galley_vcs::{Pushed, Repo};
 
-use super::{Halt, Result, Run, known};
-use crate::history::{Event, PullEvent, Target};
-use crate::{ActivityKind, pulls};
+use super::env::{Expected, StepEnv};
+use super::release::catch_up_with_commit;
+use super::{sync, upstream};
+use crate::error::{StepError, StepResult, required};
+use crate::pulls;
 
-impl Run<'_> {
-    pub(super) fn publish(&mut self) -> Result {
-        let (repo, settings, branch) = (self.repo()?, self.settings()?, self.branch()?);
-        let commit = known(self.task.state.commit.clone(), "commit")?;
-        self.catch_up_with_commit()?;
-        if self.pull_has_ended(&repo, &commit)? {
-            return Ok(());
-        }
-        if self.engine.stack_has_merged(&self.task.state) {
-            return self.record(Event::SyncWanted { update: true });
-        }
-        let base = match &self.task.state.forged.target {
-            Some(target) => target.branch.clone(),
-            None => self.trunk(&repo, &settings.pr)?,
-        };
-        if branch == base || Some(&branch) == settings.pr.base.as_ref() {
-            return Err(Halt::Error(format!(
-                "{branch} is the base branch, which Galley never pushes to"
+pub(super) fn publish(task: &Task, env: &mut StepEnv) -> StepResult {
+    let repo = env.repo(task)?;
+    let settings = &task.run_settings()?.pr;
+    let branch = &task.planned()?.plan.branch;
+    let commit = required(task.commit(), "commit")?;
+    catch_up_with_commit(task, env)?;
+    if pull_has_ended(task, env, &repo, commit)? {
+        return Ok(());
+    }
+    if pulls::stack_has_merged(&env.services.tasks, task) {
+        return env.record(Event::SyncWanted { update: true });
+    }
+    let base = match &task.forge.target {
+        Some(target) => target.branch.clone(),
+        None => upstream::trunk(&repo, settings)?,
+    };
+    if *branch == base || Some(branch) == settings.base.as_ref() {
+        let message = format!("{branch} is the base branch, which Galley never pushes to");
+        return Err(Error::invalid(message).into());
+    }
+    pass_gates_again(task)?;
+    if !push(task, env, &repo, commit)? {
+        return env.record(Event::SyncWanted { update: false });
+    }
+    env.record(Event::Forge(ForgeEvent::Pushed {
+        commit: commit.clone(),
+    }))?;
+    // This comes before there is a pull request, so that none is ever missing from the index.
+    pulls::follow(&env.services.root, env.id)?;
+    let proposal = Proposal {
+        branch,
+        head: commit,
+        base: &base,
+        title: &pulls::title(task),
+        draft: settings.draft,
+        description: &pulls::description(env.id, task),
+    };
+    let forge = connect(env, &repo)?;
+    let pull =
+        galley_forge::publish(&*forge, &proposal).map_err(|error| forge_failed(env, error))?;
+    env.emit(
+        ActivityKind::Note,
+        &format!("The pull request is {}", pull.url),
+    );
+    let published = ForgeEvent::Published {
+        number: pull.number,
+        url: pull.url,
+        commit: commit.clone(),
+    };
+    env.record(Event::Forge(published))?;
+    match pulls::ending(&pull.state) {
+        Some(ending) => env.record(Event::Forge(ForgeEvent::Ended(ending))),
+        None => Ok(()),
+    }
+}
+
+/// Whether people merged or closed the pull request while the revision was being made. That is
+/// their decision, so no other is opened.
+fn pull_has_ended(
+    task: &Task,
+    env: &mut StepEnv,
+    repo: &Repo,
+    commit: &CommitId,
+) -> StepResult<bool> {
+    let Some(known) = task.forge.open_pull() else {
+        return Ok(false);
+    };
+    let forge = connect(env, repo)?;
+    let pull = forge
+        .pull_request(known.number)
+        .map_err(|error| forge_failed(env, error))?;
+    let Some(ending) = pulls::ending(&pull.state) else {
+        return Ok(false);
+    };
+    if pull.head != *commit {
+        let notice = format!(
+            "The pull request was {} without commit {}, which stays on {}.",
+            ending.status(),
+            commit.short(),
+            task.planned()?.plan.branch
+        );
+        env.notice(task, notice)?;
+    }
+    env.record(Event::Forge(ForgeEvent::Ended(ending)))?;
+    Ok(true)
+}
+
+/// The rules may have changed since a commit was made, and a push takes every unpushed commit.
+fn pass_gates_again(task: &Task) -> StepResult {
+    let unpushed = task.attempts.iter().skip(task.published_attempts);
+    for attempt in unpushed.filter(|attempt| attempt.was_accepted()) {
+        let staged = required(attempt.staged(), "submission")?;
+        if let Err(gate) = staged.check_paths(task.run_settings()?) {
+            let message = format!(
+                "Nothing was pushed, as the commit of attempt {} breaks today's rules. A later \
+                 commit would leave it in the history, so change the rule or start a new task. {}",
+                attempt.number, gate.message
+            );
+            return Err(StepError::Stop(Failure::new(
+                Phase::Publish,
+                gate.kind,
+                message,
             )));
         }
-        self.pass_gates_again()?;
-        if !self.push(&repo, &commit, &branch)? {
-            return self.record(Event::SyncWanted { update: false });
-        }
-        self.record(Event::Pull(PullEvent::Pushed {
-            commit: commit.clone(),
-        }))?;
-
-        // Before there is a pull request, so that none is ever missing from the index.
-        self.engine.follow(&self.task.id)?;
-        let view = self.engine.show(&self.task.summary())?;
-        let proposal = Proposal {
-            branch: &branch,
-            head: &commit,
-            base: &base,
-            title: &pulls::title(&self.task.state),
-            draft: settings.pr.draft,
-            description: &pulls::description(&self.task.state, view),
-        };
-        let pull = galley_forge::publish(&*self.forge(&repo)?, &proposal)
-            .map_err(|why| self.forge_failed(&why))?;
-        self.say(
-            ActivityKind::Note,
-            &format!("The pull request is {}", pull.url),
-        );
-        self.record(Event::Pull(PullEvent::Published {
-            number: pull.number,
-            url: pull.url,
-            commit,
-        }))?;
-        pulls::ending(&pull.state).map_or(Ok(()), |ending| {
-            self.record(Event::Pull(PullEvent::Ended(ending)))
-        })
     }
+    Ok(())
+}
 
-    /// People merged or closed it while the revision was being made. That is their decision, so no other is opened.
-    fn pull_has_ended(&mut self, repo: &Repo, commit: &CommitId) -> Result<bool> {
-        let Some(number) = self.task.state.forged.open_pull().map(|pull| pull.number) else {
-            return Ok(false);
-        };
-        let pull = self
-            .forge(repo)?
-            .pull_request(number)
-            .map_err(|why| self.forge_failed(&why))?;
-        let Some(ending) = pulls::ending(&pull.state) else {
-            return Ok(false);
-        };
-        if pull.head != *commit {
-            let (status, commit, branch) = (ending.status(), commit.short(), self.branch()?);
-            self.notice(format!(
-                "The pull request was {status} without commit {commit}, which stays on {branch}."
-            ))?;
-        }
-        self.record(Event::Pull(PullEvent::Ended(ending)))
-            .map(|()| true)
+/// False if people have pushed something that has to be taken in first.
+fn push(task: &Task, env: &StepEnv, repo: &Repo, commit: &CommitId) -> StepResult<bool> {
+    let plan = &task.planned()?.plan;
+    let branch = &plan.branch;
+    let remote_ref = format!("refs/heads/{branch}");
+    env.emit(
+        ActivityKind::Step,
+        &format!("Pushing {} to {branch}", commit.short()),
+    );
+    // After a rewind this push would be a fast-forward, and publish again what was taken back.
+    if task.forge.remote_tip.is_some()
+        && let Some(tip) = repo.fetch(&remote_ref)?
+        && sync::rewritten_tip(task, repo, &tip)?.is_some()
+    {
+        return Ok(false);
     }
-
-    /// The rules may have changed since a commit was made, and a push takes every commit that has not gone yet.
-    fn pass_gates_again(&self) -> Result {
-        let (state, settings) = (&self.task.state, self.settings()?);
-        for attempt in state
-            .attempts
-            .iter()
-            .skip(state.published_attempts)
-            .filter(|attempt| attempt.accepted)
-        {
-            let staged = known(attempt.staged.as_ref(), "submission")?;
-            check_paths(&staged.tree, &staged.paths, &staged.seen.secrets, &settings).map_err(|gate| {
-                let message = format!(
-                    "Nothing was pushed, as the commit of attempt {} breaks today's rules. A later commit would leave \
-                     it in the history, so change the rule or start a new task. {}",
-                    attempt.number, gate.message
-                );
-                Halt::Stop(Failure::new(Phase::Publish, gate.kind, message))
-            })?;
-        }
-        Ok(())
+    let log = env.dir.attempt(task.attempt()?.number).join("push.log");
+    if repo.push(&plan.path, commit, branch, task.time_limit()?, &log)? == Pushed::Done {
+        return Ok(true);
     }
-
-    /// False if people have pushed something that has to be taken in first.
-    fn push(&mut self, repo: &Repo, commit: &CommitId, branch: &str) -> Result<bool> {
-        self.say(
-            ActivityKind::Step,
-            &format!("Pushing {} to {branch}", commit.short()),
-        );
-        // After a rewind this push would be a fast-forward, and publish again what was taken back.
-        if self.task.state.forged.remote_tip.is_some()
-            && let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))?
-            && self.rewritten_tip(repo, &tip)?.is_some()
-        {
-            return Ok(false);
-        }
-        let (checkout, log) = (self.site()?.path, self.attempt_dir()?.join("push.log"));
-        if repo.push(&checkout, commit, branch, self.time_limit()?, &log)? == Pushed::Done {
-            return Ok(true);
-        }
-        match repo.fetch(&format!("refs/heads/{branch}"))? {
-            // An earlier push got through, and people have built on it.
-            Some(tip) if repo.is_ancestor(commit, &tip)? => Ok(true),
-            Some(tip) if !repo.is_ancestor(&tip, commit)? => Ok(false),
-            _ => Err(Halt::Error(format!(
-                "origin refused {branch}, yet has nothing new on it. See {}",
-                log.display()
-            ))),
+    match repo.fetch(&remote_ref)? {
+        // An earlier push got through, and people have built on it.
+        Some(tip) if repo.is_ancestor(commit, &tip)? => Ok(true),
+        Some(tip) if !repo.is_ancestor(&tip, commit)? => Ok(false),
+        _ => {
+            let error = Error::needs_user(format!(
+                "origin refused {branch}, yet has nothing new on it"
+            ));
+            Err(error.hint(format!("See {}", log.display())).into())
         }
     }
+}
 
-    pub(super) fn aim_at(&mut self, target: Target) -> Result {
-        if self.task.state.forged.target.as_ref() == Some(&target) {
-            return Ok(());
-        }
-        self.record(Event::Pull(PullEvent::Targeted(target)))
+/// Records the branch that the pull request goes to, if that is news.
+pub(super) fn aim_at(task: &Task, env: &mut StepEnv, target: PullTarget) -> StepResult {
+    if task.forge.target.as_ref() == Some(&target) {
+        return Ok(());
     }
+    env.record(Event::Forge(ForgeEvent::Targeted(target)))
+}
 
-    pub(super) fn forge(&self, repo: &Repo) -> Result<Box<dyn Forge>> {
-        pulls::connect(repo, &self.scope, Options::default()).map_err(|why| self.forge_failed(&why))
-    }
+pub(super) fn connect(env: &StepEnv, repo: &Repo) -> StepResult<Box<dyn Forge>> {
+    let forge = pulls::connect(repo, env.workspace.scope(), Options::default());
+    forge.map_err(|error| forge_failed(env, error))
+}
 
-    pub(super) fn forge_failed(&self, why: &dyn std::fmt::Display) -> Halt {
-        if self.scope.should_stop() {
-            return Halt::Interrupted;
-        }
-        let message =
-            format!("The work is safe on its branch, and a requeue goes on from here, but {why}");
-        Halt::Stop(Failure::new(
-            Phase::Publish,
-            FailureKind::PublishFailed,
-            message,
-        ))
+pub(super) fn forge_failed(env: &StepEnv, error: impl Into<Error>) -> StepError {
+    if env.workspace.scope().should_stop() {
+        return StepError::Interrupted;
     }
+    let error: Error = error.into();
+    let message =
+        format!("The work is safe on its branch, and a requeue goes on from here, but {error}");
+    StepError::Stop(Failure::new(
+        Phase::Publish,
+        FailureKind::PublishFailed,
+        message,
+    ))
 }

@@ -1,99 +1,146 @@
 //! Saving the work, and giving the worktree and the branch up.
 
+use galley_contract::{ActivityKind, Failure, FailureKind, Phase, RepoPath};
+use galley_task::{Checkout, Event, Task};
 use galley_vcs::Worktree;
 
-use super::{Halt, Result, Run, known};
-use crate::ActivityKind;
-use crate::history::Event;
+use super::check_on_base::discard_base_checkout;
+use super::env::{Expected, StepEnv};
+use super::workspace::{self, Workspace};
+use crate::error::{StepError, StepResult};
+use crate::{Result, driver};
 
-impl Run<'_> {
-    /// The commit is made, so trouble with the worktree is no reason to fail the task.
-    pub fn release_finished(&mut self, pull_is_open: bool) -> Result {
-        let keep = if known(self.task.state.plan.as_ref(), "worktree")?.user_placed {
-            Some("`worktree.path` names it")
-        } else if pull_is_open {
-            Some("its pull request is open")
+/// Releases the branch of an accepted task. The commit is made, so trouble with the worktree is no
+/// reason to fail the task.
+pub(crate) fn release_finished(task: &Task, env: &mut StepEnv, pull_is_open: bool) -> StepResult {
+    let checkout = task.planned()?;
+    if !checkout.owns_folder() {
+        return if checkout.is_released() {
+            Ok(())
         } else {
-            (!self.settings()?.cleanup_worktree).then_some("`worktree.cleanup` is off")
+            record_release(task, env, None)
         };
-        match self.release(keep) {
-            Err(Halt::Error(why)) => {
-                self.record_release(Some(format!("it could not be removed: {why}")))
-            }
-            Ok(()) if !self.task.state.released => self.record_release(None),
-            other => other,
+    }
+    let keep = if checkout.plan.user_placed {
+        Some("`worktree.path` names it")
+    } else if pull_is_open {
+        Some("its pull request is open")
+    } else if !task.run_settings()?.cleanup_worktree {
+        Some("`worktree.cleanup` is off")
+    } else {
+        None
+    };
+    match release(task, env, keep) {
+        Err(StepError::Failed(error)) if !env.workspace.scope().should_stop() => {
+            record_release(task, env, Some(format!("it could not be removed: {error}")))
         }
+        released => released.map(|_| ()),
     }
+}
 
-    /// Frees the branch. The worktree goes too, unless there is a reason to `keep` it or it holds work that cannot be
-    /// saved.
-    pub fn release(&mut self, keep: Option<&str>) -> Result {
-        if !self.task.state.owns_folder {
-            return Ok(());
+/// Frees the branch. The worktree goes too, unless there is a reason to `keep` it or it holds work
+/// that cannot be saved. The answer is why it stays, if it does.
+pub(crate) fn release(
+    task: &Task,
+    env: &mut StepEnv,
+    keep: Option<&str>,
+) -> StepResult<Option<String>> {
+    let Some(checkout) = task
+        .checkout
+        .as_ref()
+        .filter(|checkout| checkout.owns_folder())
+    else {
+        return Ok(None);
+    };
+    discard_base_checkout(task, env)?;
+    catch_up_with_commit(task, env)?;
+    let repo = env.repo(task)?;
+    let kept = match (env.workspace.worktree.take(), keep) {
+        (Some(worktree), Some(reason)) => {
+            worktree.detach()?;
+            Some(reason.to_owned())
         }
-        self.discard_base_checkout()?;
-        self.catch_up_with_commit()?;
-        let (repo, folders) = (self.repo()?, self.kept_folders());
-        let is_own = self
-            .task
-            .state
-            .plan
-            .as_ref()
-            .is_some_and(|plan| !plan.user_placed);
-        let kept = match (self.worktree.take(), keep) {
-            (Some(worktree), Some(reason)) => {
-                worktree.detach().map(|()| Some(reason.to_owned()))?
-            }
-            (Some(worktree), None) => worktree.release(is_own.then_some(&folders))?,
-            (None, _) => Worktree::discard(&repo, &self.site()?).map(|()| None)?,
-        };
-        self.record_release(kept)?;
-        // Only now: until the journal gives the folder up, no other task may be handed its path.
-        if let Err(why) = self.engine.pool().put(&repo, self.task.dir.path()) {
-            self.say(
-                ActivityKind::Warning,
-                &format!("An idle worktree could not be removed: {why}"),
-            );
+        (Some(worktree), None) if checkout.plan.user_placed => worktree.release(None)?,
+        (Some(worktree), None) => worktree.release(Some(&kept_folders(task)))?,
+        (None, _) => {
+            Worktree::discard(&repo, &workspace::site(env.id, env.dir, task)?)?;
+            None
         }
-        Ok(())
+    };
+    record_release(task, env, kept.clone())?;
+    // Until the journal gives the folder up, no other task may be handed its path.
+    if let Err(error) = env.services.pool().put(&repo, env.dir.path()) {
+        env.emit(
+            ActivityKind::Warning,
+            &format!("An idle worktree could not be removed: {error}"),
+        );
     }
+    Ok(kept)
+}
 
-    /// Pins whatever the worktree holds, even while the task is being stopped. False if it has none.
-    pub fn save_work(&mut self) -> Result<bool> {
-        self.scope.end_all();
-        (self.scope, self.repo, self.worktree) = (self.scope.unstoppable(), None, None);
-        self.discard_base_checkout()?;
-        Ok(self
-            .open_worktree()?
-            .map(Worktree::save)
-            .transpose()?
-            .is_some())
+/// Why a release would leave the worktree in place, if it would.
+pub(crate) fn irreplaceable_work(task: &Task, env: &mut StepEnv) -> StepResult<Option<String>> {
+    match env.workspace.open_worktree(env.id, env.dir, task)? {
+        Some(worktree) => Ok(worktree.irreplaceable_work()?),
+        None => Ok(None),
     }
+}
 
-    /// The journal learns of a commit before the worktree does.
-    pub(super) fn catch_up_with_commit(&mut self) -> Result {
-        let head = self
-            .task
-            .state
-            .head()
-            .cloned()
-            .filter(|_| !self.task.state.files_lag);
-        Ok(self
-            .open_worktree()?
-            .zip(head)
-            .map_or(Ok(()), |(worktree, head)| worktree.advance_to(&head))?)
-    }
-
-    fn record_release(&mut self, kept: Option<String>) -> Result {
-        if let Some(why) = &kept {
-            self.say(
-                ActivityKind::Note,
-                &format!(
-                    "The worktree {} stays, as {why}",
-                    self.site()?.path.display()
-                ),
-            );
+/// Ends the task's programs, saves its work, and stops it.
+pub(crate) fn cancel(task: &Task, env: &mut StepEnv, phase: Phase) -> StepResult {
+    let message = match save_work(task, env) {
+        Ok(true) => format!(
+            "Cancelled. The work so far is in its worktree, and saved under refs/galley/{}/.",
+            env.id
+        ),
+        Ok(false) => "Cancelled before it started.".to_owned(),
+        Err(error) => {
+            format!("Cancelled. The work is still in the worktree, but could not be saved: {error}")
         }
-        self.record(Event::Released { kept })
+    };
+    env.record(driver::stopped(Failure::new(
+        phase,
+        FailureKind::Cancelled,
+        message,
+    )))
+}
+
+/// Pins whatever the worktree holds, even while the task is being stopped. False if it has none.
+fn save_work(task: &Task, env: &mut StepEnv) -> Result<bool> {
+    env.workspace.scope().end_all();
+    *env.workspace = Workspace::new(&env.workspace.scope().unstoppable());
+    discard_base_checkout(task, env)?;
+    let Some(worktree) = env.workspace.open_worktree(env.id, env.dir, task)? else {
+        return Ok(false);
+    };
+    worktree.save()?;
+    Ok(true)
+}
+
+/// Tells the worktree of the task's last commit, which the journal learns of first.
+pub(super) fn catch_up_with_commit(task: &Task, env: &mut StepEnv) -> Result {
+    if let Some(worktree) = env.workspace.open_worktree(env.id, env.dir, task)?
+        && let Some(head) = task.work.head()
+        && !task.checkout.as_ref().is_some_and(Checkout::files_lag)
+    {
+        worktree.advance_to(head)?;
     }
+    Ok(())
+}
+
+/// The ignored folders that survive in a worktree from one task to the next.
+pub(super) fn kept_folders(task: &Task) -> Vec<RepoPath> {
+    let names = task.settings().map_or(&[][..], |settings| &settings.keep);
+    names.iter().flat_map(|name| name.parse()).collect()
+}
+
+fn record_release(task: &Task, env: &mut StepEnv, kept: Option<String>) -> StepResult {
+    if let Some(reason) = &kept {
+        let path = task.planned()?.plan.path.display();
+        env.emit(
+            ActivityKind::Note,
+            &format!("The worktree {path} stays, as {reason}"),
+        );
+    }
+    env.record(Event::Released { kept })
 }

@@ -1,225 +1,143 @@
 //! One round of review, or the catching up that ends one.
 
-use galley_contract::{
-    Permission, Phase, ReviewRequest, SUPERVISOR, Settings, count, digest, one_line, some_of,
-};
-use galley_review::{Answer, Ledger, Panel, Subject};
+use galley_contract::{ActivityKind, Agent, Phase, SUPERVISOR, count};
+use galley_review::Ledger;
 use galley_store::write_evidence;
-use galley_vcs::{Repo, Tool};
+use galley_task::{Event, Task};
+use galley_work::{EvidenceName, LocalWorker};
 
-use super::{Halt, Result, Run, known};
-use crate::ActivityKind;
-use crate::history::{Attempt, Event};
-use crate::panel::{self, Agenda, Sitting};
+use super::env::{Expected, StepEnv};
+use super::stage::{shared_changes, submission_stands};
+use crate::error::{StepResult, required};
+use crate::rounds::{Briefing, Round, RoundRunner, undone_edits_notice};
+use crate::{Result, spending};
 
-impl Run<'_> {
-    pub(super) fn review(&mut self) -> Result {
-        if self.submission_stands()? {
-            self.hold_round(true)
-        } else {
-            Ok(())
-        }
+/// Asks whoever is due. The step comes again until nobody is, and then closes the round.
+pub(super) fn review(task: &Task, env: &mut StepEnv) -> StepResult {
+    if !submission_stands(task, env)? {
+        return Ok(());
     }
-
-    /// Before a person approves: what the others reported is overruled too, even if one reviewer never answered.
-    pub fn enter_partial_round(&mut self) -> Result {
-        if self.attempt()?.review.answers.is_empty() {
-            Ok(())
-        } else {
-            self.hold_round(false)
-        }
-    }
-
-    fn hold_round(&mut self, may_ask: bool) -> Result {
-        let (settings, repo, attempt) = (self.settings()?, self.repo()?, self.attempt()?.clone());
-        let (subject, paths) = (
-            self.subject(&attempt)?,
-            &known(attempt.staged.as_ref(), "submission")?.paths,
-        );
-        let mut ledger = self.task.state.ledger.clone();
-        panel::carry(&mut ledger, &repo, &subject.tree, paths)?;
-
-        let (state, answers) = (&self.task.state, &attempt.review.answers);
-        let agenda = Agenda {
-            settings: &settings.review,
-            subject: &subject,
-            panel: &Panel::new(&settings.review, paths, state.pick.as_ref()),
-            catch_up: &attempt.review.catch_up,
-            // A person who requeues a task wants it looked at again, even if nothing has changed.
-            insist: ledger.round() == state.earlier_rounds && !state.recent_attempts().is_empty(),
-            answers,
-        };
-        let due = agenda.due(&ledger);
-        if may_ask && !due.is_empty() {
-            return self.ask_reviewers(
-                &settings,
-                &repo,
-                &ledger,
-                &subject,
-                agenda.round(&ledger),
-                &due,
-            );
-        }
-
-        agenda.close(&mut ledger, &repo.objects()?);
-        if let Some(answer) = answers.iter().find(|answer| answer.reviewer == SUPERVISOR) {
-            write_evidence(
-                &self.attempt_dir()?.join("supervisor_verdict.json"),
-                &answer.verdict,
-            )?;
-        }
-        if !answers.is_empty() {
-            let open = count(ledger.open_findings(&settings.review).len(), "open finding");
-            self.say(
-                ActivityKind::Note,
-                &format!("Score {}, {open}", ledger.score(&settings.review)),
-            );
-        }
-        if settings.review.supervisor.is_none() && !self.task.state.requests.is_empty() {
-            self.notice(
-                "Nobody has judged whether the revision requests were met: the supervisor is `checks`.".into(),
-            )?;
-        }
-        self.record(Event::Ruled {
-            ledger: Box::new(ledger),
-        })
-    }
-
-    /// Records each run as it ends. The step then comes again, and finds nobody left to ask.
-    fn ask_reviewers(
-        &mut self,
-        settings: &Settings,
-        repo: &Repo,
-        ledger: &Ledger,
-        subject: &Subject,
-        round: u32,
-        due: &[String],
-    ) -> Result {
-        self.notice_shared_changes()?;
-        let (attempt, id, scope) = (
-            self.attempt()?.clone(),
-            self.task.id.clone(),
-            self.scope.clone(),
-        );
-        let (engine, cwd, site, dir) =
-            (self.engine, self.cwd()?, self.site()?, self.attempt_dir()?);
-        let base_tree = repo.objects()?.tree_of(&subject.base)?;
-        let whole = self.worktree()?.patch()?;
-        let mut common = self.common_request(&attempt, settings, subject, round)?;
-        // What the checks wrote came after staging.
-        let late = self
-            .worktree()?
-            .exclusions()
-            .into_iter()
-            .filter(|late| common.excluded.iter().all(|it| it.path != late.path));
-        common.excluded.extend(late.collect::<Vec<_>>());
-        let sitting = Sitting {
-            engine,
-            repo,
-            scope: &scope,
-            settings,
-            name: id.as_str(),
-            attempt: attempt.number,
-            worktree: &site.path,
-            cwd: &cwd,
-            evidence: &dir.join("reviews"),
-            ledger,
-            subject,
-            trusted: &base_tree,
-            whole: &whole,
-            common,
-            runs: self.task.state.runs.clone(),
-            sessions: self.task.state.sessions.clone(),
-            faults: attempt.review.faults.clone(),
-            picked: self.task.state.pick.is_some(),
-            tell: &|kind, text| engine.say(&id, kind, text),
-        };
-        for name in due {
-            self.check_spending(Phase::Supervisor, sitting.reviewer(name)?.1)?;
-        }
-
-        self.worktree()?.admit(Tool::Reviewer)?;
-        let asked = sitting.hold(due, |run, result| {
-            self.record(Event::AgentRan { run, result })
-        });
-        if let Some(notice) = panel::undone_edits(self.worktree()?.tidy()?) {
-            self.notice(notice)?;
-        }
-        match asked {
-            Err(Halt::Stop(mut failure)) => {
-                failure
-                    .message
-                    .extend(unentered_findings(&self.attempt()?.review.answers));
-                Err(Halt::Stop(failure))
-            }
-            other => other,
-        }
-    }
-
-    /// Nothing that the executor claims is in it: being told that a finding is fixed invites agreement.
-    fn common_request(
-        &self,
-        attempt: &Attempt,
-        settings: &Settings,
-        subject: &Subject,
-        round: u32,
-    ) -> Result<ReviewRequest> {
-        let (state, staged) = (
-            &self.task.state,
-            known(attempt.staged.as_ref(), "submission")?,
-        );
-        Ok(ReviewRequest {
-            goal: state.goal.clone(),
-            acceptance_criteria: state.criteria(),
-            report: report(attempt, settings),
-            inputs: state.inputs.clone(),
-            skeletons: state.skeletons.clone().unwrap_or_default(),
-            checks: attempt.checks.clone().unwrap_or_default(),
-            excluded: staged.excluded.clone(),
-            changed_paths: staged.paths.clone(),
-            outside_scope: staged.outside(settings),
-            warnings: staged
-                .seen
-                .warnings
-                .iter()
-                .chain(&attempt.notices)
-                .cloned()
-                .collect(),
-            ..panel::blank_request(
-                &settings.review,
-                subject,
-                round,
-                self.attempt_dir()?.join("diff.patch"),
-            )
-        })
-    }
-
-    pub(super) fn subject(&self, attempt: &Attempt) -> Result<Subject> {
-        Ok(Subject {
-            base: self.base()?,
-            tree: known(attempt.tree().cloned(), "submission")?,
-            brief: self.task.state.brief(),
-            report: report(attempt, &*self.settings()?).map(digest),
-        })
+    let round = open_round(task, env)?;
+    if round.plan().due().is_empty() {
+        close(task, env, &round)
+    } else {
+        ask(task, env, &round)
     }
 }
 
-fn report(attempt: &Attempt, settings: &Settings) -> Option<String> {
-    attempt
-        .answer()
-        .filter(|_| settings.permission == Permission::ReadOnly)
-        .map(|answer| answer.summary.clone())
+/// Enters the answers of a round that some reviewer never finished.
+pub(crate) fn close_partial_round(task: &Task, env: &mut StepEnv) -> StepResult {
+    if task.review.pending_answers().is_empty() || task.attempt()?.staged().is_none() {
+        return Ok(());
+    }
+    let round = open_round(task, env)?;
+    close(task, env, &round)
 }
 
-/// They join the ledger only when the round ends, and a person may be deciding before that.
-fn unentered_findings(answers: &[Answer]) -> Option<String> {
-    let mut findings: Vec<_> = answers
-        .iter()
-        .flat_map(|answer| &answer.verdict.findings)
-        .collect();
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    let named = findings
-        .iter()
-        .map(|finding| format!("{} ({})", one_line(&finding.title, 100), finding.severity));
-    (!findings.is_empty()).then(|| format!("\nThe others have reported: {}.", some_of(named, 10)))
+fn open_round<'a>(task: &'a Task, env: &mut StepEnv) -> Result<Round<'a>> {
+    let subject = required(task.subject(task.attempt()?), "submission")?;
+    // A person who requeues a task wants it looked at again, even if nothing has changed.
+    let insist =
+        task.review.ledger.round() == task.earlier_rounds && !task.recent_attempts().is_empty();
+    let paths = &task.submitted()?.paths;
+    Round::open(
+        env.repo(task)?,
+        task.run_settings()?,
+        &task.review,
+        subject,
+        paths,
+        insist,
+    )
+}
+
+fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
+    let settings = task.run_settings()?;
+    let attempt = task.attempt()?.number;
+    let briefing = briefing(task, env)?;
+    let scope = env.workspace.scope().clone();
+    let services = env.services;
+    let permit = |agent: &Agent| {
+        spending::check_task_caps(&settings.limits, task.usage, Phase::Supervisor)?;
+        spending::check_available(services, agent)
+    };
+    let runner = RoundRunner {
+        services,
+        progress: env.progress(),
+        owner: env.id,
+        attempt,
+        folder: task.admission()?.folder.clone(),
+        evidence_root: env.dir.path(),
+        evidence: EvidenceName::attempt(attempt),
+        trusted_tree: round.repo.objects()?.tree_of(task.base()?)?,
+        whole_patch: &*env.worktree(task)?.patch()?,
+        briefing,
+        permit: &permit,
+    };
+    let worktree = required(env.workspace.worktree.as_mut(), "worktree")?;
+    let worker = LocalWorker::new(worktree, env.dir.path(), &services.config, &scope);
+    let events = &mut *env.events;
+    let asked = runner.ask(round, &worker, &mut |run, result| {
+        events.record(Event::AgentRan {
+            attempt,
+            run,
+            result,
+        })
+    })?;
+    if let Some(notice) = undone_edits_notice(&asked.undone) {
+        env.notice(task, notice)?;
+    }
+    asked.error.map_or(Ok(()), Err)
+}
+
+/// What every reviewer is told. Nothing that the executor claims is in it, since being told that a
+/// finding is fixed invites agreement.
+fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
+    let attempt = task.attempt()?;
+    let staged = task.submitted()?;
+    let mut warnings = [staged.inspected.warnings.as_slice(), &attempt.notices].concat();
+    if let Some(notice) = shared_changes(task, env)?.filter(|notice| !warnings.contains(notice)) {
+        env.notice(task, notice.clone())?;
+        warnings.push(notice);
+    }
+    // What the checks wrote came after staging.
+    let mut late = env.worktree(task)?.exclusions();
+    late.retain(|late| staged.excluded.iter().all(|known| known.path != late.path));
+    Ok(Briefing {
+        goal: task.goal.clone(),
+        criteria: task.criteria(),
+        report: task.report(attempt).map(str::to_owned),
+        inputs: task.inputs().to_vec(),
+        skeletons: task.preparation.skeletons.list().to_vec(),
+        checks: attempt.checks().unwrap_or_default().to_vec(),
+        excluded: [staged.excluded.as_slice(), &late].concat(),
+        outside_scope: staged.outside(task.run_settings()?),
+        warnings,
+    })
+}
+
+fn close(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
+    let settings = &task.run_settings()?.review;
+    let attempt = task.attempt()?.number;
+    let ledger: Ledger = round.close()?;
+    let answers = task.review.pending_answers();
+    if let Some(answer) = answers.iter().find(|answer| answer.reviewer == SUPERVISOR) {
+        write_evidence(
+            &env.dir.attempt(attempt).join("supervisor_verdict.json"),
+            &answer.verdict,
+        )?;
+    }
+    if !answers.is_empty() {
+        let open = count(ledger.open_findings(settings).len(), "open finding");
+        env.emit(
+            ActivityKind::Note,
+            &format!("Score {}, {open}", ledger.score(settings)),
+        );
+    }
+    if settings.supervisor.is_none() && !task.revision_requests.is_empty() {
+        let notice =
+            "Nobody has judged whether the revision requests were met: the supervisor is `checks`.";
+        env.notice(task, notice.to_owned())?;
+    }
+    let changes = Box::new(ledger.changes_since(&task.review.ledger));
+    env.record(Event::RoundClosed { attempt, changes })
 }

@@ -1,151 +1,163 @@
-//! Placing the inputs and running the project's set-up, with an agent's help if the profile asks for it.
+//! Placing the inputs and running the project's set-up, with an agent's help if that is asked for.
 
 use galley_agent::SetupRequest;
-use galley_contract::{Role, Settings, SetupCommand};
-use galley_vcs::{Input, Tool};
+use galley_contract::{ActivityKind, Error, SetupCommand};
+use galley_task::{Event, RunResult, Task};
+use galley_work::{EvidenceName, Job, JobInput, Outcome, Question, Reply, SetUpJob, ShellSettings};
 
-use super::agents::Ended;
-use super::{Halt, Result, Run};
-use crate::ActivityKind;
-use crate::history::{Event, RunResult};
-use crate::shell::Shell;
+use super::env::{Expected, StepEnv};
+use super::execute::{Ending, call_executor};
+use crate::error::{StepResult, wrong_outcome};
+use crate::{Result, intake, profiles};
 
-impl Run<'_> {
-    pub(super) fn set_up(&mut self) -> Result {
-        let settings = self.settings()?;
-        // Inputs that are part of the change by now may hold the executor's edits.
-        let inputs = self.inputs(!self.task.state.holds_inputs)?;
-        // A person may have mended the files since, and that must not pass for what set-up wrote.
-        if !self.task.state.attempts.is_empty() {
-            self.worktree()?.save()?;
-        }
-        self.worktree()?.place(&inputs)?;
-
-        if !settings.setup.is_empty() || settings.discover_setup {
-            self.say(ActivityKind::Step, "Setting up");
-            self.worktree()?.admit(Tool::Setup)?;
-            let outcome = self.run_or_discover(&settings);
-            let tidied = self.worktree()?.tidy();
-            outcome?;
-            tidied?;
-        }
-        self.worktree()?.check_hooks_present()?;
-        let tree = self.worktree()?.tree().clone();
-        self.record(Event::Prepared { tree })
+pub(super) fn set_up(task: &Task, env: &mut StepEnv) -> StepResult {
+    let settings = task.run_settings()?;
+    // A person may have mended the files since, and that must not pass for what set-up wrote.
+    if !task.attempts.is_empty() {
+        env.worktree(task)?.save()?;
     }
-
-    pub(super) fn inputs(&self, with_committed: bool) -> Result<Vec<Input>> {
-        let order = self.order()?;
-        let inputs = self
-            .task
-            .state
-            .inputs
-            .iter()
-            .zip(&order.copies)
-            .filter(|(input, _)| with_committed || !input.commit);
-        let inputs = inputs.map(|(input, copy)| Input {
-            source: crate::intake::copy_of(&self.task.dir, copy),
-            destination: input.path.clone(),
-            commit: input.commit,
-        });
-        Ok(inputs.collect())
+    if !settings.setup.is_empty() || settings.discover_setup {
+        env.emit(ActivityKind::Step, "Setting up");
     }
+    // After a crash, a plan that was already found takes the place of the commands that had failed.
+    let found = if settings.discover_setup {
+        task.preparation.setup_plan.as_deref()
+    } else {
+        None
+    };
+    let configured = if found.is_some() {
+        &[]
+    } else {
+        settings.setup.as_slice()
+    };
+    // Inputs that are part of the change by now may hold the executor's edits.
+    let inputs = Some(inputs(task, !task.preparation.holds_inputs)?);
+    let job = SetUpJob {
+        inputs,
+        ..commands_job(task, configured, "setup")?
+    };
+    match (run(task, env, job)?, found) {
+        (_, Some(plan)) => try_plan(task, env, plan)?,
+        (failure, None)
+            if settings.discover_setup && (configured.is_empty() || failure.is_some()) =>
+        {
+            discover(task, env, failure)?;
+        }
+        (Some(failure), None) => return Err(Error::needs_user(failure).into()),
+        (None, None) => {}
+    }
+    let worktree = env.worktree(task)?;
+    worktree.check_hooks_present()?;
+    let tree = worktree.tree().clone();
+    env.record(Event::Prepared { tree })
+}
 
-    fn run_or_discover(&mut self, settings: &Settings) -> Result {
-        // After a crash, a plan that was already found takes the place of the commands that had failed.
-        let has_plan = settings.discover_setup && self.task.state.setup_plan.is_some();
-        let configured = if has_plan { &[][..] } else { &settings.setup };
-        match self.run_setup(configured, "setup")?.err() {
-            failed if settings.discover_setup && (configured.is_empty() || failed.is_some()) => {
-                self.discover(failed)
-            }
-            failed => failed.map_or(Ok(()), |failure| Err(Halt::Error(failure))),
+/// The task's inputs. Those that are part of the change come only `with_committed`.
+pub(super) fn inputs(task: &Task, with_committed: bool) -> Result<Vec<JobInput>> {
+    let mut inputs = Vec::new();
+    for (input, copy) in task.inputs().iter().zip(&task.admission()?.copies) {
+        if with_committed || !input.commit {
+            let copy = intake::input_copy(copy);
+            inputs.push(JobInput {
+                copy,
+                destination: input.path.clone(),
+                commit: input.commit,
+            });
         }
     }
+    Ok(inputs)
+}
 
-    /// An agent's plan counts only once Galley has run it.
-    fn discover(&mut self, failed: Option<String>) -> Result {
-        if self.task.state.setup_plan.is_none() {
-            self.say(
-                ActivityKind::Step,
-                "Asking an agent how to set this repository up",
-            );
-            let request = SetupRequest {
-                failed,
-                commands: self.settings()?.commands.clone(),
-            };
-            let dir = self.task.dir.path().join("setup-agent");
-            let (run, ended) = self.run_agent(Role::Setup, &dir, |job| {
-                galley_agent::discover_setup(job, &request)
-            })?;
-            match ended {
-                Ended::Answered(plan) => self.record(Event::AgentRan {
-                    run,
-                    result: RunResult::SetupPlanned(plan.commands),
-                })?,
-                Ended::Unreadable(why) => {
-                    self.record(Event::AgentRan {
-                        run,
-                        result: RunResult::Void,
-                    })?;
-                    self.say(
-                        ActivityKind::Warning,
-                        &format!("The set-up agent gave no plan to save: {why}"),
-                    );
-                    return self.go_on_without_plan();
-                }
-                Ended::Crashed(_, why) => {
-                    self.record(Event::AgentRan {
-                        run,
-                        result: RunResult::Void,
-                    })?;
-                    return Err(Halt::Error(format!("No set-up plan was found. {why}")));
-                }
-            }
+/// A job that only runs `commands`, with their output in the folder `logs`.
+pub(super) fn commands_job(task: &Task, commands: &[SetupCommand], logs: &str) -> Result<SetUpJob> {
+    Ok(SetUpJob {
+        inputs: None,
+        commands: commands.to_vec(),
+        shell: ShellSettings::of(task.run_settings()?),
+        logs: EvidenceName::new(logs),
+    })
+}
+
+/// Gives the command that failed, with its output.
+pub(super) fn run(task: &Task, env: &mut StepEnv, job: SetUpJob) -> Result<Option<String>> {
+    match env.run_job(task, "set-up", &Job::SetUp(job))? {
+        Outcome::SetUp { failure } => Ok(failure),
+        _ => Err(wrong_outcome()),
+    }
+}
+
+fn discover(task: &Task, env: &mut StepEnv, failed: Option<String>) -> StepResult {
+    env.emit(
+        ActivityKind::Step,
+        "Asking an agent how to set this repository up",
+    );
+    let request = SetupRequest {
+        failed,
+        commands: task.run_settings()?.commands.clone(),
+    };
+    let evidence = EvidenceName::new("setup-agent");
+    let (run, ending) = call_executor(task, env, Question::FindSetup(request), evidence)?;
+    let mut record = |result| {
+        env.record(Event::AgentRan {
+            attempt: 0,
+            run: run.clone(),
+            result,
+        })
+    };
+    match ending {
+        Ending::Answered(Reply::FindSetup(plan)) => {
+            record(RunResult::SetupPlanned(plan.commands.clone()))?;
+            try_plan(task, env, &plan.commands)
         }
-        let plan = self.task.state.setup_plan.clone().unwrap_or_default();
-        if plan.is_empty() && !self.settings()?.setup.is_empty() {
-            return self.go_on_without_plan();
-        }
-        self.run_setup(&plan, "setup-plan")?
-            .map_err(|why| Halt::Error(format!("The agent's plan does not work. {why}")))?;
-        let repo = self.repo()?;
-        match self.engine.save_setup_plan(&repo, &plan) {
-            Ok(file) => self.say(
-                ActivityKind::Note,
-                &format!("The set-up plan works, and is saved in {}", file.display()),
-            ),
-            Err(why) => self.say(
+        Ending::Answered(_) => Err(wrong_outcome().into()),
+        Ending::Unreadable(fault) => {
+            record(RunResult::Void)?;
+            env.emit(
                 ActivityKind::Warning,
-                &format!("The set-up plan works, but was not saved: {why}"),
-            ),
+                &format!("The set-up agent gave no plan to save: {fault}"),
+            );
+            go_on_without_plan(task, env)
         }
-        Ok(())
+        Ending::Crashed(_, message) => {
+            record(RunResult::Void)?;
+            Err(Error::needs_user(format!("No set-up plan was found. {message}")).into())
+        }
     }
+}
 
-    /// The agent may have mended this worktree by hand. The user's own commands tell, and they stay in the profile.
-    fn go_on_without_plan(&self) -> Result {
-        self.run_setup(&self.settings()?.setup, "setup-again")?
-            .map_err(|why| Halt::Error(format!("The set-up agent found no other plan. {why}")))
+/// An agent's plan counts, and is saved, only once Galley has run it.
+fn try_plan(task: &Task, env: &mut StepEnv, plan: &[SetupCommand]) -> StepResult {
+    if plan.is_empty() && !task.run_settings()?.setup.is_empty() {
+        return go_on_without_plan(task, env);
     }
+    if let Some(failure) = run(task, env, commands_job(task, plan, "setup-plan")?)? {
+        return Err(Error::needs_user(format!("The agent's plan does not work. {failure}")).into());
+    }
+    let repo = env.repo(task)?;
+    match profiles::save_setup_plan(&env.services.root, &repo, plan) {
+        Ok(file) => {
+            let text = format!("The set-up plan works, and is saved in {}", file.display());
+            env.emit(ActivityKind::Note, &text);
+        }
+        Err(error) => {
+            let text = format!("The set-up plan works, but was not saved: {error}");
+            env.emit(ActivityKind::Warning, &text);
+        }
+    }
+    Ok(())
+}
 
-    pub(super) fn run_setup(
-        &self,
-        commands: &[SetupCommand],
-        logs: &str,
-    ) -> Result<Result<(), String>> {
-        let (settings, site, logs) = (
-            self.settings()?,
-            self.site()?,
-            self.task.dir.path().join(logs),
-        );
-        let shell = Shell {
-            settings: &settings,
-            scope: &self.scope,
-            worktree: &site.path,
-            folder: None,
-            logs: &logs,
-        };
-        shell.set_up(commands, &|text| self.say(ActivityKind::Agent, text))
+/// The agent may have mended this worktree by hand. The user's own commands tell whether it has.
+fn go_on_without_plan(task: &Task, env: &mut StepEnv) -> StepResult {
+    match run(
+        task,
+        env,
+        commands_job(task, &task.run_settings()?.setup, "setup-again")?,
+    )? {
+        Some(failure) => Err(Error::needs_user(format!(
+            "The set-up agent found no other plan. {failure}"
+        ))
+        .into()),
+        None => Ok(()),
     }
 }

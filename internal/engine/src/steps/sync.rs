@@ -1,301 +1,257 @@
-//! Taking in what has happened elsewhere: commits that people pushed to the branch, and a base that has moved on.
+//! Taking in what has happened elsewhere: commits that people pushed, and a base that has moved on.
 
-use galley_contract::{CommitId, Exclusion, RepoPath, count, some_of};
+use galley_contract::{ActivityKind, CommitId, Error, count, some_of};
+use galley_task::{Delivery, Event, ForgeEvent, ForgeState, Position, PullTarget, SyncScope, Task};
 use galley_vcs::Repo;
 
-use super::upstream::Upstream;
-use super::{Halt, Result, Run, known};
-use crate::ActivityKind;
-use crate::history::{Event, Position, PullEvent, Staged};
+use super::env::{Expected, StepEnv};
+use super::upstream::{self, Upstream};
+use super::{publish, set_up, workspace};
+use crate::Result;
+use crate::error::StepResult;
 
-impl Run<'_> {
-    /// Only works out where the task stands. The files follow in the next step.
-    pub(super) fn sync(&mut self) -> Result {
-        let repo = self.repo()?;
-        let mut before = self.position(&repo)?;
-        if !self.task.state.is_accepted() {
-            before.tree = self.worktree()?.save()?;
-        }
-        before.holds_work = self.task.state.seed.as_ref() != Some(&before.tree);
-        let mut position = before.clone();
-        if self.settings()?.pr.enabled {
-            self.keep_peoples_commits(&repo, &mut position)?;
-        }
-        if self.task.state.update_due {
-            self.merge_base(&repo, &mut position)?;
-        }
-        // Accepted work that the branch already holds stays as it was judged.
-        let is_settled =
-            self.task.state.is_accepted() && position.merged.is_empty() && !position.holds_work;
-        if position != before && !is_settled {
-            if !position.conflicts.is_empty() && !self.task.state.prepared {
-                // While the files have no markers in them. This step then comes again.
-                return self.set_up();
-            }
-            if !position.conflicts.is_empty() {
-                let files = count(position.conflicts.len(), "file");
-                self.say(
-                    ActivityKind::Note,
-                    &format!("Conflicts in {files}: {}", some_of(&position.conflicts, 10)),
-                );
-            }
-            self.record(Event::Moved(position))?;
-        }
-        self.record(Event::Synced)
+/// Only works out where the task stands. The files follow in the next step.
+pub(super) fn sync(task: &Task, env: &mut StepEnv) -> StepResult {
+    let repo = env.repo(task)?;
+    let mut before = position(task, &repo)?;
+    if !task.is_accepted() {
+        before.tree = env.worktree(task)?.save()?;
+        before.holds_work = !task.work.is_seed(&before.tree);
     }
-
-    fn keep_peoples_commits(&mut self, repo: &Repo, position: &mut Position) -> Result {
-        let branch = self.branch()?;
-        let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))? else {
-            return Ok(());
-        };
-        let forged = &self.task.state.forged;
-        // With nothing of Galley's left to push, the remote's branch is the truth, even if someone has rewritten it.
-        let all_pushed = forged.last_published() == Some(&position.head);
-        let is_publishing = self.task.state.is_accepted() && !self.task.state.delivered;
-        let rewritten = self
-            .rewritten_tip(repo, &tip)?
-            .filter(|_| !all_pushed || is_publishing);
-        if tip == position.head
-            || !all_pushed && rewritten.is_none() && holds(repo, position, &tip)?
-        {
-            return Ok(());
+    let mut after = before.clone();
+    let mut forge = task.forge.clone();
+    if task.run_settings()?.pr.enabled
+        && let Some(pushed) = keep_peoples_commits(task, env, &repo, &mut after)?
+    {
+        forge.apply(pushed.clone());
+        env.record(Event::Forge(pushed))?;
+    }
+    if task.work.sync == Some(SyncScope::BranchAndBase) {
+        merge_base(task, env, &repo, &forge, &mut after)?;
+    }
+    // Accepted work that the branch already holds stays as it was judged.
+    let is_settled = task.is_accepted() && after.merged.is_empty() && !after.holds_work;
+    if after != before && !is_settled {
+        if !after.conflicts.is_empty() {
+            if !task.planned()?.is_set_up() {
+                // Set-up runs while the files have no markers in them. This step then comes again.
+                return set_up::set_up(task, env);
+            }
+            let files = count(after.conflicts.len(), "file");
+            let text = format!("Conflicts in {files}: {}", some_of(&after.conflicts, 10));
+            env.emit(ActivityKind::Note, &text);
         }
-        let fork = repo.fork_point(&position.head, &tip)?.ok_or_else(|| {
-            Halt::Error(format!(
-                "origin's {branch} shares no history with this task. Rename or delete it there"
-            ))
-        })?;
-        let target = forged
+        env.record(Event::Moved(after))?;
+    }
+    env.record(Event::Synced)
+}
+
+/// Moves `position` onto what people pushed to the branch. If they did, the answer records it.
+fn keep_peoples_commits(
+    task: &Task,
+    env: &StepEnv,
+    repo: &Repo,
+    position: &mut Position,
+) -> Result<Option<ForgeEvent>> {
+    let branch = &task.planned()?.plan.branch;
+    let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))? else {
+        return Ok(None);
+    };
+    // With nothing of Galley's left to push, the remote's branch is the truth, even if rewritten.
+    let all_pushed = task.forge.last_published() == Some(&position.head);
+    let is_publishing = task.is_accepted() && !matches!(task.delivery, Delivery::Delivered(_));
+    let lost_tip = if !all_pushed || is_publishing {
+        rewritten_tip(task, repo, &tip)?
+    } else {
+        None
+    };
+    if tip == position.head || (!all_pushed && lost_tip.is_none() && holds(repo, position, &tip)?) {
+        return Ok(None);
+    }
+    let fork = repo.fork_point(&position.head, &tip)?.ok_or_else(|| {
+        Error::conflict(format!(
+            "origin's {branch} shares no history with this task"
+        ))
+        .hint("Rename or delete it there")
+    })?;
+    let base_tip = match &task.forge.target {
+        Some(target) => repo.fetch(&format!("refs/heads/{}", target.branch))?,
+        None => None,
+    };
+    let text = format!(
+        "Keeping the commits that were pushed to {branch}, up to {}",
+        tip.short()
+    );
+    env.emit(ActivityKind::Note, &text);
+    repo.pin(env.id, &format!("commits/{tip}"), &tip)?;
+    position.taken_in = Some(tip.clone());
+    if let Some(lost_tip) = lost_tip {
+        repo.pin(
+            env.id,
+            &format!("commits/{}", position.head),
+            &position.head,
+        )?;
+        move_onto_rewrite(task, repo, position, &lost_tip, &tip)?;
+    } else if all_pushed || fork == position.head {
+        let head = std::mem::replace(&mut position.head, tip.clone());
+        replay(repo, position, &head, &tip)?;
+        retain_parents(repo, position, &tip)?;
+    } else {
+        replay(repo, position, &fork, &tip)?;
+        add_parent(
+            repo,
+            position,
+            &tip,
+            format!("Merge what was pushed to {branch}"),
+        )?;
+    }
+    // They may have merged the base in, or rebased onto it. That is not the task's change.
+    if let Some(base_tip) = base_tip
+        && let Some(base) = repo.fork_point(&tip, &base_tip)?
+        && (repo.is_ancestor(&position.base, &base)? || !holds(repo, position, &position.base)?)
+    {
+        position.base = base;
+    }
+    let objects = repo.objects()?;
+    let tree = objects.tree_of(&tip)?;
+    let mut theirs = task.forge.peoples_paths.clone();
+    theirs.extend(repo.changed_paths(&objects.tree_of(&fork)?, &tree)?);
+    let mut paths = repo.changed_paths(&objects.tree_of(&position.base)?, &tree)?;
+    paths.retain(|path| theirs.contains(path));
+    Ok(Some(ForgeEvent::PeoplePushed { tree, paths }))
+}
+
+/// Puts only the work since `lost_tip` on top of `tip`. A merge would bring back what people took
+/// out.
+fn move_onto_rewrite(
+    task: &Task,
+    repo: &Repo,
+    position: &mut Position,
+    lost_tip: &CommitId,
+    tip: &CommitId,
+) -> Result {
+    replay(repo, position, lost_tip, tip)?;
+    position.head = tip.clone();
+    position.merged.clear();
+    position.subject = task
+        .latest_attempt()
+        .and_then(|last| last.answer()?.commit_message.clone());
+    position.holds_work = true;
+    let base = position.base.clone();
+    if !repo.is_ancestor(&base, lost_tip)? && !repo.is_ancestor(&base, tip)? {
+        let subject = format!("Merge the base into {}", task.planned()?.plan.branch);
+        add_parent(repo, position, &base, subject)?;
+    }
+    Ok(())
+}
+
+/// The tip that the work was built on, if the remote's branch, now at `tip`, has lost it.
+pub(super) fn rewritten_tip(task: &Task, repo: &Repo, tip: &CommitId) -> Result<Option<CommitId>> {
+    match &task.forge.remote_tip {
+        Some(known) if !repo.is_ancestor(known, tip)? => Ok(Some(known.clone())),
+        _ => Ok(None),
+    }
+}
+
+fn merge_base(
+    task: &Task,
+    env: &mut StepEnv,
+    repo: &Repo,
+    forge: &ForgeState,
+    position: &mut Position,
+) -> StepResult {
+    let admitted = task.admission()?;
+    let pr = &task.run_settings()?.pr;
+    let Upstream { parts, target } = upstream::find(env.services, admitted, repo, pr, true)?;
+    if let Some(target) = target {
+        retarget(task, env, repo, target)?;
+    }
+    let names = parts
+        .iter()
+        .map(|part| part.name.as_str())
+        .collect::<Vec<_>>()
+        .join(" and ");
+    let mut holds_all = true;
+    for part in &parts {
+        holds_all &= holds(repo, position, &part.commit)?;
+    }
+    if holds_all {
+        env.emit(
+            ActivityKind::Note,
+            &format!("Already up to date with {names}"),
+        );
+        return Ok(());
+    }
+    let base = upstream::join(env, repo, &parts)?;
+    env.emit(
+        ActivityKind::Step,
+        &format!("Merging {names} at {}", base.short()),
+    );
+    // A dependency that was squashed is no ancestor of the new base, but all its work is in there.
+    let was_stacked = admitted.spec.worktree.base.is_none() && !admitted.spec.depends_on.is_empty();
+    let fork = if was_stacked {
+        Some(position.base.clone())
+    } else {
+        repo.fork_point(&position.base, &base)?
+    };
+    let fork = fork.ok_or_else(|| {
+        Error::conflict(format!("{names} shares no history with this task's base"))
+    })?;
+    replay(repo, position, &fork, &base)?;
+    // The base's changes to a file that people pushed are no more the task's own than theirs are.
+    if let Some(pushed) = &forge.peoples_tree {
+        let tree = repo.replay(pushed, &fork, &base)?.tree;
+        repo.pin_tree(env.id, &tree, &base)?;
+        let paths = forge.peoples_paths.iter().cloned().collect();
+        env.record(Event::Forge(ForgeEvent::PeoplePushed { tree, paths }))?;
+    }
+    if position.head == position.base && fork == position.base && position.merged.is_empty() {
+        // There is no commit to keep, so the work simply starts from further on.
+        position.head = base.clone();
+    } else {
+        let subject = format!("Merge {names} into {}", task.planned()?.plan.branch);
+        add_parent(repo, position, &base, subject)?;
+    }
+    position.base = base;
+    Ok(())
+}
+
+/// Points the pull request at `target` now, and not once the merge is accepted, so that nobody
+/// merges it into a branch that is done with.
+fn retarget(task: &Task, env: &mut StepEnv, repo: &Repo, target: PullTarget) -> StepResult {
+    if let Some(pull) = task.forge.open_pull()
+        && task
+            .forge
             .target
             .as_ref()
-            .map(|target| format!("refs/heads/{}", target.branch));
-        let base_tip = target
-            .map(|target| repo.fetch(&target))
-            .transpose()?
-            .flatten();
-        self.say(
+            .is_some_and(|old| old.branch != target.branch)
+    {
+        env.emit(
             ActivityKind::Note,
-            &format!(
-                "Keeping the commits that were pushed to {branch}, up to {}",
-                tip.short()
-            ),
+            &format!("Retargeting the pull request to {}", target.branch),
         );
-        repo.pin(&self.task.id, &format!("commits/{tip}"), &tip)?;
-        position.taken_in = Some(tip.clone());
-
-        if let Some(old_tip) = rewritten {
-            // A merge would bring back what they took out, so only the work since then goes on top.
-            let head = std::mem::replace(&mut position.head, tip.clone());
-            repo.pin(&self.task.id, &format!("commits/{head}"), &head)?;
-            replay(repo, position, &old_tip, &tip)?;
-            let message = self
-                .task
-                .state
-                .attempts
-                .last()
-                .and_then(|it| it.answer()?.commit_message.clone());
-            (position.merged, position.subject, position.holds_work) = (Vec::new(), message, true);
-            let base = position.base.clone();
-            if !repo.is_ancestor(&base, &old_tip)? && !repo.is_ancestor(&base, &tip)? {
-                add_parent(
-                    repo,
-                    position,
-                    &base,
-                    format!("Merge the base into {branch}"),
-                )?;
-            }
-        } else if all_pushed || fork == position.head {
-            let head = std::mem::replace(&mut position.head, tip.clone());
-            replay(repo, position, &head, &tip)?;
-            retain_parents(repo, position, &tip)?;
-        } else {
-            replay(repo, position, &fork, &tip)?;
-            add_parent(
-                repo,
-                position,
-                &tip,
-                format!("Merge what was pushed to {branch}"),
-            )?;
-        }
-        // They may have merged the base in, or rebased onto it. What came from there is not the task's change.
-        if let Some(base) = base_tip
-            .map(|base_tip| repo.fork_point(&tip, &base_tip))
-            .transpose()?
-            .flatten()
-            && (repo.is_ancestor(&position.base, &base)? || !holds(repo, position, &position.base)?)
-        {
-            position.base = base;
-        }
-        let objects = repo.objects()?;
-        let tree = objects.tree_of(&tip)?;
-        let since = |commit| repo.changed_paths(&objects.tree_of(commit)?, &tree);
-        let mut theirs = self.task.state.forged.peoples_paths.clone();
-        theirs.extend(since(&fork)?);
-        let paths = since(&position.base)?
-            .into_iter()
-            .filter(|path| theirs.contains(path))
-            .collect();
-        self.record(Event::Pull(PullEvent::PeoplePushed { tree, paths }))
+        let retargeted = publish::connect(env, repo)?.retarget(pull.number, &target.branch);
+        retargeted.map_err(|error| publish::forge_failed(env, error))?;
     }
+    publish::aim_at(task, env, target)
+}
 
-    /// The tip that the work was built on, if the remote's branch, now at `tip`, has lost it.
-    pub(super) fn rewritten_tip(&self, repo: &Repo, tip: &CommitId) -> Result<Option<CommitId>> {
-        let Some(known) = self.task.state.forged.remote_tip.clone() else {
-            return Ok(None);
-        };
-        Ok((!repo.is_ancestor(&known, tip)?).then_some(known))
-    }
-
-    fn merge_base(&mut self, repo: &Repo, position: &mut Position) -> Result {
-        let order = self.order()?;
-        let Upstream { parts, target } = self.upstream(&order, repo, &self.settings()?.pr, true)?;
-        if let Some(target) = target {
-            // Now, and not once the merge is accepted, so that nobody merges into a branch that is done with.
-            if let Some(pull) = self.task.state.forged.open_pull()
-                && self
-                    .task
-                    .state
-                    .forged
-                    .target
-                    .as_ref()
-                    .is_some_and(|old| old.branch != target.branch)
-            {
-                self.say(
-                    ActivityKind::Note,
-                    &format!("Retargeting the pull request to {}", target.branch),
-                );
-                self.forge(repo)?
-                    .retarget(pull.number, &target.branch)
-                    .map_err(|why| self.forge_failed(&why))?;
-            }
-            self.aim_at(target)?;
-        }
-        let names = parts
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .collect::<Vec<_>>()
-            .join(" and ");
-        let held: Vec<bool> = parts
-            .iter()
-            .map(|(_, tip)| holds(repo, position, tip))
-            .collect::<Result<_>>()?;
-        if !held.contains(&false) {
-            self.say(
-                ActivityKind::Note,
-                &format!("Already up to date with {names}"),
-            );
-            return Ok(());
-        }
-        let base = self.join(repo, &parts)?;
-        self.say(
-            ActivityKind::Step,
-            &format!("Merging {names} at {}", base.short()),
-        );
-        // A dependency that was squashed is no ancestor of the new base, but all of its work is in there.
-        let was_stacked = order.task.worktree.base.is_none() && !order.task.depends_on.is_empty();
-        let fork = if was_stacked {
-            Some(position.base.clone())
-        } else {
-            repo.fork_point(&position.base, &base)?
-        };
-        let fork = fork.ok_or_else(|| {
-            Halt::Error(format!("{names} shares no history with this task's base"))
-        })?;
-        replay(repo, position, &fork, &base)?;
-        // The base's changes to a file that people pushed are no more the task's own than theirs are.
-        if let Some(pushed) = &self.task.state.forged.peoples_tree {
-            let tree = repo.replay(pushed, &fork, &base)?.tree;
-            repo.pin_tree(&self.task.id, &tree, &base)?;
-            let paths = self
-                .task
-                .state
-                .forged
-                .peoples_paths
-                .iter()
-                .cloned()
-                .collect();
-            self.record(Event::Pull(PullEvent::PeoplePushed { tree, paths }))?;
-        }
-        if position.head == position.base && fork == position.base && position.merged.is_empty() {
-            // There is no commit to keep, so the work simply starts from further on.
-            position.head = base.clone();
-        } else {
-            add_parent(
-                repo,
-                position,
-                &base,
-                format!("Merge {names} into {}", self.branch()?),
-            )?;
-        }
-        position.base = base;
-        Ok(())
-    }
-
-    /// Where the journal says the work stands.
-    pub(super) fn position(&self, repo: &Repo) -> Result<Position> {
-        let (start, state) = (self.start(repo)?, &self.task.state);
-        Ok(Position {
-            holds_work: state.seed.as_ref() != Some(&start.tree),
-            merged: state.merged().to_vec(),
-            subject: state
-                .position
-                .as_ref()
-                .and_then(|position| position.subject.clone()),
-            taken_in: None,
-            base: start.base,
-            head: start.head,
-            tree: start.tree,
-            conflicts: start.conflicts,
-        })
-    }
-
-    pub(super) fn branch(&self) -> Result<String> {
-        Ok(known(self.task.state.plan.as_ref(), "branch")?
-            .branch
-            .clone())
-    }
-
-    /// For the gates, a file that a person pushed is measured from their version: keeping that is not the executor's
-    /// doing, and taking it back is.
-    pub(super) fn without_peoples_work(&mut self, mut staged: Staged) -> Result<Staged> {
-        let (settings, repo, forged) = (self.settings()?, self.repo()?, &self.task.state.forged);
-        let is_gated = |path: &&RepoPath| {
-            settings.forbidden_paths.covers(path)
-                || staged.seen.secrets.iter().any(|hit| hit.path == **path)
-        };
-        let gated: Vec<RepoPath> = forged
-            .peoples_paths
-            .iter()
-            .filter(is_gated)
-            .cloned()
-            .collect();
-        let Some(pushed) = forged.peoples_tree.as_ref().filter(|_| !gated.is_empty()) else {
-            return Ok(staged);
-        };
-        let changed_since = repo.changed_paths(pushed, &staged.tree)?;
-        let (touched, theirs): (Vec<_>, Vec<_>) = gated
-            .into_iter()
-            .partition(|path| changed_since.contains(path));
-        staged
-            .paths
-            .retain(|path| !theirs.contains(path) && !touched.contains(path));
-        staged.paths.extend(touched);
-        staged.paths.sort();
-        staged
-            .seen
-            .secrets
-            .retain(|hit| !theirs.contains(&hit.path));
-        let reason =
-            "a person pushed this change to the branch; it stays, and is not the task's own";
-        staged
-            .excluded
-            .extend(theirs.into_iter().map(|path| Exclusion {
-                path,
-                reason: reason.to_owned(),
-            }));
-        Ok(staged)
-    }
+/// Where the journal says that the work stands.
+pub(super) fn position(task: &Task, repo: &Repo) -> Result<Position> {
+    let start = workspace::start(task, repo)?;
+    Ok(Position {
+        holds_work: !task.work.is_seed(&start.tree),
+        merged: task.work.merged().to_vec(),
+        subject: task
+            .work
+            .position()
+            .and_then(|position| position.subject.clone()),
+        taken_in: None,
+        base: start.base,
+        head: start.head,
+        tree: start.tree,
+        conflicts: start.conflicts,
+    })
 }
 
 /// Whether the next commit will descend from `commit`.
@@ -330,7 +286,8 @@ fn add_parent(repo: &Repo, position: &mut Position, parent: &CommitId, subject: 
     Ok(())
 }
 
-/// Git would drop a parent that `newer` descends from, and the commit would not be the one that was expected.
+/// Drops the parents that `newer` descends from. Git would drop them too, and the commit would then
+/// not be the one that was expected.
 fn retain_parents(repo: &Repo, position: &mut Position, newer: &CommitId) -> Result {
     for parent in std::mem::take(&mut position.merged) {
         if !repo.is_ancestor(&parent, newer)? {

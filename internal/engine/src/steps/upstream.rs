@@ -1,17 +1,35 @@
 //! What a task builds on: its base branch, and the work of the tasks that it depends on.
 
-use galley_contract::{CommitId, Failure, FailureKind, Phase, PrSettings, TaskId, some_of};
+use galley_contract::{
+    ActivityKind, CommitId, Error, Failure, FailureKind, OrLog, Phase, PrSettings, TaskId, some_of,
+};
+use galley_task::{AdmittedTask, PullTarget};
 use galley_vcs::Repo;
 
-use super::{Halt, Result, Run};
-use crate::history::{Order, Target};
-use crate::{ActivityKind, Summary};
+use super::env::StepEnv;
+use crate::error::{StepError, StepResult, required};
+use crate::services::Services;
+use crate::{Result, Summary, tasks};
 
+/// What a task's base is made of, and where its pull request goes.
 pub(super) struct Upstream {
-    /// The base is a merge of these, each with its name. There is at least one.
-    pub parts: Vec<(String, CommitId)>,
+    /// The base is a merge of these. There is at least one.
+    pub parts: Vec<Part>,
     /// Only with `pr.enabled`.
-    pub target: Option<Target>,
+    pub target: Option<PullTarget>,
+}
+
+/// The tip of a branch or of a dependency.
+pub(super) struct Part {
+    pub name: String,
+    pub commit: CommitId,
+}
+
+/// A dependency with an open pull request.
+struct Stacked {
+    id: TaskId,
+    branch: String,
+    tip: CommitId,
 }
 
 #[derive(Default)]
@@ -21,205 +39,197 @@ struct Dependencies {
     any_merged: bool,
 }
 
-impl Run<'_> {
-    /// For a task that has not started, or with `is_update` for one that is to take in what has happened since.
-    pub(super) fn upstream(
-        &self,
-        order: &Order,
-        repo: &Repo,
-        pr: &PrSettings,
-        is_update: bool,
-    ) -> Result<Upstream> {
-        let is_named = order.task.worktree.base.is_some();
-        let dependencies = if is_named {
-            Dependencies::default()
-        } else {
-            self.dependencies(order, repo)?
-        };
-        let (mut parts, mut stack) = (Vec::new(), Vec::new());
-        for (task, commit) in dependencies.unmerged {
-            let pushed = task
-                .branch
-                .as_ref()
-                .filter(|_| pr.enabled && task.pr.as_ref().is_some_and(|pr| pr.is_open()));
-            let tip = pushed
-                .map(|branch| repo.fetch(&format!("refs/heads/{branch}")))
-                .transpose()?
-                .flatten();
-            stack.extend(
-                pushed
-                    .cloned()
-                    .zip(tip.clone())
-                    .map(|(branch, tip)| (task.id.clone(), branch, tip)),
-            );
-            parts.push((task.id.to_string(), tip.unwrap_or(commit)));
-        }
-        let trunk = pr.enabled.then(|| self.trunk(repo, pr)).transpose()?;
-        if parts.is_empty() || dependencies.any_merged || is_update && stack.is_empty() {
-            let tip = match trunk.as_ref().filter(|_| is_update || !is_named) {
-                Some(trunk) => (trunk.clone(), fetch_base(repo, trunk)?),
-                None => local_base(order, repo, is_update)?,
-            };
-            parts.insert(0, tip);
-        }
-        // A pull request has one base: the dependency that holds the others, if one does.
-        let mut top = stack.first();
-        for other in stack.iter().skip(1) {
-            if top
-                .map(|(.., tip)| repo.is_ancestor(tip, &other.2))
-                .transpose()?
-                == Some(true)
-            {
-                top = Some(other);
-            }
-        }
-        let target = trunk.map(|trunk| Target {
-            branch: top.map_or(trunk, |(_, branch, _)| branch.clone()),
-            stacked_on: stack.iter().map(|(id, ..)| id.clone()).collect(),
-        });
-        Ok(Upstream { parts, target })
-    }
-
-    /// The branch that a pull request goes to unless it is stacked.
-    pub(super) fn trunk(&self, repo: &Repo, pr: &PrSettings) -> Result<String> {
-        if repo.remote_url()?.is_none() {
-            return Err(Halt::Error(format!(
-                "`pr.enabled` is on, but {} has no remote called origin. Add one, or turn `pr.enabled` off",
-                repo.root().display()
-            )));
-        }
-        let named = pr
-            .base
-            .clone()
-            .map_or_else(|| repo.remote_default_branch(), |base| Ok(Some(base)))?;
-        named.ok_or_else(|| {
-            Halt::Error("origin has no default branch. Set `pr.base` in the profile".into())
-        })
-    }
-
-    fn dependencies(&self, order: &Order, repo: &Repo) -> Result<Dependencies> {
-        let (mut found, mut ids) = (Dependencies::default(), order.task.depends_on.clone());
-        let mut next = 0;
-        while let Some(id) = ids.get(next).cloned() {
-            next += 1;
-            let task = self.engine.dependency(&id)?;
-            let elsewhere = |other: &std::path::PathBuf| {
-                *other != order.repo
-                    && !self
-                        .engine
-                        .repo_at(other)
-                        .is_ok_and(|it| it.main_root() == repo.main_root())
-            };
-            let below = match task
-                .commit
-                .clone()
-                .filter(|_| !task.repo.as_ref().is_some_and(elsewhere))
-            {
-                // A report, or work in another repository, may itself have waited for work in this one.
-                None => task.depends_on,
-                Some(commit) if !task.is_merged() => {
-                    found.unmerged.push((task, commit));
-                    continue;
-                }
-                // It went into the pull request that it was stacked on, if that is still open.
-                Some(_) => {
-                    let below = self
-                        .engine
-                        .state(&id)?
-                        .forged
-                        .target
-                        .map(|it| it.stacked_on)
-                        .unwrap_or_default();
-                    found.any_merged |= below.is_empty();
-                    below
-                }
-            };
-            let further: Vec<TaskId> = below.into_iter().filter(|id| !ids.contains(id)).collect();
-            ids.extend(further);
-        }
-        Ok(found)
-    }
-
-    /// One commit that holds all of `parts`, pinned.
-    pub(super) fn join(&self, repo: &Repo, parts: &[(String, CommitId)]) -> Result<CommitId> {
-        let mut joined: Option<CommitId> = None;
-        for (index, (name, commit)) in parts.iter().enumerate() {
-            let earlier = some_of(parts.iter().take(index).map(|(name, _)| name), 10);
-            joined = Some(match joined {
-                None => commit.clone(),
-                Some(so_far) => self.join_two(repo, (&earlier, so_far), (name, commit.clone()))?,
+/// The upstream of a task that has not started, or with `is_update` of one that is to take in what
+/// has happened since.
+pub(super) fn find(
+    services: &Services,
+    admitted: &AdmittedTask,
+    repo: &Repo,
+    pr: &PrSettings,
+    is_update: bool,
+) -> Result<Upstream> {
+    let is_named = admitted.spec.worktree.base.is_some();
+    let dependencies = if is_named {
+        Dependencies::default()
+    } else {
+        dependencies(services, admitted, repo)?
+    };
+    let mut parts = Vec::new();
+    let mut stack = Vec::new();
+    for (task, mut commit) in dependencies.unmerged {
+        if pr.enabled
+            && task.pr.is_some_and(|pr| pr.is_open())
+            && let Some(branch) = task.branch
+            && let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))?
+        {
+            commit = tip.clone();
+            stack.push(Stacked {
+                id: task.id.clone(),
+                branch,
+                tip,
             });
         }
-        let joined = super::known(joined, "base")?;
-        repo.pin(&self.task.id, "base", &joined)?;
-        Ok(joined)
+        parts.push(Part {
+            name: task.id.to_string(),
+            commit,
+        });
     }
-
-    fn join_two(
-        &self,
-        repo: &Repo,
-        (our_name, ours): (&str, CommitId),
-        (their_name, theirs): (&str, CommitId),
-    ) -> Result<CommitId> {
-        if repo.is_ancestor(&theirs, &ours)? {
-            return Ok(ours);
-        }
-        if repo.is_ancestor(&ours, &theirs)? {
-            return Ok(theirs);
-        }
-        let merge = repo.merge(&ours, &theirs)?;
-        if !merge.conflicts.is_empty() {
-            let message = format!(
-                "{their_name} clashes with {our_name}, in {}. Merge them on a branch yourself, and \
-                 name that branch in `worktree.base`.",
-                some_of(&merge.conflicts, 10)
-            );
-            return Err(Halt::Stop(Failure::new(
-                Phase::Workspace,
-                FailureKind::MergeConflict,
-                message,
-            )));
-        }
-        self.say(
-            ActivityKind::Note,
-            &format!("Merging {their_name} into the base"),
-        );
-        Ok(repo.commit_merge(
-            &merge.tree,
-            [&ours, &theirs],
-            &format!("Merge {their_name} for {}", self.task.id),
-        )?)
+    let trunk = if pr.enabled {
+        Some(trunk(repo, pr)?)
+    } else {
+        None
+    };
+    if parts.is_empty() || dependencies.any_merged || (is_update && stack.is_empty()) {
+        let tip = match &trunk {
+            Some(trunk) if is_update || !is_named => fetch_base(repo, trunk)?,
+            _ => local_base(admitted, repo, is_update)?,
+        };
+        parts.insert(0, tip);
     }
+    let target = trunk.map(|trunk| target(repo, trunk, &stack)).transpose()?;
+    Ok(Upstream { parts, target })
 }
 
-/// A base that cannot be fetched is an error: an older one would be built on without anyone knowing.
-fn fetch_base(repo: &Repo, branch: &str) -> Result<CommitId> {
-    let tip = repo.fetch(&format!("refs/heads/{branch}"))?;
-    tip.ok_or_else(|| {
-        Halt::Error(format!(
-            "origin has no branch {branch}. Push it, or correct `pr.base`"
-        ))
+/// A pull request has one base: the dependency that holds the others, if one does.
+fn target(repo: &Repo, trunk: String, stack: &[Stacked]) -> Result<PullTarget> {
+    let mut top: Option<&Stacked> = None;
+    for other in stack {
+        if top.map_or(Ok(true), |top| repo.is_ancestor(&top.tip, &other.tip))? {
+            top = Some(other);
+        }
+    }
+    Ok(PullTarget {
+        branch: top.map_or(trunk, |top| top.branch.clone()),
+        stacked_on: stack.iter().map(|below| below.id.clone()).collect(),
     })
 }
 
-fn local_base(order: &Order, repo: &Repo, is_update: bool) -> Result<(String, CommitId)> {
-    let Some(branch) = order.base_branch.as_deref().filter(|_| is_update) else {
-        return Ok(("the base".to_owned(), recorded_base(order)?));
-    };
-    let name = branch.splitn(3, '/').last().unwrap_or(branch);
-    let gone = || {
-        Halt::Error(format!(
-            "the base branch {name} is gone. Name another in `worktree.base`"
+/// The branch that a pull request goes to unless it is stacked.
+pub(super) fn trunk(repo: &Repo, pr: &PrSettings) -> Result<String> {
+    if repo.remote_url()?.is_none() {
+        let root = repo.root().display();
+        return Err(Error::needs_user(format!(
+            "`pr.enabled` is on, but {root} has no remote called origin"
         ))
-    };
-    Ok((name.to_owned(), repo.resolve(branch)?.ok_or_else(gone)?))
+        .hint("Add one, or turn `pr.enabled` off"));
+    }
+    if let Some(base) = &pr.base {
+        return Ok(base.clone());
+    }
+    repo.remote_default_branch()?.ok_or_else(|| {
+        Error::needs_user("origin has no default branch").hint("Set `pr.base` in the profile")
+    })
 }
 
-pub(super) fn recorded_base(order: &Order) -> Result<CommitId> {
-    order.base.clone().ok_or_else(|| {
-        Halt::Error(format!(
-            "{} has no commits to start from. Make a first commit there",
-            order.repo.display()
+fn dependencies(services: &Services, admitted: &AdmittedTask, repo: &Repo) -> Result<Dependencies> {
+    let is_here = |task: &Summary| match &task.repo {
+        Some(folder) if *folder != admitted.repo => {
+            let other = services
+                .repo_at(folder)
+                .or_log("open a dependency's repository");
+            other.is_some_and(|other| other.main_root() == repo.main_root())
+        }
+        _ => true,
+    };
+    let mut found = Dependencies::default();
+    let mut ids = admitted.spec.depends_on.clone();
+    let mut visited = 0;
+    while let Some(id) = ids.get(visited).cloned() {
+        visited += 1;
+        let task = services
+            .tasks
+            .dependency(&id)?
+            .ok_or_else(|| tasks::never_queued(&id))?;
+        let below = match task.commit.clone() {
+            Some(commit) if is_here(&task) && !task.is_merged() => {
+                found.unmerged.push((task, commit));
+                continue;
+            }
+            // It went into the pull request that it was stacked on, if that is still open.
+            Some(_) if is_here(&task) => {
+                let target = services.tasks.load(&id)?.and_then(|task| task.forge.target);
+                let below = target.map(|target| target.stacked_on).unwrap_or_default();
+                found.any_merged |= below.is_empty();
+                below
+            }
+            // A report, or work in another repository, may itself have waited for work in this one.
+            _ => task.depends_on,
+        };
+        for id in below {
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// One commit that holds all of `parts`, pinned.
+pub(super) fn join(env: &StepEnv, repo: &Repo, parts: &[Part]) -> StepResult<CommitId> {
+    let mut joined = required(parts.first(), "base")?.commit.clone();
+    for (index, Part { name, commit }) in parts.iter().enumerate().skip(1) {
+        if repo.is_ancestor(commit, &joined)? {
+            continue;
+        }
+        if repo.is_ancestor(&joined, commit)? {
+            joined = commit.clone();
+            continue;
+        }
+        let merge = repo.merge(&joined, commit)?;
+        if !merge.conflicts.is_empty() {
+            let message = format!(
+                "{name} clashes with {}, in {}. Merge them on a branch yourself, and name that \
+                 branch in `worktree.base`.",
+                some_of(parts[..index].iter().map(|earlier| &earlier.name), 10),
+                some_of(&merge.conflicts, 10)
+            );
+            let failure = Failure::new(Phase::Workspace, FailureKind::MergeConflict, message);
+            return Err(StepError::Stop(failure));
+        }
+        env.emit(ActivityKind::Note, &format!("Merging {name} into the base"));
+        let subject = format!("Merge {name} for {}", env.id);
+        joined = repo.commit_merge(&merge.tree, [&joined, commit], &subject)?;
+    }
+    repo.pin(env.id, "base", &joined)?;
+    Ok(joined)
+}
+
+/// A base that cannot be fetched is an error, or an older one would be built on unnoticed.
+fn fetch_base(repo: &Repo, branch: &str) -> Result<Part> {
+    let commit = repo
+        .fetch(&format!("refs/heads/{branch}"))?
+        .ok_or_else(|| {
+            Error::not_found(format!("origin has no branch {branch}"))
+                .hint("Push it, or correct `pr.base`")
+        })?;
+    Ok(Part {
+        name: branch.to_owned(),
+        commit,
+    })
+}
+
+fn local_base(admitted: &AdmittedTask, repo: &Repo, is_update: bool) -> Result<Part> {
+    let (Some(branch), true) = (&admitted.base_branch, is_update) else {
+        return Ok(Part {
+            name: "the base".to_owned(),
+            commit: first_seen_base(admitted)?.clone(),
+        });
+    };
+    let name = branch.splitn(3, '/').last().unwrap_or(branch).to_owned();
+    let commit = repo.resolve(branch)?.ok_or_else(|| {
+        Error::not_found(format!("the base branch {name} is gone"))
+            .hint("Name another in `worktree.base`")
+    })?;
+    Ok(Part { name, commit })
+}
+
+/// The base as it stood when the task was queued.
+pub(super) fn first_seen_base(admitted: &AdmittedTask) -> Result<&CommitId> {
+    admitted.base.as_ref().ok_or_else(|| {
+        Error::needs_user(format!(
+            "{} has no commits to start from",
+            admitted.repo.display()
         ))
+        .hint("Make a first commit there")
     })
 }

@@ -1,10 +1,19 @@
-//! Pictures of tasks, for the terminal, the dashboard and scripts. Reading never changes a task.
+//! The public form of tasks, for the terminal, the dashboard and scripts.
+//!
+//! The JSON of these types is only ever added to. Reading never changes a task.
 
-mod find;
-mod source;
+mod files;
+mod list;
+mod review;
+mod stamp;
 mod summary;
 mod task;
 pub mod words;
 
+pub(crate) use files::{diff, submitted_file};
+pub(crate) use list::{find, list};
+pub use review::{CheckView, FindingView, RoundView, RulingView, SubjectView};
+pub use stamp::Stamp;
 pub use summary::{PrView, Summary};
-pub use task::{AttemptView, CriterionView, FindingView, TaskView};
+pub use task::{ApprovalView, AttemptView, CriterionView, TaskView};
+pub(crate) use task::{criteria, decisions, outside_scope, risks, show};

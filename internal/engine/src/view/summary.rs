@@ -1,22 +1,19 @@
-//! A task in brief. Each run folder caches its own, so that a listing replays no journal.
+//! A task in brief.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use galley_config::peek_task;
 use galley_contract::{CommitId, Failure, FailureKind, Folder, Status, TaskId, Usage};
-use galley_store::{Journal, Place, RunDir};
+use galley_store::{Place, Root};
+use galley_task::{Task, WaitReason};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::history::{Hold, State};
-use crate::{Engine, Error, Result};
-
-/// A cache of any other version is not read; the journal is.
-const CACHE_VERSION: u32 = 1;
+use crate::folders::modified;
 
 const OPEN: &str = "open";
 
+/// A task's line in a list.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub id: TaskId,
@@ -34,15 +31,16 @@ pub struct Summary {
     pub attempt_count: usize,
     pub priority: i64,
     pub depends_on: Vec<TaskId>,
-    /// The task file's name.
+    /// The name of the task's file.
     pub file: String,
     pub queued_at: Timestamp,
     pub updated_at: Timestamp,
-    /// Its work was accepted, whatever has become of the task since.
+    /// Whether its work was accepted, whatever has become of the task since.
     pub accepted: bool,
-    pub(crate) hold: Option<Hold>,
+    pub(crate) hold: Option<WaitReason>,
 }
 
+/// A task's pull request.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrView {
     pub url: String,
@@ -50,7 +48,7 @@ pub struct PrView {
     pub status: String,
     /// The names of the forge's checks that fail on the pushed commit.
     pub failing_checks: Vec<String>,
-    /// It cannot be merged into its base as it is.
+    /// Whether it cannot be merged into its base as it is.
     pub conflicts: bool,
 }
 
@@ -60,31 +58,24 @@ impl PrView {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Cached<T> {
-    version: u32,
-    journal_length: u64,
-    summary: T,
-}
-
 impl Summary {
-    pub(crate) fn of(id: &TaskId, state: &State) -> Self {
-        let task = state.order.as_ref().map(|order| &order.task);
+    pub(crate) fn of(id: &TaskId, task: &Task) -> Self {
+        let spec = task.admitted.as_ref().map(|admitted| &admitted.spec);
+        let checkout = task.checkout.as_ref();
+        let was_accepted = task.is_accepted() || task.forge.finished_status() == Status::Merged;
         Self {
             id: id.clone(),
-            status: state.status(),
-            goal: state.goal.clone(),
-            repo: state.order.as_ref().map(|order| order.repo.clone()),
-            branch: state.plan.as_ref().map(|plan| plan.branch.clone()),
-            worktree: state
-                .plan
-                .as_ref()
-                .filter(|_| state.owns_folder)
-                .map(|plan| plan.path.clone()),
-            commit: state.commit.clone(),
+            status: task.status(),
+            goal: task.goal.clone(),
+            repo: task.admitted.as_ref().map(|admitted| admitted.repo.clone()),
+            branch: checkout.map(|checkout| checkout.plan.branch.clone()),
+            worktree: checkout
+                .filter(|checkout| checkout.owns_folder())
+                .map(|checkout| checkout.plan.path.clone()),
+            commit: task.commit().cloned(),
             waiting: None,
-            error: state.failure.clone(),
-            pr: state.forged.pull.as_ref().map(|pull| PrView {
+            error: task.failure().cloned(),
+            pr: task.forge.pull.as_ref().map(|pull| PrView {
                 url: pull.url.clone(),
                 status: pull
                     .ending
@@ -93,20 +84,62 @@ impl Summary {
                 failing_checks: pull.health.failing_checks.clone(),
                 conflicts: pull.health.conflicts,
             }),
-            usage: state.usage,
-            attempt_count: state.attempts.len(),
-            priority: task.map_or(0, |task| task.priority),
-            depends_on: task.map(|task| task.depends_on.clone()).unwrap_or_default(),
-            file: state.file.clone(),
-            queued_at: state.queued_at,
-            updated_at: state.updated_at,
-            accepted: (state.is_accepted() || state.forged.resting_status() == Status::Merged)
-                && matches!(state.status().folder(), Folder::Done | Folder::Archived),
-            hold: state.hold.clone(),
+            usage: task.usage,
+            attempt_count: task.attempts.len(),
+            priority: spec.map_or(0, |spec| spec.priority),
+            depends_on: spec.map(|spec| spec.depends_on.clone()).unwrap_or_default(),
+            file: task.file.clone(),
+            queued_at: task.queued_at,
+            updated_at: task.updated_at,
+            accepted: was_accepted
+                && matches!(task.status().folder(), Folder::Done | Folder::Archived),
+            hold: task.wait_reason().cloned(),
         }
     }
 
-    /// Whoever cancelled a task has already decided.
+    /// For a file with no history: a draft, a fresh drop, or the Go program's.
+    pub(crate) fn of_file(root: &Root, place: &Place) -> Self {
+        let path = root.file(place);
+        let peek = peek_task(&path);
+        let by_folder = match place.folder {
+            Folder::Done => Status::Accepted,
+            folder => Status::named(folder.as_str()).unwrap_or(Status::Failed),
+        };
+        let pr_status = peek.pr_status.unwrap_or_default();
+        let written = time_written(&path);
+        Self {
+            status: peek
+                .status
+                .filter(|status| status.folder() == place.folder)
+                .unwrap_or(by_folder),
+            goal: peek.goal,
+            repo: peek.cwd.map(PathBuf::from),
+            pr: peek.pr_url.map(|url| PrView {
+                url,
+                status: pr_status,
+                ..PrView::default()
+            }),
+            file: place.name.clone(),
+            queued_at: written,
+            updated_at: written,
+            ..Self::of(&peek.id, &Task::default())
+        }
+    }
+
+    /// Where its file should be.
+    pub(crate) fn place(&self) -> Place {
+        Place {
+            folder: self.status.folder(),
+            name: self.file.clone(),
+        }
+    }
+
+    /// Whether it is queued or running.
+    pub fn is_active(&self) -> bool {
+        matches!(self.status, Status::Queued | Status::Running)
+    }
+
+    /// Whether it waits for a person. Whoever cancelled a task has already decided.
     pub fn needs_person(&self) -> bool {
         match self.status {
             Status::PrOpened => self
@@ -125,23 +158,13 @@ impl Summary {
                 .is_some_and(|error| error.kind == FailureKind::Cancelled)
     }
 
-    /// Also once it has been archived.
+    /// Whether its pull request was merged, also once the task has been archived.
     pub(crate) fn is_merged(&self) -> bool {
         self.accepted
             && self
                 .pr
                 .as_ref()
                 .is_some_and(|pr| pr.status == Status::Merged.as_str())
-    }
-
-    /// The cache can always be rebuilt, so it is neither synced nor worth an error.
-    pub(crate) fn cache(&self, dir: &RunDir, journal_length: u64) {
-        let cached = Cached {
-            version: CACHE_VERSION,
-            journal_length,
-            summary: self,
-        };
-        let _ = serde_json::to_vec(&cached).map(|json| fs::write(cache_file(dir), json));
     }
 
     /// The command that a user most likely wants next.
@@ -171,84 +194,9 @@ impl Summary {
     }
 }
 
-fn cache_file(dir: &RunDir) -> PathBuf {
-    dir.path().join("summary.json")
-}
-
-impl Engine {
-    /// A task with a history, without `waiting`.
-    pub(crate) fn summary(&self, id: &TaskId) -> Result<Summary> {
-        let dir = self.root.run(id);
-        let cached = fs::read(cache_file(&dir))
-            .ok()
-            .and_then(|json| serde_json::from_slice::<Cached<Summary>>(&json).ok());
-        match cached
-            .filter(|it| it.version == CACHE_VERSION && it.journal_length == dir.journal_length())
-        {
-            Some(cached) => Ok(cached.summary),
-            None => Ok(self.brief(id, &self.state(id)?)),
-        }
-    }
-
-    pub(crate) fn state(&self, id: &TaskId) -> Result<State> {
-        let state = State::fold(Journal::open(&self.root.run(id).journal())?.1);
-        if state.exists() {
-            Ok(state)
-        } else {
-            Err(Error::Refused(format!(
-                "{id} has no history: it has never been queued here"
-            )))
-        }
-    }
-
-    /// A task has ended only once its file has been put away, so that a script that waits for one finds the other.
-    pub(super) fn brief(&self, id: &TaskId, state: &State) -> Summary {
-        let summary = Summary::of(id, state);
-        let running = self.root.file(&Place {
-            folder: Folder::Running,
-            name: state.file.clone(),
-        });
-        let is_ending =
-            state.status() != Status::Running && running.exists() && self.root.run(id).is_claimed();
-        if is_ending {
-            Summary {
-                status: Status::Running,
-                ..summary
-            }
-        } else {
-            summary
-        }
-    }
-
-    /// A file with no history: a draft, a fresh drop, or the Go program's.
-    pub(crate) fn summary_of_file(&self, place: &Place) -> Summary {
-        let path = self.root.file(place);
-        let peek = peek_task(&path);
-        let by_folder = match place.folder {
-            Folder::Done => Status::Accepted,
-            folder => Status::named(folder.as_str()).unwrap_or(Status::Failed),
-        };
-        let modified = path
-            .metadata()
-            .and_then(|file| file.modified())
-            .ok()
-            .and_then(|time| time.try_into().ok());
-        Summary {
-            status: peek
-                .status
-                .filter(|status| status.folder() == place.folder)
-                .unwrap_or(by_folder),
-            goal: peek.goal,
-            repo: peek.cwd.map(PathBuf::from),
-            pr: peek.pr_url.map(|url| PrView {
-                url,
-                status: peek.pr_status.unwrap_or_default(),
-                ..PrView::default()
-            }),
-            file: place.name.clone(),
-            queued_at: modified.unwrap_or_default(),
-            updated_at: modified.unwrap_or_default(),
-            ..Summary::of(&peek.id, &State::default())
-        }
-    }
+/// When a file was last written, or the start of 1970 if that cannot be told.
+pub(super) fn time_written(path: &Path) -> Timestamp {
+    modified(path)
+        .and_then(|time| time.try_into().ok())
+        .unwrap_or_default()
 }

@@ -1,19 +1,22 @@
 //! Everything about one task.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use galley_contract::{
-    CheckResult, CommitId, CriterionStatus, Exclusion, ExecutorAnswer, Failure, FailureKind,
-    FindingId, FindingState, Permission, RepoPath, Severity, Status, TreeId, VerdictStatus,
+    ActivityKind, CommitId, Criterion, CriterionStatus, Exclusion, Failure, FailureKind, RepoPath,
+    Status, TreeId, VerdictStatus,
 };
-use galley_review::{Finding, Ledger, Round, Ruling};
-use galley_vcs::Patch;
+use galley_store::RunDir;
+use galley_task::{Action, Approval, Attempt, Task, availability};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::history::{Approval, Attempt, State};
-use crate::{Engine, Error, Result, Summary};
+use super::{CheckView, FindingView, RoundView};
+use crate::services::Services;
+use crate::{ActivityReader, Result, Summary, rounds, waiting};
 
+/// All that there is to know of a task.
 #[derive(Debug, Clone, Serialize)]
 pub struct TaskView {
     #[serde(flatten)]
@@ -23,6 +26,8 @@ pub struct TaskView {
     pub tree: Option<TreeId>,
     /// The command that most likely comes next.
     pub next: Option<String>,
+    /// What an interface should offer to do with the task.
+    pub actions: Vec<Action>,
     /// The step that a running task is on, in words.
     pub doing: Option<String>,
     pub task_file: PathBuf,
@@ -33,7 +38,7 @@ pub struct TaskView {
     pub criteria: Vec<CriterionView>,
     pub attempts: Vec<AttemptView>,
     pub findings: Vec<FindingView>,
-    pub rounds: Vec<Round>,
+    pub rounds: Vec<RoundView>,
     /// The result of a read-only task.
     pub report: Option<String>,
     pub supervisor_summary: Option<String>,
@@ -41,11 +46,12 @@ pub struct TaskView {
     pub risks: Vec<String>,
     pub discussion_items: Vec<String>,
     pub outside_scope: Vec<RepoPath>,
-    pub approval: Option<Approval>,
+    pub approval: Option<ApprovalView>,
     /// Why the worktree outlived the task's acceptance.
     pub worktree_kept_because: Option<String>,
 }
 
+/// One thing that must be true, and whether it is.
 #[derive(Debug, Clone, Serialize)]
 pub struct CriterionView {
     pub id: String,
@@ -55,9 +61,12 @@ pub struct CriterionView {
     pub evidence: String,
 }
 
+/// One try at a task.
 #[derive(Debug, Clone, Serialize)]
 pub struct AttemptView {
     pub number: u32,
+    /// `executor`, or `merge` for one that git made alone.
+    pub author: &'static str,
     pub dir: PathBuf,
     pub tree: Option<TreeId>,
     pub changed_paths: Vec<RepoPath>,
@@ -68,258 +77,232 @@ pub struct AttemptView {
     pub accepted: bool,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
-    /// The executor's own account: a claim, not evidence.
+    /// The executor's own account, which is a claim and not evidence.
     pub summary: Option<String>,
-    pub checks: Vec<CheckResult>,
+    pub checks: Vec<CheckView>,
     pub excluded: Vec<Exclusion>,
     pub warnings: Vec<String>,
     pub notices: Vec<String>,
 }
 
+/// A person's decision to commit a submission that the gate had not passed.
 #[derive(Debug, Clone, Serialize)]
-pub struct FindingView {
-    pub id: FindingId,
-    pub state: FindingState,
-    pub file: Option<RepoPath>,
-    pub line: Option<u32>,
-    pub severity: Severity,
-    pub category: String,
-    pub title: String,
-    pub detail: String,
-    pub reviewers: Vec<String>,
-    pub confidence: f64,
-    pub pre_existing: bool,
-    pub dispute: Option<String>,
-    pub suggested_rule: Option<String>,
-    pub history: Vec<Ruling>,
+pub struct ApprovalView {
+    pub by: String,
+    pub reason: Option<String>,
+    pub tree: TreeId,
+    /// What stood in the way, a sentence each.
+    pub overruled: Vec<String>,
 }
 
-impl FindingView {
-    pub(crate) fn all(ledger: &Ledger) -> Vec<Self> {
-        let view = |finding: &Finding| {
-            let suggested_rule = finding.suggested_rule();
-            let Finding {
-                id,
-                state,
-                file,
-                line,
-                severity,
-                category,
-                title,
-                detail,
-                reviewers,
-                confidence,
-                pre_existing,
-                dispute,
-                history,
-                ..
-            } = finding.clone();
-            Self {
-                id,
-                state,
-                file,
-                line,
-                severity,
-                category,
-                title,
-                detail,
-                reviewers,
-                confidence,
-                pre_existing,
-                dispute,
-                suggested_rule,
-                history,
-            }
-        };
-        ledger.findings().iter().map(view).collect()
-    }
-}
-
-impl Engine {
-    /// `task` is what [`Self::find`] or [`Self::list`] gave.
-    pub fn show(&self, task: &Summary) -> Result<TaskView> {
-        let (mut summary, state) = match self.state(&task.id) {
-            Ok(state) => (self.brief(&task.id, &state), state),
-            Err(Error::Refused(_)) => (task.clone(), State::default()),
-            Err(error) => return Err(error),
-        };
-        self.explain_wait(&mut summary, &self.general_wait());
-        let dir = self.root.run(&task.id);
-        let (settings, ledger) = (state.settings.as_deref(), &state.ledger);
-        let last = state
+pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
+    let id = &listed.id;
+    let task = services.tasks.load(id)?.unwrap_or_default();
+    let mut summary = if task.exists() {
+        services.tasks.summarize(id, &task)
+    } else {
+        listed.clone()
+    };
+    waiting::fill_in(
+        services,
+        &mut summary,
+        waiting::general_wait(&services.root),
+    );
+    let dir = services.root.run(id);
+    let ledger = &task.review.ledger;
+    let is_offered =
+        |action: &Action| availability(id, &task, summary.status, *action).is_offered();
+    let last_report = task
+        .attempts
+        .iter()
+        .rev()
+        .find_map(|attempt| task.report(attempt));
+    Ok(TaskView {
+        base: task
+            .work
+            .base
+            .clone()
+            .or_else(|| task.admitted.as_ref()?.base.clone()),
+        tree: task.last_submitted().and_then(Attempt::tree).cloned(),
+        next: waiting::unblocking_command(services, &summary).or_else(|| summary.next_command()),
+        actions: Action::ALL.iter().copied().filter(is_offered).collect(),
+        doing: if summary.status == Status::Running {
+            doing(&dir)
+        } else {
+            None
+        },
+        task_file: services.root.file(&summary.place()),
+        run_dir: dir.path().to_owned(),
+        executor: task
+            .settings()
+            .map(|settings| settings.executor.cli.name().to_owned()),
+        reviewers: task
+            .settings()
+            .map(rounds::reviewer_programs)
+            .unwrap_or_default(),
+        criteria: criteria(&task),
+        attempts: task
             .attempts
             .iter()
-            .rev()
-            .find_map(|attempt| attempt.staged.as_ref());
-        let is_report =
-            settings.is_some_and(|settings| settings.permission == Permission::ReadOnly);
-        Ok(TaskView {
-            base: state
-                .base
-                .clone()
-                .or_else(|| state.order.as_ref()?.base.clone()),
-            tree: last.map(|staged| staged.tree.clone()),
-            next: self
-                .unblocking_command(&summary)
-                .or_else(|| summary.next_command()),
-            doing: (summary.status == Status::Running)
-                .then(|| self.doing(&task.id))
-                .flatten(),
-            task_file: self.file_of(&summary),
-            run_dir: dir.path().to_owned(),
-            executor: settings.map(|settings| settings.executor.cli.name().to_owned()),
-            reviewers: settings.map(crate::panel::seats).unwrap_or_default(),
-            criteria: criteria(&state),
-            attempts: state
-                .attempts
-                .iter()
-                .map(|attempt| AttemptView::of(attempt, dir.attempt(attempt.number)))
-                .collect(),
-            findings: FindingView::all(ledger),
-            rounds: ledger.rounds().to_vec(),
-            report: state
-                .answers()
-                .next()
-                .filter(|_| is_report)
-                .map(|answer| answer.summary.clone()),
-            supervisor_summary: ledger.supervisor().map(|standing| standing.summary.clone()),
-            decisions: each_once(&state, |answer| &answer.decisions, []),
-            risks: each_once(&state, |answer| &answer.risks, ledger.residual_risks()),
-            discussion_items: ledger
-                .discussion_items()
-                .into_iter()
-                .map(str::to_owned)
-                .collect(),
-            outside_scope: last
-                .zip(settings)
-                .map(|(staged, settings)| staged.outside(settings))
-                .unwrap_or_default(),
-            approval: state.approval.clone(),
-            worktree_kept_because: state.kept_because.clone(),
-            summary,
-        })
-    }
+            .map(|attempt| AttemptView::of(attempt, &dir))
+            .collect(),
+        findings: ledger.findings().iter().map(FindingView::of).collect(),
+        rounds: ledger.rounds().iter().map(RoundView::of).collect(),
+        report: last_report.map(str::to_owned),
+        supervisor_summary: ledger.supervisor().map(|standing| standing.summary.clone()),
+        decisions: decisions(&task),
+        risks: risks(&task),
+        discussion_items: ledger
+            .discussion_items()
+            .into_iter()
+            .map(str::to_owned)
+            .collect(),
+        outside_scope: outside_scope(&task),
+        approval: task.approval.clone().map(
+            |Approval {
+                 by,
+                 reason,
+                 tree,
+                 overruled,
+             }| {
+                ApprovalView {
+                    by,
+                    reason,
+                    tree,
+                    overruled,
+                }
+            },
+        ),
+        worktree_kept_because: task
+            .checkout
+            .as_ref()
+            .and_then(|checkout| checkout.kept_because())
+            .map(str::to_owned),
+        summary,
+    })
+}
 
-    /// An attempt's submission (the last one's by default) against the base, or against attempt `since`.
-    pub fn diff(&self, task: &TaskView, attempt: Option<u32>, since: Option<u32>) -> Result<Patch> {
-        let id = &task.summary.id;
-        let tree_of = |number: u32| {
-            let tree = task
-                .attempts
-                .iter()
-                .find(|attempt| attempt.number == number)
-                .and_then(|attempt| attempt.tree.clone());
-            tree.ok_or_else(|| {
-                Error::Refused(format!(
-                    "{id} has no submission from attempt {number}. `galley task show {id}` lists its attempts"
-                ))
-            })
-        };
-        let (Some(repo), Some(base), Some(last)) = (&task.summary.repo, &task.base, &task.tree)
-        else {
-            return Err(Error::Refused(format!(
-                "{id} has submitted nothing yet. `galley task show {id}` says where it stands"
-            )));
-        };
-        let repo = self.repo_at(repo)?;
-        let from = since.map_or_else(|| Ok(repo.objects()?.tree_of(base)?), tree_of)?;
-        Ok(repo.diff(&from, &attempt.map_or(Ok(last.clone()), tree_of)?)?)
+/// The step that a task in `tasks/running` is on.
+fn doing(dir: &RunDir) -> Option<String> {
+    if !dir.is_claimed() {
+        let text =
+            "Its daemon has died. `galley daemon start` goes on from the last finished step.";
+        return Some(text.to_owned());
     }
+    let activity = ActivityReader::new(dir).read_new();
+    activity
+        .into_iter()
+        .rfind(|line| line.kind == ActivityKind::Step)
+        .map(|step| step.text)
 }
 
 impl AttemptView {
-    fn of(attempt: &Attempt, dir: PathBuf) -> Self {
-        let (staged, setback) = (
-            attempt.staged.as_ref(),
-            attempt.setback.as_ref().map(|setback| &setback.failure),
-        );
+    fn of(attempt: &Attempt, dir: &RunDir) -> Self {
+        let staged = attempt.staged();
+        let sent_back = attempt.rejection().map(|rejection| &rejection.failure);
+        let by_error = sent_back.filter(|failure| failure.kind != FailureKind::LoopBudgetExhausted);
         Self {
             number: attempt.number,
-            dir,
+            author: attempt.author.into(),
+            dir: dir.attempt(attempt.number),
             tree: attempt.tree().cloned(),
             changed_paths: staged
                 .map(|staged| staged.paths.clone())
                 .unwrap_or_default(),
             verdict: attempt.verdict,
-            error: attempt.failure.clone().or(setback
-                .filter(|it| it.kind != FailureKind::LoopBudgetExhausted)
-                .cloned()),
-            sent_back: setback.map(|failure| failure.message.clone()),
-            accepted: attempt.accepted,
-            started_at: attempt.started,
-            ended_at: attempt.ended,
+            error: attempt.failure.clone().or(by_error.cloned()),
+            sent_back: sent_back.map(|failure| failure.message.clone()),
+            accepted: attempt.was_accepted(),
+            started_at: attempt.started_at,
+            ended_at: attempt.ended_at(),
             summary: attempt
                 .answer()
                 .map(|answer| answer.summary.clone())
-                .filter(|summary| !summary.is_empty()),
-            checks: attempt.checks.clone().unwrap_or_default(),
+                .filter(|text| !text.is_empty()),
+            checks: CheckView::all(attempt.checks().unwrap_or_default(), dir.path()),
             excluded: staged
                 .map(|staged| staged.excluded.clone())
                 .unwrap_or_default(),
             warnings: staged
-                .map(|staged| staged.seen.warnings.clone())
+                .map(|staged| staged.inspected.warnings.clone())
                 .unwrap_or_default(),
             notices: attempt.notices.clone(),
         }
     }
 }
 
-fn criteria(state: &State) -> Vec<CriterionView> {
-    let checks = state
+/// Each criterion, as its own check or else the supervisor last ruled on it.
+pub(crate) fn criteria(task: &Task) -> Vec<CriterionView> {
+    let checks = task
         .attempts
         .iter()
         .rev()
-        .find_map(|attempt| attempt.checks.as_deref())
+        .find_map(Attempt::checks)
         .unwrap_or_default();
-    let view = |criterion: galley_contract::Criterion| {
-        let check = checks
+    let rulings = task.review.ledger.acceptance();
+    let view = |Criterion {
+                    id, text, check, ..
+                }| {
+        let result = checks
             .iter()
-            .rfind(|check| check.id == criterion.id && criterion.check.is_some());
-        let by_check = check.map(|check| match check.passed {
-            true => (
-                CriterionStatus::Satisfied,
-                format!("`{}` passed", check.command),
-            ),
-            false => (
-                CriterionStatus::NotSatisfied,
-                format!("`{}` failed", check.command),
-            ),
-        });
-        let ruling = state
-            .ledger
-            .acceptance()
+            .rfind(|result| result.id == id && Some(&result.command) == check.as_ref());
+        let ruling = rulings
             .iter()
-            .find(|ruling| ruling.id.eq_ignore_ascii_case(&criterion.id));
-        let ruling = ruling
-            .filter(|_| check.is_none_or(|check| check.passed))
-            .map(|it| (it.status, it.evidence.clone()));
-        let (status, evidence) = ruling.or(by_check).unzip();
+            .find(|ruling| ruling.id.eq_ignore_ascii_case(&id));
+        let (status, evidence) = match (result, ruling) {
+            (Some(result), _) if !result.passed => (
+                Some(CriterionStatus::NotSatisfied),
+                format!("`{}` failed", result.command),
+            ),
+            (_, Some(ruling)) => (Some(ruling.status), ruling.evidence.clone()),
+            (Some(result), None) => (
+                Some(CriterionStatus::Satisfied),
+                format!("`{}` passed", result.command),
+            ),
+            (None, None) => (None, String::new()),
+        };
         CriterionView {
-            id: criterion.id,
-            text: criterion.text,
+            id,
+            text,
             status,
-            evidence: evidence.unwrap_or_default(),
+            evidence,
         }
     };
-    state.criteria().into_iter().map(view).collect()
+    task.criteria().into_iter().map(view).collect()
 }
 
-/// What the executor listed over all its attempts, oldest first, and then `more`.
-fn each_once<'a>(
-    state: &'a State,
-    list: fn(&ExecutorAnswer) -> &Vec<String>,
-    more: impl IntoIterator<Item = &'a str>,
-) -> Vec<String> {
-    let listed = state
-        .attempts
-        .iter()
-        .filter_map(Attempt::answer)
-        .flat_map(list)
-        .map(String::as_str);
-    let mut seen = std::collections::HashSet::new();
-    listed
-        .chain(more)
-        .filter(|item| seen.insert(*item))
+/// The choices that the executor listed over all its attempts, oldest first.
+pub(crate) fn decisions(task: &Task) -> Vec<String> {
+    let answers = task.attempts.iter().filter_map(Attempt::answer);
+    each_once(
+        answers
+            .flat_map(|answer| &answer.decisions)
+            .map(String::as_str),
+    )
+}
+
+/// The risks that the executor listed, and then those that the reviewers did.
+pub(crate) fn risks(task: &Task) -> Vec<String> {
+    let answers = task.attempts.iter().filter_map(Attempt::answer);
+    let executors = answers.flat_map(|answer| &answer.risks).map(String::as_str);
+    each_once(executors.chain(task.review.ledger.residual_risks()))
+}
+
+/// The paths of the last submission that lie outside the expected area.
+pub(crate) fn outside_scope(task: &Task) -> Vec<RepoPath> {
+    match (
+        task.last_submitted().and_then(Attempt::staged),
+        task.settings(),
+    ) {
+        (Some(staged), Some(settings)) => staged.outside(settings),
+        _ => Vec::new(),
+    }
+}
+
+fn each_once<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    texts
+        .filter(|text| seen.insert(*text))
         .map(str::to_owned)
         .collect()
 }

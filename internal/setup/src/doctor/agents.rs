@@ -54,7 +54,7 @@ fn agent_health(engine: &Engine, cli: Cli, is_used: bool) -> Option<Diagnosis> {
     let is_own_program = matches!(cli, Cli::Command { .. });
     let fault = |detail: &str, remedy: String| {
         let status = if is_used {
-            Health::Fault
+            Health::Diagnostic
         } else {
             Health::Warning
         };

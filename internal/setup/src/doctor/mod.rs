@@ -33,7 +33,7 @@ pub enum Health {
     /// Tasks can run, but perhaps not as the user expects.
     Warning,
     /// Tasks would fail.
-    Fault,
+    Diagnostic,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -65,7 +65,7 @@ impl Diagnosis {
 
     fn fault(name: &str, detail: impl ToString, remedy: impl ToString) -> Self {
         Self {
-            status: Health::Fault,
+            status: Health::Diagnostic,
             ..Self::warning(name, detail, remedy)
         }
     }
@@ -140,7 +140,7 @@ pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
     let resolved = resolve(&Task::default(), None, &profiles, engine.config());
     // Whether a task has checks of its own cannot be known here.
     for problem in resolved.problems.iter().filter(|it| {
-        resolved.settings.review.supervisor.is_some() || !it.key.starts_with("supervisor")
+        resolved.settings.review.supervisor.is_some() || !it.path.starts_with("supervisor")
     }) {
         found.push(Diagnosis::fault("profiles", &problem.message, &problem.fix));
     }

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use galley_config::{Fault, Report};
+use galley_config::{Diagnostic, Report};
 use galley_contract::{Error, Folder, count};
 use galley_store::is_task_file_name;
 
 use super::effects::Effect;
 use super::paths;
-use galley_engine::{Draft, Engine, ProfileKind};
+use galley_engine::{Engine, ProfileKind, TaskSource};
 
 /// Enough to work on, without flooding the conversation.
 const MAX_FAULTS: usize = 20;
@@ -26,7 +26,7 @@ pub(super) fn faults(effects: &[Effect], open: impl FnOnce() -> Option<Engine>) 
     files.sort();
     files.dedup();
     let engine = files.first().and_then(|_| open())?;
-    let errors: Vec<Fault> = files
+    let errors: Vec<Diagnostic> = files
         .iter()
         .filter_map(|file| check_written(&engine, file))
         .flat_map(|it| it.errors)
@@ -73,9 +73,9 @@ fn check_written(engine: &Engine, file: &Path) -> Option<Report> {
         .place_of(&file)
         .is_some_and(|place| place.folder == Folder::Queued);
     let draft = if is_dropped {
-        Draft::dropped(&file)
+        TaskSource::dropped(&file)
     } else {
-        Draft::read(&file)
+        TaskSource::read(&file)
     };
     let validated = draft.and_then(|draft| engine.validate(&[draft]));
     match validated.map_err(Error::from) {

@@ -1,6 +1,7 @@
 //! A task's attempts as a timeline, the latest first.
 
-use galley_contract::{CheckResult, Status, VerdictStatus, count, printable, some_of};
+use galley_contract::{Status, VerdictStatus, count, printable, some_of};
+use galley_engine::CheckView;
 use galley_engine::{AttemptView, TaskView};
 use maud::{Markup, html};
 
@@ -93,7 +94,7 @@ fn attempt(task: &TaskView, attempt: &AttemptView, is_latest: bool) -> Markup {
     } } }
 }
 
-fn check(task: &TaskView, check: &CheckResult) -> Markup {
+fn check(task: &TaskView, check: &CheckView) -> Markup {
     let (tone, result) = match (check.passed, check.flaky, check.required) {
         (true, true, _) => (Tone::Caution, "flaky"),
         (true, false, _) => (Tone::Good, "passed"),

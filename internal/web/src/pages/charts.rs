@@ -2,7 +2,7 @@
 //! inline style.
 
 use galley_contract::{FindingId, Usage};
-use galley_review::Round;
+use galley_engine::RoundView;
 use jiff::civil::Date;
 use maud::{Markup, html};
 
@@ -79,7 +79,7 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
     card("spending", "Spending", sum, body)
 }
 
-pub fn scores(rounds: &[Round]) -> Markup {
+pub fn scores(rounds: &[RoundView]) -> Markup {
     let body = html! { ol.body.rounds { @for round in rounds { li {
         p { span { "Round " (round.number) } b { (round.score) } }
         svg.meter aria-hidden="true" {
@@ -101,7 +101,7 @@ fn grade(score: u32) -> &'static str {
     }
 }
 
-fn movements(round: &Round) -> String {
+fn movements(round: &RoundView) -> String {
     let lists: [(&[FindingId], _); 5] = [
         (&round.new, "new"),
         (&round.persistent, "still open"),

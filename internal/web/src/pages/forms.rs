@@ -1,7 +1,7 @@
 //! The forms behind the buttons. Each says what it will do before it does it.
 
-use galley_contract::{Folder, Status, TaskId};
-use galley_engine::{FindingView, TaskView};
+use galley_contract::{Status, TaskId};
+use galley_engine::{Action, FindingView, TaskView};
 use maud::{Markup, html};
 
 enum Text {
@@ -74,33 +74,19 @@ const DISMISS: Form = Form {
 
 pub fn task_actions(task: &TaskView) -> Markup {
     let id = &task.summary.id;
-    let status = task.summary.status;
-    let has_stopped = status.folder() == Folder::Failed;
-    let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
-    // No approval lifts a path gate.
-    let is_gated = task
-        .summary
-        .error
-        .as_ref()
-        .is_some_and(|error| error.kind.is_path_gate());
-    let submitted = task.attempts.iter().rfind(|attempt| attempt.tree.is_some());
-    let has_work = submitted.is_some_and(|last| {
-        !last.accepted && (!last.changed_paths.is_empty() || task.report.is_some())
-    });
-    let offers = [
-        (REVISE, is_open && !task.attempts.is_empty()),
-        (APPROVE, has_stopped && has_work && !is_gated),
-        (REQUEUE, has_stopped || status == Status::Archived),
-        (QUEUE, status == Status::Draft),
-        (CANCEL, matches!(status, Status::Queued | Status::Running)),
-        (
-            ARCHIVE,
-            !matches!(status, Status::Queued | Status::Running | Status::Archived),
-        ),
-    ];
+    let form_for = |action: &Action| match action {
+        Action::Revise => Some(REVISE),
+        Action::Approve => Some(APPROVE),
+        Action::Requeue if task.summary.status == Status::Draft => Some(QUEUE),
+        Action::Requeue => Some(REQUEUE),
+        Action::Cancel => Some(CANCEL),
+        Action::Archive => Some(ARCHIVE),
+        // Each finding has a form of its own.
+        Action::Dismiss => None,
+    };
     let shown =
         html! { @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); } };
-    html! { div.actions { @for (form, _) in offers.iter().filter(|offer| offer.1) {
+    html! { div.actions { @for form in task.actions.iter().filter_map(form_for) {
         (form.render(form.action, id, &shown))
     } } }
 }

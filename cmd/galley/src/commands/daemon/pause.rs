@@ -1,5 +1,7 @@
 use serde_json::json;
 
+use galley_engine::{Actor, Request};
+
 use crate::context::{Context, Result};
 
 /// Start no more tasks until `resume`; those that are running go on
@@ -8,7 +10,8 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        context.reader()?.created()?.pause()?;
+        let engine = context.reader()?.created()?;
+        engine.handle(Request::Pause, Actor::Terminal)?;
         context.print(&json!({"paused": true}), || {
             "Paused. Running tasks go on, and no other starts until `galley daemon resume`."
                 .to_owned()

@@ -1,4 +1,5 @@
 use galley_contract::{printable, some_of};
+use galley_engine::{Actor, Request};
 use serde_json::json;
 
 use crate::context::{Context, Result};
@@ -13,7 +14,7 @@ impl Args {
         let was_paused = engine.root().is_paused();
         let pauses = engine.provider_pauses()?;
         let providers: Vec<String> = pauses.into_iter().map(|pause| pause.provider).collect();
-        engine.resume()?;
+        engine.handle(Request::Resume, Actor::Terminal)?;
         let has_daemon = !engine.daemons()?.is_empty();
         context.print(&json!({"paused": false, "providers": providers}), || {
             let mut lifted = Vec::new();

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::process::Command;
 
 use galley_contract::Error;
-use galley_engine::{Draft, Engine};
+use galley_engine::{Engine, TaskSource};
 use galley_process::{Policy, ProcessScope, Program};
 
 use crate::context::{Context, Result, exit};
@@ -52,7 +52,7 @@ impl Args {
         let repo = scratch.join("repo");
         let task = super::run::watch(
             Engine::open(&root)?.created()?,
-            &Draft::read(&scratch.join("tidy-slugs.yaml"))?,
+            &TaskSource::read(&scratch.join("tidy-slugs.yaml"))?,
             true,
         )?;
         context.print(&task, || {

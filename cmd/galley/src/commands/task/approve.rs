@@ -1,4 +1,6 @@
 use super::Named;
+use galley_engine::{Actor, TaskRequest};
+
 use crate::context::{Context, Result};
 
 /// Commit a stopped task's last submission on your own authority
@@ -17,8 +19,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.engine()?;
-        let id = self.task.find(&engine)?.id;
-        engine.approve(&id, self.reason)?;
-        super::show_outcome(context, &engine, &id)
+        let task = self.task.find(&engine)?;
+        let request = TaskRequest::Approve {
+            reason: self.reason,
+            tree: None,
+        };
+        engine.handle(request.on(&task), Actor::Terminal)?;
+        super::show_outcome(context, &engine, &task.id)
     }
 }

@@ -1,4 +1,6 @@
 use super::Named;
+use galley_engine::{Actor, TaskRequest};
+
 use crate::context::{Context, Result};
 
 /// Put a task away
@@ -14,7 +16,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
         let task = self.task.find(&engine)?;
-        engine.archive(&task)?;
+        engine.handle(TaskRequest::Archive.on(&task), Actor::Terminal)?;
         super::show_outcome(context, &engine, &task.id)
     }
 }

@@ -121,7 +121,7 @@ fn checks(attempt: &AttemptView) -> String {
     let room = terminal::width().map_or(50, |columns| {
         columns.saturating_sub(names + 16).clamp(8, 50)
     });
-    let row = |check: &galley_contract::CheckResult| {
+    let row = |check: &galley_engine::CheckView| {
         let notes = [
             (check.flaky, "flaky: passed when run again"),
             (!check.required, "not required"),
@@ -140,7 +140,7 @@ fn checks(attempt: &AttemptView) -> String {
             paint(FAINT, notes.join(", ")),
         ]
     };
-    let with_log = |(line, check): (String, &galley_contract::CheckResult)| match check.passed {
+    let with_log = |(line, check): (String, &galley_engine::CheckView)| match check.passed {
         true => format!("{}\n", line.trim_end()),
         false => format!(
             "{}\n      {}\n",

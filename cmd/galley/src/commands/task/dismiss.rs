@@ -2,6 +2,7 @@ use galley_contract::{FindingId, printable};
 
 use super::Named;
 use crate::context::{Context, Result};
+use galley_engine::{Actor, TaskRequest};
 
 /// Rule that a finding is no fault
 ///
@@ -21,7 +22,11 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
         let summary = self.task.find(&engine)?;
-        engine.dismiss(&summary.id, self.finding, &self.reason)?;
+        let request = TaskRequest::Dismiss {
+            finding: self.finding,
+            reason: self.reason,
+        };
+        engine.handle(request.on(&summary), Actor::Terminal)?;
         let task = engine.show(&summary)?;
         context.print(&task, || {
             let rule = task

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use galley_contract::Status;
-use galley_engine::Draft;
+use galley_engine::{Actor, Request, TaskSource};
 
 use crate::context::{Context, Result};
 
@@ -27,9 +27,14 @@ impl Args {
         let own_draft = named
             .filter(|task| task.status == Status::Draft)
             .map(|task| engine.file_of(&task));
-        let draft = Draft::read(own_draft.as_ref().unwrap_or(&self.file))?;
-        super::validate::warn(&engine, &draft)?;
-        let id = engine.queue(&draft, self.reason, self.take || own_draft.is_some())?;
+        let source = TaskSource::read(own_draft.as_ref().unwrap_or(&self.file))?;
+        super::validate::warn(&engine, &source)?;
+        let request = Request::Queue {
+            source,
+            reason: self.reason,
+            take: self.take || own_draft.is_some(),
+        };
+        let id = engine.handle(request, Actor::Terminal)?.into_task()?;
         super::show_outcome(context, &engine, &id)
     }
 }

@@ -1,4 +1,4 @@
-use galley_engine::Requeue;
+use galley_engine::{Actor, Requeue, TaskRequest};
 
 use super::Named;
 use crate::context::{Context, Result};
@@ -26,10 +26,15 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.engine()?;
-        let mut how = Requeue::default();
-        (how.reason, how.revision_request, how.update) =
-            (self.reason, self.revision_request, self.update);
-        let id = engine.requeue(&self.task.find(&engine)?, how)?;
+        let task = self.task.find(&engine)?;
+        let request = TaskRequest::Requeue(Requeue {
+            reason: self.reason,
+            revision_request: self.revision_request,
+            update: self.update,
+        });
+        let id = engine
+            .handle(request.on(&task), Actor::Terminal)?
+            .into_task()?;
         super::show_outcome(context, &engine, &id)
     }
 }

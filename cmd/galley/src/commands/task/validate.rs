@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use galley_config::Report;
 use galley_contract::Error;
-use galley_engine::{Draft, Engine};
+use galley_engine::{Engine, TaskSource};
 
 use crate::context::{Context, Result, exit};
 use crate::terminal::{self, words};
@@ -20,7 +20,7 @@ impl Args {
         let mut drafts = Vec::new();
         let mut report = Report::default();
         for file in &self.files {
-            match Draft::read(file).map_err(Error::from) {
+            match TaskSource::read(file).map_err(Error::from) {
                 Ok(draft) => drafts.push(draft),
                 Err(error) => match error.find_source::<Report>() {
                     Some(faults) => report.extend(faults.clone()),
@@ -46,7 +46,7 @@ pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result
 
 /// Shows the warnings about a task that is about to be queued. Its errors are the queueing's to
 /// report.
-pub fn warn(engine: &Engine, draft: &Draft) -> Result<()> {
+pub fn warn(engine: &Engine, draft: &TaskSource) -> Result<()> {
     let mut report = engine.validate(std::slice::from_ref(draft))?;
     report.warnings.retain(|warning| warning.path != "id");
     if report.is_valid() && !report.warnings.is_empty() {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use galley_contract::printable;
-use galley_engine::Draft;
+use galley_engine::TaskSource;
 use serde_json::json;
 
 use crate::context::{Context, Result};
@@ -18,7 +18,7 @@ impl Args {
         let engine = context.checker()?;
         let file =
             super::named_by(&engine, &self.file).map_or(self.file, |task| engine.file_of(&task));
-        let prompt = engine.work_order(&Draft::read(&file)?)?;
+        let prompt = engine.work_order(&TaskSource::read(&file)?)?;
         context.print(&json!({"work_order": prompt}), || printable(&prompt))
     }
 }

@@ -130,7 +130,6 @@ fn pull_requests_are_followed(world: &World, forge: &StandIn) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn an_approved_task_that_its_release_could_not_publish_is_published_by_a_requeue() {
     let recorded = crate::checkout().join("cmd/galley/tests/roots/0.1.0-steps");
     let Some((world, forge)) = restore_with_forge(&recorded) else {

@@ -10,7 +10,6 @@ use super::requeue;
 use crate::world;
 
 #[test]
-#[ignore = "pending"]
 fn an_approval_after_a_cancelled_second_attempt_is_published() {
     let forge = StandIn::start(Vendor::Azure).unwrap();
     let mut world = world();
@@ -42,7 +41,6 @@ fn an_approval_after_a_cancelled_second_attempt_is_published() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_task_whose_file_was_deleted_is_requeued_and_gets_its_file_back() {
     let world = world();
     let task = world

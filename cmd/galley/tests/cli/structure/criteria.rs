@@ -8,13 +8,11 @@ use crate::rounds::{each, text};
 use crate::world;
 
 #[test]
-#[ignore = "pending"]
 fn a_criterion_called_r1_is_not_the_first_revision_request() {
     assert_apart_from_a_request("R1");
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_criterion_called_r1_in_lower_case_is_not_the_first_revision_request() {
     assert_apart_from_a_request("r1");
 }
@@ -42,7 +40,6 @@ fn assert_apart_from_a_request(id: &str) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_criterion_with_the_id_of_an_optional_check_leaves_it_optional() {
     let world = world();
     let optional = json!({"id": "lint", "preferred_commands": ["false"], "required": false});

@@ -9,7 +9,6 @@ use crate::rounds::text;
 use crate::world;
 
 #[test]
-#[ignore = "pending"]
 fn an_unknown_event_says_to_upgrade_and_the_journal_stays_as_it_is() {
     for is_last in [true, false] {
         let world = world();
@@ -41,7 +40,6 @@ fn assert_says_to_upgrade(message: &str) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_journal_grows_in_step_with_its_rounds() {
     let world = world();
     let short = journal_size(&world, 6);

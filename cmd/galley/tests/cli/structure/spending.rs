@@ -29,7 +29,6 @@ fn supervised_by_claude(world: &World) -> Task<'_> {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_tasks_cap_holds_before_a_second_try() {
     let Some((world, server)) = with_a_faulty_first_answer() else {
         return;
@@ -48,7 +47,6 @@ fn a_tasks_cap_holds_before_a_second_try() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn the_days_cap_holds_before_a_second_try() {
     let Some((world, server)) = with_a_faulty_first_answer() else {
         return;
@@ -67,7 +65,6 @@ fn the_days_cap_holds_before_a_second_try() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn the_days_cap_holds_before_a_second_try_in_a_branch_review() {
     let Some((world, server)) = with_a_faulty_first_answer() else {
         return;

@@ -26,7 +26,6 @@ fn sent_back(world: &World) -> Task<'_> {
 }
 
 #[test]
-#[ignore = "pending"]
 fn another_program_sees_the_whole_of_the_next_attempt() {
     let world = world();
     let task = sent_back(&world);
@@ -39,7 +38,6 @@ fn another_program_sees_the_whole_of_the_next_attempt() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn another_model_sees_the_whole_of_the_next_attempt() {
     let world = world();
     let task = sent_back(&world).set("supervisor.model", "small");
@@ -52,7 +50,6 @@ fn another_model_sees_the_whole_of_the_next_attempt() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_reviewer_with_another_focus_sees_the_whole_of_the_next_attempt() {
     let world = world();
     let own = world.agent([accept()]);
@@ -67,7 +64,6 @@ fn a_reviewer_with_another_focus_sees_the_whole_of_the_next_attempt() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn under_other_rules_the_supervisor_sees_the_whole_of_the_next_attempt() {
     let world = world();
     world.commit(&[("REVIEW.md", "Mind the locks\n")]);
@@ -104,7 +100,6 @@ fn stop_at_the_commit(world: &World, task: &Task<'_>) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn another_program_reviews_a_tree_that_was_accepted_but_not_committed() {
     let world = world();
     let task = world.task("t");
@@ -118,7 +113,6 @@ fn another_program_reviews_a_tree_that_was_accepted_but_not_committed() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn another_model_reviews_that_tree_and_an_unchanged_reviewer_is_not_paid_again() {
     let world = world();
     let own = world.agent([accept()]);
@@ -133,7 +127,6 @@ fn another_model_reviews_that_tree_and_an_unchanged_reviewer_is_not_paid_again()
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_reviewer_with_another_focus_reviews_that_tree() {
     let world = world();
     let own = world.agent([accept()]);
@@ -159,7 +152,6 @@ fn the_same_supervisor_is_not_paid_again_for_that_tree() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn another_program_does_not_inherit_an_answer_from_an_unfinished_round() {
     let world = world();
     let own = world.agent([accept().exit(1), accept().exit(1), accept()]);
@@ -192,7 +184,6 @@ fn review_with(world: &World, supervisor: &Value, exit: i32) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_branch_that_passed_is_reviewed_by_another_program() {
     let world = on_a_branch();
     let lenient = world.agent([accept()]);
@@ -205,7 +196,6 @@ fn a_branch_that_passed_is_reviewed_by_another_program() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_branch_that_passed_is_reviewed_by_another_model() {
     let world = on_a_branch();
     let supervisor = world.agent([accept()]);
@@ -218,7 +208,6 @@ fn a_branch_that_passed_is_reviewed_by_another_model() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_branch_that_passed_is_reviewed_with_another_focus() {
     let world = on_a_branch();
     let own = world.agent([accept()]);
@@ -231,7 +220,6 @@ fn a_branch_that_passed_is_reviewed_with_another_focus() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_branch_that_passed_is_reviewed_under_other_rules() {
     let world = on_a_branch();
     let supervisor = world.agent([accept()]);

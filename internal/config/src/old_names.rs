@@ -1,3 +1,0 @@
-//! Names that other crates still use.
-
-pub type Fault = crate::Diagnostic;

@@ -1,0 +1,195 @@
+//! Taking a claimed task from step to step until it ends or has to wait.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use galley_contract::{ActivityKind, Failure, Status, printable};
+use galley_task::{Event, Lifecycle, Step, Task, next};
+
+use crate::claim::{ClaimedTask, has_messages};
+use crate::error::{StepError, StepResult};
+use crate::services::Services;
+use crate::steps::{self, StepEnv, Workspace};
+use crate::{Result, folders, notifications, waiting};
+
+/// How the owner of a run asks it to end, leaving its tasks to be resumed.
+#[derive(Debug, Default)]
+pub(crate) struct StopSignal {
+    after_this_step: AtomicBool,
+    now: AtomicBool,
+}
+
+impl StopSignal {
+    /// Starts no further step. With `at_once`, running programs are ended too.
+    pub fn raise(&self, at_once: bool) {
+        self.after_this_step.store(true, Ordering::Relaxed);
+        self.now.fetch_or(at_once, Ordering::Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.after_this_step.load(Ordering::Relaxed)
+    }
+
+    pub fn is_immediate(&self) -> bool {
+        self.now.load(Ordering::Relaxed)
+    }
+}
+
+/// Runs a queued or running task as far as it can go.
+///
+/// An error means that its journal cannot be written. The task then stays as it is, to be resumed.
+pub(crate) fn drive(
+    services: &Services,
+    claimed: &mut ClaimedTask,
+    stop: &Arc<StopSignal>,
+) -> Result {
+    if !claimed.task.is_active() {
+        return folders::refile(&services.root, claimed);
+    }
+    let _span = tracing::debug_span!("task", id = %claimed.id).entered();
+    let dir = claimed.dir.clone();
+    let signal = stop.clone();
+    let scope = services
+        .new_scope()
+        .stop_when(move || signal.is_immediate() || has_messages(&dir));
+    claimed.begin_scope(services, &scope)?;
+    if claimed.task.lifecycle != Lifecycle::Running {
+        claimed.record(Event::Started)?;
+    }
+    folders::refile(&services.root, claimed)?;
+    let ran = run_steps(services, claimed, &mut Workspace::new(&scope), stop);
+    claimed.end_scope(&scope);
+    ran?;
+    folders::refile(&services.root, claimed)?;
+    report_outcome(services, claimed);
+    Ok(())
+}
+
+fn run_steps(
+    services: &Services,
+    claimed: &mut ClaimedTask,
+    workspace: &mut Workspace,
+    stop: &StopSignal,
+) -> Result {
+    while claimed.task.lifecycle == Lifecycle::Running {
+        claimed.read_inbox()?;
+        let Some(step) = next(&claimed.task) else {
+            break;
+        };
+        if step.takes_time() && stop.is_raised() {
+            return claimed.record(Event::Parked { wait: None });
+        }
+        let _span = tracing::debug_span!("step", name = <&str>::from(&step)).entered();
+        tracing::debug!("starting");
+        let started = Instant::now();
+        let result = with_env(services, claimed, workspace, |task, env| {
+            steps::run(&step, task, env)
+        });
+        let elapsed = started.elapsed();
+        let Err(error) = result else {
+            tracing::debug!("finished in {elapsed:.1?}");
+            continue;
+        };
+        tracing::debug!("ended after {elapsed:.1?}: {error:?}");
+        let was_interrupted = workspace.scope().should_stop();
+        if let Some(event) = event_for_error(services, claimed, &step, error, was_interrupted) {
+            claimed.record(event)?;
+        }
+    }
+    Ok(())
+}
+
+/// What becomes of a task whose step did not finish. With `None`, its inbox says.
+fn event_for_error(
+    services: &Services,
+    claimed: &ClaimedTask,
+    step: &Step,
+    error: StepError,
+    was_interrupted: bool,
+) -> Option<Event> {
+    let (phase, kind) = step.failure_kind();
+    let failure = match error {
+        StepError::Wait(reason) => return Some(Event::Parked { wait: Some(reason) }),
+        StepError::Stop(failure) => failure,
+        StepError::Failed(error) if !was_interrupted => Failure::new(phase, kind, error),
+        StepError::Failed(_) | StepError::Interrupted => {
+            return (!has_messages(&claimed.dir)).then_some(Event::Parked { wait: None });
+        }
+    };
+    // On a full disk every task would fail in turn, and each would need a requeue in the morning.
+    if !matches!(step, Step::Stop(_) | Step::Cancel(_)) && services.root.is_full() {
+        let text = format!("The step failed: {}", failure.message);
+        services
+            .reporter
+            .emit(Some(&claimed.id), ActivityKind::Warning, &text);
+        return Some(Event::Parked { wait: None });
+    }
+    Some(stopped(failure))
+}
+
+/// The event for a failure, whose message may quote any program.
+pub(crate) fn stopped(failure: Failure) -> Event {
+    let message = printable(&galley_review::redact(&failure.message));
+    Event::Stopped {
+        failure: Failure { message, ..failure },
+    }
+}
+
+/// Does a step's work on a claimed task outside a run, after ending what a dead daemon left in it.
+pub(crate) fn outside_run<T>(
+    services: &Services,
+    claimed: &mut ClaimedTask,
+    work: impl FnOnce(&Task, &mut StepEnv) -> StepResult<T>,
+) -> Result<T> {
+    let scope = services.new_scope();
+    claimed.begin_scope(services, &scope)?;
+    let output = with_env(services, claimed, &mut Workspace::new(&scope), work);
+    claimed.end_scope(&scope);
+    output.map_err(StepError::into_error)
+}
+
+fn with_env<T>(
+    services: &Services,
+    claimed: &mut ClaimedTask,
+    workspace: &mut Workspace,
+    work: impl FnOnce(&Task, &mut StepEnv) -> T,
+) -> T {
+    let id = claimed.id.clone();
+    let dir = claimed.dir.clone();
+    claimed.with_recorder(|task, events| {
+        work(
+            task,
+            &mut StepEnv {
+                id: &id,
+                dir: &dir,
+                services,
+                workspace,
+                events,
+            },
+        )
+    })
+}
+
+/// Tells the log, and the user's notification command, how a task was left.
+pub(crate) fn report_outcome(services: &Services, claimed: &ClaimedTask) {
+    let summary = claimed.summary();
+    let mut text = match (&summary.error, &summary.commit, &summary.branch) {
+        (Some(failure), ..) => format!("Stopped, {}: {}", failure.kind, failure.message),
+        _ if summary.status == Status::Queued => match waiting::explain(services, &summary) {
+            Some(wait) => format!("Back in the queue: {}", wait.text),
+            None => "Back in the queue: it goes on when a daemon next runs".to_owned(),
+        },
+        (None, Some(commit), Some(branch)) => {
+            format!("Accepted: commit {} on {branch}", commit.short())
+        }
+        _ => "Accepted".to_owned(),
+    };
+    if let (Status::PrOpened, Some(pr)) = (summary.status, &summary.pr) {
+        text += &format!(", at {}", pr.url);
+    }
+    services
+        .reporter
+        .emit(Some(&claimed.id), ActivityKind::Outcome, &text);
+    notifications::notify(services, &summary);
+}

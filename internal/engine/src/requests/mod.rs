@@ -1,0 +1,153 @@
+//! The one door: everything that a person or a program can ask the engine to change.
+
+mod queue;
+mod requeue;
+mod rulings;
+mod stop;
+
+use galley_contract::{Error, FindingId, TaskId, TreeId};
+use galley_task::{Action, Actor, availability};
+
+pub(crate) use self::queue::{accept_file, admit};
+pub(crate) use self::requeue::requeue_claimed;
+pub(crate) use self::rulings::ruling_error;
+use crate::claim::ClaimedTask;
+use crate::services::Services;
+use crate::{Result, Summary, TaskSource};
+
+/// A change that is asked of the engine.
+#[derive(Debug, Clone)]
+pub enum Request {
+    /// Checks a task and queues a copy of its file, or with `take` the file itself.
+    Queue {
+        source: TaskSource,
+        reason: Option<String>,
+        take: bool,
+    },
+    /// Does something to one task, as [`crate::Engine::find`] gave it.
+    Task {
+        task: Box<Summary>,
+        request: TaskRequest,
+    },
+    /// No daemon starts another task. Those that are running go on.
+    Pause,
+    /// Lifts the queue's pause and every provider's.
+    Resume,
+}
+
+/// A change to one task.
+#[derive(Debug, Clone)]
+pub enum TaskRequest {
+    /// Reads the task's file again, and has it go on from its saved work with a new loop budget.
+    Requeue(Requeue),
+    /// Commits the last submission over its checks and reviewers, but not over the path gates.
+    Approve {
+        reason: Option<String>,
+        /// The submission that the person saw. If the task has another by now, nothing is done.
+        tree: Option<TreeId>,
+    },
+    /// Records a person's ruling on a finding. The task stays where it is.
+    Dismiss { finding: FindingId, reason: String },
+    /// Stops the task and saves its work. It returns once nothing that the task started is running.
+    Cancel,
+    /// Removes the worktree and puts the file away. The branch, saved work and evidence stay.
+    Archive,
+}
+
+/// The details of a requeue.
+#[derive(Debug, Clone, Default)]
+pub struct Requeue {
+    pub reason: Option<String>,
+    /// Something for the executor to do, and for the supervisor to check like a criterion.
+    pub revision_request: Option<String>,
+    /// Whether the base is merged in first.
+    pub update: bool,
+}
+
+/// What came of a [`Request`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Response {
+    /// The task that was changed. A requeue of a refused file may give it another id.
+    Task(TaskId),
+    Done,
+}
+
+impl TaskRequest {
+    /// This request, for `task`.
+    pub fn on(self, task: &Summary) -> Request {
+        Request::Task {
+            task: Box::new(task.clone()),
+            request: self,
+        }
+    }
+}
+
+impl Response {
+    /// The id of the task, for a request that was about one.
+    pub fn into_task(self) -> Result<TaskId> {
+        match self {
+            Self::Task(id) => Ok(id),
+            Self::Done => Err(Error::internal("the request was about no task")),
+        }
+    }
+}
+
+pub(crate) fn handle(services: &Services, request: Request, actor: Actor) -> Result<Response> {
+    match request {
+        Request::Queue {
+            source,
+            reason,
+            take,
+        } => queue::queue(services, &source, reason, take, actor).map(Response::Task),
+        Request::Task { task, request } => {
+            let _span = tracing::debug_span!("task", id = %task.id).entered();
+            handle_for_task(services, &task, request, actor).map(Response::Task)
+        }
+        Request::Pause => {
+            services.root.set_paused(true)?;
+            Ok(Response::Done)
+        }
+        Request::Resume => {
+            services.root.resume_providers()?;
+            services.root.set_paused(false)?;
+            Ok(Response::Done)
+        }
+    }
+}
+
+fn handle_for_task(
+    services: &Services,
+    task: &Summary,
+    request: TaskRequest,
+    actor: Actor,
+) -> Result<TaskId> {
+    match request {
+        TaskRequest::Requeue(how) => return requeue::requeue(services, task, how, actor),
+        TaskRequest::Approve { reason, tree } => {
+            let claimed = claim_for(services, task, Action::Approve)?;
+            rulings::approve(services, claimed, reason, tree)?;
+        }
+        TaskRequest::Dismiss { finding, reason } => {
+            let claimed = claim_for(services, task, Action::Dismiss)?;
+            rulings::dismiss(services, claimed, finding, reason)?;
+        }
+        TaskRequest::Cancel => stop::cancel(services, task, actor)?,
+        TaskRequest::Archive => {
+            let claimed = claim_for(services, task, Action::Archive)?;
+            stop::archive(services, claimed, task)?;
+        }
+    }
+    Ok(task.id.clone())
+}
+
+/// Claims a task, if it allows `action` as it stands under the claim.
+fn claim_for(services: &Services, summary: &Summary, action: Action) -> Result<ClaimedTask> {
+    let claimed = ClaimedTask::claim(services, &summary.id)?;
+    let status = if claimed.task.exists() {
+        claimed.task.status()
+    } else {
+        summary.status
+    };
+    availability(&claimed.id, &claimed.task, status, action).into_result()?;
+    Ok(claimed)
+}

@@ -1,0 +1,88 @@
+//! Cancelling a task, and putting one away. Both save its work first.
+
+use std::time::{Duration, Instant};
+
+use galley_contract::{Error, Phase, Status};
+use galley_task::{Action, Actor, Event, Message, Task, availability, next};
+
+use crate::claim::{ClaimedTask, has_messages};
+use crate::driver::{self, outside_run};
+use crate::folders::{self, Arrival};
+use crate::services::Services;
+use crate::{Result, Summary, steps};
+
+/// The time for an agent to be ended and a large worktree to be saved.
+const CANCEL_LIMIT: Duration = Duration::from_secs(120);
+
+pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Result {
+    let id = &summary.id;
+    availability(id, &Task::default(), summary.status, Action::Cancel).into_result()?;
+    let mut claimed = claim_or_interrupt(services, summary, actor)?;
+    if claimed.task.is_active() {
+        let phase = next(&claimed.task).map_or(Phase::Intake, |step| step.failure_kind().0);
+        outside_run(services, &mut claimed, |task, env| {
+            steps::cancel(task, env, phase)
+        })?;
+        folders::refile(&services.root, &mut claimed)?;
+        driver::report_outcome(services, &claimed);
+    }
+    // This drops the request, if the last holder never read it.
+    claimed.read_inbox()?;
+    if claimed.summary().accepted {
+        return Err(Error::conflict(format!(
+            "{id} was accepted before it could be cancelled"
+        )));
+    }
+    Ok(())
+}
+
+/// Takes the task's claim. While someone else has it, they are asked to stop.
+fn claim_or_interrupt(services: &Services, summary: &Summary, actor: Actor) -> Result<ClaimedTask> {
+    let id = &summary.id;
+    let dir = services.root.run(id);
+    let deadline = Instant::now() + CANCEL_LIMIT;
+    while Instant::now() < deadline {
+        if dir.journal_length() == 0 {
+            if let Arrival::Ready(claimed) | Arrival::Refused(claimed) =
+                folders::receive(services, &summary.place())?
+            {
+                return Ok(*claimed);
+            }
+        } else if let Some(claimed) = ClaimedTask::try_claim(services, id)? {
+            return Ok(claimed);
+        }
+        // Once the work is committed, asking again would only keep interrupting the last steps.
+        let task = services.tasks.load(id)?.unwrap_or_default();
+        let would_act = task.is_active() && !task.is_accepted() && task.cancellation.is_none();
+        if would_act && !has_messages(&dir) {
+            dir.inbox().post(&Message::Cancel { actor })?;
+        }
+        std::thread::sleep(Duration::from_millis(30));
+    }
+    Err(
+        Error::busy(format!("{id} has been asked to stop, and has not yet"))
+            .hint(format!("See `galley task logs {id} -f`")),
+    )
+}
+
+pub(super) fn archive(services: &Services, mut claimed: ClaimedTask, summary: &Summary) -> Result {
+    if !claimed.task.exists() {
+        services
+            .root
+            .file_under(&summary.place(), Status::Archived)?;
+        return Ok(());
+    }
+    // A worktree cannot be saved without its repository, so it is then left alone.
+    if claimed
+        .task
+        .admitted
+        .as_ref()
+        .is_some_and(|admitted| admitted.repo.exists())
+    {
+        outside_run(services, &mut claimed, |task, env| {
+            steps::release(task, env, None)
+        })?;
+    }
+    claimed.record(Event::Archived)?;
+    folders::refile(&services.root, &mut claimed)
+}

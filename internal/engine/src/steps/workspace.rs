@@ -1,0 +1,95 @@
+//! A task's repository and worktree, opened on first use and kept from step to step.
+
+use galley_contract::{Error, TaskId};
+use galley_process::ProcessScope;
+use galley_store::RunDir;
+use galley_task::Task;
+use galley_vcs::{Repo, Site, Start, Worktree};
+
+use super::env::Expected;
+use crate::Result;
+use crate::error::required;
+
+/// Handles on a task's repository and worktree. All that they know is also on disk.
+pub(crate) struct Workspace {
+    scope: ProcessScope,
+    repo: Option<Repo>,
+    pub(super) worktree: Option<Worktree>,
+}
+
+impl Workspace {
+    /// Every program that is started through it belongs to `scope`.
+    pub fn new(scope: &ProcessScope) -> Self {
+        Self {
+            scope: scope.clone(),
+            repo: None,
+            worktree: None,
+        }
+    }
+
+    pub fn scope(&self) -> &ProcessScope {
+        &self.scope
+    }
+
+    pub(super) fn repo(&mut self, task: &Task) -> Result<Repo> {
+        if let Some(repo) = &self.repo {
+            return Ok(repo.clone());
+        }
+        let folder = &task.admission()?.repo;
+        if !folder.is_dir() {
+            return Err(
+                Error::not_found(format!("the repository {} is gone", folder.display())).hint(
+                    "Put it back; or correct `scope.cwd`, under a new `id` if the task has started",
+                ),
+            );
+        }
+        Ok(self
+            .repo
+            .insert(Repo::discover(folder, &self.scope)?)
+            .clone())
+    }
+
+    /// `None` if the task has no worktree, or it has been deleted.
+    pub(super) fn open_worktree(
+        &mut self,
+        id: &TaskId,
+        dir: &RunDir,
+        task: &Task,
+    ) -> Result<Option<&mut Worktree>> {
+        if self.worktree.is_none() && task.has_worktree() {
+            self.worktree = Worktree::open(&self.repo(task)?, site(id, dir, task)?)?;
+        }
+        Ok(self.worktree.as_mut())
+    }
+}
+
+/// Where the task's worktree is, or will be.
+pub(super) fn site(id: &TaskId, dir: &RunDir, task: &Task) -> Result<Site> {
+    let plan = &task.planned()?.plan;
+    Ok(Site {
+        task: id.clone(),
+        path: plan.path.clone(),
+        branch: Some(plan.branch.clone()),
+        private: dir.path().join("git"),
+    })
+}
+
+/// What the journal says that the worktree should hold.
+pub(super) fn start(task: &Task, repo: &Repo) -> Result<Start> {
+    let head = required(task.work.head(), "base")?.clone();
+    let tree = match &task.work.tree {
+        Some(tree) => tree.clone(),
+        None => repo.objects()?.tree_of(&head)?,
+    };
+    let conflicts = task
+        .work
+        .position()
+        .map(|at| at.conflicts.clone())
+        .unwrap_or_default();
+    Ok(Start {
+        base: task.base()?.clone(),
+        head,
+        tree,
+        conflicts,
+    })
+}
