@@ -259,6 +259,7 @@ impl Task {
         for attempt in &mut self.attempts {
             if attempt.number == number {
                 attempt.accepted_at = Some(at);
+                attempt.standing = AttemptStanding::Current;
                 attempt.failure = None;
             } else if attempt.number > number {
                 attempt.standing = AttemptStanding::Abandoned;
@@ -286,9 +287,6 @@ impl Task {
         self.lifecycle = Lifecycle::Running;
         self.approval = Some(approval);
         self.work.sync = None;
-        self.change_attempt(LATEST_ATTEMPT, |attempt| {
-            attempt.standing = AttemptStanding::Current
-        });
     }
 
     fn apply_forge_event(&mut self, event: ForgeEvent) {

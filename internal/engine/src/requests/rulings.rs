@@ -55,10 +55,10 @@ pub(super) fn approve(
     let id = claimed.id.clone();
     let submitted = claimed.task.last_submitted().and_then(Attempt::tree);
     if seen_tree.is_some_and(|seen| Some(&seen) != submitted) {
-        return Err(
-            Error::conflict(format!("{id} has a newer submission than the one you saw"))
-                .hint("Look at it again"),
-        );
+        return Err(Error::conflict(format!(
+            "the submission of {id} has changed since you saw it"
+        ))
+        .hint("Look at it again"));
     }
     let (tree, overruled) = pass_gates(services, &mut claimed)
         .map_err(|error| error.context(format!("{id} cannot be approved")))?;

@@ -33,13 +33,10 @@ fn a_requeue_finds_a_file_that_was_moved_or_renamed_and_never_takes_a_twins() {
     let own = tasks.join("failed/t.yaml");
     let away = world.dir.join("away.yaml");
     fs::rename(own, &away).unwrap();
-    assert!(
-        world
-            .galley(&["task", "requeue", "t"])
-            .exits(1)
-            .stderr
-            .contains("is missing")
-    );
+    world.galley(&["task", "requeue", "t"]).exits(0);
+    let restored = tasks.join("queued/t.yaml");
+    assert!(fs::read_to_string(&restored).unwrap().contains("executor"));
+    fs::remove_file(restored).unwrap();
 
     fs::rename(away, tasks.join("draft/other.yaml")).unwrap();
     world.galley(&["task", "requeue", "t"]).exits(0);

@@ -86,7 +86,7 @@ fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_mak
         "configured",
         "worktree_planned",
         "agent_ran",
-        "ruled",
+        "round_closed",
         "accepted",
     ] {
         assert!(killed_after.contains(event), "no kill came after {event}");
@@ -229,7 +229,7 @@ fn a_damaged_or_newer_history_is_left_as_it_is_and_stalls_nothing_else() {
         let text =
             fs::read_to_string(journal(&world, id))
                 .unwrap()
-                .replacen(r#"{"version":1"#, start, 1);
+                .replacen(r#"{"version":2"#, start, 1);
         (world.write(journal(&world, id), &text), text)
     });
     let sound = world.task("sound");
