@@ -15,6 +15,8 @@ mod encoding;
 mod error;
 mod id;
 mod path_rules;
+mod project;
+pub mod project_files;
 mod repo_path;
 mod request;
 mod session;
@@ -34,10 +36,11 @@ pub use encoding::{DecodedText, decode_text};
 pub use error::{Error, ErrorKind, OrLog};
 pub use id::{CommitId, FindingId, IdError, TaskId, TreeId, digest, hex, slug};
 pub use path_rules::{PathRules, RuleError, fold_case, is_windows_path};
+pub use project::{ChecksCheckout, ProjectEnvironment, Service};
 pub use repo_path::{PathError, RepoPath};
 pub use request::{
     CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion, ExecutorRequest, OmittedFile,
-    OpenFinding, PlacedInput, ReviewRequest,
+    OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,
 };
 pub use session::{Session, SessionTotals};
 pub use settings::{

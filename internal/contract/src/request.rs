@@ -67,6 +67,8 @@ pub struct ReviewRequest {
     pub inputs: Vec<PlacedInput>,
     pub skeletons: Vec<Skeleton>,
     pub checks: Vec<CheckResult>,
+    /// How the checks went without the change.
+    pub proof: Vec<Proof>,
     pub excluded: Vec<Exclusion>,
     pub changed_paths: Vec<RepoPath>,
     pub outside_scope: Vec<RepoPath>,
@@ -159,4 +161,44 @@ pub struct CheckResult {
     pub output: String,
     pub duration_ms: u64,
     pub log: PathBuf,
+    /// Whether it was ended for running past the time limit.
+    #[serde(default)]
+    pub timed_out: bool,
+    /// The exit code of the command that decided, if that exited by itself.
+    #[serde(default)]
+    pub exit_code: Option<i32>,
+}
+
+/// How a check that passes on the submission went on the base, with only the change's tests added.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proof {
+    /// The check's id.
+    pub check: String,
+    pub result: ProofResult,
+    /// Why the result is inconclusive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofResult {
+    /// The check tells the change from its absence.
+    FailsWithoutChange,
+    /// The check would have passed anyway, so it says nothing about the change.
+    PassesWithoutChange,
+    /// It could not run, or the tests cannot be parted from the source.
+    Inconclusive,
+}
+
+/// The end of a sentence about the check, such as "fails without the change".
+impl std::fmt::Display for Proof {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.result, &self.reason) {
+            (ProofResult::FailsWithoutChange, _) => f.write_str("fails without the change"),
+            (ProofResult::PassesWithoutChange, _) => f.write_str("passes without the change too"),
+            (ProofResult::Inconclusive, Some(reason)) => write!(f, "is inconclusive: {reason}"),
+            (ProofResult::Inconclusive, None) => f.write_str("is inconclusive"),
+        }
+    }
 }

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CheckResult, PathRules, Severity};
+use crate::{ChecksCheckout, ProjectEnvironment};
 
 /// Everything that a task runs with, with every default filled in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,14 @@ pub struct Settings {
     pub cleanup_worktree: bool,
     /// Ignored folders that survive in a worktree from one task to the next.
     pub keep: Vec<String>,
+    /// The folders that are checked out. With none, all are.
+    pub sparse: Vec<crate::RepoPath>,
+    pub checks_checkout: ChecksCheckout,
+    /// Whether the required checks run on the base before any agent is paid.
+    pub baseline: bool,
+    pub project: ProjectEnvironment,
+    /// The commands that undo what set-up did outside the checkout.
+    pub teardown: Vec<String>,
 }
 
 /// One agent program, and how to ask it.
@@ -50,6 +59,9 @@ pub struct Agent {
     pub effort: Option<String>,
     /// A cap on one run, where the program can keep one.
     pub max_budget_usd: Option<f64>,
+    /// Tools that it may use besides those of its permission.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_tools: Vec<String>,
 }
 
 /// The program that runs an agent.
@@ -174,6 +186,9 @@ pub struct Check {
     pub retries: u32,
     /// A criterion's check is expected to fail on the base, and runs in the task's folder.
     pub from_criterion: bool,
+    /// Its criterion's `prove`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prove: Option<bool>,
 }
 
 impl Check {
@@ -191,6 +206,9 @@ pub struct Criterion {
     pub text: String,
     pub verification: Option<String>,
     pub check: Option<String>,
+    /// With `true`, the check has to fail without the change. With `false`, that is not tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prove: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -200,6 +218,10 @@ pub struct SetupCommand {
     /// What it provides.
     #[serde(default)]
     pub why: Option<String>,
+    /// Whether the profile's services have to be running for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub services: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -281,6 +303,7 @@ mod tests {
             output: String::new(),
             duration_ms: 0,
             log: PathBuf::new(),
+            exit_code: None,
         };
         assert!(check.produced(&result("lint", "ruff")));
         assert!(!check.produced(&result("lint", "test -f done")));

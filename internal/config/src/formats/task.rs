@@ -203,6 +203,7 @@ impl Task {
                 text: spec.text,
                 verification: spec.verification,
                 check: spec.check,
+                prove: None,
             });
         }
         criteria

@@ -118,6 +118,7 @@ pub fn resolve(
             .map(|spec| SetupCommand {
                 run: spec.run.clone(),
                 why: spec.why.clone(),
+                services: false,
             })
             .collect(),
         discover_setup: profiles.flag(|layer| layer.setup.discover, false),
@@ -153,6 +154,11 @@ pub fn resolve(
             .filter_map(|name| kept_folder(name).ok())
             .map(String::from)
             .collect(),
+        sparse: Vec::new(),
+        checks_checkout: Default::default(),
+        baseline: false,
+        project: Default::default(),
+        teardown: Vec::new(),
     };
     let inputs = inputs::place(&task.files, folder, &settings, problems);
     problems.extend(unchecked_criteria(task, &settings));
@@ -291,6 +297,7 @@ fn checks(task: &Task, profiles: &Profiles) -> Vec<Check> {
             required: spec.required.unwrap_or(true),
             retries: spec.retries.unwrap_or(1),
             from_criterion: false,
+            prove: None,
         });
     let from_criteria = task.criteria().into_iter().filter_map(|criterion| {
         Some(Check {
@@ -299,6 +306,7 @@ fn checks(task: &Task, profiles: &Profiles) -> Vec<Check> {
             required: true,
             retries: 0,
             from_criterion: true,
+            prove: None,
         })
     });
     from_profile.chain(from_criteria).collect()

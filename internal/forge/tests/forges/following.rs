@@ -199,6 +199,8 @@ fn a_huge_description_keeps_every_part(world: &World) {
             output: String::new(),
             duration_ms: 1,
             log: "log".into(),
+            exit_code: None,
+            timed_out: false,
         }],
         decisions: many("Chose"),
         risks: many("Danger"),

@@ -17,6 +17,7 @@ fn result(id: &str, passed: bool) -> CheckResult {
         output: "2 failed\n".into(),
         duration_ms: 0,
         log: "log".into(),
+        exit_code: None,
     }
 }
 
