@@ -12,7 +12,7 @@ use galley_vcs::{Tool, Worktree};
 use serde::{Deserialize, Serialize};
 
 use crate::local::JobSite;
-use crate::{EvidenceName, Outcome, Result};
+use crate::{EvidenceName, Outcome, Result, ShellSettings};
 
 /// One question for one agent, and the limits within which it answers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub struct AgentCall {
     pub forbidden: PathRules,
     /// The conversation to go on with. Only the worker that began it can.
     pub resume: Option<Session>,
+    /// The variables of its commands, and the services that run beside it.
+    pub shell: ShellSettings,
 }
 
 /// What an agent is asked.

@@ -43,7 +43,10 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &CheckJob) -> Re
         results.push(result);
     }
     checkout.tidy()?;
-    Ok(Outcome::Checked(results))
+    Ok(Outcome::Checked {
+        results,
+        notices: Vec::new(),
+    })
 }
 
 /// Tries the check's commands in order until one passes, and all of them again for each retry.
@@ -68,6 +71,8 @@ fn run_check(
         failed_commands: Vec::new(),
         output: String::new(),
         duration_ms: 0,
+        timed_out: false,
+        exit_code: None,
         log: job.logs.as_ref().to_owned(),
     };
     let mut outputs = Vec::new();

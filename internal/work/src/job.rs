@@ -7,7 +7,7 @@ use galley_contract::{ActivityKind, CheckResult, RepoPath, TaskId};
 use galley_task::Staged;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentCall, CheckJob, Reply, Result, ReviewJob, SetUpJob, StageJob};
+use crate::{AgentCall, CheckJob, Reply, Result, ReviewJob, SetUpJob, StageJob, TearDownJob};
 
 /// One piece of work on a checkout.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub enum Job {
     Check(CheckJob),
     /// Puts a tree before some reviewers, side by side.
     Review(ReviewJob),
+    /// Undoes what set-up did outside the checkout.
+    TearDown(TearDownJob),
 }
 
 /// What came of a [`Job`].
@@ -32,15 +34,25 @@ pub enum Outcome {
     SetUp {
         /// The command that failed, with its output.
         failure: Option<String>,
+        /// What the user should know, each with its cause and its remedy.
+        notices: Vec<String>,
     },
     Executed(Box<Run<Reply>>),
     Staged(Box<Staged>),
-    /// Each result's `log` is relative to the folder of evidence.
-    Checked(Vec<CheckResult>),
+    Checked {
+        /// Each result's `log` is relative to the folder of evidence.
+        results: Vec<CheckResult>,
+        /// What the user should know, each with its cause and its remedy.
+        notices: Vec<String>,
+    },
     /// Each reviewer's run has gone to [`JobIo::reviewer_finished`].
     Reviewed {
         /// The paths in which a reviewer's edits were undone.
         undone: Vec<RepoPath>,
+    },
+    TornDown {
+        /// Each command that failed, with its output.
+        notices: Vec<String>,
     },
 }
 

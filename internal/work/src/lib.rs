@@ -9,6 +9,7 @@
 
 mod agent;
 mod check;
+mod context;
 mod job;
 mod local;
 mod review;
@@ -16,9 +17,11 @@ mod reviewer_programs;
 mod set_up;
 mod shell;
 mod stage;
+mod tear_down;
 
 pub use agent::{AgentCall, Question, Reply};
 pub use check::CheckJob;
+pub use context::{CheckoutRole, TaskContext};
 pub use job::{EvidenceName, Job, JobInput, JobIo, JobKey, Outcome, Worker};
 pub use local::LocalWorker;
 pub use review::ReviewJob;
@@ -26,5 +29,6 @@ pub use reviewer_programs::check_reviewer_programs;
 pub use set_up::SetUpJob;
 pub use shell::ShellSettings;
 pub use stage::{PeoplesWork, StageJob};
+pub use tear_down::TearDownJob;
 
 type Result<T = ()> = std::result::Result<T, galley_contract::Error>;

@@ -8,7 +8,8 @@ use galley_contract::{Error, RepoPath, TreeId};
 use galley_process::ProcessScope;
 use galley_vcs::Worktree;
 
-use crate::{Job, JobIo, JobKey, Outcome, Result, Worker, agent, check, review, set_up, stage};
+use crate::{Job, JobIo, JobKey, Outcome, Result, TaskContext, Worker};
+use crate::{agent, check, review, set_up, stage, tear_down};
 
 /// A worker that has one checkout, and a folder for the evidence.
 pub struct LocalWorker<'a> {
@@ -16,6 +17,7 @@ pub struct LocalWorker<'a> {
     evidence: &'a Path,
     config: &'a DaemonConfig,
     scope: &'a ProcessScope,
+    context: TaskContext,
 }
 
 impl<'a> LocalWorker<'a> {
@@ -31,7 +33,14 @@ impl<'a> LocalWorker<'a> {
             evidence,
             config,
             scope,
+            context: TaskContext::default(),
         }
+    }
+
+    /// Says which of a task's checkouts this is, and which ports are the task's own.
+    #[must_use]
+    pub fn with_context(self, context: TaskContext) -> Self {
+        Self { context, ..self }
     }
 }
 
@@ -46,6 +55,7 @@ impl Worker for LocalWorker<'_> {
             evidence: self.evidence,
             config: self.config,
             scope: self.scope,
+            context: self.context,
         };
         match job {
             Job::SetUp(job) => set_up::run(&site, checkout, job),
@@ -53,6 +63,7 @@ impl Worker for LocalWorker<'_> {
             Job::Stage(job) => stage::run(&site, checkout, job),
             Job::Check(job) => check::run(&site, checkout, job),
             Job::Review(job) => review::run(&site, checkout, job),
+            Job::TearDown(job) => tear_down::run(&site, job),
         }
     }
 }
@@ -66,6 +77,7 @@ pub(crate) struct JobSite<'a> {
     pub evidence: &'a Path,
     pub config: &'a DaemonConfig,
     pub scope: &'a ProcessScope,
+    pub context: TaskContext,
 }
 
 impl JobSite<'_> {

@@ -35,7 +35,10 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &SetUpJob) -> Re
     let tidied = checkout.tidy();
     let failure = failure?;
     tidied?;
-    Ok(Outcome::SetUp { failure })
+    Ok(Outcome::SetUp {
+        failure,
+        notices: Vec::new(),
+    })
 }
 
 fn first_failure(site: &JobSite, job: &SetUpJob) -> Result<Option<String>> {

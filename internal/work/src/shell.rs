@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use galley_contract::{Error, Settings, head_and_tail, printable};
+use galley_contract::{Error, ProjectEnvironment, Settings, head_and_tail, printable};
 use galley_process::{Ending, Policy, Program, Sink};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,8 @@ pub struct ShellSettings {
     pub program: PathBuf,
     /// The time limit of each command.
     pub timeout_ms: u64,
+    #[serde(default)]
+    pub project: ProjectEnvironment,
 }
 
 /// How one command went.
@@ -36,6 +38,7 @@ impl ShellSettings {
         Self {
             program: settings.shell.clone(),
             timeout_ms: settings.limits.timeout_ms,
+            project: settings.project.clone(),
         }
     }
 

@@ -190,6 +190,7 @@ impl Judge<'_> {
         };
         if let Outcome::SetUp {
             failure: Some(failure),
+            ..
         } = worker.run(&key, &Job::SetUp(set_up), &progress)?
         {
             return Err(Error::needs_user(failure));
@@ -202,7 +203,8 @@ impl Judge<'_> {
             logs: EvidenceName::new("checks"),
         };
         let _turn = steps::wait_to_check(services, repo, settings, scope, progress)?;
-        let Outcome::Checked(results) = worker.run(&key, &Job::Check(job), &progress)? else {
+        let Outcome::Checked { results, .. } = worker.run(&key, &Job::Check(job), &progress)?
+        else {
             return Err(wrong_outcome());
         };
         self.effort.checks = results;

@@ -184,6 +184,7 @@ impl RoundRunner<'_> {
             timeout_ms: round.settings.limits.timeout_ms,
             forbidden: round.settings.forbidden_paths.clone(),
             resume: round.state.reviewers.resumable(name, agent),
+            shell: galley_work::ShellSettings::of(round.settings),
         }
     }
 

@@ -109,6 +109,7 @@ fn failure_on_base(task: &Task, env: &mut StepEnv, suspect: &Check) -> Result<Op
     };
     if let Outcome::SetUp {
         failure: Some(failure),
+        ..
     } = worker.run(&key, &Job::SetUp(set_up), &silence)?
     {
         let text = format!("The base cannot be set up, so the check stands. {failure}");
@@ -129,7 +130,7 @@ fn failure_on_base(task: &Task, env: &mut StepEnv, suspect: &Check) -> Result<Op
         shell: ShellSettings::of(settings),
         logs,
     };
-    let Outcome::Checked(mut results) = worker.run(&key, &Job::Check(job), &silence)? else {
+    let Outcome::Checked { mut results, .. } = worker.run(&key, &Job::Check(job), &silence)? else {
         return Err(wrong_outcome());
     };
     Ok(results.pop().filter(|result| !result.passed))

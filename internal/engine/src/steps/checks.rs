@@ -35,7 +35,7 @@ pub(super) fn check(task: &Task, env: &mut StepEnv) -> StepResult {
         logs: EvidenceName::attempt(attempt).join("checks"),
     };
     let _turn = wait_for_turn(task, env)?;
-    let Outcome::Checked(results) = env.run_job(task, "checks", &Job::Check(job))? else {
+    let Outcome::Checked { results, .. } = env.run_job(task, "checks", &Job::Check(job))? else {
         return Err(wrong_outcome().into());
     };
     let evidence = json!({"version": 1, "checks": CheckView::all(&results, env.dir.path())});

@@ -96,6 +96,7 @@ pub(super) fn call_executor(
         timeout_ms: settings.limits.timeout_ms,
         forbidden: settings.forbidden_paths.clone(),
         resume: task.executor.resumable(&name, &settings.executor),
+        shell: galley_work::ShellSettings::of(settings),
         name,
     };
     let phase = if role == Role::Executor {

@@ -81,7 +81,7 @@ pub(super) fn commands_job(task: &Task, commands: &[SetupCommand], logs: &str) -
 /// Gives the command that failed, with its output.
 pub(super) fn run(task: &Task, env: &mut StepEnv, job: SetUpJob) -> Result<Option<String>> {
     match env.run_job(task, "set-up", &Job::SetUp(job))? {
-        Outcome::SetUp { failure } => Ok(failure),
+        Outcome::SetUp { failure, .. } => Ok(failure),
         _ => Err(wrong_outcome()),
     }
 }

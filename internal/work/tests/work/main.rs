@@ -19,7 +19,7 @@ fn call(name: &str, script: &str, question: Value) -> Value {
         "name": name,
         "agent": {"cli": {"command": {"name": "command", "argv": ["sh", "-c", script]}}},
         "question": question, "evidence": name, "permission": "edit", "network": false,
-        "timeout_ms": 60_000, "forbidden": [],
+        "timeout_ms": 60_000, "forbidden": [], "shell": shell(),
     })
 }
 
@@ -105,7 +105,7 @@ fn a_staged_tree_is_checked() {
     assert_eq!(staged["paths"], json!(["a.txt"]));
     assert!(bench.evidence("attempt-1/diff.patch").contains("+changed"));
     let outcome = bench.run("checks", &check_job(&staged["tree"])).unwrap();
-    let results = &outcome["checked"];
+    let results = &outcome["checked"]["results"];
     assert_eq!(results[0]["passed"], true);
     assert_eq!(results[0]["output"], "changed");
     assert_eq!(results[1]["passed"], false);

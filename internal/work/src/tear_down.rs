@@ -1,0 +1,34 @@
+//! Undoing what set-up did outside the checkout.
+
+use galley_contract::ActivityKind;
+use serde::{Deserialize, Serialize};
+
+use crate::local::JobSite;
+use crate::{EvidenceName, Outcome, Result, ShellSettings};
+
+/// The commands to run once a checkout is no longer needed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TearDownJob {
+    /// They all run, at the top of the checkout, whichever of them fail.
+    pub commands: Vec<String>,
+    pub shell: ShellSettings,
+    /// The folder for their output.
+    pub logs: EvidenceName,
+}
+
+pub(crate) fn run(site: &JobSite, job: &TearDownJob) -> Result<Outcome> {
+    let mut notices = Vec::new();
+    for (command, number) in job.commands.iter().zip(1..) {
+        site.io
+            .emit(ActivityKind::Agent, &format!("Running {command}"));
+        let log = job.logs.join(format!("{number}.log"));
+        let result = job.shell.run(site, command, &site.top, &log)?;
+        if !result.passed {
+            let output = result.output;
+            notices.push(format!(
+                "The teardown command `{command}` failed:\n{output}"
+            ));
+        }
+    }
+    Ok(Outcome::TornDown { notices })
+}
