@@ -13,19 +13,22 @@ mod formats;
 mod report;
 mod resolve;
 mod schema;
+mod setup_command;
 mod task_file;
 mod yaml;
 
 pub use document::{Document, Format};
 pub use duration::parse_duration;
 pub use formats::{
-    AgentSpec, CheckRunning, CheckSpec, Constraints, CriterionSpec, DaemonConfig, DaemonOverrides,
-    DimensionSpec, Environment, EvidenceRequirements, ExecutionPolicy, ExecutorSpec, InputFile,
-    Interval, NamedAgent, Notifications, PassPolicySpec, PrComments, PrSpec, Preflight, Quality,
-    ReviewerSpec, Scope, Select, SetupCommandSpec, SetupSpec, Shell, SkeletonSpec, SupervisorSpec,
-    Task, WorktreePolicy, WorktreeSpec,
+    AgentSpec, CheckRunning, CheckSpec, Checkout, Constraints, CriterionSpec, DaemonConfig,
+    DaemonOverrides, DimensionSpec, Environment, EvidenceRequirements, ExecutionPolicy,
+    ExecutorSpec, InputFile, Interval, NamedAgent, Notifications, PassPolicySpec, PrComments,
+    PrSpec, Preflight, Quality, ReviewerSpec, Scope, Select, ServiceSpec, SetupCommandSpec,
+    SetupSpec, Shell, SkeletonSpec, SupervisorSpec, Task, TeardownSpec, WorktreePolicy,
+    WorktreeSpec,
 };
 pub use report::{Diagnostic, Report};
 pub use resolve::{Profiles, Resolved, resolve};
 pub use schema::schemas;
+pub use setup_command::setup_command_warning;
 pub use task_file::{TaskPeek, expand_path, peek_task, with_status};

@@ -7,6 +7,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use galley_contract::{ChangedLine, Check, FileDiff, OrLog, RepoPath};
 use serde::{Deserialize, Serialize};
 
+use crate::file_kind::{is_prose, is_test_file};
 use crate::private_key::{self, Follows};
 use crate::secrets::{Sign, signs};
 use crate::warnings;
@@ -101,6 +102,9 @@ pub struct Inspected {
     pub warnings: Vec<String>,
     /// The files that gained a conflict marker.
     pub conflict_markers: Vec<RepoPath>,
+    /// The source files in which the change adds or alters tests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inline_tests: Vec<RepoPath>,
 }
 
 /// Reads every changed line of a diff, a file's lines together and in order.
@@ -124,6 +128,7 @@ pub(crate) struct FileNotes {
     /// The tests that were added, less those that were removed.
     pub tests: i64,
     pub skips: i64,
+    pub touches_tests: bool,
     pub conflict_marker: bool,
     pub copy_of: Option<RepoPath>,
     secrets: Vec<(u32, &'static str)>,
@@ -154,6 +159,7 @@ impl<'a> Inspection<'a> {
                 path: line.path.clone(),
                 tests: 0,
                 skips: 0,
+                touches_tests: false,
                 conflict_marker: false,
                 copy_of: None,
                 secrets: Vec::new(),
@@ -203,6 +209,7 @@ impl<'a> Inspection<'a> {
             path,
             secrets,
             conflict_marker,
+            touches_tests,
             ..
         } in self.files
         {
@@ -212,6 +219,9 @@ impl<'a> Inspection<'a> {
                 kind: kind.to_owned(),
             };
             found.secrets.extend(secrets.into_iter().map(hit));
+            if touches_tests && !is_test_file(&path) && !is_prose(&path) {
+                found.inline_tests.push(path.clone());
+            }
             if conflict_marker {
                 found.conflict_markers.push(path);
             }
@@ -227,6 +237,7 @@ impl FileNotes {
             let before = text.get(..mark.start()).and_then(<[u8]>::last);
             if mark.pattern().as_usize() < TEST_MARKS.len() {
                 self.tests += if before.is_none() { step } else { 0 };
+                self.touches_tests |= before.is_none() && step > 0;
             } else if before
                 .is_none_or(|byte| !byte.is_ascii_alphanumeric() && !b"_\"'`".contains(byte))
             {

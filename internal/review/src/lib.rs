@@ -60,6 +60,7 @@
 mod anchor;
 mod answer;
 mod changes;
+mod command;
 mod file_kind;
 mod finding;
 mod gate;
@@ -81,6 +82,8 @@ mod wording;
 pub use anchor::Source;
 pub use answer::{Answer, check_answer};
 pub use changes::LedgerChanges;
+pub use command::files_run_by;
+pub use file_kind::is_test_file;
 pub use finding::{Finding, Ruling, RulingKind};
 pub use gate::{AcceptedTree, Decision, Gate};
 pub use inspection::{Inspected, Inspection, SecretHit};

@@ -5,17 +5,12 @@ use std::collections::BTreeSet;
 
 use galley_contract::{Change, Check, FileDiff, RepoPath, count, some_of};
 
+use crate::command::{lists, program_name, run_by, simple_commands};
 use crate::file_kind::{is_prose, is_test, lowercase_name};
 use crate::inspection::FileNotes;
 use crate::redact;
 
 const MAX_NAMED: usize = 20;
-
-/// Programs whose first argument is a script.
-const INTERPRETERS: &str =
-    "sh bash zsh dash python python3 node deno ruby perl php pwsh tsx source .";
-/// Words that come before the program that really runs.
-const WRAPPERS: &str = "env exec time nice sudo if then do ! uv poetry run";
 
 /// Programs, and how the names of the files that configure them start.
 const CONFIGURATION: &[(&str, &str)] = &[
@@ -144,36 +139,12 @@ pub(crate) fn all(
     warnings
 }
 
-fn lists(list: &str, word: &str) -> bool {
-    list.split(' ').any(|entry| entry == word)
-}
-
-fn program_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
-}
-
 /// The changed files that a check runs or is configured by, as opposed to those that it examines.
 fn own_files(check: &Check, changed: &BTreeSet<&RepoPath>) -> Vec<String> {
     let mut scripts = Vec::new();
     let mut settings = Vec::new();
-    for command in check
-        .commands
-        .iter()
-        .flat_map(|command| command.split([';', '&', '|', '(', ')', '\n']))
-    {
-        let words: Vec<&str> = command
-            .split_whitespace()
-            .map(|word| word.trim_matches(['"', '\'']))
-            .collect();
-        let mut rest = words
-            .iter()
-            .copied()
-            .filter(|w| !w.contains('=') && !w.starts_with('-') && !lists(WRAPPERS, w));
-        let program = rest.next();
-        scripts.extend(program);
-        if program.is_some_and(|word| lists(INTERPRETERS, program_name(word))) {
-            scripts.extend(rest.next());
-        }
+    for words in check.commands.iter().flat_map(|line| simple_commands(line)) {
+        scripts.extend(run_by(&words));
         scripts.extend(
             words
                 .iter()

@@ -31,6 +31,10 @@ pub struct AgentSpec {
 pub struct ExecutorSpec {
     #[serde(flatten)]
     pub agent: AgentSpec,
+    /// Tools that it may use besides those of `scope.permission`, in Claude Code's own words. A
+    /// list, even an empty one, replaces a profile's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_tools: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

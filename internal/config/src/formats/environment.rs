@@ -33,11 +33,22 @@ pub struct Environment {
     /// Never committed, in any task.
     #[schemars(extend("x-kind" = "paths"))]
     pub forbidden_paths: Vec<String>,
+    /// Variables for set-up, services, checks and the agents' commands.
+    #[schemars(extend("x-kind" = "variables"))]
+    pub env: BTreeMap<String, String>,
+    /// Folders that are put first on their PATH, such as `.venv/bin`.
+    #[schemars(extend("x-kind" = "paths"))]
+    pub path: Option<Vec<String>>,
+    /// Programs that run during each agent run and each round of checks, such as a database.
+    pub services: Option<Vec<ServiceSpec>>,
     /// What prepares a new worktree.
     pub setup: SetupSpec,
+    /// Commands that undo what set-up did outside the worktree. They run even after a cancel or a
+    /// crash.
+    pub teardown: Option<Vec<TeardownSpec>>,
     /// Pull requests for accepted tasks.
     pub pr: PrSpec,
-    /// What happens to worktrees after a task.
+    /// What a worktree holds, and what happens to it after a task.
     pub worktree: WorktreePolicy,
     /// The version of this file format.
     #[schemars(range(min = 1, max = 1))]
@@ -53,6 +64,18 @@ pub struct CheckRunning {
     pub shell_path: Option<String>,
     /// Whether several tasks may run their checks at once. Default: false.
     pub parallel: Option<bool>,
+    /// Whether the required checks run on the base before any agent does. Default: false.
+    pub baseline: Option<bool>,
+    /// Where checks run: `clean` (the default) is a checkout in which the executor has never
+    /// written, and `worktree` is the executor's own.
+    pub checkout: Option<Checkout>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Checkout {
+    Clean,
+    Worktree,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +119,30 @@ pub struct SetupCommandSpec {
     pub run: String,
     /// What it provides.
     pub why: Option<String>,
+    /// Whether `services` have to be running for it, as for a migration. Default: false.
+    pub services: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("x-shorthand" = "run", "required" = ["run"]))]
+pub struct TeardownSpec {
+    /// A shell command.
+    pub run: String,
+    /// What it undoes, as a note to the reader.
+    pub why: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("required" = ["name", "run"]))]
+pub struct ServiceSpec {
+    /// Names the service and its log.
+    pub name: String,
+    /// A shell command that runs it in the foreground.
+    pub run: String,
+    /// A shell command that passes once it can be used. Default: it is not waited for.
+    pub ready: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +177,9 @@ pub struct WorktreePolicy {
     /// Ignored folders, such as build output, that survive from one task to the next.
     #[schemars(extend("x-kind" = "paths"))]
     pub keep: Option<Vec<String>>,
+    /// The only folders to check out. Default: all of them.
+    #[schemars(extend("x-kind" = "paths"))]
+    pub sparse: Option<Vec<String>>,
 }
 
 const NETWORK_OFF: [&str; 9] = [
@@ -169,6 +219,12 @@ impl Environment {
     pub fn unknown_agents(&self, daemon: &DaemonConfig) -> Vec<Diagnostic> {
         crate::resolve::agents::unknown_names(Some(&self.executor), &self.supervisor, daemon)
     }
+
+    /// The further errors of a profile that comes with a repository, in `.galley/`. Only the user's
+    /// own profile may name folders of the machine.
+    pub fn shared_profile_faults(&self) -> Vec<Diagnostic> {
+        crate::resolve::project::folders_outside(self)
+    }
 }
 
 impl Format for Environment {
@@ -182,13 +238,14 @@ impl Format for Environment {
     }
 
     fn warnings(&self) -> Vec<Diagnostic> {
-        let Some(word) = self.constraints.unknown_network() else {
-            return Vec::new();
-        };
-        let guess = did_you_mean(&word, ["deny", "approval_required"]);
-        let message =
-            format!("`network: {word}` is only guidance, and leaves the network on{guess}");
-        let fix = "use allow, deny or approval_required";
-        vec![Diagnostic::new("constraints.network", message, fix)]
+        let mut warnings = crate::resolve::project::warnings(self);
+        if let Some(word) = self.constraints.unknown_network() {
+            let guess = did_you_mean(&word, ["deny", "approval_required"]);
+            let message =
+                format!("`network: {word}` is only guidance, and leaves the network on{guess}");
+            let fix = "use allow, deny or approval_required";
+            warnings.push(Diagnostic::new("constraints.network", message, fix));
+        }
+        warnings
     }
 }

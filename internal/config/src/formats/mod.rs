@@ -10,8 +10,8 @@ mod task;
 pub use agent::{AgentSpec, ExecutorSpec, ReviewerSpec, Select, SupervisorSpec};
 pub use daemon::{DaemonConfig, DaemonOverrides, Interval, NamedAgent, Notifications};
 pub use environment::{
-    CheckRunning, Constraints, Environment, PrComments, PrSpec, SetupCommandSpec, SetupSpec, Shell,
-    WorktreePolicy,
+    CheckRunning, Checkout, Constraints, Environment, PrComments, PrSpec, ServiceSpec,
+    SetupCommandSpec, SetupSpec, Shell, TeardownSpec, WorktreePolicy,
 };
 pub use quality::{CheckSpec, DimensionSpec, EvidenceRequirements, PassPolicySpec, Quality};
 pub use task::{

@@ -37,6 +37,7 @@ pub struct CheckSpec {
     /// The check's name.
     pub id: String,
     /// Shell commands, tried in order at the repository's root. The first to pass counts.
+    #[schemars(extend("x-kind" = "check"))]
     pub preferred_commands: Vec<String>,
     /// Whether a failure sends the work back. Default: true.
     pub required: Option<bool>,

@@ -74,7 +74,12 @@ pub struct CriterionSpec {
     /// How to tell, in prose for the agents.
     pub verification: Option<String>,
     /// A shell command that Galley runs in the task's folder. It must exit 0.
+    #[schemars(extend("x-kind" = "check"))]
     pub check: Option<String>,
+    /// With true, the work goes back if `check` also passes without the change. With false, that is
+    /// not tried. Default: it is tried and reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prove: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -147,6 +152,11 @@ pub struct WorktreeSpec {
     pub branch: Option<String>,
     /// The worktree's folder, relative to `scope.cwd`. Default: under Galley's root.
     pub path: Option<String>,
+    /// The only folders to check out, relative to `scope.cwd`. A list replaces a profile's, and an
+    /// empty one checks out everything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kind" = "paths"))]
+    pub sparse: Option<Vec<String>>,
     /// Can only be true: every task runs in a worktree.
     pub enabled: Option<bool>,
 }
@@ -203,7 +213,7 @@ impl Task {
                 text: spec.text,
                 verification: spec.verification,
                 check: spec.check,
-                prove: None,
+                prove: spec.prove,
             });
         }
         criteria

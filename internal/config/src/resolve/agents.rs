@@ -237,6 +237,7 @@ pub(super) fn choose(
             .iter()
             .find_map(|spec| spec.max_budget_usd)
             .filter(|cap| *cap > 0.0),
+        allow_tools: Vec::new(),
     })
 }
 

@@ -5,17 +5,22 @@ pub(crate) mod agents;
 mod guidance;
 mod inputs;
 mod paths;
+pub(crate) mod project;
+mod sparse;
 
 use std::path::PathBuf;
 
 use galley_contract::{
-    Check, Dimension, Limits, PassPolicy, PathRules, PlacedInput, PrSettings, RepoPath,
-    ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings, one_line, some_of,
+    Agent, Check, ChecksCheckout, Dimension, Limits, PassPolicy, PathRules, PlacedInput,
+    PrSettings, RepoPath, ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings,
+    one_line, some_of,
 };
 
 use self::paths::{forbid, path_list};
 use crate::formats::repeats;
-use crate::{DaemonConfig, Diagnostic, Environment, Quality, Select, Shell, Task, expand_path};
+use crate::{
+    Checkout, DaemonConfig, Diagnostic, Environment, Quality, Select, Shell, Task, expand_path,
+};
 
 /// A repository's profiles, strongest first.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -66,10 +71,6 @@ pub fn resolve(
 ) -> Resolved {
     let mut found = task_problems(task, folder);
     let problems = &mut found;
-    let executors = [&task.executor]
-        .into_iter()
-        .chain(profiles.environment.iter().map(|layer| &layer.executor));
-    let executors: Vec<_> = executors.map(|spec| &spec.agent).collect();
     let allowed_paths = path_list(
         "scope.allowed_paths",
         &task.scope.allowed_paths,
@@ -109,7 +110,7 @@ pub fn resolve(
         .into_iter()
         .flatten();
     let settings = Settings {
-        executor: agents::choose("executor", &executors, daemon, problems).unwrap_or_default(),
+        executor: executor(task, profiles, daemon, problems),
         review: review(task, folder, profiles, daemon, problems),
         checks: checks(task, profiles),
         shell: shell(profiles),
@@ -118,7 +119,7 @@ pub fn resolve(
             .map(|spec| SetupCommand {
                 run: spec.run.clone(),
                 why: spec.why.clone(),
-                services: false,
+                services: spec.services,
             })
             .collect(),
         discover_setup: profiles.flag(|layer| layer.setup.discover, false),
@@ -154,14 +155,18 @@ pub fn resolve(
             .filter_map(|name| kept_folder(name).ok())
             .map(String::from)
             .collect(),
-        sparse: Vec::new(),
-        checks_checkout: Default::default(),
-        baseline: false,
-        project: Default::default(),
-        teardown: Vec::new(),
+        sparse: sparse::folders(task, folder, profiles, problems),
+        checks_checkout: match profiles.environment(|layer| layer.required_checks.checkout) {
+            Some(Checkout::Worktree) => ChecksCheckout::Worktree,
+            Some(Checkout::Clean) | None => ChecksCheckout::Clean,
+        },
+        baseline: profiles.flag(|layer| layer.required_checks.baseline, false),
+        project: project::environment(profiles),
+        teardown: project::teardown(profiles),
     };
     let inputs = inputs::place(&task.files, folder, &settings, problems);
     problems.extend(unchecked_criteria(task, &settings));
+    problems.extend(project::missing_services(&settings));
     Resolved {
         settings,
         inputs,
@@ -179,6 +184,15 @@ fn task_problems(task: &Task, folder: Option<&RepoPath>) -> Vec<Diagnostic> {
     problems.extend(repeats(ids, |index| {
         format!("acceptance_criteria[{index}].id")
     }));
+    for (index, criterion) in task.acceptance_criteria.iter().enumerate() {
+        if criterion.prove.is_some() && criterion.check.is_none() {
+            problems.push(Diagnostic::new(
+                format!("acceptance_criteria[{index}].prove"),
+                "`prove` is about a criterion's `check`, and this criterion has none",
+                "add `check: your command`, or remove `prove`",
+            ));
+        }
+    }
     if let Some(index) = task
         .depends_on
         .iter()
@@ -214,7 +228,25 @@ pub(crate) fn profile_problems(profile: &Environment) -> Vec<Diagnostic> {
             ));
         }
     }
+    sparse::list(profile.worktree.sparse.as_deref(), None, &mut problems);
+    problems.extend(project::problems(profile));
     problems
+}
+
+fn executor(
+    task: &Task,
+    profiles: &Profiles,
+    daemon: &DaemonConfig,
+    problems: &mut Vec<Diagnostic>,
+) -> Agent {
+    let from_profiles = profiles.environment.iter().map(|layer| &layer.executor);
+    let layers: Vec<_> = [&task.executor].into_iter().chain(from_profiles).collect();
+    let specs: Vec<_> = layers.iter().map(|layer| &layer.agent).collect();
+    let allow_tools = layers.iter().find_map(|layer| layer.allow_tools.clone());
+    Agent {
+        allow_tools: allow_tools.unwrap_or_default(),
+        ..agents::choose("executor", &specs, daemon, problems).unwrap_or_default()
+    }
 }
 
 fn kept_folder(name: &str) -> Result<RepoPath, &'static str> {
@@ -306,7 +338,7 @@ fn checks(task: &Task, profiles: &Profiles) -> Vec<Check> {
             required: true,
             retries: 0,
             from_criterion: true,
-            prove: None,
+            prove: criterion.prove,
         })
     });
     from_profile.chain(from_criteria).collect()
