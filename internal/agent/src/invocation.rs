@@ -1,7 +1,8 @@
 //! What a caller gives and gets.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use galley_config::DaemonConfig;
@@ -36,10 +37,21 @@ pub struct Invocation<'a> {
     /// `cwd`.
     pub resume: Option<&'a Session>,
     pub forbidden: &'a PathRules,
+    pub project: &'a ProjectVariables,
     pub scope: &'a ProcessScope,
     /// Gets one printable line in plain words, such as "Reading src/a.rs". A chatty program's lines
     /// are thinned out.
     pub on_activity: &'a (dyn Fn(&str) + Sync),
+}
+
+/// What the project adds to the environment of the commands that an agent runs.
+///
+/// It never changes how the agent's own program is found or started.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ProjectVariables {
+    pub variables: Vec<(String, OsString)>,
+    /// Absolute folders that go first on `PATH`.
+    pub path: Vec<PathBuf>,
 }
 
 /// What came of an [`Invocation`], and what it used.
@@ -51,6 +63,32 @@ pub struct Run<A> {
     pub usage: Usage,
     pub session: Option<Session>,
     pub duration_ms: u64,
+    /// What the agent tried and its permission denied, one short line each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+}
+
+impl<A> Run<A> {
+    /// The same run, with its answer, if it has one, passed through `convert`.
+    pub fn map<B>(self, convert: impl FnOnce(A) -> B) -> Run<B> {
+        let outcome = match self.outcome {
+            Outcome::Answered(answer) => Outcome::Answered(convert(answer)),
+            Outcome::BadAnswer(fault) => Outcome::BadAnswer(fault),
+            Outcome::Limited(limit) => Outcome::Limited(limit),
+            Outcome::ResumeFailed(reason) => Outcome::ResumeFailed(reason),
+            Outcome::Crashed(reason) => Outcome::Crashed(reason),
+            Outcome::TimedOut => Outcome::TimedOut,
+            Outcome::Idle => Outcome::Idle,
+            Outcome::Stopped => Outcome::Stopped,
+        };
+        Run {
+            outcome,
+            usage: self.usage,
+            session: self.session,
+            duration_ms: self.duration_ms,
+            denied: self.denied,
+        }
+    }
 }
 
 /// How a run ended.

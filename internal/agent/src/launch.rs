@@ -49,7 +49,7 @@ pub(crate) fn launch(
         invocation.daemon,
         call.permission(),
     ) {
-        return Ok(Err(missing));
+        return Ok(Err(missing.to_string()));
     }
 
     let mut narrator = Narrator::new(invocation.on_activity, invocation.worktree);

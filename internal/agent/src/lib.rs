@@ -36,11 +36,13 @@ use galley_contract::{
 use crate::environment::Environment;
 pub use crate::guard::Guard;
 pub use crate::invocation::{
-    Invocation, Outcome, Run, SelectionRequest, SetupRequest, SkeletonRequest,
+    Invocation, Outcome, ProjectVariables, Run, SelectionRequest, SetupRequest, SkeletonRequest,
 };
 pub use crate::limit::{Limit, LimitKind};
 use crate::question::Question;
-pub use crate::ready::{Billing, billing, check_ready};
+pub use crate::ready::{
+    Billing, billing, check_ready, codex_sandbox_probe, readiness, required_flags,
+};
 
 /// One attempt at a task. A run that ends well with no answer has completed, and its last words are
 /// the summary.

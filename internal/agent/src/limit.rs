@@ -13,6 +13,9 @@ pub struct Limit {
     pub until: Option<Timestamp>,
     /// What happened and how to mend it.
     pub message: String,
+    /// Whether it holds only for the model that was asked, so that the provider's others still work.
+    #[serde(default)]
+    pub model_only: bool,
 }
 
 /// Why a provider refused.
@@ -21,8 +24,14 @@ pub struct Limit {
 pub enum LimitKind {
     /// A rate or usage limit, or an overloaded service. It passes by itself.
     Rate,
+    /// There is no network, the connection was dropped, or the service failed. It passes by itself.
+    Outage,
+    /// The login is missing, lost or refused.
     Auth,
+    /// The account has no credit, or has reached its spend limit.
     Billing,
+    /// The account is suspended, or is not allowed to do this.
+    Account,
 }
 
 impl Limit {
@@ -39,6 +48,13 @@ impl Limit {
             LimitKind::Rate => {
                 format!("{name} is rate limited or busy{said}; its work goes on when that passes")
             }
+            LimitKind::Outage => {
+                format!("{name} cannot reach its service{said}; its work goes on when it can")
+            }
+            LimitKind::Account => format!(
+                "{name}'s account is suspended or restricted{said}; \
+                 settle that with the provider, or sign in to another account"
+            ),
             LimitKind::Billing => {
                 format!("{name} has no credit left{said}; add some, or raise the account's limit")
             }
@@ -59,11 +75,20 @@ impl Limit {
             kind,
             until,
             message,
+            model_only: false,
         }
     }
 }
 
 impl LimitKind {
+    /// Whether it lasts until a person does what the limit's message says.
+    pub fn needs_person(self) -> bool {
+        match self {
+            Self::Rate | Self::Outage => false,
+            Self::Auth | Self::Billing | Self::Account => true,
+        }
+    }
+
     pub(crate) fn of_status(status: u64) -> Option<Self> {
         match status {
             401 | 403 => Some(Self::Auth),

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use galley_config::DaemonConfig;
-use galley_contract::{Agent, Cli, Permission, one_line};
+use galley_contract::{Agent, Cli, Error, Permission, one_line};
 
-use crate::cli::{claude, codex};
+use crate::cli::{claude, codex, grok};
 use crate::environment::{Environment, is_program};
 
 /// How an agent's runs are paid for, as far as the environment and its login files show.
@@ -35,14 +35,43 @@ pub(crate) fn billing_in(environment: &Environment, cli: &Cli) -> Billing {
     }
 }
 
-/// Checks that an agent can be started. The error says what is missing and how to mend it. A
-/// program given by a relative path is left for run time.
+/// Checks that an agent can be started. The error says what is missing, and its hint how to mend
+/// it. A program given by a relative path is left for run time.
+pub fn readiness(
+    agent: &Agent,
+    daemon: &DaemonConfig,
+    permission: Permission,
+) -> Result<(), Error> {
+    check_in(&Environment::current(), &agent.cli, daemon, permission)
+}
+
+/// [`readiness`], with the cause and the remedy as one text.
 pub fn check_ready(
     agent: &Agent,
     daemon: &DaemonConfig,
     permission: Permission,
 ) -> Result<(), String> {
-    check_in(&Environment::current(), &agent.cli, daemon, permission)
+    readiness(agent, daemon, permission).map_err(|error| error.to_string())
+}
+
+/// The flags that Galley passes to `cli`, which its help has to list.
+///
+/// That is `claude --help`, `codex exec --help` or `grok --help`. A version that lacks one refuses
+/// to run.
+pub fn required_flags(cli: &Cli) -> Vec<&'static str> {
+    match cli {
+        Cli::Claude | Cli::Glm | Cli::Kimi => claude::FLAGS.to_vec(),
+        Cli::Codex => codex::FLAGS.to_vec(),
+        Cli::Grok => grok::FLAGS.to_vec(),
+        Cli::Command { .. } => Vec::new(),
+    }
+}
+
+/// The arguments with which `codex` exits 0 only if its sandbox starts and it knows the feature
+/// that Galley turns off. No model is asked, and no login is needed.
+pub fn codex_sandbox_probe() -> Vec<String> {
+    let arguments = ["sandbox", "--disable", codex::ENDLESS_RETRIES, "--", "true"];
+    arguments.map(str::to_owned).to_vec()
 }
 
 pub(crate) fn check_in(
@@ -50,43 +79,48 @@ pub(crate) fn check_in(
     cli: &Cli,
     daemon: &DaemonConfig,
     permission: Permission,
-) -> Result<(), String> {
+) -> Result<(), Error> {
+    let missing = |cause: String, remedy: &str| Err(Error::needs_user(cause).hint(remedy));
     let name = cli.name();
     let program = cli.program();
     let shown = one_line(program, 200);
     if program.is_empty() {
-        return Err(format!(
-            "`{name}` names no program; give one as `command: [program, argument, …]`"
-        ));
+        return missing(
+            format!("`{name}` names no program"),
+            "Give one as `command: [program, argument, …]`",
+        );
     }
     if matches!(cli, Cli::Glm | Cli::Kimi) && claude::provider_key(cli, daemon).is_none() {
-        return Err(format!(
-            "{name} has no key; set {name}_api_key in daemon.yaml"
-        ));
+        return missing(
+            format!("{name} has no key"),
+            &format!("Set {name}_api_key in daemon.yaml"),
+        );
     }
     if program.starts_with('/') && !is_program(Path::new(program)) {
-        return Err(format!(
-            "`{shown}` is not found or not executable; correct the path, or `chmod +x` it"
-        ));
+        return missing(
+            format!("`{shown}` is not found or not executable"),
+            "Correct the path, or `chmod +x` it",
+        );
     }
     if !program.contains('/') && environment.find_on_path(program).is_none() {
         let remedy = match cli {
             Cli::Claude | Cli::Glm | Cli::Kimi => {
-                "install it with `npm install -g @anthropic-ai/claude-code`"
+                "Install it with `npm install -g @anthropic-ai/claude-code`"
             }
-            Cli::Codex => "install it with `npm install -g @openai/codex`",
-            Cli::Grok | Cli::Command { .. } => "install it, or add its folder to PATH",
+            Cli::Codex => "Install it with `npm install -g @openai/codex`",
+            Cli::Grok | Cli::Command { .. } => "Install it, or add its folder to PATH",
         };
-        return Err(format!(
-            "`{shown}` is not found on the PATH that Galley runs with; {remedy}"
-        ));
+        return missing(
+            format!("`{shown}` is not found on the PATH that Galley runs with"),
+            remedy,
+        );
     }
     let is_claude_code = matches!(cli, Cli::Claude | Cli::Glm | Cli::Kimi);
     if is_claude_code && permission == Permission::SandboxFullAccess && environment.is_root {
-        return Err(
-            "Claude Code refuses `permission: sandbox-full-access` (bypassPermissions) for root; \
-             run Galley as another user, or use `permission: edit`"
+        return missing(
+            "Claude Code refuses `permission: sandbox-full-access` (bypassPermissions) for root"
                 .into(),
+            "Run Galley as another user, or use `permission: edit`",
         );
     }
     Ok(())

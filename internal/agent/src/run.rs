@@ -101,6 +101,7 @@ impl<A: Answer> Question<A> {
             reply,
             usage,
             session,
+            denied,
             ..
         } = driver.report(&call, exit)?;
         // A failure may have been part of the same crash, so only a run that reached its answer is
@@ -126,6 +127,7 @@ impl<A: Answer> Question<A> {
             usage,
             session,
             duration_ms: elapsed.unwrap_or_default().as_millis() as u64,
+            denied,
         };
         keep(
             &call,
@@ -154,6 +156,7 @@ impl<A: Answer> Question<A> {
                     usage: uncounted,
                     session: call.resume.clone(),
                     duration_ms: 0,
+                    denied: Vec::new(),
                 };
                 return keep(call, "did not start", run);
             }
@@ -170,6 +173,7 @@ impl<A: Answer> Question<A> {
             mut usage,
             session,
             worked,
+            denied,
         } = driver.report(call, exit)?;
         usage += uncounted;
         let outcome = match self.outcome(call, finished.ending, reply)? {
@@ -188,6 +192,7 @@ impl<A: Answer> Question<A> {
             usage,
             session,
             duration_ms: finished.elapsed.as_millis() as u64,
+            denied,
         };
         keep(call, &finished.ending.to_string(), run)
     }

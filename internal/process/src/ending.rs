@@ -16,6 +16,9 @@ pub struct Finished {
     /// Standard error, kept in the same way as `stdout`.
     pub stderr: Vec<u8>,
     pub elapsed: Duration,
+    /// The names of what a contained program left running when it exited, which Galley then ended.
+    /// They are sorted, and each is given once.
+    pub ended_strays: Vec<String>,
 }
 
 impl Finished {

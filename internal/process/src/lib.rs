@@ -2,14 +2,16 @@
 //!
 //! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Program`] runs one
 //! program in that scope, under a [`Policy`] that says what it may inherit. It sends its output to
-//! [`Sink`]s and reports how it ended as [`Finished`]. Each process inherits a mark of its scope
-//! and program, so strays are found even after Galley itself was killed.
+//! [`Sink`]s and reports how it ended as [`Finished`], or runs beside its caller as a
+//! [`Background`]. Each process inherits a mark of its scope and program, so strays are found even
+//! after Galley itself was killed.
 //!
 //! This crate starts programs, writes the logs it is told to, reads the system's process table, and
 //! signals only processes that carry its mark, or have one that does as an ancestor or group
 //! leader.
 
 mod awake;
+mod background;
 mod command_log;
 mod ending;
 mod find;
@@ -20,11 +22,13 @@ mod pipes;
 mod platform;
 mod policy;
 mod program;
+mod running;
 mod scope;
 mod sink;
 mod sweep;
 
 pub use awake::KeepAwake;
+pub use background::Background;
 pub use command_log::mask_credentials;
 pub use ending::{Ending, Finished};
 pub use find::find_program;

@@ -1,28 +1,13 @@
 //! Running one program from start to end.
 
 use std::io;
-use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use galley_contract::OrLog;
-use rustix::process::Pid;
-
-use crate::limits::{CpuUse, Limits};
-use crate::lines::Lines;
-use crate::mark::{Mark, VARIABLE};
-use crate::pipes::{Pipes, Stream};
-use crate::platform::{self, Moment};
-use crate::sweep::Sweep;
-use crate::{Activity, Ending, Finished, Policy, ProcessScope, Sink, command_log};
-
-/// How often the limits and the stop test are looked at.
-const TICK: Duration = Duration::from_millis(50);
-/// How long a filter such as `tee` gets to pass on a contained program's last output.
-const DRAIN_TIME: Duration = Duration::from_millis(200);
-
-type OnLine<'a> = Box<dyn FnMut(&[u8]) -> Activity + 'a>;
+use crate::pipes::Pipes;
+use crate::running::{Running, Watcher};
+use crate::{Activity, Background, Ending, Finished, Policy, ProcessScope, Sink, command_log};
 
 /// One run of one program, in a process group of its own and with no terminal to prompt on.
 ///
@@ -120,6 +105,18 @@ impl<'a> Program<'a> {
         result
     }
 
+    /// Starts the program and returns at once. Its output should go to a [`Sink::Log`].
+    ///
+    /// It reads `/dev/null`, and no limit applies to it but its scope's stop test.
+    pub fn start(mut self) -> io::Result<Background> {
+        let _entered = command_log::start_span(&self.command).entered();
+        let pipes = Pipes::attach(&mut self.command, &[], self.stdout, self.stderr)?;
+        if self.scope.should_stop() {
+            return Ok(Background::stopped());
+        }
+        Background::watch(Running::start(self.command, self.scope, true)?, pipes)
+    }
+
     fn run_to_end(self) -> io::Result<Finished> {
         let Self {
             mut command,
@@ -132,10 +129,10 @@ impl<'a> Program<'a> {
         } = self;
         let began = Instant::now();
         let mut pipes = Pipes::attach(&mut command, stdin, stdout, stderr)?;
-        let ending = if scope.should_stop() {
-            Ending::Stopped
+        let (ending, ended_strays) = if scope.should_stop() {
+            (Ending::Stopped, Vec::new())
         } else {
-            Running::start(command, &scope, contain)?.run_to_end(&mut pipes, &mut watcher)?
+            Running::start(command, scope, contain)?.run_to_end(&mut pipes, &mut watcher)?
         };
         let (stdout, stderr) = pipes.finish(|stream, bytes| watcher.see(stream, bytes))?;
         watcher.finish();
@@ -144,179 +141,7 @@ impl<'a> Program<'a> {
             stdout,
             stderr,
             elapsed: began.elapsed(),
+            ended_strays,
         })
-    }
-}
-
-/// Turns output into signs of life.
-#[derive(Default)]
-struct Watcher<'a> {
-    limits: Limits,
-    lines: Lines,
-    on_line: Option<OnLine<'a>>,
-    receipt: Option<PathBuf>,
-}
-
-impl Watcher<'_> {
-    fn see(&mut self, stream: Stream, bytes: &[u8]) {
-        self.limits.observe(Activity::Output);
-        if let (Stream::Stdout, Some(on_line)) = (stream, &mut self.on_line) {
-            self.lines
-                .push(bytes, |line| self.limits.observe(on_line(line)));
-        }
-    }
-
-    fn finish(mut self) {
-        if let Some(on_line) = &mut self.on_line {
-            self.lines.finish(|line| self.limits.observe(on_line(line)));
-        }
-    }
-}
-
-/// A started program. If an error or a panic drops it early, it is ended with all that it started.
-struct Running<'a> {
-    child: Child,
-    scope: &'a ProcessScope,
-    mark: Mark,
-    since: Option<Moment>,
-    contain: bool,
-    has_ended: bool,
-}
-
-impl<'a> Running<'a> {
-    fn start(mut command: Command, scope: &'a ProcessScope, contain: bool) -> io::Result<Self> {
-        let mark = scope.mark.next_program();
-        let since = if contain {
-            Some(Moment::now())
-        } else {
-            scope.since
-        };
-        command.env(VARIABLE, mark.variable_value());
-        let lasting = if contain { Some(mark) } else { None };
-        let child = platform::spawn(&mut command, lasting)?;
-        Ok(Self {
-            child,
-            scope,
-            mark,
-            since,
-            contain,
-            has_ended: false,
-        })
-    }
-
-    fn run_to_end(
-        mut self,
-        pipes: &mut Pipes<'_>,
-        watcher: &mut Watcher<'_>,
-    ) -> io::Result<Ending> {
-        let verdict = self.watch(pipes, watcher)?;
-        if let Some(receipt) = watcher.receipt.take()
-            && verdict.is_none()
-            && platform::has_succeeded(Pid::from_child(&self.child))
-        {
-            // Its last output reaches the log first. Without a receipt, a crash only costs another
-            // run.
-            pipes.pump(Duration::ZERO, None, |stream, bytes| {
-                watcher.see(stream, bytes)
-            })?;
-            fs_err::write(receipt, "").or_log("write the receipt");
-        }
-        if verdict.is_some() || self.contain {
-            let exited = Instant::now();
-            while verdict.is_none() && pipes.is_open() && exited.elapsed() < DRAIN_TIME {
-                pipes.pump(TICK, None, |stream, bytes| watcher.see(stream, bytes))?;
-            }
-            // Reading goes on, or a process that prints while it tidies up would block.
-            let mut failure = None;
-            self.sweep().end(|pause| {
-                let paused = Instant::now();
-                while let Some(left) = pause.checked_sub(paused.elapsed()) {
-                    if let Err(error) =
-                        pipes.pump(left, None, |stream, bytes| watcher.see(stream, bytes))
-                    {
-                        failure.get_or_insert(error);
-                        std::thread::sleep(left);
-                    }
-                }
-            });
-            failure.map_or(Ok(()), Err)?;
-        }
-        self.has_ended = true;
-        match verdict {
-            Some(ending) => {
-                self.reap();
-                Ok(ending)
-            }
-            None => self.child.wait().map(Ending::of),
-        }
-    }
-
-    /// Moves input and output until the program exits (`None`) or has to be ended.
-    fn watch(
-        &self,
-        pipes: &mut Pipes<'_>,
-        watcher: &mut Watcher<'_>,
-    ) -> io::Result<Option<Ending>> {
-        let exit = platform::exit_notice(Pid::from_child(&self.child))?;
-        let mut ticked = Instant::now();
-        loop {
-            let wait = TICK.saturating_sub(ticked.elapsed());
-            if pipes.pump(wait, Some(exit.as_fd()), |stream, bytes| {
-                watcher.see(stream, bytes)
-            })? {
-                return Ok(None);
-            }
-            if ticked.elapsed() >= TICK {
-                let step = std::mem::replace(&mut ticked, Instant::now()).elapsed();
-                watcher.limits.advance(step);
-                let stop = self.scope.should_stop();
-                if let Some(ending) = watcher.limits.verdict(stop, || self.cpu_use()) {
-                    return Ok(Some(ending));
-                }
-            }
-        }
-    }
-
-    fn cpu_use(&self) -> CpuUse {
-        let mut cpu_use = CpuUse::default();
-        // A spared build server's work counts too.
-        let leader = Pid::from_child(&self.child);
-        let found = Sweep::new(self.mark, self.since, &[], Some(leader)).find();
-        for process in found.or_log("read the process table").unwrap_or_default() {
-            cpu_use.cpu += process.reaped_cpu;
-            // The program's own spinning is no sign of progress.
-            if process.pid != leader.as_raw_pid() {
-                cpu_use.cpu += process.cpu;
-                if process.runnable {
-                    cpu_use.runnable.push(process.pid);
-                }
-            }
-        }
-        cpu_use
-    }
-
-    /// Reaps the program after a sweep, and kills it if the process table did not show it.
-    fn reap(&mut self) {
-        self.child.kill().or_log("kill the program");
-        // Not `wait`: a program stuck in the kernel must not take us with it.
-        self.child.try_wait().or_log("reap the program");
-    }
-
-    fn sweep(&self) -> Sweep<'a> {
-        Sweep::new(
-            self.mark,
-            self.since,
-            &self.scope.spare,
-            Some(Pid::from_child(&self.child)),
-        )
-    }
-}
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        if !self.has_ended {
-            self.sweep().end(std::thread::sleep);
-            self.reap();
-        }
     }
 }

@@ -80,7 +80,8 @@ impl ProcessScope {
     /// Ends every process in this scope that is not spared, and says how many there were. Each
     /// gets SIGTERM, then SIGKILL if it is still there three seconds later.
     pub fn end_all(&self) -> usize {
-        Sweep::new(self.mark, self.since, &self.spare, None).end(std::thread::sleep)
+        let sweep = Sweep::new(self.mark, self.since, &self.spare, None);
+        sweep.end(std::thread::sleep).len()
     }
 }
 

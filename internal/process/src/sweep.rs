@@ -87,10 +87,10 @@ impl<'a> Sweep<'a> {
                 .any(|name| !name.is_empty() && self.spare.iter().any(|spare| same(name, spare)))
     }
 
-    /// Ends them all and says how many there were. `pause` is called to let time pass.
-    pub fn end(mut self, mut pause: impl FnMut(Duration)) -> usize {
+    /// Ends them all and gives the name of each. `pause` is called to let time pass.
+    pub fn end(mut self, mut pause: impl FnMut(Duration)) -> Vec<String> {
         let began = Instant::now();
-        let mut asked = HashSet::new();
+        let mut asked = HashMap::new();
         let mut wait = Duration::from_millis(1);
         while began.elapsed() < TIME_LIMIT {
             let Some(found) = self.find().or_log("read the process table") else {
@@ -102,15 +102,17 @@ impl<'a> Sweep<'a> {
             }
             let exiting: HashSet<i32> = found
                 .iter()
-                .filter(|p| asked.contains(&p.identity()))
+                .filter(|p| asked.contains_key(&p.identity()))
                 .map(|p| p.pid)
                 .collect();
             for process in &found {
+                let identity = process.identity();
                 if began.elapsed() >= GRACE {
-                    asked.insert(process.identity());
+                    asked.entry(identity).or_insert_with(|| process.name());
                     process.signal(Signal::KILL);
                 // What a process starts while it tidies up shares its grace.
-                } else if !exiting.contains(&process.parent) && asked.insert(process.identity()) {
+                } else if !exiting.contains(&process.parent) && !asked.contains_key(&identity) {
+                    asked.insert(identity, process.name());
                     process.signal(Signal::TERM);
                     process.signal(Signal::CONT);
                 }
@@ -118,7 +120,7 @@ impl<'a> Sweep<'a> {
             pause(wait);
             wait = (wait * 2).min(MAX_PAUSE);
         }
-        asked.len()
+        asked.into_values().collect()
     }
 
     /// Kills the program's group, which is all that can be done when the process table cannot be

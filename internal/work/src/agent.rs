@@ -108,6 +108,7 @@ pub(crate) fn call_agent(site: &JobSite, call: &AgentCall, agent: &Agent) -> Res
         daemon: site.config,
         resume: call.resume.as_ref(),
         forbidden: &call.forbidden,
+        project: &galley_agent::ProjectVariables::default(),
         scope: site.scope,
         on_activity: &on_activity,
     };
@@ -145,23 +146,5 @@ fn with_local_paths(site: &JobSite, request: &ReviewRequest) -> ReviewRequest {
 }
 
 fn with_reply<A>(run: Run<A>, reply: fn(A) -> Reply) -> Run<Reply> {
-    use galley_agent::Outcome::{
-        Answered, BadAnswer, Crashed, Idle, Limited, ResumeFailed, Stopped, TimedOut,
-    };
-    let outcome = match run.outcome {
-        Answered(answer) => Answered(reply(answer)),
-        BadAnswer(fault) => BadAnswer(fault),
-        Limited(limit) => Limited(limit),
-        ResumeFailed(why) => ResumeFailed(why),
-        Crashed(why) => Crashed(why),
-        TimedOut => TimedOut,
-        Idle => Idle,
-        Stopped => Stopped,
-    };
-    Run {
-        outcome,
-        usage: run.usage,
-        session: run.session,
-        duration_ms: run.duration_ms,
-    }
+    run.map(reply)
 }

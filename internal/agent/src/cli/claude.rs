@@ -13,6 +13,23 @@ use crate::Billing;
 use crate::environment::Environment;
 use crate::guard::hook_command;
 
+/// The flags without which Galley cannot run it.
+pub(crate) const FLAGS: &[&str] = &[
+    "--output-format",
+    "--verbose",
+    "--json-schema",
+    "--permission-mode",
+    "--permission-prompts",
+    "--tools",
+    "--allowedTools",
+    "--disallowedTools",
+    "--strict-mcp-config",
+    "--setting-sources",
+    "--settings",
+    "--add-dir",
+    "--resume",
+];
+
 /// Any of these makes Claude Code bill by use, even for a subscriber.
 const METERED_BY: [&str; 5] = [
     "ANTHROPIC_API_KEY",

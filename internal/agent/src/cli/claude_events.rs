@@ -139,6 +139,7 @@ impl Driver for Claude {
             usage,
             session,
             worked: self.worked,
+            denied: Vec::new(),
         })
     }
 }

@@ -14,6 +14,20 @@ use crate::environment::Environment;
 use crate::evidence::SCHEMA;
 use crate::files::if_present;
 
+/// The flags without which Galley cannot run it.
+pub(crate) const FLAGS: &[&str] = &[
+    "--json",
+    "--skip-git-repo-check",
+    "--disable",
+    "--output-schema",
+    "--sandbox",
+    "--add-dir",
+    "--config",
+];
+
+/// The feature with which it retries an unreachable server for minutes.
+pub(crate) const ENDLESS_RETRIES: &str = "unbounded_connection_retries";
+
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     let invocation = call.invocation;
     let agent = invocation.agent;
@@ -25,7 +39,7 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         "--json",
         "--skip-git-repo-check",
         "--disable",
-        "unbounded_connection_retries",
+        ENDLESS_RETRIES,
     ]);
     plan.option("--output-schema", Some(call.evidence.path(SCHEMA)));
     let mut config = vec![("approval_policy", Value::from("never").to_string())];

@@ -108,6 +108,7 @@ impl Driver for Codex {
             usage,
             session,
             worked,
+            denied: Vec::new(),
         })
     }
 }

@@ -11,6 +11,16 @@ use crate::activity::Narrator;
 use crate::evidence::STDOUT;
 use crate::{Limit, LimitKind};
 
+/// The flags without which Galley cannot run it.
+pub(crate) const FLAGS: &[&str] = &[
+    "--cwd",
+    "--permission-mode",
+    "--sandbox",
+    "--prompt-file",
+    "--verbatim",
+    "--json-schema",
+];
+
 pub(super) struct Grok;
 
 impl Driver for Grok {

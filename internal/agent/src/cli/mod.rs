@@ -5,7 +5,7 @@ mod claude_events;
 pub(crate) mod codex;
 mod codex_events;
 mod command;
-mod grok;
+pub(crate) mod grok;
 mod scratch;
 
 use std::ffi::{OsStr, OsString};
@@ -143,6 +143,7 @@ pub(crate) struct Report {
     pub session: Option<Session>,
     /// Whether a model got as far as saying or doing anything.
     pub worked: bool,
+    pub denied: Vec<String>,
 }
 
 impl Report {
@@ -157,6 +158,7 @@ impl Report {
             },
             session: None,
             worked: true,
+            denied: Vec::new(),
         }
     }
 }

@@ -23,7 +23,7 @@ use tempfile::TempDir;
 use crate::answer::Answer;
 use crate::environment::Environment;
 use crate::question::Question;
-use crate::{Invocation, Outcome, Run};
+use crate::{Invocation, Outcome, ProjectVariables, Run};
 
 /// A linked worktree, a home and an evidence folder, with what an [`Invocation`] borrows.
 struct Bench {
@@ -34,6 +34,7 @@ struct Bench {
     agent: Agent,
     daemon: DaemonConfig,
     forbidden: PathRules,
+    project: ProjectVariables,
     scope: ProcessScope,
     permission: Permission,
     network: bool,
@@ -84,6 +85,7 @@ impl Bench {
             },
             daemon: DaemonConfig::default(),
             forbidden: PathRules::default(),
+            project: ProjectVariables::default(),
             scope: ProcessScope::new(),
             permission: Permission::Edit,
             network: false,
@@ -168,6 +170,7 @@ impl Bench {
             daemon: &self.daemon,
             resume: self.resume.as_ref(),
             forbidden: &self.forbidden,
+            project: &self.project,
             scope: &self.scope,
             on_activity: &|line| self.activity.lock().unwrap().push(line.to_owned()),
         };

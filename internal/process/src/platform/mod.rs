@@ -3,15 +3,17 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use galley_contract::OrLog;
+use galley_contract::{OrLog, one_line};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitId, WaitIdOptions, setsid, waitid};
 
+use crate::Ending;
 use crate::mark::Mark;
 
 #[cfg(target_os = "linux")]
@@ -52,6 +54,14 @@ impl Process {
     pub fn identity(&self) -> Identity {
         (self.pid, self.started)
     }
+
+    /// The name of its program, without the folder and without any argument.
+    pub fn name(&self) -> String {
+        let names = self.names();
+        let program = names.iter().find_map(|name| name.split_whitespace().next());
+        let name = Path::new(program.unwrap_or_default()).file_name();
+        one_line(&name.unwrap_or_default().to_string_lossy(), 60)
+    }
 }
 
 /// Starts `command` as the leader of a new process group with no controlling terminal, and gives it
@@ -89,13 +99,14 @@ pub fn exit_notice(pid: Pid) -> io::Result<OwnedFd> {
     system::exit_notice(pid).map_or_else(|| exit_notice_by_thread(pid), Ok)
 }
 
-/// Whether our child `pid` has exited 0. It is not reaped.
-pub fn has_succeeded(pid: Pid) -> bool {
-    let status = waitid(
-        WaitId::Pid(pid),
-        WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG,
-    );
-    status.is_ok_and(|status| status.is_some_and(|status| status.exit_status() == Some(0)))
+/// How our child `pid` ended, if it has. It is not reaped.
+pub fn ending(pid: Pid) -> Option<Ending> {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+    let status = waitid(WaitId::Pid(pid), options).or_log("ask how a program ended")??;
+    match status.exit_status() {
+        Some(code) => Some(Ending::Exited(code)),
+        None => status.terminating_signal().map(Ending::Signalled),
+    }
 }
 
 fn exit_notice_by_thread(pid: Pid) -> io::Result<OwnedFd> {
