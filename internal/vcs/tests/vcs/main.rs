@@ -1,6 +1,7 @@
 //! Repositories and worktrees, tried with the real git.
 
 mod answers;
+mod careless;
 mod commit;
 mod merge;
 mod pool;
