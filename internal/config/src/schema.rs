@@ -86,6 +86,12 @@ fn for_editors(guide: &Value) -> Value {
                 json!({"type": ["string", "number", "boolean"]}),
             );
         }
+        if guide["x-kind"] == "variables" {
+            schema.insert(
+                "additionalProperties".into(),
+                json!({"type": ["string", "number", "boolean"]}),
+            );
+        }
         if guide["required"].is_null() {
             types.push("null");
         }

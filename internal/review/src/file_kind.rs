@@ -95,12 +95,17 @@ pub fn is_test_file(path: &RepoPath) -> bool {
         || lowercase_name(path) == "conftest.py"
 }
 
+/// Whether the file is in a language whose tests usually lie in the source file itself.
+pub(crate) fn may_hold_inline_tests(path: &RepoPath) -> bool {
+    let name = lowercase_name(path);
+    [".rs", ".zig"].iter().any(|ending| name.ends_with(ending))
+}
+
 /// Whether the file holds the output that a test expects.
 pub(crate) fn is_snapshot(path: &RepoPath) -> bool {
     let name = lowercase_name(path);
     let is_among_tests = lies_in(path, TEST_FOLDERS) || lies_in(path, TEST_DATA_FOLDERS);
-    let mut name_parts = name.split(['.', '_', '-']);
-    let says_expected = lies_in(path, EXPECTED_WORDS) || name_parts.any(|part| part == "expected");
+    let says_expected = lies_in(path, EXPECTED_WORDS) || name.starts_with("expected");
     let ending = name.rsplit('.').next().unwrap_or_default();
     SNAPSHOT_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || [".approved.", ".verified.", ".golden."]

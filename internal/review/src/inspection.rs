@@ -1,16 +1,16 @@
 //! One pass over a change's lines, in bounded memory.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use galley_contract::{ChangedLine, Check, FileDiff, OrLog, RepoPath};
+use galley_contract::{Change, ChangedLine, Check, FileDiff, RepoPath};
 use serde::{Deserialize, Serialize};
 
-use crate::file_kind::{is_prose, is_test_file};
+use crate::credentials::{self, Credential};
+use crate::file_kind::is_test_file;
 use crate::private_key::{self, Follows};
 use crate::secrets::{Sign, signs};
-use crate::warnings;
+use crate::test_marks::TestMarks;
+use crate::{dependency_folders, warnings};
 
 const MAX_HITS_IN_A_FILE: usize = 5;
 /// A key's body starts within this many lines of its header.
@@ -18,70 +18,6 @@ const KEY_FIELD_LINES: u32 = 5;
 /// A file is a copy of an input when it holds this share of it, or this much.
 const COPIED_PERCENT: usize = 60;
 const COPIED_BYTES: usize = 2000;
-/// Test definitions and skip marks are looked for this far into a line.
-const MARK_REACH: usize = 160;
-
-/// How a line that defines a test starts.
-const TEST_MARKS: &[&str] = &[
-    "#[test]",
-    "#[tokio::test",
-    "#[rstest",
-    "def test",
-    "async def test",
-    "func Test",
-    "it(",
-    "test(",
-    "it '",
-    "it \"",
-    "test \"",
-    "@Test",
-    "@test ",
-    "[Fact",
-    "[Theory",
-    "[Test]",
-    "[TestMethod",
-    "TEST(",
-    "TEST_F(",
-    "func test",
-];
-/// What switches a test off, or all the others.
-const SKIP_MARKS: &[&str] = &[
-    "#[ignore",
-    "pytest.mark.skip",
-    "pytest.mark.xfail",
-    "pytest.skip(",
-    "unittest.skip",
-    "unittest.expectedFailure",
-    "@skip",
-    "self.skipTest(",
-    "t.Skip",
-    "it.skip",
-    "test.skip",
-    "describe.skip",
-    "it.only",
-    "test.only",
-    "describe.only",
-    "xit(",
-    "xit '",
-    "xit \"",
-    "xtest(",
-    "xdescribe",
-    "fdescribe(",
-    "@Disabled",
-    "@Ignore",
-    "[Ignore",
-    "[Fact(Skip",
-    "GTEST_SKIP",
-    "XCTSkip",
-    "markTestSkipped",
-];
-
-static MARKS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-    AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostLongest)
-        .build(TEST_MARKS.iter().chain(SKIP_MARKS))
-        .or_log("build the search for test marks")
-});
 
 /// Where a secret is. The value is never kept.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,6 +41,11 @@ pub struct Inspected {
     /// The source files in which the change adds or alters tests.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inline_tests: Vec<RepoPath>,
+    /// The `node_modules` folders and virtual environments, or links of such a name, in which the
+    /// change only adds files. A diff cannot show whether the base has such a folder already, so
+    /// the caller takes out those that it has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub new_dependency_folders: Vec<RepoPath>,
 }
 
 /// Reads every changed line of a diff, a file's lines together and in order.
@@ -125,13 +66,12 @@ pub struct Inspection<'a> {
 #[derive(Debug)]
 pub(crate) struct FileNotes {
     pub path: RepoPath,
-    /// The tests that were added, less those that were removed.
-    pub tests: i64,
-    pub skips: i64,
-    pub touches_tests: bool,
+    pub tests: TestMarks,
     pub conflict_marker: bool,
     pub copy_of: Option<RepoPath>,
     secrets: Vec<(u32, &'static str)>,
+    /// What the lines of a `.env` file hold, or `None` for another file.
+    credentials: Option<Vec<(u32, Credential)>>,
 }
 
 impl<'a> Inspection<'a> {
@@ -157,12 +97,11 @@ impl<'a> Inspection<'a> {
         if self.files.last().is_none_or(|file| file.path != *line.path) {
             self.files.push(FileNotes {
                 path: line.path.clone(),
-                tests: 0,
-                skips: 0,
-                touches_tests: false,
+                tests: TestMarks::of(line.path),
                 conflict_marker: false,
                 copy_of: None,
                 secrets: Vec::new(),
+                credentials: credentials::is_env_file(line.path).then(Vec::new),
             });
             self.key_header = None;
             self.copied_lines.clear();
@@ -172,13 +111,14 @@ impl<'a> Inspection<'a> {
             return;
         };
         let text = line.text.trim_ascii();
-        file.note_marks(text, if line.added { 1 } else { -1 });
+        file.tests.note(&line);
         if !line.added {
             return;
         }
         file.conflict_marker |=
             line.text.starts_with(b"<<<<<<< ") || line.text.starts_with(b">>>>>>> ");
         file.note_secrets(text, line.number, &mut self.key_header);
+        file.note_credential(text, line.number);
 
         let Some((text, owners)) = self.input_lines.get_key_value(text) else {
             return;
@@ -203,27 +143,20 @@ impl<'a> Inspection<'a> {
         let inputs: Vec<&RepoPath> = self.inputs.iter().map(|(path, _)| *path).collect();
         let mut found = Inspected {
             warnings: warnings::all(&self.files, diff, checks, &inputs),
+            new_dependency_folders: dependency_folders::added_by(diff),
             ..Inspected::default()
         };
-        for FileNotes {
-            path,
-            secrets,
-            conflict_marker,
-            touches_tests,
-            ..
-        } in self.files
-        {
-            let hit = |(line, kind): (u32, &str)| SecretHit {
-                path: path.clone(),
-                line,
-                kind: kind.to_owned(),
-            };
-            found.secrets.extend(secrets.into_iter().map(hit));
-            if touches_tests && !is_test_file(&path) && !is_prose(&path) {
-                found.inline_tests.push(path.clone());
+        let modified = diff.iter().filter(|file| file.change == Change::Modified);
+        let modified: BTreeSet<&RepoPath> = modified.map(|file| &file.path).collect();
+        for file in self.files {
+            found
+                .secrets
+                .extend(file.hits(!modified.contains(&file.path)));
+            if file.tests.adds_or_alters_tests() && !is_test_file(&file.path) {
+                found.inline_tests.push(file.path.clone());
             }
-            if conflict_marker {
-                found.conflict_markers.push(path);
+            if file.conflict_marker {
+                found.conflict_markers.push(file.path);
             }
         }
         found
@@ -231,18 +164,36 @@ impl<'a> Inspection<'a> {
 }
 
 impl FileNotes {
-    fn note_marks(&mut self, text: &[u8], step: i64) {
-        let text = text.get(..MARK_REACH).unwrap_or(text);
-        for mark in MARKS.iter().flat_map(|marks| marks.find_iter(text)) {
-            let before = text.get(..mark.start()).and_then(<[u8]>::last);
-            if mark.pattern().as_usize() < TEST_MARKS.len() {
-                self.tests += if before.is_none() { step } else { 0 };
-                self.touches_tests |= before.is_none() && step > 0;
-            } else if before
-                .is_none_or(|byte| !byte.is_ascii_alphanumeric() && !b"_\"'`".contains(byte))
-            {
-                self.skips += step;
+    /// The first few secrets. A `.env` file that is meant to be shared, or that the base has, holds
+    /// defaults and placeholders, so only a random value counts there.
+    fn hits(&self, is_new: bool) -> Vec<SecretHit> {
+        let is_private = is_new && !credentials::is_shared_env_file(&self.path);
+        let mut secrets = self.secrets.clone();
+        for (line, credential) in self.credentials.iter().flatten() {
+            let is_known = self.secrets.iter().any(|(known, _)| known == line);
+            if (is_private || credential.is_random) && !is_known {
+                secrets.push((*line, credential.kind));
             }
+        }
+        secrets.truncate(MAX_HITS_IN_A_FILE);
+        let hit = |(line, kind): (u32, &str)| SecretHit {
+            path: self.path.clone(),
+            line,
+            kind: kind.to_owned(),
+        };
+        secrets.into_iter().map(hit).collect()
+    }
+
+    fn note_credential(&mut self, text: &[u8], number: u32) {
+        let Some(found) = &mut self.credentials else {
+            return;
+        };
+        let Some(credential) = credentials::on_env_line(&String::from_utf8_lossy(text)) else {
+            return;
+        };
+        let alike = found.iter().filter(|(_, known)| *known == credential);
+        if alike.count() < MAX_HITS_IN_A_FILE {
+            found.push((number, credential));
         }
     }
 

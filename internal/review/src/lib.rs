@@ -1,8 +1,8 @@
 //! Galley's findings ledger, review payloads and gates. Pure: no files, no programs, no clock.
 //!
-//! An [`Inspection`] reads a change as it streams past, and [`check_paths`] turns what it found
-//! into a [`PathsCleared`]. The [`Ledger`] remembers every [`Finding`] and [`Round`]. The [`Gate`]
-//! makes the only [`AcceptedTree`] there is. File contents come in through a [`Source`]. A
+//! An [`Inspection`] reads a change as it streams past, and [`check_inspected`] turns what it
+//! found into a [`PathsCleared`]. The [`Ledger`] remembers every [`Finding`] and [`Round`]. The
+//! [`Gate`] makes the only [`AcceptedTree`] there is. File contents come in through a [`Source`]. A
 //! [`Judge`] says who stands behind a reviewer's name, and [`LedgerChanges`] are what a journal
 //! stores of a round.
 //!
@@ -13,7 +13,7 @@
 //! let mut inspection = Inspection::new([(&input_path, input_bytes)]);
 //! inspection.feed(line); // for each ChangedLine from the base to the tree
 //! let seen = inspection.finish(&whole_diff, &settings.checks);
-//! let cleared = check_paths(&tree, &changed, &seen.secrets, &settings)?;
+//! let cleared = check_inspected(&tree, &changed, &seen, &settings)?;
 //!
 //! // What the executor declined, and where the findings are now.
 //! ledger.dispute(id, reason, "executor")?;
@@ -61,12 +61,15 @@ mod anchor;
 mod answer;
 mod changes;
 mod command;
+mod credentials;
+mod dependency_folders;
 mod file_kind;
 mod finding;
 mod gate;
 mod inspection;
 mod judge;
 mod ledger;
+mod lost_tests;
 mod matcher;
 mod panel;
 mod path_gates;
@@ -76,6 +79,7 @@ mod private_key;
 mod report;
 mod round;
 mod secrets;
+mod test_marks;
 mod warnings;
 mod wording;
 
@@ -90,7 +94,7 @@ pub use inspection::{Inspected, Inspection, SecretHit};
 pub use judge::{Judge, Judges, judges};
 pub use ledger::{Ledger, RulingError, Standing, Subject};
 pub use panel::{Look, Panel, Pick};
-pub use path_gates::{PathsCleared, check_paths};
+pub use path_gates::{PathsCleared, check_inspected, check_paths};
 pub use payload::MAX_DIFF_BYTES;
 pub use round::Round;
 pub use secrets::redact;

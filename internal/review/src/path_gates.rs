@@ -7,7 +7,7 @@ use galley_contract::{
     Failure, FailureKind, Permission, Phase, RepoPath, Settings, TreeId, count, some_of,
 };
 
-use crate::{SecretHit, redact};
+use crate::{Inspected, SecretHit, dependency_folders, redact};
 
 const MAX_NAMED: usize = 20;
 
@@ -21,22 +21,43 @@ impl PathsCleared {
     }
 }
 
-/// Checks a tree for forbidden paths, secrets and too many changes.
-///
-/// `changed` holds every path in which `tree` differs from the base, with both names of a rename.
-/// `secrets` is all that the inspection found; `allow_secrets` is applied here.
-///
-/// A failure has the kind of the first gate that stopped the tree, and a paragraph for each, so
-/// that one more attempt can mend them all.
+/// As [`check_inspected`], for a change of which only the secrets are known.
 pub fn check_paths(
     tree: &TreeId,
     changed: &[RepoPath],
     secrets: &[SecretHit],
     settings: &Settings,
 ) -> Result<PathsCleared, Failure> {
+    let inspected = Inspected {
+        secrets: secrets.to_vec(),
+        ..Inspected::default()
+    };
+    check_inspected(tree, changed, &inspected, settings)
+}
+
+/// Checks a tree for forbidden paths, secrets, installed packages and too many changes.
+///
+/// `changed` holds every path in which `tree` differs from the base, with both names of a rename.
+/// `inspected` is all that the inspection found; `allow_secrets` is applied here.
+///
+/// A failure has the kind of the first gate that stopped the tree, and a paragraph for each, so
+/// that one more attempt can mend them all.
+pub fn check_inspected(
+    tree: &TreeId,
+    changed: &[RepoPath],
+    inspected: &Inspected,
+    settings: &Settings,
+) -> Result<PathsCleared, Failure> {
     let gates = [
         (FailureKind::ForbiddenPath, forbidden(changed, settings)),
-        (FailureKind::SecretDetected, leaked(secrets, settings)),
+        (
+            FailureKind::SecretDetected,
+            leaked(&inspected.secrets, settings),
+        ),
+        (
+            FailureKind::TooManyChanges,
+            installed(changed, inspected, settings),
+        ),
         (
             FailureKind::TooManyChanges,
             too_many(changed, settings.limits.max_changed_paths),
@@ -84,6 +105,22 @@ fn leaked(secrets: &[SecretHit], settings: &Settings) -> Option<String> {
              environment. If it is test data, the task's owner can list the file under \
              `scope.allow_secrets`.",
             some_of(places, MAX_NAMED)
+        )
+    })
+}
+
+fn installed(changed: &[RepoPath], inspected: &Inspected, settings: &Settings) -> Option<String> {
+    let folders: Vec<_> = inspected
+        .new_dependency_folders
+        .iter()
+        .filter(|folder| !dependency_folders::is_named(folder, changed, &settings.allowed_paths))
+        .collect();
+    (!folders.is_empty()).then(|| {
+        format!(
+            "The change adds installed packages, or a link to them: {}. Delete each, or list its \
+             name in .gitignore with no slash at the end. If it is meant to be committed, the \
+             task's owner can name it under `scope.allowed_paths`.",
+            some_of(folders, MAX_NAMED)
         )
     })
 }

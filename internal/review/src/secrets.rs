@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use galley_contract::OrLog;
 
-use crate::private_key;
+use crate::{credentials, private_key};
 
 const MASK: &str = "[redacted]";
 
@@ -225,10 +225,10 @@ impl Shape {
     }
 }
 
-/// `text` with every token and the body of every private key masked. Lines stay lines, so a diff
-/// keeps its shape.
+/// `text` with every token, every recognisable password and the body of every private key masked.
+/// Lines stay lines, so a diff keeps its shape.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let mut secrets = Vec::new();
+    let mut secrets = credentials::recognisable(text);
     for sign in signs(text.as_bytes()) {
         match sign {
             Sign::Token(_, token) => secrets.push(token),

@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use galley_contract::{Change, Check, FileDiff, RepoPath, count, some_of};
 
 use crate::command::{lists, program_name, run_by, simple_commands};
-use crate::file_kind::{is_prose, is_test, lowercase_name};
+use crate::file_kind::{is_snapshot, is_test, lowercase_name};
 use crate::inspection::FileNotes;
+use crate::lost_tests::losses;
 use crate::redact;
 
 const MAX_NAMED: usize = 20;
@@ -56,41 +57,9 @@ pub(crate) fn all(
         }
     };
 
-    let deleted = diff
-        .iter()
-        .filter(|file| file.change == Change::Deleted && is_test(&file.path));
-    let deleted: BTreeSet<&RepoPath> = deleted.map(|file| &file.path).collect();
-    warn(
-        "Test files were deleted",
-        deleted.iter().map(ToString::to_string).collect(),
-    );
-    let renamed = diff
-        .iter()
-        .filter(|file| file.renamed_from.as_ref().is_some_and(is_test) && !is_test(&file.path));
-    let renamed = renamed.map(|file| format!("{} to {}", file.old_path(), file.path));
-    warn(
-        "Test files were renamed and may no longer run",
-        renamed.collect(),
-    );
-
-    let fewer = files
-        .iter()
-        .filter(|file| file.tests < 0 && !deleted.contains(&file.path) && !is_prose(&file.path));
-    let fewer = fewer.map(|file| {
-        format!(
-            "{} ({})",
-            file.path,
-            count(file.tests.unsigned_abs() as usize, "test")
-        )
-    });
-    warn("Tests were deleted", fewer.collect());
-    let skipping = files
-        .iter()
-        .filter(|file| file.skips > 0 && !is_prose(&file.path));
-    warn(
-        "Tests are newly skipped",
-        skipping.map(|file| file.path.to_string()).collect(),
-    );
+    for (what, places) in weakened_tests(files, diff) {
+        warn(what, places);
+    }
 
     let paths: BTreeSet<&RepoPath> = diff
         .iter()
@@ -137,6 +106,59 @@ pub(crate) fn all(
         conflicted.map(|file| file.path.to_string()).collect(),
     );
     warnings
+}
+
+/// Each way in which tests can be weakened, with the files in which they were.
+fn weakened_tests(files: &[FileNotes], diff: &[FileDiff]) -> [(&'static str, Vec<String>); 6] {
+    let deleted = diff.iter().filter(|file| {
+        file.change == Change::Deleted && is_test(&file.path) && !is_snapshot(&file.path)
+    });
+    let mut deleted: BTreeSet<&RepoPath> = deleted.map(|file| &file.path).collect();
+    let mut fewer_tests = Vec::new();
+    let mut fewer_assertions = Vec::new();
+    for (FileNotes { path, .. }, loss) in files.iter().zip(losses(files, diff)) {
+        if loss.tests == 0 && loss.moved_tests > 0 {
+            deleted.remove(path);
+        }
+        if deleted.contains(path) {
+            continue;
+        }
+        if loss.tests > 0 {
+            fewer_tests.push(format!("{path} ({})", count(loss.tests, "test")));
+        } else if loss.assertions > 0 {
+            fewer_assertions.push(format!("{path} ({})", count(loss.assertions, "assertion")));
+        }
+    }
+    let deleted = deleted.iter().map(ToString::to_string);
+    let renamed = diff
+        .iter()
+        .filter(|file| file.renamed_from.as_ref().is_some_and(is_test) && !is_test(&file.path))
+        .map(|file| format!("{} to {}", file.old_path(), file.path));
+    let skipping = files.iter().filter(|file| file.tests.skips > 0);
+    let skipping = skipping.map(|file| file.path.to_string());
+    let snapshots = diff.iter().filter(|file| alters_snapshot(file));
+    let snapshots = snapshots.map(|file| file.path.to_string());
+    [
+        ("Test files were deleted", deleted.collect()),
+        (
+            "Test files were renamed and may no longer run",
+            renamed.collect(),
+        ),
+        ("Tests were deleted", fewer_tests),
+        ("Assertions were removed", fewer_assertions),
+        ("Tests are newly skipped", skipping.collect()),
+        ("Snapshots or golden files changed", snapshots.collect()),
+    ]
+}
+
+/// Whether the file is an expected output that the base had, and that now says something else.
+fn alters_snapshot(file: &FileDiff) -> bool {
+    let is_altered = match file.change {
+        Change::Added => false,
+        Change::Deleted => true,
+        Change::Modified | Change::Renamed => file.binary || file.added + file.removed > 0,
+    };
+    is_altered && is_snapshot(file.old_path())
 }
 
 /// The changed files that a check runs or is configured by, as opposed to those that it examines.

@@ -8,9 +8,12 @@
 //! | `x-shorthand` | a struct | plain text in its place is the value of this field |
 //! | `x-aliases` | a struct | other names of its fields |
 //! | `x-ignored` | a struct | keys that are accepted and not read |
-//! | `x-kind` | a field | `task-id`, `duration`, `paths` or `argv`: text with rules of its own |
+//! | `x-kind` | a field | its text has rules of its own |
+//!
+//! The kinds are `task-id`, `duration`, `paths`, `argv`, `check` and `variables`.
 
 mod lists;
+mod text;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -174,9 +177,7 @@ impl Walker<'_> {
             (Some("object"), Kind::Map(entries)) if schema["properties"].is_object() => {
                 self.fields(entries, schema, at)
             }
-            (Some("object"), Kind::Map(entries)) => {
-                self.named_values(entries, &schema["additionalProperties"], at)
-            }
+            (Some("object"), Kind::Map(entries)) => self.named_values(entries, schema, at),
             (Some("object"), _) => match schema["x-shorthand"].as_str() {
                 Some(field)
                     if node.text().is_some()
@@ -203,6 +204,9 @@ impl Walker<'_> {
             }
             (Some("array"), _) => self.lone_item(node, schema, at),
             (Some(wanted), Kind::Scalar { text, plain }) => {
+                if schema["x-kind"] == "check" {
+                    self.warn_if_folded(node, at);
+                }
                 let text = if *plain && wanted == "string" {
                     &self.plain_text(node, text, at)
                 } else {
@@ -243,50 +247,6 @@ impl Walker<'_> {
             ),
         };
         self.refuse(at, format!("must hold keys and values, {found}"), fix)
-    }
-
-    /// Unquoted text, with a warning where it is valid YAML that probably does not say what its
-    /// writer meant.
-    fn plain_text(&mut self, node: &Node, text: &str, at: &Cursor) -> String {
-        let after = self.text.get(node.span.end..).unwrap_or_default();
-        if after
-            .strip_prefix(" #")
-            .is_some_and(|comment| comment.starts_with(|first: char| !first.is_whitespace()))
-        {
-            self.warn(
-                at,
-                "ends at ` #`, where YAML starts a comment",
-                "put the text in quotes, or a space after the `#`",
-            );
-        }
-        if text.starts_with(['“', '‘', '„']) && text.ends_with(['”', '’', '“']) {
-            self.warn(
-                at,
-                "is in curly quotes, which YAML keeps as part of the text",
-                "use straight quotes",
-            );
-        }
-        let written = self.text.get(node.span.clone()).unwrap_or_default();
-        if written
-            .lines()
-            .skip(1)
-            .any(|line| line.trim_start().starts_with("- "))
-        {
-            self.warn(
-                at,
-                "takes in the `- ` line below it as more text",
-                "indent the items of a list alike",
-            );
-        }
-        // They come with text copied from a web page, and a shell would not split words at them.
-        if text.trim().contains('\u{a0}') {
-            self.warn(
-                at,
-                "holds non-breaking spaces, which are read as ordinary ones",
-                "retype them, or quote the text to keep them",
-            );
-        }
-        text.replace('\u{a0}', " ")
     }
 
     /// Reads a mapping whose keys are the fields of a struct.
@@ -352,11 +312,13 @@ impl Walker<'_> {
         let mut values = Map::new();
         for entry in entries {
             if !values.contains_key(&entry.key) {
-                let value = self.value(
-                    &entry.value,
-                    schema,
-                    &at.key(&one_line(&entry.key, 60), span_of(entry)),
-                );
+                let here = at.key(&one_line(&entry.key, 60), span_of(entry));
+                let inner = &schema["additionalProperties"];
+                let value = if schema["x-kind"] == "variables" {
+                    self.variable(&entry.value, inner, &here)
+                } else {
+                    self.value(&entry.value, inner, &here)
+                };
                 values.insert(entry.key.clone(), value.unwrap_or_default());
             }
         }

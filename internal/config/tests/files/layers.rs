@@ -7,7 +7,7 @@ use galley_contract::*;
 
 use crate::valid;
 
-fn resolved(task: &str, environment: &[&str], quality: &[&str], daemon: &str) -> Resolved {
+pub fn resolved(task: &str, environment: &[&str], quality: &[&str], daemon: &str) -> Resolved {
     let profiles = Profiles {
         environment: environment.iter().map(valid).collect(),
         quality: quality.iter().map(valid).collect(),
@@ -21,7 +21,7 @@ fn resolved(task: &str, environment: &[&str], quality: &[&str], daemon: &str) ->
 }
 
 #[track_caller]
-fn settings(task: &str, environment: &[&str], quality: &[&str], daemon: &str) -> Settings {
+pub fn settings(task: &str, environment: &[&str], quality: &[&str], daemon: &str) -> Settings {
     let resolved = resolved(task, environment, quality, daemon);
     assert_eq!(resolved.problems, []);
     resolved.settings

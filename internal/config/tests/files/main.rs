@@ -5,6 +5,7 @@ mod fuzz;
 mod layers;
 mod ordinary;
 mod paths;
+mod project;
 mod shipped;
 mod task_file;
 mod writing;

@@ -18,6 +18,7 @@ fn result(id: &str, passed: bool) -> CheckResult {
         duration_ms: 0,
         log: "log".into(),
         exit_code: None,
+        timed_out: false,
     }
 }
 

@@ -1,5 +1,6 @@
 mod anchors;
 mod answers;
+mod careless;
 mod changes;
 mod gate;
 mod inspection;
@@ -9,3 +10,4 @@ mod random_answers;
 mod rounds;
 mod secrets;
 mod support;
+mod test_files;

@@ -340,6 +340,7 @@ impl Story {
             inputs: vec![],
             skeletons: vec![],
             checks: vec![],
+            proof: vec![],
             excluded: vec![],
             changed_paths: self.changed.clone(),
             outside_scope: vec![],
@@ -382,6 +383,7 @@ pub fn check(id: &str, command: &str) -> Check {
         required: true,
         retries: 0,
         from_criterion: false,
+        prove: None,
     }
 }
 

@@ -70,6 +70,9 @@ impl Walker<'_> {
                     .get(item.span.clone())
                     .is_some_and(|written| written.contains(['\n', '\r']))
             };
+            if schema["x-kind"] == "check" {
+                self.warn_if_folded(item, &here);
+            }
             values.extend(match (schema["x-kind"].as_str(), &item.kind) {
                 // An argument is exact: it may be empty, `null` or padded.
                 (Some("argv"), Kind::Scalar { text, plain })
