@@ -107,7 +107,7 @@ pub(crate) fn recognisable(text: &str) -> Vec<Range<usize>> {
     found.retain(|place| {
         let value = &text[place.clone()];
         let is_word = !value.contains(|c: char| c.is_ascii_digit());
-        let may_be_code = value.contains(['(', '[', '{', '`', '|', ';', ' ', '<', '>']);
+        let may_be_code = value.contains(['(', '[', '{', '`', '|', '&', ';', ' ', '<', '>']);
         value.len() >= 6 && is_literal(value) && !is_word && !may_be_code
     });
     found

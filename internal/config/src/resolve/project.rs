@@ -19,6 +19,8 @@ const GIT_LOCATION: [&str; 8] = [
     "GIT_NAMESPACE",
     "GIT_PREFIX",
 ];
+/// How a reference to another variable starts. Any other `$` may well be part of a password.
+const REFERENCES: [&str; 4] = ["${", "$GALLEY_", "$HOME", "$PWD"];
 const ADD_SERVICES: &str = "add `services: [{name, run, ready}]`, or remove `services: true`";
 
 /// The variables of every layer, and the folders and services of the strongest that lists them.
@@ -82,10 +84,20 @@ pub(super) fn problems(profile: &Environment) -> Vec<Diagnostic> {
     problems
 }
 
-/// The set-up commands of one profile that will not do what they seem to.
+/// The variables and set-up commands of one profile that will not do what they seem to.
 pub(crate) fn warnings(profile: &Environment) -> Vec<Diagnostic> {
     let has_services = profile.services.iter().flatten().next().is_some();
     let mut warnings = Vec::new();
+    for (name, value) in &profile.env {
+        if REFERENCES.iter().any(|start| value.contains(start)) {
+            let shown = one_line(name, 60);
+            warnings.push(Diagnostic::new(
+                format!("env.{shown}"),
+                format!("`{shown}` names another variable, but no shell reads it to fill that in"),
+                "set it in the commands that need it, as in `PORT=$GALLEY_PORT make test`",
+            ));
+        }
+    }
     for (index, command) in profile.setup.commands.iter().flatten().enumerate() {
         let key = format!("setup.commands[{index}]");
         if let Some(found) = no_effect(&command.run) {

@@ -50,6 +50,12 @@ fn a_variables_value_is_text_as_it_was_written() {
 }
 
 #[test]
+fn a_value_that_expects_a_shell_draws_a_warning() {
+    let report = parse::<Environment>("env: {A: 'db:$GALLEY_PORT', B: pa$$word}").report;
+    assert_eq!(keys(&report.warnings), ["env.A"]);
+}
+
+#[test]
 fn each_fault_is_at_its_key_with_a_remedy() {
     for (text, key, remedy) in [
         ("env: {PATH: bin}", "env.PATH", "under `path`"),

@@ -218,6 +218,10 @@ fn any_mix_of_fragments_is_survived() {
         "-",
         "sk-",
         "SG.",
+        "://a:",
+        "@",
+        "A_SECRET=",
+        "\"",
     ];
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
