@@ -70,7 +70,27 @@ pub(crate) fn copy_index(from: &Path, to: &Path) -> Result<()> {
         )
     })?;
     copy.set_modified(source.metadata()?.modified()?)?;
+    // An empty index in a worktree's git folder would break `git gc` for the whole repository.
+    if to.ends_with("index") {
+        copy.sync_data()?;
+    }
     Ok(fs::rename(&temporary, to)?)
+}
+
+/// Whether one of Galley's own indexes is there, with neither its start nor its end lost.
+pub(crate) fn is_whole_index(path: &Path) -> io::Result<bool> {
+    /// A header and a checksum.
+    const MIN_BYTES: u64 = 32;
+
+    let Some(mut file) = if_present(File::open(path))? else {
+        return Ok(false);
+    };
+    if file.metadata()?.len() < MIN_BYTES {
+        return Ok(false);
+    }
+    let mut signature = [0; 4];
+    file.read_exact(&mut signature)?;
+    Ok(signature == *b"DIRC" && index_checksum(path)? != [0; 20])
 }
 
 /// Whether two indexes are the same, going by the checksum that ends each.
@@ -87,7 +107,7 @@ fn index_checksum(path: &Path) -> io::Result<[u8; 20]> {
     Ok(checksum)
 }
 
-/// Removes whatever is at `path`, if anything is.
+/// Removes whatever is at `path`, if anything is. If some of it cannot go, the rest still does.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     let Some(found) = if_present(fs::symlink_metadata(path))? else {
         return Ok(());
@@ -98,8 +118,8 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
         .or_log("remove a folder as it is")
         .is_none()
     {
-        make_writable(path)?;
-        fs::remove_dir_all(path)?;
+        remove_stubborn(path)?;
+        if_present(fs::remove_dir_all(path))?;
     }
     Ok(())
 }
@@ -135,16 +155,24 @@ pub(crate) fn changed_at(file: &Metadata) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, nanoseconds))
 }
 
-/// Gives every folder in `folder` its write permission back, which some package caches take off.
-fn make_writable(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            make_writable(&entry.path())?;
-        }
+/// Empties `folder` as far as it can, and gives the first error.
+///
+/// Each folder gets its write permission back, which some package caches take off.
+fn remove_stubborn(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700)).or_log("make a folder writable");
+    let mut outcome = Ok(());
+    for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
+        let path = entry.path();
+        let removed = if !entry.file_type()?.is_dir() {
+            fs::remove_file(&path)
+        } else if fs::remove_dir_all(&path).is_ok() {
+            Ok(())
+        } else {
+            remove_stubborn(&path).and_then(|()| fs::remove_dir(&path))
+        };
+        outcome = outcome.and(removed);
     }
-    Ok(())
+    outcome
 }
 
 /// Whether `path` is a file or a link that git could stage, reached through real folders only.

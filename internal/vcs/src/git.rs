@@ -71,9 +71,10 @@ impl Runner {
             file: None,
         };
         // What the journal names must be on disk first; and a background gc would be ended with the
-        // step.
+        // step. Git's batch method cannot be the rule: with it, staging fails when a file that goes
+        // straight into a pack follows one that does not.
         git.set("core.fsync", "committed,reference")
-            .set("core.fsyncMethod", "batch")
+            .set("core.fsyncMethod", "fsync")
             .set("gc.auto", "0")
             .set("maintenance.auto", "false")
             .set("core.fsmonitor", "false")
@@ -83,6 +84,8 @@ impl Runner {
     pub fn git(&self, folder: &Path) -> Git<'_> {
         self.with_hooks(folder)
             .set("core.hooksPath", "/dev/null")
+            // A full disk is known only by its message, so that must not be translated.
+            .env("LANGUAGE", "C")
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_NO_REPLACE_OBJECTS", "1")
     }
@@ -123,6 +126,10 @@ impl Git<'_> {
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        if self.shown == "git" && argument.as_ref() == "write-tree" {
+            // It may write hundreds of small objects, and never a pack.
+            self = self.set("core.fsyncMethod", "batch");
+        }
         self.shown
             .extend([" ", &mask_credentials(argument.as_ref())]);
         self.command.arg(argument);
@@ -249,7 +256,7 @@ impl Git<'_> {
                     ending: Ending::Exited(_),
                     ..
                 },
-            ) => {
+            ) if !refusal.is_shortage() => {
                 tracing::debug!("going on after {refusal}");
                 Ok(None)
             }
@@ -277,7 +284,7 @@ fn not_started(command: &str, error: io::Error) -> Error {
         galley_contract::Error::from_source(ErrorKind::NeedsUser, error)
             .hint("Galley needs git 2.39 or later on its PATH")
     } else {
-        error.into()
+        Error::Io(error).into()
     };
     cause
         .context(format!("`{command}` could not be run"))

@@ -14,15 +14,18 @@
 //! own `git`.
 
 mod config;
+mod disk;
 mod error;
 mod files;
 mod git;
 mod hidden_text;
+mod leftovers;
 mod merge;
 mod objects;
 mod outline;
 mod patch;
 mod path_set;
+mod pins;
 mod pool;
 mod preflight;
 mod probe;
@@ -35,6 +38,7 @@ mod worktree;
 
 pub use error::Error;
 pub use git::Timing;
+pub use leftovers::{leftovers, remove_leftover};
 pub use merge::Merge;
 pub use objects::Objects;
 pub use patch::Patch;
@@ -42,6 +46,6 @@ pub use pool::Pool;
 pub use remote::Pushed;
 pub use repo::Repo;
 pub use snapshot::Snapshot;
-pub use worktree::{Committed, Input, Site, Start, Submission, Tool, Worktree};
+pub use worktree::{Committed, Input, Restored, Site, Start, Submission, Tool, Worktree};
 
 type Result<T, E = Error> = std::result::Result<T, E>;

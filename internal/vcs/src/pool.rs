@@ -7,7 +7,7 @@ use fs_err as fs;
 use galley_contract::{OrLog, RepoPath, digest};
 
 use crate::worktree::pooled::PooledWorktree;
-use crate::{Repo, Result, files};
+use crate::{Repo, Result, files, leftovers};
 
 const MAX_FOR_A_REPOSITORY: usize = 4;
 const MAX_IN_ALL: usize = 12;
@@ -24,10 +24,16 @@ impl Pool {
         Self(folder)
     }
 
-    /// Each idle worktree, the newest first.
+    /// What could not be deleted of earlier entries. See [`crate::remove_leftover`].
+    pub fn leftovers(&self) -> Vec<PathBuf> {
+        leftovers::leftovers(&self.0)
+    }
+
+    /// Each idle worktree, the newest first. Damaged ones are among them.
     pub fn entries(&self) -> Vec<PathBuf> {
         let mut entries: Vec<_> = files::entries(&self.0)
             .into_iter()
+            .filter(|entry| has_entry_name(entry))
             .filter_map(|entry| Some((PooledWorktree::released_at(&entry)?, entry)))
             .collect();
         entries.sort();
@@ -39,20 +45,23 @@ impl Pool {
     /// was, which its kept folders may depend on.
     pub fn take(&self, repo: &Repo, run: &Path, keep: &[RepoPath]) -> Result<Option<PathBuf>> {
         let own = PooledWorktree::folder_in(run);
-        files::remove(&own)?;
-        let taken = self.entries_of(repo).any(|entry| {
-            fs::rename(entry, &own)
-                .or_log("take a pooled worktree")
-                .is_some()
-        });
-        if !taken {
-            return Ok(None);
+        leftovers::clear_away(&own, &self.0)?;
+        for entry in self.entries_of(repo) {
+            let taken = fs::rename(entry, &own).or_log("take a pooled worktree");
+            if taken.is_none() {
+                continue;
+            }
+            if let Some(mut pooled) = PooledWorktree::load(&own)
+                && pooled
+                    .keep_only(&own, keep)
+                    .or_log("drop a kept folder")
+                    .is_some()
+            {
+                return Ok(pooled.former_path.map(PathBuf::from));
+            }
+            leftovers::clear_away(&own, &self.0)?;
         }
-        let Some(mut pooled) = PooledWorktree::load(&own) else {
-            return Ok(None);
-        };
-        pooled.keep_only(&own, keep)?;
-        Ok(pooled.former_path.map(PathBuf::from))
+        Ok(None)
     }
 
     /// Takes in the pooled worktree that a release left in `run`, and drops the oldest ones beyond
@@ -67,7 +76,8 @@ impl Pool {
         }
         let moved = fs::create_dir_all(&self.0).and_then(|()| fs::rename(&own, entry));
         if moved.or_log("put a worktree in the pool").is_none() {
-            return files::remove(&own);
+            leftovers::clear_away(&own, &self.0)?;
+            return Ok(());
         }
         self.entries_of(repo)
             .skip(MAX_FOR_A_REPOSITORY)
@@ -79,12 +89,17 @@ impl Pool {
     }
 
     /// Deletes one of [`Self::entries`], unless a task has just taken it.
+    ///
+    /// What cannot be deleted becomes one of [`Self::leftovers`], and the error names it.
     pub fn remove(&self, entry: &Path) -> Result<()> {
         // Under this name no task will take it, and what a crash leaves of it is still an entry.
         let removed = self.0.join(format!("removed-{}", fastrand::u64(..)));
-        match files::if_present(fs::rename(entry, &removed)).or_log("remove a pooled worktree") {
-            Some(Some(())) => PooledWorktree::delete(&removed),
-            _ => Ok(()),
+        if files::if_present(fs::rename(entry, &removed))?.is_none() {
+            return Ok(());
+        }
+        match leftovers::clear_away(&removed, &self.0)? {
+            Some(leftover) => leftovers::remove_leftover(&leftover),
+            None => Ok(()),
         }
     }
 
@@ -96,6 +111,15 @@ impl Pool {
                 .is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
         })
     }
+}
+
+/// Whether Galley named `entry`. Anything else in the pool's folder is not its to remove.
+fn has_entry_name(entry: &Path) -> bool {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    name.split_once('-').is_some_and(|(owner, number)| {
+        let is_digest = owner.len() == 12 && owner.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (is_digest || owner == "removed") && number.parse::<u64>().is_ok()
+    })
 }
 
 /// What the names of a repository's entries start with.

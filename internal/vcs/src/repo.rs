@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
 use fs_err::File;
-use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
+use galley_contract::RepoPath;
 use galley_process::{Ending, ProcessScope};
 
 use crate::config::Config;
@@ -21,6 +21,8 @@ pub struct Repo {
     folder: Option<RepoPath>,
     /// The git folder that all worktrees share.
     pub(crate) common: PathBuf,
+    /// The git folder of the user's checkout, which is another in a linked worktree.
+    pub(crate) own_git_folder: PathBuf,
     pub(crate) sha256: bool,
     pub(crate) runner: Runner,
     config: Arc<OnceLock<Config>>,
@@ -30,7 +32,8 @@ impl Repo {
     /// The repository that holds `folder`.
     ///
     /// The error has the kind `NotFound` only if there is no checkout there. A checkout that git
-    /// refuses to read has another.
+    /// refuses to read has another. What a power cut left of any task's worktree is mended here,
+    /// since it would break most git commands.
     pub fn discover(folder: &Path, scope: &ProcessScope) -> Result<Self> {
         if !folder.is_dir() {
             let message = format!("{} is not a folder", folder.display());
@@ -45,26 +48,30 @@ impl Repo {
                 "--path-format=absolute",
                 "--show-object-format",
             ])
-            .args(["--show-toplevel", "--git-common-dir", "--show-prefix"])
+            .args(["--show-toplevel", "--git-common-dir", "--git-dir"])
+            .arg("--show-prefix")
             .run()
             .map_err(|error| explain_discovery(folder, error))?;
         let lines: Vec<&[u8]> = output.lines().collect();
-        let &[format, root, common, prefix] = lines.as_slice() else {
+        let &[format, root, common, own, prefix] = lines.as_slice() else {
             return Err(Error::unreadable(format!(
                 "the repository's path, {}",
                 message(&output)
             )));
         };
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
-        Ok(Self {
+        let repo = Self {
             root: path(root),
             // The prefix is empty at the root, and that is no path.
             folder: RepoPath::new(prefix).ok(),
             common: path(common),
+            own_git_folder: path(own),
             sha256: format == b"sha256",
             runner,
             config: Arc::default(),
-        })
+        };
+        crate::worktree::admin::mend_all(&repo);
+        Ok(repo)
     }
 
     /// The top of the user's checkout, with symlinks resolved.
@@ -105,30 +112,14 @@ impl Repo {
         self.git().args(["config", "--get", key]).ask()
     }
 
-    /// Keeps `commit` from git's garbage collection, as `refs/galley/<task>/<name>`.
-    pub fn pin(&self, task: &TaskId, name: &str, commit: &CommitId) -> Result<()> {
-        let name = format!("refs/galley/{task}/{name}");
-        self.git()
-            .args(["update-ref", &name, commit.as_str()])
-            .execute()
+    /// The git folder that all of the repository's checkouts share.
+    pub fn git_folder(&self) -> &Path {
+        &self.common
     }
 
-    /// A commit for Galley's own records. It is never pushed, so it needs no identity, hook or
-    /// signature.
-    pub(crate) fn record(
-        &self,
-        tree: &TreeId,
-        parent: &CommitId,
-        subject: &str,
-    ) -> Result<CommitId> {
-        self.git()
-            .env("GIT_AUTHOR_NAME", "Galley")
-            .env("GIT_AUTHOR_EMAIL", "galley@localhost")
-            .env("GIT_COMMITTER_NAME", "Galley")
-            .env("GIT_COMMITTER_EMAIL", "galley@localhost")
-            .args(["commit-tree", "--no-gpg-sign", "-p", parent.as_str()])
-            .args(["-m", subject, tree.as_str()])
-            .parse()
+    /// Whether the user's checkout holds only some of the repository's files.
+    pub fn is_sparse(&self) -> Result<bool> {
+        Ok(self.config()?.flag("core.sparsecheckout") == Some(true))
     }
 
     /// The settings in the user's checkout, as they were when first asked for.

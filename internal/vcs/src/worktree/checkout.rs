@@ -11,9 +11,9 @@ use galley_process::Ending;
 
 use super::pooled::{self, Checkout, PooledWorktree};
 use super::state::{Notes, VERSION, WorktreeState};
-use super::{Site, Worktree, link};
+use super::{Site, Worktree, admin};
 use crate::git::message;
-use crate::{Repo, Result, files};
+use crate::{Repo, Result, disk, files};
 
 /// After a checkout this long, waiting for the next second costs less than reading its last files
 /// in every scan.
@@ -40,15 +40,27 @@ impl Worktree {
     /// The site must be recorded as the task's own: whatever an interrupted call left there is
     /// removed.
     pub fn create(repo: &Repo, site: Site, start: &Start) -> Result<Self> {
+        Self::create_sparse(repo, site, start, &[])
+    }
+
+    /// Like [`Self::create`], but checks out only `folders` and the files directly in each folder
+    /// above them, unless there is none. The other paths stay as the base has them.
+    pub fn create_sparse(
+        repo: &Repo,
+        site: Site,
+        start: &Start,
+        folders: &[RepoPath],
+    ) -> Result<Self> {
         Self::discard(repo, &site)?;
         fs::create_dir_all(&site.private)?;
+        disk::sync_parent(&site.private)?;
         let config = repo.config()?;
         let index = site.private.join("draft.index");
-        let conditions = pooled::conditions(repo, config, &site.private)?;
+        let conditions = pooled::conditions(repo, &site.private, folders)?;
         let pooled = PooledWorktree::move_in(repo, &site, &start.tree, &conditions, &index)?;
         let state = WorktreeState {
             version: VERSION,
-            admin: link::attach(repo, &site.path, start.head.as_str())?,
+            admin: admin::attach(repo, &site.path, start.head.as_str())?,
             file_mode: config.flag("core.filemode").unwrap_or(true),
             symlinks: config.flag("core.symlinks").unwrap_or(true),
             ignore_case: config.flag("core.ignorecase").unwrap_or(false),
@@ -56,7 +68,11 @@ impl Worktree {
             head: start.head.clone(),
             tree: start.tree.clone(),
             changed: BTreeSet::new(),
-            notes: Notes::default(),
+            notes: Notes {
+                sparse: folders.to_vec(),
+                mounting: Some(disk::mounting(&site.path)?),
+                ..Notes::default()
+            },
         };
         let mut worktree = Self {
             repo: repo.clone(),
@@ -67,21 +83,16 @@ impl Worktree {
         };
         let began = Instant::now();
         match &pooled {
-            Some(pooled) if pooled.indexed == start.tree => worktree.refill(&index)?,
-            _ => worktree.write_files(&index, &start.tree)?,
+            Some(pooled) if pooled.indexed == start.tree && folders.is_empty() => {
+                worktree.refill(&index)?
+            }
+            _ => worktree.write_files(&index, start)?,
         }
         if pooled.is_none() && began.elapsed() > LONG_CHECKOUT {
             worktree.redate_index(&index)?;
         }
-        worktree.start_from(&index, start)?;
-        let finished = worktree.file_clock()?;
-        let folder_mode = fs::metadata(worktree.path())?.mode();
-        worktree.state.notes.checkout = Some(Checkout {
-            tree: start.tree.clone(),
-            conditions,
-            finished,
-            folder_mode,
-        });
+        worktree.start_from(&index, start, true)?;
+        worktree.note_checkout(conditions)?;
         worktree.drop_unignored(&pooled.map(|pooled| pooled.kept).unwrap_or_default())?;
         if worktree.site.branch.is_some() {
             worktree.run_checkout_hook()?;
@@ -89,13 +100,51 @@ impl Worktree {
         Ok(worktree)
     }
 
+    /// Writes the files of `start` into the empty worktree.
+    pub(super) fn write_anew(&mut self, start: &Start, moves_branch: bool) -> Result<()> {
+        let index = self.empty_draft_index()?;
+        self.write_files(&index, start)?;
+        if !moves_branch && !self.handed_over().exists() {
+            self.attach_head()?;
+        }
+        self.start_from(&index, start, moves_branch)?;
+        let sparse = &self.state.notes.sparse;
+        self.note_checkout(pooled::conditions(&self.repo, &self.site.private, sparse)?)
+    }
+
+    /// Puts HEAD on the branch, wherever that is.
+    fn attach_head(&self) -> Result<()> {
+        let Some(branch) = &self.site.branch else {
+            return Ok(());
+        };
+        self.git(&self.real_index())
+            .args(["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])
+            .execute()
+    }
+
+    /// Records that the files have just been written, for the pool.
+    fn note_checkout(&mut self, conditions: String) -> Result<()> {
+        self.state.notes.checkout = Some(Checkout {
+            tree: self.state.tree.clone(),
+            conditions,
+            finished: self.file_clock()?,
+            folder_mode: fs::metadata(self.path())?.mode(),
+        });
+        Ok(())
+    }
+
     /// Replaces the files, base and branch tip, after saving whatever is there now.
     pub fn switch(&mut self, start: &Start) -> Result<()> {
+        if !self.is_trusted() {
+            self.restore()?;
+        }
         self.save()?;
+        // From here on the files no longer count as synced.
+        self.save_state()?;
         let index = self.draft_index(&self.submission_index())?;
         self.rescue_edited_context()?;
-        self.write_files(&index, &start.tree)?;
-        self.start_from(&index, start)?;
+        self.write_files(&index, start)?;
+        self.start_from(&index, start, true)?;
         // An input that covers a tracked file has just been overwritten.
         self.restore_context(|_| true)?;
         Ok(())
@@ -119,7 +168,7 @@ impl Worktree {
     }
 
     /// Takes `index`, which describes the files on disk, as the state that `start` names.
-    fn start_from(&mut self, index: &Path, start: &Start) -> Result<()> {
+    fn start_from(&mut self, index: &Path, start: &Start, moves_branch: bool) -> Result<()> {
         let base_tree = self.repo.objects()?.tree_of(&start.base)?;
         files::copy_index(index, &self.base_index())?;
         let mut changed = BTreeSet::new();
@@ -137,17 +186,26 @@ impl Worktree {
             .notes
             .conflicted
             .extend(start.conflicts.iter().cloned());
-        self.point_branch()?;
+        if moves_branch {
+            self.point_branch()?;
+        }
         files::copy_index(index, &self.real_index())?;
         self.populate_submodules()?;
         self.adopt(index, start.tree.clone(), changed)
     }
 
-    /// Makes the files that `index` describes into those of `tree`.
-    pub(super) fn write_files(&self, index: &Path, tree: &TreeId) -> Result<()> {
-        self.git(index)
-            .set("checkout.workers", "0")
-            .args(["read-tree", "--reset", "-u", tree.as_str()])
+    /// Makes the files that `index` describes into those of `start`.
+    fn write_files(&self, index: &Path, start: &Start) -> Result<()> {
+        let mut git = self.git(index).set("checkout.workers", "0");
+        if self.is_sparse() {
+            // Staging finds the change on disk, so all of it must be there.
+            let base = self.repo.objects()?.tree_of(&start.base)?;
+            let changed = self.repo.changed_paths(&base, &start.tree)?;
+            git = git
+                .set("core.sparseCheckoutCone", "true")
+                .env("GIT_DIR", self.git_folder_with_patterns(&changed)?);
+        }
+        git.args(["read-tree", "--reset", "-u", start.tree.as_str()])
             .execute()
     }
 

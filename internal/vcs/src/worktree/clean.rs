@@ -14,7 +14,7 @@ use galley_contract::{RepoPath, TreeId};
 use gix_hash::ObjectId;
 
 use super::pooled::Checkout;
-use crate::{Objects, Repo, Result, files, objects};
+use crate::{Error, Objects, Repo, Result, files, objects};
 
 /// Fewer folders than this are not worth a thread.
 const FOLDERS_FOR_A_THREAD: usize = 16;
@@ -27,16 +27,24 @@ pub(super) struct Cleaner<'a> {
     pub keep: &'a [RepoPath],
 }
 
+/// The folders that a cleaning left.
+pub(super) struct Cleaned {
+    /// Those of the folders to keep that are there.
+    pub kept: Vec<RepoPath>,
+    /// The folders below the top that were cleaned.
+    pub folders: Vec<RepoPath>,
+}
+
 /// A folder, and the tree that it should hold. One with no tree only leads to a kept folder.
 type Folder = (PathBuf, Option<ObjectId>);
 
 impl Cleaner<'_> {
-    /// Leaves only the untouched files of `tree`, and gives those of the folders to keep that are
-    /// there.
-    pub fn run(&self, tree: &TreeId) -> Result<Vec<RepoPath>> {
+    /// Leaves only the untouched files of `tree`, and the folders to keep.
+    pub fn run(&self, tree: &TreeId) -> Result<Cleaned> {
         fs::set_permissions(self.top, Permissions::from_mode(self.checkout.folder_mode))?;
         let mut level = vec![(self.top.to_owned(), Some(objects::id(tree.as_str())?))];
         let mut emptied = Vec::new();
+        let mut folders = Vec::new();
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         while !level.is_empty() {
             let shares = level.chunks(level.len().div_ceil(threads).max(FOLDERS_FOR_A_THREAD));
@@ -58,6 +66,11 @@ impl Cleaner<'_> {
                 level.extend(inner);
                 emptied.extend(without_files);
             }
+            for (folder, _) in &level {
+                let name = folder.strip_prefix(self.top).unwrap_or(folder);
+                let name = RepoPath::new(name.as_os_str().as_encoded_bytes());
+                folders.push(name.map_err(Error::unreadable)?);
+            }
         }
         // Deepest first. One that still holds a folder stays.
         for folder in emptied.iter().rev() {
@@ -68,7 +81,7 @@ impl Cleaner<'_> {
         let is_folder = |path: &RepoPath| files::is_folder(&self.top.join(path.as_path()));
         let mut kept = self.keep.to_vec();
         kept.retain(|path| is_folder(path) && path.folders().all(|folder| is_folder(&folder)));
-        Ok(kept)
+        Ok(Cleaned { kept, folders })
     }
 
     /// Gives the folders inside these that need cleaning too, and those of these in which no file

@@ -8,7 +8,7 @@ use galley_contract::{OrLog, RepoPath, digest};
 
 use super::Worktree;
 use super::state::Placed;
-use crate::{Result, files, git};
+use crate::{Result, disk, files, git};
 
 /// A file to copy into the worktree.
 #[derive(Debug, Clone)]
@@ -83,7 +83,7 @@ impl Worktree {
         }
         for (file, text) in receipts {
             files::create_parent(&file)?;
-            fs::write(&file, text)?;
+            disk::write(&file, text.as_bytes())?;
         }
         self.save_state()
     }
@@ -130,6 +130,7 @@ impl Worktree {
                 files::remove(&to)?;
                 files::create_parent(&to)?;
                 fs::copy(&from, &to)?;
+                disk::sync(&to)?;
             }
         }
         Ok(())

@@ -1,111 +1,78 @@
 //! The link between a worktree and its repository: the `.git` file, and git's folder that it points
 //! to.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use fs_err as fs;
 
-use super::Worktree;
-use crate::{Error, Repo, Result, files};
+use super::admin::{self, is_marked, line, points_to, serves};
+use super::{Site, Worktree};
+use crate::{Error, Result, disk, files, stale_locks};
 
-/// A file in git's folder for a worktree that Galley made, holding that worktree's path.
-const MARK: &str = "galley";
-
-/// Makes `path` a worktree at `head`, detached and with no index, and leaves any files there as
-/// they are.
-pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
-    let _lock = repo.lock()?;
-    forget(repo, path)?;
-    fs::create_dir_all(path)?;
-    // Git wants an empty folder, so it gets one inside, whose `.git` file is then moved up.
-    let outer = path.join(".galley-attach");
-    let inner = outer.join(path.file_name().unwrap_or("worktree".as_ref()));
-    forget(repo, &inner)?;
-    files::remove(&outer)?;
-    let git = repo
-        .git()
-        .set("core.sparseCheckout", "false")
-        .set("worktree.useRelativePaths", "false");
-    git.args(["worktree", "add", "--quiet", "--no-checkout", "--detach"])
-        .arg(&inner)
-        .arg(head)
-        .run()?;
-    let admin = points_to(&inner.join(".git"))
-        .ok_or_else(|| Error::unreadable("a new worktree's .git file"))?;
-    fs::write(admin.join(MARK), line("", path))?;
-    // Replaced whole: another git may be listing the worktrees at this moment.
-    let draft = admin.join("gitdir.galley");
-    fs::write(&draft, line("", &path.join(".git")))?;
-    fs::rename(&draft, admin.join("gitdir"))?;
-    fs::rename(inner.join(".git"), path.join(".git"))?;
-    files::remove(&outer)?;
-    Ok(admin)
-}
-
-/// Removes git's record of a worktree at `path`, and of no other. The caller holds the repository's
-/// lock.
-pub(super) fn forget(repo: &Repo, path: &Path) -> Result<()> {
-    for admin in files::entries(&repo.common.join("worktrees")) {
-        if serves(&admin, path) {
-            files::remove(&admin)?;
-        }
+impl Site {
+    /// A file that exists from when the user is given the worktree until a task takes it back.
+    pub(super) fn handed_over(&self) -> PathBuf {
+        self.private.join("handed-over")
     }
-    Ok(())
-}
 
-/// Whether `admin` is git's folder for the worktree at `path`.
-fn serves(admin: &Path, path: &Path) -> bool {
-    points_to(&admin.join("gitdir")).is_some_and(|link| link == path.join(".git"))
-}
+    /// Whether the folder is still Galley's, where `admin` was git's folder for it. The user may
+    /// have removed the worktree and put something of their own in its place.
+    pub(super) fn is_own_folder(&self, admin: &Path) -> Result<bool> {
+        let path = &self.path;
+        let link = path.join(".git");
+        if disk::is_blank(&link)? {
+            return Ok(true);
+        }
+        if let Some(to) = points_to(&link)?
+            && (is_marked(&to, path)? || to == admin && !serves(admin, path)?)
+        {
+            return Ok(true);
+        }
+        let lost_its_mark = disk::is_blank(&admin.join(admin::MARK))? && serves(admin, path)?;
+        Ok(lost_its_mark || is_marked(admin, path)? && !self.handed_over().exists())
+    }
 
-/// The path that one of git's link files holds.
-fn points_to(file: &Path) -> Option<PathBuf> {
-    let text = files::read(file)?;
-    let path = text.strip_prefix(b"gitdir: ").unwrap_or(&text);
-    Some(OsStr::from_bytes(path.trim_ascii_end()).into())
-}
-
-fn line(prefix: &str, path: &Path) -> Vec<u8> {
-    [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat()
+    /// The error for a folder that is no longer Galley's.
+    pub(super) fn not_own_folder(&self) -> Error {
+        let task = &self.task;
+        let hint = format!("Move it away; the task's work is saved under refs/galley/{task}/");
+        let message = format!(
+            "{} is no longer the worktree that Galley made, so it was left alone",
+            self.path.display()
+        );
+        galley_contract::Error::conflict(message).hint(hint).into()
+    }
 }
 
 impl Worktree {
-    /// A file that exists from when the user is given the worktree until a task takes it back.
     pub(super) fn handed_over(&self) -> PathBuf {
-        self.site.private.join("handed-over")
+        self.site.handed_over()
     }
 
-    /// Whether the folder is still Galley's. The user may have removed the worktree and put
-    /// something of their own in its place.
-    fn is_own_folder(&self) -> bool {
+    /// Fails unless the folder is there and is still Galley's.
+    pub(super) fn check_own_folder(&self) -> Result<()> {
         let path = &self.site.path;
-        let admin = &self.state.admin;
-        let is_marked = |admin: &Path| points_to(&admin.join(MARK)).as_ref() == Some(path);
-        let link_is_ours = points_to(&path.join(".git"))
-            .is_some_and(|to| is_marked(&to) || to == *admin && !serves(admin, path));
-        link_is_ours || is_marked(admin) && !self.handed_over().exists()
-    }
-
-    /// Mends a link that was cut or redirected, so that git can never mistake a parent repository
-    /// for this one.
-    pub(super) fn repair(&mut self) -> Result<()> {
-        let path = &self.site.path;
-        let link = path.join(".git");
         if !files::is_folder(path) {
             let message = format!("the worktree {} was deleted or replaced", path.display());
             return Err(galley_contract::Error::conflict(message).into());
         }
-        if !self.is_own_folder() {
-            let task = &self.site.task;
-            let hint = format!("Move it away; the task's work is saved under refs/galley/{task}/");
-            let message = format!(
-                "{} is no longer the worktree that Galley made, so it was left alone",
-                path.display()
-            );
-            return Err(galley_contract::Error::conflict(message).hint(hint).into());
+        if !self.site.is_own_folder(&self.state.admin)? {
+            return Err(self.site.not_own_folder());
         }
+        Ok(())
+    }
+
+    /// Mends a link that was cut or redirected, so that git can never mistake a parent repository
+    /// for this one, and any index that is empty.
+    pub(super) fn repair(&mut self) -> Result<()> {
+        self.check_own_folder()?;
+        self.repair_link()?;
+        self.repair_indexes()
+    }
+
+    pub(super) fn repair_link(&mut self) -> Result<()> {
+        let path = &self.site.path;
+        let link = path.join(".git");
         if files::is_folder(&link) {
             // `git init` was run here. Its commits are someone's work, so they are kept.
             let aside = tempfile::Builder::new()
@@ -115,21 +82,80 @@ impl Worktree {
             fs::rename(&link, aside)?;
         }
         let admin = &self.state.admin;
-        if !(serves(admin, path)
+        admin::mend(admin)?;
+        if disk::is_blank(&admin.join("gitdir"))? {
+            disk::write(&admin.join("gitdir"), &line("", &link))?;
+        }
+        if !(serves(admin, path)?
             && admin.join("HEAD").is_file()
             && admin.join("commondir").is_file())
         {
-            self.state.admin = attach(&self.repo, path, self.state.head.as_str())?;
-            files::copy_index(&self.submission_index(), &self.real_index())?;
+            self.state.admin = admin::attach(&self.repo, path, self.state.head.as_str())?;
             return self.save_state();
         }
-        if points_to(&link).as_ref() != Some(admin) {
-            files::remove(&link)?;
-            fs::write(&link, line("gitdir: ", admin))?;
+        if !is_marked(admin, path)? {
+            disk::write(&admin.join(admin::MARK), &line("", path))?;
         }
-        // Every program that could hold these was ours, and has ended.
-        ["index.lock", "HEAD.lock"]
-            .iter()
-            .try_for_each(|lock| files::remove(&admin.join(lock)))
+        if points_to(&link)?.as_ref() != Some(admin) {
+            files::remove(&link)?;
+            disk::write_new(&link, &line("gitdir: ", admin))?;
+        }
+        let locks = ["index.lock", "HEAD.lock"].map(|lock| admin.join(lock));
+        stale_locks::remove_stale(locks.into(), path);
+        Ok(())
     }
+
+    /// Points the links at the repository's new place, if it was renamed.
+    pub(super) fn follow_repository(&mut self) -> Result<()> {
+        let old = self.state.admin.clone();
+        let name = old.file_name().unwrap_or_default();
+        let new = self.repo.common.join("worktrees").join(name);
+        if new == old || !is_marked(&new, &self.site.path)? {
+            return Ok(());
+        }
+        let link = self.site.path.join(".git");
+        if points_to(&link)?.as_ref() == Some(&old) {
+            disk::write(&link, &line("gitdir: ", &new))?;
+        }
+        admin::share_keys(&self.repo, &new)?;
+        self.follow_submodules(&old.join("modules"), &new.join("modules"))?;
+        self.state.admin = new;
+        self.state.save(&self.site.private)
+    }
+
+    /// Links each submodule whose git folder has moved from under `old` to under `new`.
+    fn follow_submodules(&self, old: &Path, new: &Path) -> Result<()> {
+        let settings = new.join("config");
+        if !settings.is_file() {
+            for inner in files::entries(new) {
+                let name = inner.file_name().unwrap_or_default();
+                if files::is_folder(&inner) {
+                    self.follow_submodules(&old.join(name), &inner)?;
+                }
+            }
+            return Ok(());
+        }
+        let config = || self.repo.git().args(["config", "--file"]).arg(&settings);
+        if let Some(folder) = config().arg("core.worktree").ask::<PathBuf>()? {
+            let folder = without_dots(&old.join(folder));
+            if folder.starts_with(&self.site.path) && folder.join(".git").is_file() {
+                disk::write(&folder.join(".git"), &line("gitdir: ", new))?;
+                config().arg("core.worktree").arg(&folder).execute()?;
+            }
+        }
+        self.follow_submodules(&old.join("modules"), &new.join("modules"))
+    }
+}
+
+/// `path` with each `..` worked out from the names alone, since its folders may be gone.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
 }

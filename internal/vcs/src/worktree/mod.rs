@@ -4,6 +4,7 @@
 //! one of the base and one of the last submission, and a [`WorktreeState`] of whose files are
 //! whose. The worktree's real index and HEAD are only ever overwritten from those.
 
+pub(crate) mod admin;
 mod checkout;
 mod clean;
 mod commit;
@@ -14,11 +15,13 @@ pub(crate) mod pooled;
 mod release;
 mod scan;
 mod shared;
+mod sparse;
 mod stage;
 mod state;
 mod submodules;
 mod tool_output;
 mod tools;
+mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,11 +31,12 @@ pub use commit::Committed;
 use galley_contract::{RepoPath, TaskId, TreeId};
 pub use inputs::Input;
 pub use stage::Submission;
-use state::WorktreeState;
+use state::{Stored, WorktreeState};
 pub use tools::Tool;
+pub use trust::Restored;
 
 use crate::git::Git;
-use crate::{Patch, Repo, Result, files};
+use crate::{Patch, Repo, Result, disk, files, leftovers};
 
 /// Where a task's worktree is, or will be.
 #[derive(Debug, Clone)]
@@ -48,6 +52,12 @@ pub struct Site {
 impl Site {
     fn pooled_folder(&self) -> PathBuf {
         pooled::PooledWorktree::folder_in(self.private.parent().unwrap_or(&self.private))
+    }
+
+    /// Deletes `path`, and moves what cannot be deleted beside the worktree.
+    fn clear_away(&self, path: &Path) -> Result<()> {
+        leftovers::clear_away(path, self.path.parent().unwrap_or(&self.path))?;
+        Ok(())
     }
 }
 
@@ -68,14 +78,23 @@ impl Worktree {
     /// The worktree that [`Self::create`] finished making at `site`, repaired if need be; `None` if
     /// it is gone.
     ///
+    /// It is `None` too for a scratch checkout that cannot be trusted, and for a worktree whose
+    /// state is damaged, once its files have been moved to `rescued/`.
+    ///
     /// No program that ran in it may still be alive.
     pub fn open(repo: &Repo, site: Site) -> Result<Option<Self>> {
-        let Some(state) = WorktreeState::load(&site.private)? else {
-            return Ok(None);
-        };
+        let stored = WorktreeState::load(&site.private)?;
         if !site.path.is_dir() {
             return Ok(None);
         }
+        let state = match stored {
+            Stored::State(state) => *state,
+            Stored::Damaged if site.branch.is_some() => {
+                site.rescue_without_state(repo)?;
+                return Ok(None);
+            }
+            Stored::Damaged | Stored::Nothing => return Ok(None),
+        };
         let mut worktree = Self {
             repo: repo.clone(),
             site,
@@ -83,6 +102,17 @@ impl Worktree {
             is_unchanged: false,
             patch: None,
         };
+        worktree.follow_repository()?;
+        let may_be_damaged = !worktree.is_trusted() || worktree.may_have_lost_files()?;
+        if may_be_damaged && worktree.site.branch.is_none() {
+            return Ok(None);
+        }
+        worktree.check_own_folder()?;
+        if may_be_damaged {
+            worktree.distrust()?;
+            worktree.mend_after_cut()?;
+        }
+        worktree.state.notes.mounting = Some(disk::mounting(worktree.path())?);
         worktree.repair()?;
         Ok(Some(worktree))
     }
@@ -115,7 +145,10 @@ impl Worktree {
         self.site.path.join(path.as_path())
     }
 
+    /// Writes the state to disk. The files may change from now on, so they no longer count as
+    /// synced.
     fn save_state(&self) -> Result<()> {
+        files::remove(&self.synced_mark())?;
         self.state.save(&self.site.private)
     }
 
@@ -137,10 +170,43 @@ impl Worktree {
         self.state.admin.join("index")
     }
 
-    /// A copy of `index` to work on.
-    fn draft_index(&self, index: &Path) -> Result<PathBuf> {
+    /// Makes each index that is missing or damaged again, from its tree.
+    fn repair_indexes(&self) -> Result<()> {
+        let trees = [
+            (self.base_index(), self.state.base.as_str()),
+            (self.submission_index(), self.state.tree.as_str()),
+        ];
+        for (index, tree) in trees {
+            if files::is_whole_index(&index)? {
+                continue;
+            }
+            let draft = self.empty_draft_index()?;
+            self.git(&draft).args(["read-tree", tree]).execute()?;
+            self.mark_left_out(&draft)?;
+            // This notes which files are unchanged. Git may refuse, as some of them are not.
+            self.git(&draft)
+                .args(["update-index", "-q", "--refresh"])
+                .try_run()?;
+            disk::sync(&draft)?;
+            fs_err::rename(&draft, &index)?;
+        }
+        if files::metadata(&self.real_index()).is_none() {
+            files::copy_index(&self.submission_index(), &self.real_index())?;
+        }
+        Ok(())
+    }
+
+    /// A place for a new index.
+    fn empty_draft_index(&self) -> Result<PathBuf> {
         let draft = self.site.private.join("draft.index");
         files::remove(&draft.with_extension("index.lock"))?;
+        files::remove(&draft)?;
+        Ok(draft)
+    }
+
+    /// A copy of `index` to work on.
+    fn draft_index(&self, index: &Path) -> Result<PathBuf> {
+        let draft = self.empty_draft_index()?;
         files::copy_index(index, &draft)?;
         Ok(draft)
     }
@@ -154,7 +220,8 @@ impl Worktree {
             ("core.trustctime", true),
             ("core.ignoreCase", false),
             ("core.ignoreStat", false),
-            ("core.sparseCheckout", false),
+            ("core.sparseCheckout", self.is_sparse()),
+            ("sparse.expectFilesOutsideOfPatterns", false),
             ("core.splitIndex", false),
             ("core.untrackedCache", false),
             ("index.sparse", false),

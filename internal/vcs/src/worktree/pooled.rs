@@ -12,12 +12,11 @@ use fs_err as fs;
 use galley_contract::{OrLog, RepoPath, TreeId, digest};
 use serde::{Deserialize, Serialize};
 
-use super::clean::Cleaner;
-use super::{Site, Worktree, link};
-use crate::config::Config;
-use crate::{Repo, Result, files};
+use super::clean::{Cleaned, Cleaner};
+use super::{Site, Worktree, admin};
+use crate::{Repo, Result, disk, files};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const RECORD: &str = "spare.json";
 
 /// How a worktree's files were first written.
@@ -41,6 +40,16 @@ pub(crate) struct PooledWorktree {
     pub(super) indexed: TreeId,
     pub(super) kept: Vec<RepoPath>,
     pub former_path: Option<String>,
+    /// The mounting under which the files were written. They are never synced, so under any other
+    /// they may be damaged. The first version did not record it.
+    #[serde(default)]
+    mounting: String,
+    /// The folders that were left, but for the top and the kept ones.
+    #[serde(default)]
+    folders: Vec<RepoPath>,
+    /// A digest of when each folder last changed, which shows a file that was put there since.
+    #[serde(default)]
+    folder_times: String,
 }
 
 impl PooledWorktree {
@@ -49,28 +58,51 @@ impl PooledWorktree {
         run.join("spare")
     }
 
+    /// The record in `folder`, unless the worktree may be damaged or is of another version.
     pub fn load(folder: &Path) -> Option<Self> {
         let bytes = files::read(&folder.join(RECORD))?;
         let pooled: Self = serde_json::from_slice(&bytes).or_log("read a pooled worktree")?;
-        if pooled.version == VERSION {
+        let mounting = disk::mounting(folder).or_log("identify a file system")?;
+        let has_index = files::is_whole_index(&folder.join("index")).or_log("read an index")?;
+        if pooled.version == VERSION && pooled.mounting == mounting && has_index {
             Some(pooled)
         } else {
             None
         }
     }
 
-    /// When it was released, or `None` for a folder that is not a pooled worktree of this version,
-    /// and so not ours to use or remove.
+    /// When it was released, or `None` for one of a newer version, which is not ours to remove. One
+    /// whose record is lost counts as the oldest.
     pub fn released_at(folder: &Path) -> Option<SystemTime> {
-        Self::load(folder)?;
-        let record = files::metadata(&folder.join(RECORD))?;
-        record.modified().or_log("date a pooled worktree")
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+
+        let record = folder.join(RECORD);
+        let bytes = files::if_present(fs::read(&record)).or_log("read a pooled worktree")?;
+        let header = serde_json::from_slice::<Header>(&bytes.unwrap_or_default());
+        match header.or_log("read a pooled worktree") {
+            Some(header) if header.version > VERSION => None,
+            Some(_) => files::metadata(&record)?
+                .modified()
+                .or_log("date a pooled worktree"),
+            None => Some(SystemTime::UNIX_EPOCH),
+        }
     }
 
-    /// Deletes a pooled worktree. The record goes last, so that what an interruption leaves is
-    /// still known to be Galley's.
-    pub fn delete(folder: &Path) -> Result<()> {
-        files::remove(&folder.join("files")).and_then(|()| files::remove(folder))
+    /// Cleans the files at `top` again, if anything was added to one of their folders.
+    fn remove_strays(&self, repo: &Repo, top: &Path) -> Result<()> {
+        if folder_times(top, &self.folders) != self.folder_times {
+            let cleaner = Cleaner {
+                repo,
+                top,
+                checkout: &self.checkout,
+                keep: &self.kept,
+            };
+            cleaner.run(&self.indexed)?;
+        }
+        Ok(())
     }
 
     pub fn keep_only(&mut self, folder: &Path, keep: &[RepoPath]) -> Result<()> {
@@ -98,6 +130,10 @@ impl PooledWorktree {
         let mut moved = None;
         if let Some(pooled) = Self::load(&folder)
             && pooled.fits(repo, tree, conditions)
+            && pooled
+                .remove_strays(repo, &folder.join("files"))
+                .or_log("clean a pooled worktree")
+                .is_some()
         {
             let renamed = files::create_parent(&site.path)
                 .and_then(|()| fs::rename(folder.join("files"), &site.path));
@@ -106,7 +142,7 @@ impl PooledWorktree {
                 moved = Some(pooled);
             }
         }
-        files::remove(&folder)?;
+        site.clear_away(&folder)?;
         Ok(moved)
     }
 
@@ -127,9 +163,22 @@ impl PooledWorktree {
     }
 }
 
+/// The value for [`PooledWorktree::folder_times`].
+fn folder_times(top: &Path, folders: &[RepoPath]) -> String {
+    let changed_at = |folder: &Path| files::changed_at(&files::metadata(folder)?);
+    let mut times = vec![changed_at(top)];
+    times.extend(
+        folders
+            .iter()
+            .map(|folder| changed_at(&top.join(folder.as_path()))),
+    );
+    digest(format!("{times:?}"))
+}
+
 /// The value for [`Checkout::conditions`]. `probe` is a folder that this process has just made,
 /// whose mode shows the umask.
-pub(super) fn conditions(repo: &Repo, config: &Config, probe: &Path) -> Result<String> {
+pub(super) fn conditions(repo: &Repo, probe: &Path, sparse: &[RepoPath]) -> Result<String> {
+    let config = repo.config()?;
     let settings = config.starting_with(&[
         "core.autocrlf",
         "core.eol",
@@ -146,7 +195,7 @@ pub(super) fn conditions(repo: &Repo, config: &Config, probe: &Path) -> Result<S
     let skips_lfs = std::env::var_os("GIT_LFS_SKIP_SMUDGE");
     let mode = fs::metadata(probe)?.mode();
     Ok(digest(format!(
-        "{settings:?} {rules:?} {skips_lfs:?} {mode:o}"
+        "{settings:?} {rules:?} {skips_lfs:?} {mode:o} {sparse:?}"
     )))
 }
 
@@ -157,13 +206,16 @@ impl Worktree {
         let Some(checkout) = self.state.notes.checkout.clone() else {
             return Ok(());
         };
+        if !self.is_trusted() {
+            return Ok(());
+        }
         let folder = self.site.pooled_folder();
         let top = folder.join("files");
-        files::remove(&folder)?;
+        self.site.clear_away(&folder)?;
         fs::create_dir_all(&folder)?;
         self.repo
             .lock()
-            .and_then(|_held| link::forget(&self.repo, &self.site.path))?;
+            .and_then(|_held| admin::forget(&self.repo, &self.site.path))?;
         fs::rename(&self.site.path, &top)?;
         // An input may lie inside a kept folder, and is not the next task's to read.
         for path in self.state.notes.placed.keys() {
@@ -172,7 +224,7 @@ impl Worktree {
             }
         }
         let tree = self.repo.objects()?.tree_of(&self.state.base)?;
-        let kept = Cleaner {
+        let Cleaned { kept, folders } = Cleaner {
             repo: &self.repo,
             top: &top,
             checkout: &checkout,
@@ -186,6 +238,9 @@ impl Worktree {
             indexed: tree,
             kept,
             former_path: self.site.path.to_str().map(str::to_owned),
+            mounting: disk::mounting(&folder)?,
+            folder_times: folder_times(&top, &folders),
+            folders,
         }
         .save(&folder)
     }

@@ -1,18 +1,18 @@
 //! What Galley knows about a worktree that git does not.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use fs_err as fs;
-use galley_contract::{CommitId, ErrorKind, RepoPath, TreeId};
+use galley_contract::{CommitId, OrLog, RepoPath, TreeId};
 use serde::{Deserialize, Serialize};
 
 use super::Tool;
-use crate::{Result, files};
+use super::trust::Distrust;
+use crate::{Result, disk, files};
 
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 pub(super) const FILE: &str = "worktree.json";
 
 /// A worktree's state, stored as `worktree.json` in its private folder.
@@ -40,6 +40,13 @@ pub(super) struct WorktreeState {
 #[serde(default)]
 pub(super) struct Notes {
     pub checkout: Option<super::pooled::Checkout>,
+    /// The folders that are checked out. If there is none, all are.
+    pub sparse: Vec<RepoPath>,
+    /// The mounting of the file system under which the files were last written.
+    pub mounting: Option<String>,
+    pub distrust: Option<Distrust>,
+    /// When the executor was last handed the worktree, by the file system's clock.
+    pub run_began: Option<SystemTime>,
     /// Files that are there to be read and never submitted, each with the reason.
     pub context: BTreeMap<RepoPath, String>,
     /// What was copied in, whether or not it is submitted.
@@ -96,8 +103,15 @@ pub(super) struct ToolRun {
     pub until: Option<SystemTime>,
 }
 
+/// What a private folder holds.
+pub(super) enum Stored {
+    Nothing,
+    Damaged,
+    State(Box<WorktreeState>),
+}
+
 impl WorktreeState {
-    pub fn load(folder: &Path) -> Result<Option<Self>> {
+    pub fn load(folder: &Path) -> Result<Stored> {
         #[derive(Deserialize)]
         struct Header {
             version: u32,
@@ -105,7 +119,7 @@ impl WorktreeState {
 
         let path = folder.join(FILE);
         let Some(bytes) = files::if_present(fs::read(&path))? else {
-            return Ok(None);
+            return Ok(Stored::Nothing);
         };
         if serde_json::from_slice::<Header>(&bytes).is_ok_and(|header| header.version > VERSION) {
             let message = format!("{} was written by a newer Galley", path.display());
@@ -113,26 +127,16 @@ impl WorktreeState {
                 .hint("Upgrade to go on")
                 .into());
         }
-        serde_json::from_slice(&bytes).map_err(|error| {
-            galley_contract::Error::from_source(ErrorKind::Internal, error)
-                .context(path.display())
-                .into()
-        })
+        let state = serde_json::from_slice::<Box<Self>>(&bytes);
+        let Some(mut state) = state.or_log("read a worktree's state") else {
+            return Ok(Stored::Damaged);
+        };
+        state.version = VERSION;
+        Ok(Stored::State(state))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let path = folder.join(FILE);
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            file.as_file().sync_data()?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(|error: io::Error| {
-            galley_contract::Error::from(error)
-                .context(path.display())
-                .into()
-        })
+        let json = serde_json::to_vec(self).map_err(std::io::Error::from)?;
+        Ok(disk::write(&folder.join(FILE), &json)?)
     }
 }
