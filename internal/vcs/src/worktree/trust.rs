@@ -184,14 +184,12 @@ impl Worktree {
         refs.push((&self.state.admin, "HEAD".to_owned()));
         for (folder, name) in refs {
             let git = || self.git(&self.real_index());
-            let walk = git()
-                .args([
-                    "rev-list",
-                    "--objects",
-                    "--quiet",
-                    "--missing=allow-promisor",
-                ])
-                .args([&name, "--not", self.state.head.as_str(), "--"]);
+            let walk = git().args(["rev-list", "--objects", "--quiet"]).args([
+                &name,
+                "--not",
+                self.state.head.as_str(),
+                "--",
+            ]);
             if walk.try_run()?.is_some() {
                 continue;
             }

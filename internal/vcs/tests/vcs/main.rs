@@ -3,9 +3,14 @@
 mod answers;
 mod careless;
 mod commit;
+mod damage;
 mod merge;
+mod pins;
 mod pool;
+mod power_cut;
+mod remedies;
 mod remote;
+mod sparse;
 mod staging;
 mod tools;
 
@@ -26,6 +31,11 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The library's git inherits this process's variables, which would bring the developer's own
 /// settings in. The new process has `$OUT` first on its `PATH`.
 fn isolated<T: FnOnce(&Fixture)>(test: T) {
+    isolated_under(&[], test);
+}
+
+/// Like [`isolated`], where the command `wrapper` starts the new process.
+fn isolated_under<T: FnOnce(&Fixture)>(wrapper: &[&str], test: T) {
     const MARK: &str = "GALLEY_TEST_IS_ISOLATED";
     if std::env::var_os(MARK).is_some() {
         return test(&Fixture::new());
@@ -41,7 +51,9 @@ fn isolated<T: FnOnce(&Fixture)>(test: T) {
         scratch.env["PATH"].display()
     );
     let output = scratch
-        .command(std::env::current_exe().unwrap())
+        .command("env")
+        .args(wrapper)
+        .arg(std::env::current_exe().unwrap())
         .args(["--exact", name])
         .env(MARK, "1")
         .env("PATH", path)
@@ -60,7 +72,11 @@ struct Fixture {
 
 impl Fixture {
     fn new() -> Self {
-        let scratch = Scratch::new();
+        Self::of(Scratch::new())
+    }
+
+    /// The same, from a scratch whose repository holds only `README.md`.
+    fn of(scratch: Scratch) -> Self {
         scratch.commit(&[("old.txt", "old\n"), (".gitignore", "build/\n")]);
         let repo = Repo::discover(&scratch.repo, &ProcessScope::new()).unwrap();
         Self { scratch, repo }
@@ -100,16 +116,26 @@ impl Fixture {
 
     /// A worktree of `main` for `task`, ready for the executor.
     fn worktree(&self, task: &str) -> Worktree {
+        let mut worktree = Worktree::create(&self.repo, self.site(task), &self.start()).unwrap();
+        worktree.begin_attempt().unwrap();
+        worktree
+    }
+
+    /// The tip of `main`, with no change.
+    fn start(&self) -> Start {
         let head = self.head();
-        let start = Start {
+        Start {
             tree: self.tree_of(&head),
             base: head.clone(),
             head,
             conflicts: Vec::new(),
-        };
-        let mut worktree = Worktree::create(&self.repo, self.site(task), &start).unwrap();
-        worktree.begin_attempt().unwrap();
-        worktree
+        }
+    }
+
+    /// The worktree of `task`, as a new process would open it.
+    fn reopen(&self, task: &str) -> Worktree {
+        let repo = Repo::discover(&self.scratch.repo, &ProcessScope::new()).unwrap();
+        Worktree::open(&repo, self.site(task)).unwrap().unwrap()
     }
 
     fn sh(&self, worktree: &Worktree, script: &str) -> String {

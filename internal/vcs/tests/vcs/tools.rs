@@ -79,7 +79,7 @@ fn the_stored_state_keeps_its_names_and_a_newer_one_is_refused() {
         assert_eq!(state["visits"][0]["guest"], "setup");
         assert_eq!(state["litter"]["cache"]["author"], "setup");
 
-        fs_err::write(&file, json!({"version": 2}).to_string()).unwrap();
+        fs_err::write(&file, json!({"version": 3}).to_string()).unwrap();
         let error = failure(Worktree::open(&fixture.repo, fixture.site("one")));
         assert_eq!(error.kind(), ErrorKind::NeedsUser);
     });
