@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use galley_agent::Outcome::Stopped;
 use galley_agent::{Invocation, Run, SelectionRequest, SetupRequest, SkeletonRequest};
 use galley_contract::{
     ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, PathRules, Permission, RepoPath,
-    ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan, SkeletonAnswer, Verdict,
+    ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan, SkeletonAnswer, Usage, Verdict,
 };
 use galley_vcs::{Tool, Worktree};
 use serde::{Deserialize, Serialize};
 
+use crate::context::project_variables;
 use crate::local::JobSite;
+use crate::services::{Services, logs_beside_agents};
 use crate::{EvidenceName, Outcome, Result, ShellSettings};
 
 /// One question for one agent, and the limits within which it answers.
@@ -70,6 +73,17 @@ impl Question {
     }
 }
 
+impl AgentCall {
+    /// Whether there are services to run beside this agent.
+    pub(crate) fn needs_services(&self) -> bool {
+        let runs_the_project = !matches!(
+            self.question,
+            Question::FindSetup(_) | Question::PickReviewers(_)
+        );
+        runs_the_project && !self.shell.project.services.is_empty()
+    }
+}
+
 /// Runs an agent that may write. What a set-up agent writes is kept out of the change.
 pub(crate) fn execute(
     site: &JobSite,
@@ -80,8 +94,60 @@ pub(crate) fn execute(
         Question::FindSetup(_) => checkout.admit(Tool::Setup)?,
         _ => checkout.begin_attempt()?,
     }
-    let run = call_agent(site, call, &call.agent)?;
+    let run = if call.needs_services() {
+        call_with_services(site, checkout, call)?
+    } else {
+        call_agent(site, call, &call.agent)?
+    };
     Ok(Outcome::Executed(Box::new(run)))
+}
+
+fn call_with_services(
+    site: &JobSite,
+    checkout: &mut Worktree,
+    call: &AgentCall,
+) -> Result<Run<Reply>> {
+    let logs = logs_beside_agents(site, &call.evidence);
+    let uncounted = match recall(site, call, &call.agent, &logs)? {
+        Earlier::Finished(run) => return Ok(*run),
+        Earlier::Unfinished(usage) => usage,
+    };
+    // What an interrupted run wrote must not be taken for the services' output.
+    checkout.save()?;
+    let _services = Services::require(site, checkout, &call.shell, &logs)?;
+    checkout.begin_attempt()?;
+    let mut run = call_agent(site, call, &call.agent)?;
+    run.usage += uncounted;
+    Ok(run)
+}
+
+/// What an earlier start of the same job left of one agent's run.
+pub(crate) enum Earlier {
+    Finished(Box<Run<Reply>>),
+    /// It holds what was used and has not been reported.
+    Unfinished(Usage),
+}
+
+/// Looks for a finished run without starting the agent, so that no service has to start for it.
+///
+/// There can only be one if this job has started its services before, and so has `service_logs`.
+pub(crate) fn recall(
+    site: &JobSite,
+    call: &AgentCall,
+    agent: &Agent,
+    service_logs: &EvidenceName,
+) -> Result<Earlier> {
+    if !site.evidence.join(service_logs).exists() {
+        return Ok(Earlier::Unfinished(Usage::default()));
+    }
+    let stopped = site.scope.clone().stop_when(|| true);
+    let run = call_agent(&site.in_scope(&stopped), call, agent)?;
+    Ok(match run.outcome {
+        // A program that was never started must not count as a run of unknown cost.
+        Stopped if run.usage.tokens() == 0 => Earlier::Unfinished(Usage::default()),
+        Stopped => Earlier::Unfinished(run.usage),
+        _ => Earlier::Finished(Box::new(run)),
+    })
 }
 
 /// Puts the call's question to `agent`, which is the call's own with any paths made local.
@@ -108,30 +174,27 @@ pub(crate) fn call_agent(site: &JobSite, call: &AgentCall, agent: &Agent) -> Res
         daemon: site.config,
         resume: call.resume.as_ref(),
         forbidden: &call.forbidden,
-        project: &galley_agent::ProjectVariables::default(),
+        project: &project_variables(site, &call.shell.project),
         scope: site.scope,
         on_activity: &on_activity,
     };
     Ok(match &call.question {
         Question::Attempt(request) => {
-            with_reply(galley_agent::execute(&invocation, request)?, Reply::Attempt)
+            galley_agent::execute(&invocation, request)?.map(Reply::Attempt)
         }
-        Question::FindSetup(request) => with_reply(
-            galley_agent::discover_setup(&invocation, request)?,
-            Reply::FindSetup,
-        ),
-        Question::WriteSkeletons(request) => with_reply(
-            galley_agent::write_skeletons(&invocation, request)?,
-            Reply::WriteSkeletons,
-        ),
+        Question::FindSetup(request) => {
+            galley_agent::discover_setup(&invocation, request)?.map(Reply::FindSetup)
+        }
+        Question::WriteSkeletons(request) => {
+            galley_agent::write_skeletons(&invocation, request)?.map(Reply::WriteSkeletons)
+        }
         Question::Review(request) => {
             let request = with_local_paths(site, request);
-            with_reply(galley_agent::review(&invocation, &request)?, Reply::Review)
+            galley_agent::review(&invocation, &request)?.map(Reply::Review)
         }
-        Question::PickReviewers(request) => with_reply(
-            galley_agent::select(&invocation, request)?,
-            Reply::PickReviewers,
-        ),
+        Question::PickReviewers(request) => {
+            galley_agent::select(&invocation, request)?.map(Reply::PickReviewers)
+        }
     })
 }
 
@@ -143,8 +206,4 @@ fn with_local_paths(site: &JobSite, request: &ReviewRequest) -> ReviewRequest {
         localize(&mut check.log);
     }
     request
-}
-
-fn with_reply<A>(run: Run<A>, reply: fn(A) -> Reply) -> Run<Reply> {
-    run.map(reply)
 }

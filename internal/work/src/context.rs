@@ -1,5 +1,15 @@
 //! What a task's programs are told about the task and the project.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::process::Command;
+
+use galley_agent::ProjectVariables;
+use galley_contract::{Error, ErrorKind, ProjectEnvironment};
+
+use crate::Result;
+use crate::local::JobSite;
+
 /// What a worker knows of the task that its checkout belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TaskContext {
@@ -16,4 +26,60 @@ pub enum CheckoutRole {
     Executor,
     /// Only set-up and checks run in it.
     Checks,
+}
+
+impl CheckoutRole {
+    /// The value of `GALLEY_CHECKOUT`.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Executor => "executor",
+            Self::Checks => "checks",
+        }
+    }
+}
+
+/// What agents' commands and the project's own commands all get.
+pub(crate) fn project_variables(site: &JobSite, project: &ProjectEnvironment) -> ProjectVariables {
+    let mut variables: BTreeMap<String, OsString> = BTreeMap::new();
+    for (name, value) in &project.env {
+        variables.insert(name.clone(), value.into());
+    }
+    variables.insert("GALLEY_TASK_ID".into(), site.key.owner.as_str().into());
+    variables.insert("GALLEY_REPO".into(), site.repository.clone().into());
+    if let Some(port) = site.context.first_port {
+        variables.insert("GALLEY_PORT".into(), port.to_string().into());
+    }
+    let path = project.path.iter().map(|folder| site.top.join(folder));
+    ProjectVariables {
+        variables: variables.into_iter().collect(),
+        path: path.collect(),
+    }
+}
+
+/// Gives `command` the variables and the `PATH` of the project's own commands.
+pub(crate) fn set_variables(
+    command: &mut Command,
+    site: &JobSite,
+    project: &ProjectEnvironment,
+) -> Result {
+    let ProjectVariables {
+        variables,
+        mut path,
+    } = project_variables(site, project);
+    command.envs(variables);
+    command.env("GALLEY_CHECKOUT", site.context.checkout.name());
+    if path.is_empty() {
+        return Ok(());
+    }
+    let own = project.env.get("PATH").map(OsString::from);
+    if let Some(rest) = own.or_else(|| std::env::var_os("PATH")) {
+        path.extend(std::env::split_paths(&rest));
+    }
+    let joined = std::env::join_paths(path).map_err(|error| {
+        Error::from_source(ErrorKind::NeedsUser, error)
+            .context("a folder in `path` cannot be put on PATH")
+            .hint("Take the colon out of the name of the folder, or of the worktree")
+    })?;
+    command.env("PATH", joined);
+    Ok(())
 }

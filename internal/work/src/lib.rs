@@ -2,7 +2,8 @@
 //!
 //! A [`Job`] is data: it names trees by id and evidence by [`EvidenceName`], and holds no path of
 //! the checkout or the root. A [`Worker`] runs one and gives an [`Outcome`], reporting on the way
-//! through a [`JobIo`]. [`LocalWorker`] does so on this machine.
+//! through a [`JobIo`]. [`LocalWorker`] does so on this machine. [`ShellSettings`] gives a job the
+//! project's variables and its services, which never outlive the job.
 //!
 //! Every program that may run an agent's code starts here, or from a git hook. This crate sees no
 //! journal, root or engine.
@@ -12,10 +13,15 @@ mod check;
 mod context;
 mod job;
 mod local;
+mod python;
 mod review;
 mod reviewer_programs;
+mod script;
+mod service_files;
+mod services;
 mod set_up;
 mod shell;
+mod siblings;
 mod stage;
 mod tear_down;
 
@@ -31,4 +37,4 @@ pub use shell::ShellSettings;
 pub use stage::{PeoplesWork, StageJob};
 pub use tear_down::TearDownJob;
 
-type Result<T = ()> = std::result::Result<T, galley_contract::Error>;
+type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

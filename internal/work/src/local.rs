@@ -52,6 +52,7 @@ impl Worker for LocalWorker<'_> {
             key,
             io,
             top: checkout.path().to_owned(),
+            repository: checkout.repo().root().to_owned(),
             evidence: self.evidence,
             config: self.config,
             scope: self.scope,
@@ -69,11 +70,14 @@ impl Worker for LocalWorker<'_> {
 }
 
 /// What gives a job's relative names their meaning on this machine.
+#[derive(Clone)]
 pub(crate) struct JobSite<'a> {
     pub key: &'a JobKey,
     pub io: &'a dyn JobIo,
     /// The top of the checkout.
     pub top: PathBuf,
+    /// The top of the user's own checkout.
+    pub repository: PathBuf,
     pub evidence: &'a Path,
     pub config: &'a DaemonConfig,
     pub scope: &'a ProcessScope,
@@ -81,6 +85,14 @@ pub(crate) struct JobSite<'a> {
 }
 
 impl JobSite<'_> {
+    /// The same site, for programs that belong to another scope.
+    pub fn in_scope<'s>(&'s self, scope: &'s ProcessScope) -> JobSite<'s> {
+        JobSite {
+            scope,
+            ..self.clone()
+        }
+    }
+
     /// A folder of the checkout, which is made if the tree lacks it. `None` is the top.
     pub fn folder(&self, folder: Option<&RepoPath>) -> Result<PathBuf> {
         let Some(folder) = folder else {

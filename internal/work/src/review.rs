@@ -1,12 +1,14 @@
 //! Putting a tree before its reviewers.
 
-use galley_contract::{Error, TreeId};
+use galley_contract::{Agent, Error, TreeId, Usage};
 use galley_vcs::{Tool, Worktree};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::call_agent;
+use crate::agent::{Earlier, call_agent, recall};
 use crate::local::{JobSite, expect_tree};
 use crate::reviewer_programs::trusted_agents;
+use crate::service_files::ServiceFiles;
+use crate::services::{Services, logs_beside_agents};
 use crate::{AgentCall, EvidenceName, Outcome, Result};
 
 /// One call to each of some reviewers, about one tree.
@@ -35,14 +37,53 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &ReviewJob) -> R
         .patch()?
         .save_as(&site.evidence.join(ReviewJob::patch_in(&job.evidence)))?;
     let (agents, _base_files) = trusted_agents(site, checkout.repo(), job)?;
+    let logs = logs_beside_agents(site, &job.evidence);
+    let mut waiting = Vec::new();
+    for (call, agent) in job.calls.iter().zip(&agents) {
+        match recall(site, call, agent, &logs)? {
+            Earlier::Finished(run) => site.io.reviewer_finished(call, *run)?,
+            Earlier::Unfinished(uncounted) => waiting.push(Reviewer {
+                call,
+                agent,
+                uncounted,
+            }),
+        }
+    }
+    let services = match waiting.iter().find(|it| it.call.needs_services()) {
+        Some(first) => Some(Services::require(site, checkout, &first.call.shell, &logs)?),
+        None => None,
+    };
     checkout.admit(Tool::Reviewer)?;
+    let asked = ask_side_by_side(site, waiting);
+    let mut undone = checkout.tidy()?;
+    if let Some(services) = services {
+        services.stop(checkout)?;
+        let service_files = ServiceFiles::load(site)?;
+        undone.retain(|path| !service_files.covers(path));
+    }
+    asked?;
+    Ok(Outcome::Reviewed { undone })
+}
+
+/// A reviewer who has yet to answer.
+struct Reviewer<'a> {
+    call: &'a AgentCall,
+    /// The call's agent, with any paths made local.
+    agent: &'a Agent,
+    /// What it used in a start that a crash cut short.
+    uncounted: Usage,
+}
+
+/// Waits for all of them, and then gives the first error.
+fn ask_side_by_side(site: &JobSite, reviewers: Vec<Reviewer>) -> Result {
     let span = tracing::Span::current();
     let endings: Vec<Result> = std::thread::scope(|threads| {
         let mut running = Vec::new();
-        for (call, agent) in job.calls.iter().zip(&agents) {
-            let ask = || {
-                site.io
-                    .reviewer_finished(call, call_agent(site, call, agent)?)
+        for reviewer in reviewers {
+            let ask = move || {
+                let mut run = call_agent(site, reviewer.call, reviewer.agent)?;
+                run.usage += reviewer.uncounted;
+                site.io.reviewer_finished(reviewer.call, run)
             };
             let span = &span;
             running.push(
@@ -58,7 +99,5 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &ReviewJob) -> R
         };
         running.into_iter().map(join).collect()
     });
-    let undone = checkout.tidy()?;
-    endings.into_iter().collect::<Result>()?;
-    Ok(Outcome::Reviewed { undone })
+    endings.into_iter().collect()
 }

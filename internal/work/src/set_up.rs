@@ -1,11 +1,13 @@
 //! Making a checkout ready for work. Every kind of checkout is prepared by this job.
 
-use galley_contract::{ActivityKind, SetupCommand};
+use galley_contract::{ActivityKind, SetupCommand, some_of};
 use galley_vcs::{Input, Tool, Worktree};
 use serde::{Deserialize, Serialize};
 
 use crate::local::JobSite;
-use crate::{EvidenceName, JobInput, Outcome, Result, ShellSettings};
+use crate::services::Services;
+use crate::shell::CommandResult;
+use crate::{EvidenceName, JobInput, Outcome, Result, ShellSettings, siblings};
 
 /// The files to place in a checkout, and the commands to run there.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,27 +33,59 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &SetUpJob) -> Re
     if !job.commands.is_empty() {
         checkout.admit(Tool::Setup)?;
     }
-    let failure = first_failure(site, job);
+    let outcome = run_commands(site, checkout, job);
     let tidied = checkout.tidy();
-    let failure = failure?;
+    let outcome = outcome?;
     tidied?;
-    Ok(Outcome::SetUp {
-        failure,
-        notices: Vec::new(),
-    })
+    Ok(outcome)
 }
 
-fn first_failure(site: &JobSite, job: &SetUpJob) -> Result<Option<String>> {
-    for (SetupCommand { run, .. }, number) in job.commands.iter().zip(1..) {
-        site.io.emit(ActivityKind::Agent, &format!("Running {run}"));
-        let log = job.logs.join(format!("{number}.log"));
-        let result = job.shell.run(site, run, &site.top, &log)?;
-        if !result.passed {
-            return Ok(Some(format!(
-                "The set-up command `{run}` failed:\n{}",
-                result.output
-            )));
+fn run_commands(site: &JobSite, checkout: &mut Worktree, job: &SetUpJob) -> Result<Outcome> {
+    let mut notices = Vec::new();
+    let mut failure = None;
+    for (command, number) in job.commands.iter().zip(1..) {
+        let line = &command.run;
+        let result = run_command(site, checkout, job, command, number)?;
+        if !result.ended_strays.is_empty() {
+            notices.push(left_running(line, &result.ended_strays));
+        }
+        if !result.passed() {
+            let output = &result.output;
+            notices.extend(siblings::notice(site, &[line, output]));
+            failure = Some(format!("The set-up command `{line}` failed:\n{output}"));
+            break;
         }
     }
-    Ok(None)
+    Ok(Outcome::SetUp { failure, notices })
+}
+
+fn run_command(
+    site: &JobSite,
+    checkout: &mut Worktree,
+    job: &SetUpJob,
+    command: &SetupCommand,
+    number: usize,
+) -> Result<CommandResult> {
+    let line = &command.run;
+    let _services = if command.services {
+        let logs = job.logs.join(format!("{number}-services"));
+        let services = Services::require(site, checkout, &job.shell, &logs)?;
+        checkout.admit(Tool::Setup)?;
+        Some(services)
+    } else {
+        None
+    };
+    site.io
+        .emit(ActivityKind::Agent, &format!("Running {line}"));
+    let log = job.logs.join(format!("{number}.log"));
+    job.shell.run(site, line, &site.top, &log)
+}
+
+fn left_running(command: &str, programs: &[String]) -> String {
+    let programs = some_of(programs.iter().map(|name| format!("`{name}`")), 5);
+    format!(
+        "Galley ended {programs}, which the set-up command `{command}` left running. If agents or \
+         checks need a server, list it under `services` in environment.yaml. To let a program \
+         outlive its task, name it in `spare_processes` in daemon.yaml."
+    )
 }

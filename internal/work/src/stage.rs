@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::local::JobSite;
-use crate::{EvidenceName, JobInput, Outcome, Result};
+use crate::{EvidenceName, JobInput, Outcome, Result, service_files};
 
 /// A formatter's output passes its own hook on the second run; a chain of them may need a third.
 const MAX_HOOK_RUNS: u32 = 3;
@@ -64,7 +64,7 @@ fn stage_through_hook(
     folder: &Path,
 ) -> Result<Staged> {
     let time_limit = Duration::from_millis(job.settings.limits.timeout_ms);
-    let mut staged = submit(site, checkout, job, folder)?;
+    let mut staged = submit_without_service_files(site, checkout, job, folder)?;
     for run in 1..=MAX_HOOK_RUNS {
         // What a formatter does to the inputs must not pass for the executor's progress.
         let is_work = !staged.paths.is_empty() && job.seed.as_ref() != Some(&staged.tree);
@@ -91,6 +91,33 @@ fn stage_through_hook(
             break;
         }
     }
+    Ok(staged)
+}
+
+/// Submits the files, and does so again if that took in what a service went on writing.
+fn submit_without_service_files(
+    site: &JobSite,
+    checkout: &mut Worktree,
+    job: &StageJob,
+    folder: &Path,
+) -> Result<Staged> {
+    let first = submit(site, checkout, job, folder)?;
+    let files = service_files::among(site, checkout.repo(), &job.base, &first.paths)?;
+    if files.is_empty() {
+        return Ok(first);
+    }
+    let again = |checkout: &mut Worktree| submit(site, checkout, job, folder);
+    let spare_folder = folder.join("service-files");
+    let mut staged = service_files::submit_without(checkout, &files, &spare_folder, again)?;
+    // The first submission has put git's state back, so only it saw a merge that was half done.
+    staged.unresolved = first.unresolved;
+    staged.excluded.retain(|it| !files.contains(&it.path));
+    staged
+        .excluded
+        .extend(files.into_iter().map(|path| Exclusion {
+            path,
+            reason: "a service made it, or its folder, as it started".to_owned(),
+        }));
     Ok(staged)
 }
 

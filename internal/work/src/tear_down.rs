@@ -16,19 +16,21 @@ pub struct TearDownJob {
     pub logs: EvidenceName,
 }
 
+/// A stop does not end these commands, since they also have to run after a cancel.
 pub(crate) fn run(site: &JobSite, job: &TearDownJob) -> Result<Outcome> {
+    let scope = site.scope.unstoppable();
+    let site = &site.in_scope(&scope);
     let mut notices = Vec::new();
     for (command, number) in job.commands.iter().zip(1..) {
         site.io
             .emit(ActivityKind::Agent, &format!("Running {command}"));
         let log = job.logs.join(format!("{number}.log"));
-        let result = job.shell.run(site, command, &site.top, &log)?;
-        if !result.passed {
-            let output = result.output;
-            notices.push(format!(
-                "The teardown command `{command}` failed:\n{output}"
-            ));
-        }
+        let fault = match job.shell.run(site, command, &site.top, &log) {
+            Ok(result) if result.passed() => continue,
+            Ok(result) => result.output,
+            Err(error) => error.to_string(),
+        };
+        notices.push(format!("The teardown command `{command}` failed:\n{fault}"));
     }
     Ok(Outcome::TornDown { notices })
 }

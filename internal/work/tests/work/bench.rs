@@ -8,7 +8,9 @@ use galley_contract::{ActivityKind, CommitId, Error};
 use galley_process::ProcessScope;
 use galley_testkit::Scratch;
 use galley_vcs::{Repo, Site, Start, Worktree};
-use galley_work::{AgentCall, Job, JobIo, JobKey, LocalWorker, Outcome, Reply, Worker};
+use galley_work::{
+    AgentCall, Job, JobIo, JobKey, LocalWorker, Outcome, Reply, TaskContext, Worker,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -17,7 +19,8 @@ pub struct Bench {
     pub base: CommitId,
     pub evidence: PathBuf,
     pub reviews: Reviews,
-    scope: ProcessScope,
+    pub scope: ProcessScope,
+    pub context: TaskContext,
     folder: TempDir,
     _repository: Scratch,
 }
@@ -67,6 +70,7 @@ impl Bench {
             evidence,
             reviews,
             scope,
+            context: TaskContext::default(),
             folder,
             _repository: repository,
         }
@@ -83,6 +87,7 @@ impl Bench {
         };
         let config = Default::default();
         let worker = LocalWorker::new(&mut self.checkout, &self.evidence, &config, &self.scope);
+        let worker = worker.with_context(self.context);
         let outcome =
             json!(worker.run(&key, &serde_json::from_str(&sent).unwrap(), &self.reviews)?);
         let received: Outcome = serde_json::from_str(&outcome.to_string()).unwrap();
@@ -94,6 +99,17 @@ impl Bench {
             );
         }
         Ok(outcome)
+    }
+
+    /// The top of the user's own checkout.
+    pub fn repository(&self) -> PathBuf {
+        self.checkout.repo().root().to_owned()
+    }
+
+    /// Makes the files on disk the checkout's tree.
+    pub fn save(&mut self) {
+        self.checkout.begin_attempt().unwrap();
+        self.checkout.save().unwrap();
     }
 
     pub fn file(&self, name: &str) -> String {

@@ -1,6 +1,9 @@
 //! Each kind of job, run from its serialized form.
 
 mod bench;
+mod commands;
+mod notices;
+mod services;
 
 use std::path::Path;
 
@@ -46,13 +49,52 @@ fn check_job(tree: &Value) -> Value {
     json!({"check": {"tree": tree, "checks": checks, "shell": shell(), "logs": "checks"}})
 }
 
+/// Runs `checks`, each a list of commands that is retried once, on the checkout's tree.
+fn check(bench: &mut Bench, shell: &Value, checks: &[&[&str]]) -> Value {
+    let describe = |commands: &&[&str]| {
+        json!({
+            "id": "c", "commands": commands, "required": true, "retries": 1,
+            "from_criterion": false,
+        })
+    };
+    let checks: Vec<Value> = checks.iter().map(describe).collect();
+    let tree = bench.checkout.tree();
+    let job = json!({"check": {"tree": tree, "checks": checks, "shell": shell, "logs": "checks"}});
+    bench.run("checks", &job).unwrap()["checked"].take()
+}
+
+fn set_up_job(shell: &Value, commands: Value) -> Value {
+    json!({"set_up": {"commands": commands, "shell": shell, "logs": "setup"}})
+}
+
+/// An executor that runs `script`, and answers if that passes.
+fn execute_job(shell: &Value, script: &str) -> Value {
+    let script = format!(r#"set -e; {script}; echo '{{"status": "completed"}}'"#);
+    let question = json!({"attempt": ExecutorRequest::default()});
+    let mut call = call("executor", &script, question);
+    call["shell"] = shell.clone();
+    json!({"execute": call})
+}
+
+fn shell_with(project: Value) -> Value {
+    let mut shell = shell();
+    shell["project"] = project;
+    shell
+}
+
+fn text(value: &Value) -> &str {
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is no text"))
+}
+
 fn review_job(bench: &Bench, tree: &Value) -> Value {
     let request = json!({
         "round": 1, "reviewer": "supervisor", "goal": "Do it", "acceptance_criteria": [],
         "earlier_acceptance": [], "base": bench.base, "tree": tree, "inputs": [], "skeletons": [],
         "checks": [], "excluded": [], "changed_paths": ["a.txt"], "outside_scope": [],
         "warnings": [], "dimensions": [], "blocking_severities": [], "guidance": [],
-        "open_findings": [], "dismissed_findings": [],
+        "open_findings": [], "dismissed_findings": [], "proof": [],
         "diff": {"mode": "full", "text": "", "omitted": [], "full_patch": "r/patch/diff.patch"},
     });
     let script = r#"echo edited >a.txt; echo '{"status": "accepted", "summary": "Fine"}'"#;
