@@ -22,6 +22,17 @@ impl Repo {
         self.check_filters(config, base)
     }
 
+    /// Whether the user's checkout has edits or new files that no commit holds, and that a task
+    /// will therefore not see.
+    pub fn has_uncommitted_changes(&self) -> Result<bool> {
+        let status = self
+            .git()
+            .args(["status", "--porcelain", "-z", "--no-renames"])
+            .arg("--untracked-files=normal")
+            .run()?;
+        Ok(!status.is_empty())
+    }
+
     fn check_identity(&self) -> Result<()> {
         for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
             // Git would otherwise invent an address from the host's name.

@@ -1,5 +1,7 @@
 //! Talking to `origin`, through the user's own git so that its credentials and rewrites apply.
 
+mod failure;
+
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -7,22 +9,11 @@ use std::time::Duration;
 use galley_contract::{CommitId, ErrorKind};
 use galley_process::Ending;
 
+use self::failure::{failure_kind, is_outage, refusal_kind};
 use crate::git::message;
-use crate::{Repo, Result};
+use crate::{Error, Repo, Result};
 
 const REMOTE: &str = "origin";
-
-/// What git and ssh say when a remote failed in a way that trying again will not mend.
-const LASTING_FAILURES: &[&str] = &[
-    "Authentication failed",
-    "could not read Username",
-    "could not read Password",
-    "Permission denied",
-    "Host key verification failed",
-    "does not appear to be a git repository",
-    "not found",
-    "returned error: 403",
-];
 
 /// How a push ended, short of an error.
 #[derive(Debug, PartialEq, Eq)]
@@ -110,6 +101,8 @@ impl Repo {
         let git = self
             .runner
             .with_hooks(checkout)
+            // This keeps git's messages in English, and leaves the hook its locale.
+            .env("LANGUAGE", "en")
             .set(&format!("remote.{REMOTE}.mirror"), "false");
         let alone = [
             "push",
@@ -128,8 +121,8 @@ impl Repo {
         let kind = match ran.ending {
             Ending::Exited(0) => return Ok(Pushed::Done),
             Ending::Exited(1) if said.lines().any(is_behind) => return Ok(Pushed::Behind),
-            // The `pre-push` hook or the remote turned it down.
-            Ending::Exited(1) => ErrorKind::NeedsUser,
+            Ending::Exited(1) => refusal_kind(&said),
+            Ending::TimedOut => ErrorKind::Transient,
             _ => failure_kind(&said),
         };
         let message = format!("`git push` of {branch} {}:\n{said}", ran.ending);
@@ -137,13 +130,26 @@ impl Repo {
     }
 
     /// Asks `origin` for a commit that no branch holds any more. A remote is free to refuse, and
-    /// that is no error.
+    /// that is no error, but an outage is.
     pub fn fetch_by_id(&self, commit: &CommitId) -> Result<()> {
-        self.git()
+        let fetched = self
+            .git()
+            .untranslated()
             .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
             .args(["--recurse-submodules=no", REMOTE, commit.as_str()])
-            .try_run()?;
-        Ok(())
+            .execute();
+        match fetched.map_err(transient_if_outage) {
+            Err(
+                refusal @ Error::Git {
+                    ending: Ending::Exited(_),
+                    ..
+                },
+            ) => {
+                tracing::debug!("going on after {refusal}");
+                Ok(())
+            }
+            fetched => fetched,
+        }
     }
 
     /// The branch that `origin`'s HEAD points to.
@@ -167,11 +173,12 @@ impl Repo {
     }
 }
 
-/// Whether a failure to talk to the remote needs a person, or may pass by itself.
-fn failure_kind(said: &str) -> ErrorKind {
-    if LASTING_FAILURES.iter().any(|words| said.contains(words)) {
-        ErrorKind::NeedsUser
-    } else {
-        ErrorKind::Transient
+/// Gives the kind `Transient` to the error of a git command that found the network down.
+pub(crate) fn transient_if_outage(error: Error) -> Error {
+    match &error {
+        Error::Git { stderr, .. } if is_outage(stderr) => {
+            galley_contract::Error::from_source(ErrorKind::Transient, error).into()
+        }
+        _ => error,
     }
 }

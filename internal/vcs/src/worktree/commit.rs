@@ -1,5 +1,6 @@
 //! Committing the accepted tree, through the user's hooks and signing.
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use galley_contract::{CommitId, TreeId};
 use galley_process::Ending;
 use galley_review::AcceptedTree;
 
+use super::head::REFLOG_NOTE;
 use super::{Tool, Worktree};
 use crate::config::Config;
 use crate::git::{self, Git, message};
@@ -23,6 +25,18 @@ const COMMIT_HOOKS: [&str; 4] = [
     "commit-msg",
     "post-commit",
 ];
+
+/// How a program ends the line in which it reports that the system has run out of something.
+const SHORTAGES: [&str; 5] = [
+    "No space left on device",
+    "Disk quota exceeded",
+    "Disc quota exceeded",
+    "Too many open files",
+    "Too many open files in system",
+];
+
+/// A disk with fewer free bytes than this counts as full.
+const ROOM_FOR_A_COMMIT: usize = 64 << 10;
 
 /// How an attempt to commit ended, short of an error.
 #[derive(Debug)]
@@ -67,6 +81,7 @@ impl Worktree {
             return Ok(Some(Ok(())));
         }
         let output = message(&ran.stdout);
+        self.check_room(&output)?;
         Ok(Some(Err(format!("pre-commit {}:\n{output}", ran.ending))))
     }
 
@@ -122,6 +137,7 @@ impl Worktree {
         } else {
             limit.min(SIGNING_LIMIT)
         };
+        let git = git.env("GIT_REFLOG_ACTION", REFLOG_NOTE);
         let ran = git.input(text).time_limit(limit).finish_logged(log)?;
         files::remove(&merge_head)?;
 
@@ -132,6 +148,9 @@ impl Worktree {
         let other = self.new_tip(merged)?;
         self.put_head_back()?;
         let output = message(&ran.stdout);
+        if !ran.success() {
+            self.check_room(&output)?;
+        }
         match (ran.ending, other) {
             (Ending::Exited(0), Some(other)) => {
                 self.tidy()?;
@@ -166,6 +185,32 @@ impl Worktree {
         }
     }
 
+    /// Fails if a commit or hook that printed `output` failed for lack of room.
+    ///
+    /// Git then exits as it does when a hook refuses, but the executor could mend nothing. Neither
+    /// git nor a hook always says so, which is why the disks are tried too.
+    fn check_room(&self, output: &str) -> Result<()> {
+        let names_shortage = |line: &str| SHORTAGES.iter().any(|words| line.ends_with(words));
+        let is_full = |folder: &Path| {
+            let written = tempfile::tempfile_in(folder)
+                .and_then(|mut file| file.write_all(&vec![1; ROOM_FOR_A_COMMIT]));
+            written.is_err_and(|error| {
+                matches!(
+                    error.kind(),
+                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                )
+            })
+        };
+        if output.lines().any(names_shortage) || is_full(&self.state.admin) || is_full(self.path())
+        {
+            let message = format!("the commit ran out of disk space or open files:\n{output}");
+            return Err(galley_contract::Error::transient(message.trim_end())
+                .hint("Free some space; `galley gc` may help")
+                .into());
+        }
+        Ok(())
+    }
+
     /// Puts what a hook staged on disk, where staging looks: it may have changed the index alone.
     fn take_from_hook(&self, staged: &TreeId) -> Result<()> {
         let submitted = &self.state.tree;
@@ -184,6 +229,7 @@ impl Worktree {
         if self.state.head == *commit {
             return Ok(());
         }
+        self.mark_at_rest();
         self.state.head = commit.clone();
         self.state.notes.committing = false;
         self.save_state()

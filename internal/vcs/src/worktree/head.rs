@@ -8,7 +8,8 @@ use super::Worktree;
 use crate::git::fields;
 use crate::{Error, Result, files};
 
-const REFLOG_NOTE: &str = "galley";
+/// How Galley signs its own entries in a reflog.
+pub(super) const REFLOG_NOTE: &str = "galley";
 
 /// How git's reflog names a commit that ends a conflict.
 const RESOLUTIONS: [&str; 3] = [
@@ -26,6 +27,11 @@ const OPERATIONS: &[(&str, &str)] = &[
     ("REVERT_HEAD", "revert"),
 ];
 
+/// Whether an entry of a reflog records one of Galley's own checkouts, resets or commits.
+pub(super) fn is_own_reflog_entry(entry: &str) -> bool {
+    entry.split(':').next() == Some(REFLOG_NOTE)
+}
+
 impl Worktree {
     /// Puts HEAD on the task's branch and the branch where it belongs. Commits made meanwhile stay
     /// reachable.
@@ -41,6 +47,7 @@ impl Worktree {
             .try_run()?;
         let expected = format!("{}\n{wanted}\n", self.state.head);
         if found.is_some_and(|found| found.starts_with(expected.as_bytes())) {
+            self.mark_at_rest();
             return Ok(());
         }
         self.pin_commit("HEAD")?;
@@ -55,7 +62,8 @@ impl Worktree {
     pub(super) fn pin_commit(&self, name: &str) -> Result<()> {
         let tip: Option<CommitId> = self
             .git(&self.real_index())
-            .args(["rev-parse", "--quiet", "--verify", name])
+            .args(["rev-parse", "--quiet", "--verify"])
+            .arg(format!("{name}^{{commit}}"))
             .ask()?;
         match tip {
             Some(tip) if tip != self.state.head => {
@@ -71,7 +79,11 @@ impl Worktree {
         let Some(branch) = &self.site.branch else {
             return self.detach_head();
         };
-        let git = || self.git(&self.real_index());
+        // Other tasks know Galley's moves by the reflog, so there is one whatever the user's config.
+        let git = || {
+            self.git(&self.real_index())
+                .set("core.logAllRefUpdates", "true")
+        };
         let branch = format!("refs/heads/{branch}");
         let point = [
             "update-ref",
@@ -89,13 +101,29 @@ impl Worktree {
         git()
             .args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch])
             .run()?;
+        self.mark_at_rest();
         files::remove(&self.handed_over())
     }
 
     /// Lets go of the branch, so that it can be checked out elsewhere.
     pub fn detach(&self) -> Result<()> {
+        if !self.handed_over().exists() {
+            self.put_branch_back()?;
+        }
         fs_err::write(self.handed_over(), "")?;
         self.detach_head()
+    }
+
+    /// Takes unreviewed commits off the branch, if there are any, and keeps them under a ref.
+    fn put_branch_back(&self) -> Result<()> {
+        self.pin_commit("HEAD")?;
+        if let Some(branch) = &self.site.branch
+            && self.repo.branch_tip(branch)?.as_ref() != Some(&self.state.head)
+        {
+            self.put_head_back()?;
+        }
+        self.mark_at_rest();
+        Ok(())
     }
 
     fn detach_head(&self) -> Result<()> {

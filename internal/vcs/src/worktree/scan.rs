@@ -1,5 +1,7 @@
 //! Finding what differs between the files on disk and one of Galley's own indexes.
 
+mod survey;
+
 use std::collections::{BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -7,6 +9,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use galley_contract::{RepoPath, TreeId};
 
+use self::survey::{RULE_FILES, Survey};
 use super::Worktree;
 use crate::git::fields;
 use crate::path_set::{Differences, PathSet};
@@ -24,6 +27,8 @@ pub(super) struct Scan {
     pub differences: Differences,
     /// The part of `differences.present` that the index lacks.
     pub untracked: BTreeSet<Vec<u8>>,
+    /// What git does not report. Nothing that is unreadable is among the differences.
+    pub survey: Survey,
 }
 
 impl Scan {
@@ -53,6 +58,35 @@ impl Worktree {
     /// Compares the disk with `index`. Unlike `git status`, this reads neither HEAD nor any setting
     /// that hides files.
     pub(super) fn scan(&self, index: &Path) -> Result<Scan> {
+        let mut scan = self.ask_git(index, self.survey()?)?;
+        if self.drop_unreadable(&mut scan)? {
+            scan = self.ask_git(index, scan.survey)?;
+            self.drop_unreadable(&mut scan)?;
+        }
+        Ok(scan)
+    }
+
+    /// Makes the differing files readable, and takes out of the differences those that stay
+    /// unreadable. The answer is true if git can now read rules that it could not read before.
+    pub(super) fn drop_unreadable(&self, scan: &mut Scan) -> Result<bool> {
+        let Differences { present, gone } = &mut scan.differences;
+        let survey = &mut scan.survey;
+        let mut has_new_rules = false;
+        for path in present.iter().filter_map(|name| RepoPath::new(name).ok()) {
+            if survey.hides(path.as_bytes()) {
+                continue;
+            }
+            match self.make_file_readable(&path) {
+                Ok(opened) => has_new_rules |= opened && RULE_FILES.contains(&path.file_name()),
+                Err(error) => survey.note_failure(path, error)?,
+            }
+        }
+        present.retain(|name| !survey.hides(name));
+        gone.retain(|name| !survey.hides(name));
+        Ok(has_new_rules)
+    }
+
+    fn ask_git(&self, index: &Path, survey: Survey) -> Result<Scan> {
         let tracked = [
             "diff-files",
             "-z",
@@ -75,6 +109,7 @@ impl Worktree {
 
         let mut scan = Scan {
             untracked: fields(&untracked).map(<[u8]>::to_vec).collect(),
+            survey,
             ..Scan::default()
         };
         for nested in
@@ -143,12 +178,7 @@ impl Worktree {
             return Ok(false);
         };
         // Any other file was only touched, and staging it refreshes the index.
-        let made = self
-            .state
-            .notes
-            .checkout
-            .as_ref()
-            .map(|checkout| checkout.finished);
+        let made = self.checked_out_at();
         let is_suspect = files::changed_at(&found) < made || stored.contains(&b'\r');
         Ok(is_suspect && files::read(&file) == Some(stored))
     }
@@ -237,6 +267,7 @@ impl Worktree {
         if !patterns.exists() {
             return Ok(());
         }
+        self.survey()?;
         let git = || self.git(&self.real_index());
         let listing = git().args(["ls-files", "-z", "-t"]).run()?;
         let hidden =

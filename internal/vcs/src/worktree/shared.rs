@@ -1,53 +1,28 @@
-//! The config and hooks that a worktree shares with the user's checkout.
+//! The config, hooks and refs that a worktree shares with the user's checkout.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod mend;
+mod refs;
+mod settings;
+mod versions;
+mod watch;
+
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 
 use galley_contract::RepoPath;
 
 use super::Worktree;
+use crate::Result;
 use crate::config::Config;
-use crate::{Result, files};
 
 impl Worktree {
-    /// The shared files that changed since the attempt began. They are the user's, so they are
-    /// never put back.
+    /// The old name of [`Self::changes_since_watch`].
     pub fn shared_changes(&self) -> Result<Vec<String>> {
-        let before = &self.state.notes.shared;
-        let now = self.shared_files()?;
-        let names: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
-        let changed = names
-            .into_iter()
-            .filter(|name| !before.is_empty() && before.get(*name) != now.get(*name));
-        Ok(changed.cloned().collect())
+        self.changes_since_watch()
     }
 
-    /// Notes how the shared files are as an attempt begins.
+    /// The old name of [`Self::watch`].
     pub fn watch_shared_files(&mut self) -> Result<()> {
-        self.state.notes.shared = self.shared_files()?;
-        self.save_state()
-    }
-
-    fn shared_files(&self) -> Result<BTreeMap<String, String>> {
-        let common = &self.repo.common;
-        let hooks = files::entries(&common.join("hooks")).into_iter();
-        let hooks = hooks.filter(|hook| {
-            hook.extension()
-                .is_none_or(|extension| extension != "sample")
-        });
-        let settings = ["config", "info/exclude", "info/attributes"].map(|name| common.join(name));
-        let all = hooks
-            .chain(settings)
-            .chain([self.state.admin.join("config.worktree")]);
-        let name = |path: &PathBuf| {
-            format!(
-                ".git/{}",
-                path.strip_prefix(common).unwrap_or(path).display()
-            )
-        };
-        all.map(|path| Ok((name(&path), files::fingerprint(&path)?)))
-            .collect()
+        self.watch(&[])
     }
 
     pub(super) fn config(&self) -> Result<Config> {

@@ -1,7 +1,9 @@
 //! Turning the files on disk into a submission.
 
+mod ignored;
+
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fs_err::{self as fs, File};
@@ -21,6 +23,9 @@ pub struct Submission {
     pub patch: Arc<Patch>,
     pub paths: Vec<RepoPath>,
     pub excluded: Vec<Exclusion>,
+    /// The ignored files that the executor wrote, outside dependency and build folders. A folder
+    /// with many of them stands for them all.
+    pub ignored: Vec<RepoPath>,
     /// A git operation that was left half done, such as `merge`. HEAD and the index are then as the
     /// executor left them.
     pub unfinished: Option<&'static str>,
@@ -34,7 +39,7 @@ pub struct Submission {
 /// The files on disk, staged in a draft index.
 struct Staged {
     tree: TreeId,
-    index: std::path::PathBuf,
+    index: PathBuf,
     set: PathSet,
     scan: Scan,
 }
@@ -44,6 +49,7 @@ impl Worktree {
     pub fn begin_attempt(&mut self) -> Result<()> {
         self.tidy()?;
         self.is_unchanged = false;
+        self.mark_in_use();
         Ok(())
     }
 
@@ -58,7 +64,7 @@ impl Worktree {
         inspect: &mut dyn FnMut(ChangedLine),
     ) -> Result<Submission> {
         self.tidy()?;
-        self.repair()?;
+        self.reenter()?;
         let mut unfinished = self.unfinished_operation()?;
         if unfinished.is_some() || !files::same_index(&self.real_index(), &self.submission_index())
         {
@@ -99,11 +105,13 @@ impl Worktree {
         self.is_unchanged = unfinished.is_none();
         self.patch = Some(patch.clone());
         let conflicted = self.state.notes.conflicted.clone();
+        let ignored = self.in_short(self.new_ignored(&scan.survey.written)?)?;
         Ok(Submission {
             tree,
             patch,
             paths,
             excluded: set.exclusions(),
+            ignored,
             unfinished,
             conflicted,
             status: scan.status(),
@@ -166,7 +174,7 @@ impl Worktree {
         if self.is_unchanged {
             return Ok(self.state.tree.clone());
         }
-        self.repair()?;
+        self.reenter()?;
         let Staged { tree, index, .. } = self.stage()?;
         if tree != self.state.tree {
             self.pin_tree(&format!("saved/{tree}"), &tree)?;
@@ -191,11 +199,20 @@ impl Worktree {
                 .iter()
                 .map(|path| path.as_bytes().to_vec()),
         );
+        if !self.state.notes.forced.is_empty() {
+            self.drop_unreadable(&mut scan)?;
+        }
         self.update_tool_output(&scan)?;
-        let set = PathSet::build(&scan.differences, &self.left_out()).map_err(|error| {
+        let mut set = PathSet::build(&scan.differences, &self.left_out()).map_err(|error| {
             galley_contract::Error::needs_user(format!("{error}, so it cannot be staged"))
                 .hint("Rename or delete it")
         })?;
+        if !scan.survey.unreadable.is_empty() {
+            File::create(self.unreadable_mark())?;
+        }
+        for (path, reason) in scan.survey.exclusions() {
+            set.exclude(path, reason);
+        }
         self.state.notes.nested = set.nested.clone();
         let index = self.draft_index(&self.base_index())?;
         Ok(Staged {
@@ -204,6 +221,22 @@ impl Worktree {
             set,
             scan,
         })
+    }
+
+    /// The files and folders that may hold the executor's work, and that staging cannot read.
+    pub(super) fn unreadable_work(&self) -> Result<Vec<RepoPath>> {
+        if !self.unreadable_mark().exists() {
+            return Ok(Vec::new());
+        }
+        let unreadable = self.scan(&self.base_index())?.survey.unreadable.into_keys();
+        let work = unreadable.filter(|path| self.tool_at_last_change(path).is_none());
+        Ok(work.collect())
+    }
+
+    /// A file that exists once staging has met something unreadable. It saves the other worktrees a
+    /// scan when they are released.
+    fn unreadable_mark(&self) -> PathBuf {
+        self.site.private.join("met-unreadable")
     }
 
     /// The files of earlier submissions that `tree` lacks, each with the reason, but for plain

@@ -6,6 +6,7 @@ use galley_contract::{CommitId, RepoPath, TreeId};
 use super::Worktree;
 use crate::config::Config;
 use crate::git::{self, Git};
+use crate::remote::transient_if_outage;
 use crate::{Error, Result, files};
 
 impl Worktree {
@@ -44,7 +45,9 @@ impl Worktree {
                 }
             }
             if user_has_it {
-                update(git()).run()?;
+                update(git().untranslated())
+                    .execute()
+                    .map_err(transient_if_outage)?;
             } else {
                 // A submodule that the user does without, and that cannot be reached, need not stop
                 // the task.
@@ -98,8 +101,15 @@ impl Worktree {
     }
 
     /// Why the worktree cannot be removed, if it cannot: no ref of the repository can hold a
-    /// submodule's work.
+    /// submodule's work, or what git cannot read.
     pub fn irreplaceable_work(&self) -> Result<Option<String>> {
+        let unreadable = self.unreadable_work()?;
+        if !unreadable.is_empty() {
+            let named = galley_contract::some_of(unreadable, 3);
+            return Ok(Some(format!(
+                "it may hold the only copy of work in {named}, which cannot be read"
+            )));
+        }
         let mut submodules = self.edited_submodules()?;
         submodules.extend(self.unpushed_submodules()?);
         submodules.sort();
@@ -115,18 +125,31 @@ impl Worktree {
 
     /// The submodules with edits that no commit of theirs holds.
     pub(super) fn edited_submodules(&self) -> Result<Vec<RepoPath>> {
-        self.submodules_where(
-            |_| true,
-            &["status", "--porcelain", "--untracked-files=normal"],
-        )
+        let status = ["status", "--porcelain", "--untracked-files=normal"];
+        let mut edited = self.submodules_where(|_| true, &status)?;
+        // Git never looks into a submodule's folder that has no repository.
+        for (_, path) in self.submodules()? {
+            let entry = self.repo.objects()?.entry(self.tree(), &path)?;
+            if entry.is_some_and(|(mode, _)| mode.is_commit())
+                && self.inside(&path).is_none()
+                && !files::entries(&self.on_disk(&path)).is_empty()
+            {
+                edited.push(path);
+            }
+        }
+        Ok(edited)
     }
 
-    /// The submodules that the change moved to a commit that exists only in this worktree.
+    /// The submodules with a commit that exists only in this worktree: on a branch, in the stash,
+    /// or where the change moved them.
     fn unpushed_submodules(&self) -> Result<Vec<RepoPath>> {
-        self.submodules_where(
-            |path| self.state.changed.contains(path),
-            &["rev-list", "-1", "HEAD", "--not", "--remotes"],
-        )
+        let unpushed =
+            |tips: &[&'static str]| [&["rev-list", "-1"], tips, &["--not", "--remotes"]].concat();
+        let is_moved = |path: &RepoPath| self.state.changed.contains(path);
+        let mut found = self.submodules_where(is_moved, &unpushed(&["HEAD"]))?;
+        let kept_aside = unpushed(&["--branches", "--glob=refs/stas[h]"]);
+        found.extend(self.submodules_where(|_| true, &kept_aside)?);
+        Ok(found)
     }
 
     /// The `chosen` submodules in which a git command prints something.
@@ -175,7 +198,9 @@ impl Worktree {
     fn inside(&self, submodule: &RepoPath) -> Option<Git<'_>> {
         let folder = self.on_disk(submodule);
         if files::is_folder(&folder) && folder.join(".git").exists() {
-            Some(self.repo.runner.git(&folder))
+            // If that `.git` is damaged, git must not go on to the worktree's own.
+            let git = self.repo.runner.git(&folder);
+            Some(git.env("GIT_DIR", ".git"))
         } else {
             None
         }

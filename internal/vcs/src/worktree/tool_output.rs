@@ -194,6 +194,7 @@ impl Worktree {
                 until: None,
             });
         }
+        self.mark_in_use();
         self.state.notes.tool = Some(tool);
         self.save_state()
     }
@@ -208,19 +209,26 @@ impl Worktree {
     }
 
     /// The tool that was running when `path` last changed.
-    fn tool_at_last_change(&self, path: &RepoPath) -> Option<Tool> {
+    pub(super) fn tool_at_last_change(&self, path: &RepoPath) -> Option<Tool> {
         let found = files::metadata(&self.on_disk(path))?;
-        let changed = files::changed_at(&found)?;
-        let covers = |run: &&ToolRun| {
-            run.until
-                .is_some_and(|until| (run.from..until).contains(&changed))
+        self.tool_at(files::changed_at(&found)?)
+    }
+
+    /// Whether `path` was made or last changed after the checkout, while no tool was running.
+    pub(super) fn executor_wrote(&self, path: &RepoPath) -> bool {
+        let Some(found) = files::metadata(&self.on_disk(path)) else {
+            return false;
         };
-        self.state
-            .notes
-            .tool_runs
-            .iter()
-            .find(covers)
-            .map(|run| run.tool)
+        // Not every file system knows when a file was made.
+        let times = [found.created().ok(), files::changed_at(&found)];
+        let mut times = times.into_iter().flatten();
+        times.any(|time| Some(time) >= self.checked_out_at() && self.tool_at(time).is_none())
+    }
+
+    fn tool_at(&self, time: SystemTime) -> Option<Tool> {
+        let covers = |run: &&ToolRun| run.from <= time && run.until.is_none_or(|end| time < end);
+        let runs = &self.state.notes.tool_runs;
+        runs.iter().find(covers).map(|run| run.tool)
     }
 
     /// The time by the file system's clock. Files are stamped by a coarser clock than the one that
@@ -231,6 +239,13 @@ impl Worktree {
     }
 
     fn fingerprint(&self, path: &RepoPath) -> Result<String> {
+        if self
+            .make_file_readable(path)
+            .or_log("read a file")
+            .is_none()
+        {
+            return Ok("unreadable".to_owned());
+        }
         match self.submodule_head(path)? {
             Some(commit) => Ok(commit.to_string()),
             None => files::fingerprint(&self.on_disk(path)),

@@ -80,8 +80,12 @@ impl Worktree {
         let Some(tool) = self.state.notes.tool else {
             return Ok(Vec::new());
         };
-        self.repair()?;
+        self.reenter()?;
         self.undo_sparse_checkout()?;
+        // These files are read before the first scan, and may lie in a folder that was closed.
+        if !self.state.notes.tool_output.is_empty() || !self.state.notes.placed.is_empty() {
+            self.survey()?;
+        }
         let mut undone = BTreeSet::new();
         for path in self.changed_tool_output()? {
             if tool == Tool::Reviewer && self.restore_tool_output(&path)? {
