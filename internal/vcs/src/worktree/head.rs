@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use galley_contract::{CommitId, ErrorKind, RepoPath};
 
 use super::Worktree;
-use crate::git::fields;
+use crate::git::{Git, fields};
 use crate::{Error, Result, files};
 
 /// How Galley signs its own entries in a reflog.
@@ -79,48 +79,58 @@ impl Worktree {
         let Some(branch) = &self.site.branch else {
             return self.detach_head();
         };
-        // Other tasks know Galley's moves by the reflog, so there is one whatever the user's config.
-        let git = || {
-            self.git(&self.real_index())
-                .set("core.logAllRefUpdates", "true")
-        };
-        let branch = format!("refs/heads/{branch}");
-        let point = [
-            "update-ref",
-            "--no-deref",
-            "-m",
-            REFLOG_NOTE,
-            &branch,
-            self.state.head.as_str(),
-        ];
-        git()
-            .untranslated()
-            .args(point)
-            .run()
-            .map_err(explain_name_clash)?;
-        git()
-            .args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD", &branch])
+        self.move_branch(branch)?;
+        self.git_with_reflog()
+            .args(["symbolic-ref", "-m", REFLOG_NOTE, "HEAD"])
+            .arg(format!("refs/heads/{branch}"))
             .run()?;
         self.mark_at_rest();
         files::remove(&self.handed_over())
     }
 
+    fn move_branch(&self, branch: &str) -> Result<()> {
+        self.git_with_reflog()
+            .untranslated()
+            .args(["update-ref", "--no-deref", "-m", REFLOG_NOTE])
+            .args([&format!("refs/heads/{branch}"), self.state.head.as_str()])
+            .execute()
+            .map_err(explain_name_clash)
+    }
+
+    /// Other tasks know Galley's moves by the reflog, so there is one whatever the user's config.
+    fn git_with_reflog(&self) -> Git<'_> {
+        self.git(&self.real_index())
+            .set("core.logAllRefUpdates", "true")
+    }
+
     /// Lets go of the branch, so that it can be checked out elsewhere.
     pub fn detach(&self) -> Result<()> {
-        if !self.handed_over().exists() {
-            self.put_branch_back()?;
-        }
+        self.pin_commit("HEAD")?;
+        self.put_branch_back()?;
         fs_err::write(self.handed_over(), "")?;
         self.detach_head()
     }
 
-    /// Takes unreviewed commits off the branch, if there are any, and keeps them under a ref.
-    fn put_branch_back(&self) -> Result<()> {
-        self.pin_commit("HEAD")?;
-        if let Some(branch) = &self.site.branch
-            && self.repo.branch_tip(branch)?.as_ref() != Some(&self.state.head)
+    /// Takes what a run committed off the branch, and keeps it under a ref. HEAD and a half-done
+    /// merge stay as they are, and so does a commit that a person made while nothing ran.
+    pub(super) fn put_branch_back(&self) -> Result<()> {
+        let Some(branch) = &self.site.branch else {
+            return Ok(());
+        };
+        if !self.is_in_use() {
+            return Ok(());
+        }
+        let tip = self.repo.branch_tip(branch)?;
+        if let Some(tip) = &tip
+            && self.state.notes.committing
+            && self.repo.objects()?.tree_of(tip)? == self.state.tree
         {
-            self.put_head_back()?;
+            return Ok(());
+        }
+        if tip.as_ref() != Some(&self.state.head) {
+            self.pin_commit(&format!("refs/heads/{branch}"))?;
+            self.repo.check_not_checked_out(branch, &self.site.path)?;
+            self.move_branch(branch)?;
         }
         self.mark_at_rest();
         Ok(())

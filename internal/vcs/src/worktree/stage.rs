@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fs_err::{self as fs, File};
-use galley_contract::{ChangedLine, Exclusion, RepoPath, TreeId};
+use galley_contract::{ChangedLine, Exclusion, OrLog, RepoPath, TreeId};
 
 use super::Worktree;
 use super::scan::Scan;
@@ -168,7 +168,7 @@ impl Worktree {
     }
 
     /// Pins whatever is on disk that no submission holds yet, and returns the tree that stands for
-    /// the files now.
+    /// the files now. What a run committed is taken off the branch.
     pub fn save(&mut self) -> Result<TreeId> {
         self.tidy()?;
         if self.is_unchanged {
@@ -182,6 +182,8 @@ impl Worktree {
         let base_tree = self.repo.objects()?.tree_of(&self.state.base)?;
         let changed = self.repo.changed_paths(&base_tree, &tree)?;
         self.pin_commit("HEAD")?;
+        // A branch that someone has checked out elsewhere must not keep the work from being saved.
+        self.put_branch_back().or_log("put the branch back");
         self.adopt(&index, tree.clone(), changed.into_iter().collect())?;
         Ok(tree)
     }

@@ -98,6 +98,11 @@ impl Worktree {
         }
     }
 
+    /// Whether a program has run here since the branch was last seen to be where it belongs.
+    pub(in crate::worktree) fn is_in_use(&self) -> bool {
+        self.state.admin.join(IN_USE).exists()
+    }
+
     /// Tells other tasks that the branch is where it belongs.
     pub(in crate::worktree) fn mark_at_rest(&self) {
         files::remove(&self.state.admin.join(IN_USE)).or_log("mark a branch as at rest");

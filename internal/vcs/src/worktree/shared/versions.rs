@@ -8,7 +8,7 @@ use galley_contract::{OrLog, digest, printable};
 use serde::{Deserialize, Serialize};
 
 use crate::worktree::Worktree;
-use crate::{Result, files};
+use crate::{Result, disk, files};
 
 /// A file as it was at one moment. Paths are kept as bytes, which JSON's strings cannot hold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -128,5 +128,5 @@ pub(super) fn copy_whole(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::copy(from, draft.path())?;
     draft.as_file().sync_data()?;
     draft.persist(to)?;
-    Ok(())
+    disk::sync_parent(to)
 }

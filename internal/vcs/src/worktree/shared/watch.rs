@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
@@ -14,7 +13,7 @@ use super::refs::Refs;
 use super::settings::{self, Entry, Settings};
 use super::versions::{self, Version};
 use crate::worktree::{Tool, Worktree};
-use crate::{Result, files};
+use crate::{Result, disk, files};
 
 const VERSION: u32 = 1;
 const FILE: &str = "watch.json";
@@ -58,11 +57,7 @@ impl Watch {
         if files::read(&path).as_ref() == Some(&bytes) {
             return Ok(());
         }
-        let mut draft = tempfile::NamedTempFile::new_in(private)?;
-        draft.write_all(&bytes)?;
-        draft.as_file().sync_data()?;
-        draft.persist(path)?;
-        fs::File::open(private)?.sync_all()
+        disk::write(&path, &bytes)
     }
 }
 

@@ -8,7 +8,7 @@ use fs_err as fs;
 use galley_contract::RepoPath;
 
 use crate::worktree::Worktree;
-use crate::{Result, files};
+use crate::{Result, disk, files};
 
 /// A new folder with more ignored files than this is named as a whole.
 const MAX_NAMED_IN_A_FOLDER: usize = 20;
@@ -42,6 +42,7 @@ impl Worktree {
             folder = rescued.join(format!("ignored-{number}"));
         }
         fs::rename(draft.keep(), &folder)?;
+        disk::sync_parent(&folder)?;
         Ok(Some(folder))
     }
 
@@ -102,6 +103,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
         fs::os::unix::fs::symlink(fs::read_link(from)?, to)?;
     } else if found.is_file() {
         fs::copy(from, to)?;
+        disk::sync(to)?;
     } else if found.is_dir() {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {
