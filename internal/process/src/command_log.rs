@@ -19,6 +19,7 @@ const SECRET_NAMES: &[&str] = &[
     "authorization",
     "cookie",
     "credential",
+    "environment",
     "extraheader",
     "password",
     "secret",
@@ -103,6 +104,10 @@ mod tests {
             ),
             ("Authorization: Bearer abc", "Authorization:***"),
             ("A=1 NPM_TOKEN=abc npm ci", "A=1 NPM_TOKEN=***"),
+            (
+                "shell_environment_policy.set.A=b",
+                "shell_environment_policy.set.A=***",
+            ),
             ("--password", "--password"),
             ("abc", "***"),
             ("core.hooksPath=/dev/null", "core.hooksPath=/dev/null"),

@@ -20,7 +20,7 @@ pub enum Activity {
     /// It is inside a tool call, so the idle limit is off until `Waiting`. This takes back a
     /// `Done`.
     Busy,
-    /// It is waiting for its model, so the idle limit applies.
+    /// It is waiting for its model, so the idle limit applies. This takes back a `Done`.
     Waiting,
     /// Its result is in. If it has not exited three seconds later, it is ended.
     Done,
@@ -61,7 +61,10 @@ impl Limits {
                 self.in_tool_call = true;
                 self.done_at = None;
             }
-            Activity::Waiting => self.in_tool_call = false,
+            Activity::Waiting => {
+                self.in_tool_call = false;
+                self.done_at = None;
+            }
             Activity::Done => self.done_at = self.done_at.or(Some(self.now)),
         }
     }

@@ -1,6 +1,7 @@
 //! Where a program's output goes.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -46,7 +47,7 @@ impl Collector {
             Self::Memory(all) => all.extend_from_slice(bytes),
             Self::Log(log) => log
                 .push(bytes)
-                .map_err(|error| log_error(&log.path, &error))?,
+                .map_err(|error| log_error(&log.path, error))?,
         }
         Ok(())
     }
@@ -60,7 +61,7 @@ impl Collector {
                     .is_some_and(|since| since.elapsed() >= REWRITE_EVERY) =>
             {
                 log.rewrite_tail()
-                    .map_err(|error| log_error(&log.path, &error))
+                    .map_err(|error| log_error(&log.path, error))
             }
             _ => Ok(()),
         }
@@ -71,7 +72,7 @@ impl Collector {
             Self::Memory(all) => Ok(all),
             Self::Log(mut log) => {
                 log.rewrite_tail()
-                    .map_err(|error| log_error(&log.path, &error))?;
+                    .map_err(|error| log_error(&log.path, error))?;
                 Ok(log.excerpt())
             }
         }
@@ -103,7 +104,7 @@ pub(crate) struct Log {
 
 impl Log {
     pub fn create(path: PathBuf) -> io::Result<Self> {
-        let file = File::create(&path).map_err(|error| log_error(&path, &error))?;
+        let file = File::create(&path).map_err(|error| log_error(&path, error))?;
         Ok(Self {
             path,
             file,
@@ -157,15 +158,37 @@ fn gap(omitted: u64) -> String {
     format!("\n[galley: {omitted} bytes of output left out]\n")
 }
 
-fn log_error(path: &Path, error: &io::Error) -> io::Error {
+fn log_error(path: &Path, error: io::Error) -> io::Error {
     // A caller reads `NotFound` as a program that is not installed.
     let kind = if error.kind() == io::ErrorKind::NotFound {
         io::ErrorKind::Other
     } else {
         error.kind()
     };
-    io::Error::new(
-        kind,
-        format!("cannot write the log {}: {error}", path.display()),
-    )
+    let error = LogError {
+        path: path.to_owned(),
+        source: error,
+    };
+    io::Error::new(kind, error)
+}
+
+/// A failure to write a log. It keeps the system's error as its source, since a lack of open files
+/// has no kind of its own and is known only by its code.
+#[derive(Debug)]
+struct LogError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+impl fmt::Display for LogError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.display();
+        write!(f, "cannot write the log {path}: {}", self.source)
+    }
+}
+
+impl std::error::Error for LogError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.source)
+    }
 }

@@ -1,7 +1,8 @@
 //! macOS: `ps` and `caffeinate`.
 //!
-//! There is no second mark here. A process that clears its environment is found only through a
-//! living ancestor or its process group, and one that keeps changing its pid can outrun `ps`.
+//! There is no second mark here. A process that clears its environment, or a program of the system
+//! whose environment `ps` does not show, is found only through a living ancestor or its process
+//! group. One that keeps changing its pid can outrun `ps`.
 
 use std::io;
 use std::os::fd::OwnedFd;

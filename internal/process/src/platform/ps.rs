@@ -1,5 +1,6 @@
 //! The process table as `ps` prints it, for systems without `/proc`.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -26,10 +27,22 @@ pub fn list(flags: &str, mark: Mark) -> io::Result<Vec<Process>> {
             String::from_utf8_lossy(&output.stderr)
         )));
     }
-    Ok(String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .filter_map(|row| parse_row(row, mark))
-        .collect())
+    Ok(parse_table(&String::from_utf8_lossy(&output.stdout), mark))
+}
+
+/// Reads the rows, and takes a process to be marked if any in its group is.
+///
+/// macOS shows no environment for the system's own programs, such as `/bin/sh`, so a shell is known
+/// by what it runs. Each program gets a group of its own, so the group holds nobody else's process.
+fn parse_table(rows: &str, mark: Mark) -> Vec<Process> {
+    let rows = rows.lines().filter_map(|row| parse_row(row, mark));
+    let mut table: Vec<Process> = rows.collect();
+    let marked = table.iter().filter(|process| process.marked);
+    let groups: HashSet<i32> = marked.map(|process| process.group).collect();
+    for process in &mut table {
+        process.marked = groups.contains(&process.group);
+    }
+    table
 }
 
 fn parse_row(row: &str, mark: Mark) -> Option<Process> {
@@ -95,6 +108,22 @@ mod tests {
     }
 
     #[test]
+    fn a_shell_whose_environment_is_hidden_is_known_by_its_group() {
+        let scope = Mark::random();
+        let mark = format!("{VARIABLE}={}", scope.next_program().variable_value());
+        let state = "S 0:00.01 Tue Mar  3 09:15:00 2026";
+        let rows = format!(
+            "810 1 810 {state} /bin/sh -c serve\n\
+             811 810 810 {state} /opt/bin/node server.js {mark}\n\
+             812 1 810 {state} /usr/bin/tail -f log\n\
+             900 1 900 {state} /bin/zsh\n"
+        );
+        let table = parse_table(&rows, scope);
+        let marked: Vec<_> = table.iter().map(|process| process.marked).collect();
+        assert_eq!(marked, [true, true, true, false]);
+    }
+
+    #[test]
     fn finds_a_marked_process_with_the_real_ps() {
         if galley_testkit::tool("ps").is_none() {
             return;
@@ -102,6 +131,7 @@ mod tests {
         let scope = Mark::random();
         let mut child = Command::new("sleep")
             .arg("60")
+            .process_group(0)
             .env(VARIABLE, scope.next_program().variable_value())
             .spawn()
             .unwrap();

@@ -1,6 +1,7 @@
 //! Programs and scopes, tried on real processes.
 
 mod awake;
+mod background;
 mod limits;
 mod output;
 mod policy;
