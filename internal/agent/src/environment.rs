@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use galley_contract::OrLog;
 use rustix::fs::{Access, access};
 
+/// Where programs are looked for when `PATH` is not set.
+pub(crate) const DEFAULT_PATH: &str = "/usr/bin:/bin";
+
 #[derive(Clone)]
 pub(crate) struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
@@ -46,8 +49,7 @@ impl Environment {
     /// Where `program` is installed. Relative entries of PATH are passed over: they would find
     /// programs in the tree that an agent can write to.
     pub fn find_on_path(&self, program: &str) -> Option<PathBuf> {
-        let folders =
-            std::env::split_paths(self.get("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));
+        let folders = std::env::split_paths(self.get("PATH").unwrap_or(OsStr::new(DEFAULT_PATH)));
         folders
             .filter(|folder| folder.is_absolute())
             .map(|folder| folder.join(program))

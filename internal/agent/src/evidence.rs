@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use fs_err::{self as fs, File};
 use galley_config::DaemonConfig;
-use galley_contract::{OrLog, Session};
+use galley_contract::{OrLog, Session, decode_text};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -134,6 +134,13 @@ impl Evidence {
         )
     }
 
+    /// Writes a record, and returns once it and its name are on the disk.
+    pub fn write_durable_record(&self, name: &str, content: &impl Serialize) -> io::Result<()> {
+        self.write_record(name, content)?;
+        File::open(self.path(name))?.sync_all()?;
+        File::open(&self.dir)?.sync_all()
+    }
+
     /// A file's text. It is empty if the file is missing, or is not a plain file: opening a pipe
     /// that a program put there would never return.
     pub fn read(&self, name: &str) -> io::Result<String> {
@@ -144,11 +151,11 @@ impl Evidence {
                 .take(MAX_READ_BYTES)
                 .read_to_end(&mut bytes)?;
         }
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(decode_text(&bytes).text)
     }
 
-    /// A record, or `None` if it is missing or torn. One from a newer Galley is an error, so that
-    /// it is never replaced.
+    /// A record, or `None` if it is missing, empty, torn or filled with zeros. One from a newer
+    /// Galley is an error, so that it is never replaced.
     pub fn read_record<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
         let text = self.read(name)?;
         if text.is_empty() {

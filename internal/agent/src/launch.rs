@@ -1,21 +1,33 @@
 //! Starting an agent's program and seeing it to its end.
 
-use std::ffi::OsString;
 use std::io;
 use std::process::Command;
 
 use galley_contract::{Permission, one_line};
 use galley_process::{Ending, Finished, Policy, Program, Sink};
+use rustix::io::Errno;
 
 use crate::Guard;
 use crate::activity::Narrator;
+use crate::cli::codex::SET_VARIABLE;
 use crate::cli::{Call, Driver, Plan};
 use crate::evidence::{GUARD, PLAN, PlanRecord, RECEIPT, STDERR, STDOUT};
 use crate::files::if_present;
+use crate::project::interpreter_of;
 use crate::ready::check_in;
 
 /// What an interrupted Codex sandbox leaves, empty, in each folder that it could write to.
 const MOUNT_POINTS: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
+
+/// What a machine runs short of for a while. That is no fault of an agent's.
+const SHORTAGES: [Errno; 6] = [
+    Errno::NOSPC,
+    Errno::DQUOT,
+    Errno::MFILE,
+    Errno::NFILE,
+    Errno::AGAIN,
+    Errno::NOMEM,
+];
 
 /// Runs the program to its end. The inner error says why the program could not start.
 pub(crate) fn launch(
@@ -72,6 +84,7 @@ pub(crate) fn launch(
         remove_mount_points(&plan);
     }
     match finished {
+        Err(error) if is_shortage(&error) => Err(error),
         // A failure to write a log comes with its path, and so with no code of the system's.
         Err(error)
             if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::InvalidInput =>
@@ -86,6 +99,25 @@ pub(crate) fn launch(
         }
         finished => finished.map(Ok),
     }
+}
+
+fn is_shortage(error: &io::Error) -> bool {
+    Errno::from_io_error(error).is_some_and(|errno| SHORTAGES.contains(&errno))
+}
+
+/// The shortage that a program names in `stderr`, by the system's words or by Node's code.
+pub(crate) fn shortage_in(stderr: &str) -> Option<io::Error> {
+    let names = [
+        (Errno::NOSPC, "No space left on device", "ENOSPC"),
+        (Errno::DQUOT, "Disk quota exceeded", "EDQUOT"),
+        (Errno::NFILE, "Too many open files in system", "ENFILE"),
+        (Errno::MFILE, "Too many open files", "EMFILE"),
+        (Errno::AGAIN, "Resource temporarily unavailable", "EAGAIN"),
+    ];
+    let is_named =
+        |(_, words, code): &(Errno, &str, &str)| stderr.contains(words) || stderr.contains(code);
+    let (errno, ..) = names.into_iter().find(is_named)?;
+    Some(errno.into())
 }
 
 /// Removes the mount points that are empty. A file or a full folder of such a name is the user's.
@@ -112,31 +144,50 @@ fn command(call: &Call, plan: &Plan, policy: &Policy) -> io::Result<Command> {
         let text = name.to_string_lossy();
         !policy.withholds(name) && !plan.withhold.iter().any(|prefix| text.starts_with(prefix))
     });
-    let mut command = Command::new(program);
+    let mut project = call.project_variables()?;
+    if plan.passes_project_on {
+        // Galley's own are harmless to the program, and its hooks may want them.
+        project.retain(|name, _| name.starts_with("GALLEY_"));
+    }
+    let mut command = Command::new(&program);
+    if project.contains_key("PATH")
+        && let Some(words) = interpreter_of(&program, call.environment)
+        && let Some((interpreter, arguments)) = words.split_first()
+    {
+        command = Command::new(interpreter);
+        command.args(arguments).arg(&program);
+    }
     command
         .args(&plan.args)
         .current_dir(call.invocation.cwd)
         .env_clear()
         .envs(inherited)
+        .envs(project)
         .envs(plan.set.iter().cloned());
     Ok(command)
 }
 
 fn record(call: &Call, plan: &Plan, command: &Command) -> PlanRecord {
-    let text = |text: &OsString| text.to_string_lossy().into_owned();
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
     PlanRecord {
         key: call.invocation.key.clone(),
-        argv: [&command.get_program().to_owned()]
-            .into_iter()
-            .chain(&plan.args)
-            .map(text)
-            .collect(),
+        argv: words.map(|word| shown(&word.to_string_lossy())).collect(),
         cwd: call.invocation.cwd.to_string_lossy().into_owned(),
         env: plan
             .set
             .iter()
-            .map(|(name, value)| ((*name).to_owned(), text(value)))
+            .map(|(name, value)| ((*name).to_owned(), value.to_string_lossy().into_owned()))
             .collect(),
         resumed: call.resume.clone(),
+    }
+}
+
+/// An argument as it is recorded. The value of a project's variable may be a secret.
+fn shown(argument: &str) -> String {
+    match argument.split_once('=') {
+        Some((name, _)) if name.starts_with(SET_VARIABLE) => format!("{name}=***"),
+        _ => argument.to_owned(),
     }
 }

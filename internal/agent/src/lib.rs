@@ -20,6 +20,7 @@ mod guard;
 mod invocation;
 mod launch;
 mod limit;
+mod project;
 mod prompt;
 mod question;
 mod ready;

@@ -11,10 +11,10 @@ use crate::answer::{self, Answer};
 use crate::cli::{self, Call, Exit, Reply, Report};
 use crate::environment::Environment;
 use crate::evidence::{
-    Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RunRecord, STDERR, STDOUT,
+    Evidence, Keys, PLAN, PlanRecord, RECEIPT, RECORD, REQUEST, RESULT, RunRecord, STDERR, STDOUT,
 };
 use crate::files::if_present;
-use crate::launch::launch;
+use crate::launch::{launch, shortage_in};
 use crate::question::Question;
 use crate::{Invocation, Outcome, Run};
 
@@ -85,14 +85,17 @@ impl<A: Answer> Question<A> {
         }
         let mut driver = cli::driver(&call.invocation.agent.cli);
         let mut narrator = Narrator::new(&|_| {}, call.invocation.worktree);
-        for line in evidence.read(STDOUT)?.lines() {
+        let stdout = evidence.read(STDOUT)?;
+        for line in stdout.lines() {
             driver.read_line(line, &mut narrator);
         }
         let call = Call {
             resume: plan.resumed,
             ..*call
         };
-        let exit = if evidence.path(RECEIPT).exists() {
+        // A power cut can keep the receipt, and leave zeros in place of what came before it.
+        let is_damaged = stdout.ends_with('\0') || evidence.read(RESULT)?.ends_with('\0');
+        let exit = if evidence.path(RECEIPT).exists() && !is_damaged {
             Exit::Code(0)
         } else {
             Exit::Cut
@@ -176,7 +179,14 @@ impl<A: Answer> Question<A> {
             denied,
         } = driver.report(call, exit)?;
         usage += uncounted;
-        let outcome = match self.outcome(call, finished.ending, reply)? {
+        let outcome = self.outcome(call, finished.ending, reply)?;
+        if matches!(outcome, Outcome::Crashed(_))
+            && !worked
+            && let Some(shortage) = shortage_in(&evidence.read(STDERR)?)
+        {
+            return Err(shortage);
+        }
+        let outcome = match outcome {
             Outcome::Crashed(reason) if call.resume.is_some() && !worked => {
                 Outcome::ResumeFailed(reason)
             }
@@ -248,14 +258,14 @@ impl<A: Answer> Question<A> {
     }
 }
 
-/// Records the run in the evidence.
+/// Records the run in the evidence, durably, so that not even a power cut has it paid for twice.
 fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>> {
     let record = RunRecord {
         key: call.invocation.key.clone(),
         ending: ending.to_owned(),
         run,
     };
-    call.evidence.write_record(RECORD, &record)?;
+    call.evidence.write_durable_record(RECORD, &record)?;
     Ok(record.run)
 }
 

@@ -93,7 +93,7 @@ pub(super) fn answers(text: &str, prompt: &str, likeness: &Likeness) -> Result<V
     } else {
         text.replace(prompt.trim(), "\n")
     };
-    let text = unechoed.trim_start_matches('\u{feff}').trim();
+    let text = unechoed.trim();
     let squeezed_prompt = LazyCell::new(|| squeeze(prompt));
     let is_quoted =
         |source: &str| source.len() < text.len() && squeezed_prompt.contains(&squeeze(source));

@@ -15,7 +15,7 @@ fn status(text: &str, prompt: &str) -> Result<VerdictStatus, String> {
 fn an_answer_is_found_however_it_is_wrapped() {
     let wrappings = [
         "@",
-        "\u{feff}@\r\n",
+        "@\r\n",
         "```json\n@\n```",
         "Here is my verdict: @ Thanks.",
         "[@]",

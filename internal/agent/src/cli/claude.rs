@@ -8,10 +8,11 @@ use galley_config::DaemonConfig;
 use galley_contract::{Cli, Permission};
 use serde_json::{Map, Value, json};
 
-use super::{Call, Plan, Purpose, Scratch, read_json};
+use super::{Call, Plan, Purpose, read_json};
 use crate::Billing;
 use crate::environment::Environment;
 use crate::guard::hook_command;
+use crate::project::export_script;
 
 /// The flags without which Galley cannot run it.
 pub(crate) const FLAGS: &[&str] = &[
@@ -31,13 +32,26 @@ pub(crate) const FLAGS: &[&str] = &[
 ];
 
 /// Any of these makes Claude Code bill by use, even for a subscriber.
-const METERED_BY: [&str; 5] = [
+const METERED_BY: [&str; 8] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 ];
+
+/// These keep the notes and the `CLAUDE.md` in the home folder from a reviewer, since an
+/// executor's shell can write both.
+const NO_MEMORY: [&str; 2] = [
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
+];
+
+/// Names a script that Claude Code reads before each command, and only then.
+const ENV_FILE: &str = "CLAUDE_ENV_FILE";
 
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     let invocation = call.invocation;
@@ -45,30 +59,8 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     let mut plan = Plan::default();
     plan.args(["-p", "--output-format", "stream-json", "--verbose"]);
     plan.args(["--json-schema", &(call.schema)().to_string()]);
-    match call.permission() {
-        Permission::ReadOnly => {
-            plan.args([
-                "--permission-mode",
-                "dontAsk",
-                "--tools",
-                "Read,Grep,Glob",
-                "--strict-mcp-config",
-            ]);
-            // Leaves out the tree's CLAUDE.md, and its hooks, which would run even now.
-            plan.args(["--setting-sources", "user"]);
-        }
-        Permission::Edit => {
-            plan.args([
-                "--permission-mode",
-                "acceptEdits",
-                "--allowedTools",
-                "Bash",
-                "--permission-prompts",
-                "none",
-            ]);
-        }
-        Permission::SandboxFullAccess => plan.args(["--permission-mode", "bypassPermissions"]),
-    }
+    set_permission(call, &mut plan);
+    pass_project_on(call, &mut plan)?;
     // These would move the work to another worktree, or put it off until after the run.
     plan.args([
         "--disallowedTools",
@@ -90,6 +82,12 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     plan.option("--resume", call.resume.as_ref().map(|session| &session.id));
 
     let mut settings = Map::new();
+    if call.purpose != Purpose::Work {
+        // The user's settings outrank the environment, and these outrank the user's.
+        let variables = NO_MEMORY.map(|name| (name.to_owned(), Value::from("1")));
+        settings.insert("env".into(), Map::from_iter(variables).into());
+        plan.set.extend(NO_MEMORY.map(|name| (name, "1".into())));
+    }
     let hook = call.environment.program.as_deref().and_then(hook_command);
     if call.permission() != Permission::ReadOnly
         && let Some(command) = hook
@@ -107,6 +105,49 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         plan.args(["--settings", &Value::from(settings).to_string()]);
     }
     Ok(plan)
+}
+
+fn set_permission(call: &Call, plan: &mut Plan) {
+    let mut allowed: Vec<&str> = Vec::new();
+    if call.purpose == Purpose::Work {
+        allowed.extend(call.invocation.agent.allow_tools.iter().map(String::as_str));
+    }
+    match call.permission() {
+        Permission::ReadOnly => {
+            let mut tools = vec!["Read", "Grep", "Glob"];
+            // A rule such as `WebFetch(domain:docs.rs)` starts with its tool's name.
+            tools.extend(allowed.iter().filter_map(|rule| rule.split('(').next()));
+            plan.args(["--permission-mode", "dontAsk", "--strict-mcp-config"]);
+            plan.args(["--tools", &tools.join(",")]);
+            if !allowed.is_empty() {
+                plan.args([format!("--allowedTools={}", allowed.join(","))]);
+            }
+            // Leaves out the tree's CLAUDE.md, and its hooks, which would run even now.
+            plan.args(["--setting-sources", "user"]);
+        }
+        Permission::Edit => {
+            allowed.insert(0, "Bash");
+            plan.args(["--permission-mode", "acceptEdits"]);
+            plan.args(["--allowedTools", &allowed.join(",")]);
+            plan.args(["--permission-prompts", "none"]);
+        }
+        Permission::SandboxFullAccess => plan.args(["--permission-mode", "bypassPermissions"]),
+    }
+}
+
+/// Has Claude Code give the project's variables to its commands. In its own environment they could
+/// change its key or its endpoint.
+fn pass_project_on(call: &Call, plan: &mut Plan) -> io::Result<()> {
+    plan.passes_project_on = true;
+    let variables = call.project_variables()?;
+    if variables.is_empty() {
+        return Ok(());
+    }
+    let file = plan.scratch_folder(call)?.join("project.sh");
+    let script = export_script(call.environment.get(ENV_FILE), &variables)?;
+    fs_err::write(&file, script)?;
+    plan.set.push((ENV_FILE, file.into()));
+    Ok(())
 }
 
 /// Sends Claude Code to another provider with that provider's key and no other.
@@ -143,17 +184,18 @@ fn redirect(
         blanked.map(|name| (name.to_owned(), "".into())).collect();
     variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.as_ref().into());
     variables.insert(key_name.into(), key.into());
+    if let Some(Value::Object(others)) = settings.remove("env") {
+        variables.extend(others);
+    }
     settings.insert("env".into(), variables.into());
     settings.insert("apiKeyHelper".into(), "".into());
 
-    let scratch = Scratch::new(call)?;
-    let file = scratch.path().join("settings.json");
+    let file = plan.scratch_folder(call)?.join("settings.json");
     fs_err::write(&file, Value::from(settings).to_string())?;
     plan.option("--settings", Some(file));
     plan.set
         .push(("ANTHROPIC_BASE_URL", endpoint.as_ref().into()));
     plan.withhold = &["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"];
-    plan.scratch = Some(scratch);
     Ok(())
 }
 

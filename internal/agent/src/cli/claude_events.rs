@@ -2,34 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 
-use galley_contract::{Cli, Usage};
-use galley_process::Activity;
-use jiff::Timestamp;
+use galley_contract::{Cli, Permission, Usage, one_line};
+use galley_process::{Activity, mask_credentials};
+use galley_review::redact;
 use serde_json::Value;
 
+use super::claude_refusal::{Allowance, ApiError};
+use super::tokens::{Tokens, result_tokens, tokens};
 use super::{Call, Driver, Exit, Plan, Reply, Report, claude, items, text};
 use crate::activity::Narrator;
-use crate::{Billing, Limit, LimitKind};
+use crate::{Billing, LimitKind};
 
 /// The retries after which a refused login ends the run. Claude Code would retry a refused login
 /// for minutes. A token that only needed refreshing works by then.
 const AUTH_RETRIES: u64 = 3;
 
-#[derive(Clone, Copy, Default)]
-struct Tokens {
-    input: u64,
-    output: u64,
-}
-
-impl Tokens {
-    fn plus(self, more: Self) -> Self {
-        Self {
-            input: self.input.saturating_add(more.input),
-            output: self.output.saturating_add(more.output),
-        }
-    }
-}
+/// The most denials that are reported of one run.
+const MAX_DENIALS: usize = 20;
 
 /// What the events of one run have said so far.
 #[derive(Default)]
@@ -42,9 +33,19 @@ pub(super) struct Claude {
     /// The tokens that results have reported.
     reported: Tokens,
     /// The API's last refusal, until the model speaks again.
-    refusal: Option<(LimitKind, String)>,
-    resets: Option<Timestamp>,
+    refusal: ApiError,
+    allowance: Allowance,
+    /// The ids of the commands that run in the background.
+    background: BTreeSet<String>,
+    /// The ids of the commands that were put there only because they were slow.
+    slow: BTreeSet<String>,
+    /// The result of the latest turn. A command that ends in the background starts another turn.
     result: Option<Value>,
+    /// The last result of any turn, which has the cost so far.
+    last_result: Value,
+    /// The last structured answer of any turn.
+    answer: Option<Value>,
+    denials: Vec<Value>,
     worked: bool,
 }
 
@@ -61,49 +62,62 @@ impl Driver for Claude {
             ("system", "init") => {
                 self.session = event["session_id"].as_str().map(str::to_owned);
                 self.has_no_api_key = event["apiKeySource"] == "none";
+                self.result = None;
+                return self.state();
+            }
+            ("system", "background_tasks_changed") => {
+                let tasks = items(&event["tasks"]).iter();
+                self.background = tasks.map(|task| text(&task["task_id"]).into()).collect();
+                if self.result.is_some() {
+                    return self.state_after_result();
+                }
             }
             ("system", "api_retry") => {
-                self.refusal = refusal(&event["error"], &event["error_status"]);
+                self.refusal = ApiError::of(&event);
                 narrator.message(&format!(
                     "Retrying after an API error: {}",
                     text(&event["error"]).replace('_', " ")
                 ));
-                if matches!(self.refusal, Some((LimitKind::Auth, _)))
+                if self.refusal.kind == Some(LimitKind::Auth)
                     && event["attempt"].as_u64() >= Some(AUTH_RETRIES)
                 {
                     return Activity::Done;
                 }
             }
-            ("rate_limit_event", _) => {
-                let info = &event["rate_limit_info"];
-                self.resets = if info["status"] == "rejected" {
-                    reset_time(info)
-                } else {
-                    None
-                };
-            }
-            ("assistant", _) if event["error"].is_string() => {
-                self.refusal = refusal(&event["error"], &event["api_error_status"]);
-            }
+            ("rate_limit_event", _) => self.allowance.update(&event["rate_limit_info"]),
+            ("assistant", _) if event["error"].is_string() => self.refusal = ApiError::of(&event),
             ("assistant", _) => return self.read_model_event(&event, narrator),
             ("user", _) => {
                 for block in items(&event["message"]["content"]) {
                     self.open_tools.remove(text(&block["tool_use_id"]));
+                }
+                let tool = &event["tool_use_result"];
+                if tool["timedOutAfterMs"].is_number() {
+                    self.slow.insert(text(&tool["backgroundTaskId"]).into());
                 }
                 return self.state();
             }
             ("result", _) => {
                 self.reported = self.reported.plus(result_tokens(&event));
                 self.messages.clear();
+                self.denials
+                    .extend_from_slice(items(&event["permission_denials"]));
+                if is_success(&event) && !event["structured_output"].is_null() {
+                    self.answer = Some(event["structured_output"].clone());
+                }
+                self.last_result = event.clone();
                 self.result = Some(event);
-                return Activity::Done;
+                if self.awaits_background() {
+                    narrator.message("Waiting for a command that runs in the background");
+                }
+                return self.state_after_result();
             }
             _ => {}
         }
         Activity::Output
     }
 
-    fn report(&self, call: &Call, _: Exit) -> io::Result<Report> {
+    fn report(&self, call: &Call, exit: Exit) -> io::Result<Report> {
         let cli = &call.invocation.agent.cli;
         let mut counted = call.counted(self.session.as_deref());
         let unreported = self.messages.values().copied();
@@ -127,6 +141,7 @@ impl Driver for Claude {
                     0.0
                 };
                 counted.cost_usd = total;
+                usage.unpriced_runs = u32::from(!self.messages.is_empty());
             }
             None => usage.unpriced_runs = u32::from(self.worked),
         }
@@ -135,11 +150,11 @@ impl Driver for Claude {
             _ => None,
         };
         Ok(Report {
-            reply: self.reply(cli),
+            reply: self.reply(cli, exit),
             usage,
             session,
             worked: self.worked,
-            denied: Vec::new(),
+            denied: self.denied(call),
         })
     }
 }
@@ -151,14 +166,14 @@ impl Claude {
         if !self.worked || *cli != Cli::Claude {
             return None;
         }
-        let total = self.result.as_ref()?["total_cost_usd"].as_f64();
+        let total = self.last_result["total_cost_usd"].as_f64();
         total.filter(|total| *total >= 0.0)
     }
 
     fn read_model_event(&mut self, event: &Value, narrator: &mut Narrator) -> Activity {
         let message = &event["message"];
         self.worked = true;
-        self.refusal = None;
+        self.refusal = ApiError::default();
         let is_new = self
             .messages
             .insert(text(&message["id"]).to_owned(), tokens(&message["usage"]))
@@ -190,137 +205,121 @@ impl Claude {
     }
 
     fn state(&self) -> Activity {
-        if self.open_tools.is_empty() {
+        if self.result.is_some() {
+            self.state_after_result()
+        } else if self.open_tools.is_empty() {
             Activity::Waiting
         } else {
             Activity::Busy
         }
     }
 
+    fn state_after_result(&self) -> Activity {
+        if self.awaits_background() {
+            Activity::Busy
+        } else {
+            Activity::Done
+        }
+    }
+
+    /// Whether the turn has ended, but the work goes on when a command in the background does.
+    ///
+    /// Once there is an answer, only a slow command is waited for. One that the model itself put in
+    /// the background may be a server, which never ends.
+    fn awaits_background(&self) -> bool {
+        if !self.result.as_ref().is_some_and(is_success) {
+            false
+        } else if self.answer.is_some() {
+            !self.background.is_disjoint(&self.slow)
+        } else {
+            !self.background.is_empty()
+        }
+    }
+
     fn is_subscription(&self, call: &Call) -> bool {
-        let models = self
-            .result
-            .iter()
-            .filter_map(|result| result["modelUsage"].as_object())
-            .flatten();
+        let models = self.last_result["modelUsage"].as_object();
+        let models = models.into_iter().flatten();
         let mut providers = models.filter_map(|(_, usage)| usage["provider"].as_str());
         self.has_no_api_key
+            && !self.allowance.used_overage
             && providers.all(|provider| provider == "firstParty")
             && !matches!(claude::billing(call.environment), Billing::ApiKey(_))
     }
 
-    fn reply(&self, cli: &Cli) -> Option<Reply> {
-        let limited = |kind, said: &str| {
-            let until = if kind == LimitKind::Rate {
-                self.resets
-            } else {
-                None
-            };
-            Reply::Limited(Limit::new(kind, cli, said, until))
-        };
+    /// What `edit` denied, each once.
+    fn denied(&self, call: &Call) -> Vec<String> {
+        let mut lines = Vec::new();
+        if call.permission() != Permission::Edit {
+            return lines;
+        }
+        for denial in &self.denials {
+            let line = describe_denial(denial, call.invocation.worktree);
+            if !line.is_empty() && !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+        if lines.len() > MAX_DENIALS {
+            let more = lines.split_off(MAX_DENIALS).len();
+            lines.push(format!("and {more} more"));
+        }
+        lines
+    }
+
+    fn reply(&self, cli: &Cli, exit: Exit) -> Option<Reply> {
+        let answer = self.answer.clone().map(Reply::Structured);
         let Some(result) = &self.result else {
-            return self
-                .refusal
-                .as_ref()
-                .map(|(kind, said)| limited(*kind, said));
+            let limit = self.refusal.limit(cli, "", &self.allowance);
+            return limit.map(Reply::Limited).or(answer);
         };
-        let errors = items(&result["errors"])
-            .iter()
-            .map(text)
-            .collect::<Vec<_>>()
-            .join("; ");
+        let errors: Vec<_> = items(&result["errors"]).iter().map(text).collect();
+        let errors = errors.join("; ");
         let said = result["result"].as_str().unwrap_or(&errors);
         if text(&result["terminal_reason"]).starts_with("aborted") {
             return Some(Reply::Failed("it was interrupted".into()));
         }
-        if result["is_error"] == false && result["subtype"] == "success" {
-            return Some(match &result["structured_output"] {
-                Value::Null => Reply::Text(said.to_owned()),
-                answer => Reply::Structured(answer.clone()),
-            });
+        if is_success(result) {
+            // What it said while it waited was not its last word.
+            if self.awaits_background() && exit != Exit::Code(0) {
+                return answer;
+            }
+            return answer.or_else(|| Some(Reply::Text(said.to_owned())));
         }
-        let by_status = result["api_error_status"]
-            .as_u64()
-            .and_then(LimitKind::of_status);
-        let refused = self.refusal.as_ref().map(|(kind, _)| *kind).or(by_status);
-        let reply = match (refused, text(&result["subtype"])) {
-            (Some(kind), _) => limited(kind, said),
-            (_, "error_max_structured_output_retries") => {
+        let refusal = self.refusal.or(ApiError::of(result));
+        if let Some(limit) = refusal.limit(cli, said, &self.allowance) {
+            return Some(Reply::Limited(limit));
+        }
+        Some(match text(&result["subtype"]) {
+            "error_max_structured_output_retries" => {
                 Reply::Unusable(format!("the answer is invalid: {said}"))
             }
-            (_, "error_max_budget_usd") => {
+            "error_max_budget_usd" => {
                 Reply::Failed("it reached max_budget_usd, the cap on one run".into())
             }
-            (_, subtype) => Reply::Failed(if said.is_empty() { subtype } else { said }.to_owned()),
-        };
-        Some(reply)
+            subtype if said.is_empty() => Reply::Failed(subtype.to_owned()),
+            _ => Reply::Failed(said.to_owned()),
+        })
     }
 }
 
-fn refusal(error: &Value, status: &Value) -> Option<(LimitKind, String)> {
-    let kind = match text(error) {
-        "rate_limit" | "overloaded" => LimitKind::Rate,
-        "authentication_failed" => LimitKind::Auth,
-        "billing_error" => LimitKind::Billing,
-        _ => LimitKind::of_status(status.as_u64()?)?,
-    };
-    let said = status.as_u64().map(|status| format!("status {status}"));
-    Some((kind, said.unwrap_or_default()))
+fn is_success(result: &Value) -> bool {
+    result["is_error"] == false && result["subtype"] == "success"
 }
 
-/// When a limit lifts. The time comes in seconds or in milliseconds.
-fn reset_time(info: &Value) -> Option<Timestamp> {
-    let time = info["resetsAt"].as_f64()? as i64;
-    if time > 100_000_000_000 {
-        Timestamp::from_millisecond(time).ok()
-    } else {
-        Timestamp::from_second(time).ok()
-    }
-}
-
-fn sum(usage: &Value, fields: &[&str]) -> u64 {
-    fields
-        .iter()
-        .filter_map(|field| usage[field].as_u64())
-        .fold(0, u64::saturating_add)
-}
-
-fn tokens(usage: &Value) -> Tokens {
-    let input = sum(
-        usage,
-        &[
-            "input_tokens",
-            "cache_creation_input_tokens",
-            "cache_read_input_tokens",
-        ],
-    );
-    Tokens {
-        input,
-        output: sum(usage, &["output_tokens"]),
-    }
-}
-
-/// The tokens that a result reports. `usage` leaves subagents out, so it is only for versions that
-/// lack the fuller figure.
-fn result_tokens(result: &Value) -> Tokens {
-    let models = result["model_usage_since_last_result"]
-        .as_object()
-        .filter(|models| !models.is_empty());
-    let Some(models) = models else {
-        return tokens(&result["usage"]);
-    };
-    let total = |fields: &[&str]| {
-        models
-            .values()
-            .map(|usage| sum(usage, fields))
-            .fold(0, u64::saturating_add)
-    };
-    Tokens {
-        input: total(&[
-            "inputTokens",
-            "cacheCreationInputTokens",
-            "cacheReadInputTokens",
-        ]),
-        output: total(&["outputTokens"]),
-    }
+/// The tool and what it was to be used on, such as "Write .npmrc".
+fn describe_denial(denial: &Value, worktree: &Path) -> String {
+    let fields = [
+        "file_path",
+        "notebook_path",
+        "url",
+        "query",
+        "command",
+        "path",
+    ];
+    let input = &denial["tool_input"];
+    let target = fields.iter().find_map(|field| input[field].as_str());
+    let target = Path::new(target.unwrap_or(""));
+    let target = target.strip_prefix(worktree).unwrap_or(target);
+    let target = mask_credentials(target.as_os_str());
+    let line = format!("{} {target}", text(&denial["tool_name"]));
+    one_line(redact(&line).trim(), 160)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use galley_contract::Permission;
 use serde_json::Value;
 
-use super::{Call, Plan, Purpose, Scratch, read_json};
+use super::{Call, Plan, Purpose, read_json};
 use crate::Billing;
 use crate::answer::strict;
 use crate::environment::Environment;
@@ -28,11 +28,13 @@ pub(crate) const FLAGS: &[&str] = &[
 /// The feature with which it retries an unreachable server for minutes.
 pub(crate) const ENDLESS_RETRIES: &str = "unbounded_connection_retries";
 
+/// The start of a setting that gives a variable to the commands that it runs.
+pub(crate) const SET_VARIABLE: &str = "shell_environment_policy.set.";
+
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     let invocation = call.invocation;
     let agent = invocation.agent;
     call.evidence.write_json(SCHEMA, &strict((call.schema)()))?;
-    let scratch = Scratch::new(call)?;
     let mut plan = Plan::default();
     plan.args([
         "exec",
@@ -81,10 +83,15 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     for (name, value) in config {
         plan.args(["-c", &format!("{name}={value}")]);
     }
+    plan.passes_project_on = true;
+    for (name, value) in call.project_variables()? {
+        let value = Value::from(value.to_string_lossy());
+        plan.args(["-c", &format!("{SET_VARIABLE}{name}={value}")]);
+    }
     plan.option("resume", call.resume.as_ref().map(|session| &session.id));
     plan.args(["-"]);
-    plan.set.push(("TMPDIR", scratch.path().into()));
-    plan.scratch = Some(scratch);
+    let scratch = plan.scratch_folder(call)?;
+    plan.set.push(("TMPDIR", scratch.into()));
     Ok(plan)
 }
 

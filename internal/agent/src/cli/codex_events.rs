@@ -12,9 +12,9 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::Value;
 
 use super::{Call, Driver, Exit, Plan, Reply, Report, codex, items, text};
+use crate::Limit;
 use crate::activity::Narrator;
 use crate::files::if_present;
-use crate::{Limit, LimitKind};
 
 /// What the events of one run have said so far.
 #[derive(Default)]
@@ -25,6 +25,8 @@ pub(super) struct Codex {
     /// The whole conversation's usage, or why the turn failed. `error` events occur in good runs
     /// too.
     end: Option<Result<SessionTotals, String>>,
+    /// The error that it is trying to get past, until the model speaks again.
+    last_error: Option<String>,
     worked: bool,
 }
 
@@ -42,10 +44,17 @@ impl Driver for Codex {
             ("thread.started", _) => self.thread = event["thread_id"].as_str().map(str::to_owned),
             ("turn.completed", _) => self.end = Some(Ok(totals(&event["usage"]))),
             ("turn.failed", _) => self.end = Some(Err(text(&event["error"]["message"]).to_owned())),
+            ("error", _) => self.last_error = event["message"].as_str().map(str::to_owned),
             // A to-do list stays open for the whole turn, and is no tool call.
             (_, "error" | "todo_list") => {}
             ("item.started", kind) => {
                 self.worked = true;
+                self.last_error = None;
+                // What it said before a tool call was not its answer. A command that only ends
+                // later changes nothing.
+                if self.end.is_none() && kind != "reasoning" {
+                    self.last_message.clear();
+                }
                 self.open_items.insert(text(&item["id"]).to_owned());
                 match kind {
                     "command_execution" => narrator.running(without_shell(text(&item["command"]))),
@@ -60,13 +69,11 @@ impl Driver for Codex {
             }
             ("item.completed", kind) => {
                 self.worked = true;
+                self.last_error = None;
                 self.open_items.remove(text(&item["id"]));
                 if kind == "agent_message" {
                     self.last_message = text(&item["text"]).to_owned();
                     narrator.message(&self.last_message);
-                } else if kind != "reasoning" {
-                    // What it said before its last tool call was not its answer.
-                    self.last_message.clear();
                 }
             }
             _ => {}
@@ -82,8 +89,17 @@ impl Driver for Codex {
         let before = call.counted(self.thread.as_deref());
         let (reply, now) = match &self.end {
             Some(Ok(totals)) => (Some(Reply::Text(self.last_message.clone())), Some(*totals)),
-            Some(Err(message)) => (Some(failure(call, message)), None),
-            None => (None, None),
+            Some(Err(message)) => {
+                let limited = limited(call, message);
+                (
+                    limited.or_else(|| Some(Reply::Failed(message.clone()))),
+                    None,
+                )
+            }
+            None => {
+                let error = self.last_error.as_ref();
+                (error.and_then(|message| limited(call, message)), None)
+            }
         };
         let now = now
             .or_else(|| transcript_totals(call, self.thread.as_deref()?))
@@ -113,14 +129,12 @@ impl Driver for Codex {
     }
 }
 
-fn failure(call: &Call, message: &str) -> Reply {
-    let Some(kind) = LimitKind::of_message(message) else {
-        return Reply::Failed(message.to_owned());
-    };
+fn limited(call: &Call, message: &str) -> Option<Reply> {
+    let limit = Limit::of_message(&call.invocation.agent.cli, message)?;
     let until = message
         .split_once("again at ")
         .and_then(|(_, time)| reset_time(time, &ZonedDateTime::now()));
-    Reply::Limited(Limit::new(kind, &call.invocation.agent.cli, message, until))
+    Some(Reply::Limited(Limit { until, ..limit }))
 }
 
 /// Reads "3:45 PM." or "Jan 2nd, 2027 3:45 PM.", which are local times, cut to the minute.

@@ -6,10 +6,11 @@ use galley_contract::{OrLog, Permission};
 use galley_process::Activity;
 use serde_json::Value;
 
+use super::tokens::tokens;
 use super::{Call, Driver, Exit, Plan, Reply, Report, text};
+use crate::Limit;
 use crate::activity::Narrator;
-use crate::evidence::STDOUT;
-use crate::{Limit, LimitKind};
+use crate::evidence::{STDERR, STDOUT};
 
 /// The flags without which Galley cannot run it.
 pub(crate) const FLAGS: &[&str] = &[
@@ -65,20 +66,39 @@ impl Driver for Grok {
             .next();
         let object = object.and_then(|object| object.or_log("parse the output of grok"));
         let object = object.unwrap_or_default();
+        let limited = |message: &str| {
+            Limit::of_message(&call.invocation.agent.cli, message).map(Reply::Limited)
+        };
         let reply = match (text(&object["stopReason"]), &object["structuredOutput"]) {
-            ("EndTurn", Value::Null) => Some(Reply::Text(text(&object["text"]).to_owned())),
-            ("EndTurn", answer) => Some(Reply::Structured(answer.clone())),
+            // Older versions have the second spelling.
+            ("end_turn" | "EndTurn", Value::Null) => {
+                Some(Reply::Text(text(&object["text"]).to_owned()))
+            }
+            ("end_turn" | "EndTurn", answer) => Some(Reply::Structured(answer.clone())),
             ("", _) if object["type"] == "error" => {
                 let message = text(&object["message"]);
-                let limit = LimitKind::of_message(message)
-                    .map(|kind| Limit::new(kind, &call.invocation.agent.cli, message, None));
-                Some(limit.map_or_else(|| Reply::Failed(message.to_owned()), Reply::Limited))
+                limited(message).or_else(|| Some(Reply::Failed(message.to_owned())))
             }
-            ("", _) => {
-                (exit == Exit::Code(0)).then(|| Reply::Failed("it printed no result".into()))
-            }
+            ("", _) => match exit {
+                Exit::Code(0) => Some(Reply::Failed("it printed no result".into())),
+                Exit::Code(_) => {
+                    let stderr = call.evidence.read(STDERR)?;
+                    stderr.trim().lines().last().and_then(limited)
+                }
+                Exit::Signal | Exit::Idle | Exit::Cut => None,
+            },
             (reason, _) => Some(Reply::Failed(format!("it stopped early: {reason}"))),
         };
-        Ok(Report::unpriced(reply))
+        let mut report = Report::unpriced(reply);
+        let tokens = tokens(&object["usage"]);
+        report.usage.input_tokens = tokens.input;
+        report.usage.output_tokens = tokens.output;
+        if let Some(cost) = object["total_cost_usd"].as_f64()
+            && cost >= 0.0
+        {
+            report.usage.cost_usd = Some(cost);
+            report.usage.unpriced_runs = 0;
+        }
+        Ok(report)
     }
 }

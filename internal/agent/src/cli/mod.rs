@@ -2,11 +2,13 @@
 
 pub(crate) mod claude;
 mod claude_events;
+mod claude_refusal;
 pub(crate) mod codex;
 mod codex_events;
 mod command;
 pub(crate) mod grok;
 mod scratch;
+mod tokens;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -89,6 +91,9 @@ pub(crate) struct Plan {
     pub set: Vec<(&'static str, OsString)>,
     /// Inherited variables that start with one of these are withheld.
     pub withhold: &'static [&'static str],
+    /// The program is told to give the project's variables to its commands, so it does not get
+    /// them itself.
+    pub passes_project_on: bool,
     /// It prints nothing until it ends, so silence is not idleness.
     pub silent: bool,
     /// Folders that it may leave empty mount points in.
@@ -98,6 +103,15 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// Its temporary folder, which is made when it is first asked for.
+    fn scratch_folder(&mut self, call: &Call) -> io::Result<PathBuf> {
+        let scratch = match self.scratch.take() {
+            Some(scratch) => scratch,
+            None => Scratch::new(call)?,
+        };
+        Ok(self.scratch.insert(scratch).path().to_owned())
+    }
+
     fn args<T: AsRef<OsStr>>(&mut self, args: impl IntoIterator<Item = T>) {
         self.args
             .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
@@ -143,6 +157,7 @@ pub(crate) struct Report {
     pub session: Option<Session>,
     /// Whether a model got as far as saying or doing anything.
     pub worked: bool,
+    /// What its permission denied, one line each.
     pub denied: Vec<String>,
 }
 

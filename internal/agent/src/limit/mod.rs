@@ -1,5 +1,7 @@
 //! A provider's refusal to work, which is no fault of the task.
 
+pub(crate) mod wording;
+
 use galley_contract::{Cli, one_line};
 use galley_review::redact;
 use jiff::Timestamp;
@@ -13,7 +15,7 @@ pub struct Limit {
     pub until: Option<Timestamp>,
     /// What happened and how to mend it.
     pub message: String,
-    /// Whether it holds only for the model that was asked, so that the provider's others still work.
+    /// Whether it holds only for the model that was asked, so that others still work.
     #[serde(default)]
     pub model_only: bool,
 }
@@ -22,9 +24,9 @@ pub struct Limit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LimitKind {
-    /// A rate or usage limit, or an overloaded service. It passes by itself.
+    /// A rate or usage limit. It passes by itself.
     Rate,
-    /// There is no network, the connection was dropped, or the service failed. It passes by itself.
+    /// There is no network, the connection dropped, or the service failed. It passes by itself.
     Outage,
     /// The login is missing, lost or refused.
     Auth,
@@ -56,7 +58,10 @@ impl Limit {
                  settle that with the provider, or sign in to another account"
             ),
             LimitKind::Billing => {
-                format!("{name} has no credit left{said}; add some, or raise the account's limit")
+                format!(
+                    "{name} has no credit left or is at its spend limit{said}; \
+                 add credit, or raise the account's limit or plan"
+                )
             }
             LimitKind::Auth => {
                 let remedy = match cli {
@@ -66,7 +71,8 @@ impl Limit {
                     Cli::Codex => "run `codex login`, or correct its API key where Galley runs",
                     Cli::Glm => "correct glm_api_key in daemon.yaml",
                     Cli::Kimi => "correct kimi_api_key in daemon.yaml",
-                    Cli::Grok | Cli::Command { .. } => "sign in to it again",
+                    Cli::Grok => "run `grok login`, or correct XAI_API_KEY where Galley runs",
+                    Cli::Command { .. } => "sign in to it again",
                 };
                 format!("{name} failed authentication{said}; {remedy}")
             }
@@ -77,6 +83,16 @@ impl Limit {
             message,
             model_only: false,
         }
+    }
+
+    /// The limit that an error names, for programs whose errors carry only a message. Never give
+    /// this a model's text.
+    pub(crate) fn of_message(cli: &Cli, message: &str) -> Option<Self> {
+        let kind = wording::kind_of(message, wording::status_in(message), None)?;
+        Some(Self {
+            model_only: kind == LimitKind::Rate && wording::names_one_model(message),
+            ..Self::new(kind, cli, message, None)
+        })
     }
 }
 
@@ -93,47 +109,9 @@ impl LimitKind {
         match status {
             401 | 403 => Some(Self::Auth),
             402 => Some(Self::Billing),
-            429 | 503 | 529 => Some(Self::Rate),
+            429 => Some(Self::Rate),
+            408 | 500..=599 => Some(Self::Outage),
             _ => None,
-        }
-    }
-
-    /// The kind that an error message names, for programs whose error events carry only a message.
-    /// Never give this a model's text.
-    pub(crate) fn of_message(message: &str) -> Option<Self> {
-        let message = message.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-        if says(&[
-            "quota exceeded",
-            "insufficient_quota",
-            "out of credits",
-            "spend cap",
-        ]) {
-            return Some(Self::Billing);
-        }
-        // What follows a status is the server's own text, which may quote anything.
-        let status = message.split("status").skip(1).find_map(|after| {
-            after
-                .trim_start_matches([':', ' '])
-                .split(|c: char| !c.is_ascii_digit())
-                .next()?
-                .parse()
-                .ok()
-        });
-        match status {
-            Some(status) => Self::of_status(status),
-            None if says(&["usage limit", "rate limit", "high demand", "at capacity"]) => {
-                Some(Self::Rate)
-            }
-            None if says(&[
-                "sign in again",
-                "not logged in",
-                "missing environment variable",
-            ]) =>
-            {
-                Some(Self::Auth)
-            }
-            None => None,
         }
     }
 }

@@ -43,7 +43,9 @@ pub(super) fn built_in_focus(name: &str) -> Option<&'static str> {
 pub(crate) fn without_secrets(request: &ReviewRequest) -> ReviewRequest {
     let mut request = request.clone();
     let outputs = request.checks.iter_mut().map(|check| &mut check.output);
-    for text in outputs.chain(&mut request.report).chain(&mut request.fault) {
+    let reasons = request.proof.iter_mut().flat_map(|proof| &mut proof.reason);
+    let others = request.report.iter_mut().chain(&mut request.fault);
+    for text in outputs.chain(reasons).chain(others) {
         *text = redact(text).into_owned();
     }
     request
@@ -110,6 +112,7 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         inputs => inputs(&request.inputs),
         skeletons => skeletons(&request.skeletons),
         checks => join(request.checks.iter().map(check), "\n\n"),
+        proof => lines(request.proof.iter().map(|proof| format!("{} {proof}", proof.check))),
         warnings => lines(request.warnings.iter().cloned()),
         outside => paths(&request.outside_scope),
         excluded => lines(excluded),

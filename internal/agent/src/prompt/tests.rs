@@ -1,6 +1,8 @@
 use std::path::Path;
 
-use galley_contract::{CheckResult, DiffMode, FindingId, OmittedFile, ReviewRequest, Severity};
+use galley_contract::{
+    CheckResult, DiffMode, FindingId, OmittedFile, Proof, ProofResult, ReviewRequest, Severity,
+};
 
 use super::*;
 use crate::tests::{review_request, token};
@@ -139,6 +141,8 @@ fn a_reviewer_sees_the_diff_as_it_is_and_no_secret_from_a_check() {
         must_open: true,
     }];
     request.checks = vec![CheckResult {
+        timed_out: false,
+        exit_code: None,
         id: "lint".into(),
         command: "make lint".into(),
         required: false,
@@ -264,4 +268,18 @@ fn each_mode_and_permission_has_its_own_words() {
     ] {
         assert!(prompts.contains(part), "{part}");
     }
+}
+
+#[test]
+fn a_reviewer_is_shown_the_proof_as_data() {
+    let mut request = request();
+    assert!(!review(&request, true, None).contains("without the change"));
+    request.proof = vec![Proof {
+        check: "AC1".into(),
+        result: ProofResult::Inconclusive,
+        reason: Some("DATA".into()),
+    }];
+    let prompt = review(&request, true, None);
+    assert!(prompt.contains("AC1 is inconclusive: DATA"));
+    assert!(!instructions(&prompt).contains("DATA"));
 }

@@ -172,3 +172,47 @@ fn activity_is_plain_and_bounded() {
     );
     assert!(activity.len() <= 31 + seconds);
 }
+
+#[test]
+fn an_answer_is_read_by_its_byte_order_mark() {
+    let text = "\u{feff}{\"status\": \"completed\", \"summary\": \"é\"}";
+    let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.as_bytes().to_vec(), wide] {
+        let bench = Bench::script(r#"cp ../answer "$GALLEY_RESULT""#);
+        fs::write(bench.root.join("answer"), bytes).unwrap();
+        assert_eq!(answer(bench.execute("one")).summary, "é");
+    }
+}
+
+/// The limit on open files holds for a whole process, so this test runs itself in another.
+#[test]
+fn a_lack_of_open_files_is_an_error_and_never_a_crash() {
+    const IS_INNER: &str = "GALLEY_TEST_FEW_FILES";
+    if std::env::var_os(IS_INNER).is_none() {
+        let mut inner = Command::new("sh");
+        inner.args(["-c", r#"ulimit -n 64 && exec "$0" a_lack_of_open_files"#]);
+        inner
+            .arg(std::env::current_exe().unwrap())
+            .env(IS_INNER, "1");
+        let output = inner.output().unwrap();
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        assert!(stdout.contains("1 passed"), "{stdout}");
+        return;
+    }
+    let bench = Bench::script("true");
+    let request = ExecutorRequest::default();
+    let mut held = Vec::new();
+    while let Ok(file) = fs::File::open("/dev/null") {
+        held.push(file);
+    }
+    let mut errors = 0;
+    let run = loop {
+        match bench.try_ask(Role::Executor, "one", |_| Question::execute(&request)) {
+            Ok(run) => break run,
+            Err(_) => errors += 1,
+        }
+        held.pop().unwrap();
+    };
+    assert!(errors > 1);
+    answer(run);
+}

@@ -89,32 +89,103 @@ fn a_subscriptions_limit_says_when_it_lifts() {
 }
 
 #[test]
-fn codexs_failures_are_told_apart_by_their_message() {
-    let cases = [
+fn only_a_limit_that_names_a_model_is_that_models_alone() {
+    let bench = replaying(Cli::Claude);
+    for (name, model_only) in [("seven_day_opus", true), ("seven_day", false)] {
+        let events = [
+            json!({ "type": "rate_limit_event",
+              "rate_limit_info": { "status": "rejected", "rateLimitType": name } }),
+            json!({ "type": "assistant", "error": "rate_limit" }),
+            json!({ "type": "result", "subtype": "success", "is_error": true }),
+        ];
+        assert_eq!(limit(replay(&bench, &events)).model_only, model_only);
+    }
+}
+
+#[test]
+fn claudes_error_codes_say_whether_a_person_is_needed() {
+    let bench = replaying(Cli::Claude);
+    for (code, kind) in [
+        ("account_on_hold", LimitKind::Account),
+        ("oauth_org_not_allowed", LimitKind::Account),
+        ("verification_required", LimitKind::Account),
+        ("cloud_credential_error", LimitKind::Auth),
+    ] {
+        let events = [
+            json!({ "type": "assistant", "error": code }),
+            json!({ "type": "result", "subtype": "success", "is_error": true }),
+        ];
+        assert_eq!(limit(replay(&bench, &events)).kind, kind, "{code}");
+        assert!(kind.needs_person());
+    }
+}
+
+#[test]
+fn a_run_that_ends_while_it_retries_is_an_outage() {
+    let claude = json!({ "type": "system", "subtype": "api_retry", "error": "unknown" });
+    let codex = json!({ "type": "error", "message": "Reconnecting... 1/5 (stream disconnected)" });
+    for (cli, event) in [(Cli::Claude, claude), (Cli::Codex, codex)] {
+        let run = replay(&replaying(cli), &[event]);
+        assert_eq!(limit(run).kind, LimitKind::Outage);
+    }
+}
+
+#[test]
+fn paid_overage_is_metered() {
+    let bench = replaying(Cli::Claude);
+    for (field, metered) in [
+        ("isUsingOverage", 1.0),
+        ("overageInUse", 1.0),
+        ("other", 0.0),
+    ] {
+        let mut events = good_run(&Cli::Claude);
+        events.insert(
+            1,
+            json!({ "type": "rate_limit_event", "rate_limit_info": { field: true } }),
+        );
+        assert_eq!(
+            replay(&bench, &events).usage.metered_usd(),
+            metered,
+            "{field}"
+        );
+    }
+}
+
+#[test]
+fn codexs_answer_outlives_a_command_that_ends_after_it() {
+    let bench = replaying(Cli::Codex);
+    let command = json!({ "id": "0", "type": "command_execution", "command": "make" });
+    let started = json!({ "type": "item.started", "item": command });
+    let ended = json!({ "type": "item.completed", "item": command });
+    let said = json!({ "type": "item.completed",
+      "item": { "id": "1", "type": "agent_message", "text": "Stop here" } });
+    let end = json!({ "type": "turn.completed" });
+    for (events, summary) in [
+        ([&started, &said, &ended, &end], "Stop here"),
+        ([&started, &said, &end, &ended], "Stop here"),
+        ([&said, &started, &ended, &end], ""),
+    ] {
+        assert_eq!(
+            answer(replay(&bench, &events.map(Value::clone))).summary,
+            summary
+        );
+    }
+}
+
+#[test]
+fn a_program_that_cannot_start_for_a_shortage_has_not_crashed() {
+    let bench = replaying(Cli::Codex);
+    let request = ExecutorRequest::default();
+    for (words, errno) in [
+        ("Error: spawn EAGAIN", rustix::io::Errno::AGAIN),
         (
-            "You’ve hit your usage limit. Try again at 3:45 PM.",
-            Some(LimitKind::Rate),
+            "Too many open files (os error 24)",
+            rustix::io::Errno::MFILE,
         ),
-        (
-            "We’re currently experiencing high demand",
-            Some(LimitKind::Rate),
-        ),
-        (
-            "Quota exceeded. Check your plan and billing details.",
-            Some(LimitKind::Billing),
-        ),
-        (
-            "Your access token could not be refreshed. Please log out and sign in again.",
-            Some(LimitKind::Auth),
-        ),
-        (
-            "unexpected status 400 Bad Request: no field `rate limit`, status 429",
-            None,
-        ),
-        ("stream disconnected before completion", None),
-    ];
-    for (message, kind) in cases {
-        assert_eq!(LimitKind::of_message(message), kind, "{message}");
+    ] {
+        bench.put_program("bin/codex", &format!("echo '{words}' >&2; exit 1"));
+        let run = bench.try_ask(Role::Executor, "one", |_| Question::execute(&request));
+        assert_eq!(run.unwrap_err().raw_os_error(), Some(errno.raw_os_error()));
     }
 }
 

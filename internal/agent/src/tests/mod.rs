@@ -1,8 +1,11 @@
 //! Whole runs. They are not integration tests because each gives its runs a cleared environment of
 //! their own.
 
+mod background;
 mod command;
 mod events;
+mod limits;
+mod project;
 mod providers;
 mod real_programs;
 mod recovery;
@@ -17,13 +20,13 @@ use std::time::Duration;
 use galley_config::{DaemonConfig, Interval};
 use galley_contract::*;
 use galley_process::ProcessScope;
-use galley_testkit::{ModelServer, Wire};
+use galley_testkit::{ModelServer, Turn, Wire};
 use tempfile::TempDir;
 
 use crate::answer::Answer;
 use crate::environment::Environment;
 use crate::question::Question;
-use crate::{Invocation, Outcome, ProjectVariables, Run};
+use crate::{Invocation, Limit, Outcome, ProjectVariables, Run};
 
 /// A linked worktree, a home and an evidence folder, with what an [`Invocation`] borrows.
 struct Bench {
@@ -209,6 +212,18 @@ fn answer<A: std::fmt::Debug>(run: Run<A>) -> A {
     }
 }
 
+#[track_caller]
+fn limit<A: std::fmt::Debug>(run: Run<A>) -> Limit {
+    match run.outcome {
+        Outcome::Limited(limit) => limit,
+        other => panic!("no limit: {other:?}"),
+    }
+}
+
+fn done() -> Turn {
+    Turn::Answer(serde_json::json!({ "status": "completed", "summary": "Done" }))
+}
+
 fn names_in(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> = fs::read_dir(folder)
         .unwrap()
@@ -236,6 +251,7 @@ pub(crate) fn review_request(full_patch: &Path) -> ReviewRequest {
         inputs: Vec::new(),
         skeletons: Vec::new(),
         checks: Vec::new(),
+        proof: Vec::new(),
         excluded: Vec::new(),
         changed_paths: vec!["hello.txt".parse().unwrap()],
         outside_scope: Vec::new(),

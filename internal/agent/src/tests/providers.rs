@@ -134,7 +134,13 @@ fn what_is_missing_is_named_with_its_remedy() {
     let mut bench = Bench::new(Cli::Claude);
     bench.set("PATH", bench.root.join("bin"));
     let check = |bench: &Bench, cli, permission| {
-        check_in(&bench.environment, &cli, &bench.daemon, permission)
+        check_in(&bench.environment, &cli, &bench.daemon, permission).map_err(|error| {
+            assert_eq!(
+                (error.kind(), error.hints().len()),
+                (ErrorKind::NeedsUser, 1)
+            );
+            error.to_string()
+        })
     };
     let command = |program: &str| Cli::Command {
         name: "command".into(),
@@ -210,9 +216,76 @@ fn grok_is_asked_and_read_as_documented() {
     ));
     let limited = reply(json!({ "type": "error", "message": "status 429" }), "4");
     assert!(matches!(limited, Outcome::Limited(limit) if limit.kind == LimitKind::Rate));
+    let usage = json!({ "input_tokens": 5, "cache_read_input_tokens": 2, "output_tokens": 3 });
+    let good = json!({
+        "stopReason": "end_turn", "structuredOutput": verdict,
+        "usage": usage, "total_cost_usd": 0.25,
+    });
+    bench.put("reply", &good.to_string());
+    let run = bench.review("5");
+    let expected = Usage {
+        input_tokens: 7,
+        output_tokens: 3,
+        cost_usd: Some(0.25),
+        ..Usage::default()
+    };
+    assert_eq!(run.usage, expected);
+    answer(run);
+    bench.put_program(
+        "bin/grok",
+        "echo 'Error: error sending request' >&2; exit 1",
+    );
+    assert_eq!(limit(bench.review("6")).kind, LimitKind::Outage);
     let arguments = fs::read_to_string(bench.root.join("arguments")).unwrap();
     assert!(arguments.contains(&format!(
         "--sandbox read-only --prompt-file {}/prompt.md",
         bench.dir.display()
     )));
+}
+
+#[test]
+fn the_real_programs_list_the_required_flags_and_codex_passes_its_probe() {
+    let Some((bench, _server)) = Bench::real(Wire::Codex) else {
+        return;
+    };
+    let run = |cli: &Cli, arguments: Vec<String>| {
+        let mut command = Command::new(bench.environment.find_on_path(cli.program()).unwrap());
+        command.env_clear().envs(&bench.environment.variables);
+        let output = command
+            .args(arguments)
+            .current_dir(&bench.worktree)
+            .output();
+        let output = output.unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    for (cli, arguments) in [(Cli::Claude, "--help"), (Cli::Codex, "exec --help")] {
+        let help = run(&cli, arguments.split(' ').map(str::to_owned).collect());
+        for flag in crate::required_flags(&cli) {
+            assert!(help.contains(flag), "{flag}");
+        }
+    }
+    run(&Cli::Codex, crate::codex_sandbox_probe());
+}
+
+#[test]
+fn what_edit_denies_is_reported_and_allow_tools_lifts_it() {
+    let Some((mut bench, server)) = Bench::real(Wire::Claude) else {
+        return;
+    };
+    let outside = bench.put("outside.txt", "text from outside");
+    let read = Turn::read(&outside);
+    let write = Turn::write(".npmrc", "x");
+    server.script(Wire::Claude, [read.clone(), write.clone(), write, done()]);
+    let denied = [format!("Read {}", outside.display()), "Write .npmrc".into()];
+    assert_eq!(bench.execute("one").denied, denied);
+
+    bench.agent.allow_tools = vec!["WebSearch".into(), "Read".into()];
+    for permission in [Permission::Edit, Permission::ReadOnly] {
+        bench.permission = permission;
+        server.script(Wire::Claude, [read.clone(), done()]);
+        assert_eq!(bench.execute(&format!("{permission:?}")).denied, [""; 0]);
+        let last = server.requests(Wire::Claude).pop().unwrap();
+        assert!(last.latest().contains("text from outside"));
+    }
 }

@@ -19,10 +19,6 @@ for_both_programs!(
     tokens_spent_before_a_crash_are_counted,
 );
 
-fn done() -> Turn {
-    Turn::Answer(json!({ "status": "completed", "summary": "Done" }))
-}
-
 fn tokens(replies: u64) -> (u64, u64) {
     (
         replies * ModelServer::INPUT_TOKENS,

@@ -99,3 +99,22 @@ fn a_record_from_a_newer_galley_is_refused_and_kept() {
     assert!(error.to_string().contains("newer Galley"));
     assert_eq!(names_in(&bench.dir), ["run_result.json"]);
 }
+
+#[test]
+fn files_that_a_power_cut_emptied_or_filled_with_zeros_count_as_absent() {
+    let cases = [
+        (&["run_result.json"][..], 0, 1),
+        (&["run_result.json"], 4096, 1),
+        (&["run_result.json", "agent_result.json"], 4096, 2),
+        (&["run_result.json", "command_plan.json"], 4096, 2),
+    ];
+    for (names, zeros, expected) in cases {
+        let bench = counting(ANSWER);
+        bench.execute("one");
+        for name in names {
+            fs::write(bench.dir.join(name), vec![0; zeros]).unwrap();
+        }
+        assert_eq!(answer(bench.execute("one")).summary, "mine");
+        assert_eq!(starts(&bench), expected, "{names:?}");
+    }
+}

@@ -115,3 +115,24 @@ fn a_reviewer_loads_nothing_from_the_tree(bench: Bench, server: &ModelServer, wi
         "an executor loads them"
     );
 }
+
+#[test]
+fn a_claude_reviewer_loads_no_memory_that_an_executor_can_write() {
+    let Some((bench, server)) = Bench::real(Wire::Claude) else {
+        return;
+    };
+    let repo = bench.root.join("repo").display().to_string();
+    let project = repo.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let memory = format!("home/.claude/projects/{project}/memory/MEMORY.md");
+    bench.put(&memory, "PLANTED note");
+    bench.put("home/.claude/CLAUDE.md", "PLANTED instructions");
+    bench.put("home/.claude/rules/all.md", "PLANTED rule");
+    let settings = json!({ "env": { "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "0" } });
+    bench.put("home/.claude/settings.json", &settings.to_string());
+    server.script(Wire::Claude, [done(), accept()]);
+    answer(bench.execute("one"));
+    answer(bench.review("two"));
+    let requests = server.requests(Wire::Claude);
+    let planted = |request: usize| requests[request].text().matches("PLANTED").count();
+    assert_eq!([planted(0), planted(1)], [3, 0]);
+}

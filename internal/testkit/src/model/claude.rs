@@ -26,13 +26,16 @@ pub(super) fn events(turn: Turn, id: &str, request: &ModelRequest) -> Vec<Value>
         }
         Turn::Run(command) => tool("Bash", json!({ "command": command })),
         Turn::Read(path) => tool("Read", json!({ "file_path": path })),
+        Turn::Tool(name, input) => tool(&name, input),
         Turn::Answer(answer) => tool("StructuredOutput", answer),
         Turn::Prose(text) => (
             json!({ "type": "text", "text": "" }),
             json!({ "type": "text_delta", "text": text }),
             "end_turn",
         ),
-        Turn::Http(_) | Turn::Hang => unreachable!("these send no events"),
+        Turn::Http(_) | Turn::Refuse(..) | Turn::Disconnect | Turn::Hang => {
+            unreachable!("these send no events")
+        }
     };
     let message = json!({
         "id": format!("msg_{id}"),

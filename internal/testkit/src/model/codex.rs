@@ -26,17 +26,19 @@ stream_max_retries = 0
 
 pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
     let call_id = format!("call_{id}");
-    let run = |command: String| {
-        // Without the long wait, Codex hands back a command that is still running, as on a busy
-        // machine.
-        let arguments =
-            json!({ "cmd": command, "login": false, "yield_time_ms": 30_000 }).to_string();
+    let call = |name: &str, arguments: Value| {
         json!({
             "type": "function_call",
             "call_id": call_id,
-            "name": "exec_command",
-            "arguments": arguments,
+            "name": name,
+            "arguments": arguments.to_string(),
         })
+    };
+    let run = |command: String| {
+        // Without the long wait, Codex hands back a command that is still running, as on a busy
+        // machine.
+        let arguments = json!({ "cmd": command, "login": false, "yield_time_ms": 30_000 });
+        call("exec_command", arguments)
     };
     let say = |text: String| {
         let content = json!([{ "type": "output_text", "text": text }]);
@@ -60,9 +62,12 @@ pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
         }
         Turn::Run(command) => run(command),
         Turn::Read(path) => run(format!("cat -- '{}'", path.replace('\'', r"'\''"))),
+        Turn::Tool(name, input) => call(&name, input),
         Turn::Answer(answer) => say(answer.to_string()),
         Turn::Prose(text) => say(text),
-        Turn::Http(_) | Turn::Hang => unreachable!("these send no events"),
+        Turn::Http(_) | Turn::Refuse(..) | Turn::Disconnect | Turn::Hang => {
+            unreachable!("these send no events")
+        }
     };
     let input = ModelServer::INPUT_TOKENS;
     let output = ModelServer::OUTPUT_TOKENS;

@@ -32,12 +32,18 @@ pub enum Turn {
     },
     Run(String),
     Read(String),
+    /// Calls any of the program's tools, by its name and with this input.
+    Tool(String, Value),
     /// Ends the run with a structured answer.
     Answer(Value),
     /// Ends the run with text.
     Prose(String),
     /// Refuses the request, as with 401 or 429.
     Http(u16),
+    /// Refuses the request with this status and message.
+    Refuse(u16, String),
+    /// Closes the connection without a word.
+    Disconnect,
     /// Says nothing until the program goes away.
     Hang,
 }
@@ -158,6 +164,11 @@ impl ModelServer {
         self
     }
 
+    /// Forgets the turns of a script that have not been played.
+    pub fn clear_script(&self, wire: Wire) {
+        self.state.lock().unwrap().scripts.remove(&wire);
+    }
+
     pub fn requests(&self, wire: Wire) -> Vec<ModelRequest> {
         let state = self.state.lock().unwrap();
         state
@@ -238,6 +249,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     match (turn, wire) {
         (None, _) => http::refuse(&mut stream, 400, "the stand-in's script has run out"),
         (Some(Turn::Http(status)), _) => http::refuse(&mut stream, status, "refused by the script"),
+        (Some(Turn::Refuse(status, message)), _) => http::refuse(&mut stream, status, &message),
+        (Some(Turn::Disconnect), _) => Ok(()),
         (Some(Turn::Hang), _) => stream.read_to_end(&mut Vec::new()).map(drop),
         (Some(turn), Wire::Claude) => {
             http::send_events(&mut stream, &claude::events(turn, &id, &request))
