@@ -18,6 +18,9 @@ use crate::{Error, Objects, Result, files, objects};
 /// More new files than this go into a pack. It is where git itself stops unpacking what it fetches.
 const MAX_LOOSE_OBJECTS: usize = 100;
 
+/// A larger file goes into a pack.
+const MAX_LOOSE_BYTES: u64 = 32 << 20;
+
 const GITLINK: &[u8] = b"160000";
 
 /// The paths in which the disk differs from an index.
@@ -221,13 +224,17 @@ impl Worktree {
             ];
             // Git streams files over the threshold into one pack. That bounds its memory for a huge
             // file; for many small ones it makes one file to create and sync in place of thousands.
-            let threshold = if set.update.len() > MAX_LOOSE_OBJECTS {
-                "1"
-            } else {
-                "32m"
+            let is_crowd = set.update.len() > MAX_LOOSE_OBJECTS;
+            let threshold = if is_crowd { 1 } else { MAX_LOOSE_BYTES };
+            let is_big = |path: &RepoPath| {
+                files::metadata(&self.on_disk(path)).is_some_and(|file| file.len() > threshold)
             };
+            // One sync for all is faster, but git fails if it then starts a pack.
+            let makes_pack = is_crowd || set.update.iter().any(is_big);
+            let method = if makes_pack { "fsync" } else { "batch" };
             self.git(index)
-                .set("core.bigFileThreshold", threshold)
+                .set("core.fsyncMethod", method)
+                .set("core.bigFileThreshold", threshold.to_string())
                 .set("pack.compression", "1")
                 // Else glibc hands zlib's buffers back to the kernel after every file, which takes
                 // 40% of the time.

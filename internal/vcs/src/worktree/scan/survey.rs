@@ -27,6 +27,9 @@ const RENAMED: &str = ".not-a-file";
 /// The link count of a folder with no folders in it, where the file system keeps that count.
 const LINKS_OF_A_LEAF: u64 = 2;
 
+/// The name and the type of something in a folder.
+type Entry = (Vec<u8>, FileType);
+
 /// What lies in a worktree that git does not report.
 #[derive(Debug, Default)]
 pub(in crate::worktree) struct Survey {
@@ -115,7 +118,7 @@ impl Walk<'_> {
     }
 
     /// The folder's entries and whether it has changed, unless there can be nothing to find.
-    fn list(&self, folder: &Path) -> io::Result<(Vec<(Vec<u8>, FileType)>, bool)> {
+    fn list(&self, folder: &Path) -> io::Result<(Vec<Entry>, bool)> {
         let found = fs::symlink_metadata(folder)?;
         let has_changed = self.has_changed(&found);
         let mut entries = Vec::new();

@@ -2,7 +2,7 @@
 
 use galley_vcs::{Tool, Worktree};
 
-use super::{assert_says, named_copy, run_tool};
+use super::{assert_says, named_copy, run_tool, with_global_config};
 use crate::{Fixture, isolated, read};
 
 /// This does what `pre-commit install` does.
@@ -80,7 +80,8 @@ fn a_hooks_path_into_a_checkout_is_set_back_or_removed() {
     isolated(|fixture| {
         fixture.scratch.git(&["config", "core.hooksPath", "mine"]);
         let script = "git config core.hooksPath $PWD/a; git config --global core.hooksPath $PWD/b";
-        let [first, second] = ["one", "two"].map(|task| set_up(fixture, task, script));
+        let script = with_global_config(script);
+        let [first, second] = ["one", "two"].map(|task| set_up(fixture, task, &script));
         assert_says(&release(first), &[]);
         assert_says(
             &release(second),

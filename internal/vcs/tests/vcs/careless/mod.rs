@@ -20,6 +20,11 @@ fn run_tool(fixture: &Fixture, worktree: &mut Worktree, tool: Tool, script: &str
     worktree.tidy_after_pass().unwrap();
 }
 
+/// `script`, with the global config that the library's git reads and not the fixture's own.
+fn with_global_config(script: &str) -> String {
+    format!("HOME='{}'; {script}", std::env::var("HOME").unwrap())
+}
+
 /// Submits an edit, and commits it as if a person had accepted it.
 fn commit_work(fixture: &Fixture, worktree: &mut Worktree) -> Result<Committed, Error> {
     let submission = fixture.attempt(worktree, "echo work > README.md");

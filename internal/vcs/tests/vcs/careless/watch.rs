@@ -3,7 +3,7 @@
 use galley_contract::ErrorKind;
 use galley_vcs::{Tool, Worktree};
 
-use super::{assert_says, commit_work, named_copy, run_tool};
+use super::{assert_says, commit_work, named_copy, run_tool, with_global_config};
 use crate::{Fixture, failure, isolated, read};
 
 fn watched(fixture: &Fixture) -> Worktree {
@@ -46,11 +46,11 @@ fn config_is_reported_at_every_level_with_the_old_value() {
             "git config a.b one; git config a.gone two; git config extensions.worktreeConfig 1",
         );
         let worktree = watched(fixture);
-        fixture.sh(
-            &worktree,
+        let script = with_global_config(
             "git config --global core.hooksPath /dev/null; git config a.b three
             git config --unset a.gone; git config --worktree a.own four",
         );
+        fixture.sh(&worktree, &script);
         assert_says(
             &changes(&worktree),
             &[
@@ -146,7 +146,7 @@ fn another_tasks_own_moves_are_left_out_even_with_reflogs_off() {
         fixture.sh(&other, "git commit --allow-empty -m unreviewed");
         assert_says(&changes(&worktree), &[]);
         worktree.watch(&[]).unwrap();
-        fixture.attempt(&mut other, "true");
+        other.leave().unwrap();
         assert_says(&changes(&worktree), &[]);
         commit_work(fixture, &mut other).unwrap();
         other.release(None).unwrap();
