@@ -26,12 +26,6 @@ fn is_serving(bench: &Bench) -> bool {
     TcpStream::connect(("127.0.0.1", bench.context.first_port.unwrap())).is_ok()
 }
 
-/// The command that asks the server for a page, with the port written out.
-fn ask(bench: &Bench) -> String {
-    let port = bench.context.first_port.unwrap();
-    ASK.replace("${GALLEY_PORT:?}", &port.to_string())
-}
-
 fn web() -> Value {
     json!({"name": "web", "run": format!("echo serving; {SERVE}"), "ready": ASK})
 }
@@ -48,7 +42,7 @@ fn broken() -> Value {
 fn an_executor_has_its_services_and_their_files_are_not_its_work() {
     let mut bench = bench_with_port();
     fs::write(bench.checkout.path().join("early.txt"), "unsaved").unwrap();
-    let script = format!("{}; touch new.txt", ask(&bench));
+    let script = format!("{ASK}; touch new.txt");
     let job = execute_job(&shell_serving(&[web()]), &script);
     let run = bench.run("executor-1", &job).unwrap();
     assert!(run["executed"]["outcome"]["answered"].is_object(), "{run}");
@@ -144,7 +138,7 @@ fn reviewers_share_the_services_whose_files_are_not_their_edits() {
     let mut job = review_job(&bench, &tree);
     let question = job["review"]["calls"][0]["question"].clone();
     let answer = r#"{"status": "accepted", "summary": "Fine"}"#;
-    let script = format!("{} && echo edited >a.txt && echo '{answer}'", ask(&bench));
+    let script = format!("{ASK} && echo edited >a.txt && echo '{answer}'");
     let mut with_service = |service: Value| {
         let calls = ["one", "two"].map(|name| {
             let mut call = call(name, &script, question.clone());
@@ -181,4 +175,16 @@ fn the_agents_that_pick_reviewers_or_find_set_up_have_no_services() {
     job["review"]["calls"] = json!([picker]);
     bench.run("pick", &job).unwrap();
     assert_eq!(bench.reviews.0.lock().unwrap().len(), 1);
+}
+
+#[test]
+fn a_services_edit_to_a_tracked_file_as_it_starts_is_not_the_executors() {
+    let mut bench = Bench::new();
+    let base_tree = bench.checkout.tree().clone();
+    let run = "echo service >>a.txt; sleep 600";
+    let service = json!({"name": "s", "run": run, "ready": "grep service a.txt"});
+    let job = execute_job(&shell_serving(&[service]), "true");
+    bench.run("executor-1", &job).unwrap();
+    assert_eq!(bench.file("a.txt"), "base\nservice\n");
+    assert_eq!(bench.checkout.save().unwrap(), base_tree);
 }
