@@ -24,21 +24,22 @@ pub(super) enum Effect {
 }
 
 pub(super) fn of_script(script: &str, cwd: &Path) -> Vec<Effect> {
-    let mut shell = Shell {
-        cwd: Some(cwd.to_owned()),
-        effects: Vec::new(),
-        depth: 0,
-    };
+    let mut shell = Shell::at(cwd);
     shell.script(script);
     shell.effects
 }
 
 pub(super) fn of_program(argv: &[String], cwd: &Path) -> Vec<Effect> {
-    let quoted: Vec<String> = argv
-        .iter()
-        .map(|word| format!("'{}'", word.replace('\'', r"'\''")))
-        .collect();
-    of_script(&quoted.join(" "), cwd)
+    let literal = |text: &String| Word {
+        text: text.clone(),
+        is_literal: true,
+    };
+    let mut shell = Shell::at(cwd);
+    shell.command(&Simple {
+        words: argv.iter().map(literal).collect(),
+        ..Simple::default()
+    });
+    shell.effects
 }
 
 struct Shell {
@@ -49,12 +50,21 @@ struct Shell {
 }
 
 impl Shell {
+    fn at(cwd: &Path) -> Self {
+        Self {
+            cwd: Some(cwd.to_owned()),
+            effects: Vec::new(),
+            depth: 0,
+        }
+    }
+
     fn script(&mut self, script: &str) {
         if self.depth == DEEPEST {
             return;
         }
         self.depth += 1;
-        let (start, mut outer) = (self.cwd.clone(), Vec::new());
+        let start = self.cwd.clone();
+        let mut outer = Vec::new();
         for piece in script::parse(script) {
             match piece {
                 Piece::Command(command) => self.command(&command),
@@ -226,8 +236,7 @@ fn publishing(program: &str, args: &[Word]) -> Option<Effect> {
     }
 }
 
-/// The command itself, without the keywords, variables and programs such as `env` that only lead up
-/// to it.
+/// The command itself, without the variables and programs such as `env` that only lead up to it.
 fn unwrapped(mut words: &[Word]) -> &[Word] {
     while let Some((first, mut rest)) = words.split_first() {
         let is_variable = |name: &str| {
@@ -239,7 +248,6 @@ fn unwrapped(mut words: &[Word]) -> &[Word] {
                 .text
                 .split_once('=')
                 .is_some_and(|(name, _)| is_variable(name)) => {}
-            "if" | "then" | "elif" | "else" | "while" | "until" | "do" | "{" | "!" => {}
             "command"
                 if rest
                     .first()
@@ -269,11 +277,14 @@ fn unwrapped(mut words: &[Word]) -> &[Word] {
 
 /// The arguments that are neither options nor the values of the options in `valued`.
 fn operands<'a>(args: &'a [Word], valued: &[&str]) -> Vec<&'a Word> {
-    let (mut found, mut rest) = (Vec::new(), args.iter());
+    let mut found = Vec::new();
+    let mut rest = args.iter();
     while let Some(arg) = rest.next() {
         match arg.text.as_str() {
             "--" => found.extend(rest.by_ref()),
-            option if valued.contains(&option) => drop(rest.next()),
+            option if valued.contains(&option) => {
+                rest.next();
+            }
             option if option.starts_with('-') => {}
             _ => found.push(arg),
         }

@@ -1,8 +1,10 @@
-//! Splitting a shell script into its simple commands. Nothing is run, and any text gives some
-//! answer.
+//! The simple commands of a shell script, from tree-sitter's grammar for bash. Nothing is run, and
+//! any text gives some answer.
 
-/// Nesting beyond this is read as plain text, which keeps the stack small.
-const DEEPEST: usize = 32;
+use std::collections::HashMap;
+
+use galley_contract::OrLog;
+use tree_sitter::{Node, Parser};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Word {
@@ -29,216 +31,168 @@ pub(super) enum Piece {
     Leave,
 }
 
+/// What is left to do on the walk through the tree, which may be too deep for recursion.
+enum Step<'a> {
+    Visit(Node<'a>),
+    Emit(Piece),
+}
+
+/// The script's pieces, in the order in which a shell would run them.
 pub(super) fn parse(script: &str) -> Vec<Piece> {
-    let mut parser = Parser {
-        rest: script,
-        pieces: Vec::new(),
-        depth: 0,
+    // A shell skips these, but the grammar takes one for the end of a quotation.
+    let script = &script.replace('\0', "");
+    let mut parser = Parser::new();
+    let language = tree_sitter_bash::LANGUAGE.into();
+    parser.set_language(&language).or_log("load the grammar");
+    let Some(tree) = parser.parse(script, None) else {
+        return Vec::new();
     };
-    parser.commands(None);
-    parser.pieces
-}
-
-struct Parser<'a> {
-    rest: &'a str,
-    pieces: Vec<Piece>,
-    depth: usize,
-}
-
-impl Parser<'_> {
-    fn commands(&mut self, closer: Option<char>) {
-        let mut command = Simple::default();
-        // Delimiters of here-documents: this command's, and those of commands earlier on the line,
-        // with their places.
-        let (mut own, mut awaited) = (Vec::new(), Vec::new());
-        loop {
-            self.skip_blanks();
-            let next = self.rest.chars().next();
-            if next == Some('#') {
-                self.rest = self.rest.trim_start_matches(|it| it != '\n');
-            } else if self.eat("((") {
-                self.skip_past("))");
-            } else if self.eat("[[ ") {
-                self.skip_past("]]");
-            } else if self.eat("<(") || self.eat(">(") {
-                self.subshell(')');
-                command.words.push(Word::default());
-            } else if self.redirection(&mut command, &mut own, closer) {
+    let source = Source(script);
+    let mut pieces = Vec::new();
+    let mut redirects_of: HashMap<usize, Vec<Node>> = HashMap::new();
+    let mut steps = vec![Step::Visit(tree.root_node())];
+    while let Some(step) = steps.pop() {
+        let node = match step {
+            Step::Visit(node) => node,
+            Step::Emit(piece) => {
+                pieces.push(piece);
                 continue;
-            } else if next.is_some_and(|it| !ends_word(it) && Some(it) != closer) {
-                command.words.push(self.word(closer));
-            } else {
-                self.advance();
-                awaited.extend(
-                    own.drain(..)
-                        .map(|delimiter| (self.pieces.len(), delimiter)),
-                );
-                self.pieces
-                    .push(Piece::Command(std::mem::take(&mut command)));
-                match next {
-                    None => return,
-                    _ if next == closer => return,
-                    Some('(') => self.subshell(')'),
-                    Some('\n') => awaited
-                        .drain(..)
-                        .for_each(|(place, end)| self.here_document(place, &end)),
-                    _ => {}
-                }
             }
-        }
-    }
-
-    fn subshell(&mut self, closer: char) {
-        if self.depth < DEEPEST {
-            self.depth += 1;
-            self.pieces.push(Piece::Enter);
-            self.commands(Some(closer));
-            self.pieces.push(Piece::Leave);
-            self.depth -= 1;
-        }
-    }
-
-    fn redirection(
-        &mut self,
-        command: &mut Simple,
-        delimiters: &mut Vec<String>,
-        closer: Option<char>,
-    ) -> bool {
-        let operators = [
-            "<<<", "<<-", "<<", "<&", "<>", "<", "&>>", "&>", ">>", ">|", ">&", ">",
-        ];
-        let after_number = self.rest.trim_start_matches(|it: char| it.is_ascii_digit());
-        let Some((operator, rest)) = operators
-            .iter()
-            .find_map(|it| Some((*it, after_number.strip_prefix(it)?)))
-        else {
-            return false;
         };
-        self.rest = rest;
-        self.skip_blanks();
-        let target = self.word(closer);
-        match operator {
-            "<<<" => command.input = target.text,
-            "<<" | "<<-" => delimiters.push(target.text),
-            "<" | "<&" => {}
-            ">&" if target
-                .text
-                .chars()
-                .all(|it| it.is_ascii_digit() || it == '-') => {}
-            _ => command.outputs.push(target),
+        let mut redirects = redirects_of.remove(&node.id()).unwrap_or_default();
+        redirects.extend(field(node, "redirect"));
+        let parts = children(node);
+        let heir = match node.kind() {
+            "redirected_statement" => node.child_by_field_name("body"),
+            // The grammar gives these the redirects that a shell gives to their last command.
+            "list" | "pipeline" | "negated_command" => parts.last().copied(),
+            _ => None,
+        };
+        if let Some(heir) = heir {
+            redirects_of.insert(heir.id(), redirects);
+        } else if node.kind() == "command" {
+            steps.push(Step::Emit(source.command(node, redirects)));
+        } else if !redirects.is_empty() && node.kind() != "heredoc_redirect" {
+            pieces.push(source.command(node, redirects));
         }
-        true
+        if let "subshell" | "command_substitution" | "process_substitution" = node.kind() {
+            pieces.push(Piece::Enter);
+            steps.push(Step::Emit(Piece::Leave));
+        }
+        steps.extend(parts.into_iter().rev().map(Step::Visit));
+    }
+    pieces
+}
+
+#[derive(Clone, Copy)]
+struct Source<'a>(&'a str);
+
+impl<'a> Source<'a> {
+    fn text(self, node: Node) -> &'a str {
+        self.0.get(node.byte_range()).unwrap_or_default()
     }
 
-    fn here_document(&mut self, place: usize, delimiter: &str) {
-        let mut body = String::new();
-        for line in self.rest.split_inclusive('\n') {
-            self.rest = &self.rest[line.len()..];
-            if line.trim_start_matches('\t').trim_end_matches(['\n', '\r']) == delimiter {
-                break;
+    fn command<'t>(self, node: Node<'t>, mut redirects: Vec<Node<'t>>) -> Piece {
+        let mut command = Simple::default();
+        let mut words = field(node, "name");
+        words.extend(field(node, "argument"));
+        while let Some(redirect) = redirects.pop() {
+            let parts = children(redirect);
+            match redirect.kind() {
+                "heredoc_redirect" => {
+                    let body = parts.iter().find(|part| part.kind() == "heredoc_body");
+                    command.input = body.map_or("", |body| self.text(*body)).to_owned();
+                    words.extend(field(redirect, "argument"));
+                    redirects.extend(field(redirect, "redirect"));
+                }
+                "herestring_redirect" => {
+                    command.input = parts
+                        .last()
+                        .map(|it| self.word(*it).text)
+                        .unwrap_or_default();
+                }
+                _ => {
+                    // The grammar counts the arguments after a redirect among its destinations.
+                    let mut destinations = field(redirect, "destination").into_iter();
+                    let target = destinations.next().filter(|it| is_output(redirect, *it));
+                    command.outputs.extend(target.map(|it| self.word(it)));
+                    words.extend(destinations);
+                }
             }
-            body += line;
         }
-        if let Some(Piece::Command(command)) = self.pieces.get_mut(place) {
-            command.input = body;
-        }
+        words.sort_by_key(Node::start_byte);
+        command.words = words.into_iter().map(|word| self.word(word)).collect();
+        Piece::Command(command)
     }
 
-    fn word(&mut self, closer: Option<char>) -> Word {
-        let (mut word, mut quoted) = (
-            Word {
-                text: String::new(),
-                is_literal: true,
-            },
-            false,
-        );
-        if self.eat("~") {
-            word.is_literal = self
-                .rest
-                .chars()
-                .next()
-                .is_none_or(|it| it == '/' || ends_word(it));
-            push_home(&mut word);
+    /// Of all expansions only the home is known. Each other one becomes `$`.
+    fn word(self, node: Node) -> Word {
+        const UNKNOWN: &str = "$";
+        // This stands for the home until the quotes are gone. The script holds none.
+        const HOME: &str = "\0";
+
+        let mut quoted = String::new();
+        let mut is_literal = true;
+        let mut position = node.start_byte();
+        for expansion in expansions(node) {
+            let text = self.text(expansion).trim_start();
+            quoted += self
+                .0
+                .get(position..expansion.end_byte() - text.len())
+                .unwrap_or_default();
+            let is_home = matches!(text, "$HOME" | "${HOME}");
+            quoted += if is_home { HOME } else { UNKNOWN };
+            is_literal &= is_home;
+            position = expansion.end_byte();
         }
-        while let Some(next) = self
-            .rest
-            .chars()
-            .next()
-            .filter(|&it| quoted || !ends_word(it) && Some(it) != closer)
+        quoted += self.0.get(position..node.end_byte()).unwrap_or_default();
+        if let Some(rest) = quoted.strip_prefix('~') {
+            is_literal &= rest.is_empty() || rest.starts_with('/');
+            quoted = format!("{HOME}{rest}");
+        }
+        let Some(text) = shlex::split(&quoted).map(|parts| parts.join(" ")) else {
+            return Word::default();
+        };
+        let home = std::env::home_dir();
+        Word {
+            is_literal: is_literal && (home.is_some() || !text.contains(HOME)),
+            text: text.replace(HOME, &home.unwrap_or_default().to_string_lossy()),
+        }
+    }
+}
+
+/// The outermost parts of a word that a shell replaces, from left to right.
+fn expansions(word: Node) -> Vec<Node> {
+    let mut found = Vec::new();
+    let mut pending = vec![word];
+    while let Some(node) = pending.pop() {
+        let kind = node.kind();
+        if kind.ends_with("expansion") || kind.ends_with("substitution") || kind == "ansi_c_string"
         {
-            self.advance();
-            match next {
-                '"' => quoted = !quoted,
-                '\'' if !quoted => word.text += self.skip_past("'"),
-                '\\' if quoted && !self.rest.starts_with(['"', '\\', '$', '`', '\n']) => {
-                    word.text.push(next)
-                }
-                '\\' => word.text.extend(self.advance().filter(|&it| it != '\n')),
-                '$' if self.eat("{HOME}") || self.rest.starts_with("HOME/") && self.eat("HOME") => {
-                    push_home(&mut word)
-                }
-                '$' | '`' => {
-                    self.expansion(next, quoted);
-                    word.text.push('$');
-                    word.is_literal = false;
-                }
-                _ => word.text.push(next),
-            }
-        }
-        word
-    }
-
-    fn expansion(&mut self, opener: char, quoted: bool) {
-        if opener == '`' {
-            self.subshell('`');
-        } else if self.eat("((") {
-            self.skip_past("))");
-        } else if self.eat("(") {
-            self.subshell(')');
-        } else if self.eat("{") {
-            self.skip_past("}");
-        } else if !quoted && self.eat("'") {
-            while let Some(next) = self.advance().filter(|&it| it != '\'') {
-                if next == '\\' {
-                    self.advance();
-                }
-            }
+            found.push(node);
+        } else {
+            pending.extend(children(node).into_iter().rev());
         }
     }
+    found
+}
 
-    fn skip_blanks(&mut self) {
-        while self.eat(" ") || self.eat("\t") || self.eat("\r") || self.eat("\\\n") {}
-    }
-
-    /// Gives what came before `end`, or all that is left.
-    fn skip_past(&mut self, end: &str) -> &str {
-        let skipped;
-        (skipped, self.rest) = self.rest.split_once(end).unwrap_or((self.rest, ""));
-        skipped
-    }
-
-    fn eat(&mut self, text: &str) -> bool {
-        self.rest
-            .strip_prefix(text)
-            .map(|rest| self.rest = rest)
-            .is_some()
-    }
-
-    fn advance(&mut self) -> Option<char> {
-        let mut characters = self.rest.chars();
-        let next = characters.next();
-        self.rest = characters.as_str();
-        next
+/// Whether a redirect opens `target` for writing.
+fn is_output(redirect: Node, target: Node) -> bool {
+    let mut cursor = redirect.walk();
+    let operator = redirect.children(&mut cursor).find(|it| !it.is_named());
+    match operator.map(|operator| operator.kind()) {
+        Some(">&") => target.kind() != "number",
+        Some(operator) => operator.contains('>') && operator != ">&-",
+        None => false,
     }
 }
 
-fn ends_word(character: char) -> bool {
-    " \t\r\n;&|()<>".contains(character)
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
 }
 
-fn push_home(word: &mut Word) {
-    match std::env::home_dir() {
-        Some(home) => word.text += &home.to_string_lossy(),
-        None => word.is_literal = false,
-    }
+fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
+    node.children_by_field_name(name, &mut node.walk())
+        .collect()
 }

@@ -98,6 +98,19 @@ const DENIED: &[(&str, &str)] = &[
     ("echo x > out/a", "outside"),
     ("(cd src); echo x > ../a", "outside"),
     ("rm .git", "repository"),
+    ("git >/dev/null push", "push"),
+    ("> .env", "forbidden"),
+    ("{ echo a; } > .env", "forbidden"),
+    ("for a in b; do echo $a; done >> '.e'nv", "forbidden"),
+    ("cat <<EOF > .env\nA=1\nEOF", "forbidden"),
+    ("cat > .env <<EOF\nA=1\nEOF", "forbidden"),
+    ("cat <<EOF && git push\ntext\nEOF", "push"),
+    ("bash <<< 'git push'", "push"),
+    ("while true; do time git push; done", "push"),
+    ("case a in a) git push;; esac", "push"),
+    ("export A=$(git push)", "push"),
+    ("touch \"$HOME/a b\"", "outside"),
+    ("touch ~/a", "outside"),
 ];
 
 const ALLOWED: &[&str] = &[
