@@ -75,6 +75,7 @@ impl Worktree {
 
     /// Moves or copies out the files that the saved tree lacks and that may be someone's work.
     pub(super) fn rescue_unsaved(&mut self) -> Result<()> {
+        self.save_ignored()?;
         self.rescue_edited_context()?;
         let nested = &self.state.notes.nested;
         nested.iter().try_for_each(|nested| self.rescue(nested))

@@ -101,10 +101,9 @@ impl Worktree {
     ///
     /// Files that are not trusted now stay so.
     pub fn leave(&mut self) -> Result<()> {
-        let submitted = self.state.tree.clone();
-        let saved = self.save();
         // Neither of these waits for the other to succeed.
-        let reset = self.reset_branch(&submitted);
+        let reset = self.put_branch_back();
+        let saved = self.save();
         self.save_state()?;
         disk::sync_file_system(&self.site.path)?;
         disk::sync_file_system(&self.state.admin)?;
@@ -229,28 +228,7 @@ impl Worktree {
         Ok(Some(format!("refs/galley/{}/{name}", self.site.task)))
     }
 
-    /// Puts the branch where it belongs. HEAD and a half-done merge stay as the executor left them.
-    fn reset_branch(&self, submitted: &TreeId) -> Result<()> {
-        let Some(branch) = &self.site.branch else {
-            return Ok(());
-        };
-        if self.handed_over().exists() || self.has_own_commit(submitted)? {
-            return Ok(());
-        }
-        let Some(tip) = self.branch_tip()?.filter(|tip| *tip != self.state.head) else {
-            return Ok(());
-        };
-        self.keep_commit(&tip)?;
-        self.repo.check_not_checked_out(branch, &self.site.path)?;
-        let name = format!("refs/heads/{branch}");
-        self.repo
-            .git()
-            .args(["update-ref", "--no-deref", &name])
-            .args([self.state.head.as_str(), tip.as_str()])
-            .execute()
-    }
-
-    /// Whether the branch is at a commit of `tree` that Galley made and has yet to take as its head.
+    /// Whether the branch is at a commit of `tree` that Galley made and has not yet recorded.
     fn has_own_commit(&self, tree: &TreeId) -> Result<bool> {
         if !self.state.notes.committing {
             return Ok(false);

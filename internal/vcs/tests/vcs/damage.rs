@@ -83,6 +83,20 @@ fn a_worktree_with_a_damaged_state_is_moved_out_whole() {
 }
 
 #[test]
+fn a_restore_keeps_the_files_that_no_ref_can_hold() {
+    isolated(|fixture| {
+        fixture.commit(&[(".gitignore", ".env\n")]);
+        let mut worktree = fixture.worktree("one");
+        fixture.sh(&worktree, "echo mine > .env; git init -q nested");
+        worktree.restore().unwrap();
+        assert_eq!(fixture.sh(&worktree, "git status -s --ignored"), "");
+        let rescued = fixture.run_folder("one").join("rescued");
+        assert_eq!(read(rescued.join("ignored/.env")), "mine\n");
+        assert!(rescued.join("nested/.git").is_dir());
+    });
+}
+
+#[test]
 fn a_state_of_the_first_version_still_opens() {
     isolated(|fixture| {
         fixture.worktree("one");

@@ -181,7 +181,8 @@ fn a_worktree_that_was_left_is_trusted_until_it_is_used_again() {
         let mut worktree = fixture.worktree("one");
         fixture.sh(
             &worktree,
-            "echo a > a.txt; git add .; git commit -qm mine; mkdir build; echo built > build/object",
+            "echo a > a.txt; git add .; git commit -qm mine
+            mkdir build; echo built > build/object",
         );
         let own = fixture.sh(&worktree, "git rev-parse HEAD");
         worktree.leave().unwrap();
