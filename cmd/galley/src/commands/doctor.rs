@@ -54,7 +54,7 @@ impl Args {
         let checks = galley_setup::diagnose(&engine, &std::env::current_dir()?);
         let is_well = checks
             .iter()
-            .all(|check| check.status != Health::Diagnostic);
+            .all(|check| check.status != Health::Fault);
         context.print(
             &json!({"ok": is_well, "daemon_pid": self.as_daemon, "checks": checks}),
             || self.text(&checks),
@@ -75,7 +75,7 @@ impl Args {
             let mark = match check.status {
                 Health::Ok => paint(GOOD, "ok     "),
                 Health::Warning => paint(CAUTION, "warning"),
-                Health::Diagnostic => paint(BAD, "fault  "),
+                Health::Fault => paint(BAD, "fault  "),
             };
             text += &hang(&format!("{mark}  {:width$}  ", check.name), &check.detail);
             if let Some(remedy) = &check.remedy {
@@ -86,7 +86,7 @@ impl Args {
             }
         }
         let number = |status| checks.iter().filter(|check| check.status == status).count();
-        text + &match (number(Health::Diagnostic), number(Health::Warning)) {
+        text + &match (number(Health::Fault), number(Health::Warning)) {
             (0, 0) => "\nAll is well.".to_owned(),
             (0, warnings) => format!("\nNo faults, and {}.", count(warnings, "warning")),
             (faults, _) => format!("\n{} to mend.", count(faults, "fault")),

@@ -1,86 +1,128 @@
 //! Whether the agents can start, and who pays for them.
 
-use galley_agent::{Billing, billing, check_ready};
-use galley_contract::{Agent, Cli, Permission, Settings};
-
-use super::{Diagnosis, Health, probe};
+use galley_agent::{Billing, billing, codex_sandbox_probe, readiness, required_flags};
+use galley_config::{Profiles, Task, resolve};
+use galley_contract::{Agent, Cli, Error, Permission, Settings, one_line};
 use galley_engine::Engine;
 
-/// Those that a task here would use, then the others that are installed or named in daemon.yaml.
+use super::{Diagnosis, Health, output_of, probe};
+use crate::Result;
+
+/// Checks the agents that a task here would use, then the others that are installed or are named
+/// in daemon.yaml.
 pub(super) fn agents_health(engine: &Engine, settings: &Settings) -> Vec<Diagnosis> {
-    let reviewers = settings
-        .review
-        .reviewers
-        .iter()
-        .map(|reviewer| &reviewer.agent);
-    let used = [&settings.executor]
-        .into_iter()
-        .chain(&settings.review.supervisor)
-        .chain(reviewers);
-    let mut agents: Vec<(Cli, bool)> = used.map(|agent| (agent.cli.clone(), true)).collect();
-    agents
-        .extend([Cli::Claude, Cli::Codex, Cli::Glm, Cli::Kimi, Cli::Grok].map(|cli| (cli, false)));
+    let mut used = vec![&settings.executor];
+    used.extend(&settings.review.supervisor);
+    used.extend(settings.review.reviewers.iter().map(|entry| &entry.agent));
+
+    let mut known: Vec<Cli> = used.iter().map(|agent| agent.cli.clone()).collect();
+    known.extend([Cli::Claude, Cli::Codex, Cli::Glm, Cli::Kimi, Cli::Grok]);
     for name in engine.config().agents.keys() {
-        let mut task = galley_config::Task::default();
+        let mut task = Task::default();
         task.executor.agent.cli = Some(name.clone());
-        agents.push((
-            galley_config::resolve(&task, None, &Default::default(), engine.config())
-                .settings
-                .executor
-                .cli,
-            false,
-        ));
+        let resolved = resolve(&task, None, &Profiles::default(), engine.config());
+        known.push(resolved.settings.executor.cli);
     }
-    let mut seen = Vec::new();
-    agents.retain(|(cli, _)| {
-        !cli.program().is_empty() && !seen.contains(cli) && {
-            seen.push(cli.clone());
-            true
+
+    let mut found = Vec::new();
+    for (index, cli) in known.iter().enumerate() {
+        if !cli.program().is_empty() && !known[..index].contains(cli) {
+            let is_used = index < used.len();
+            found.extend(agent_health(engine, cli, is_used));
         }
-    });
-    agents
-        .into_iter()
-        .filter_map(|(cli, is_used)| agent_health(engine, cli, is_used))
-        .collect()
+    }
+    found
 }
 
-fn agent_health(engine: &Engine, cli: Cli, is_used: bool) -> Option<Diagnosis> {
+/// The state of one agent, or `None` for a built-in one that is neither used nor installed.
+fn agent_health(engine: &Engine, cli: &Cli, is_used: bool) -> Option<Diagnosis> {
+    let name = cli.name();
+    let is_own_program = matches!(cli, Cli::Command { .. });
+    let failure = |error: Error| {
+        let mut diagnosis = Diagnosis::of_error(name, &error, "Install it again");
+        if !is_used {
+            diagnosis.status = Health::Warning;
+        }
+        diagnosis
+    };
     let agent = Agent {
-        cli,
+        cli: cli.clone(),
         ..Agent::default()
     };
-    let cli = &agent.cli;
-    let name = agent.cli.name();
-    let is_own_program = matches!(cli, Cli::Command { .. });
-    let fault = |detail: &str, remedy: String| {
-        let status = if is_used {
-            Health::Diagnostic
-        } else {
-            Health::Warning
-        };
-        Diagnosis {
-            status,
-            ..Diagnosis::fault(name, detail, remedy)
+    match readiness(&agent, engine.config(), Permission::Edit) {
+        Ok(()) => {}
+        Err(error) if is_used => {
+            let instead = "Or name another agent in the environment profile";
+            return Some(failure(error.hint(instead)));
         }
-    };
-    if let Err(why) = check_ready(&agent, engine.config(), Permission::Edit) {
-        let (detail, remedy) = why.rsplit_once("; ").unwrap_or((&why, "install it"));
-        let instead = if is_used {
-            ", or name another agent in the environment profile"
-        } else {
-            ""
-        };
-        return (is_used || is_own_program).then(|| fault(detail, format!("{remedy}{instead}")));
+        Err(error) if is_own_program => return Some(failure(error)),
+        Err(_) => return None,
     }
     // There is no telling what the user's own program would make of `--version`.
     if is_own_program {
         return Some(Diagnosis::ok(name, format!("runs {}", cli.program())));
     }
-    let version = match probe(engine, cli.program(), &["--version"]) {
-        Ok(version) => version,
-        Err(why) => return Some(fault(&why, format!("Install {} again", cli.program()))),
+    Some(match working_version(engine, cli) {
+        Ok(version) => billing_health(cli, &version, is_used),
+        Err(error) => failure(error),
+    })
+}
+
+/// The program's version, once it has shown that it can run as Galley starts it.
+fn working_version(engine: &Engine, cli: &Cli) -> Result<String> {
+    let program = cli.program();
+    let version = probe(engine, program, &["--version"]).map_err(Error::needs_user)?;
+    let update = match cli {
+        Cli::Codex => "Update it with `npm install -g @openai/codex@latest`",
+        Cli::Claude | Cli::Glm | Cli::Kimi => "Update it with `claude update`",
+        Cli::Grok | Cli::Command { .. } => "Update it to its latest version",
     };
-    Some(match billing(cli) {
+    let outdated = |cause: &str| Error::needs_user(format!("{version} {cause}")).hint(update);
+
+    let asks_for_help: &[&str] = match cli {
+        Cli::Codex => &["exec", "--help"],
+        _ => &["--help"],
+    };
+    let help = output_of(engine, program, asks_for_help)
+        .map_err(|why| outdated(&format!("gives no help: {why}")))?;
+    let missing = unlisted(&required_flags(cli), &help);
+    if !missing.is_empty() {
+        let flags = missing.join(", ");
+        return Err(outdated(&format!("lacks {flags}, which Galley passes")));
+    }
+
+    if *cli == Cli::Codex {
+        let arguments = codex_sandbox_probe();
+        let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+        if let Err(why) = probe(engine, program, &arguments) {
+            let why = one_line(&why, 500);
+            let cause = format!("cannot start its sandbox with Galley's flags: {why}");
+            return Err(outdated(&cause).hint(sandbox_remedy()));
+        }
+    }
+    Ok(version)
+}
+
+fn sandbox_remedy() -> &'static str {
+    if cfg!(target_os = "macos") {
+        "If it is up to date, start Galley outside any other sandbox"
+    } else {
+        "If it is up to date, install bubblewrap and allow it user namespaces, which Ubuntu 24.04 \
+         does only through an AppArmor profile and a container only through its own settings"
+    }
+}
+
+/// Those of `flags` that `help` does not have as a whole word.
+fn unlisted(flags: &[&'static str], help: &str) -> Vec<&'static str> {
+    let ends_a_flag = |character: char| !character.is_ascii_alphanumeric() && character != '-';
+    let words: Vec<&str> = help.split(ends_a_flag).collect();
+    let missing = flags.iter().filter(|flag| !words.contains(flag));
+    missing.copied().collect()
+}
+
+fn billing_health(cli: &Cli, version: &str, is_used: bool) -> Diagnosis {
+    let name = cli.name();
+    match billing(cli) {
         Billing::ApiKey(key) if matches!(cli, Cli::Claude | Cli::Codex) => Diagnosis::warning(
             name,
             format!("{version}; runs are billed to an API key ({key}), not to a subscription"),
@@ -99,5 +141,5 @@ fn agent_health(engine: &Engine, cli: Cli, is_used: bool) -> Option<Diagnosis> {
             format!("Start `{}` once to see that it is logged in", cli.program()),
         ),
         Billing::Unknown => Diagnosis::ok(name, version),
-    })
+    }
 }

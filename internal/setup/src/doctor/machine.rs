@@ -28,10 +28,10 @@ pub(super) fn git_health(engine: &Engine) -> Diagnosis {
     let numbers = version
         .split(['.', ' '])
         .map_while(|number| number.parse::<u32>().ok());
-    match numbers.lt(OLDEST_GIT) {
-        true => Diagnosis::fault("git", format!("{version} is too old"), remedy),
-        false => Diagnosis::ok("git", version),
+    if numbers.lt(OLDEST_GIT) {
+        return Diagnosis::fault("git", format!("{version} is too old"), remedy);
     }
+    Diagnosis::ok("git", version)
 }
 
 pub(super) fn root_health(engine: &Engine) -> Diagnosis {

@@ -3,6 +3,7 @@
 
 mod agents;
 mod machine;
+mod publishing;
 mod repository;
 
 use std::collections::BTreeMap;
@@ -12,20 +13,21 @@ use std::process::Command;
 use std::time::Duration;
 
 use galley_config::{DaemonOverrides, Profiles, Task, resolve};
-use galley_contract::{Error, OrLog, one_line};
+use galley_contract::{Error, OrLog, head_and_tail, one_line};
 use galley_engine::{Engine, RECORDED_VARIABLES};
 use galley_process::{Policy, Program, Sink};
 use serde::Serialize;
 
 use self::agents::agents_health;
 use self::machine::{disk_health, git_health, root_health, watch_health};
-use self::repository::{gh_health, repository_health, signing_health};
+use self::repository::{repository_health, signing_health};
 
-/// A daemon records which such variables it has.
+/// How the name of a variable that holds a key ends. A daemon records which of them it has.
 const KEY_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"];
 /// Stands for a key that the daemon has and this shell lacks. A daemon records no key's value.
 const UNSEEN_KEY: &str = "known-only-to-the-daemon";
 
+/// How much a [`Diagnosis`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
@@ -33,15 +35,16 @@ pub enum Health {
     /// Tasks can run, but perhaps not as the user expects.
     Warning,
     /// Tasks would fail.
-    Diagnostic,
+    Fault,
 }
 
+/// What `doctor` found about one thing that a task needs.
 #[derive(Debug, Clone, Serialize)]
 pub struct Diagnosis {
     pub name: String,
     pub status: Health,
     pub detail: String,
-    /// There is one unless all is well.
+    /// What to do about a warning or a fault.
     pub remedy: Option<String>,
 }
 
@@ -65,8 +68,17 @@ impl Diagnosis {
 
     fn fault(name: &str, detail: impl ToString, remedy: impl ToString) -> Self {
         Self {
-            status: Health::Diagnostic,
+            status: Health::Fault,
             ..Self::warning(name, detail, remedy)
+        }
+    }
+
+    /// A fault whose remedy is the error's hints, or `remedy` if it has none.
+    fn of_error(name: &str, error: &Error, remedy: &str) -> Self {
+        let detail = galley_review::redact(error.message());
+        match error.hints() {
+            [] => Self::fault(name, detail, remedy),
+            hints => Self::fault(name, detail, hints.join(". ")),
         }
     }
 
@@ -75,14 +87,11 @@ impl Diagnosis {
             .errors
             .iter()
             .map(|fault| Self::fault(name, fault, &fault.fix));
-        errors
-            .chain(
-                report
-                    .warnings
-                    .iter()
-                    .map(|fault| Self::warning(name, fault, &fault.fix)),
-            )
-            .collect()
+        let warnings = report
+            .warnings
+            .iter()
+            .map(|fault| Self::warning(name, fault, &fault.fix));
+        errors.chain(warnings).collect()
     }
 }
 
@@ -113,20 +122,18 @@ pub fn daemon_environment(engine: &Engine) -> Option<(u32, BTreeMap<OsString, Os
 /// Checks the machine and the root, and the repository that holds `folder` if there is one.
 pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
     let mut found = vec![git_health(engine), root_health(engine)];
-    let engine = &engine
-        .configured(&DaemonOverrides::default())
-        .unwrap_or_else(|error| {
-            let error = Error::from(error);
+    let configured = engine.configured(&DaemonOverrides::default());
+    let engine = match &configured {
+        Ok(configured) => configured,
+        Err(error) => {
+            let remedy = "Correct daemon.yaml in the root";
             match error.find_source() {
                 Some(report) => found.extend(Diagnosis::of_file("settings", report)),
-                None => found.push(Diagnosis::fault(
-                    "settings",
-                    &error,
-                    "Correct daemon.yaml in the root",
-                )),
+                None => found.push(Diagnosis::of_error("settings", error, remedy)),
             }
-            engine.clone()
-        });
+            engine
+        }
+    };
     let repo = engine.repo_at(folder);
     let profiles = match &repo {
         Ok(repo) => repository_health(engine, repo, &mut found),
@@ -138,23 +145,22 @@ pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
         }
     };
     let resolved = resolve(&Task::default(), None, &profiles, engine.config());
-    // Whether a task has checks of its own cannot be known here.
-    for problem in resolved.problems.iter().filter(|it| {
-        resolved.settings.review.supervisor.is_some() || !it.path.starts_with("supervisor")
-    }) {
-        found.push(Diagnosis::fault("profiles", &problem.message, &problem.fix));
-    }
     let settings = &resolved.settings;
+    for problem in &resolved.problems {
+        // A task with checks of its own needs no supervisor, and that cannot be known here.
+        if settings.review.supervisor.is_some() || !problem.path.starts_with("supervisor") {
+            found.push(Diagnosis::fault("profiles", &problem.message, &problem.fix));
+        }
+    }
     found.extend(repository::missing_programs(settings));
     found.extend(agents_health(engine, settings));
     if let Ok(repo) = &repo {
-        found.extend([
-            signing_health(engine, repo),
-            repository::push_health(repo, settings),
-        ]);
+        found.extend(repository::sparse_health(repo, settings));
+        found.push(signing_health(engine, repo));
+        found.push(publishing::push_health(repo, settings));
     }
     found.extend([
-        gh_health(engine, repo.as_ref().ok(), settings),
+        publishing::forge_health(engine, repo.as_ref().ok(), settings),
         watch_health(engine),
         disk_health(engine),
     ]);
@@ -163,6 +169,12 @@ pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
 
 /// What a program prints, on one line. The error says how it failed.
 fn probe(engine: &Engine, program: &str, args: &[&str]) -> Result<String, String> {
+    let output = output_of(engine, program, args)?;
+    Ok(one_line(&galley_review::redact(&output), 300))
+}
+
+/// All that a program prints on stdout. The error says how it failed.
+fn output_of(engine: &Engine, program: &str, args: &[&str]) -> Result<String, String> {
     let mut command = Command::new(program);
     command
         .args(args)
@@ -174,16 +186,13 @@ fn probe(engine: &Engine, program: &str, args: &[&str]) -> Result<String, String
     let ran = run
         .run()
         .map_err(|error| format!("`{program}` cannot be started: {error}"))?;
-    let text =
-        |bytes: &[u8]| one_line(&galley_review::redact(&String::from_utf8_lossy(bytes)), 300);
-    match ran.success() {
-        true => Ok(text(&ran.stdout)),
-        false => Err(format!(
-            "`{program} {}` {}. {} {}",
-            args.join(" "),
-            ran.ending,
-            text(&ran.stderr),
-            text(&ran.stdout)
-        )),
+    let stdout = String::from_utf8_lossy(&ran.stdout);
+    if ran.success() {
+        return Ok(stdout.into_owned());
     }
+    // A program's last words are the ones that say why it stopped.
+    let stderr = String::from_utf8_lossy(&ran.stderr);
+    let said = galley_review::redact(&format!("{stdout} {stderr}")).to_string();
+    let said = one_line(&head_and_tail(said.trim(), 300), 400);
+    Err(format!("`{program} {}` {}. {said}", args.join(" "), ran.ending))
 }

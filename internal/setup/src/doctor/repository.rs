@@ -1,18 +1,16 @@
-//! One repository: its profiles, and whether Galley could commit to it and publish.
+//! One repository: its profiles, and whether Galley could commit to it.
 
 use galley_config::Profiles;
-use galley_contract::{OrLog, Settings, count};
-use galley_forge::{Remote, Vendor};
+use galley_contract::{CommitId, OrLog, Settings, count};
+use galley_engine::Engine;
 use galley_process::find_program;
 use galley_vcs::Repo;
 
-use super::{Diagnosis, UNSEEN_KEY, probe};
-use galley_engine::Engine;
+use super::Diagnosis;
+use crate::Result;
 
-const REMOTE: &str = "origin";
-const NOT_NEEDED: &str = "not needed, as `pr.enabled` is off";
-
-/// Gives the profiles, as far as they can be read.
+/// Adds the state of the repository and of its profiles to `found`, and returns the profiles as
+/// far as they can be read.
 pub(super) fn repository_health(
     engine: &Engine,
     repo: &Repo,
@@ -21,34 +19,20 @@ pub(super) fn repository_health(
     let name = "repository";
     let top = galley_engine::words::path(repo.root());
     let head = repo.resolve("HEAD").or_log("resolve HEAD").flatten();
-    found.push(
-        match head
-            .as_ref()
-            .map(|head| repo.check_usable(&repo.objects()?.tree_of(head)?, true))
-        {
-            None => Diagnosis::fault(
-                name,
-                format!("{top} has no commits"),
-                "Make one: a task starts from a commit",
-            ),
-            Some(Ok(())) => Diagnosis::ok(name, top),
-            Some(Err(why)) => {
-                let why = why.to_string();
-                let (detail, remedy) = why
-                    .split_once(". ")
-                    .unwrap_or((&why, "See what `git status` says there"));
-                Diagnosis::fault(name, detail, remedy)
-            }
-        },
-    );
+    found.push(match head.as_ref().map(|head| check_usable(repo, head)) {
+        None => Diagnosis::fault(
+            name,
+            format!("{top} has no commits"),
+            "Make one: a task starts from a commit",
+        ),
+        Some(Ok(())) => Diagnosis::ok(name, top),
+        Some(Err(error)) => Diagnosis::of_error(name, &error, "See what `git status` says there"),
+    });
     let (profiles, report) = match engine.profiles(repo, head.as_ref()) {
         Ok(read) => read,
-        Err(why) => {
-            found.push(Diagnosis::fault(
-                "profiles",
-                why,
-                "Run `git fsck` in the repository",
-            ));
+        Err(error) => {
+            let remedy = "Run `git fsck` in the repository";
+            found.push(Diagnosis::of_error("profiles", &error, remedy));
             return Profiles::default();
         }
     };
@@ -68,6 +52,26 @@ pub(super) fn repository_health(
     profiles
 }
 
+fn check_usable(repo: &Repo, head: &CommitId) -> Result<()> {
+    let tree = repo.objects()?.tree_of(head)?;
+    Ok(repo.check_usable(&tree, true)?)
+}
+
+/// A warning if the clone is sparse and a task's worktree would not be.
+pub(super) fn sparse_health(repo: &Repo, settings: &Settings) -> Option<Diagnosis> {
+    let setting = repo.setting("core.sparsecheckout");
+    let is_sparse = setting.or_log("tell whether the clone is sparse")?? == "true";
+    if !is_sparse || !settings.sparse.is_empty() {
+        return None;
+    }
+    Some(Diagnosis::warning(
+        "sparse",
+        "this clone is sparse, but each task checks out the whole tree",
+        "List the folders that tasks need under `worktree.sparse` in environment.yaml; \
+         `git sparse-checkout list` shows yours",
+    ))
+}
+
 pub(super) fn signing_health(engine: &Engine, repo: &Repo) -> Diagnosis {
     match repo.try_signing(&engine.new_scope()) {
         Ok(true) => Diagnosis::ok("signing", "commits are signed, with no prompt"),
@@ -81,99 +85,13 @@ pub(super) fn signing_health(engine: &Engine, repo: &Repo) -> Diagnosis {
     }
 }
 
-pub(super) fn gh_health(engine: &Engine, repo: Option<&Repo>, settings: &Settings) -> Diagnosis {
-    let version = probe(engine, "gh", &["--version"]);
-    let version = version.map(|said| said.split(' ').nth(2).unwrap_or("installed").to_owned());
-    let url = if settings.pr.enabled {
-        repo.and_then(remote_url)
-    } else {
-        None
-    };
-    let remote = match url.map(|url| Remote::parse(&url)) {
-        Some(Ok(remote)) if remote.vendor == Vendor::GitHub => remote,
-        Some(Err(why)) => {
-            return Diagnosis::fault("gh", why, "Correct the remote, or turn `pr.enabled` off");
-        }
-        _ => {
-            let unused = "not installed; only pull requests on GitHub need it";
-            return Diagnosis::ok("gh", version.as_deref().unwrap_or(unused));
-        }
-    };
-    let version = match version {
-        Ok(version) => version,
-        Err(why) => {
-            return Diagnosis::fault(
-                "gh",
-                why,
-                "Install the GitHub CLI, then run `gh auth login`",
-            );
-        }
-    };
-    let tokens = [
-        "GH_TOKEN",
-        "GITHUB_TOKEN",
-        "GH_ENTERPRISE_TOKEN",
-        "GITHUB_ENTERPRISE_TOKEN",
-    ];
-    if let Some(token) = tokens
-        .iter()
-        .find(|name| std::env::var_os(name).is_some_and(|it| it == UNSEEN_KEY))
-    {
-        let detail = format!("{version}; the daemon's {token} cannot be tried from here");
-        return Diagnosis::warning("gh", detail, format!("Run this again with {token} set"));
-    }
-    match probe(
-        engine,
-        "gh",
-        &["auth", "status", "--hostname", &remote.host],
-    ) {
-        Ok(_) => Diagnosis::ok("gh", format!("{version}; logged in to {}", remote.host)),
-        Err(why) => Diagnosis::fault(
-            "gh",
-            why,
-            format!("Run `gh auth login --hostname {}`", remote.host),
-        ),
-    }
-}
-
-pub(super) fn push_health(repo: &Repo, settings: &Settings) -> Diagnosis {
-    if !settings.pr.enabled {
-        return Diagnosis::ok("push", NOT_NEEDED);
-    }
-    if remote_url(repo).is_none() {
-        let detail = format!("`pr.enabled` is on, but there is no remote called {REMOTE}");
-        return Diagnosis::fault(
-            "push",
-            detail,
-            format!("Run `git remote add {REMOTE} URL`, or turn `pr.enabled` off"),
-        );
-    }
-    let Err(why) = repo.try_push(REMOTE) else {
-        return Diagnosis::ok("push", format!("{REMOTE} would take a branch"));
-    };
-    let detail = format!(
-        "a trial push to {REMOTE} failed: {}",
-        galley_review::redact(&why.to_string())
-    );
-    if std::env::vars_os()
-        .any(|(name, value)| value == UNSEEN_KEY && name.to_string_lossy().starts_with('G'))
-    {
-        return Diagnosis::warning(
-            "push",
-            detail,
-            "The daemon has a token that this shell lacks. Set it and try again",
-        );
-    }
-    Diagnosis::fault(
-        "push",
-        detail,
-        "Make `git push` work with no prompt: load the key with `ssh-add`, or set a credential \
-         helper",
-    )
-}
-
-/// Only warnings, since set-up may install a program, and the word may be one of the shell's own.
+/// Names the programs that the profiles start and PATH lacks. These are only warnings, since
+/// set-up may install a program, and the word may be one of the shell's own.
 pub(super) fn missing_programs(settings: &Settings) -> Vec<Diagnosis> {
+    // Set-up fills the folders of `path`, so what is in them cannot be known yet.
+    if !settings.project.path.is_empty() {
+        return Vec::new();
+    }
     let checks = settings
         .checks
         .iter()
@@ -195,7 +113,7 @@ pub(super) fn missing_programs(settings: &Settings) -> Vec<Diagnosis> {
     programs.retain(|program| {
         let is_name = program
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+            .all(|character| character.is_ascii_alphanumeric() || "-_".contains(character));
         is_name && !shell_words.contains(program) && find_program(program).is_none()
     });
     let warn = |program| {
@@ -207,10 +125,4 @@ pub(super) fn missing_programs(settings: &Settings) -> Vec<Diagnosis> {
         )
     };
     programs.into_iter().map(warn).collect()
-}
-
-fn remote_url(repo: &Repo) -> Option<String> {
-    repo.setting(&format!("remote.{REMOTE}.url"))
-        .or_log("read the remote's address")
-        .flatten()
 }

@@ -3,11 +3,22 @@ use serde_json::{Value, json};
 
 use super::{bare_path, profile_file};
 
+/// The help of a Claude Code and a Codex that know every flag that Galley passes.
+const HELP: &str = "--output-format --verbose --json-schema --permission-mode \
+    --permission-prompts --tools --allowedTools --disallowedTools --strict-mcp-config \
+    --setting-sources --settings --add-dir --resume --json --skip-git-repo-check --disable \
+    --output-schema --sandbox --config";
+
+/// A script that gives `help` when asked for it, and does `sandbox` for that subcommand.
+fn agent(help: &str, sandbox: &str) -> String {
+    format!("case \"$*\" in *--help) echo '{help}';; sandbox*) {sandbox};; *) echo 2.0.0;; esac")
+}
+
 /// A machine with git and something that answers as Claude Code does.
 fn healthy() -> World {
     let mut world = crate::world();
     let programs = bare_path(&mut world);
-    world.script(programs.join("claude"), "echo 2.0.0");
+    world.script(programs.join("claude"), &agent(HELP, "true"));
     world
 }
 
@@ -77,6 +88,59 @@ fn every_fault_is_reported_in_one_go() {
 }
 
 #[test]
+fn a_version_that_lacks_a_flag_is_a_fault() {
+    let world = healthy();
+    let help = HELP.replace("--permission-prompts", "--permission-prompts-tool");
+    world.script(world.dir.join("bin/claude"), &agent(&help, "true"));
+    let report = doctor(&world, 1);
+    assert_says(&report, "claude", "fault", "lacks --permission-prompts,");
+    assert_says(&report, "claude", "fault", "claude update");
+}
+
+#[test]
+fn a_codex_sandbox_that_cannot_start_is_a_fault_where_codex_is_used() {
+    let world = healthy();
+    let refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
+    world.script(world.dir.join("bin/codex"), &agent(HELP, refusal));
+    assert_says(&doctor(&world, 0), "codex", "warning", "uid map");
+    world.profile("environment", &json!({"supervisor": {"cli": "codex"}}));
+    assert_says(&doctor(&world, 1), "codex", "fault", "If it is up to date");
+}
+
+#[test]
+fn the_real_claude_code_knows_every_flag() {
+    let Some(claude) = tool("claude") else { return };
+    let mut world = crate::world();
+    let mut path = vec![claude.with_file_name("")];
+    path.extend(std::env::split_paths(&world.env["PATH"]));
+    world.set_env("PATH", std::env::join_paths(path).unwrap());
+    world.set_env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    assert_says(&doctor(&world, 0), "claude", "warning", "no login");
+}
+
+#[test]
+fn pull_requests_on_azure_need_a_token() {
+    let mut world = healthy();
+    world.profile("environment", &json!({"pr": {"enabled": true}}));
+    world.sh("git init -q --bare ../remote; url=https://dev.azure.com/a/b/_git/c; \
+              git remote add origin $url; git config url.../remote.insteadOf $url");
+    assert_says(&doctor(&world, 1), "azure", "fault", "AZURE_DEVOPS_EXT_PAT");
+    world.set_env("AZURE_DEVOPS_EXT_PAT", "dummy");
+    assert_says(&doctor(&world, 0), "azure", "ok", "a token is set");
+}
+
+#[test]
+fn a_sparse_clone_is_named_until_tasks_are_sparse_too() {
+    let world = healthy();
+    world.commit(&[("app/a", ""), ("other/b", "")]);
+    assert!(!doctor(&world, 0).to_string().contains("worktree.sparse"));
+    world.git(&["sparse-checkout", "set", "app"]);
+    assert_says(&doctor(&world, 0), "sparse", "warning", "worktree.sparse");
+    world.profile("environment", &json!({"worktree": {"sparse": ["app"]}}));
+    assert!(!doctor(&world, 0).to_string().contains("worktree.sparse"));
+}
+
+#[test]
 fn pushing_is_tried_and_nothing_is_sent() {
     let world = healthy();
     world.profile("environment", &json!({"pr": {"enabled": true}}));
@@ -122,7 +186,7 @@ fn a_running_daemon_is_judged_by_its_own_environment() {
     let shells = world.dir.join("shell-bin");
     world.sh("mkdir ../shell-bin");
     std::fs::rename(daemons.join("claude"), shells.join("claude")).unwrap();
-    world.script(daemons.join("codex"), "echo 0.1.0");
+    world.script(daemons.join("codex"), &agent(HELP, "true"));
     let daemon = world.start_daemon(&[]);
     wait_until("the daemon", || {
         world.galley(&["doctor", "-o", "json"]).json()["daemon_pid"] == daemon.pid()
