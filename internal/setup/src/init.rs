@@ -112,11 +112,11 @@ pub fn propose_profiles(engine: &Engine, survey: &Survey, shared: bool) -> Resul
 impl Survey {
     /// A `.worktreeinclude` that names the local files, if there are any.
     pub fn propose_include(&self) -> Option<Proposal> {
-        let literal = |it: char| {
-            if "[]*?\\ ".contains(it) {
-                format!("\\{it}")
+        let literal = |character: char| {
+            if "[]*?\\ ".contains(character) {
+                format!("\\{character}")
             } else {
-                it.into()
+                character.into()
             }
         };
         let mut content =

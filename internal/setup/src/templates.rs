@@ -2,34 +2,32 @@
 
 use super::Survey;
 
-/// The same from every task folder, and from a repository's folder of profiles.
+/// The line that points an editor at a schema. Its relative path is right from every task folder,
+/// and from a repository's folder of profiles.
 fn schema_line(format: &str) -> String {
     format!("# yaml-language-server: $schema=../../schemas/{format}.schema.json\n#\n")
 }
 
 /// `text` as a YAML value, in quotes unless it is sure to mean the same without.
 fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(|it: char| it.is_alphabetic() || it == '/')
+    let is_harmless =
+        |character: char| character.is_alphanumeric() || " -_./=,'()".contains(character);
+    let is_plain = text.starts_with(|first: char| first.is_alphabetic() || first == '/')
         && text.contains([' ', '/', '-'])
         && !text.ends_with(' ')
-        && text
-            .chars()
-            .all(|it| it.is_alphanumeric() || " -_./=,'()".contains(it));
+        && text.chars().all(is_harmless);
     if is_plain {
         return text.to_owned();
     }
-    let is_unsafe = |it: char| {
-        it.is_control()
-            || matches!(
-                it,
-                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-            )
-    };
-    let escape = |it: char| {
-        if is_unsafe(it) {
-            format!("\\u{:04x}", it as u32)
+    let escape = |character: char| {
+        let is_special = matches!(
+            character,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        );
+        if character.is_control() || is_special {
+            format!("\\u{:04x}", u32::from(character))
         } else {
-            it.into()
+            character.into()
         }
     };
     serde_json::json!(text)
@@ -45,16 +43,14 @@ pub(super) fn quality(survey: &Survey, shared: bool) -> String {
     } else {
         schema_line("quality")
     };
-    text += "# What every change to this repository must pass. Galley runs the checks itself, at \
-        the top of the\n\
-        # task's worktree, and sends a failure back to the executor before any reviewer is \
-        called.\n";
-    text += match survey.project.checks.is_empty() {
-        true => {
-            "\n# No commands were found. Add the one that runs your tests:\n\
-                 # required_checks:\n#   - id: tests\n#     preferred_commands: [make test]\n"
-        }
-        false => "required_checks:\n",
+    text += "# What every change to this repository must pass. Galley runs the checks itself, in a \
+        clean\n\
+        # checkout, and sends a failure back to the executor before any reviewer is called.\n";
+    text += if survey.project.checks.is_empty() {
+        "\n# No commands were found. Add the one that runs your tests:\n\
+         # required_checks:\n#   - id: tests\n#     preferred_commands: [make test]\n"
+    } else {
+        "required_checks:\n"
     };
     for check in &survey.project.checks {
         text += &format!(
@@ -110,6 +106,14 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
             .iter()
             .map(|command| format!("    - run: {}\n", scalar(command))),
     );
+
+    if !project.path.is_empty() {
+        text += "\n# These folders come first on PATH for set-up, the agents and the checks.\n";
+        text += &format!("path: [{}]\n", project.path.join(", "));
+    }
+    text += "\n# The checks run on the base first, so that one which already fails costs \
+        nothing.\n\
+        required_checks:\n  baseline: true\n";
 
     text += "\n# Who does the work, and who rules on it: claude (the default), codex, glm, kimi, \
         grok,\n\

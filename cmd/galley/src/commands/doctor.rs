@@ -52,9 +52,7 @@ impl Args {
             return Err(Error::internal(message).hint("Try `galley doctor --here`"));
         }
         let checks = galley_setup::diagnose(&engine, &std::env::current_dir()?);
-        let is_well = checks
-            .iter()
-            .all(|check| check.status != Health::Fault);
+        let is_well = checks.iter().all(|check| check.status != Health::Fault);
         context.print(
             &json!({"ok": is_well, "daemon_pid": self.as_daemon, "checks": checks}),
             || self.text(&checks),

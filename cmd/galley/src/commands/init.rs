@@ -1,7 +1,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use galley_contract::{printable, some_of};
+use galley_contract::{one_line, printable, some_of};
 use galley_engine::Engine;
 use galley_setup::{FileState, PluginHost, Proposal, Survey};
 use serde::Serialize;
@@ -202,7 +202,7 @@ impl Session {
         Ok(())
     }
 
-    /// How to ask for something later, for someone who was not asked now.
+    /// Tells someone who was not asked which flag does the same later.
     fn hint(&self, text: &str, flag: &str) -> Result<()> {
         if self.asks {
             Ok(())
@@ -235,7 +235,7 @@ impl Session {
         ))
     }
 
-    /// `None` if nobody is there to answer.
+    /// The answer to `question`, or `None` if nobody is there to give one.
     fn ask(&self, question: &str) -> Result<Option<String>> {
         if !self.asks {
             return Ok(None);
@@ -249,7 +249,7 @@ impl Session {
         Ok(Some(line.trim().to_owned()))
     }
 
-    /// Only a person can agree: `default` is what Enter means, and no answer is no.
+    /// Asks for a yes or a no. Enter means `default`, and having nobody to answer means no.
     fn confirm(&self, question: &str, default: bool) -> Result<bool> {
         loop {
             let answer = self.ask(&format!(
@@ -271,7 +271,7 @@ fn survey_text(survey: &Survey) -> String {
     let mut rows: Vec<(&str, String)> = project
         .setup
         .iter()
-        .map(|command| ("set-up", command.clone()))
+        .map(|command| ("set-up", printable(command)))
         .collect();
     for check in &project.checks {
         let advisory = if check.required {
@@ -279,7 +279,18 @@ fn survey_text(survey: &Survey) -> String {
         } else {
             paint(FAINT, "  (not enforced)")
         };
-        rows.push((&check.id, format!("{}{advisory}", check.command)));
+        rows.push((
+            &check.id,
+            format!("{}{advisory}", printable(&check.command)),
+        ));
+    }
+    for skipped in &project.skipped {
+        let why = format!(
+            "`{}` is no check, since `{}` rewrites files",
+            skipped.command,
+            one_line(&skipped.rewrites_with, 80)
+        );
+        rows.push(("skipped", paint(CAUTION, printable(&why))));
     }
     if !project.has_tests() {
         rows.push((

@@ -57,11 +57,11 @@ fn diagnostic(fault: &Diagnostic, severity: Severity) -> miette::Report {
         return plain(&fault.to_string()).into();
     }
     // Replaced byte for byte, so that the span still points at the same place.
-    let blank = |it: char| {
-        if it.is_control() && !it.is_ascii_whitespace() {
+    let blank = |character: char| {
+        if character.is_control() && !character.is_ascii_whitespace() {
             "?".repeat(it.len_utf8())
         } else {
-            it.into()
+            character.into()
         }
     };
     let source = NamedSource::new(

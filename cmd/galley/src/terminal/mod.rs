@@ -54,11 +54,11 @@ pub fn json(value: &impl Serialize) -> Result<String, Error> {
     }
     Ok(text
         .chars()
-        .map(|it| {
-            if is_raw_control(it) {
-                format!("\\u{:04x}", it as u32)
+        .map(|character| {
+            if is_raw_control(character) {
+                format!("\\u{:04x}", character as u32)
             } else {
-                it.into()
+                character.into()
             }
         })
         .collect())

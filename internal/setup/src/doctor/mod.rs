@@ -23,7 +23,7 @@ use self::machine::{disk_health, git_health, root_health, watch_health};
 use self::repository::{repository_health, signing_health};
 
 /// How the name of a variable that holds a key ends. A daemon records which of them it has.
-const KEY_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"];
+pub(crate) const KEY_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"];
 /// Stands for a key that the daemon has and this shell lacks. A daemon records no key's value.
 const UNSEEN_KEY: &str = "known-only-to-the-daemon";
 
@@ -194,5 +194,9 @@ fn output_of(engine: &Engine, program: &str, args: &[&str]) -> Result<String, St
     let stderr = String::from_utf8_lossy(&ran.stderr);
     let said = galley_review::redact(&format!("{stdout} {stderr}")).to_string();
     let said = one_line(&head_and_tail(said.trim(), 300), 400);
-    Err(format!("`{program} {}` {}. {said}", args.join(" "), ran.ending))
+    Err(format!(
+        "`{program} {}` {}. {said}",
+        args.join(" "),
+        ran.ending
+    ))
 }

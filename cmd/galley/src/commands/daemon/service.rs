@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-/// A file without these words is someone else's, and is not replaced.
+/// The words that mark a service's file as Galley's. A file without them is not replaced.
 pub const SIGNATURE: &str = "Written by `galley daemon install`, which replaces it when run again.";
+
+/// A script that exports the variables in the file `$0`, then becomes the command that follows.
+/// launchd cannot read such a file itself.
+const LOAD_AND_RUN: &str = r#"set -a; . "$0"; exec "$@""#;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Manager {
@@ -11,13 +15,15 @@ pub enum Manager {
     Launchd,
 }
 
-/// Its texts hold no control characters.
+/// What a service's file has to say. None of its texts holds a control character or a secret.
 pub struct Service {
     pub name: String,
     pub program: String,
     pub root: String,
     pub log: String,
     pub environment: Vec<(&'static str, String)>,
+    /// The private file that holds the logins, the proxies and the like.
+    pub environment_file: String,
     /// How long the manager waits for a stop before it kills the daemon.
     pub stop_seconds: u64,
 }
@@ -28,7 +34,7 @@ impl Service {
             Manager::Systemd => {
                 let settings = std::env::var_os("XDG_CONFIG_HOME")
                     .map(PathBuf::from)
-                    .filter(|it| it.is_absolute());
+                    .filter(|folder| folder.is_absolute());
                 settings
                     .unwrap_or_else(|| home.join(".config"))
                     .join(format!("systemd/user/{}.service", self.name))
@@ -76,6 +82,11 @@ impl Service {
         // Variables are expanded in a command's arguments, and nowhere else.
         let program = quoted(&self.program);
         let root = quoted(&self.root.replace('$', "$$"));
+        // This setting takes no quotes, and is read as a pattern.
+        let mut environment_file = self.environment_file.replace('%', "%%");
+        for special in ['\\', '*', '?', '['] {
+            environment_file = environment_file.replace(special, &format!("\\{special}"));
+        }
         let stop_seconds = self.stop_seconds;
         format!(
             "# {SIGNATURE}
@@ -84,7 +95,8 @@ Description=Galley, which runs coding agents from a queue
 
 [Service]
 ExecStart={program} daemon run --root {root}
-{environment}Restart=on-failure
+{environment}EnvironmentFile={environment_file}
+Restart=on-failure
 RestartSec=10
 # Only the daemon is told to stop, so that it can let the running steps finish.
 KillMode=mixed
@@ -107,7 +119,17 @@ WantedBy=default.target
                     .replace('>', "&gt;")
             )
         };
-        let words = [&self.program, "daemon", "run", "--root", &self.root];
+        let words = [
+            "/bin/sh",
+            "-c",
+            LOAD_AND_RUN,
+            &self.environment_file,
+            &self.program,
+            "daemon",
+            "run",
+            "--root",
+            &self.root,
+        ];
         let arguments: String = words
             .iter()
             .map(|word| format!("    {}\n", string(word)))
@@ -131,6 +153,8 @@ WantedBy=default.target
   <key>EnvironmentVariables</key>
   <dict>
 {environment}  </dict>
+  <!-- Without this, launchd throttles the processor and the disk for builds and tests. -->
+  <key>ProcessType</key><string>Interactive</string>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>ExitTimeOut</key><integer>{stop_seconds}</integer>

@@ -88,7 +88,11 @@ fn start(engine: &Engine, flags: &[String], context: &Context) -> Result<u32> {
         .stderr(log.file().try_clone()?)
         .spawn()?;
     let deadline = Instant::now() + TIME_TO_START;
-    while !engine.daemons()?.iter().any(|it| it.pid == daemon.id()) {
+    while !engine
+        .daemons()?
+        .iter()
+        .any(|running| running.pid == daemon.id())
+    {
         if Instant::now() > deadline {
             daemon.kill()?;
         }

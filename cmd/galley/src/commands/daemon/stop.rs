@@ -40,7 +40,7 @@ impl Args {
         let was_asked = |daemon: &DaemonInfo| {
             asked
                 .iter()
-                .any(|it| (it.pid, it.started) == (daemon.pid, daemon.started))
+                .any(|other| (other.pid, other.started) == (daemon.pid, daemon.started))
         };
         let mut has_explained = self.force;
         while let Some(daemon) = engine.daemons()?.into_iter().find(was_asked) {

@@ -122,8 +122,10 @@ fn the_real_claude_code_knows_every_flag() {
 fn pull_requests_on_azure_need_a_token() {
     let mut world = healthy();
     world.profile("environment", &json!({"pr": {"enabled": true}}));
-    world.sh("git init -q --bare ../remote; url=https://dev.azure.com/a/b/_git/c; \
-              git remote add origin $url; git config url.../remote.insteadOf $url");
+    world.sh(
+        "git init -q --bare ../remote; url=https://dev.azure.com/a/b/_git/c; \
+              git remote add origin $url; git config url.../remote.insteadOf $url",
+    );
     assert_says(&doctor(&world, 1), "azure", "fault", "AZURE_DEVOPS_EXT_PAT");
     world.set_env("AZURE_DEVOPS_EXT_PAT", "dummy");
     assert_says(&doctor(&world, 0), "azure", "ok", "a token is set");

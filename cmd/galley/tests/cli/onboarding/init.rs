@@ -96,6 +96,39 @@ fn a_python_project_gets_working_profiles() {
 }
 
 #[test]
+fn the_profiles_try_the_base_and_name_what_is_no_check() {
+    let world = crate::world();
+    let scripts = r#"{"scripts": {"lint": "npm run tidy", "tidy": "prettier --write ."}}"#;
+    world.commit(&[("package.json", scripts), ("requirements.txt", "pytest")]);
+    let said = world.galley(&["init", "--yes"]).exits(0).stdout;
+    assert!(
+        said.contains("`prettier --write .` rewrites files"),
+        "{said}"
+    );
+    assert!(!read(profile_file(&world, "quality")).contains("npm run lint"));
+    let file = profile_file(&world, "environment");
+    assert!(read(&file).contains("\nrequired_checks:\n  baseline: true\n"));
+    assert!(read(&file).contains("\npath: [.venv/bin]\n"));
+    world
+        .galley(&["profile", "validate", file.to_str().unwrap()])
+        .exits(0);
+}
+
+#[test]
+fn the_name_of_a_text_file_is_neither_a_task_nor_a_goal() {
+    let world = crate::world();
+    let missing = world.galley(&["run", "TODO.md"]).exits(1).stderr;
+    assert!(
+        missing.contains("no file called TODO.md") && missing.contains("hint:"),
+        "{missing}"
+    );
+    world.write("TODO.md", "goal: This is also YAML\n");
+    let present = world.galley(&["run", "TODO.md"]).exits(1).stderr;
+    assert!(present.contains("$(cat TODO.md)"), "{present}");
+    assert!(!world.root.join("runs/todo").exists());
+}
+
+#[test]
 fn nothing_is_overwritten_unasked() {
     let world = crate::world();
     let said = world.galley(&["init", "--yes"]).exits(0).stdout;
