@@ -59,7 +59,7 @@ fn diagnostic(fault: &Diagnostic, severity: Severity) -> miette::Report {
     // Replaced byte for byte, so that the span still points at the same place.
     let blank = |character: char| {
         if character.is_control() && !character.is_ascii_whitespace() {
-            "?".repeat(it.len_utf8())
+            "?".repeat(character.len_utf8())
         } else {
             character.into()
         }

@@ -59,8 +59,9 @@ fn check_usable(repo: &Repo, head: &CommitId) -> Result<()> {
 
 /// A warning if the clone is sparse and a task's worktree would not be.
 pub(super) fn sparse_health(repo: &Repo, settings: &Settings) -> Option<Diagnosis> {
-    let setting = repo.setting("core.sparsecheckout");
-    let is_sparse = setting.or_log("tell whether the clone is sparse")?? == "true";
+    let is_sparse = repo
+        .is_sparse()
+        .or_log("tell whether the clone is sparse")?;
     if !is_sparse || !settings.sparse.is_empty() {
         return None;
     }
