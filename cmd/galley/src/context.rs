@@ -48,7 +48,7 @@ impl Context {
             })?;
             root = home.join(inside);
         }
-        Ok(Engine::open(&root)?)
+        Engine::open(&root)
     }
 
     /// An engine for looking at tasks. It works with no root, and with a broken daemon.yaml.
@@ -60,12 +60,12 @@ impl Context {
 
     /// An engine with valid settings, which has written nothing.
     pub fn checker(&self) -> Result<Engine> {
-        Ok(self.reader()?.configured(&DaemonOverrides::default())?)
+        self.reader()?.configured(&DaemonOverrides::default())
     }
 
     /// An engine with valid settings and a root to write to.
     pub fn engine(&self) -> Result<Engine> {
-        Ok(self.checker()?.created()?)
+        self.checker()?.created()
     }
 
     /// Prints a result as JSON if that was asked for, and otherwise as `text`.

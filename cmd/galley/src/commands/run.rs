@@ -137,7 +137,7 @@ pub fn watch(engine: Engine, draft: &TaskSource, with_outcome: bool) -> Result<T
     if progress.has_shown_anything() {
         terminal::note("");
     }
-    Ok(engine.show(&engine.find(ran?.as_str())?)?)
+    engine.show(&engine.find(ran?.as_str())?)
 }
 
 #[cfg(test)]

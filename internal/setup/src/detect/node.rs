@@ -181,7 +181,16 @@ impl Workspace<'_> {
         if !self.members.iter().any(needs_build) {
             return None;
         }
-        self.command_in_members("build")
+        self.command("build")
+    }
+
+    /// Whether the scripts called `names` at the top see to the build themselves.
+    fn builds_itself(&self, names: &[&str]) -> bool {
+        let builders = ["build", "turbo", "nx "];
+        let lines = self.top.lines_run_by(names);
+        lines
+            .iter()
+            .any(|line| builders.iter().any(|word| line.contains(word)))
     }
 
     fn watches(&self, script: &str) -> bool {
@@ -229,6 +238,7 @@ impl Project {
             }
             if let Some(build) = &build
                 && id != "lint"
+                && !workspace.builds_itself(names)
             {
                 command = format!("{build} && {command}");
             }

@@ -231,3 +231,19 @@ fn a_python_project_is_installed_with_what_its_tests_need() {
         "{poetry}"
     );
 }
+
+#[test]
+fn a_workspace_that_builds_before_its_tests_is_not_built_twice() {
+    let top = package(json!({"pretest": "pnpm -r build", "test": "pnpm -r test"}));
+    let library = json!({"name": "lib", "main": "dist/a.js", "scripts": {"build": "tsc"}});
+    let found = commands(&[
+        ("package.json", &top),
+        ("pnpm-workspace.yaml", ""),
+        (
+            "app/package.json",
+            r#"{"dependencies": {"lib": "workspace:*"}}"#,
+        ),
+        ("lib/package.json", &library.to_string()),
+    ]);
+    assert_eq!(found, "pnpm install; tests: pnpm test");
+}
