@@ -18,10 +18,13 @@ package_of() {
     Linux:chromedriver) echo chromium-driver ;;
     Linux:ssh-keygen) echo openssh-client ;;
     Linux:ps) echo procps ;;
+    Linux:bwrap) echo bubblewrap ;;
     Darwin:npm) echo node ;;
     *) echo "$1" ;;
     esac
 }
+
+[[ $(uname -s) != Linux ]] || set -- bwrap "$@"
 
 missing=()
 for command in git git-lfs gh ssh-keygen ps make curl tmux python3 npm chromium chromedriver "$@"; do
