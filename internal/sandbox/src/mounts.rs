@@ -10,21 +10,33 @@ use crate::folder::{RunFolder, write_with_parents};
 use crate::toolchains::{self, SYSTEM, Untrusted};
 use crate::{Helper, Spec};
 
-/// Each cache's name among the repository's caches, and its place in the home.
-const CACHE_FOLDERS: [(&str, &str); 7] = [
-    ("xdg", ".cache"),
-    ("cargo-registry", ".cargo/registry"),
-    ("cargo-git", ".cargo/git"),
-    ("npm", ".npm"),
-    ("go", "go/pkg/mod"),
-    ("maven", ".m2/repository"),
-    ("nuget", ".nuget/packages"),
-];
+/// A package cache. It is kept only where its program is installed, because each mount takes time.
+struct Cache {
+    program: &'static str,
+    /// Its path, both in the home and among the repository's caches.
+    path: &'static str,
+    is_folder: bool,
+}
 
-/// Cargo's locks, which runs must share if they share its registry.
-const CACHE_LOCKS: [(&str, &str); 2] = [
-    ("cargo-lock", ".cargo/.package-cache"),
-    ("cargo-mutate-lock", ".cargo/.package-cache-mutate"),
+const fn cache(program: &'static str, path: &'static str, is_folder: bool) -> Cache {
+    Cache {
+        program,
+        path,
+        is_folder,
+    }
+}
+
+const CACHES: [Cache; 9] = [
+    cache("sh", ".cache", true),
+    cache("cargo", ".cargo/registry", true),
+    cache("cargo", ".cargo/git", true),
+    // Runs that share cargo's registry must share its locks.
+    cache("cargo", ".cargo/.package-cache", false),
+    cache("cargo", ".cargo/.package-cache-mutate", false),
+    cache("npm", ".npm", true),
+    cache("go", "go/pkg/mod", true),
+    cache("java", ".m2/repository", true),
+    cache("dotnet", ".nuget/packages", true),
 ];
 
 /// A path of the host, and where a sandbox with mounts of its own shows it.
@@ -95,7 +107,7 @@ pub(crate) fn plan(spec: &Spec, helper: &Helper, folder: &RunFolder) -> Result<V
     list.add_in_place(wanted);
 
     if let Some(caches) = &spec.caches {
-        list.add_caches(caches, spec.home())?;
+        list.add_caches(caches, spec)?;
     }
     list.0.sort_by_key(|it| it.target.components().count());
     Ok(list.0)
@@ -170,22 +182,27 @@ impl List {
         }
     }
 
-    fn add_caches(&mut self, caches: &Path, home: &Path) -> io::Result<()> {
-        for (name, _) in CACHE_FOLDERS {
-            fs::create_dir_all(caches.join(name))?;
-        }
-        for (name, _) in CACHE_LOCKS {
-            fs::write(caches.join(name), "")?;
-        }
-        for (name, inside) in CACHE_FOLDERS.into_iter().chain(CACHE_LOCKS) {
-            let target = home.join(inside);
+    fn add_caches(&mut self, caches: &Path, spec: &Spec) -> io::Result<()> {
+        let home = spec.home();
+        for cache in CACHES {
+            let mut folders = std::env::split_paths(spec.variable("PATH").unwrap_or_default());
+            if !folders.any(|folder| folder.join(cache.program).exists()) {
+                continue;
+            }
+            let source = caches.join(cache.path);
+            if cache.is_folder {
+                fs::create_dir_all(&source)?;
+            } else if !source.exists() {
+                write_with_parents(&source, "")?;
+            }
+            let target = home.join(cache.path);
             // A mount point must never lie in a folder where an earlier run could leave a link.
             let holds_mount = self.0.iter().any(|it| it.target.starts_with(&target));
             let is_in_hosts_folder = self.0.iter().any(|it| {
                 it.is_in_place() && it.target.starts_with(home) && target.starts_with(&it.target)
             });
             if !holds_mount && !is_in_hosts_folder {
-                self.add(&caches.join(name), &target, Kind::Write);
+                self.add(&source, &target, Kind::Write);
             }
         }
         Ok(())

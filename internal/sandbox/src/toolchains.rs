@@ -1,5 +1,6 @@
 //! Finding the compilers, interpreters and other tools that a run may read.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::Spec;
@@ -79,7 +80,8 @@ pub(crate) fn find(spec: &Spec) -> Vec<PathBuf> {
         if is_distribution || !finder.may_show(&folder) || finder.untrusted.hold(&folder) {
             continue;
         }
-        found.extend(links_in(&folder).filter_map(|link| finder.package_of(&link)));
+        let programs = linked_from(&folder);
+        found.extend(programs.iter().filter_map(|it| finder.package_of(it)));
         if folder.with_file_name("pyvenv.cfg").is_file() {
             found.extend(folder.parent().map(Path::to_owned));
         }
@@ -93,8 +95,13 @@ pub(crate) fn find(spec: &Spec) -> Vec<PathBuf> {
     }
     found.sort();
     found.dedup();
-    found.retain(|path| finder.may_show(path));
+    found.retain(|path| !is_system(path) && finder.may_show(path));
     found
+}
+
+/// Whether `path` is really in `/usr`, as most packages are, and so needs no further thought.
+fn is_system(path: &Path) -> bool {
+    path.starts_with("/usr") && path.canonicalize().is_ok_and(|real| real == path)
 }
 
 struct Finder {
@@ -144,7 +151,7 @@ impl Finder {
             }
             None => &real,
         };
-        let shown = if self.may_show(package) {
+        let shown = if is_system(package) || self.may_show(package) {
             package
         } else {
             &real
@@ -173,10 +180,15 @@ impl Untrusted {
     }
 }
 
-/// The symbolic links in a folder. A folder that cannot be listed has no usable ones.
-fn links_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
-        .map(|entry| entry.path())
+/// What the symbolic links in a folder point at, unless that is in the same folder.
+fn linked_from(folder: &Path) -> BTreeSet<PathBuf> {
+    let mut targets = BTreeSet::new();
+    // A folder that cannot be listed, or a link that cannot be read, is of no use to a run either.
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+            targets.extend(std::fs::read_link(entry.path()).map(|it| folder.join(it)));
+        }
+    }
+    targets.retain(|target| target.parent() != Some(folder));
+    targets
 }

@@ -62,6 +62,15 @@ impl Bubblewrap {
         command.env_clear().process_group(0).current_dir("/");
         command.args(OPTIONS.split(' '));
         for mount in mounts {
+            // Folders such as `/bin` are often links into `/usr`, and a link is cheaper.
+            let is_top = mount.target.parent() == Some(Path::new("/"));
+            if is_top && mount.target.is_symlink() && mount.source.starts_with("/usr") {
+                command
+                    .arg("--symlink")
+                    .arg(&mount.source)
+                    .arg(&mount.target);
+                continue;
+            }
             command.arg(if mount.is_writable() {
                 "--bind"
             } else {

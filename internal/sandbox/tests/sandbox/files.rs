@@ -70,12 +70,9 @@ fn a_conversation_and_the_caches_are_kept_and_settings_are_read_only() {
         let files = &mut site.spec.home_files;
         files.insert(".agent/login".into(), "copy\n".into());
         site.spec.caches = Some(site.scratch.root.join("caches"));
-        let files = "~/.agent/{sessions/one,settings,login,other} ~/.cache/x ~/.cargo/registry/x";
+        let files = "~/.agent/{sessions/one,settings,login,other} ~/.cache/x";
         site.run(&format!("echo new | tee {files}"));
-        assert_eq!(
-            site.run(&format!("cat {files}")),
-            "new\nmine\ncopy\nnew\nnew"
-        );
+        assert_eq!(site.run(&format!("cat {files}")), "new\nmine\ncopy\nnew");
         assert!(!site.scratch.home.join(".cache").exists());
 
         site.spec.home_files.insert("../out".into(), Vec::new());

@@ -114,8 +114,8 @@ fn cargo_npm_and_pip_build_inside() {
         let seen = site.run(
             "cargo init -q --vcs none --name app && cargo add -q itoa && cargo run -q
              npm install --silent --no-audit --prefix . ms && node -p 'require(\"ms\")(\"1s\")'
-             python3 -m pip install -q --target lib six && ls lib/six.py",
+             python3 -m venv v && v/bin/pip install -q six && v/bin/python -m six && echo six",
         );
-        assert_eq!(seen, "Hello, world!\n1000\nlib/six.py");
+        assert_eq!(seen, "Hello, world!\n1000\nsix");
     }
 }
