@@ -46,6 +46,8 @@ pub(crate) struct Mount {
     pub source: PathBuf,
     pub target: PathBuf,
     pub kind: Kind,
+    /// Whether `target` is to be a symbolic link to `source`, which another mount shows.
+    pub is_link: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,9 +73,7 @@ impl Mount {
 pub(crate) fn plan(spec: &Spec, helper: &Helper, folder: &RunFolder) -> Result<Vec<Mount>, Error> {
     let worktree = fs::canonicalize(&spec.worktree)?;
     let mut list = List::default();
-    for system in SYSTEM {
-        list.add(Path::new(system), Path::new(system), Kind::Read);
-    }
+    list.add_in_place(SYSTEM.iter().map(|it| (it.into(), Kind::Read)).collect());
     list.add(&folder.tmp(), Path::new("/tmp"), Kind::WriteAndConnect);
     list.add(&folder.home(), spec.home(), Kind::WriteAndConnect);
     list.add_worktree(spec, &worktree, folder)?;
@@ -124,6 +124,7 @@ impl List {
                 source,
                 target: target.to_owned(),
                 kind,
+                is_link: false,
             }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => tracing::warn!("the sandbox leaves out {}: {error}", source.display()),
@@ -176,8 +177,14 @@ impl List {
                         .is_ok_and(|it| it == mount.source);
                 is_same_folder && (is_enough || is_link)
             });
-            if !is_shown {
-                self.add(&path, &path, kind);
+            if is_shown {
+                continue;
+            }
+            let holds_mount = self.0.iter().any(|it| it.target.starts_with(&path));
+            self.add(&path, &path, kind);
+            // A mount in a link's place would give `..` another meaning than it has on the host.
+            if let Some(added) = self.0.last_mut().filter(|it| it.target == path) {
+                added.is_link = !added.is_in_place() && !holds_mount;
             }
         }
     }
@@ -199,7 +206,9 @@ impl List {
             // A mount point must never lie in a folder where an earlier run could leave a link.
             let holds_mount = self.0.iter().any(|it| it.target.starts_with(&target));
             let is_in_hosts_folder = self.0.iter().any(|it| {
-                it.is_in_place() && it.target.starts_with(home) && target.starts_with(&it.target)
+                (it.is_in_place() || it.is_link)
+                    && it.target.starts_with(home)
+                    && target.starts_with(&it.target)
             });
             if !holds_mount && !is_in_hosts_folder {
                 self.add(&source, &target, Kind::Write);

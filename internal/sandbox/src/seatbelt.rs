@@ -89,6 +89,7 @@ mod tests {
             source: path.into(),
             target: path.into(),
             kind,
+            is_link: false,
         };
         let odd = "/work \"tree\")";
         let mounts = [mount("/tools", Kind::Read), mount(odd, Kind::Write)];

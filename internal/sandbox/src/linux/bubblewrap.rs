@@ -16,7 +16,7 @@ use super::{ENTER, INIT, carry, messages};
 use crate::Helper;
 use crate::folder::RunFolder;
 use crate::helper::cannot_start;
-use crate::mounts::Mount;
+use crate::mounts::{Kind, Mount};
 use crate::variables::Variables;
 
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -62,19 +62,10 @@ impl Bubblewrap {
         command.env_clear().process_group(0).current_dir("/");
         command.args(OPTIONS.split(' '));
         for mount in mounts {
-            // Folders such as `/bin` are often links into `/usr`, and a link is cheaper.
-            let is_top = mount.target.parent() == Some(Path::new("/"));
-            if is_top && mount.target.is_symlink() && mount.source.starts_with("/usr") {
-                command
-                    .arg("--symlink")
-                    .arg(&mount.source)
-                    .arg(&mount.target);
-                continue;
-            }
-            command.arg(if mount.is_writable() {
-                "--bind"
-            } else {
-                "--ro-bind"
+            command.arg(match mount.kind {
+                _ if mount.is_link => "--symlink",
+                Kind::Read => "--ro-bind",
+                Kind::Write | Kind::WriteAndConnect => "--bind",
             });
             command.arg(&mount.source).arg(&mount.target);
         }

@@ -137,3 +137,16 @@ fn nothing_is_left_on_disk_even_under_a_long_path() {
         assert_eq!(fs::read_dir(&site.spec.scratch).unwrap().count(), 0);
     }
 }
+
+#[test]
+fn a_tool_works_through_a_linked_folder_on_the_path() {
+    for mut site in sites() {
+        site.scratch.sh(
+            "cd ..; mkdir -p real/node_modules/{.bin,kit}; ln -s real alias; cd real/node_modules
+             echo 'echo works' > kit/tool; chmod +x kit/tool; ln -s ../kit/tool .bin",
+        );
+        let folder = site.scratch.dir.join("alias/node_modules/.bin");
+        site.set("PATH", format!("{}:/usr/bin:/bin", folder.display()));
+        assert_eq!(site.run("tool"), "works");
+    }
+}

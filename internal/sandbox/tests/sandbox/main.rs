@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod agents;
 mod choosing;
 mod files;
 mod git;
@@ -36,6 +37,8 @@ fn everything_holds_for_an_ordinary_user_too() {
 
     let mut tests = Command::new(folder.path().join("tests"));
     tests.uid(NOBODY).gid(NOBODY).current_dir("/").env_clear();
+    // The agent programs are in that folder too, and are too large to copy.
+    tests.args(["--skip", "agents::"]);
     tests.env("PATH", "/usr/local/bin:/usr/bin:/bin");
     tests.env(site::HELPER_VARIABLE, folder.path().join("helper"));
     tests.envs(std::env::var_os("CI").map(|value| ("CI", value)));
