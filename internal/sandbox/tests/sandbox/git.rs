@@ -23,7 +23,8 @@ fn git_works_and_the_repository_stays_byte_for_byte() {
             }
             script += &format!(
                 "echo a > a && git add a && git commit -qm wip && echo b > a && git stash -q &&
-                 git status --short --branch && git log --format=%s mine.. && git log -1 --format=%an
+                 git status --short --branch && git log --format=%s mine..
+                 git log -1 --format=%an
                  {{ git branch -D mine; git config user.name Other; git gc --prune=now; }} >&2
                  rm -rf {}/.git/{{objects,refs,config,hooks}}",
                 site.scratch.repo.display()

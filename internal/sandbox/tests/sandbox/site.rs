@@ -35,7 +35,11 @@ pub fn sites_with(init: &[&str]) -> Vec<Site> {
         match Backend::first_that_starts(vec![backend], &helper()) {
             Ok(backend) => sites.push(Site::new(backend, init)),
             Err(error) if std::env::var("CI").is_ok_and(|ci| ci == "true") => panic!("{error}"),
-            Err(error) => writeln!(std::io::stderr(), "skipped: {error}").unwrap(),
+            Err(error) => {
+                // The test harness would hide what `eprintln!` prints.
+                let line = format!("skipped: {error}\n");
+                std::io::stderr().write_all(line.as_bytes()).unwrap();
+            }
         }
     }
     sites
