@@ -152,9 +152,24 @@ impl From<io::Error> for Error {
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                 Self::from_source(ErrorKind::NeedsUser, error)
             }
+            _ if is_shortage(&error) => Self::from_source(ErrorKind::Transient, error),
             _ => Self::from_source(ErrorKind::Internal, error),
         }
     }
+}
+
+/// Whether the system has run out of open files, processes or memory.
+fn is_shortage(error: &io::Error) -> bool {
+    const ENFILE: i32 = 23;
+    const EMFILE: i32 = 24;
+    // These two have no kind of their own, and `fs_err` keeps only the system's words for them.
+    let text = error.to_string();
+    let is_caused_by = |code| text.contains(&io::Error::from_raw_os_error(code).to_string());
+    matches!(
+        error.kind(),
+        io::ErrorKind::WouldBlock | io::ErrorKind::OutOfMemory
+    ) || is_caused_by(ENFILE)
+        || is_caused_by(EMFILE)
 }
 
 /// For a failure that the caller can do without: it is logged, and never silently dropped.

@@ -287,6 +287,7 @@ mod tests {
     #[test]
     fn a_result_belongs_to_the_check_with_its_id_and_its_command() {
         let check = Check {
+            prove: None,
             id: "lint".into(),
             commands: vec!["make lint".into(), "ruff".into()],
             required: false,
@@ -294,6 +295,7 @@ mod tests {
             from_criterion: false,
         };
         let result = |id: &str, command: &str| CheckResult {
+            timed_out: false,
             id: id.into(),
             command: command.into(),
             required: false,

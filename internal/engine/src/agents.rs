@@ -60,8 +60,8 @@ pub(crate) fn settle_run(
             let text = format!("was silent for {limit:?} (`idle_timeout` in daemon.yaml).");
             RunEnding::Crashed(FailureKind::IdleTimeout, text)
         }
-        Outcome::Limited(_) => {
-            let reason = WaitReason::Provider(call.agent.cli.provider());
+        Outcome::Limited(limit) => {
+            let reason = WaitReason::Provider(spending::pause_name(&call.agent, &limit));
             RunEnding::Void(Some(StepError::Wait(reason)))
         }
         Outcome::Stopped => RunEnding::Void(Some(StepError::Interrupted)),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use galley_contract::{Error, OrLog, TaskId};
 use galley_process::ProcessScope;
 use galley_store::{Claim, Entry, Journal, Place, RunDir};
-use galley_task::{Actor, Event, Message, Task};
+use galley_task::{Actor, Event, Lifecycle, Message, Task};
 use jiff::Timestamp;
 
 use crate::services::Services;
@@ -55,14 +55,21 @@ impl ClaimedTask {
         let (journal, task) =
             tasks::open_journal(&dir).inspect_err(|_| end_abandoned(services, &claim))?;
         let place = folders::find_file(&services.root, id, &task);
-        Ok(Some(Self {
+        let mut claimed = Self {
             id: id.clone(),
             dir,
             task,
             place,
             journal,
             claim,
-        }))
+        };
+        // The last holder died, and its agent may have outlived it and edited the task's file.
+        if claimed.task.lifecycle == Lifecycle::Running {
+            claimed.end_abandoned_processes(services);
+            folders::undo_edits(services, &mut claimed)?;
+            folders::forget_file(&claimed);
+        }
+        Ok(Some(claimed))
     }
 
     /// Claims a task for a person's request, waiting a moment if need be.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use galley_contract::{ActivityKind, Failure, Status, printable};
+use galley_contract::{
+    ActivityKind, ErrorKind, Failure, FailureKind, OrLog, Phase, Status, printable,
+};
 use galley_task::{Event, Lifecycle, Step, Task, next};
 
 use crate::claim::{ClaimedTask, has_messages};
@@ -54,6 +56,7 @@ pub(crate) fn drive(
         .new_scope()
         .stop_when(move || signal.is_immediate() || has_messages(&dir));
     claimed.begin_scope(services, &scope)?;
+    folders::remember_file(&services.root, claimed);
     if claimed.task.lifecycle != Lifecycle::Running {
         claimed.record(Event::Started)?;
     }
@@ -61,6 +64,8 @@ pub(crate) fn drive(
     let ran = run_steps(services, claimed, &mut Workspace::new(&scope), stop);
     claimed.end_scope(&scope);
     ran?;
+    folders::undo_edits(services, claimed)?;
+    folders::forget_file(claimed);
     folders::refile(&services.root, claimed)?;
     report_outcome(services, claimed);
     Ok(())
@@ -78,7 +83,7 @@ fn run_steps(
             break;
         };
         if step.takes_time() && stop.is_raised() {
-            return claimed.record(Event::Parked { wait: None });
+            return end_run(services, claimed, workspace, Event::Parked { wait: None });
         }
         let _span = tracing::debug_span!("step", name = <&str>::from(&step)).entered();
         tracing::debug!("starting");
@@ -87,6 +92,7 @@ fn run_steps(
             steps::run(&step, task, env)
         });
         let elapsed = started.elapsed();
+        folders::undo_edits(services, claimed)?;
         let Err(error) = result else {
             tracing::debug!("finished in {elapsed:.1?}");
             continue;
@@ -94,10 +100,26 @@ fn run_steps(
         tracing::debug!("ended after {elapsed:.1?}: {error:?}");
         let was_interrupted = workspace.scope().should_stop();
         if let Some(event) = event_for_error(services, claimed, &step, error, was_interrupted) {
-            claimed.record(event)?;
+            end_run(services, claimed, workspace, event)?;
         }
     }
     Ok(())
+}
+
+/// Stops or parks a task, once its worktree is fit to be left.
+fn end_run(
+    services: &Services,
+    claimed: &mut ClaimedTask,
+    workspace: &mut Workspace,
+    ending: Event,
+) -> Result {
+    let has_ended = matches!(ending, Event::Stopped { .. });
+    let left = with_env(services, claimed, workspace, |task, env| {
+        steps::wind_down(task, env, has_ended)
+    });
+    left.map_err(StepError::into_error)
+        .or_log("leave the worktree");
+    claimed.record(ending)
 }
 
 /// What becomes of a task whose step did not finish. With `None`, its inbox says.
@@ -109,21 +131,44 @@ fn event_for_error(
     was_interrupted: bool,
 ) -> Option<Event> {
     let (phase, kind) = step.failure_kind();
+    let mut is_transient = false;
     let failure = match error {
         StepError::Wait(reason) => return Some(Event::Parked { wait: Some(reason) }),
         StepError::Stop(failure) => failure,
-        StepError::Failed(error) if !was_interrupted => Failure::new(phase, kind, error),
+        StepError::Failed(error) if !was_interrupted => {
+            is_transient = error.kind() == ErrorKind::Transient;
+            if is_transient {
+                Failure::new(phase, kind, error.message())
+            } else {
+                Failure::new(phase, kind, error)
+            }
+        }
         StepError::Failed(_) | StepError::Interrupted => {
             return (!has_messages(&claimed.dir)).then_some(Event::Parked { wait: None });
         }
     };
+    if matches!(step, Step::Stop(_) | Step::Cancel(_)) {
+        return Some(stopped(failure));
+    }
+    let task = &claimed.task;
+    if let Some(gone) = task.admitted.as_deref().and_then(steps::missing_repository) {
+        return Some(stopped(Failure::new(
+            Phase::Workspace,
+            FailureKind::WorkspaceFailed,
+            gone,
+        )));
+    }
     // On a full disk every task would fail in turn, and each would need a requeue in the morning.
-    if !matches!(step, Step::Stop(_) | Step::Cancel(_)) && services.root.is_full() {
+    if waiting::full_disk(&services.root, &claimed.summary()).is_some() {
         let text = format!("The step failed: {}", failure.message);
         services
             .reporter
             .emit(Some(&claimed.id), ActivityKind::Warning, &text);
         return Some(Event::Parked { wait: None });
+    }
+    if is_transient {
+        let wait = waiting::retry_later(task.retries.at(task), &failure.message);
+        return Some(Event::Parked { wait: Some(wait) });
     }
     Some(stopped(failure))
 }

@@ -15,8 +15,8 @@ use crate::services::Services;
 use crate::{
     Activity, ActivityReader, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
     ProfileFiles, ProfileKind, Reclaimed, Request, Response, Result, ReviewOptions, ReviewView,
-    Stamp, Summary, TaskSource, TaskView, branch_review, daemon, foreground, gc, intake, profiles,
-    requests, view,
+    Stamp, Summary, TaskSource, TaskView, Trial, branch_review, checks, daemon, foreground, gc,
+    intake, profiles, requests, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -97,6 +97,12 @@ impl Engine {
         control: &DaemonControl,
     ) -> Result<ReviewView> {
         branch_review::review(&self.0, folder, options, control)
+    }
+
+    /// Runs the set-up and the checks of the repository that holds `folder`, in a clean checkout of
+    /// its last commit.
+    pub fn try_profile(&self, folder: &Path, control: &DaemonControl) -> Result<Trial> {
+        checks::try_profile(&self.created()?.0, folder, control)
     }
 
     /// Records a person's ruling on a finding of the review that `options` names.
@@ -208,7 +214,13 @@ impl Engine {
 impl Engine {
     /// Every fault that can be found in one pass. No two of `sources` may share an id.
     pub fn validate(&self, sources: &[TaskSource]) -> Result<Report> {
-        intake::validate_all(&self.0, sources)
+        intake::validate_all(&self.0, sources, false)
+    }
+
+    /// Like [`Self::validate`], with a warning for changes that the tasks would not see if they were
+    /// queued now.
+    pub fn validate_for_queue(&self, sources: &[TaskSource]) -> Result<Report> {
+        intake::validate_all(&self.0, sources, true)
     }
 
     /// The prompt that the executor would get for its first attempt.
@@ -219,7 +231,7 @@ impl Engine {
     /// The faults of a profile or daemon.yaml. Without a `kind`, a file whose name does not say
     /// what it is counts as the kind that it fits best.
     pub fn validate_profile(&self, file: &Path, kind: Option<ProfileKind>) -> Report {
-        profiles::validate(&self.0.config, file, kind)
+        profiles::validate(&self.0.root, &self.0.config, file, kind)
     }
 
     /// Where the profiles of the repository that holds `folder` are, or would be.

@@ -1,13 +1,13 @@
 //! Reclaiming disk. Only what a task's journal records as Galley's own is ever removed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use galley_contract::{Status, TaskId};
 use serde::Serialize;
 
 use crate::claim::ClaimedTask;
 use crate::services::Services;
-use crate::{Result, branch_review, driver, steps, view};
+use crate::{Result, branch_review, checks, driver, steps, view};
 
 /// Something that was removed, or would be.
 #[derive(Debug, Clone, Serialize)]
@@ -53,14 +53,41 @@ pub(crate) fn collect(services: &Services, dry_run: bool) -> Result<Vec<Reclaime
         });
     }
     reclaimed.extend(branch_review::collect_expired(services, dry_run));
-    let pool = services.pool();
-    for path in pool.entries() {
-        if !dry_run {
-            pool.remove(&path)?;
+    let mut leftovers = galley_vcs::leftovers(&services.root.worktrees());
+    for pool in [services.pool(), services.check_pool()] {
+        leftovers.extend(pool.leftovers());
+        for path in pool.entries() {
+            reclaimed.push(remove(path, "an idle worktree", dry_run, |path| {
+                Ok(pool.remove(path)?)
+            }));
         }
-        reclaimed.push(Reclaimed::new(path, "an idle worktree"));
+    }
+    for path in leftovers {
+        let what = "files that could not be removed before";
+        reclaimed.push(remove(path, what, dry_run, |path| {
+            Ok(galley_vcs::remove_leftover(path)?)
+        }));
+    }
+    for path in checks::baseline_files(&services.root) {
+        reclaimed.push(remove(path, "a cached baseline", dry_run, |path| {
+            Ok(fs_err::remove_file(path)?)
+        }));
     }
     Ok(reclaimed)
+}
+
+/// What cannot be removed is named, and stops nothing else from going.
+fn remove(
+    path: PathBuf,
+    what: &str,
+    dry_run: bool,
+    how: impl FnOnce(&Path) -> Result,
+) -> Reclaimed {
+    let failure = if dry_run { None } else { how(&path).err() };
+    Reclaimed {
+        kept_because: failure.map(|error| error.to_string()),
+        ..Reclaimed::new(path, what)
+    }
 }
 
 fn is_over(status: Status) -> bool {

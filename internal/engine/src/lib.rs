@@ -10,6 +10,7 @@
 mod activity;
 mod agents;
 mod branch_review;
+mod checks;
 mod claim;
 mod daemon;
 mod driver;
@@ -24,6 +25,7 @@ mod profiles;
 mod pulls;
 mod requests;
 mod rounds;
+mod scratch;
 mod services;
 mod spending;
 mod steps;
@@ -33,6 +35,7 @@ mod waiting;
 
 pub use activity::{Activity, ActivityReader};
 pub use branch_review::{PostedView, ReviewOptions, ReviewView};
+pub use checks::Trial;
 pub use daemon::{DaemonControl, DaemonOptions, DaemonStatus, RECORDED_VARIABLES};
 pub use engine::Engine;
 pub use galley_contract::ActivityKind;

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
-use galley_config::{DaemonConfig, Document, Environment, Format, Profiles, Quality, Report};
+use galley_config::{
+    DaemonConfig, Diagnostic, Document, Environment, Format, Profiles, Quality, Report,
+};
 use galley_contract::{CommitId, Error, OrLog, SetupCommand, TreeId};
 use galley_store::{Root, repo_key, write_atomic};
 use galley_vcs::Repo;
@@ -66,18 +68,20 @@ impl ProfileKind {
     }
 }
 
-pub(crate) fn validate(config: &DaemonConfig, file: &Path, kind: Option<ProfileKind>) -> Report {
+pub(crate) fn validate(
+    root: &Root,
+    config: &DaemonConfig,
+    file: &Path,
+    kind: Option<ProfileKind>,
+) -> Report {
     let read_as = |kind| match kind {
         ProfileKind::Quality => Document::<Quality>::read(file).report,
         ProfileKind::Daemon => Document::<DaemonConfig>::read(file).report,
         ProfileKind::Environment => {
             let mut document = Document::<Environment>::read(file);
-            let problems = document
-                .value
-                .as_ref()
-                .map(|profile| profile.unknown_agents(config));
-            for problem in problems.unwrap_or_default() {
-                document.error(&problem.path, problem.message, problem.fix);
+            add_faults(&mut document, |profile| profile.unknown_agents(config));
+            if is_shared(root, file) {
+                add_faults(&mut document, Environment::shared_profile_faults);
             }
             document.report
         }
@@ -93,6 +97,32 @@ pub(crate) fn validate(config: &DaemonConfig, file: &Path, kind: Option<ProfileK
         .unwrap_or_default()
 }
 
+/// Whether `file` is a repository's own profile. The root is usually called `.galley` too.
+fn is_shared(root: &Root, file: &Path) -> bool {
+    let file = std::path::absolute(file).unwrap_or_default();
+    file.parent()
+        .is_some_and(|folder| folder.ends_with(".galley") && folder != root.path())
+}
+
+fn add_faults<T: Format>(document: &mut Document<T>, find: impl Fn(&T) -> Vec<Diagnostic>) {
+    for fault in document.value.as_ref().map(find).unwrap_or_default() {
+        document.error(&fault.path, fault.message, fault.fix);
+    }
+}
+
+/// Gives a renamed repository the root's profiles of its old name, unless it has its own by now.
+/// They go by path, so its tasks would otherwise lose their checks and forbidden paths.
+pub(crate) fn follow_repository(root: &Root, old: &Path, new: &Path) -> Result {
+    for name in [QUALITY, ENVIRONMENT] {
+        let from = root.profiles(old).join(name);
+        let to = root.profiles(new).join(name);
+        if from.exists() && !to.exists() {
+            write_atomic(&to, &fs::read(from)?)?;
+        }
+    }
+    Ok(())
+}
+
 /// The root's profiles, then those in `.galley/` at `base`, with the faults of them all.
 pub(crate) fn read(
     root: &Root,
@@ -101,8 +131,22 @@ pub(crate) fn read(
 ) -> Result<(Profiles, Report)> {
     let tree = base.map(|base| repo.objects()?.tree_of(base)).transpose()?;
     let mut report = Report::default();
-    let quality = layers(root, repo, tree.as_ref(), QUALITY, &mut report)?;
-    let environment = layers(root, repo, tree.as_ref(), ENVIRONMENT, &mut report)?;
+    let quality = layers(
+        root,
+        repo,
+        tree.as_ref(),
+        QUALITY,
+        |_| Vec::new(),
+        &mut report,
+    )?;
+    let environment = layers(
+        root,
+        repo,
+        tree.as_ref(),
+        ENVIRONMENT,
+        Environment::shared_profile_faults,
+        &mut report,
+    )?;
     Ok((
         Profiles {
             quality,
@@ -141,11 +185,13 @@ fn file_in_root(root: &Root, repo: &Repo, name: &str) -> Option<PathBuf> {
     files.into_iter().find(|file| file.exists())
 }
 
+/// `shared_faults` finds what only the root's profile may say.
 fn layers<T: Format>(
     root: &Root,
     repo: &Repo,
     base: Option<&TreeId>,
     name: &str,
+    shared_faults: impl Fn(&T) -> Vec<Diagnostic>,
     report: &mut Report,
 ) -> Result<Vec<T>> {
     let mut documents: Vec<Document<T>> = Vec::new();
@@ -155,11 +201,11 @@ fn layers<T: Format>(
         .transpose()?
         .flatten();
     let on_disk = repo.root().join(".galley").join(name);
-    documents.extend(
-        committed
-            .as_ref()
-            .map(|content| Document::parse(&on_disk, content)),
-    );
+    if let Some(content) = &committed {
+        let mut shared = Document::parse(&on_disk, content);
+        add_faults(&mut shared, shared_faults);
+        documents.push(shared);
+    }
     if on_disk.is_file() && differs(&on_disk, committed) {
         let mut uncommitted = Document::<T>::read(&on_disk);
         uncommitted.report = Report::default();
@@ -256,6 +302,7 @@ fn setup_section(plan: &[SetupCommand]) -> String {
     let nothing = [SetupCommand {
         run: "true".into(),
         why: Some("Nothing needs setting up".into()),
+        services: false,
     }];
     let mut section =
         "setup:\n  discover: true\n  # Found by an agent, and then run by Galley.\n  commands:\n"

@@ -9,6 +9,7 @@ use galley_contract::Error;
 use galley_process::ProcessScope;
 use galley_store::{Lock, Root};
 use galley_vcs::{Pool, Repo};
+use jiff::Timestamp;
 
 use crate::Result;
 use crate::activity::Reporter;
@@ -28,6 +29,8 @@ pub(crate) struct Services {
     pub tasks: Tasks,
     pub reporter: Reporter,
     pub notifier: Arc<Notifier>,
+    /// When the daemon that this belongs to started. It tries at once what failed before then.
+    pub started_at: Option<Timestamp>,
 }
 
 impl Services {
@@ -37,6 +40,7 @@ impl Services {
             tasks: Tasks::new(root.clone()),
             reporter: Reporter::new(root.clone()),
             notifier: Arc::default(),
+            started_at: None,
             root,
         }
     }
@@ -58,6 +62,12 @@ impl Services {
         Ok(Repo::discover(folder, &self.new_scope())?)
     }
 
+    /// The idle checkouts in which only set-up and checks have ever run.
+    pub fn check_pool(&self) -> Pool {
+        Pool::at(self.root.path().join("check-pool"))
+    }
+
+    /// The idle worktrees of executors.
     pub fn pool(&self) -> Pool {
         Pool::at(self.root.path().join("pool"))
     }

@@ -12,6 +12,9 @@ use crate::{Result, waiting, words};
 
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_secs(60);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(1);
+/// Trying a service that cannot be reached costs nothing, so that is done more often.
+const FIRST_OUTAGE_BACKOFF: SignedDuration = SignedDuration::from_secs(15);
+const MAX_OUTAGE_BACKOFF: SignedDuration = SignedDuration::from_mins(10);
 /// A login may be mended without telling Galley, so it is tried again now and then, for free.
 const LOGIN_RETRY: SignedDuration = SignedDuration::from_mins(30);
 const MIN_PAUSE: SignedDuration = SignedDuration::from_secs(1);
@@ -47,9 +50,33 @@ pub(crate) fn check_task_caps(limits: &Limits, usage: Usage, phase: Phase) -> St
     Ok(())
 }
 
+/// The names of the pauses that hold `agent` back: its provider's, and its model's.
+fn pause_names(agent: &Agent) -> [String; 2] {
+    let provider = agent.cli.provider();
+    let model = agent.model.as_deref().unwrap_or("default model");
+    let of_model = format!("{provider} ({model})");
+    [provider, of_model]
+}
+
+/// The name of the pause that `limit` brings about.
+pub(crate) fn pause_name(agent: &Agent, limit: &Limit) -> String {
+    let [provider, of_model] = pause_names(agent);
+    if limit.model_only { of_model } else { provider }
+}
+
+/// Lifts the pauses of the providers that could not be reached.
+pub(crate) fn retry_outages(root: &Root) -> Result {
+    for pause in root.provider_pauses()?.iter().filter(|pause| pause.outage) {
+        root.resume_provider(&pause.provider)?;
+    }
+    Ok(())
+}
+
 /// Has the task wait if the provider of `agent` is paused, or the day's cap is reached.
 pub(crate) fn check_available(services: &Services, agent: &Agent) -> StepResult {
-    wait_while(services, WaitReason::Provider(agent.cli.provider()))?;
+    for provider in pause_names(agent) {
+        wait_while(services, WaitReason::Provider(provider))?;
+    }
     wait_while(services, WaitReason::DailySpend)
 }
 
@@ -79,14 +106,23 @@ pub(crate) fn book<A>(root: &Root, agent: &Agent, key: &str, run: &Run<A>) -> Re
     if run.usage.tokens() > 0 || run.usage.cost_usd.is_some() {
         root.charge(words::today(), key, run.usage)?;
     }
-    let provider = agent.cli.provider();
-    let last = root.last_pause(&provider)?;
     let now = Timestamp::now();
     match &run.outcome {
-        Outcome::Limited(limit) => root.pause_provider(&pause(provider, limit, last, now))?,
-        // A run that began before a pause which is still in force says nothing about the limit.
-        Outcome::Answered(_) if last.is_some_and(|pause| pause.until <= now) => {
-            root.resume_provider(&provider)?;
+        Outcome::Limited(limit) => {
+            let name = pause_name(agent, limit);
+            let last = root.last_pause(&name)?;
+            root.pause_provider(&pause(name, limit, last, now))?;
+        }
+        Outcome::Answered(_) => {
+            for name in pause_names(agent) {
+                // A run that began before a pause which is still in force says nothing about it.
+                if root
+                    .last_pause(&name)?
+                    .is_some_and(|pause| pause.until <= now)
+                {
+                    root.resume_provider(&name)?;
+                }
+            }
         }
         _ => {}
     }
@@ -99,13 +135,17 @@ fn pause(
     last: Option<ProviderPause>,
     now: Timestamp,
 ) -> ProviderPause {
-    let needs_person = limit.kind != LimitKind::Rate;
+    let needs_person = limit.kind.needs_person();
     // Tasks that ran side by side all meet the same limit, which counts once.
     let strikes = match &last {
         Some(last) => last.strikes.saturating_add(u32::from(last.until <= now)),
         None => 1,
     };
-    let backoff = (FIRST_BACKOFF * (1 << strikes.saturating_sub(1).min(6))).min(MAX_BACKOFF);
+    let (first, longest) = match limit.kind {
+        LimitKind::Outage => (FIRST_OUTAGE_BACKOFF, MAX_OUTAGE_BACKOFF),
+        _ => (FIRST_BACKOFF, MAX_BACKOFF),
+    };
+    let backoff = (first * (1 << strikes.saturating_sub(1).min(6))).min(longest);
     let after = |wait| now.saturating_add(wait).unwrap_or(now);
     let wanted = limit
         .until
@@ -121,6 +161,7 @@ fn pause(
         reason: limit.message.clone(),
         needs_person,
         strikes,
+        outage: limit.kind == LimitKind::Outage,
     }
 }
 
@@ -134,6 +175,7 @@ mod tests {
             kind: LimitKind::Rate,
             until: None,
             message: String::new(),
+            model_only: false,
         };
         let mut now = Timestamp::UNIX_EPOCH;
         let mut last = None;

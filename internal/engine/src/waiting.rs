@@ -1,12 +1,17 @@
 //! Why a queued task has not started.
 
-use galley_contract::{Folder, OrLog, Status, TaskId};
-use galley_store::{Place, Root};
+use std::path::Path;
+
+use galley_contract::{Folder, OrLog, Status, TaskId, one_line};
+use galley_store::{Place, Root, is_full};
 use galley_task::WaitReason;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::services::Services;
 use crate::{Summary, words};
+
+const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(5);
+const MAX_RETRY: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a task waits for, in words.
 #[derive(Debug)]
@@ -32,18 +37,42 @@ pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation
             is_lasting: unmet.iter().any(|unmet| unmet.is_lasting),
         });
     }
-    if services.root.is_full() {
+    if let Some(text) = full_disk(&services.root, task) {
         return Some(Explanation {
-            text: full_disk(&services.root),
+            text,
             is_lasting: true,
         });
     }
-    explain_reason(services, task.hold.as_ref()?)
+    let reason = task.hold.as_ref()?;
+    let is_new_daemon = services.started_at > Some(task.updated_at);
+    if is_new_daemon && matches!(reason, WaitReason::Retry { .. }) {
+        return None;
+    }
+    explain_reason(services, reason)
 }
 
-pub(crate) fn full_disk(root: &Root) -> String {
-    let root = root.path().display();
-    format!("the disk that holds {root} is full. Free some space; `galley gc` may help")
+/// Says which of the disks that a task writes to is full, if one is.
+pub(crate) fn full_disk(root: &Root, task: &Summary) -> Option<String> {
+    let beside_worktree = task.worktree.as_deref().and_then(Path::parent);
+    let folders = [Some(root.path()), task.repo.as_deref(), beside_worktree];
+    let full = folders
+        .into_iter()
+        .flatten()
+        .find(|folder| is_full(folder))?;
+    Some(format!(
+        "the disk that holds {} is full. Free some space; `galley gc` may help",
+        full.display()
+    ))
+}
+
+/// The wait after the same step has failed `earlier` times already, in a way that passes by itself.
+pub(crate) fn retry_later(earlier: u32, cause: &str) -> WaitReason {
+    let wait = (FIRST_RETRY * (1 << earlier.min(8))).min(MAX_RETRY);
+    let now = Timestamp::now();
+    WaitReason::Retry {
+        at: now.saturating_add(wait).unwrap_or(now),
+        cause: one_line(&galley_review::redact(cause), 500),
+    }
 }
 
 /// `None` if the reason no longer holds.
@@ -73,6 +102,13 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
                 is_lasting: pause.needs_person,
             })
         }
+        WaitReason::Retry { at, cause } => (*at > Timestamp::now()).then(|| Explanation {
+            text: format!(
+                "it is tried again at {}, since {cause}",
+                words::local(*at, "%H:%M:%S")
+            ),
+            is_lasting: false,
+        }),
         WaitReason::DailySpend => {
             let cap = services.config.max_daily_cost_usd?;
             let today = services

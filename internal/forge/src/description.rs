@@ -1,7 +1,7 @@
 //! The text of a task's pull request.
 
 use galley_contract::{
-    CheckResult, CriterionStatus, FindingId, RepoPath, TaskId, Usage, count, some_of,
+    CheckResult, CriterionStatus, FindingId, Proof, RepoPath, TaskId, Usage, count, some_of,
 };
 use galley_review::Round;
 
@@ -17,6 +17,8 @@ pub struct Description {
     pub criteria: Vec<CriterionReport>,
     /// Only those that Galley itself ran.
     pub checks: Vec<CheckResult>,
+    /// How they went without the change.
+    pub proof: Vec<Proof>,
     pub decisions: Vec<String>,
     pub risks: Vec<String>,
     pub outside_scope: Vec<RepoPath>,
@@ -151,6 +153,12 @@ impl Description {
                 detail.list(
                     "Checks that Galley ran",
                     self.checks.iter().map(|each| check(each, detail.width)),
+                ),
+                detail.list(
+                    "Proof",
+                    self.proof
+                        .iter()
+                        .map(|proof| inline(&format!("{} {proof}", proof.check), detail.width)),
                 ),
                 detail.list("Decisions", texts(&self.decisions)),
                 detail.list("Risks", texts(&self.risks)),

@@ -19,7 +19,7 @@ mod service;
 mod templates;
 
 pub use detect::{Project, ProjectCheck, SkippedCommand};
-pub use doctor::{Diagnosis, Health, daemon_environment, diagnose};
+pub use doctor::{Diagnosis, Health, daemon_environment, diagnose, diagnose_by_running};
 pub use draft::new_draft;
 pub use files::{stale_schemas, write_file, write_schemas_to};
 pub use hook::HookEvent;

@@ -41,7 +41,9 @@ impl Journal {
         for (lines_before, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
             // A power cut can leave the line's end on disk and a hole of zeros before it.
             let is_last = length + line.len() == bytes.len();
-            if is_last && (!line.ends_with(b"\n") || line.contains(&0)) {
+            // The first line is written whole or not at all, so zeros there are damage.
+            let is_wiped = length == 0 && line.contains(&0);
+            if is_last && !is_wiped && (!line.ends_with(b"\n") || line.contains(&0)) {
                 break;
             }
             if !line.trim_ascii().is_empty() {
@@ -67,25 +69,33 @@ impl Journal {
     pub fn append<E: Stored + Serialize>(&mut self, entry: &Entry<E>) -> Result<()> {
         let mut line = serde_json::to_vec(&Versioned::new(entry)).map_err(io::Error::from)?;
         line.push(b'\n');
-        let file = fs_err::OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(&self.path)?;
-        if file.metadata()?.len() != self.length {
-            file.set_len(self.length)?;
-        }
-        file.write_all_at(&line, self.length)?;
-        file.sync_data()?;
         if self.length == 0 {
+            disk::write_atomic(&self.path, &line)?;
             self.path
                 .ancestors()
                 .skip(1)
                 .take(2)
                 .try_for_each(disk::sync_folder)?;
+        } else {
+            let file = fs_err::OpenOptions::new().write(true).open(&self.path)?;
+            if file.metadata()?.len() != self.length {
+                self.keep_copy()?;
+                file.set_len(self.length)?;
+            }
+            file.write_all_at(&line, self.length)?;
+            file.sync_data()?;
         }
         self.length += line.len() as u64;
         Ok(())
+    }
+
+    /// Copies the file before its torn end is cut off, in case that was more than one lost write.
+    fn keep_copy(&self) -> Result<()> {
+        let ending = format!("torn-at-{}", self.length);
+        disk::write_atomic(
+            &self.path.with_extension(ending),
+            &fs_err::read(&self.path)?,
+        )
     }
 }
 
@@ -171,6 +181,8 @@ mod tests {
         assert!(matches!(texts(&path), Err(Error::Damaged { line: 2, .. })));
         fs::write(&path, line.replace("\"version\":1", "\"version\":2")).unwrap();
         assert!(matches!(texts(&path), Err(Error::Newer { version: 2, .. })));
+        fs::write(&path, vec![0; line.len()]).unwrap();
+        assert!(matches!(texts(&path), Err(Error::Damaged { line: 1, .. })));
         fs::write(&path, line.replace("text", "song")).unwrap();
         assert!(matches!(
             texts(&path),

@@ -22,7 +22,7 @@ pub use disk::{Lock, names_in, remove_if_present, sync_folder, write_atomic};
 pub use error::Error;
 pub use inbox::Inbox;
 pub use journal::{Entry, Journal};
-pub use limits::ProviderPause;
+pub use limits::{ProviderPause, is_full};
 pub use queue::{Place, is_task_file_name};
 pub use root::{Root, repo_key};
 pub use run_dir::{Claim, RunDir};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use galley_contract::{Stored, Usage, slug};
@@ -14,6 +14,22 @@ use crate::{Entry, Error, Journal, Result, Root, disk, read_versioned, write_ver
 
 /// With fewer bytes free than this, no step can keep its evidence.
 const MIN_FREE_BYTES: u64 = 1 << 20;
+
+/// With fewer inodes free than this, no step can make its files.
+const MIN_FREE_INODES: u64 = 64;
+
+/// Whether the disk that holds `path` has run out of space or of inodes.
+pub fn is_full(path: &Path) -> bool {
+    let Ok(disk) = rustix::fs::statvfs(path) else {
+        return false;
+    };
+    let is_root = rustix::process::geteuid().is_root();
+    let blocks = if is_root { disk.f_bfree } else { disk.f_bavail };
+    let inodes = if is_root { disk.f_ffree } else { disk.f_favail };
+    // Some file systems report no size, or no inodes, at all.
+    (disk.f_blocks > 0 && blocks.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES)
+        || (disk.f_files > 0 && inodes < MIN_FREE_INODES)
+}
 
 /// A provider that refused work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +43,9 @@ pub struct ProviderPause {
     pub needs_person: bool,
     /// Refusals in a row, for the backoff.
     pub strikes: u32,
+    /// Whether it could not be reached at all, so that a starting daemon tries it at once.
+    #[serde(default)]
+    pub outage: bool,
 }
 
 impl Stored for ProviderPause {
@@ -59,16 +78,9 @@ impl Root {
         self.pause_file().exists()
     }
 
+    /// Whether the disk that holds the root is full.
     pub fn is_full(&self) -> bool {
-        rustix::fs::statvfs(self.path()).is_ok_and(|disk| {
-            let free = if rustix::process::geteuid().is_root() {
-                disk.f_bfree
-            } else {
-                disk.f_bavail
-            };
-            // Some file systems report no size at all.
-            disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES
-        })
+        is_full(self.path())
     }
 
     pub fn set_paused(&self, paused: bool) -> Result<()> {

@@ -1,7 +1,8 @@
 //! One try at a task, and what became of it.
 
 use galley_contract::{
-    CheckResult, ExecutorAnswer, Failure, RepoPath, Settings, TreeId, VerdictStatus,
+    CheckResult, ChecksCheckout, ExecutorAnswer, Failure, FailureKind, Proof, RepoPath, Settings,
+    TreeId, VerdictStatus,
 };
 use jiff::Timestamp;
 
@@ -53,7 +54,19 @@ pub enum Progress {
 #[derive(Debug, Clone)]
 pub struct Submission {
     pub staged: Staged,
-    pub checks: Option<Vec<CheckResult>>,
+    pub checks: Option<CheckRun>,
+}
+
+/// One run of all the checks on a submission.
+#[derive(Debug, Clone)]
+pub struct CheckRun {
+    pub results: Vec<CheckResult>,
+    /// Where they ran, if that was recorded.
+    pub checkout: Option<ChecksCheckout>,
+    /// The dependency folders that the executor's worktree lent them.
+    pub lent: Vec<RepoPath>,
+    /// How they went without the change, once that has been tried.
+    pub proof: Option<Vec<Proof>>,
 }
 
 /// Whether the task goes on from an attempt.
@@ -112,7 +125,27 @@ impl Attempt {
 
     /// `None` until the checks have run on its submission.
     pub fn checks(&self) -> Option<&[CheckResult]> {
-        self.submission()?.checks.as_deref()
+        self.check_run().map(|run| run.results.as_slice())
+    }
+
+    pub fn check_run(&self) -> Option<&CheckRun> {
+        self.submission()?.checks.as_ref()
+    }
+
+    /// How its checks went without the change.
+    pub fn proof(&self) -> &[Proof] {
+        self.check_run()
+            .and_then(|run| run.proof.as_deref())
+            .unwrap_or_default()
+    }
+
+    /// Whether its executor, or one of its required checks, ran past the time limit.
+    pub fn timed_out(&self) -> bool {
+        let crash = self
+            .execution()
+            .and_then(|execution| execution.as_ref().err());
+        crash.is_some_and(|crash| crash.kind == FailureKind::Timeout)
+            || self.failed_checks().any(|check| check.timed_out)
     }
 
     /// The required checks that failed.
@@ -156,9 +189,17 @@ impl Attempt {
         }
     }
 
-    pub(crate) fn set_checks(&mut self, results: Option<Vec<CheckResult>>) {
+    pub(crate) fn set_checks(&mut self, run: Option<CheckRun>) {
         if let Progress::Submitted(_, submission) = &mut self.progress {
-            submission.checks = results;
+            submission.checks = run;
+        }
+    }
+
+    pub(crate) fn set_proof(&mut self, proof: Vec<Proof>) {
+        if let Progress::Submitted(_, submission) = &mut self.progress
+            && let Some(run) = &mut submission.checks
+        {
+            run.proof = Some(proof);
         }
     }
 }

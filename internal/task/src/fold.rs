@@ -5,10 +5,11 @@ use std::sync::Arc;
 use galley_contract::{CommitId, Failure, OrLog, Role, TreeId};
 use jiff::Timestamp;
 
+use crate::repeats::Point;
 use crate::{
-    AgentRun, Approval, Attempt, AttemptStanding, Author, BranchOwner, Checkout, Configuration,
-    Delivery, Event, FolderState, ForgeEvent, Freshness, Lifecycle, Progress, RoundState,
-    RunResult, Skeletons, Staged, Task, WorktreePlan,
+    AgentRun, Approval, Attempt, AttemptStanding, Author, Baseline, BranchOwner, CheckRun,
+    Checkout, Configuration, Delivery, Event, FolderState, ForgeEvent, Freshness, Lifecycle,
+    Progress, Repeats, RoundState, RunResult, Skeletons, Staged, Task, WaitReason, WorktreePlan,
 };
 
 /// The number by which an event of version 1 names its attempt.
@@ -44,19 +45,30 @@ impl Task {
             }
             Event::FileRenamed { file } => self.file = file,
             Event::Started => self.lifecycle = Lifecycle::Running,
-            Event::Parked { wait } => self.lifecycle = Lifecycle::Queued(wait),
+            Event::Parked { wait } => {
+                if let Some(WaitReason::Retry { .. }) = wait {
+                    self.retries.add(Point::of(self));
+                }
+                self.lifecycle = Lifecycle::Queued(wait);
+            }
+            Event::Recovered => {
+                self.deaths.add(Point::of(self));
+                self.lifecycle = Lifecycle::Queued(None);
+            }
             Event::CancelRequested { actor } => self.cancellation = Some(actor),
             Event::Configured {
                 base,
                 settings,
                 inputs,
                 rules,
+                first_port,
             } => {
                 self.work.base = Some(base);
                 self.configuration = Some(Configuration {
                     settings: Arc::new(*settings),
                     inputs,
                     rules,
+                    first_port,
                     freshness: Freshness::Current,
                 });
                 self.seat_reviewers();
@@ -65,6 +77,33 @@ impl Task {
             Event::CheckedOut => self.change_checkout(Checkout::check_out),
             Event::WorktreeLost => {
                 self.change_checkout(|checkout| checkout.folder = FolderState::Absent);
+            }
+            Event::WorktreeRestored { saved_as, lost_run } => {
+                self.set_setup(Freshness::Outdated);
+                if lost_run {
+                    self.discard_unstaged_run(saved_as);
+                }
+            }
+            Event::TeardownOwed => self.preparation.owes_teardown = true,
+            Event::TornDown => {
+                self.preparation.owes_teardown = false;
+                self.set_setup(Freshness::Outdated);
+            }
+            Event::BaselineChecked {
+                passed,
+                failed,
+                stop,
+            } => {
+                self.checks
+                    .tried_on_base
+                    .extend(passed.into_iter().chain(failed));
+                self.checks.baseline = stop.map_or(Baseline::Settled, Baseline::Red);
+            }
+            Event::CleanCheckoutFailed => self.checks.clean_checkout_failed = true,
+            Event::TaskNoticed { notice } => {
+                if !self.notices.contains(&notice) {
+                    self.notices.push(notice);
+                }
             }
             Event::HooksLost => self.set_setup(Freshness::Outdated),
             Event::SyncWanted { update } => self.want_sync(update),
@@ -94,11 +133,28 @@ impl Task {
             Event::Noticed { attempt, notice } => {
                 self.change_attempt(attempt, |attempt| attempt.notices.push(notice));
             }
-            Event::Checked { attempt, results } => {
-                self.change_attempt(attempt, |attempt| attempt.set_checks(Some(results)));
+            Event::Checked {
+                attempt,
+                results,
+                checkout,
+                lent,
+            } => {
+                let run = CheckRun {
+                    results,
+                    checkout,
+                    lent,
+                    proof: None,
+                };
+                self.change_attempt(attempt, |attempt| attempt.set_checks(Some(run)));
+            }
+            Event::Proved { attempt, proof } => {
+                self.change_attempt(attempt, |attempt| attempt.set_proof(proof));
+            }
+            Event::AnswersWithdrawn { reviewers, edited } => {
+                self.review.withdraw_answers(&reviewers, &edited)
             }
             Event::PassedOnBase { check } => {
-                self.passes_on_base.insert(check);
+                self.checks.tried_on_base.insert(check);
             }
             Event::RoundClosed { attempt, changes } => {
                 self.review.ledger.apply(*changes);
@@ -214,6 +270,7 @@ impl Task {
             }
             _ => return,
         };
+        self.work.lost_run = None;
         for declined in execution
             .iter()
             .flat_map(|answer| &answer.declined_findings)
@@ -229,6 +286,28 @@ impl Task {
         }
         self.change_attempt(attempt, |attempt| {
             attempt.progress = Progress::Executed(execution)
+        });
+    }
+
+    /// Has an agent whose files were lost start again, in a new conversation.
+    fn discard_unstaged_run(&mut self, saved_as: Option<String>) {
+        if self
+            .latest_attempt()
+            .is_some_and(|attempt| attempt.submission().is_some())
+        {
+            return;
+        }
+        for role in [Role::Executor, Role::Skeleton] {
+            self.executor.forget(&AgentRun::name_for(role));
+        }
+        if let Skeletons::Written(_) = self.preparation.skeletons {
+            self.preparation.skeletons = Skeletons::NotWritten;
+        }
+        self.work.lost_run = saved_as;
+        self.change_attempt(LATEST_ATTEMPT, |attempt| {
+            if attempt.author == Author::Executor {
+                attempt.progress = Progress::Executing;
+            }
         });
     }
 
@@ -279,7 +358,11 @@ impl Task {
                 attempt.failure = Some(failure.clone());
             }
         });
+        if failure.kind == galley_contract::FailureKind::CheckFailsOnBase {
+            self.checks.baseline = Baseline::Settled;
+        }
         self.cancellation = None;
+        self.deaths = Repeats::default();
         self.lifecycle = Lifecycle::Stopped(failure);
     }
 

@@ -9,20 +9,25 @@
 mod actions;
 mod attempt;
 mod checkout;
+mod checks;
 mod event;
 mod fold;
 mod forge;
 mod message;
 mod next;
 mod rejection;
+mod repeats;
 mod resume;
 mod review;
 mod task;
 mod work_order;
 
 pub use actions::{Action, Availability, availability};
-pub use attempt::{Attempt, AttemptStanding, Author, Execution, Progress, Submission};
+pub use attempt::{Attempt, AttemptStanding, Author, CheckRun, Execution, Progress, Submission};
 pub use checkout::{BranchOwner, Checkout, FolderState, Freshness};
+pub use checks::{
+    Baseline, CheckState, baseline_checks, is_also_a_criterions, proof_checks, reject_unproved,
+};
 pub use event::{
     Actor, AdmittedTask, AgentRun, Approval, Cause, CommandReceived, Event, ForgeEvent, Position,
     PullEnding, PullHealth, PullRequestCommand, PullTarget, Rejection, RunResult, Staged,
@@ -31,6 +36,7 @@ pub use event::{
 pub use forge::{ForgeState, MAX_CI_FIXES, PendingRequests, Pull};
 pub use message::Message;
 pub use next::{Step, next};
+pub use repeats::Repeats;
 pub use review::{Conversations, OpenRound, ReviewState, RoundPlan, RoundState};
 pub use task::{
     Configuration, Delivery, Lifecycle, Move, Preparation, Skeletons, SyncScope, Task, Work,

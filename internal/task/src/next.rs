@@ -4,12 +4,15 @@ use galley_contract::{Failure, FailureKind, Phase, Settings, count};
 
 use crate::rejection::reject_before_checks;
 use crate::{
-    Attempt, Cause, Checkout, Delivery, Freshness, Lifecycle, Progress, Rejection, Skeletons,
-    SyncScope, Task,
+    Attempt, Baseline, Cause, Checkout, Delivery, Freshness, Lifecycle, Progress, Rejection,
+    Skeletons, SyncScope, Task, baseline_checks, proof_checks, reject_unproved,
 };
 
 /// With no loop budget, how often the same tree may meet the same closed gate.
 const MAX_REFUSALS: usize = 3;
+
+/// How often the daemon may die in one step before the task stops for a person.
+const MAX_DEATHS: u32 = 10;
 
 /// One unit of a task's work. Each can be run again after a crash.
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
@@ -21,6 +24,8 @@ pub enum Step {
     /// Takes in what people pushed, and the base if that was asked for.
     Sync,
     SetUp,
+    /// Runs the required checks on the base, before any agent is paid.
+    Baseline,
     WriteSkeletons,
     StartAttempt,
     Execute,
@@ -28,6 +33,8 @@ pub enum Step {
     Check,
     /// Finds out whether a required check that failed also fails on the base.
     CheckOnBase,
+    /// Tries the checks without the change.
+    Prove,
     Review,
     /// Asks the gate, and commits if it passes.
     Conclude,
@@ -54,7 +61,9 @@ impl Step {
                 (Phase::Executor, FailureKind::ExecutorFailed)
             }
             Self::Stage => (Phase::ReviewStaging, FailureKind::ReviewStagingFailed),
-            Self::Check | Self::CheckOnBase => (Phase::Checks, FailureKind::WorkspaceFailed),
+            Self::Baseline | Self::Check | Self::CheckOnBase | Self::Prove => {
+                (Phase::Checks, FailureKind::WorkspaceFailed)
+            }
             Self::Review => (Phase::Supervisor, FailureKind::SupervisorFailed),
             Self::Conclude | Self::CommitApproved | Self::Release | Self::Finish => {
                 (Phase::Finalize, FailureKind::FinalizeFailed)
@@ -80,9 +89,22 @@ pub fn next(task: &Task) -> Option<Step> {
         return None;
     }
     let step = next_of_running(task);
+    let (phase, _) = step.failure_kind();
     if task.cancellation.is_some() {
-        let (phase, _) = step.failure_kind();
         return Some(Step::Cancel(phase));
+    }
+    if task.deaths.count() >= MAX_DEATHS {
+        let message = format!(
+            "Galley has died {MAX_DEATHS} times during this task's step `{}`, so the task may be what \
+ ends it, for example by using up the memory. Look at the task's logs, and requeue it \
+ to try again.",
+            task.deaths.step()
+        );
+        return Some(Step::Stop(Failure::new(
+            phase,
+            FailureKind::HumanDecision,
+            message,
+        )));
     }
     Some(step)
 }
@@ -109,6 +131,13 @@ fn next_of_running(task: &Task) -> Step {
     }
     if task.approval.is_some() {
         return Step::CommitApproved;
+    }
+    if task.attempts.is_empty() && settings.baseline && !baseline_checks(settings).is_empty() {
+        match &task.checks.baseline {
+            Baseline::NotRun => return Step::Baseline,
+            Baseline::Red(failure) => return Step::Stop(failure.clone()),
+            Baseline::Settled => {}
+        }
     }
     let has_skeletons = matches!(task.preparation.skeletons, Skeletons::Accepted(_));
     if settings.skeleton.is_some() && !has_skeletons && task.attempts.is_empty() {
@@ -148,21 +177,39 @@ fn within_attempt(task: &Task, attempt: &Attempt, settings: &Settings) -> Step {
         Progress::Submitted(_, submission) => submission,
     };
     if let Some(rejection) = reject_before_checks(task, attempt, &submission.staged, settings) {
-        Step::SendBack(rejection)
-    } else if submission.checks.is_none() {
-        Step::Check
-    } else if attempt.failed_checks().next().is_some() {
-        Step::CheckOnBase
-    } else if task.review.open_round().is_some() {
-        Step::Review
-    } else {
-        Step::Conclude
+        return Step::SendBack(rejection);
+    }
+    let Some(checks) = &submission.checks else {
+        return Step::Check;
+    };
+    if attempt.failed_checks().next().is_some() {
+        return Step::CheckOnBase;
+    }
+    if checks.proof.is_none() && !proof_checks(settings, &submission.staged).is_empty() {
+        return Step::Prove;
+    }
+    match reject_unproved(attempt, settings) {
+        Some(rejection) => Step::SendBack(rejection),
+        None if task.review.open_round().is_some() => Step::Review,
+        None => Step::Conclude,
     }
 }
 
 /// Another attempt, or the end.
 fn after_rejection(task: &Task, rejection: &Rejection, settings: &Settings) -> Step {
     let recent = task.recent_attempts();
+    if let [.., earlier, last] = recent
+        && earlier.timed_out()
+        && last.timed_out()
+        && rejection.cause == Cause::Check
+    {
+        let message = format!(
+            "Two attempts in a row ran past the time limit. Raise `execution_policy.timeout_ms` if \
+ the work takes longer. {}",
+            rejection.failure.message
+        );
+        return Step::Stop(Failure::new(Phase::Checks, FailureKind::Timeout, message));
+    }
     let in_a_row = recent
         .iter()
         .rev()
@@ -170,6 +217,16 @@ fn after_rejection(task: &Task, rejection: &Rejection, settings: &Settings) -> S
     let budget = settings.limits.loop_budget as usize;
     let is_hopeless = match rejection.cause {
         Cause::Escalation => true,
+        Cause::Crash
+            if recent
+                .iter()
+                .rev()
+                .take_while(|attempt| attempt.timed_out())
+                .count()
+                >= 2 =>
+        {
+            true
+        }
         Cause::Crash | Cause::NoProgress => in_a_row.count() >= 2,
         Cause::Gate if budget == 0 => {
             let unchanged =

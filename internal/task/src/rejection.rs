@@ -1,9 +1,9 @@
 //! The reasons to send an attempt back that need no program to find.
 
 use galley_contract::{
-    CheckResult, ExecutorStatus, Failure, FailureKind, Phase, Settings, one_line,
+    ChecksCheckout, ExecutorStatus, Failure, FailureKind, Phase, Settings, one_line, some_of,
 };
-use galley_review::{PathsCleared, check_paths};
+use galley_review::{PathsCleared, check_inspected};
 
 use crate::{Attempt, Cause, Rejection, Staged, Task};
 
@@ -24,15 +24,16 @@ impl Rejection {
         Self::new(Cause::Hook, failure)
     }
 
-    /// For required checks that failed.
-    pub fn by_checks(failed: &[&CheckResult]) -> Self {
+    /// For the required checks that failed in `attempt`.
+    pub fn by_checks(attempt: &Attempt) -> Self {
         let mut headings = Vec::new();
         let mut feedback = Vec::new();
-        for check in failed {
+        for check in attempt.failed_checks() {
             let heading = format!("The check {} failed: {}", check.id, check.command);
             feedback.push(format!("{heading}\n{}", check.output));
             headings.push(heading);
         }
+        feedback.extend(what_the_checks_lacked(attempt));
         let message = headings.join("\n");
         let failure = Failure::new(Phase::Checks, FailureKind::LoopBudgetExhausted, message);
         Self {
@@ -43,10 +44,30 @@ impl Rejection {
     }
 }
 
+/// Tells an executor, for whom the checks may pass, what its worktree has that the commit lacks.
+fn what_the_checks_lacked(attempt: &Attempt) -> Option<String> {
+    if attempt.check_run()?.checkout != Some(ChecksCheckout::Clean) {
+        return None;
+    }
+    let mut text =
+        "The checks ran in a clean checkout of your submission, after the project's set-up. \
+Packages that you installed and edits to ignored or input files are not there."
+            .to_owned();
+    let ignored = &attempt.staged()?.ignored;
+    if !ignored.is_empty() {
+        text += &format!(
+            " Git ignores these files of yours, so they are not there either: {}. If the change \
+needs one, add it with `git add -f` or mend the ignore rule.",
+            some_of(ignored, 20)
+        );
+    }
+    Some(text)
+}
+
 impl Staged {
     /// Puts the tree through the path gates. Their proof is never stored, so each user asks anew.
     pub fn check_paths(&self, settings: &Settings) -> Result<PathsCleared, Failure> {
-        check_paths(&self.tree, &self.paths, &self.inspected.secrets, settings)
+        check_inspected(&self.tree, &self.paths, &self.inspected, settings)
     }
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::{
     AdmittedTask, AttemptStanding, Author, Delivery, Freshness, Lifecycle, Move, Position,
-    Progress, PullEnding, RoundState, Skeletons, SyncScope, Task,
+    Progress, PullEnding, Repeats, RoundState, Skeletons, SyncScope, Task,
 };
 
 impl Task {
@@ -24,6 +24,9 @@ impl Task {
         self.lifecycle = Lifecycle::Queued(None);
         self.queued_at = at;
         self.cancellation = None;
+        self.retries = Repeats::default();
+        // The profile may have been mended.
+        self.checks.clean_checkout_failed = false;
         self.outdate_configuration();
     }
 
@@ -148,7 +151,8 @@ impl Task {
         if self.work.base.as_ref() != Some(&position.base) {
             // The new base may hold other profiles.
             self.outdate_configuration();
-            self.passes_on_base.clear();
+            self.checks.tried_on_base.clear();
+            self.checks.clean_checkout_failed = false;
         }
         // What was merged in may need other dependencies, but conflict markers would break set-up.
         if position.conflicts.is_empty() {

@@ -43,6 +43,8 @@ pub struct OpenRound {
     pub catch_up: Vec<String>,
     /// Those whose conversation could not be resumed, and who therefore see the whole change.
     pub restarted: BTreeSet<String>,
+    /// Those who were asked once more because files had been edited, and which files those were.
+    pub asked_again: BTreeMap<String, Vec<RepoPath>>,
 }
 
 /// How often each agent has run, and the conversation that it left, by name.
@@ -63,6 +65,13 @@ impl Conversations {
             .get(name)
             .filter(|session| session.fits(agent))
             .cloned()
+    }
+
+    /// Drops what `name` left, so that its next run is a new one in a new conversation.
+    pub(crate) fn forget(&mut self, name: &str) {
+        self.sessions.remove(name);
+        // A finished run that was never recorded may lie under the next number.
+        *self.runs.entry(name.to_owned()).or_default() += 1;
     }
 
     pub(crate) fn record(&mut self, run: &AgentRun) {
@@ -94,12 +103,11 @@ impl ReviewState {
     /// `rules` is a digest of the repository's review rules, if that is known.
     pub fn seat_reviewers(&mut self, settings: &ReviewSettings, rules: Option<&str>) {
         for name in self.ledger.seat(&judges(settings, rules)) {
-            self.reviewers.sessions.remove(&name);
+            self.reviewers.forget(&name);
             if let Some(pick) = &mut self.pick {
                 pick.passed_over.retain(|passed_over| *passed_over != name);
             }
-            // An unrecorded run of the old reviewer may lie in the next folder of evidence.
-            *self.reviewers.runs.entry(name.clone()).or_default() += 1;
+
             match &mut self.round {
                 RoundState::Open(round) => {
                     round.answers.retain(|answer| answer.reviewer != name);
@@ -136,6 +144,28 @@ impl ReviewState {
                 round.restarted.insert(run.name.clone());
             }
             _ => {}
+        }
+    }
+
+    /// Those of `reviewers` whose answers do not count, given that files were edited as they ran.
+    ///
+    /// Nobody is asked again twice, or a reviewer that always edits would never be done.
+    pub fn answers_to_withdraw(&self, mut reviewers: Vec<String>) -> Vec<String> {
+        let asked_again = self.open_round().map(|round| &round.asked_again);
+        reviewers.retain(|name| asked_again.is_some_and(|asked| !asked.contains_key(name)));
+        reviewers
+    }
+
+    /// Has `reviewers` asked once more, since they may have ruled on the `edited` files.
+    pub fn withdraw_answers(&mut self, reviewers: &[String], edited: &[RepoPath]) {
+        let RoundState::Open(round) = &mut self.round else {
+            return;
+        };
+        round
+            .answers
+            .retain(|answer| !reviewers.contains(&answer.reviewer));
+        for name in reviewers {
+            round.asked_again.insert(name.clone(), edited.to_vec());
         }
     }
 

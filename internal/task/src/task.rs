@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use galley_contract::{
-    CommitId, Criterion, ExecutorAnswer, Failure, Permission, PlacedInput, Settings, SetupCommand,
-    Skeleton, Status, TreeId, Usage, digest,
+    CommitId, Criterion, ExecutorAnswer, Failure, Permission, PlacedInput, Proof, Settings,
+    SetupCommand, Skeleton, Status, TreeId, Usage, digest,
 };
 use galley_review::Subject;
 use jiff::Timestamp;
 
 use crate::{
-    Actor, AdmittedTask, Approval, Attempt, AttemptStanding, Cause, Checkout, Conversations,
-    ForgeState, Freshness, Position, Rejection, ReviewState, WaitReason,
+    Actor, AdmittedTask, Approval, Attempt, AttemptStanding, Cause, CheckState, Checkout,
+    Conversations, ForgeState, Freshness, Position, Rejection, Repeats, ReviewState, WaitReason,
 };
 
 /// A task, as the fold of its events.
@@ -42,8 +42,13 @@ pub struct Task {
     /// How many rounds lie before it.
     pub earlier_rounds: u32,
     pub review: ReviewState,
-    /// The ids of the checks that are known to pass on the base.
-    pub passes_on_base: BTreeSet<String>,
+    pub checks: CheckState,
+    /// What the user and the reviewers should know that is about no one attempt.
+    pub notices: Vec<String>,
+    /// How often the daemon has died in one and the same step.
+    pub deaths: Repeats,
+    /// How often one and the same step has failed in a way that passes by itself.
+    pub retries: Repeats,
     pub approval: Option<Approval>,
     pub delivery: Delivery,
     /// How many attempts there were at the last push.
@@ -76,6 +81,8 @@ pub struct Configuration {
     pub inputs: Vec<PlacedInput>,
     /// A digest of the repository's review rules, if it was recorded.
     pub rules: Option<String>,
+    /// The first of the ten ports that are the task's own.
+    pub first_port: Option<u16>,
     /// Outdated from a requeue, or a move of the base, until the profiles are read again.
     pub freshness: Freshness,
 }
@@ -89,6 +96,8 @@ pub struct Preparation {
     /// The commands that a set-up agent found.
     pub setup_plan: Option<Vec<SetupCommand>>,
     pub skeletons: Skeletons,
+    /// Whether set-up has been started since the profile's teardown last ran.
+    pub owes_teardown: bool,
 }
 
 /// The test skeletons that an agent writes before the first attempt.
@@ -122,6 +131,9 @@ pub struct Work {
     pub seed: Option<TreeId>,
     /// The last move of the branch or the base, until a commit takes it in.
     pub last_move: Option<Move>,
+    /// The ref that holds the files of an executor's run which could not be trusted, until the
+    /// executor has run again.
+    pub lost_run: Option<String>,
     /// What has to be fetched and taken in before the work goes on.
     pub sync: Option<SyncScope>,
 }
@@ -213,6 +225,16 @@ impl Task {
         self.configuration
             .as_ref()
             .map(|configuration| &*configuration.settings)
+    }
+
+    /// The first of the ten ports that are its own.
+    pub fn first_port(&self) -> Option<u16> {
+        self.configuration.as_ref()?.first_port
+    }
+
+    /// How the checks of its last submission went without the change.
+    pub fn proof(&self) -> &[Proof] {
+        self.last_submitted().map_or(&[], Attempt::proof)
     }
 
     pub fn inputs(&self) -> &[PlacedInput] {

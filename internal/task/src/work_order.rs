@@ -69,9 +69,16 @@ fn feedback(task: &Task) -> Vec<String> {
         .last_objection()
         .filter(|objection| Some(*objection) != last);
     let rejections = last.into_iter().chain(unanswered);
-    rejections
-        .flat_map(|rejection| &rejection.feedback)
-        .chain(&task.ci_logs)
-        .cloned()
-        .collect()
+    let mut feedback: Vec<String> = rejections
+        .flat_map(|rejection| rejection.feedback.clone())
+        .collect();
+    feedback.extend(task.ci_logs.iter().cloned());
+    if let Some(saved_as) = &task.work.lost_run {
+        feedback.push(format!(
+            "An earlier run of this attempt was cut short, and its files may be damaged, so the \
+worktree was put back. What was found is saved in the git ref {saved_as}. Take from \
+it whatever is whole and useful."
+        ));
+    }
+    feedback
 }

@@ -97,6 +97,11 @@ impl<'a> Objects<'a> {
         header.map(|header| header.size)
     }
 
+    /// Whether `tree` has a file, a link or a folder at `path`.
+    pub fn has(&self, tree: &TreeId, path: &RepoPath) -> Result<bool> {
+        Ok(self.entry(tree, path)?.is_some())
+    }
+
     /// The mode and id of what `tree` has at `path`.
     pub(crate) fn entry(
         &self,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
-use galley_contract::TreeId;
+use galley_contract::{RepoPath, TreeId};
 use galley_process::find_program;
 
 use crate::config::Config;
@@ -22,15 +22,18 @@ impl Repo {
         self.check_filters(config, base)
     }
 
-    /// Whether the user's checkout has edits or new files that no commit holds, and that a task
-    /// will therefore not see.
-    pub fn has_uncommitted_changes(&self) -> Result<bool> {
+    /// The paths in the user's checkout that no commit holds as they are, and that a task will
+    /// therefore not see. A new folder stands for all that is in it.
+    pub fn uncommitted_paths(&self) -> Result<Vec<RepoPath>> {
         let status = self
             .git()
             .args(["status", "--porcelain", "-z", "--no-renames"])
             .arg("--untracked-files=normal")
             .run()?;
-        Ok(!status.is_empty())
+        let paths = status
+            .split(|byte| *byte == 0)
+            .filter_map(|entry| entry.get(3..));
+        Ok(paths.flat_map(RepoPath::new).collect())
     }
 
     fn check_identity(&self) -> Result<()> {

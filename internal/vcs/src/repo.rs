@@ -74,6 +74,15 @@ impl Repo {
         Ok(repo)
     }
 
+    /// The same repository, for programs that belong to `scope`.
+    #[must_use]
+    pub fn with_scope(&self, scope: &ProcessScope) -> Self {
+        Self {
+            runner: Runner::new(scope),
+            ..self.clone()
+        }
+    }
+
     /// The top of the user's checkout, with symlinks resolved.
     pub fn root(&self) -> &Path {
         &self.root

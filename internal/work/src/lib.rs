@@ -34,7 +34,7 @@ pub use review::ReviewJob;
 pub use reviewer_programs::check_reviewer_programs;
 pub use set_up::SetUpJob;
 pub use shell::ShellSettings;
-pub use stage::{PeoplesWork, StageJob};
+pub use stage::{PeoplesWork, StageJob, leave_out_tracked_folders};
 pub use tear_down::TearDownJob;
 
 type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

@@ -5,7 +5,9 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use galley_contract::{ActivityKind, Exclusion, Permission, RepoPath, Settings, TreeId, some_of};
+use galley_contract::{
+    ActivityKind, CommitId, Exclusion, Permission, RepoPath, Settings, TreeId, some_of,
+};
 use galley_review::{Inspected, Inspection};
 use galley_task::Staged;
 use galley_vcs::{Repo, Submission, Worktree};
@@ -23,7 +25,7 @@ const MAX_COMPARED_BYTES: u64 = 4 << 20;
 /// What staging has to know besides the files. The tree is pinned under the job's name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StageJob {
-    pub base: galley_contract::CommitId,
+    pub base: CommitId,
     pub settings: Settings,
     /// The inputs that are never committed.
     pub context: Vec<JobInput>,
@@ -137,7 +139,8 @@ fn submit(
     let mut inspection = Inspection::new(context.iter().map(|(path, bytes)| (*path, &bytes[..])));
     let patch = folder.join("diff.patch");
     let submission = checkout.submit(&site.key.name, &patch, &mut |line| inspection.feed(line))?;
-    let inspected = inspection.finish(&submission.patch.files, &job.settings.checks);
+    let mut inspected = inspection.finish(&submission.patch.files, &job.settings.checks);
+    leave_out_tracked_folders(&mut inspected, checkout.repo(), &job.base)?;
 
     let entry = |(path, state): &(String, &str)| json!({"path": path, "state": state});
     let entries: Vec<Value> = submission.status.iter().map(entry).collect();
@@ -151,6 +154,7 @@ fn submit(
         tree: submission.tree,
         paths: submission.paths,
         excluded: submission.excluded,
+        ignored: submission.ignored,
         inspected,
         hook_refusal: None,
     };
@@ -158,6 +162,21 @@ fn submit(
         leave_out_peoples_work(&mut staged, peoples_work, &job.settings, checkout.repo())?;
     }
     Ok(staged)
+}
+
+/// Takes the dependency folders that `base` has already out of those that count as new.
+pub fn leave_out_tracked_folders(
+    inspected: &mut Inspected,
+    repo: &Repo,
+    base: &CommitId,
+) -> Result {
+    for folder in std::mem::take(&mut inspected.new_dependency_folders) {
+        let objects = repo.objects()?;
+        if !objects.has(&objects.tree_of(base)?, &folder)? {
+            inspected.new_dependency_folders.push(folder);
+        }
+    }
+    Ok(())
 }
 
 /// What the executor has to finish before a merge or rebase is out of the way.

@@ -71,6 +71,7 @@ impl Args {
         self.write_profiles(&engine, &mut survey, &mut session)?;
         self.offer_include(&survey, &mut session)?;
         self.offer_plugin(&engine, &mut session)?;
+        offer_trial(context, &survey, &session)?;
 
         let outcome = Outcome {
             survey: &survey,
@@ -192,6 +193,20 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// Asks last, since the trial takes over Ctrl-C, which then could not end a later question.
+fn offer_trial(context: &Context, survey: &Survey, session: &Session) -> Result<()> {
+    // A trial reads .galley/ from HEAD, where files that were just written are not yet.
+    let shared = survey.repo.join(".galley");
+    let awaits_a_commit = session.written.iter().any(|file| file.starts_with(&shared));
+    let has_commands = !survey.project.checks.is_empty() || !survey.project.setup.is_empty();
+    let question = "Run the set-up and the checks now, in a clean checkout?";
+    if survey.has_commits && has_commands && !awaits_a_commit && session.confirm(question, true)? {
+        let found = super::doctor::try_profiles(context)?;
+        session.emit(&super::doctor::text(&found))?;
+    }
+    Ok(())
 }
 
 impl Session {
@@ -342,7 +357,10 @@ fn next_steps(outcome: &Outcome) -> String {
         ));
     }
     steps.extend([
-        ("galley doctor", "check that a task can run"),
+        (
+            "galley doctor --run",
+            "check that a task can run, and that the checks pass",
+        ),
         ("galley run \"GOAL\"", "run one now, and watch it"),
         ("galley task new \"GOAL\"", "draft one for the queue"),
     ]);

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::pull::Pull;
 use super::record::{FILE, Line, Record};
-use super::scratch::{self, ScratchDir, remove_folder};
 use super::target::Target;
+use crate::scratch::{self, ScratchDir, remove_folder};
 use crate::services::Services;
 use crate::{Reclaimed, Result};
 

@@ -1,23 +1,24 @@
 //! One tree's way through the path gates, the checks, the reviewers and the gate.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use galley_contract::{
     ActivityKind, Agent, CheckResult, Error, Exclusion, FailureKind, Permission, RepoPath,
     Settings, Usage, count, digest,
 };
-use galley_review::{Decision, Gate, Inspected, Inspection, PathsCleared, Subject, check_paths};
-use galley_task::{RoundState, WaitReason};
-use galley_vcs::{Patch, Snapshot, Start, Worktree};
-use galley_work::{
-    CheckJob, EvidenceName, Job, JobKey, LocalWorker, Outcome, SetUpJob, ShellSettings, Worker,
+use galley_review::{
+    Decision, Gate, Inspected, Inspection, PathsCleared, Subject, check_inspected,
 };
+use galley_task::{RoundState, RunResult, WaitReason};
+use galley_vcs::{Patch, Snapshot, Start, Worktree};
+use galley_work::{EvidenceName, LocalWorker, TaskContext, leave_out_tracked_folders};
 
 use super::record::Record;
 use super::{BranchReview, ReviewView, view};
-use crate::error::{StepResult, wrong_outcome};
+use crate::checks::{OneRun, reserve_ports};
+use crate::error::StepResult;
 use crate::rounds::{self, Briefing, Round, RoundRunner};
-use crate::{Result, spending, steps};
+use crate::{Result, spending};
 
 /// A person's change has no goal or criteria to edit, so only its files call for a new look.
 const BRIEF: &str = "own work";
@@ -37,8 +38,10 @@ pub(super) struct Effort {
     pub checks: Vec<CheckResult>,
     pub agent_runs: usize,
     pub usage: Usage,
-    /// The checkout and the folder of evidence. A review with nothing new needs neither.
-    pub site: Option<(Worktree, PathBuf)>,
+    /// The folder of evidence. A review with nothing new needs none.
+    pub evidence: Option<PathBuf>,
+    /// The reviewers' checkout, once one has been asked.
+    checkout: Option<Worktree>,
 }
 
 struct Judge<'a> {
@@ -86,6 +89,8 @@ fn read_change(review: &BranchReview, settings: &Settings) -> Result<Change> {
     let base_tree = repo.objects()?.tree_of(&target.base)?;
     let mut inspection = Inspection::new([]);
     let patch = repo.inspect_diff(&base_tree, &tree, None, &mut |line| inspection.feed(line))?;
+    let mut inspected = inspection.finish(&patch.files, &settings.checks);
+    leave_out_tracked_folders(&mut inspected, repo, &target.base)?;
     Ok(Change {
         subject: Subject {
             base: target.base.clone(),
@@ -93,7 +98,7 @@ fn read_change(review: &BranchReview, settings: &Settings) -> Result<Change> {
             brief: BRIEF.to_owned(),
             report: None,
         },
-        inspected: inspection.finish(&patch.files, &settings.checks),
+        inspected,
         paths: patch.changed_paths(),
         patch,
         excluded,
@@ -127,7 +132,7 @@ impl Judge<'_> {
             subject.base.short()
         );
         progress.emit(ActivityKind::Step, &text);
-        let cleared = match check_paths(&subject.tree, paths, &inspected.secrets, self.settings) {
+        let cleared = match check_inspected(&subject.tree, paths, inspected, self.settings) {
             Ok(cleared) => cleared,
             Err(failure) => return Ok(vec![failure.message + flag_for(failure.kind)]),
         };
@@ -163,6 +168,7 @@ impl Judge<'_> {
             services,
             repo,
             scope,
+            scratch,
             ..
         } = self.review;
         let settings = self.settings;
@@ -172,42 +178,24 @@ impl Judge<'_> {
             progress.emit(ActivityKind::Warning, text);
             return Ok(());
         }
-        let key = JobKey {
-            owner: self.review.scratch.id.clone(),
-            attempt: 0,
-            name: "checks".into(),
+        let evidence = open_evidence(&mut self.effort.evidence, self.review)?;
+        let run = OneRun {
+            services,
+            scratch,
+            repo,
+            scope,
+            settings,
+            evidence,
         };
-        let (checkout, evidence) =
-            open_site(&mut self.effort.site, self.review, &self.change.subject)?;
-        let worker = LocalWorker::new(checkout, evidence, &services.config, scope);
-        let shell = ShellSettings::of(settings);
         // The change may be a stranger's, so it gets none of the user's `.worktreeinclude` files.
-        let set_up = SetUpJob {
-            inputs: None,
-            commands: settings.setup.clone(),
-            shell: shell.clone(),
-            logs: EvidenceName::new("setup"),
-        };
-        if let Outcome::SetUp {
-            failure: Some(failure),
-            ..
-        } = worker.run(&key, &Job::SetUp(set_up), &progress)?
-        {
+        let checked = run.check(&start_of(&self.change.subject), None)?;
+        for notice in &checked.notices {
+            progress.emit(ActivityKind::Warning, notice);
+        }
+        if let Some(failure) = checked.setup_failure {
             return Err(Error::needs_user(failure));
         }
-        let job = CheckJob {
-            tree: self.change.subject.tree.clone(),
-            checks: settings.checks.clone(),
-            folder: None,
-            shell,
-            logs: EvidenceName::new("checks"),
-        };
-        let _turn = steps::wait_to_check(services, repo, settings, scope, progress)?;
-        let Outcome::Checked { results, .. } = worker.run(&key, &Job::Check(job), &progress)?
-        else {
-            return Err(wrong_outcome());
-        };
-        self.effort.checks = results;
+        self.effort.checks = checked.results;
         Ok(())
     }
 
@@ -292,9 +280,30 @@ impl Judge<'_> {
             checks,
             agent_runs,
             usage,
-            site,
+            evidence,
+            checkout,
         } = &mut self.effort;
-        let (checkout, evidence_root) = open_site(site, review, &self.change.subject)?;
+        let evidence_root = open_evidence(evidence, review)?;
+        let checkout = match checkout {
+            Some(checkout) => checkout,
+            None => {
+                self.change
+                    .patch
+                    .save_as(&evidence_root.join("diff.patch"))?;
+                let start = start_of(&self.change.subject);
+                checkout.insert(Worktree::create_sparse(
+                    repo,
+                    review.scratch.site(),
+                    &start,
+                    &self.settings.sparse,
+                )?)
+            }
+        };
+        let ports = reserve_ports(services, &review.scratch.id)?;
+        let context = TaskContext {
+            first_port: Some(ports.0),
+            ..TaskContext::default()
+        };
         let runner = RoundRunner {
             services,
             progress: review.progress(),
@@ -314,16 +323,24 @@ impl Judge<'_> {
             },
             permit: &permit,
         };
-        let worker = LocalWorker::new(checkout, evidence_root, &services.config, scope);
+        let worker = LocalWorker::new(checkout, evidence_root, &services.config, scope)
+            .with_context(context);
         let record = &mut self.record;
+        let mut answered = Vec::new();
         let asked = runner.ask(round, &worker, &mut |run, result| {
             *usage += run.usage;
             *agent_runs += 1;
+            if let RunResult::Reviewed(_) = result {
+                answered.push(run.name.clone());
+            }
             record.state.record_run(&run, result);
             review.save(record)
         })?;
         if let Some(notice) = rounds::undone_edits_notice(&asked.undone) {
             review.progress().emit(ActivityKind::Warning, &notice);
+            let reviewers = record.state.answers_to_withdraw(answered);
+            record.state.withdraw_answers(&reviewers, &asked.undone);
+            review.save(record)?;
         }
         asked.error.map_or(Ok(()), Err)
     }
@@ -347,28 +364,23 @@ impl Judge<'_> {
     }
 }
 
-/// The checkout and the folder of evidence, made on first use.
-///
-/// HEAD is the base and the index holds the tree, so `git diff --cached` shows the change.
-fn open_site<'a>(
-    site: &'a mut Option<(Worktree, PathBuf)>,
-    review: &BranchReview,
-    subject: &Subject,
-) -> Result<&'a mut (Worktree, PathBuf)> {
-    if let Some(opened) = site {
-        return Ok(opened);
+/// The folder of evidence, made on first use.
+fn open_evidence<'a>(evidence: &'a mut Option<PathBuf>, review: &BranchReview) -> Result<&'a Path> {
+    match evidence {
+        Some(folder) => Ok(folder),
+        None => Ok(evidence.insert(review.scratch.new_evidence(!review.options.no_history)?)),
     }
+}
+
+/// HEAD is the base and the index holds the tree, so `git diff --cached` shows the change.
+fn start_of(subject: &Subject) -> Start {
     let Subject { base, tree, .. } = subject.clone();
-    let start = Start {
+    Start {
         head: base.clone(),
         base,
         tree,
         conflicts: Vec::new(),
-    };
-    let evidence = review.scratch.new_evidence(!review.options.no_history)?;
-    let checkout = Worktree::create(&review.repo, review.scratch.site(), &start)?;
-    checkout.patch()?.save_as(&evidence.join("diff.patch"))?;
-    Ok(site.insert((checkout, evidence)))
+    }
 }
 
 /// Names the flag that stands in for the task file's key which a closed gate mentions.

@@ -8,7 +8,6 @@ mod expiry;
 mod judge;
 mod pull;
 mod record;
-mod scratch;
 mod target;
 mod view;
 
@@ -21,11 +20,11 @@ use galley_vcs::Repo;
 
 pub(crate) use self::expiry::collect_expired;
 use self::record::Record;
-use self::scratch::ScratchDir;
 use self::target::Target;
 pub use self::view::{PostedView, ReviewView};
 use crate::activity::Progress;
 use crate::error::StepError;
+use crate::scratch::{self, ScratchDir};
 use crate::services::Services;
 use crate::{DaemonControl, FindingView, Result, profiles, requests, waiting};
 
@@ -130,7 +129,9 @@ impl<'a> BranchReview<'a> {
                 _ => error,
             })?;
         let target = Target::find(&services.root, &repo, options, &scope)?;
-        let scratch = ScratchDir::take(services, &target, &repo, &scope)?;
+        let id = ScratchDir::id_for(&services.root, &target.history);
+        let other = format!("another review of {}", target.name);
+        let scratch = ScratchDir::take(services, id, &other, &repo, &scope)?;
         scratch::clear_abandoned(services);
         let mut record = if options.no_history {
             Record::default()

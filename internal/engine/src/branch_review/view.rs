@@ -74,10 +74,7 @@ pub(super) fn conclude(
     let verdict = ledger
         .supervisor()
         .filter(|standing| standing.subject == change.subject);
-    let evidence = effort
-        .site
-        .as_ref()
-        .map_or(Path::new(""), |(_, evidence)| evidence);
+    let evidence = effort.evidence.as_deref().unwrap_or(Path::new(""));
     Ok(ReviewView {
         posted: post(review, change, state, &reasons)?,
         passed: reasons.is_empty(),

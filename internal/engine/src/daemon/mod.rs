@@ -8,8 +8,9 @@ mod status;
 use std::time::{Duration, Instant, SystemTime};
 
 use galley_config::DaemonOverrides;
-use galley_contract::{ActivityKind, Folder};
+use galley_contract::{ActivityKind, Folder, OrLog};
 use galley_store::{Presence, Root};
+use jiff::Timestamp;
 
 pub use self::control::DaemonControl;
 use self::control::Wake;
@@ -17,10 +18,10 @@ use self::following::Following;
 use self::scheduler::Scheduler;
 pub use self::status::{DaemonStatus, RECORDED_VARIABLES};
 pub(crate) use self::status::{api_keys, status};
-use crate::Result;
 use crate::engine::configure;
 use crate::folders::{FolderEvent, QueueFolders, Watch};
 use crate::services::Services;
+use crate::{Result, spending};
 
 /// How often a queue with waiting tasks is looked at: a pause may have run out, or a daemon died.
 const TICK: Duration = Duration::from_millis(250);
@@ -61,7 +62,9 @@ pub(crate) fn run(
     control: &DaemonControl,
 ) -> Result<usize> {
     let config_stamp = config_stamp(&services.root);
-    let services = configure(services, &options.overrides)?;
+    let mut services = configure(services, &options.overrides)?;
+    services.started_at = Some(Timestamp::now());
+    spending::retry_outages(&services.root).or_log("lift the pauses for outages");
     let waker = control.clone();
     let send = move |event| waker.wake(Wake::Folder(event));
     let mut daemon = Daemon {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use galley_contract::{ActivityKind, Error, OrLog, Status, TaskId};
 use galley_process::KeepAwake;
 use jiff::Timestamp;
+use rustix::process::{Resource, getrlimit};
 
 use super::control::{DaemonControl, Wake};
 use crate::claim::ClaimedTask;
@@ -20,6 +21,9 @@ use crate::{Result, Summary, driver, waiting};
 const AFTER_STALL: Duration = Duration::from_secs(5);
 /// How long a task rests after a limit, however short that was.
 const AFTER_LIMIT: Duration = Duration::from_secs(1);
+
+/// About how many files a running task has open at most.
+const FILES_PER_TASK: u64 = 32;
 
 /// A task's place in the queue: higher priority first, then the oldest.
 type Rank = (Reverse<i64>, Timestamp, TaskId);
@@ -79,14 +83,15 @@ impl Scheduler {
     /// Starts as many tasks as there is room for.
     pub fn fill_slots(&mut self, services: &Services, folders: &mut QueueFolders) {
         self.take_changes(services, folders);
-        if self.has_queued_tasks() && services.root.is_full() {
-            self.report(
-                services,
-                "The queue is held",
-                &waiting::full_disk(&services.root),
-            );
+        let first = self.queue.values().next();
+        if let Some(full) = first.and_then(|task| waiting::full_disk(&services.root, task)) {
+            self.report(services, "The queue is held", &full);
         }
-        while self.running.len() < services.config.max_concurrent_tasks()
+        let slots = services
+            .config
+            .max_concurrent_tasks()
+            .min(slots_for_open_files());
+        while self.running.len() < slots
             && !services.root.is_paused()
             && !self.control.is_stopping()
         {
@@ -227,6 +232,12 @@ impl Scheduler {
             services.reporter.emit(None, ActivityKind::Warning, &text);
         }
     }
+}
+
+/// How many tasks the limit on open files has room for.
+fn slots_for_open_files() -> usize {
+    let limit = getrlimit(Resource::Nofile).current;
+    limit.map_or(usize::MAX, |files| (files / FILES_PER_TASK).max(1) as usize)
 }
 
 fn run_task(services: &Services, mut claimed: ClaimedTask, control: &DaemonControl) {

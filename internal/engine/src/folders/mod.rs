@@ -7,6 +7,7 @@ mod arrivals;
 mod files;
 mod open_files;
 mod receive;
+mod running_file;
 mod watch;
 
 use std::collections::HashMap;
@@ -22,6 +23,7 @@ pub(crate) use self::files::{
     files_in, find_file, find_or_restore_file, modified, refile, replace_refused_file,
 };
 pub(crate) use self::receive::{Arrival, receive, recover_all};
+pub(crate) use self::running_file::{forget_file, remember_file, undo_edits};
 pub(crate) use self::watch::{FolderEvent, Watch};
 use crate::claim::ClaimedTask;
 use crate::services::Services;
@@ -129,6 +131,7 @@ impl QueueFolders {
                 folder: Folder::Running,
                 name: name.clone(),
             };
+            let id = running_file::owner(services, &place, id);
             match self.try_recover(services, &place, &id) {
                 Ok(true) => {}
                 Ok(false) => {

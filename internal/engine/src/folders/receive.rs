@@ -10,6 +10,7 @@ use galley_store::Place;
 use galley_task::{Event, Lifecycle};
 
 use super::files::{find_file, is_present, note_file, refile, replace_refused_file};
+use super::running_file;
 use crate::claim::ClaimedTask;
 use crate::services::Services;
 use crate::{Result, TaskSource, driver, intake, requests};
@@ -133,7 +134,8 @@ pub(crate) fn recover_all(services: &Services) -> Result<usize> {
     for place in services.root.task_files(Folder::Running)? {
         let path = services.root.file(&place);
         // A damaged history is reported where its task is listed.
-        let claimed = ClaimedTask::try_claim(services, &peek_task(&path).id);
+        let id = running_file::owner(services, &place, peek_task(&path).id);
+        let claimed = ClaimedTask::try_claim(services, &id);
         if let Some(mut claimed) = claimed.or_log("claim a running task").flatten()
             && path.exists()
         {
@@ -167,7 +169,7 @@ pub(super) fn recover(
         {
             repo.clear_stale_locks(&claimed.id, &checkout.plan.branch);
         }
-        claimed.record(Event::Parked { wait: None })?;
+        claimed.record(Event::Recovered)?;
     }
     claimed.place = Some(place.clone());
     refile(&services.root, claimed)?;

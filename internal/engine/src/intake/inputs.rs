@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fs_err::{self as fs, File};
 use galley_config::{Document, Task, expand_path};
-use galley_contract::hex;
+use galley_contract::{OrLog, hex};
 use galley_store::RunDir;
 use galley_task::AdmittedTask;
 use galley_work::EvidenceName;
@@ -52,7 +52,9 @@ fn readable_file(path: PathBuf) -> Result<PathBuf, String> {
     Ok(path)
 }
 
-/// The task with its inputs copied. With `keep`, an input that was copied before is not read again.
+/// The task with its inputs copied and its base pinned, so that both are there when it starts.
+///
+/// With `keep`, an input that was copied before is not read again.
 pub(crate) fn copy_inputs(
     validated: ValidatedTask,
     dir: &RunDir,
@@ -60,6 +62,15 @@ pub(crate) fn copy_inputs(
     keep: bool,
 ) -> Result<AdmittedTask> {
     let mut admitted = validated.admitted;
+    if let Some(base) = &admitted.base
+        && earlier.is_none_or(|earlier| earlier.base != admitted.base)
+    {
+        // A full disk must not keep the task out of the queue.
+        validated
+            .repo
+            .pin(&validated.id, "base", base)
+            .or_log("pin a task's base");
+    }
     for (input, source) in admitted.spec.files.iter().zip(validated.sources) {
         admitted
             .copies

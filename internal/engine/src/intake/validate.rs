@@ -9,7 +9,7 @@ use galley_contract::{CommitId, OrLog, TaskId};
 use galley_task::{AdmittedTask, Configuration, Freshness};
 use galley_vcs::Repo;
 
-use super::{TaskSource, id_in_use, inputs};
+use super::{TaskSource, id_in_use, inputs, uncommitted};
 use crate::services::Services;
 use crate::{Result, agents, folders, profiles};
 
@@ -21,6 +21,7 @@ pub(crate) struct ValidatedTask {
     /// The file of each input, or `None` where only the copy from an earlier admission is left.
     pub sources: Vec<Option<PathBuf>>,
     pub resolved: Resolved,
+    pub repo: Repo,
 }
 
 /// The commit that a task starts from, and the branch whose tip that was.
@@ -30,7 +31,12 @@ struct Base {
     branch: Option<String>,
 }
 
-pub(crate) fn validate_all(services: &Services, sources: &[TaskSource]) -> Result<Report> {
+pub(crate) fn validate_all(
+    services: &Services,
+    sources: &[TaskSource],
+    for_queue: bool,
+) -> Result<Report> {
+    let mut repos = BTreeSet::new();
     let mut report = Report::default();
     let mut seen: Vec<(TaskId, &Path)> = Vec::new();
     for source in sources {
@@ -52,8 +58,14 @@ pub(crate) fn validate_all(services: &Services, sources: &[TaskSource]) -> Resul
             seen.push((id, &source.path));
         }
         let earlier = earlier_admission(services, source);
-        let (_, faults) = inspect(services, source, document, earlier.as_deref())?;
+        let (validated, faults) = inspect(services, source, document, earlier.as_deref())?;
         report.extend(faults);
+        if for_queue
+            && let Some(task) = validated
+            && repos.insert(task.admitted.repo.clone())
+        {
+            report.extend(uncommitted::warning(services, &task, source, sources)?);
+        }
     }
     Ok(report)
 }
@@ -71,6 +83,7 @@ pub(crate) fn preview_work_order(services: &Services, source: &TaskSource) -> Re
         settings: settings.clone(),
         inputs: resolved.inputs,
         rules: None,
+        first_port: None,
         freshness: Freshness::Current,
     });
     let task = galley_task::Task {
@@ -167,6 +180,7 @@ pub(crate) fn inspect(
             admitted,
             sources,
             resolved,
+            repo,
         }),
         report,
     ))
@@ -213,7 +227,7 @@ fn choose_base(
 ) -> Result<Base> {
     if let Some(earlier) = earlier
         && earlier.base.is_some()
-        && earlier.repo == repo.root()
+        && (earlier.repo == repo.root() || has_moved_to(earlier, repo)?)
         && earlier.spec.worktree.base == spec.worktree.base
     {
         return Ok(Base {
@@ -228,6 +242,16 @@ fn choose_base(
         commit: Some(commit),
         branch: repo.branch_named(&name)?,
     })
+}
+
+/// Whether `repo` is the task's own repository under a new name: that is gone, and this has its base.
+pub(crate) fn has_moved_to(earlier: &AdmittedTask, repo: &Repo) -> Result<bool> {
+    match &earlier.base {
+        Some(base) if !earlier.repo.join(".git").exists() => {
+            Ok(repo.resolve(base.as_str())?.is_some())
+        }
+        _ => Ok(false),
+    }
 }
 
 /// The name that the base is found by, and its commit.

@@ -63,6 +63,7 @@ pub(crate) fn description(id: &TaskId, task: &Task) -> Description {
         summary: summaries.join("\n\n"),
         criteria: criteria.collect(),
         checks,
+        proof: task.proof().to_vec(),
         decisions: view::decisions(task)
             .iter()
             .map(|text| clean(text))

@@ -7,7 +7,7 @@ use galley_task::{Actor, AdmittedTask, Event};
 use crate::claim::ClaimedTask;
 use crate::intake::{self, ValidatedTask};
 use crate::services::Services;
-use crate::{Result, TaskSource, folders};
+use crate::{Result, TaskSource, folders, profiles};
 
 pub(super) fn queue(
     services: &Services,
@@ -133,7 +133,7 @@ pub(crate) fn accept_file(
 }
 
 /// A new reading of a task's file, as the journal will hold it. A task that has started belongs to
-/// its repository for good.
+/// its repository for good, though that may be renamed.
 pub(super) fn admit_again(
     services: &Services,
     claimed: &ClaimedTask,
@@ -142,7 +142,10 @@ pub(super) fn admit_again(
 ) -> Result<AdmittedTask> {
     let ClaimedTask { id, task, dir, .. } = claimed;
     if let Some(earlier) = &task.admitted {
-        if task.checkout.is_some() && earlier.repo != validated.admitted.repo {
+        let is_elsewhere = earlier.repo != validated.admitted.repo;
+        if is_elsewhere && intake::has_moved_to(earlier, &validated.repo)? {
+            profiles::follow_repository(&services.root, &earlier.repo, &validated.admitted.repo)?;
+        } else if is_elsewhere && task.checkout.is_some() {
             return Err(
                 Error::conflict(format!("{id} has started in another repository"))
                     .hint("Put `scope.cwd` back, or give the file a new `id`"),

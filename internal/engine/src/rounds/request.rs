@@ -1,8 +1,9 @@
 //! What each reviewer is shown.
 
 use galley_contract::{
-    ActivityKind, CheckResult, Criterion, DiffMode, Exclusion, FileDiff, OrLog, PlacedInput,
+    ActivityKind, CheckResult, Criterion, DiffMode, Exclusion, FileDiff, OrLog, PlacedInput, Proof,
     RepoPath, ReviewRequest, SUPERVISOR, Skeleton, TreeId, decode_text, digest, head_and_tail,
+    some_of,
 };
 use galley_review::Look;
 use galley_vcs::{Patch, Repo};
@@ -26,6 +27,7 @@ pub(crate) struct Briefing {
     pub inputs: Vec<PlacedInput>,
     pub skeletons: Vec<Skeleton>,
     pub checks: Vec<CheckResult>,
+    pub proof: Vec<Proof>,
     pub excluded: Vec<Exclusion>,
     pub outside_scope: Vec<RepoPath>,
     pub warnings: Vec<String>,
@@ -105,6 +107,7 @@ pub(super) fn build(
         inputs: briefing.inputs,
         skeletons: briefing.skeletons,
         checks: briefing.checks,
+        proof: briefing.proof,
         excluded: briefing.excluded,
         changed_paths: round.paths.to_vec(),
         outside_scope: briefing.outside_scope,
@@ -123,12 +126,19 @@ pub(super) fn build(
         ),
         open_findings: ledger.findings_for(name, settings),
         dismissed_findings: ledger.dismissed_findings(),
-        fault: round
-            .progress
-            .faults
-            .get(name)
-            .and_then(|faults| faults.last())
-            .cloned(),
+        fault: fault(round, name),
+    })
+}
+
+/// Why the reviewer called `name` is asked again, if it is.
+fn fault(round: &Round, name: &str) -> Option<String> {
+    let faults = round.progress.faults.get(name);
+    faults.and_then(|faults| faults.last()).cloned().or_else(|| {
+        let edited = some_of(round.progress.asked_again.get(name)?, 10);
+        Some(format!(
+            "Files were edited during the review: {edited}. The edits were undone. Judge the files \
+             as they were submitted, edit none, and report as a finding whatever needs a change."
+        ))
     })
 }
 

@@ -5,13 +5,16 @@ use std::path::{Component, Path, PathBuf};
 use galley_config::expand_path;
 use galley_contract::{ActivityKind, Error, Status, digest, slug};
 use galley_task::{Event, Task, WorktreePlan};
-use galley_vcs::{Repo, Worktree};
+use galley_vcs::{Pool, Repo, Worktree};
 
 use super::env::{Expected, StepEnv};
 use super::release::{kept_folders, release};
 use super::{sync, workspace};
 use crate::error::{StepResult, required};
 use crate::{Result, Summary};
+
+const WHOLE_CHECKOUT: &str = "Your clone is sparse, but the task's worktree holds every file, which \
+    may mean a large download. To check out less, list the folders that it needs in `worktree.sparse`.";
 
 /// Records a plan, then any commits that the user added to the branch, and only then makes the
 /// worktree. The step comes again after each of those.
@@ -45,7 +48,11 @@ pub(super) fn check_out(task: &Task, env: &mut StepEnv) -> StepResult {
         Some(worktree) => worktree.switch(&start)?,
         None => {
             let site = workspace::site(env.id, env.dir, task)?;
-            env.workspace.worktree = Some(Worktree::create(&repo, site, &start)?);
+            let sparse = &task.run_settings()?.sparse;
+            if sparse.is_empty() && repo.is_sparse()? {
+                env.task_notices(task, [WHOLE_CHECKOUT.to_owned()])?;
+            }
+            env.workspace.worktree = Some(Worktree::create_sparse(&repo, site, &start, sparse)?);
         }
     }
     env.record(Event::CheckedOut)
@@ -154,16 +161,28 @@ fn reserve(env: &StepEnv, name: &str, still_holds: impl Fn(&Summary) -> bool) ->
     Ok(fs_err::write(&file, env.id.as_str())?)
 }
 
-/// A folder for the worktree, with a pooled one taken to fill it if there is one.
+fn choose_folder(task: &Task, env: &StepEnv, repo: &Repo) -> Result<PathBuf> {
+    pooled_folder(task, env, repo, &env.services.pool(), env.dir.path(), "")
+}
+
+/// A folder for a checkout, whose name ends in `suffix`. An idle one from `pool` is moved into
+/// `holder` to fill it, if there is one.
 ///
 /// It is named after the task, unless folders are kept between tasks. Builds and virtual
 /// environments record their own path, so such a worktree keeps one that is no task's.
-fn choose_folder(task: &Task, env: &StepEnv, repo: &Repo) -> Result<PathBuf> {
+pub(super) fn pooled_folder(
+    task: &Task,
+    env: &StepEnv,
+    repo: &Repo,
+    pool: &Pool,
+    holder: &Path,
+    suffix: &str,
+) -> Result<PathBuf> {
     let keep = kept_folders(task);
     let worktrees = env.services.root.worktrees();
-    let former = env.services.pool().take(repo, env.dir.path(), &keep)?;
+    let former = pool.take(repo, holder, &keep)?;
     if keep.is_empty() {
-        return Ok(resolved(&worktrees.join(env.id.as_str())));
+        return Ok(resolved(&worktrees.join(format!("{}{suffix}", env.id))));
     }
     let name = slug(
         &repo
@@ -178,13 +197,14 @@ fn choose_folder(task: &Task, env: &StepEnv, repo: &Repo) -> Result<PathBuf> {
             .ok()?
             .to_str()?
             .strip_prefix(&name)?
-            .strip_prefix('.')?;
+            .strip_prefix('.')?
+            .strip_suffix(suffix)?;
         Some(mark.len() == 8 && mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
     let reusable = former.filter(|path| is_shared(path) == Some(true) && !path.exists());
     let mark = digest(format!("{} {}", env.id, jiff::Timestamp::now()));
     Ok(resolved(&reusable.unwrap_or_else(|| {
-        worktrees.join(format!("{name}.{mark:.8}"))
+        worktrees.join(format!("{name}.{mark:.8}{suffix}"))
     })))
 }
 

@@ -1,19 +1,16 @@
 //! Running the checks on a submission.
 
-use galley_contract::{ActivityKind, Settings};
-use galley_process::ProcessScope;
-use galley_store::{Lock, repo_key, write_evidence};
+use galley_contract::{CheckResult, ChecksCheckout, RepoPath, some_of};
+use galley_store::write_evidence;
 use galley_task::{Event, Task};
-use galley_vcs::Repo;
-use galley_work::{CheckJob, EvidenceName, Job, Outcome, ShellSettings};
+use galley_work::EvidenceName;
 use serde_json::json;
 
+use super::clean_checkout::{self, check_in_worktree, task_folder, wait_for_turn};
 use super::env::{Expected, StepEnv};
 use super::stage::submission_stands;
-use crate::activity::Progress;
-use crate::error::{StepResult, wrong_outcome};
-use crate::services::Services;
-use crate::{CheckView, Result};
+use crate::CheckView;
+use crate::error::StepResult;
 
 pub(super) fn check(task: &Task, env: &mut StepEnv) -> StepResult {
     let settings = task.run_settings()?;
@@ -22,56 +19,93 @@ pub(super) fn check(task: &Task, env: &mut StepEnv) -> StepResult {
         return env.record(Event::Checked {
             attempt,
             results: Vec::new(),
+            checkout: None,
+            lent: Vec::new(),
         });
     }
     if !submission_stands(task, env)? {
         return Ok(());
     }
-    let job = CheckJob {
-        tree: task.submitted()?.tree.clone(),
-        checks: settings.checks.clone(),
-        folder: task.admission()?.folder.clone(),
-        shell: ShellSettings::of(settings),
-        logs: EvidenceName::attempt(attempt).join("checks"),
+    let logs = EvidenceName::attempt(attempt).join("checks");
+    let checkout = task.checks.checkout(settings);
+    let (results, lent) = match checkout {
+        ChecksCheckout::Clean => match check_in_clean_checkout(task, env, logs)? {
+            Some(checked) => checked,
+            None => return Ok(()),
+        },
+        ChecksCheckout::Worktree => {
+            let _turn = wait_for_turn(task, env)?;
+            (
+                check_in_worktree(task, env, settings.checks.clone(), logs)?,
+                Vec::new(),
+            )
+        }
     };
-    let _turn = wait_for_turn(task, env)?;
-    let Outcome::Checked { results, .. } = env.run_job(task, "checks", &Job::Check(job))? else {
-        return Err(wrong_outcome().into());
-    };
+    if results.iter().any(|result| !result.passed) {
+        env.wait_if_disk_is_full(task)?;
+    }
     let evidence = json!({"version": 1, "checks": CheckView::all(&results, env.dir.path())});
     write_evidence(&env.dir.attempt(attempt).join("checks.json"), &evidence)?;
-    env.record(Event::Checked { attempt, results })
+    env.record(Event::Checked {
+        attempt,
+        results,
+        checkout: Some(checkout),
+        lent,
+    })
 }
 
-pub(super) fn wait_for_turn(task: &Task, env: &mut StepEnv) -> Result<Option<Lock>> {
+/// The results, and the folders that were lent. `None` if the clean checkout has been given up.
+fn check_in_clean_checkout(
+    task: &Task,
+    env: &mut StepEnv,
+    logs: EvidenceName,
+) -> StepResult<Option<(Vec<CheckResult>, Vec<RepoPath>)>> {
     let repo = env.repo(task)?;
-    wait_to_check(
-        env.services,
-        &repo,
-        task.run_settings()?,
-        env.workspace.scope(),
-        env.progress(),
-    )
+    let mut checkout = clean_checkout::open(task, env)?;
+    if let Some(failure) = checkout.prepare(&clean_checkout::submission_start(task, &repo)?)? {
+        env.wait_if_disk_is_full(task)?;
+        // The next run of set-up would write over the log of this one.
+        let log = logs.join("setup.log");
+        galley_store::write_atomic(&env.dir.path().join(&log), failure.as_bytes())?;
+        if let Some(on_base) = checkout.prepare(&clean_checkout::base_start(task, &repo)?)? {
+            clean_checkout::give_up(task, env, &on_base)?;
+            return Ok(None);
+        }
+        return Ok(Some((vec![broken_setup(&failure, &log)], Vec::new())));
+    }
+    let lent = checkout.borrow_dependencies(env.worktree(task)?)?;
+    if !lent.is_empty() {
+        let notice = format!(
+            "The profile has no set-up, so the checks were lent what the executor installed: {}. \
+             They may pass on packages that the commit does not ask for. Add `setup.commands` to \
+             the environment profile.",
+            some_of(&lent, 10)
+        );
+        env.notice(task, notice)?;
+    }
+    let _turn = wait_for_turn(task, env)?;
+    let results = checkout.check(
+        task.run_settings()?.checks.clone(),
+        task_folder(task)?,
+        logs,
+    )?;
+    env.task_notices(task, checkout.notices)?;
+    Ok(Some((results, lent)))
 }
 
-/// One repository's checks may share ports and databases, so they take turns unless the profile
-/// allows more. The turn lasts until the answer is dropped.
-pub(crate) fn wait_to_check(
-    services: &Services,
-    repo: &Repo,
-    settings: &Settings,
-    scope: &ProcessScope,
-    progress: Progress,
-) -> Result<Option<Lock>> {
-    if settings.parallel_checks {
-        return Ok(None);
+/// A set-up that passes on the base and fails on the submission, as a required check that failed.
+fn broken_setup(failure: &str, log: &EvidenceName) -> CheckResult {
+    CheckResult {
+        id: "(set-up)".to_owned(),
+        command: "the project's set-up, which passes on the base".to_owned(),
+        required: true,
+        passed: false,
+        flaky: false,
+        failed_commands: Vec::new(),
+        output: failure.to_owned(),
+        duration_ms: 0,
+        log: log.as_ref().to_owned(),
+        timed_out: false,
+        exit_code: None,
     }
-    let name = format!("checks-{}", repo_key(repo.main_root()));
-    let on_wait = || {
-        progress.emit(
-            ActivityKind::Step,
-            "Waiting for other checks in this repository",
-        )
-    };
-    services.wait_for_lock(&name, scope, on_wait).map(Some)
 }

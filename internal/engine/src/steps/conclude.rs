@@ -2,7 +2,7 @@
 
 use galley_contract::{ActivityKind, CommitId, Error, Failure, FailureKind, Phase, head_and_tail};
 use galley_review::{AcceptedTree, Decision, Gate, PathsCleared};
-use galley_task::{Attempt, Cause, Event, Rejection, Task};
+use galley_task::{Attempt, Cause, Event, Rejection, Task, reject_unproved};
 use galley_vcs::{Committed, Start};
 
 use super::commit_message::commit_message;
@@ -117,7 +117,11 @@ pub(super) fn commit_approved(task: &Task, env: &mut StepEnv) -> StepResult {
 /// still hold.
 pub(crate) fn overrule(task: &Task) -> StepResult<(AcceptedTree, Vec<String>)> {
     let attempt = required(task.last_submitted(), "submission")?;
-    at_gate(task, attempt, |gate, cleared| gate.overrule(cleared))
+    let (accepted, mut overruled) = at_gate(task, attempt, |gate, cleared| gate.overrule(cleared))?;
+    overruled.extend(
+        reject_unproved(attempt, task.run_settings()?).map(|unproved| unproved.failure.message),
+    );
+    Ok((accepted, overruled))
 }
 
 fn at_gate<T>(
@@ -192,7 +196,10 @@ fn commit(
             repo.pin(env.id, "accepted", &commit)?;
             accept(env, Some(commit))
         }
-        Committed::Rejected(output) => Ok(CommitResult::Refused(output)),
+        Committed::Rejected(output) => {
+            env.wait_if_disk_is_full(task)?;
+            Ok(CommitResult::Refused(output))
+        }
         _ => Ok(CommitResult::Rewritten),
     }
 }

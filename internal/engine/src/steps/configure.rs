@@ -10,7 +10,7 @@ use galley_vcs::Repo;
 use super::env::{Expected, StepEnv};
 use super::upstream::{self, Upstream, first_seen_base};
 use crate::error::{StepError, StepResult};
-use crate::{Result, agents, profiles, rounds, spending};
+use crate::{Result, agents, checks, profiles, rounds, spending};
 
 pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
     let admitted = task.admission()?;
@@ -30,7 +30,12 @@ pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
     if task.checkout.is_none() {
         spending::check_available(env.services, &resolved.settings.executor)?;
     }
-    env.record(configured(&repo, base, resolved)?)
+    // Others know that the ports are taken from the lock's file, once the lock is dropped.
+    let first_port = match task.first_port() {
+        Some(port) if task.has_worktree() => port,
+        _ => checks::reserve_ports(env.services, env.id)?.0,
+    };
+    env.record(configured(&repo, base, resolved, Some(first_port))?)
 }
 
 /// Reads the profiles for an approval. No agent will run, so none has to be ready.
@@ -44,10 +49,20 @@ pub(crate) fn read_profiles_again(task: &Task, env: &mut StepEnv) -> StepResult 
         &repo,
         &profile_source(admitted, &repo, base)?,
     )?;
-    env.record(configured(&repo, base.clone(), resolved)?)
+    env.record(configured(
+        &repo,
+        base.clone(),
+        resolved,
+        task.first_port(),
+    )?)
 }
 
-fn configured(repo: &Repo, base: CommitId, resolved: Resolved) -> Result<Event> {
+fn configured(
+    repo: &Repo,
+    base: CommitId,
+    resolved: Resolved,
+    first_port: Option<u16>,
+) -> Result<Event> {
     let rules = rounds::rules_digest(repo, &repo.objects()?.tree_of(&base)?)?;
     let settings = Box::new(resolved.settings);
     Ok(Event::Configured {
@@ -55,6 +70,7 @@ fn configured(repo: &Repo, base: CommitId, resolved: Resolved) -> Result<Event> 
         settings,
         inputs: resolved.inputs,
         rules: Some(rules),
+        first_port,
     })
 }
 
@@ -149,6 +165,9 @@ fn choose_base(task: &Task, env: &mut StepEnv, repo: &Repo) -> StepResult<Commit
     let admitted = task.admission()?;
     let first_seen = first_seen_base(admitted)?;
     let pr = read_settings(env, admitted, repo, first_seen)?.settings.pr;
+    if pr.enabled {
+        env.emit(ActivityKind::Step, "Fetching the base from origin");
+    }
     let Upstream { parts, target } = upstream::find(env.services, admitted, repo, &pr, false)?;
     if let Some(target) = target {
         super::publish::aim_at(task, env, target)?;

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use galley_contract::{ActivityKind, CommitId, Settings, TaskId, one_line};
+use galley_contract::{ActivityKind, CommitId, Error, Settings, TaskId, one_line, printable};
 use galley_store::RunDir;
 use galley_task::{AdmittedTask, Attempt, Checkout, Event, Rejection, Staged, Task};
 use galley_vcs::{Repo, Worktree};
-use galley_work::{Job, JobKey, LocalWorker, Outcome, Worker};
+use galley_work::{CheckoutRole, Job, JobKey, LocalWorker, Outcome, TaskContext, Worker};
 
 use super::Workspace;
-use crate::Result;
 use crate::activity::Progress;
 use crate::claim::Recorder;
 use crate::error::{StepResult, required};
 use crate::services::Services;
+use crate::{Result, Summary, waiting};
 
 /// The surroundings of one step of one task.
 pub(crate) struct StepEnv<'a, 'journal> {
@@ -53,6 +53,33 @@ impl<'a> StepEnv<'a, '_> {
             attempt: attempt.number,
             notice,
         })
+    }
+
+    /// Like [`Self::notice`], for what is about no one attempt.
+    pub fn task_notices(
+        &mut self,
+        task: &Task,
+        notices: impl IntoIterator<Item = String>,
+    ) -> StepResult {
+        let mut known = task.notices.clone();
+        for notice in notices {
+            let notice = printable(&galley_review::redact(&notice));
+            if !known.contains(&notice) {
+                self.emit(ActivityKind::Warning, &notice);
+                known.push(notice.clone());
+                self.record(Event::TaskNoticed { notice })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the step if one of the task's disks is full, since a program that has just failed may
+    /// have done so for that reason alone.
+    pub fn wait_if_disk_is_full(&self, task: &Task) -> Result {
+        match waiting::full_disk(&self.services.root, &Summary::of(self.id, task)) {
+            Some(full) => Err(Error::transient(full)),
+            None => Ok(()),
+        }
     }
 
     pub fn send_back(&mut self, task: &Task, rejection: Rejection) -> StepResult {
@@ -95,7 +122,18 @@ impl<'a> StepEnv<'a, '_> {
         let progress = self.progress();
         let evidence = self.dir.path();
         let config = &self.services.config;
-        LocalWorker::new(self.worktree(task)?, evidence, config, &scope).run(&key, job, &progress)
+        let worker = LocalWorker::new(self.worktree(task)?, evidence, config, &scope);
+        worker
+            .with_context(executors_context(task))
+            .run(&key, job, &progress)
+    }
+}
+
+/// What a job in the task's own worktree is told of the task.
+pub(super) fn executors_context(task: &Task) -> TaskContext {
+    TaskContext {
+        first_port: task.first_port(),
+        checkout: CheckoutRole::Executor,
     }
 }
 

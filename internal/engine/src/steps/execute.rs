@@ -2,13 +2,14 @@
 
 use galley_contract::{
     ActivityKind, ExecutorAnswer, Failure, FailureKind, Phase, Role, head_and_tail, one_line,
-    printable,
+    printable, some_of,
 };
 use galley_review::redact;
 use galley_task::{AgentRun, Event, RunResult, Task, work_order};
 use galley_work::{AgentCall, EvidenceName, Job, Outcome, Question, Reply};
 
 use super::env::{Expected, StepEnv};
+use super::{clean_checkout, watch};
 use crate::agents::{RunEnding, settle_run};
 use crate::error::{StepResult, wrong_outcome};
 use crate::spending;
@@ -28,11 +29,15 @@ pub(super) fn start_attempt(task: &Task, env: &mut StepEnv) -> StepResult {
     let settings = task.run_settings()?;
     spending::check_task_caps(&settings.limits, task.usage, Phase::Executor)?;
     spending::check_available(env.services, &settings.executor)?;
-    env.worktree(task)?.watch_shared_files()?;
+    watch::start(task, env)?;
     env.record(Event::AttemptStarted)
 }
 
 pub(super) fn execute(task: &Task, env: &mut StepEnv) -> StepResult {
+    clean_checkout::prepare_during(task, env, |env| run_attempt(task, env))
+}
+
+fn run_attempt(task: &Task, env: &mut StepEnv) -> StepResult {
     let settings = task.run_settings()?;
     let attempt = task.attempt()?.number;
     let cli = settings.executor.cli.name();
@@ -81,7 +86,7 @@ pub(super) fn call_executor(
 ) -> StepResult<(AgentRun, Ending)> {
     let settings = task.run_settings()?;
     let role = question.role();
-    let name = format!("({role})");
+    let name = AgentRun::name_for(role);
     let mut call = AgentCall {
         agent: settings.executor.clone(),
         question,
@@ -117,7 +122,16 @@ pub(super) fn call_executor(
         else {
             return Err(wrong_outcome().into());
         };
-        let (run, ending) = settle_run(env.services, &call, &format!("{}/{key}", env.id), *run)?;
+        if !run.denied.is_empty() {
+            report_denials(task, env, role, &run.denied)?;
+        }
+        let (run, mut ending) =
+            settle_run(env.services, &call, &format!("{}/{key}", env.id), *run)?;
+        if let RunEnding::Crashed(..) = ending
+            && let Err(full) = env.wait_if_disk_is_full(task)
+        {
+            ending = RunEnding::Void(Some(full.into()));
+        }
         let error = match ending {
             RunEnding::Answered(reply) => return Ok((run, Ending::Answered(reply))),
             RunEnding::Unreadable(fault) => return Ok((run, Ending::Unreadable(fault))),
@@ -137,6 +151,17 @@ pub(super) fn call_executor(
             Some(error) => return Err(error),
             None => call.resume = None,
         }
+    }
+}
+
+fn report_denials(task: &Task, env: &mut StepEnv, role: Role, denied: &[String]) -> StepResult {
+    let notice = format!(
+        "The {role} was denied {}. To allow a tool, add it to `executor.allow_tools`.",
+        some_of(denied, 5)
+    );
+    match role {
+        Role::Executor => env.notice(task, printable(&redact(&notice))),
+        _ => env.task_notices(task, [notice]),
     }
 }
 

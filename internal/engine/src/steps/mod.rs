@@ -4,14 +4,17 @@
 //! given, so a step that needs to see its own event returns, and is taken again. Steps share nothing
 //! but the journal and git, and each is safe to run again after a crash.
 
+mod baseline;
 mod check_on_base;
 mod check_out;
 mod checks;
+mod clean_checkout;
 mod commit_message;
 mod conclude;
 mod configure;
 mod env;
 mod execute;
+mod prove;
 mod publish;
 mod release;
 mod review;
@@ -20,17 +23,19 @@ mod skeletons;
 mod stage;
 mod sync;
 mod upstream;
+mod watch;
+mod wind_down;
 mod workspace;
 
 use galley_task::{Event, Step, Task};
 
-pub(crate) use self::checks::wait_to_check;
 pub(crate) use self::conclude::overrule;
 pub(crate) use self::configure::read_profiles_again;
 pub(crate) use self::env::StepEnv;
-pub(crate) use self::release::{cancel, irreplaceable_work, release, release_finished};
+pub(crate) use self::release::{irreplaceable_work, release, release_finished};
 pub(crate) use self::review::close_partial_round;
-pub(crate) use self::workspace::Workspace;
+pub(crate) use self::wind_down::{cancel, wind_down};
+pub(crate) use self::workspace::{Workspace, missing_repository};
 use crate::error::{StepError, StepResult};
 
 /// Takes one step.
@@ -38,26 +43,22 @@ pub(crate) fn run(step: &Step, task: &Task, env: &mut StepEnv) -> StepResult {
     if let Step::Cancel(phase) = step {
         return cancel(task, env, *phase);
     }
-    // A worktree that someone deleted is made again from the last submission.
-    if task.has_worktree()
-        && env
-            .workspace
-            .open_worktree(env.id, env.dir, task)?
-            .is_none()
-    {
-        return env.record(Event::WorktreeLost);
+    if wind_down::reconcile(task, env)? {
+        return Ok(());
     }
     match step {
         Step::Configure => configure::configure(task, env),
         Step::CheckOut => check_out::check_out(task, env),
         Step::Sync => sync::sync(task, env),
         Step::SetUp => set_up::set_up(task, env),
+        Step::Baseline => baseline::check_baseline(task, env),
         Step::WriteSkeletons => skeletons::write_skeletons(task, env),
         Step::StartAttempt => execute::start_attempt(task, env),
         Step::Execute => execute::execute(task, env),
         Step::Stage => stage::stage(task, env),
         Step::Check => checks::check(task, env),
         Step::CheckOnBase => check_on_base::check_on_base(task, env),
+        Step::Prove => prove::prove(task, env),
         Step::Review => review::review(task, env),
         Step::Conclude => conclude::conclude(task, env),
         Step::CommitApproved => conclude::commit_approved(task, env),

@@ -1,6 +1,6 @@
 //! Pushing the accepted commit, and opening its pull request or bringing that up to date.
 
-use galley_contract::{ActivityKind, CommitId, Error, Failure, FailureKind, Phase};
+use galley_contract::{ActivityKind, CommitId, Error, ErrorKind, Failure, FailureKind, Phase};
 use galley_forge::{Forge, Options, Proposal};
 use galley_task::{Event, ForgeEvent, PullTarget, Task};
 use galley_vcs::{Pushed, Repo};
@@ -170,6 +170,9 @@ pub(super) fn forge_failed(env: &StepEnv, error: impl Into<Error>) -> StepError 
         return StepError::Interrupted;
     }
     let error: Error = error.into();
+    if error.kind() == ErrorKind::Transient {
+        return error.into();
+    }
     let message =
         format!("The work is safe on its branch, and a requeue goes on from here, but {error}");
     StepError::Stop(Failure::new(

@@ -1,14 +1,13 @@
 //! Saving the work, and giving the worktree and the branch up.
 
-use galley_contract::{ActivityKind, Failure, FailureKind, Phase, RepoPath};
+use galley_contract::{ActivityKind, RepoPath};
 use galley_task::{Checkout, Event, Task};
 use galley_vcs::Worktree;
 
-use super::check_on_base::discard_base_checkout;
 use super::env::{Expected, StepEnv};
-use super::workspace::{self, Workspace};
+use super::{clean_checkout, wind_down, workspace};
+use crate::Result;
 use crate::error::{StepError, StepResult};
-use crate::{Result, driver};
 
 /// Releases the branch of an accepted task. The commit is made, so trouble with the worktree is no
 /// reason to fail the task.
@@ -52,11 +51,19 @@ pub(crate) fn release(
     else {
         return Ok(None);
     };
-    discard_base_checkout(task, env)?;
     catch_up_with_commit(task, env)?;
+    wind_down::tear_down(task, env)?;
+    // A revision of an open pull request finds its builds warm.
+    if keep.is_none() || task.forge.open_pull().is_none() {
+        clean_checkout::remove(task, env)?;
+    }
+    if keep.is_none() {
+        save_what_git_lacks(task, env)?;
+    }
     let repo = env.repo(task)?;
     let kept = match (env.workspace.worktree.take(), keep) {
-        (Some(worktree), Some(reason)) => {
+        (Some(mut worktree), Some(reason)) => {
+            worktree.leave()?;
             worktree.detach()?;
             Some(reason.to_owned())
         }
@@ -78,43 +85,27 @@ pub(crate) fn release(
     Ok(kept)
 }
 
+/// Makes sure that nothing outside the worktree needs it, and that no ignored work goes with it.
+fn save_what_git_lacks(task: &Task, env: &mut StepEnv) -> StepResult {
+    let Some(worktree) = env.workspace.open_worktree(env.id, env.dir, task)? else {
+        return Ok(());
+    };
+    let mut notices = worktree.mend_hooks()?;
+    if let Some(folder) = worktree.save_ignored()? {
+        notices.push(format!(
+            "The executor's new ignored files are saved in {}.",
+            folder.display()
+        ));
+    }
+    env.task_notices(task, notices)
+}
+
 /// Why a release would leave the worktree in place, if it would.
 pub(crate) fn irreplaceable_work(task: &Task, env: &mut StepEnv) -> StepResult<Option<String>> {
     match env.workspace.open_worktree(env.id, env.dir, task)? {
         Some(worktree) => Ok(worktree.irreplaceable_work()?),
         None => Ok(None),
     }
-}
-
-/// Ends the task's programs, saves its work, and stops it.
-pub(crate) fn cancel(task: &Task, env: &mut StepEnv, phase: Phase) -> StepResult {
-    let message = match save_work(task, env) {
-        Ok(true) => format!(
-            "Cancelled. The work so far is in its worktree, and saved under refs/galley/{}/.",
-            env.id
-        ),
-        Ok(false) => "Cancelled before it started.".to_owned(),
-        Err(error) => {
-            format!("Cancelled. The work is still in the worktree, but could not be saved: {error}")
-        }
-    };
-    env.record(driver::stopped(Failure::new(
-        phase,
-        FailureKind::Cancelled,
-        message,
-    )))
-}
-
-/// Pins whatever the worktree holds, even while the task is being stopped. False if it has none.
-fn save_work(task: &Task, env: &mut StepEnv) -> Result<bool> {
-    env.workspace.scope().end_all();
-    *env.workspace = Workspace::new(&env.workspace.scope().unstoppable());
-    discard_base_checkout(task, env)?;
-    let Some(worktree) = env.workspace.open_worktree(env.id, env.dir, task)? else {
-        return Ok(false);
-    };
-    worktree.save()?;
-    Ok(true)
 }
 
 /// Tells the worktree of the task's last commit, which the journal learns of first.

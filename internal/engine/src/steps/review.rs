@@ -1,20 +1,25 @@
 //! One round of review, or the catching up that ends one.
 
-use galley_contract::{ActivityKind, Agent, Phase, SUPERVISOR, count};
+use galley_contract::{ActivityKind, Agent, Phase, RepoPath, SUPERVISOR, count};
 use galley_review::Ledger;
 use galley_store::write_evidence;
-use galley_task::{Event, Task};
+use galley_task::{Event, RunResult, Task};
 use galley_work::{EvidenceName, LocalWorker};
 
-use super::env::{Expected, StepEnv};
-use super::stage::{shared_changes, submission_stands};
+use super::env::{Expected, StepEnv, executors_context};
+use super::stage::submission_stands;
+use super::watch;
 use crate::error::{StepResult, required};
 use crate::rounds::{Briefing, Round, RoundRunner, undone_edits_notice};
-use crate::{Result, spending};
+use crate::{Result, Summary, spending, waiting};
 
 /// Asks whoever is due. The step comes again until nobody is, and then closes the round.
 pub(super) fn review(task: &Task, env: &mut StepEnv) -> StepResult {
-    if !submission_stands(task, env)? {
+    // A crash may have come between an answer and the look for a reviewer's edits.
+    let edited = env.worktree(task)?.tidy()?;
+    let answers = task.review.pending_answers().iter();
+    let answered = answers.map(|answer| answer.reviewer.clone()).collect();
+    if ask_again(task, env, answered, edited)? || !submission_stands(task, env)? {
         return Ok(());
     }
     let round = open_round(task, env)?;
@@ -53,6 +58,7 @@ fn open_round<'a>(task: &'a Task, env: &mut StepEnv) -> Result<Round<'a>> {
 fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
     let settings = task.run_settings()?;
     let attempt = task.attempt()?.number;
+    env.wait_if_disk_is_full(task)?;
     let briefing = briefing(task, env)?;
     let scope = env.workspace.scope().clone();
     let services = env.services;
@@ -75,18 +81,46 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
     };
     let worktree = required(env.workspace.worktree.as_mut(), "worktree")?;
     let worker = LocalWorker::new(worktree, env.dir.path(), &services.config, &scope);
+    let worker = worker.with_context(executors_context(task));
+    let summary = Summary::of(env.id, task);
     let events = &mut *env.events;
-    let asked = runner.ask(round, &worker, &mut |run, result| {
+    let mut answered = Vec::new();
+    let asked = runner.ask(round, &worker, &mut |run, mut result| {
+        match result {
+            RunResult::Reviewed(_) => answered.push(run.name.clone()),
+            RunResult::Unusable(_) if waiting::full_disk(&services.root, &summary).is_some() => {
+                result = RunResult::Void
+            }
+            _ => {}
+        }
         events.record(Event::AgentRan {
             attempt,
             run,
             result,
         })
     })?;
-    if let Some(notice) = undone_edits_notice(&asked.undone) {
-        env.notice(task, notice)?;
-    }
+    ask_again(task, env, answered, asked.undone)?;
     asked.error.map_or(Ok(()), Err)
+}
+
+/// Has those who `answered` asked once more, if any files were `edited` as they ran. The answer is
+/// whether anyone will be.
+fn ask_again(
+    task: &Task,
+    env: &mut StepEnv,
+    answered: Vec<String>,
+    edited: Vec<RepoPath>,
+) -> StepResult<bool> {
+    let Some(notice) = undone_edits_notice(&edited) else {
+        return Ok(false);
+    };
+    let reviewers = task.review.answers_to_withdraw(answered);
+    let is_anyone_due = !reviewers.is_empty();
+    if is_anyone_due {
+        env.record(Event::AnswersWithdrawn { reviewers, edited })?;
+    }
+    env.notice(task, notice)?;
+    Ok(is_anyone_due)
 }
 
 /// What every reviewer is told. Nothing that the executor claims is in it, since being told that a
@@ -94,10 +128,17 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
 fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
     let attempt = task.attempt()?;
     let staged = task.submitted()?;
-    let mut warnings = [staged.inspected.warnings.as_slice(), &attempt.notices].concat();
-    if let Some(notice) = shared_changes(task, env)?.filter(|notice| !warnings.contains(notice)) {
-        env.notice(task, notice.clone())?;
-        warnings.push(notice);
+    let mut warnings = [
+        &staged.inspected.warnings[..],
+        &task.notices,
+        &attempt.notices,
+    ]
+    .concat();
+    for change in watch::changes(task, env)? {
+        if !warnings.contains(&change) {
+            env.notice(task, change.clone())?;
+            warnings.push(change);
+        }
     }
     // What the checks wrote came after staging.
     let mut late = env.worktree(task)?.exclusions();
@@ -109,6 +150,7 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
         inputs: task.inputs().to_vec(),
         skeletons: task.preparation.skeletons.list().to_vec(),
         checks: attempt.checks().unwrap_or_default().to_vec(),
+        proof: attempt.proof().to_vec(),
         excluded: [staged.excluded.as_slice(), &late].concat(),
         outside_scope: staged.outside(task.run_settings()?),
         warnings,

@@ -1,23 +1,50 @@
 //! Placing the inputs and running the project's set-up, with an agent's help if that is asked for.
 
 use galley_agent::SetupRequest;
-use galley_contract::{ActivityKind, Error, SetupCommand};
+use galley_config::setup_command_warning;
+use galley_contract::{ActivityKind, Error, OrLog, SetupCommand};
 use galley_task::{Event, RunResult, Task};
 use galley_work::{EvidenceName, Job, JobInput, Outcome, Question, Reply, SetUpJob, ShellSettings};
 
 use super::env::{Expected, StepEnv};
 use super::execute::{Ending, call_executor};
+use super::{watch, wind_down};
 use crate::error::{StepResult, wrong_outcome};
 use crate::{Result, intake, profiles};
 
 pub(super) fn set_up(task: &Task, env: &mut StepEnv) -> StepResult {
     let settings = task.run_settings()?;
+    // What an earlier set-up made outside the worktree may stand in the way of this one.
+    if task.preparation.owes_teardown {
+        return wind_down::tear_down(task, env);
+    }
+    if !settings.teardown.is_empty() {
+        env.record(Event::TeardownOwed)?;
+    }
+    let warnings = settings
+        .setup
+        .iter()
+        .filter_map(|command| setup_command_warning(&command.run));
+    env.task_notices(
+        task,
+        warnings.map(|warning| format!("In the set-up, {warning}.")),
+    )?;
+    if settings.setup.is_empty() && !settings.discover_setup {
+        return prepare(task, env);
+    }
+    env.emit(ActivityKind::Step, "Setting up");
+    watch::start(task, env)?;
+    let prepared = prepare(task, env);
+    let changes = watch::changes(task, env).or_log("look for changes after set-up");
+    env.task_notices(task, changes.unwrap_or_default())?;
+    prepared
+}
+
+fn prepare(task: &Task, env: &mut StepEnv) -> StepResult {
+    let settings = task.run_settings()?;
     // A person may have mended the files since, and that must not pass for what set-up wrote.
     if !task.attempts.is_empty() {
         env.worktree(task)?.save()?;
-    }
-    if !settings.setup.is_empty() || settings.discover_setup {
-        env.emit(ActivityKind::Step, "Setting up");
     }
     // After a crash, a plan that was already found takes the place of the commands that had failed.
     let found = if settings.discover_setup {
@@ -69,7 +96,7 @@ pub(super) fn inputs(task: &Task, with_committed: bool) -> Result<Vec<JobInput>>
 }
 
 /// A job that only runs `commands`, with their output in the folder `logs`.
-pub(super) fn commands_job(task: &Task, commands: &[SetupCommand], logs: &str) -> Result<SetUpJob> {
+fn commands_job(task: &Task, commands: &[SetupCommand], logs: &str) -> Result<SetUpJob> {
     Ok(SetUpJob {
         inputs: None,
         commands: commands.to_vec(),
@@ -79,11 +106,15 @@ pub(super) fn commands_job(task: &Task, commands: &[SetupCommand], logs: &str) -
 }
 
 /// Gives the command that failed, with its output.
-pub(super) fn run(task: &Task, env: &mut StepEnv, job: SetUpJob) -> Result<Option<String>> {
-    match env.run_job(task, "set-up", &Job::SetUp(job))? {
-        Outcome::SetUp { failure, .. } => Ok(failure),
-        _ => Err(wrong_outcome()),
+fn run(task: &Task, env: &mut StepEnv, job: SetUpJob) -> StepResult<Option<String>> {
+    let Outcome::SetUp { failure, notices } = env.run_job(task, "set-up", &Job::SetUp(job))? else {
+        return Err(wrong_outcome().into());
+    };
+    env.task_notices(task, notices)?;
+    if failure.is_some() {
+        env.wait_if_disk_is_full(task)?;
     }
+    Ok(failure)
 }
 
 fn discover(task: &Task, env: &mut StepEnv, failed: Option<String>) -> StepResult {

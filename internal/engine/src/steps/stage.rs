@@ -5,7 +5,7 @@ use galley_task::{Event, Task};
 use galley_work::{EvidenceName, Job, Outcome, PeoplesWork, StageJob};
 
 use super::env::{Expected, StepEnv};
-use super::set_up;
+use super::{set_up, watch};
 use crate::error::{StepResult, wrong_outcome};
 
 pub(super) fn stage(task: &Task, env: &mut StepEnv) -> StepResult {
@@ -44,25 +44,23 @@ pub(super) fn stage(task: &Task, env: &mut StepEnv) -> StepResult {
             &format!("Left out {}: {}", left_out.path, left_out.reason),
         );
     }
-    if let Some(notice) = shared_changes(task, env)? {
+    if staged.hook_refusal.is_some() {
+        env.wait_if_disk_is_full(task)?;
+    }
+    if !staged.ignored.is_empty() {
+        let notice = format!(
+            "Git ignores these new files, so they are no part of the change: {}.",
+            some_of(&staged.ignored, 20)
+        );
         env.notice(task, notice)?;
+    }
+    for change in watch::changes(task, env)? {
+        env.notice(task, change)?;
     }
     env.record(Event::Staged {
         attempt: attempt.number,
         staged,
     })
-}
-
-/// The notice to give if the repository's shared files have changed during this attempt.
-pub(super) fn shared_changes(task: &Task, env: &mut StepEnv) -> StepResult<Option<String>> {
-    let changed = env.worktree(task)?.shared_changes()?;
-    Ok((!changed.is_empty()).then(|| {
-        format!(
-            "The repository's shared config or hooks changed during this attempt: {}. Galley has \
-             not put them back.",
-            some_of(changed, 10)
-        )
-    }))
 }
 
 /// Whether the worktree still holds the submission. If not, the task goes back to staging.

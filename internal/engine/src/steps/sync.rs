@@ -18,6 +18,9 @@ pub(super) fn sync(task: &Task, env: &mut StepEnv) -> StepResult {
         before.tree = env.worktree(task)?.save()?;
         before.holds_work = !task.work.is_seed(&before.tree);
     }
+    if task.run_settings()?.pr.enabled {
+        env.emit(ActivityKind::Step, "Fetching from origin");
+    }
     let mut after = before.clone();
     let mut forge = task.forge.clone();
     if task.run_settings()?.pr.enabled

@@ -3,7 +3,7 @@
 use galley_contract::{Error, TaskId};
 use galley_process::ProcessScope;
 use galley_store::RunDir;
-use galley_task::Task;
+use galley_task::{AdmittedTask, Task};
 use galley_vcs::{Repo, Site, Start, Worktree};
 
 use super::env::Expected;
@@ -35,14 +35,11 @@ impl Workspace {
         if let Some(repo) = &self.repo {
             return Ok(repo.clone());
         }
-        let folder = &task.admission()?.repo;
-        if !folder.is_dir() {
-            return Err(
-                Error::not_found(format!("the repository {} is gone", folder.display())).hint(
-                    "Put it back; or correct `scope.cwd`, under a new `id` if the task has started",
-                ),
-            );
+        let admitted = task.admission()?;
+        if let Some(gone) = missing_repository(admitted) {
+            return Err(gone);
         }
+        let folder = &admitted.repo;
         Ok(self
             .repo
             .insert(Repo::discover(folder, &self.scope)?)
@@ -61,6 +58,15 @@ impl Workspace {
         }
         Ok(self.worktree.as_mut())
     }
+}
+
+/// The error for a task whose repository is no longer where it was.
+pub(crate) fn missing_repository(admitted: &AdmittedTask) -> Option<Error> {
+    let folder = &admitted.repo;
+    (!folder.is_dir()).then(|| {
+        Error::not_found(format!("the repository {} is gone", folder.display()))
+            .hint("Put it back, or correct `scope.cwd` if it was moved, and requeue the task")
+    })
 }
 
 /// Where the task's worktree is, or will be.

@@ -182,7 +182,9 @@ impl Summary {
                     format!("galley task requeue {id} --update")
                 }
                 (Status::Accepted | Status::PrOpened, _) => format!("galley task diff {id}"),
-                (_, Some(CheckFailsOnBase)) => format!("galley task approve {id}"),
+                (_, Some(CheckFailsOnBase)) if self.attempt_count > 0 => {
+                    format!("galley task approve {id}")
+                }
                 (_, Some(HardStop | HumanDecision | LoopBudgetExhausted | NoProgress)) => {
                     format!(
                         "galley task requeue {id} --revision-request \"what to do differently\""

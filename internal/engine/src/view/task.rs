@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use galley_contract::{
-    ActivityKind, CommitId, Criterion, CriterionStatus, Exclusion, Failure, FailureKind, RepoPath,
-    Status, TreeId, VerdictStatus,
+    ActivityKind, ChecksCheckout, CommitId, Criterion, CriterionStatus, Exclusion, Failure,
+    FailureKind, Proof, RepoPath, Status, TreeId, VerdictStatus,
 };
 use galley_store::RunDir;
 use galley_task::{Action, Approval, Attempt, Task, availability};
@@ -37,6 +37,12 @@ pub struct TaskView {
     pub reviewers: Vec<(String, String)>,
     pub criteria: Vec<CriterionView>,
     pub attempts: Vec<AttemptView>,
+    /// Where the last checks ran, if any have.
+    pub checks_checkout: Option<ChecksCheckout>,
+    /// How the checks of the last submission went without the change.
+    pub proof: Vec<Proof>,
+    /// What the user should know that is about no one attempt.
+    pub notices: Vec<String>,
     pub findings: Vec<FindingView>,
     pub rounds: Vec<RoundView>,
     /// The result of a read-only task.
@@ -146,6 +152,13 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
             .iter()
             .map(|attempt| AttemptView::of(attempt, &dir))
             .collect(),
+        checks_checkout: task
+            .attempts
+            .iter()
+            .rev()
+            .find_map(|attempt| attempt.check_run()?.checkout),
+        proof: task.proof().to_vec(),
+        notices: task.notices.clone(),
         findings: ledger.findings().iter().map(FindingView::of).collect(),
         rounds: ledger.rounds().iter().map(RoundView::of).collect(),
         report: last_report.map(str::to_owned),

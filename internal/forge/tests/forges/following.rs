@@ -177,6 +177,7 @@ fn a_huge_description_keeps_every_part(world: &World) {
     let many = |word| vec![long(word); 30];
     let status = Some(CriterionStatus::Satisfied);
     let description = Description {
+        proof: Vec::new(),
         task: "big".parse().ok(),
         goal: long("```\nAim"),
         summary: long("Account"),

@@ -1,10 +1,11 @@
-//! Finding what would stop a task before one is paid for. Nothing here prompts, waits for long, or
-//! leaves a trace.
+//! Finding what would stop a task before one is paid for. Nothing here prompts, and only a trial
+//! of the profiles waits for long or leaves a trace.
 
 mod agents;
 mod machine;
 mod publishing;
 mod repository;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -21,6 +22,7 @@ use serde::Serialize;
 use self::agents::agents_health;
 use self::machine::{disk_health, git_health, root_health, watch_health};
 use self::repository::{repository_health, signing_health};
+pub use self::trial::diagnose_by_running;
 
 /// How the name of a variable that holds a key ends. A daemon records which of them it has.
 pub(crate) const KEY_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_PAT", "ACCESSTOKEN"];

@@ -6,7 +6,8 @@ mod forge;
 mod parts;
 
 use galley_contract::{
-    CheckResult, CommitId, Failure, FindingId, PlacedInput, Settings, Stored, TreeId,
+    CheckResult, ChecksCheckout, CommitId, Failure, FindingId, PlacedInput, Proof, RepoPath,
+    Settings, Stored, TreeId,
 };
 use galley_review::{Ledger, LedgerChanges};
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,8 @@ pub enum Event {
         #[serde(rename = "hold")]
         wait: Option<WaitReason>,
     },
+    /// The task's daemon died, and another has put it back in the queue.
+    Recovered,
     /// A message in the task's inbox asked for a cancellation.
     CancelRequested {
         actor: Actor,
@@ -75,12 +78,38 @@ pub enum Event {
         /// A digest of the repository's review rules. Version 1 did not record it.
         #[serde(default)]
         rules: Option<String>,
+        /// The first of the ten ports that are the task's own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        first_port: Option<u16>,
     },
     /// From here on the folder and the branch are the task's own, and may be removed.
     WorktreePlanned(WorktreePlan),
     CheckedOut,
     /// Someone deleted the worktree.
     WorktreeLost,
+    /// The worktree's files could not be trusted, as after a power cut, and were made again.
+    WorktreeRestored {
+        /// The ref that holds the files as they were found, if they differed.
+        saved_as: Option<String>,
+        /// Whether an agent's unstaged work went with them.
+        lost_run: bool,
+    },
+    /// Set-up is about to run, so the profile's teardown is owed from here on.
+    TeardownOwed,
+    TornDown,
+    /// The required checks ran on the base, before the first attempt.
+    BaselineChecked {
+        passed: Vec<String>,
+        failed: Vec<String>,
+        /// Why the task is to stop, if it is.
+        stop: Option<Failure>,
+    },
+    /// Set-up fails in a second checkout, so the checks run in the executor's worktree.
+    CleanCheckoutFailed,
+    /// Something that the user and the reviewers should hear of, and that is about no one attempt.
+    TaskNoticed {
+        notice: String,
+    },
     /// Someone deleted the hooks that set-up had installed, so it runs again.
     HooksLost,
     /// The remote has commits that the task has to take in, and with `update` so does the base.
@@ -127,6 +156,22 @@ pub enum Event {
         #[serde(default)]
         attempt: u32,
         results: Vec<CheckResult>,
+        /// Where they ran, if any did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        checkout: Option<ChecksCheckout>,
+        /// The dependency folders that the executor's worktree lent them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        lent: Vec<RepoPath>,
+    },
+    /// The checks were tried without the change.
+    Proved {
+        attempt: u32,
+        proof: Vec<Proof>,
+    },
+    /// These reviewers ruled on files that one of them had edited, so they are asked once more.
+    AnswersWithdrawn {
+        reviewers: Vec<String>,
+        edited: Vec<RepoPath>,
     },
     /// A check that fails on the submission passes on the base.
     PassedOnBase {

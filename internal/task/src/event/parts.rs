@@ -49,6 +49,13 @@ pub enum WaitReason {
     Provider(String),
     /// The day's spending has reached its cap.
     DailySpend,
+    /// A step failed in a way that passes by itself, such as an outage.
+    Retry {
+        /// When the step is tried again.
+        at: jiff::Timestamp,
+        /// How it failed.
+        cause: String,
+    },
 }
 
 /// The folder and the branch that a task has reserved.
@@ -95,6 +102,13 @@ pub struct AgentRun {
     pub session: Option<Session>,
 }
 
+impl AgentRun {
+    /// The name under which the executor's program runs in `role`.
+    pub fn name_for(role: Role) -> String {
+        format!("({role})")
+    }
+}
+
 /// What came of an [`AgentRun`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -118,6 +132,9 @@ pub struct Staged {
     /// The paths in which the tree differs from the base.
     pub paths: Vec<RepoPath>,
     pub excluded: Vec<Exclusion>,
+    /// The new files that git ignores, outside dependency and build folders.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<RepoPath>,
     #[serde(rename = "seen")]
     pub inspected: Inspected,
     /// What has to be finished before a merge or rebase is out of the way.

@@ -193,6 +193,8 @@ fn a_changed_supervisor_reopens_the_round() {
     let checked = || Event::Checked {
         attempt: 1,
         results: Vec::new(),
+        checkout: None,
+        lent: Vec::new(),
     };
     let mut task = submitted().then([checked()]);
     while next(&task) == Some(Step::Review) {

@@ -104,6 +104,24 @@ impl Engine {
             Step::SetUp => Event::Prepared {
                 tree: task.work.tree.clone().unwrap_or(tree(1)),
             },
+            Step::Baseline => Event::BaselineChecked {
+                passed: Vec::new(),
+                failed: Vec::new(),
+                stop: self
+                    .fault(2)
+                    .then(|| failure(FailureKind::CheckFailsOnBase)),
+            },
+            Step::Prove => {
+                let result = if self.fault(3) {
+                    "passes_without_change"
+                } else {
+                    "fails_without_change"
+                };
+                Event::Proved {
+                    attempt,
+                    proof: read(json!([{"check": "AC1", "result": result}])),
+                }
+            }
             Step::WriteSkeletons => Event::SkeletonsAccepted {
                 tree: tree(self.new_id()),
             },
@@ -186,6 +204,8 @@ impl Engine {
         Event::Checked {
             attempt: attempt.number,
             results,
+            checkout: None,
+            lent: Vec::new(),
         }
     }
 
@@ -251,7 +271,7 @@ fn assert_needs(step: &Step, task: &Task) {
     match step {
         Step::Execute => assert!(attempt().execution().is_none()),
         Step::Stage => assert!(attempt().execution().is_some()),
-        Step::Check | Step::CheckOnBase | Step::Review | Step::Conclude => {
+        Step::Check | Step::CheckOnBase | Step::Prove | Step::Review | Step::Conclude => {
             assert_eq!(
                 attempt().tree(),
                 task.work.tree.as_ref(),

@@ -74,6 +74,7 @@ pub fn configured(base: CommitId, settings: Settings) -> Event {
         settings: Box::new(settings),
         inputs: Vec::new(),
         rules,
+        first_port: None,
     }
 }
 

@@ -34,8 +34,7 @@ pub struct Start {
 }
 
 impl Worktree {
-    /// Checks every file out, even from a sparse clone, since checks must see the tree that will be
-    /// committed.
+    /// Checks every file out, even from a sparse clone.
     ///
     /// The site must be recorded as the task's own: whatever an interrupted call left there is
     /// removed.
@@ -168,7 +167,12 @@ impl Worktree {
     }
 
     /// Takes `index`, which describes the files on disk, as the state that `start` names.
-    fn start_from(&mut self, index: &Path, start: &Start, moves_branch: bool) -> Result<()> {
+    pub(super) fn start_from(
+        &mut self,
+        index: &Path,
+        start: &Start,
+        moves_branch: bool,
+    ) -> Result<()> {
         let base_tree = self.repo.objects()?.tree_of(&start.base)?;
         files::copy_index(index, &self.base_index())?;
         let mut changed = BTreeSet::new();
@@ -195,7 +199,7 @@ impl Worktree {
     }
 
     /// Makes the files that `index` describes into those of `start`.
-    fn write_files(&self, index: &Path, start: &Start) -> Result<()> {
+    pub(super) fn write_files(&self, index: &Path, start: &Start) -> Result<()> {
         let mut git = self.git(index).set("checkout.workers", "0");
         if self.is_sparse() {
             // Staging finds the change on disk, so all of it must be there.

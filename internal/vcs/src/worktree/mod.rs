@@ -14,6 +14,7 @@ mod link;
 pub(crate) mod pooled;
 mod release;
 mod scan;
+mod scratch;
 mod shared;
 mod sparse;
 mod stage;

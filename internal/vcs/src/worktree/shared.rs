@@ -15,16 +15,6 @@ use crate::Result;
 use crate::config::Config;
 
 impl Worktree {
-    /// The old name of [`Self::changes_since_watch`].
-    pub fn shared_changes(&self) -> Result<Vec<String>> {
-        self.changes_since_watch()
-    }
-
-    /// The old name of [`Self::watch`].
-    pub fn watch_shared_files(&mut self) -> Result<()> {
-        self.watch(&[])
-    }
-
     pub(super) fn config(&self) -> Result<Config> {
         Config::read(&self.repo.runner, &self.site.path)
     }

@@ -50,7 +50,7 @@ impl Worktree {
         self.tidy()?;
         self.is_unchanged = false;
         self.mark_in_use();
-        Ok(())
+        self.note_run_begun()
     }
 
     /// Stages the reviewable paths, pins the tree as `refs/galley/<task>/<name>` and writes its

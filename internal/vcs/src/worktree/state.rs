@@ -75,8 +75,6 @@ pub(super) struct Notes {
     pub tool: Option<Tool>,
     /// `git commit` has been started, so a new commit on the branch may be Galley's own.
     pub committing: bool,
-    /// Digests of the repository's shared config and hooks when the attempt began.
-    pub shared: BTreeMap<String, String>,
 }
 
 /// A file as someone other than the executor left it.

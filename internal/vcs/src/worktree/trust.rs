@@ -41,7 +41,7 @@ impl Worktree {
     }
 
     /// Records on disk that the executor is about to change the files.
-    pub fn note_run_begun(&mut self) -> Result<()> {
+    pub(super) fn note_run_begun(&mut self) -> Result<()> {
         self.state.notes.run_began = Some(self.file_clock()?);
         self.save_state()
     }

@@ -112,7 +112,6 @@ fn a_staged_attempt_is_restored_from_its_tree() {
         let disk = Disk::new(outer);
         let fixture = &disk.fixture;
         let mut worktree = fixture.worktree("one");
-        worktree.note_run_begun().unwrap();
         // The executor's own git writes the objects first, and does not sync them.
         let script =
             "seq 100 > a.txt; git add a.txt; git commit -qm mine; seq 5 > b.txt; git add .";
@@ -151,7 +150,7 @@ fn an_unfinished_run_is_saved_and_its_lost_commit_is_forgotten() {
         let disk = Disk::new(outer);
         let fixture = &disk.fixture;
         let mut worktree = fixture.worktree("one");
-        worktree.note_run_begun().unwrap();
+        worktree.begin_attempt().unwrap();
         fixture.sh(
             &worktree,
             "echo lost > lost.txt; git add .; git commit -qm mine
@@ -199,7 +198,7 @@ fn a_worktree_that_was_left_is_trusted_until_it_is_used_again() {
             fixture.show(&format!("refs/galley/one/commits/{own}"), "a.txt"),
             "a"
         );
-        worktree.note_run_begun().unwrap();
+        worktree.begin_attempt().unwrap();
         disk.cut_power();
 
         let mut scratch_site = fixture.site("one");

@@ -1,7 +1,7 @@
 //! One task: its outcome and the next step first, then what was asked, what was found and what
 //! happened.
 
-use galley_contract::{CriterionStatus, Status, count, head_and_tail, printable};
+use galley_contract::{CriterionStatus, ProofResult, Status, count, head_and_tail, printable};
 use galley_engine::{Activity, ActivityKind, TaskView};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -41,6 +41,7 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
                     (text("goal", "Goal", &summary.goal))
                 }
                 (criteria(&task))
+                (proof(&task))
                 (found(&task))
                 (attempts::timeline(&task))
                 (log(&task, &activity, options))
@@ -83,6 +84,7 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                 }
                 (bullets("Overruled", &approval.overruled))
             }
+            (bullets("Notices", &task.notices))
             @if let Some(pr) = &summary.pr {
                 // A task file can supply this address, so it is a link only if it leads to a web
                 // page.
@@ -123,6 +125,21 @@ fn criteria(task: &TaskView) -> Markup {
     html! { @if !task.criteria.is_empty() {
         (card("criteria", "Criteria", html! { (met) " of " (task.criteria.len()) " met" }, body))
     } }
+}
+
+fn proof(task: &TaskView) -> Markup {
+    let body = html! { ul.rows { @for proof in &task.proof {
+        @let tone = match proof.result {
+            ProofResult::FailsWithoutChange => Tone::Good,
+            ProofResult::PassesWithoutChange => Tone::Caution,
+            ProofResult::Inconclusive => Tone::Waiting,
+        };
+        li.row {
+            (tone.icon())
+            div.what { p.text { (prose(&format!("{} {proof}", proof.check))) } }
+        }
+    } } };
+    html! { @if !task.proof.is_empty() { (card("proof", "Proof", html! {}, body)) } }
 }
 
 fn found(task: &TaskView) -> Markup {

@@ -1,6 +1,9 @@
 //! The sections of `task show` that follow the outcome.
 
-use galley_contract::{CriterionStatus, count, head_and_tail, one_line, printable, some_of};
+use galley_contract::{
+    ChecksCheckout, CriterionStatus, Proof, ProofResult, count, head_and_tail, one_line, printable,
+    some_of,
+};
 use galley_engine::{AttemptView, TaskView};
 
 use crate::terminal::style::{BAD, FAINT, GOOD, STRONG, paint};
@@ -45,13 +48,18 @@ pub fn details(task: &TaskView) -> String {
         ),
         ("Criteria", criteria(task)),
         (
-            "Checks",
+            match task.checks_checkout {
+                Some(ChecksCheckout::Clean) => "Checks, in a clean checkout",
+                Some(ChecksCheckout::Worktree) => "Checks, in the executor's worktree",
+                None => "Checks",
+            },
             task.attempts
                 .iter()
                 .rfind(|attempt| !attempt.checks.is_empty())
                 .map(checks)
                 .unwrap_or_default(),
         ),
+        ("Proof", task.proof.iter().map(proof).collect()),
         ("Findings", review::findings(&task.findings)),
         (
             "Review",
@@ -109,6 +117,16 @@ fn criteria(task: &TaskView) -> String {
         format!("  {mark} {}{evidence}", text.trim_start())
     };
     task.criteria.iter().map(line).collect()
+}
+
+fn proof(proof: &Proof) -> String {
+    let mark = mark(match proof.result {
+        ProofResult::FailsWithoutChange => Some(true),
+        ProofResult::PassesWithoutChange => Some(false),
+        ProofResult::Inconclusive => None,
+    });
+    let text = paragraph(&format!("{} {proof}", proof.check), 4);
+    format!("  {mark} {}", text.trim_start())
 }
 
 fn checks(attempt: &AttemptView) -> String {

@@ -64,6 +64,7 @@ pub fn outcome(task: &TaskView) -> String {
         task.attempts
             .iter()
             .flat_map(|attempt| &attempt.notices)
+            .chain(&task.notices)
             .map(|notice| caution(notice)),
     );
     match next_steps(task).as_slice() {
@@ -175,6 +176,9 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
             }
         }
         Some(FailureKind::SupervisorFailed) => "to review it again".to_owned(),
+        Some(FailureKind::CheckFailsOnBase) if task.attempts.is_empty() => {
+            "once the check is mended, or to go on regardless".to_owned()
+        }
         Some(FailureKind::CheckFailsOnBase) => "to waive the check".to_owned(),
         Some(
             FailureKind::WorkspaceFailed
@@ -190,7 +194,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         .map(|next| (next.clone(), why.clone()))
         .collect();
     match kind {
-        Some(FailureKind::CheckFailsOnBase) => steps.push((
+        Some(FailureKind::CheckFailsOnBase) if !task.attempts.is_empty() => steps.push((
             format!("galley task requeue {id}"),
             "once the check is mended".into(),
         )),

@@ -47,7 +47,7 @@ pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result
 /// Shows the warnings about a task that is about to be queued. Its errors are the queueing's to
 /// report.
 pub fn warn(engine: &Engine, draft: &TaskSource) -> Result<()> {
-    let mut report = engine.validate(std::slice::from_ref(draft))?;
+    let mut report = engine.validate_for_queue(std::slice::from_ref(draft))?;
     report.warnings.retain(|warning| warning.path != "id");
     if report.is_valid() && !report.warnings.is_empty() {
         terminal::note(&terminal::faults(&report));

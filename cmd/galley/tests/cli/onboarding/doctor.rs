@@ -201,3 +201,33 @@ fn a_running_daemon_is_judged_by_its_own_environment() {
     assert_says(&report, "codex", "warning", "CODEX_API_KEY");
     world.galley(&["doctor", "--here"]).exits(0);
 }
+
+#[test]
+fn a_run_tries_the_set_up_and_the_checks_on_what_is_committed() {
+    let world = healthy();
+    let run = |exit| {
+        world
+            .galley(&["doctor", "--run", "-o", "json"])
+            .exits(exit)
+            .json()
+    };
+    let setup = |command: &str| json!({"setup": {"commands": [command]}});
+    let checks = json!([
+        {"id": "tests", "preferred_commands": ["cat made needed"]},
+        {"id": "lint", "preferred_commands": ["echo untidy; exit 1"], "required": false},
+    ]);
+    world.profile("quality", &json!({"required_checks": checks}));
+    world.profile("environment", &setup("echo no compiler; exit 3"));
+    doctor(&world, 0);
+    assert_says(&run(1), "set-up", "fault", "no compiler");
+
+    world.profile("environment", &setup("echo > made"));
+    world.write("needed", "");
+    assert_says(&run(1), "check tests", "fault", "needed: No such file");
+
+    world.commit(&[("needed", "")]);
+    let report = run(0);
+    assert_says(&report, "check tests", "ok", "passes");
+    assert_says(&report, "check lint", "warning", "not enforced");
+    assert!(!world.repo.join("made").exists());
+}

@@ -227,6 +227,7 @@ fn on_a_terminal_it_asks() {
         ("runs the tests?", "./check: all"),
         ("Replace it?", ""),
         ("read it.", "y"),
+        ("in a clean checkout?", "n"),
     ] {
         wait_until(question, || {
             tmux(&["capture-pane", "-p"]).contains(question)

@@ -198,7 +198,7 @@ fn uncommitted_changes_are_edits_and_new_files_but_not_ignored_ones() {
     isolated(|fixture| {
         let after = |script| {
             fixture.scratch.sh(script);
-            fixture.repo.has_uncommitted_changes().unwrap()
+            !fixture.repo.uncommitted_paths().unwrap().is_empty()
         };
         assert!(!after("mkdir build; touch build/out old.txt"));
         assert!(after("git config status.showUntrackedFiles no; touch new"));

@@ -1,4 +1,5 @@
-//! Where one review at a time works: a scratch checkout, and the evidence of the last run.
+//! Where a command that has no task works, such as a review: its scratch checkouts, and the
+//! evidence of its last run.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,12 +11,12 @@ use galley_store::{Lock, Root, read_versioned, write_versioned};
 use galley_vcs::{Repo, Site, Worktree};
 use serde::{Deserialize, Serialize};
 
-use super::target::Target;
 use crate::Result;
 use crate::services::Services;
 
 const SCRATCH_DIRS: &str = "review-runs";
 const IN_USE: &str = "in-use.json";
+const CLEAN: &str = "clean";
 const EVIDENCE: &str = "evidence";
 /// The folder for the evidence of a run that is to leave none.
 const UNRECORDED: &str = "unrecorded";
@@ -37,7 +38,7 @@ impl Stored for InUse {
 /// A review's folder, which is cleared when this is dropped.
 ///
 /// Its place never changes, since a conversation can be resumed only where it began.
-pub(super) struct ScratchDir {
+pub(crate) struct ScratchDir {
     services: Services,
     /// The name of its lock, its folder and its pins under `refs/galley/`.
     pub id: TaskId,
@@ -45,15 +46,15 @@ pub(super) struct ScratchDir {
 }
 
 impl ScratchDir {
-    /// Waits for any other review of the same target.
+    /// Waits for whoever has the folder called `id`, which is `other` in words.
     pub fn take(
         services: &Services,
-        target: &Target,
+        id: TaskId,
+        other: &str,
         repo: &Repo,
         scope: &ProcessScope,
     ) -> Result<Self> {
-        let id = Self::id_for(&services.root, &target.history);
-        let text = format!("Waiting for another review of {}", target.name);
+        let text = format!("Waiting for {other}");
         let on_wait = || services.reporter.emit(None, ActivityKind::Step, &text);
         let _lock = services.wait_for_lock(id.as_str(), scope, on_wait)?;
         let scratch = Self {
@@ -99,6 +100,16 @@ impl ScratchDir {
         }
     }
 
+    /// The place of the clean checkout for the checks.
+    pub fn checks_site(&self) -> Site {
+        let folder = self.folder().join(CLEAN);
+        Site {
+            path: folder.join("checkout"),
+            private: folder.join("git"),
+            ..self.site()
+        }
+    }
+
     /// A new folder for this run's evidence. If it is `kept` it replaces the last run's, and
     /// otherwise it goes with the checkout.
     pub fn new_evidence(&self, kept: bool) -> Result<PathBuf> {
@@ -133,7 +144,9 @@ impl ScratchDir {
         let folder = self.folder();
         if let Some(InUse { repo, mark }) = read_versioned(&folder.join(IN_USE))? {
             self.services.end_marked_processes(&mark);
-            self.discard_checkout(&repo)?;
+            self.discard_checkout(&repo, &self.site())?;
+            self.discard_checkout(&repo, &self.checks_site())?;
+            remove_folder(&folder.join(CLEAN))?;
             remove_folder(&folder.join(UNRECORDED))?;
             fs::remove_file(folder.join(IN_USE))?;
         }
@@ -143,8 +156,7 @@ impl ScratchDir {
         Ok(())
     }
 
-    fn discard_checkout(&self, repo: &Path) -> Result {
-        let site = self.site();
+    fn discard_checkout(&self, repo: &Path, site: &Site) -> Result {
         if !site.private.exists() && !site.path.exists() {
             return Ok(());
         }
@@ -153,7 +165,7 @@ impl ScratchDir {
             .repo_at(repo)
             .or_log("open a review's repository")
         {
-            Some(repo) => Ok(Worktree::discard(&repo, &site)?),
+            Some(repo) => Ok(Worktree::discard(&repo, site)?),
             None => remove_folder(&site.path).and_then(|()| remove_folder(&site.private)),
         }
     }
@@ -171,7 +183,7 @@ impl Drop for ScratchDir {
 }
 
 /// Ends the processes and removes the checkouts that killed reviews left, and says where those were.
-pub(super) fn clear_abandoned(services: &Services) -> Vec<PathBuf> {
+pub(crate) fn clear_abandoned(services: &Services) -> Vec<PathBuf> {
     let parent = services.root.path().join(SCRATCH_DIRS);
     let names = galley_store::names_in(&parent)
         .or_log("list the reviews")
@@ -191,7 +203,7 @@ pub(super) fn clear_abandoned(services: &Services) -> Vec<PathBuf> {
 }
 
 /// Deletes a folder with all that is in it. One that is not there is no error.
-pub(super) fn remove_folder(folder: &Path) -> Result {
+pub(crate) fn remove_folder(folder: &Path) -> Result {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => Ok(removed?),

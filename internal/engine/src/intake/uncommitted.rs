@@ -1,0 +1,44 @@
+//! Telling whoever queues a task of the changes in their checkout that it will not see.
+
+use std::path::{Path, PathBuf};
+
+use galley_config::Report;
+use galley_contract::some_of;
+
+use super::{TaskSource, ValidatedTask};
+use crate::Result;
+use crate::services::Services;
+
+/// A warning about `source`, if its checkout has such changes. The task's inputs and the files in
+/// `queued` are none.
+pub(super) fn warning(
+    services: &Services,
+    task: &ValidatedTask,
+    source: &TaskSource,
+    queued: &[TaskSource],
+) -> Result<Report> {
+    let mut own: Vec<&Path> = queued.iter().map(|source| source.path.as_path()).collect();
+    own.extend(task.sources.iter().flatten().map(PathBuf::as_path));
+    own.push(services.root.path());
+    let own: Vec<PathBuf> = own.iter().flat_map(|path| path.canonicalize()).collect();
+    let mut unseen = task.repo.uncommitted_paths()?;
+    unseen.retain(|path| {
+        let path = task.repo.root().join(path.as_path());
+        own.iter().all(|own| !own.starts_with(&path))
+    });
+    let mut document = source.parse();
+    document.report = Report::default();
+    if !unseen.is_empty() {
+        let message = format!(
+            "{} has uncommitted changes, which the task won't see: {}",
+            task.repo.root().display(),
+            some_of(&unseen, 5)
+        );
+        document.warn(
+            "",
+            message,
+            "If it needs them, commit them and queue it afterwards",
+        );
+    }
+    Ok(document.report)
+}

@@ -1,0 +1,105 @@
+//! A checkout in which nobody works, and which is moved from tree to tree to be checked.
+
+use std::collections::BTreeSet;
+
+use galley_contract::{RepoPath, TreeId};
+
+use super::{Start, Tool, Worktree};
+use crate::{Result, files, git};
+
+impl Worktree {
+    /// Makes a scratch checkout hold `start`, writing only the files in which the two trees differ.
+    ///
+    /// Nothing is saved. What set-up wrote stays, and so does whatever git ignores, but the other
+    /// files that checks left go.
+    pub fn move_to(&mut self, start: &Start) -> Result<()> {
+        self.tidy()?;
+        let changed = BTreeSet::from_iter(self.repo.changed_paths(&self.state.tree, &start.tree)?);
+        for (path, output) in std::mem::take(&mut self.state.notes.tool_output) {
+            if output.author == Tool::Setup && !changed.contains(&path) {
+                self.state.notes.tool_output.insert(path, output);
+            } else if files::is_stageable(&self.site.path, &path) {
+                files::remove_with_empty_folders(&self.site.path, &path)?;
+            }
+        }
+        let state = &self.state;
+        if (&state.base, &state.head, &state.tree) == (&start.base, &start.head, &start.tree) {
+            self.save_state()?;
+        } else {
+            let index = self.draft_index(&self.submission_index())?;
+            let trees = [self.state.tree.as_str(), start.tree.as_str()];
+            if self.is_sparse() {
+                self.write_files(&index, start)?;
+            } else {
+                self.git(&index)
+                    .args(["read-tree", "--reset", "-u"])
+                    .args(trees)
+                    .execute()?;
+            }
+            self.start_from(&index, start, true)?;
+        }
+        // A check may have edited an input, or a file of the new tree may have replaced one.
+        self.restore_context(|_| true)?;
+        Ok(())
+    }
+
+    /// What git ignores here, but for the inputs. A folder stands for all that is in it.
+    pub fn ignored_entries(&self) -> Result<Vec<RepoPath>> {
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ];
+        let listing = self.git(&self.submission_index()).args(list).run()?;
+        let mut entries = git::paths(&listing)?;
+        entries.retain(|entry| {
+            !self
+                .state
+                .notes
+                .placed
+                .keys()
+                .any(|input| input.is_within(entry))
+        });
+        // Git also names a folder that holds nothing but ignored entries, and then those.
+        let all = entries.clone();
+        entries.retain(|entry| {
+            !all.iter()
+                .any(|inner| inner != entry && inner.is_within(entry))
+        });
+        Ok(entries)
+    }
+
+    /// Whether git would ignore a folder at the top that has one of these names.
+    pub fn ignores_any_folder(&self, names: &[&str]) -> Result<bool> {
+        let folders: String = names.iter().map(|name| format!("{name}/\0")).collect();
+        let check = self
+            .git(&self.submission_index())
+            .args(["check-ignore", "-z", "--stdin"]);
+        Ok(check.input(folders).try_run()?.is_some())
+    }
+
+    /// The tree of the base, with `paths` as `tree` has them.
+    pub fn base_with(&self, tree: &TreeId, paths: &[RepoPath]) -> Result<TreeId> {
+        let objects = self.repo.objects()?;
+        if paths.is_empty() {
+            return objects.tree_of(&self.state.base);
+        }
+        let mut entries = Vec::new();
+        for path in paths {
+            let entry = match objects.entry(tree, path)? {
+                Some((mode, id)) if !mode.is_tree() => format!("{:o} {id}\t", mode.value()),
+                _ => format!("0 {}\t", "0".repeat(tree.as_str().len())),
+            };
+            entries.extend([entry.as_bytes(), path.as_bytes(), b"\0"].concat());
+        }
+        let index = self.draft_index(&self.base_index())?;
+        self.git(&index)
+            .args(["update-index", "-z", "--index-info"])
+            .input(entries)
+            .run()?;
+        self.git(&index).arg("write-tree").parse()
+    }
+}
