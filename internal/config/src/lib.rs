@@ -25,7 +25,7 @@ pub use formats::{
     ExecutorSpec, InputFile, Interval, NamedAgent, Notifications, PassPolicySpec, PrComments,
     PrSpec, Preflight, Quality, ReviewerSpec, Scope, Select, ServiceSpec, SetupCommandSpec,
     SetupSpec, Shell, SkeletonSpec, SupervisorSpec, Task, TeardownSpec, WorktreePolicy,
-    WorktreeSpec,
+    WorktreeSpec, parse_tag,
 };
 pub use report::{Diagnostic, Report};
 pub use resolve::{Profiles, Resolved, resolve};

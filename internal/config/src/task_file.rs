@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use galley_contract::{OrLog, Status, TaskId, is_windows_path, one_line};
 
 use crate::yaml::encoding;
-use crate::yaml::tree::{self, Kind};
+use crate::yaml::tree::{self, Kind, Node};
 
 /// What it takes to list a task, whatever state its file is in.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub struct TaskPeek {
     pub id: TaskId,
     pub goal: String,
     pub cwd: Option<String>,
+    pub tags: Vec<String>,
     pub status: Option<Status>,
     pub pr_url: Option<String>,
     pub pr_status: Option<String>,
@@ -32,10 +33,23 @@ pub fn peek_task(path: &Path) -> TaskPeek {
             .unwrap_or_else(|| TaskId::from_file_name(&file_name)),
         goal: text(&["goal"]).unwrap_or_default(),
         cwd: text(&["scope", "cwd"]),
+        tags: root.as_deref().map(tags_of).unwrap_or_default(),
         status: text(&["status"]).and_then(|status| Status::named(&status)),
         pr_url: text(&["pr", "url"]),
         pr_status: text(&["pr", "status"]),
     }
+}
+
+fn tags_of(root: &Node) -> Vec<String> {
+    let Some(entry) = root.entry("tags") else {
+        return Vec::new();
+    };
+    let items = match &entry.value.kind {
+        Kind::List(items) => items.as_slice(),
+        _ => std::slice::from_ref(&entry.value),
+    };
+    let texts = items.iter().filter_map(|item| item.text());
+    texts.flat_map(crate::parse_tag).collect()
 }
 
 /// The file with only the value of its top-level `status:` changed, or `None` if there is nothing

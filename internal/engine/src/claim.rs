@@ -149,6 +149,14 @@ impl ClaimedTask {
         clear_mark(&self.claim);
     }
 
+    /// Deletes the task's history and evidence, after which its id is free.
+    pub fn erase(mut self) -> Result {
+        // The history goes first, so that a crash leaves no task that lacks its evidence.
+        galley_store::remove_if_present(&self.dir.journal())?;
+        self.task = Task::default();
+        Ok(galley_vcs::remove_all(self.dir.path())?)
+    }
+
     pub fn summary(&self) -> Summary {
         Summary::of(&self.id, &self.task)
     }

@@ -13,10 +13,10 @@ use jiff::civil::Date;
 
 use crate::services::Services;
 use crate::{
-    Activity, ActivityReader, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
+    Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
     ProfileFiles, ProfileKind, Reclaimed, Request, Response, Result, ReviewOptions, ReviewView,
-    Stamp, Summary, TaskSource, TaskView, Trial, branch_review, checks, daemon, foreground, gc,
-    intake, profiles, requests, view,
+    Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks,
+    daemon, foreground, gc, intake, profiles, requests, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -129,6 +129,12 @@ impl Engine {
         view::find(&self.0, name)
     }
 
+    /// The tasks that fit `filter`, each once: in the order of its names, else in that of
+    /// [`Self::list`]. A name that fits no task is an error.
+    pub fn select(&self, filter: &TaskFilter) -> Result<Vec<Summary>> {
+        view::select(&self.0, filter)
+    }
+
     /// Everything about a task that [`Self::find`] or [`Self::list`] gave.
     pub fn show(&self, task: &Summary) -> Result<TaskView> {
         view::show(&self.0, task)
@@ -223,6 +229,12 @@ impl Engine {
         intake::validate_all(&self.0, sources, true)
     }
 
+    /// Checks tasks that are to be queued together, with [`Request::QueueBatch`]. The error holds
+    /// the faults of them all.
+    pub fn check_batch(&self, sources: &[TaskSource]) -> Result<Batch> {
+        Batch::check(&self.0, sources)
+    }
+
     /// The prompt that the executor would get for its first attempt.
     pub fn work_order(&self, source: &TaskSource) -> Result<String> {
         intake::preview_work_order(&self.0, source)
@@ -247,9 +259,19 @@ impl Engine {
         profiles::read(&self.0.root, repo, base)
     }
 
-    /// A task that has nothing but a goal, for the repository that holds `folder`.
-    pub fn source_for_goal(&self, goal: &str, folder: &Path) -> Result<TaskSource> {
-        TaskSource::from_goal(&self.0, goal, folder)
+    /// A task that has a goal and `overrides`, for the repository that holds `folder`.
+    pub fn source_for_goal(
+        &self,
+        goal: &str,
+        folder: &Path,
+        overrides: &TaskOverrides,
+    ) -> Result<TaskSource> {
+        intake::from_goal(&self.0, goal, folder, overrides)
+    }
+
+    /// The tasks in a stream of YAML documents, whose relative paths start at `folder`.
+    pub fn sources_in_stream(&self, stream: &[u8], folder: &Path) -> Vec<TaskSource> {
+        intake::from_stream(&self.0, stream, folder)
     }
 
     /// An id of the goal's first words that no task has, and whose branch is free in `repo`.

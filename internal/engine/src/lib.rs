@@ -43,12 +43,12 @@ pub use galley_store::{DaemonInfo, ProviderPause, is_task_file_name};
 pub use galley_task::{Action, Actor};
 pub use galley_vcs::Patch;
 pub use gc::Reclaimed;
-pub use intake::TaskSource;
+pub use intake::{Batch, TaskOverrides, TaskSource};
 pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::{Request, Requeue, Response, TaskRequest};
 pub use view::{
     ApprovalView, AttemptView, CheckView, CriterionView, FindingView, PrView, RoundView,
-    RulingView, Stamp, SubjectView, Summary, TaskView, words,
+    RulingView, Stamp, SubjectView, Summary, TaskFilter, TaskView, parse_past_time, words,
 };
 
 type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

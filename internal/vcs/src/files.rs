@@ -108,7 +108,7 @@ fn index_checksum(path: &Path) -> io::Result<[u8; 20]> {
 }
 
 /// Removes whatever is at `path`, if anything is. If some of it cannot go, the rest still does.
-pub(crate) fn remove(path: &Path) -> Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
     let Some(found) = if_present(fs::symlink_metadata(path))? else {
         return Ok(());
     };

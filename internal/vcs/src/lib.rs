@@ -37,6 +37,7 @@ mod stale_locks;
 mod worktree;
 
 pub use error::Error;
+pub use files::remove as remove_all;
 pub use git::Timing;
 pub use leftovers::{leftovers, remove_leftover};
 pub use merge::Merge;

@@ -48,6 +48,30 @@ impl Repo {
         self.move_ref(&full_name, commit, old.as_str())
     }
 
+    /// The full name of each ref under `refs/galley/<task>/`.
+    pub fn pins(&self, task: &TaskId) -> Result<Vec<String>> {
+        let pins = self
+            .git()
+            .args(["for-each-ref", "--format=%(refname)"])
+            .arg(format!("refs/galley/{task}/"))
+            .run()?;
+        let pins = String::from_utf8_lossy(&pins);
+        Ok(pins.lines().map(str::to_owned).collect())
+    }
+
+    /// Deletes refs that [`Self::pins`] gave, all or none.
+    pub fn unpin(&self, pins: &[String]) -> Result<()> {
+        if pins.is_empty() {
+            return Ok(());
+        }
+        let deletions: String = pins.iter().flat_map(|pin| ["delete ", pin, "\n"]).collect();
+        self.git()
+            .set("core.packedRefsTimeout", "10000")
+            .args(["update-ref", "--no-deref", "--stdin"])
+            .input(deletions)
+            .execute()
+    }
+
     /// A commit for Galley's own records. It is never pushed, so it needs no identity, hook or
     /// signature.
     pub(crate) fn record(

@@ -97,34 +97,15 @@ impl Repo {
 
     /// Deletes all the refs that [`Self::pin_tree`] made for `owner`, except those of `kept`.
     pub fn unpin_trees(&self, owner: &TaskId, kept: &[&TreeId]) -> Result<()> {
-        let pins = self
-            .git()
-            .args([
-                "for-each-ref",
-                "--format=%(refname)",
-                &format!("refs/galley/{owner}/"),
-            ])
-            .run()?;
-        let is_unwanted = |pin: &&str| {
+        let is_unwanted = |pin: &String| {
             pin.rsplit('/')
                 .next()
                 .and_then(|name| name.parse().ok())
                 .is_some_and(|tree: TreeId| !kept.contains(&&tree))
         };
-        let pins = String::from_utf8_lossy(&pins);
-        let deletions: String = pins
-            .lines()
-            .filter(is_unwanted)
-            .flat_map(|pin| ["delete ", pin, "\n"])
-            .collect();
-        if deletions.is_empty() {
-            return Ok(());
-        }
-        self.git()
-            .set("core.packedRefsTimeout", "10000")
-            .args(["update-ref", "--stdin"])
-            .input(deletions)
-            .execute()
+        let mut pins = self.pins(owner)?;
+        pins.retain(is_unwanted);
+        self.unpin(&pins)
     }
 
     /// Git on a private `index`. A split index would leave its shared half in the user's git

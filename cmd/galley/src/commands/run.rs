@@ -4,6 +4,7 @@ use std::sync::Arc;
 use galley_contract::{Error, OrLog, Status, one_line};
 use galley_engine::{ActivityKind, Engine, TaskSource, TaskView};
 
+use super::task::add::TaskFlags;
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
 use crate::terminal;
@@ -20,6 +21,8 @@ pub struct Args {
     /// A task file, or a goal in quotes for the current repository
     #[arg(value_name = "FILE|GOAL")]
     task: String,
+    #[command(flatten)]
+    flags: TaskFlags,
 }
 
 impl Args {
@@ -42,6 +45,7 @@ impl Args {
         let argument = self.task.trim();
         let path = Path::new(&self.task);
         let shown = one_line(argument, 200);
+        let overrides = self.flags.overrides(engine)?;
         if path.exists() && !path.is_dir() {
             if has_extension(path, &PROSE_EXTENSIONS) {
                 let file = shlex::try_quote(argument).unwrap_or_default();
@@ -55,7 +59,7 @@ impl Args {
                         ),
                 );
             }
-            return TaskSource::read(path);
+            return TaskSource::read(path)?.with(&overrides);
         }
         if !argument.contains(char::is_whitespace) {
             refuse_a_task_id(engine, argument)?;
@@ -66,7 +70,7 @@ impl Args {
             return Err(error.hint("Name a task file in it").hint(as_a_goal));
         }
         if !looks_like_a_path(argument) {
-            return engine.source_for_goal(&self.task, &std::env::current_dir()?);
+            return engine.source_for_goal(&self.task, &std::env::current_dir()?, &overrides);
         }
         if galley_engine::is_task_file_name(argument) {
             // This fails in the form of any other fault in a task file.
@@ -79,7 +83,8 @@ impl Args {
     }
 }
 
-fn refuse_a_task_id(engine: &Engine, word: &str) -> Result<()> {
+/// Fails if what was given as a goal is the id of a task.
+pub fn refuse_a_task_id(engine: &Engine, word: &str) -> Result<()> {
     let found = engine.find(word).or_log("take the goal as a task's id");
     let Some(task) = found.filter(|task| task.id.as_str() == word) else {
         return Ok(());
@@ -94,7 +99,7 @@ fn refuse_a_task_id(engine: &Engine, word: &str) -> Result<()> {
 }
 
 /// Whether `argument` is a file's name or path, as opposed to a goal that may mention one.
-fn looks_like_a_path(argument: &str) -> bool {
+pub fn looks_like_a_path(argument: &str) -> bool {
     let path = Path::new(argument);
     let Some((first_word, _)) = argument.split_once(char::is_whitespace) else {
         let extension = path.extension().unwrap_or_default().to_string_lossy();

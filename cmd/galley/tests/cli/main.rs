@@ -6,6 +6,7 @@ mod daemon;
 mod dashboard;
 mod logging;
 mod manual;
+mod many_tasks;
 mod onboarding;
 mod pipeline;
 mod pool;

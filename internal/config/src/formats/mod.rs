@@ -16,6 +16,7 @@ pub use environment::{
 pub use quality::{CheckSpec, DimensionSpec, EvidenceRequirements, PassPolicySpec, Quality};
 pub use task::{
     CriterionSpec, ExecutionPolicy, InputFile, Preflight, Scope, SkeletonSpec, Task, WorktreeSpec,
+    parse_tag,
 };
 
 use std::collections::HashSet;

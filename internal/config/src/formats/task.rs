@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use galley_contract::{Criterion, Permission, TaskId};
+use galley_contract::{Criterion, Permission, TaskId, is_unprintable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::prose;
 use crate::{Diagnostic, ExecutorSpec, Format, SupervisorSpec};
+
+const MAX_TAG_LENGTH: usize = 60;
 
 /// One piece of work for a coding agent. Only `goal` is required.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +53,9 @@ pub struct Task {
     pub depends_on: Vec<TaskId>,
     /// Higher runs first. Default: 0.
     pub priority: i64,
+    /// Names by which commands choose several tasks, as in `galley task wait --tag nightly`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
     /// Choices already made, passed to the executor.
     pub decisions: Vec<Value>,
     /// Known risks, passed to the executor.
@@ -244,14 +249,37 @@ impl Format for Task {
 
     /// Most faults of a task depend on the profiles, and are found by [`resolve`](crate::resolve).
     fn errors(&self) -> Vec<Diagnostic> {
-        if self.worktree.enabled != Some(false) {
-            return Vec::new();
+        let mut errors = Vec::new();
+        if self.worktree.enabled == Some(false) {
+            errors.push(Diagnostic::new(
+                "worktree.enabled",
+                "`worktree.enabled` cannot be false: Galley never works in your own checkout",
+                "remove the key",
+            ));
         }
-        let message = "`worktree.enabled` cannot be false: Galley never works in your own checkout";
-        vec![Diagnostic::new(
-            "worktree.enabled",
-            message,
-            "remove the key",
-        )]
+        for (index, tag) in self.tags.iter().enumerate() {
+            if let Err(message) = parse_tag(tag) {
+                let fix = "write a list of short names, such as `tags: [docs, release-2]`";
+                errors.push(Diagnostic::new(format!("tags[{index}]"), message, fix));
+            }
+        }
+        errors
     }
+}
+
+/// Reads a tag. It has no comma, because a command line puts those between tags.
+pub fn parse_tag(text: &str) -> Result<String, String> {
+    let tag = text.trim();
+    let fault = if tag.is_empty() {
+        "be empty"
+    } else if tag.contains(',') {
+        "hold a comma"
+    } else if tag.contains(is_unprintable) {
+        "hold a control character"
+    } else if tag.chars().count() > MAX_TAG_LENGTH {
+        &format!("be over {MAX_TAG_LENGTH} characters long")
+    } else {
+        return Ok(tag.to_owned());
+    };
+    Err(format!("a tag cannot {fault}"))
 }

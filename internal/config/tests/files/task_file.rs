@@ -84,6 +84,7 @@ fn any_file_can_be_listed() {
             id: "007".parse().unwrap(),
             goal: "g".into(),
             cwd: Some("/a".into()),
+            tags: Vec::new(),
             status: Some(Status::Merged),
             pr_url: Some("u".into()),
             pr_status: None

@@ -82,13 +82,18 @@ pub(crate) fn id_for_goal(
     repo: &Repo,
     is_usable: impl Fn(&TaskId) -> bool,
 ) -> TaskId {
-    let mut first_words = String::new();
-    for word in goal.split(|character: char| !character.is_alphanumeric()) {
-        if !word.is_empty() && first_words.len() <= ID_LENGTH {
-            first_words = format!("{first_words} {}", word.to_lowercase());
-        }
-    }
-    free_id(root, &first_words, |id| {
+    free_id(root, &first_words(goal), |id| {
         is_usable(id) && repo.check_branch_free(&format!("agent/{id}")).is_ok()
     })
+}
+
+/// The words of a goal that its id is made of.
+pub(super) fn first_words(goal: &str) -> String {
+    let mut words = String::new();
+    for word in goal.split(|character: char| !character.is_alphanumeric()) {
+        if !word.is_empty() && words.len() <= ID_LENGTH {
+            words = format!("{words} {}", word.to_lowercase());
+        }
+    }
+    words
 }

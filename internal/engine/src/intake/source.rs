@@ -4,11 +4,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use galley_config::{Document, Task};
-use galley_contract::{ErrorKind, Folder, TaskId};
+use galley_contract::TaskId;
 
-use super::id_for_goal;
 use crate::Result;
-use crate::services::Services;
 
 /// More than any task file may hold, so that a larger one is refused and not cut short.
 const MAX_READ_BYTES: u64 = 2 << 20;
@@ -41,25 +39,6 @@ impl TaskSource {
             // Reading it as a document gives the cause in the form of any other fault.
             Err(_) => Err(Document::<Task>::read(path).report.into()),
         }
-    }
-
-    pub(crate) fn from_goal(services: &Services, goal: &str, folder: &Path) -> Result<Self> {
-        let repo = services
-            .repo_at(folder)
-            .map_err(|error| match error.kind() {
-                ErrorKind::NotFound => error.hint("Run this in a repository"),
-                _ => error,
-            })?;
-        let drafts = services.root.folder(Folder::Draft);
-        let has_no_draft = |id: &TaskId| !drafts.join(format!("{id}.yaml")).exists();
-        let id = id_for_goal(&services.root, goal, &repo, has_no_draft);
-        let goal = serde_json::json!(goal);
-        let cwd = serde_json::json!(repo.root().to_string_lossy());
-        Ok(Self {
-            path: format!("{id}.yaml").into(),
-            content: format!("goal: {goal}\nscope:\n  cwd: {cwd}\n").into_bytes(),
-            origin: Some(folder.to_owned()),
-        })
     }
 
     pub(crate) fn file_name(&self) -> String {

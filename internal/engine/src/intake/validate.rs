@@ -9,11 +9,13 @@ use galley_contract::{CommitId, OrLog, TaskId};
 use galley_task::{AdmittedTask, Configuration, Freshness};
 use galley_vcs::Repo;
 
-use super::{TaskSource, id_in_use, inputs, uncommitted};
+use super::dependencies::{self, Together};
+use super::{TaskSource, inputs};
 use crate::services::Services;
 use crate::{Result, agents, folders, profiles};
 
 /// A task with no faults.
+#[derive(Debug, Clone)]
 pub(crate) struct ValidatedTask {
     pub id: TaskId,
     /// It has no copies of its inputs yet.
@@ -29,45 +31,6 @@ pub(crate) struct ValidatedTask {
 struct Base {
     commit: Option<CommitId>,
     branch: Option<String>,
-}
-
-pub(crate) fn validate_all(
-    services: &Services,
-    sources: &[TaskSource],
-    for_queue: bool,
-) -> Result<Report> {
-    let mut repos = BTreeSet::new();
-    let mut report = Report::default();
-    let mut seen: Vec<(TaskId, &Path)> = Vec::new();
-    for source in sources {
-        let mut document = source.parse();
-        if let Some(id) = document.value.as_ref().and_then(|task| task.id.clone()) {
-            let twin = seen
-                .iter()
-                .find(|(other, path)| *other == id && *path != source.path);
-            if let Some((_, path)) = twin {
-                let message = format!("{} has the id {id} too", path.display());
-                document.error("id", message, "Give each task its own `id`");
-            } else if let Some(message) = id_in_use(services, &id, &source.path)? {
-                document.warn(
-                    "id",
-                    message,
-                    "To queue this file as a new task, give it another `id`",
-                );
-            }
-            seen.push((id, &source.path));
-        }
-        let earlier = earlier_admission(services, source);
-        let (validated, faults) = inspect(services, source, document, earlier.as_deref())?;
-        report.extend(faults);
-        if for_queue
-            && let Some(task) = validated
-            && repos.insert(task.admitted.repo.clone())
-        {
-            report.extend(uncommitted::warning(services, &task, source, sources)?);
-        }
-    }
-    Ok(report)
 }
 
 pub(crate) fn preview_work_order(services: &Services, source: &TaskSource) -> Result<String> {
@@ -97,7 +60,10 @@ pub(crate) fn preview_work_order(services: &Services, source: &TaskSource) -> Re
 
 /// The admission of the task whose own file this is. Such a file is judged as a requeue would judge
 /// it, with its relative paths starting where it was queued from.
-fn earlier_admission(services: &Services, source: &TaskSource) -> Option<Arc<AdmittedTask>> {
+pub(super) fn earlier_admission(
+    services: &Services,
+    source: &TaskSource,
+) -> Option<Arc<AdmittedTask>> {
     let place = services.root.place_of(&source.path)?;
     let id = peek_task(&source.path).id;
     let task = services.tasks.load(&id).or_log("read a task")??;
@@ -158,7 +124,7 @@ pub(crate) fn inspect(
     if resolved.problems.is_empty() {
         check_agents(services, &resolved, &mut document);
     }
-    check_dependencies(services, &id, &spec, &mut document);
+    dependencies::check_cycles(services, &Together::new(), &mut document);
 
     let mut report = document.report;
     report.extend(faults_of_profiles);
@@ -306,39 +272,6 @@ fn check_agents(services: &Services, resolved: &Resolved, document: &mut Documen
         {
             let fix = "See to that before the task runs; `galley doctor` checks it too";
             document.warn(key, missing, fix);
-        }
-    }
-}
-
-fn check_dependencies(
-    services: &Services,
-    id: &TaskId,
-    spec: &Task,
-    document: &mut Document<Task>,
-) {
-    let others = spec.depends_on.iter().filter(|other| *other != id);
-    let mut chains: Vec<Vec<TaskId>> = others.map(|other| vec![other.clone()]).collect();
-    let mut visited = BTreeSet::new();
-    while let Some(chain) = chains.pop() {
-        let Some(last) = chain.last() else { continue };
-        if !visited.insert(last.clone()) {
-            continue;
-        }
-        if last == id {
-            let cycle = chain
-                .iter()
-                .map(TaskId::as_str)
-                .collect::<Vec<_>>()
-                .join(" → ");
-            let message = format!("these tasks depend on each other in a cycle: {id} → {cycle}");
-            return document.error("depends_on", message, "Remove one of those dependencies");
-        }
-        let further = services
-            .tasks
-            .summary_if_readable(last)
-            .map(|task| task.depends_on);
-        for next in further.unwrap_or_default() {
-            chains.push([chain.as_slice(), &[next]].concat());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The one door: everything that a person or a program can ask the engine to change.
 
+mod batch;
 mod queue;
 mod requeue;
 mod rulings;
@@ -13,7 +14,7 @@ pub(crate) use self::requeue::requeue_claimed;
 pub(crate) use self::rulings::ruling_error;
 use crate::claim::ClaimedTask;
 use crate::services::Services;
-use crate::{Result, Summary, TaskSource};
+use crate::{Batch, Result, Summary, TaskSource};
 
 /// A change that is asked of the engine.
 #[derive(Debug, Clone)]
@@ -21,6 +22,12 @@ pub enum Request {
     /// Checks a task and queues a copy of its file, or with `take` the file itself.
     Queue {
         source: TaskSource,
+        reason: Option<String>,
+        take: bool,
+    },
+    /// Queues every task of a batch, or none. A draft is moved, and with `take` so is every file.
+    QueueBatch {
+        batch: Batch,
         reason: Option<String>,
         take: bool,
     },
@@ -99,6 +106,11 @@ pub(crate) fn handle(services: &Services, request: Request, actor: Actor) -> Res
             reason,
             take,
         } => queue::queue(services, &source, reason, take, actor).map(Response::Task),
+        Request::QueueBatch {
+            batch,
+            reason,
+            take,
+        } => batch::queue(services, batch, reason, take, actor).map(|()| Response::Done),
         Request::Task { task, request } => {
             let _span = tracing::debug_span!("task", id = %task.id).entered();
             handle_for_task(services, &task, request, actor).map(Response::Task)

@@ -1,7 +1,7 @@
 //! Letting a task into the queue, whether a command brought its file or someone dropped it there.
 
 use galley_contract::{ActivityKind, Error, Folder, TaskId};
-use galley_store::is_task_file_name;
+use galley_store::{Place, Root, is_task_file_name};
 use galley_task::{Actor, AdmittedTask, Event};
 
 use crate::claim::ClaimedTask;
@@ -30,8 +30,20 @@ pub(crate) fn admit(
     reason: Option<String>,
     actor: Actor,
 ) -> Result<ClaimedTask> {
-    let root = &services.root;
     let validated = intake::validate(services, source, None)?;
+    let (mut claimed, admitted) = reserve(services, source, validated)?;
+    let place = put_in_queue(&services.root, source, &claimed.id)?;
+    record_queued(&mut claimed, admitted, &place, reason, actor)?;
+    settle_file(&services.root, &mut claimed, place)?;
+    Ok(claimed)
+}
+
+/// Claims a new task's id and copies its inputs. Nobody else can see the task yet.
+pub(super) fn reserve(
+    services: &Services,
+    source: &TaskSource,
+    validated: ValidatedTask,
+) -> Result<(ClaimedTask, AdmittedTask)> {
     let id = validated.id.clone();
     let duplicate = |message: String| {
         Error::conflict(message).hint(format!(
@@ -41,38 +53,52 @@ pub(crate) fn admit(
     if let Some(message) = intake::id_in_use(services, &id, &source.path)? {
         return Err(duplicate(message));
     }
-    let mut claimed = ClaimedTask::claim(services, &id)?;
+    let claimed = ClaimedTask::claim(services, &id)?;
     let is_alive = claimed.task.checkout.is_some() || claimed.place.is_some();
     if claimed.task.admitted.is_some() && is_alive {
         return Err(duplicate(format!(
             "a task with the id {id} has already been queued"
         )));
     }
-    let admitted = Box::new(intake::copy_inputs(validated, &claimed.dir, None, false)?);
-    let place = match root.place_of(&source.path) {
-        Some(place) if place.folder == Folder::Queued => place,
-        _ => {
-            let name = source.file_name();
-            let name = if is_task_file_name(&name) {
-                name
-            } else {
-                format!("{id}.yaml")
-            };
-            root.add_task_file(Folder::Queued, &name, &source.content)?
-        }
-    };
+    let admitted = intake::copy_inputs(validated, &claimed.dir, None, false)?;
+    Ok((claimed, admitted))
+}
+
+/// Copies a task's file to `tasks/queued`, unless it lies there already.
+pub(super) fn put_in_queue(root: &Root, source: &TaskSource, id: &TaskId) -> Result<Place> {
+    if let Some(place) = root.place_of(&source.path)
+        && place.folder == Folder::Queued
+    {
+        return Ok(place);
+    }
+    let mut name = source.file_name();
+    if !is_task_file_name(&name) {
+        name = format!("{id}.yaml");
+    }
+    Ok(root.add_task_file(Folder::Queued, &name, &source.content)?)
+}
+
+pub(super) fn record_queued(
+    claimed: &mut ClaimedTask,
+    admitted: AdmittedTask,
+    place: &Place,
+    reason: Option<String>,
+    actor: Actor,
+) -> Result {
     // This drops any cancellation that was meant for an earlier run.
     claimed.read_inbox()?;
-    let file = place.name.clone();
     claimed.record(Event::Queued {
-        file,
-        admitted,
+        file: place.name.clone(),
+        admitted: Box::new(admitted),
         reason,
         actor: Some(actor),
-    })?;
-    folders::replace_refused_file(root, &mut claimed, place)?;
-    folders::refile(root, &mut claimed)?;
-    Ok(claimed)
+    })
+}
+
+/// Takes the file at `place` as a newly queued task's own.
+pub(super) fn settle_file(root: &Root, claimed: &mut ClaimedTask, place: Place) -> Result {
+    folders::replace_refused_file(root, claimed, place)?;
+    folders::refile(root, claimed)
 }
 
 /// Takes a file in `tasks/queued` as a request: to queue its task, to change it, or to requeue it.

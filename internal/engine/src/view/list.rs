@@ -20,6 +20,10 @@ pub(crate) fn list(services: &Services) -> Result<Vec<Summary>> {
         .iter()
         .filter_map(|id| listed(services, id))
         .collect();
+    // A task that was refused has only its file to give its tags.
+    for refused in tasks.iter_mut().filter(|task| task.repo.is_none()) {
+        refused.tags = peek_task(&root.file(&refused.place())).tags;
+    }
     let filed: HashSet<Place> = tasks.iter().map(Summary::place).collect();
     let known: HashSet<TaskId> = tasks.iter().map(|task| task.id.clone()).collect();
     for &folder in Folder::ALL {
@@ -63,7 +67,11 @@ pub(crate) fn find(services: &Services, name: &str) -> Result<Summary> {
     {
         return Ok(task);
     }
-    let tasks = list(services)?;
+    find_among(services, &list(services)?, name)
+}
+
+/// Like [`find`], among tasks that have been listed already.
+pub(super) fn find_among(services: &Services, tasks: &[Summary], name: &str) -> Result<Summary> {
     if let Some(task) = tasks.iter().find(|task| task.id.as_str() == name) {
         return Ok(task.clone());
     }
@@ -83,7 +91,7 @@ pub(crate) fn find(services: &Services, name: &str) -> Result<Summary> {
             );
         }
     }
-    find_by_file(services, &tasks, Path::new(name))
+    find_by_file(services, tasks, Path::new(name))
         .cloned()
         .ok_or_else(|| {
             let root = services.root.path().display();

@@ -3,6 +3,7 @@
 //! The JSON of these types is only ever added to. Reading never changes a task.
 
 mod files;
+mod filter;
 mod list;
 mod review;
 mod stamp;
@@ -11,6 +12,8 @@ mod task;
 pub mod words;
 
 pub(crate) use files::{diff, submitted_file};
+pub(crate) use filter::select;
+pub use filter::{TaskFilter, parse_past_time};
 pub(crate) use list::{find, list};
 pub use review::{CheckView, FindingView, RoundView, RulingView, SubjectView};
 pub use stamp::Stamp;

@@ -31,6 +31,8 @@ pub struct Summary {
     pub attempt_count: usize,
     pub priority: i64,
     pub depends_on: Vec<TaskId>,
+    #[serde(default)]
+    pub tags: Vec<String>,
     /// The name of the task's file.
     pub file: String,
     pub queued_at: Timestamp,
@@ -88,6 +90,7 @@ impl Summary {
             attempt_count: task.attempts.len(),
             priority: spec.map_or(0, |spec| spec.priority),
             depends_on: spec.map(|spec| spec.depends_on.clone()).unwrap_or_default(),
+            tags: spec.map(|spec| spec.tags.clone()).unwrap_or_default(),
             file: task.file.clone(),
             queued_at: task.queued_at,
             updated_at: task.updated_at,
@@ -113,6 +116,7 @@ impl Summary {
                 .filter(|status| status.folder() == place.folder)
                 .unwrap_or(by_folder),
             goal: peek.goal,
+            tags: peek.tags,
             repo: peek.cwd.map(PathBuf::from),
             pr: peek.pr_url.map(|url| PrView {
                 url,

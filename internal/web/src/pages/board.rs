@@ -134,7 +134,7 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
                     div #nothing .card.empty {
                         h2 { "No task here" }
                         p { @if sought.is_empty() { "Nothing is in this state just now." } @else {
-                            "No goal, id or repository has “" (filter.q.trim()) "” in it."
+                            "No goal, id, tag or repository has “" (filter.q.trim()) "” in it."
                         } }
                         a.button href="/" { "Show the whole board" }
                     }
@@ -168,7 +168,8 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
 fn mentions(task: &Summary, sought: &str) -> bool {
     let repo = repo_name(task).unwrap_or_default();
     [task.id.as_str(), &task.goal, &repo]
-        .iter()
+        .into_iter()
+        .chain(task.tags.iter().map(String::as_str))
         .any(|text| text.to_lowercase().contains(sought))
 }
 

@@ -240,6 +240,7 @@ fn facts(task: &TaskView) -> Markup {
                 @for id in &task.summary.depends_on { a.mono href={ "/tasks/" (id) } { (id) } " " }
             }
         }
+        @if !task.summary.tags.is_empty() { dt { "Tags" } dd { (task.summary.tags.join(", ")) } }
         dt { "Task file" } dd.mono { (words::path(&task.task_file)) }
         @if let Some(worktree) = &task.summary.worktree {
             dt { "Worktree" }

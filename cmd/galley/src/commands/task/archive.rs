@@ -1,22 +1,28 @@
-use super::Named;
-use galley_engine::{Actor, TaskRequest};
+use galley_contract::Status;
+use galley_engine::{Actor, Summary, TaskRequest};
 
+use super::selector::Selector;
 use crate::context::{Context, Result};
 
-/// Put a task away
+/// Put tasks away
 ///
-/// Its work is saved under refs/galley/ and its worktree removed. The branch and the evidence stay.
+/// Their work is saved under refs/galley/ and their worktrees are removed. The branches and the
+/// evidence stay.
 #[derive(Debug, clap::Args)]
+#[command(group = Selector::required())]
 pub struct Args {
     #[command(flatten)]
-    task: Named,
+    selector: Selector,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        let task = self.task.find(&engine)?;
-        engine.handle(TaskRequest::Archive.on(&task), Actor::Terminal)?;
-        super::show_outcome(context, &engine, &task.id)
+        let applies = |task: &Summary| task.status != Status::Archived;
+        let tasks = self.selector.choose(&engine, applies)?;
+        self.selector.change_each(context, &engine, &tasks, |task| {
+            let request = TaskRequest::Archive.on(task);
+            engine.handle(request, Actor::Terminal).map(drop)
+        })
     }
 }

@@ -238,6 +238,10 @@ fn facts(task: &TaskView) -> String {
                 .as_ref()
                 .map(|executor| format!("executor: {executor}, {reviewers}")),
         ),
+        (
+            "Tags",
+            (!summary.tags.is_empty()).then(|| summary.tags.join(", ")),
+        ),
         ("Repo", summary.repo.as_deref().map(words::path)),
         ("Branch", summary.branch.clone()),
         (

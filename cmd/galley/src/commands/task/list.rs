@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use galley_contract::{Folder, Status, one_line};
 use galley_engine::Summary;
 
+use super::selector::Selector;
 use crate::context::{Context, Result};
 use crate::terminal::style::{FAINT, of_status, paint};
 use crate::terminal::{self, table, words};
@@ -13,6 +14,8 @@ const ROOM_FOR_WORDS: usize = 24;
 /// List tasks, with those that need you first
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    selector: Selector,
     /// Only those with this status, or in this folder (done); may be repeated, or a list with
     /// commas
     #[arg(long, value_delimiter = ',', value_parser = statuses)]
@@ -48,8 +51,7 @@ fn statuses(name: &str) -> std::result::Result<Vec<Status>, String> {
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
-        let mut tasks = engine.list()?;
-        let all = tasks.len();
+        let mut tasks = engine.select(&self.selector.filter())?;
         tasks.retain(|task| {
             self.status.is_empty()
                 || self
@@ -64,6 +66,10 @@ impl Args {
                 .map_or(named.clone(), |found| found.repo);
             tasks.retain(|task| task.repo.as_ref().is_some_and(|own| own.ends_with(&repo)));
         }
+        let all = match tasks.len() {
+            0 => engine.list()?.len(),
+            some => some,
+        };
         context.print(&tasks, || match (tasks.len(), all) {
             (_, 0) => {
                 "No tasks yet. Write one with `galley task new \"GOAL\"`, or try `galley demo`."
@@ -170,6 +176,10 @@ fn cells(task: &Summary, longest_id: usize, is_narrow: bool) -> [String; 5] {
 
 /// The goal, after what a person most needs to know.
 fn what(task: &Summary) -> String {
+    let goal = match task.tags.as_slice() {
+        [] => task.goal.clone(),
+        tags => format!("[{}] {}", tags.join(", "), task.goal),
+    };
     match (&task.error, &task.waiting) {
         (Some(error), _) if task.status != Status::Archived => {
             format!(
@@ -178,11 +188,11 @@ fn what(task: &Summary) -> String {
                 if task.goal.is_empty() {
                     &error.message
                 } else {
-                    &task.goal
+                    &goal
                 }
             )
         }
-        (_, Some(why)) => format!("waits: {why} · {}", task.goal),
-        _ => task.goal.clone(),
+        (_, Some(why)) => format!("waits: {why} · {goal}"),
+        _ => goal,
     }
 }

@@ -1,3 +1,4 @@
+pub mod add;
 mod approve;
 mod archive;
 mod cancel;
@@ -9,6 +10,7 @@ mod logs;
 mod new;
 mod queue;
 mod requeue;
+pub mod selector;
 pub mod show;
 pub mod validate;
 mod wait;
@@ -22,6 +24,7 @@ use crate::context::{Context, Result};
 /// Write, queue, follow and rule on tasks
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    Add(add::Args),
     New(new::Args),
     Validate(validate::Args),
     WorkOrder(work_order::Args),
@@ -41,6 +44,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result {
         match self {
+            Self::Add(args) => args.run(context),
             Self::New(args) => args.run(context),
             Self::Validate(args) => args.run(context),
             Self::WorkOrder(args) => args.run(context),

@@ -1,18 +1,19 @@
 use std::time::{Duration, Instant};
 
 use galley_config::parse_duration;
-use galley_contract::{Folder, Status};
+use galley_contract::{Error, Folder, Status};
 use galley_engine::{Summary, TaskView};
 
+use super::selector::Selector;
 use crate::context::{Context, Result, exit};
 use crate::terminal;
 
 /// Wait until tasks have ended; exit 0 if all were accepted
 #[derive(Debug, clap::Args)]
+#[command(group = Selector::required())]
 pub struct Args {
-    /// Each a task's id, the start of one, or its file
-    #[arg(required = true, value_name = "ID")]
-    names: Vec<String>,
+    #[command(flatten)]
+    selector: Selector,
     /// Give up after this long, such as 30m, and exit 1
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
@@ -28,11 +29,12 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let engine = context.reader()?;
         let started = Instant::now();
-        let named = self
-            .names
-            .iter()
-            .map(|name| engine.find(name))
-            .collect::<std::result::Result<Vec<_>, _>>()?;
+        let applies = |task: &Summary| !matches!(task.status, Status::Draft | Status::Archived);
+        let named = self.selector.choose(&engine, applies)?;
+        if named.is_empty() {
+            return Err(Error::not_found("only drafts and archived tasks match")
+                .hint("Queue a task before you wait for it"));
+        }
         let mut tasks: Vec<TaskView> = Vec::new();
         for mut task in named {
             if let Some(why) = engine.show(&task)?.summary.waiting {
