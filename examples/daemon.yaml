@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schemas/daemon.schema.json
 #
-# Save it as daemon.yaml in Galley's root (~/.galley). The first six settings show their defaults.
+# Save it as daemon.yaml in Galley's root (~/.galley). The first seven settings show their defaults.
+executor: claude
 supervisor: claude
 max_concurrent_tasks: 2
 max_concurrent_per_repo: 0 # no limit

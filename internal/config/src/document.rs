@@ -23,6 +23,11 @@ pub trait Format: DeserializeOwned + Default {
     #[doc(hidden)]
     fn guide() -> &'static Value;
 
+    /// The text of a file with this content. Keys at their default are left out.
+    fn yaml_of(content: &Value) -> String {
+        crate::yaml::write::document(content, Self::guide())
+    }
+
     /// What is wrong in meaning, as far as this file alone can show.
     #[doc(hidden)]
     fn errors(&self) -> Vec<Diagnostic> {

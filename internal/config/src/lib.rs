@@ -28,6 +28,7 @@ pub use formats::{
     WorktreeSpec, parse_tag,
 };
 pub use report::{Diagnostic, Report};
+pub use resolve::sources::{Layer, Setting, effective_settings};
 pub use resolve::{Profiles, Resolved, resolve};
 pub use schema::schemas;
 pub use setup_command::setup_command_warning;

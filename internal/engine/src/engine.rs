@@ -14,9 +14,9 @@ use jiff::civil::Date;
 use crate::services::Services;
 use crate::{
     Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
-    ProfileFiles, ProfileKind, Reclaimed, Request, Response, Result, ReviewOptions, ReviewView,
-    Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks,
-    daemon, foreground, gc, intake, profiles, requests, view,
+    ProfileFiles, ProfileKind, ProfileView, Reclaimed, Request, Response, Result, ReviewOptions,
+    ReviewView, Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView, Trial,
+    branch_review, checks, daemon, foreground, gc, intake, profiles, requests, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -252,6 +252,16 @@ impl Engine {
             &self.0.root,
             self.0.repo_at(folder)?.root(),
         ))
+    }
+
+    /// The settings that a task in the repository that holds `folder` gets, with their sources.
+    pub fn profile(&self, folder: &Path) -> Result<ProfileView> {
+        view::profile(&self.0, folder)
+    }
+
+    /// The root's profile called `name` that is in effect for `repo`, if it has one.
+    pub fn own_profile(&self, repo: &Repo, name: &str) -> Option<PathBuf> {
+        profiles::file_in_root(&self.0.root, repo, name)
     }
 
     /// The root's profiles for `repo`, then those in `.galley/` at `base`, with all their faults.

@@ -47,8 +47,9 @@ pub use intake::{Batch, TaskOverrides, TaskSource};
 pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::{Request, Requeue, Response, TaskRequest};
 pub use view::{
-    ApprovalView, AttemptView, CheckView, CriterionView, FindingView, PrView, RoundView,
-    RulingView, Stamp, SubjectView, Summary, TaskFilter, TaskView, parse_past_time, words,
+    ApprovalView, AttemptView, CheckView, CriterionView, FindingView, PrView, ProfileView,
+    RoundView, RulingView, SettingView, Stamp, SubjectView, Summary, TaskFilter, TaskView,
+    parse_past_time, words,
 };
 
 type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use crate::Result;
 
-const QUALITY: &str = "quality.yaml";
-const ENVIRONMENT: &str = "environment.yaml";
+pub(crate) const QUALITY: &str = "quality.yaml";
+pub(crate) const ENVIRONMENT: &str = "environment.yaml";
 
 /// Where a repository's profiles in the root are, or would be.
 #[derive(Debug, Clone, Serialize)]
@@ -180,7 +180,7 @@ fn committed_file(repo: &Repo, tree: &TreeId, name: &str) -> Result<Option<Vec<u
 }
 
 /// A linked worktree with no profile of its own uses the main checkout's.
-fn file_in_root(root: &Root, repo: &Repo, name: &str) -> Option<PathBuf> {
+pub(crate) fn file_in_root(root: &Root, repo: &Repo, name: &str) -> Option<PathBuf> {
     let files = [repo.root(), repo.main_root()].map(|top| root.profiles(top).join(name));
     files.into_iter().find(|file| file.exists())
 }

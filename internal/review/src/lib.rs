@@ -97,4 +97,4 @@ pub use panel::{Look, Panel, Pick};
 pub use path_gates::{PathsCleared, check_inspected, check_paths};
 pub use payload::MAX_DIFF_BYTES;
 pub use round::Round;
-pub use secrets::redact;
+pub use secrets::{redact, redact_value};

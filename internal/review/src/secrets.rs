@@ -225,6 +225,16 @@ impl Shape {
     }
 }
 
+/// The value of a variable or a setting, masked as a whole if its `name` says that it is a secret,
+/// and otherwise as [`redact`] would.
+pub fn redact_value(name: &str, value: &str) -> String {
+    let redacted = redact(value);
+    if redacted == value && credentials::on_env_line(&format!("{name}={value}")).is_some() {
+        return MASK.to_owned();
+    }
+    redacted.into_owned()
+}
+
 /// `text` with every token, every recognisable password and the body of every private key masked.
 /// Lines stay lines, so a diff keeps its shape.
 pub fn redact(text: &str) -> Cow<'_, str> {

@@ -8,6 +8,7 @@ use galley_process::find_program;
 use serde::Serialize;
 
 use super::detect::Files;
+use super::sharing::{self, SharedCopy};
 use super::{Project, templates};
 use crate::Result;
 use crate::files::{has_content, write_schemas};
@@ -37,6 +38,10 @@ pub struct Survey {
 pub struct Proposal {
     pub file: PathBuf,
     content: String,
+    /// The user's own profile, if this is a copy of it.
+    pub copy_of: Option<PathBuf>,
+    /// What the user should know about the copy, a sentence each.
+    pub notes: Vec<String>,
 }
 
 /// How a proposal compares with what is on disk.
@@ -89,7 +94,7 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
 }
 
 /// The quality and environment profiles, for the root or, if `shared`, for the repository's
-/// `.galley/`.
+/// `.galley/`. There, a profile that the user has in the root takes the place of a guess.
 pub fn propose_profiles(engine: &Engine, survey: &Survey, shared: bool) -> Result<[Proposal; 2]> {
     let folder = if shared {
         survey.repo.join(".galley")
@@ -97,15 +102,25 @@ pub fn propose_profiles(engine: &Engine, survey: &Survey, shared: bool) -> Resul
         engine.root().profiles(&survey.repo)
     };
     write_schemas(engine)?;
+    let repo = engine.repo_at(&survey.repo)?;
+    let propose = |name: &str, guess, share: fn(&Path) -> Result<SharedCopy>| -> Result<Proposal> {
+        let file = folder.join(name);
+        let (true, Some(own)) = (shared, engine.own_profile(&repo, name)) else {
+            return Ok(Proposal::new(file, guess));
+        };
+        let SharedCopy { content, notes } = share(&own)?;
+        Ok(Proposal {
+            file,
+            content,
+            copy_of: Some(own),
+            notes,
+        })
+    };
+    let quality = templates::quality(survey, shared);
+    let environment = templates::environment(survey, shared);
     Ok([
-        Proposal {
-            file: folder.join("quality.yaml"),
-            content: templates::quality(survey, shared),
-        },
-        Proposal {
-            file: folder.join("environment.yaml"),
-            content: templates::environment(survey, shared),
-        },
+        propose("quality.yaml", quality, sharing::quality)?,
+        propose("environment.yaml", environment, sharing::environment)?,
     ])
 }
 
@@ -127,14 +142,20 @@ impl Survey {
                 .iter()
                 .map(|path| format!("/{}\n", String::from_iter(path.chars().map(literal)))),
         );
-        (!self.local_files.is_empty()).then(|| Proposal {
-            file: self.repo.join(INCLUDE_FILE),
-            content,
-        })
+        (!self.local_files.is_empty()).then(|| Proposal::new(self.repo.join(INCLUDE_FILE), content))
     }
 }
 
 impl Proposal {
+    fn new(file: PathBuf, content: String) -> Self {
+        Self {
+            file,
+            content,
+            copy_of: None,
+            notes: Vec::new(),
+        }
+    }
+
     pub fn state(&self) -> FileState {
         if self.file.symlink_metadata().is_err() {
             FileState::New

@@ -16,6 +16,7 @@ mod hook;
 mod init;
 mod plugin;
 mod service;
+mod sharing;
 mod templates;
 
 pub use detect::{Project, ProjectCheck, SkippedCommand};

@@ -19,7 +19,8 @@ pub struct Args {
     /// Ask nothing
     #[arg(short, long)]
     yes: bool,
-    /// Write the profiles to .galley/ in the repository, for the team, and not to the root
+    /// Write the profiles to .galley/ in the repository, for the team; those that you have in the
+    /// root are copied
     #[arg(long)]
     shared: bool,
     /// Replace profiles that are already there, keeping a copy of each
@@ -39,6 +40,8 @@ struct Session {
     written: Vec<PathBuf>,
     kept: Vec<PathBuf>,
     plugin_installed_in: Vec<&'static str>,
+    /// What was left out of the shared copies, and the like.
+    notes: Vec<String>,
     errors: Vec<String>,
     #[serde(skip)]
     asks: bool,
@@ -130,7 +133,7 @@ impl Args {
         }
         if self.shared && (own.quality_exists || own.environment_exists) {
             session.emit(
-                "Your own profiles outrank them; `galley profile resolve` says where those are.",
+                "Your own profiles stay, and outrank them; `galley profile show` says what is in effect.",
             )?;
         }
         Ok(())
@@ -243,11 +246,19 @@ impl Session {
             )
         });
         self.written.push(proposal.file.clone());
+        let copy = proposal.copy_of.as_deref().map(words::path);
+        let copy = copy.map(|own| format!(", a copy of {own}"));
         self.emit(&format!(
-            "Wrote {}{}",
+            "Wrote {}{}{}",
             words::path(&proposal.file),
+            copy.unwrap_or_default(),
             old.unwrap_or_default()
-        ))
+        ))?;
+        for note in &proposal.notes {
+            self.emit(&paint(CAUTION, format!("  {}", printable(note))))?;
+            self.notes.push(note.clone());
+        }
+        Ok(())
     }
 
     /// The answer to `question`, or `None` if nobody is there to give one.

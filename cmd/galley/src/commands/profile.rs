@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use galley_engine::ProfileKind;
 
 use crate::context::{Context, Result};
-use crate::terminal::words;
+use crate::terminal::{self, words};
 
-/// Check a profile, or find a repository's
+/// Check a profile, or show or find a repository's
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Report every fault in a profile or in daemon.yaml
@@ -15,6 +15,14 @@ pub enum Command {
         kind: Option<Kind>,
         /// quality.yaml, environment.yaml or daemon.yaml
         file: PathBuf,
+    },
+    /// Print each setting that a task gets, and the file that it comes from
+    ///
+    /// A task's own file outranks them all.
+    Show {
+        /// The repository, or a folder in it
+        #[arg(long, default_value = ".", value_name = "DIR")]
+        cwd: PathBuf,
     },
     /// Say where a repository's profiles are in the root
     Resolve {
@@ -45,6 +53,13 @@ impl Command {
                 });
                 let report = context.reader()?.validate_profile(&file, kind);
                 super::task::validate::conclude(context, &report, &[file])
+            }
+            Self::Show { cwd } => {
+                let profile = context.checker()?.profile(&cwd)?;
+                if !profile.warnings.warnings.is_empty() {
+                    terminal::note(&terminal::faults(&profile.warnings));
+                }
+                context.print(&profile, || terminal::settings::table(&profile))
             }
             Self::Resolve { cwd, mkdir } => {
                 let engine = if mkdir {

@@ -4,6 +4,7 @@
 mod faults;
 pub mod progress;
 pub mod review;
+pub mod settings;
 pub mod style;
 pub mod table;
 pub mod words;

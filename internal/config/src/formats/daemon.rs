@@ -10,7 +10,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::resolve::agents;
-use crate::{AgentSpec, Diagnostic, Format, SupervisorSpec, expand_path, parse_duration};
+use crate::{
+    AgentSpec, Diagnostic, ExecutorSpec, Format, SupervisorSpec, expand_path, parse_duration,
+};
 
 /// Settings of the daemon, for every repository. Every key is optional.
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -18,6 +20,8 @@ use crate::{AgentSpec, Diagnostic, Format, SupervisorSpec, expand_path, parse_du
 #[schemars(title = "Galley daemon settings")]
 #[schemars(extend("x-ignored" = ["claim_ttl", "heartbeat_interval"]))]
 pub struct DaemonConfig {
+    /// The agent that does the work, unless a task or profile names one. Default: claude.
+    pub executor: ExecutorSpec,
     /// The agent that rules on the work, unless a task or profile names one. Default: claude.
     pub supervisor: SupervisorSpec,
     /// Default: 2.
@@ -125,8 +129,9 @@ impl DaemonConfig {
     /// What is wrong with these settings. Reading a file checks this; call it again after
     /// [`with`](Self::with).
     pub fn problems(&self) -> Vec<Diagnostic> {
-        let mut problems = agents::unknown_names(None, &self.supervisor, self);
-        problems.extend(agents::layer_problems(None, &self.supervisor, None));
+        let executor = Some(&self.executor);
+        let mut problems = agents::unknown_names(executor, &self.supervisor, self);
+        problems.extend(agents::layer_problems(executor, &self.supervisor, None));
         for (key, interval) in [
             ("poll_interval", self.poll_interval),
             ("idle_timeout", self.idle_timeout),
@@ -227,6 +232,7 @@ impl DaemonConfig {
 impl std::fmt::Debug for DaemonConfig {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("DaemonConfig")
+            .field("executor", &self.executor.agent.cli)
             .field("supervisor", &self.supervisor.agent.cli)
             .field("max_concurrent_tasks", &self.max_concurrent_tasks())
             .field("max_concurrent_per_repo", &self.max_concurrent_per_repo())

@@ -189,7 +189,7 @@ pub struct SkeletonSpec {
 impl Task {
     /// The text of a task file that reads back as this task. Keys at their default are left out.
     pub fn to_yaml(&self) -> String {
-        crate::yaml::write::document(&serde_json::json!(self), Self::guide())
+        Self::yaml_of(&serde_json::json!(self))
     }
 
     /// The criteria with their ids filled in. A task that lists none has its goal as AC1.

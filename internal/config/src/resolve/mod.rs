@@ -6,6 +6,7 @@ mod guidance;
 mod inputs;
 mod paths;
 pub(crate) mod project;
+pub(crate) mod sources;
 mod sparse;
 
 use std::path::PathBuf;
@@ -240,7 +241,11 @@ fn executor(
     problems: &mut Vec<Diagnostic>,
 ) -> Agent {
     let from_profiles = profiles.environment.iter().map(|layer| &layer.executor);
-    let layers: Vec<_> = [&task.executor].into_iter().chain(from_profiles).collect();
+    let layers: Vec<_> = [&task.executor]
+        .into_iter()
+        .chain(from_profiles)
+        .chain([&daemon.executor])
+        .collect();
     let specs: Vec<_> = layers.iter().map(|layer| &layer.agent).collect();
     let allow_tools = layers.iter().find_map(|layer| layer.allow_tools.clone());
     Agent {

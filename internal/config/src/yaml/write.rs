@@ -13,7 +13,8 @@ pub(crate) fn document(value: &Value, schema: &Value) -> String {
     lines.join("\n") + "\n"
 }
 
-fn without_defaults(value: &Value, schema: &Value) -> Value {
+/// `value` without the keys that are not set, or that hold the default that `schema` gives them.
+pub(crate) fn without_defaults(value: &Value, schema: &Value) -> Value {
     match value {
         Value::Array(items) => items
             .iter()

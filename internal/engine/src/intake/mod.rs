@@ -16,4 +16,6 @@ pub(crate) use generated::{from_goal, from_stream};
 pub(crate) use ids::{finished_twin, free_id, id_for_goal, id_in_use};
 pub(crate) use inputs::{copy_inputs, input_copy};
 pub use source::TaskSource;
-pub(crate) use validate::{ValidatedTask, has_moved_to, inspect, preview_work_order, validate};
+pub(crate) use validate::{
+    ValidatedTask, default_base, has_moved_to, inspect, preview_work_order, validate,
+};

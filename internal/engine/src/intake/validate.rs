@@ -220,6 +220,15 @@ pub(crate) fn has_moved_to(earlier: &AdmittedTask, repo: &Repo) -> Result<bool> 
     }
 }
 
+/// The commit that a task would start from now, if it named none.
+pub(crate) fn default_base(services: &Services, repo: &Repo) -> Result<Option<CommitId>> {
+    let mut unread = Document::parse(Path::new(""), b"");
+    match find_base(services, &Task::default(), repo, &mut unread)? {
+        Some((_, commit)) => Ok(Some(commit)),
+        None => Ok(repo.resolve("HEAD")?),
+    }
+}
+
 /// The name that the base is found by, and its commit.
 fn find_base(
     services: &Services,

@@ -5,6 +5,7 @@
 mod files;
 mod filter;
 mod list;
+mod profile;
 mod review;
 mod stamp;
 mod summary;
@@ -15,6 +16,8 @@ pub(crate) use files::{diff, submitted_file};
 pub(crate) use filter::select;
 pub use filter::{TaskFilter, parse_past_time};
 pub(crate) use list::{find, list};
+pub(crate) use profile::profile;
+pub use profile::{ProfileView, SettingView};
 pub use review::{CheckView, FindingView, RoundView, RulingView, SubjectView};
 pub use stamp::Stamp;
 pub use summary::{PrView, Summary};

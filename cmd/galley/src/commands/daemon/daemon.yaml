@@ -1,7 +1,8 @@
-# Galley's settings for every repository. Each key is optional; the first six show their defaults.
+# Galley's settings for every repository. Each key is optional; the first seven show their defaults.
 # A running daemon reads this file again when it changes, and keeps its last good settings if it has faults.
 
-# Who rules on the work, unless a task or a profile says otherwise.
+# Who does the work and who rules on it, unless a task or a profile says otherwise.
+executor: claude
 supervisor: claude
 
 # How many tasks a daemon runs at once: in all, and in one repository (0 is no limit).

@@ -7,6 +7,7 @@ mod hooks;
 mod init;
 mod plugin;
 mod preparing;
+mod teams;
 
 use std::path::{Path, PathBuf};
 
