@@ -7,7 +7,6 @@ use galley_contract::{RepoPath, TreeId};
 use galley_process::find_program;
 
 use crate::config::Config;
-use crate::git::fields;
 use crate::{Error, Repo, Result, files};
 
 impl Repo {
@@ -137,24 +136,13 @@ impl Repo {
     /// Fails unless the task's own branch can be moved without changing anyone's checkout but
     /// `own`.
     pub fn check_not_checked_out(&self, branch: &str, own: &Path) -> Result<()> {
-        let _lock = self.lock()?;
-        let listing = self
-            .git()
-            .args(["worktree", "list", "--porcelain", "-z"])
-            .run()?;
-        let wanted = format!("branch refs/heads/{branch}");
-        let mut folder = own.to_owned();
-        for field in fields(&listing) {
-            if let Some(path) = field.strip_prefix(b"worktree ") {
-                folder = path.to_path_lossy().into_owned();
-            } else if field == wanted.as_bytes() && folder != own {
-                let message = format!("the branch {branch} is checked out in {}", folder.display());
-                return Err(galley_contract::Error::conflict(message)
-                    .hint("Switch that checkout to another branch")
-                    .into());
-            }
-        }
-        Ok(())
+        let Some(folder) = self.checkouts_of(branch)?.into_iter().find(|it| it != own) else {
+            return Ok(());
+        };
+        let message = format!("the branch {branch} is checked out in {}", folder.display());
+        Err(galley_contract::Error::conflict(message)
+            .hint("Switch that checkout to another branch")
+            .into())
     }
 }
 

@@ -15,7 +15,7 @@ use galley_contract::OrLog;
 use crate::{Repo, Result, disk, files};
 
 /// A file in git's folder for a worktree that Galley made, holding that worktree's path.
-pub(super) const MARK: &str = "galley";
+pub(crate) const MARK: &str = "galley";
 
 /// A file in git's folder for a worktree, which says that some of its files were found empty.
 pub(super) const DAMAGED: &str = "galley-damaged";

@@ -110,6 +110,19 @@ impl Worktree {
         limit: Duration,
         log: &Path,
     ) -> Result<Committed> {
+        self.commit_as(None, accepted, text, merged, limit, log)
+    }
+
+    /// Like [`Self::commit`], in the name of `author` if there is one, as `Name <address>`.
+    pub fn commit_as(
+        &mut self,
+        author: Option<&str>,
+        accepted: &AcceptedTree,
+        text: &str,
+        merged: &[CommitId],
+        limit: Duration,
+        log: &Path,
+    ) -> Result<Committed> {
         if !self.holds(accepted.tree())? {
             return Ok(Committed::Rewritten);
         }
@@ -137,7 +150,9 @@ impl Worktree {
         } else {
             limit.min(SIGNING_LIMIT)
         };
-        let git = git.env("GIT_REFLOG_ACTION", REFLOG_NOTE);
+        let git = git
+            .env("GIT_REFLOG_ACTION", REFLOG_NOTE)
+            .args(author.map(|author| format!("--author={author}")));
         let ran = git.input(text).time_limit(limit).finish_logged(log)?;
         files::remove(&merge_head)?;
 

@@ -9,7 +9,7 @@ use crate::git::{Git, fields};
 use crate::{Error, Result, files};
 
 /// How Galley signs its own entries in a reflog.
-pub(super) const REFLOG_NOTE: &str = "galley";
+pub(crate) const REFLOG_NOTE: &str = "galley";
 
 /// How git's reflog names a commit that ends a conflict.
 const RESOLUTIONS: [&str; 3] = [

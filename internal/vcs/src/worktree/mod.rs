@@ -27,9 +27,11 @@ mod trust;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use admin::MARK;
 pub use checkout::Start;
 pub use commit::Committed;
 use galley_contract::{RepoPath, TaskId, TreeId};
+pub(crate) use head::REFLOG_NOTE;
 pub use inputs::Input;
 pub use stage::Submission;
 use state::{Stored, WorktreeState};
