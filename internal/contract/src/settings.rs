@@ -37,6 +37,9 @@ pub struct Settings {
     pub guidance: Vec<String>,
     pub skeleton: Option<SkeletonSettings>,
     pub pr: PrSettings,
+    /// Whether a task lands on its branch as soon as it is accepted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub auto_land: bool,
     pub cleanup_worktree: bool,
     /// Ignored folders that survive in a worktree from one task to the next.
     pub keep: Vec<String>,

@@ -13,7 +13,7 @@ use crate::claim::{ClaimedTask, has_messages};
 use crate::error::{StepError, StepResult};
 use crate::services::Services;
 use crate::steps::{self, StepEnv, Workspace};
-use crate::{Result, folders, notifications, waiting};
+use crate::{LandingView, Result, folders, notifications, waiting};
 
 /// How the owner of a run asks it to end, leaving its tasks to be resumed.
 #[derive(Debug, Default)]
@@ -230,6 +230,13 @@ pub(crate) fn report_outcome(services: &Services, claimed: &ClaimedTask) {
         }
         _ => "Accepted".to_owned(),
     };
+    if let Some(headline) = summary.landed().and_then(LandingView::headline) {
+        text = headline;
+    } else if summary.accepted
+        && let Some(why) = summary.why_not_landed()
+    {
+        text += &format!(". {why}");
+    }
     if let (Status::PrOpened, Some(pr)) = (summary.status, &summary.pr) {
         text += &format!(", at {}", pr.url);
     }

@@ -14,9 +14,10 @@ use jiff::civil::Date;
 use crate::services::Services;
 use crate::{
     Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
-    ProfileFiles, ProfileKind, ProfileView, Reclaimed, Request, Response, Result, ReviewOptions,
-    ReviewView, Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView, Trial,
-    branch_review, checks, daemon, foreground, gc, intake, profiles, requests, view,
+    LandingResult, ProfileFiles, ProfileKind, ProfileView, Reclaimed, Request, Response, Result,
+    ReviewOptions, ReviewView, Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView,
+    Trial, branch_review, checks, daemon, foreground, gc, intake, landing, profiles, requests,
+    view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -75,6 +76,22 @@ impl Engine {
     /// The task is left in the queue if it needs a person, or if `control` says stop.
     pub fn run_now(&self, source: &TaskSource, control: &DaemonControl) -> Result<TaskId> {
         foreground::run(&self.0, source, control)
+    }
+
+    /// Lands `tasks` here, each after those that it depends on, on the branch `into` or else the
+    /// one that it started from. One that cannot land holds up only those that depend on it.
+    pub fn land(
+        &self,
+        tasks: &[Summary],
+        into: Option<&str>,
+        control: &DaemonControl,
+    ) -> Result<Vec<LandingResult>> {
+        landing::land(&self.0, tasks, into, control)
+    }
+
+    /// The tasks of the repository that holds `folder` which are waiting to land.
+    pub fn landable(&self, folder: &Path, filter: &TaskFilter) -> Result<Vec<Summary>> {
+        landing::landable(&self.0, folder, filter)
     }
 
     /// Ends whatever dead daemons left running, puts their tasks back in the queue, and says how

@@ -20,6 +20,7 @@ mod folders;
 mod foreground;
 mod gc;
 mod intake;
+mod landing;
 mod notifications;
 mod profiles;
 mod pulls;
@@ -44,6 +45,7 @@ pub use galley_task::{Action, Actor};
 pub use galley_vcs::Patch;
 pub use gc::Reclaimed;
 pub use intake::{Batch, TaskOverrides, TaskSource};
+pub use landing::{LandingResult, LandingStatus, LandingView};
 pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::{Request, Requeue, Response, TaskRequest};
 pub use view::{

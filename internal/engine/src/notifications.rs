@@ -78,7 +78,7 @@ fn run_command(
     let id = task.id.as_str();
     let summary = match &task.error {
         Some(error) => format!("{}: {}", error.kind, error.message),
-        None => task.goal.clone(),
+        None => task.why_not_landed().unwrap_or_else(|| task.goal.clone()),
     };
     let summary = one_line(&galley_review::redact(&summary), 500);
     let repo = task

@@ -191,6 +191,9 @@ pub(crate) fn unblocking_command(services: &Services, task: &Summary) -> Option<
     if task.status != Status::Queued && !is_orphan {
         return None;
     }
+    if task.is_landing() {
+        return Some(task.land_command());
+    }
     let for_dependency = |id: &TaskId| match services.tasks.dependency(id) {
         Ok(Some(other)) if other.accepted || other.is_active() => None,
         Ok(None) => Some(format!("galley task queue FILE   # of {id}")),

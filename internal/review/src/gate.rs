@@ -103,6 +103,17 @@ impl Gate<'_> {
         Decision::Accept(AcceptedTree(tree.clone()))
     }
 
+    /// Decides on a tree whose patch has been accepted before, line for line, on an older base.
+    ///
+    /// The path gates and the checks have to pass on it. The reviewers are not asked again.
+    pub fn decide_replayed(&self, cleared: &PathsCleared) -> Decision {
+        let failed = self.failed_checks(true);
+        if failed.is_empty() && *cleared.tree() == self.subject.tree {
+            return Decision::Accept(AcceptedTree(self.subject.tree.clone()));
+        }
+        self.decide(cleared)
+    }
+
     /// Accepts the tree that passed the path gates because a person says so, and lists what that
     /// overrules, a sentence each.
     pub fn overrule(&self, cleared: &PathsCleared) -> (AcceptedTree, Vec<String>) {

@@ -3,7 +3,7 @@
 use galley_contract::{Error, Folder, Status, TaskId};
 use serde::Serialize;
 
-use crate::{Freshness, Task};
+use crate::{Freshness, LandingRun, Task};
 
 /// Something that can be asked of a task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::VariantArray)]
@@ -16,6 +16,7 @@ pub enum Action {
     Dismiss,
     Cancel,
     Archive,
+    Land,
 }
 
 impl Action {
@@ -73,6 +74,11 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
             Error::conflict(format!("{id} is {status}, so there is nothing to cancel"))
                 .hint(format!("`galley task archive {id}` puts a task away")),
         ),
+        // Only a command moves a user's branch, so no other interface offers it.
+        Action::Land => match check_landable(id, task, status) {
+            Ok(()) => Availability::Allowed,
+            Err(error) => Availability::Refused(error),
+        },
         Action::Approve => match check_approvable(id, task) {
             // No approval lifts a path gate, but the profiles may have changed since it closed.
             Ok(()) => Availability::offered_if(
@@ -81,6 +87,29 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
             ),
             Err(error) => Availability::Refused(error.context(format!("{id} cannot be approved"))),
         },
+    }
+}
+
+fn check_landable(id: &TaskId, task: &Task, status: Status) -> Result<(), Error> {
+    if task.landing.run != LandingRun::Idle {
+        return Ok(());
+    }
+    let see = format!("See `galley task show {id}`");
+    if task.forge.pull.is_some() {
+        return Err(
+            Error::conflict(format!("{id} has a pull request, so it is merged there")).hint(see),
+        );
+    }
+    if status == Status::Archived {
+        let hint = format!("Bring it back with `galley task requeue {id} --update`");
+        return Err(Error::conflict(format!("{id} is archived")).hint(hint));
+    }
+    if !task.is_accepted() || task.is_active() {
+        return Err(Error::conflict(format!("{id} has not been accepted")).hint(see));
+    }
+    match task.commit() {
+        Some(_) => Ok(()),
+        None => Err(Error::conflict(format!("{id} has no commit to land")).hint(see)),
     }
 }
 

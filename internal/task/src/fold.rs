@@ -19,6 +19,7 @@ impl Task {
     /// Takes in an event that happened `at`. One that does not fit the state changes nothing.
     pub fn apply(&mut self, at: Timestamp, event: Event) {
         self.updated_at = at;
+        self.follow_in_landing(&event);
         match event {
             Event::Queued { file, admitted, .. } => {
                 self.file = file;
@@ -190,6 +191,7 @@ impl Task {
             Event::Approved(approval) => self.approve(approval),
             Event::Archived => self.lifecycle = Lifecycle::Archived(self.failure().cloned()),
             Event::Forge(event) => self.apply_forge_event(event),
+            Event::Landing(event) => self.apply_landing_event(event, at),
         }
     }
 
@@ -330,11 +332,18 @@ impl Task {
         self.change_attempt(attempt, |attempt| attempt.verdict = verdict);
     }
 
-    fn accept(&mut self, attempt: u32, tree: TreeId, commit: Option<CommitId>, at: Timestamp) {
+    pub(crate) fn accept(
+        &mut self,
+        attempt: u32,
+        tree: TreeId,
+        commit: Option<CommitId>,
+        at: Timestamp,
+    ) {
         let number = match self.last_submitted() {
             Some(submitted) if attempt == LATEST_ATTEMPT => submitted.number,
             _ => attempt,
         };
+        self.note_acceptance(number, &tree, commit.as_ref());
         for attempt in &mut self.attempts {
             if attempt.number == number {
                 attempt.accepted_at = Some(at);

@@ -13,6 +13,7 @@ mod checks;
 mod event;
 mod fold;
 mod forge;
+mod landing;
 mod message;
 mod next;
 mod rejection;
@@ -33,7 +34,9 @@ pub use event::{
     PullEnding, PullHealth, PullRequestCommand, PullTarget, Rejection, RunResult, Staged,
     WaitReason, WorktreePlan,
 };
+pub use event::{FastForward, Landed, LandingEvent, Replayed};
 pub use forge::{ForgeState, MAX_CI_FIXES, PendingRequests, Pull};
+pub use landing::{Acceptance, Judgement, LandingRun, LandingState};
 pub use message::Message;
 pub use next::{Step, next};
 pub use repeats::Repeats;

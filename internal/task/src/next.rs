@@ -40,6 +40,8 @@ pub enum Step {
     Conclude,
     CommitApproved,
     Publish,
+    /// Replays the commit on a local branch, or moves that branch up to it.
+    Land,
     /// Hands the branch to the user.
     Release,
     Finish,
@@ -65,7 +67,7 @@ impl Step {
                 (Phase::Checks, FailureKind::WorkspaceFailed)
             }
             Self::Review => (Phase::Supervisor, FailureKind::SupervisorFailed),
-            Self::Conclude | Self::CommitApproved | Self::Release | Self::Finish => {
+            Self::Conclude | Self::CommitApproved | Self::Land | Self::Release | Self::Finish => {
                 (Phase::Finalize, FailureKind::FinalizeFailed)
             }
             Self::Publish => (Phase::Publish, FailureKind::PublishFailed),
@@ -114,10 +116,14 @@ fn next_of_running(task: &Task) -> Step {
         Some(current) if current.freshness == Freshness::Current => &*current.settings,
         _ => return Step::Configure,
     };
-    let is_unpublished = settings.pr.enabled && matches!(task.delivery, Delivery::Committed(_));
+    let is_local = task.landing.branch.is_some() || task.landing.landed.is_some();
+    let is_unpublished =
+        settings.pr.enabled && !is_local && matches!(task.delivery, Delivery::Committed(_));
     if task.is_accepted() && !is_unpublished && task.work.sync.is_none() {
         let is_released = task.checkout.as_ref().is_some_and(Checkout::is_released);
-        return if is_released {
+        return if task.is_due_to_land(settings) {
+            Step::Land
+        } else if is_released {
             Step::Finish
         } else {
             Step::Release
@@ -182,8 +188,11 @@ fn within_attempt(task: &Task, attempt: &Attempt, settings: &Settings) -> Step {
     let Some(checks) = &submission.checks else {
         return Step::Check;
     };
-    if attempt.failed_checks().next().is_some() {
+    if task.unwaived_failures(attempt).next().is_some() {
         return Step::CheckOnBase;
+    }
+    if task.carried_judgement(attempt).is_some() {
+        return Step::Conclude;
     }
     if checks.proof.is_none() && !proof_checks(settings, &submission.staged).is_empty() {
         return Step::Prove;

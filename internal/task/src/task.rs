@@ -12,7 +12,8 @@ use jiff::Timestamp;
 
 use crate::{
     Actor, AdmittedTask, Approval, Attempt, AttemptStanding, Cause, CheckState, Checkout,
-    Conversations, ForgeState, Freshness, Position, Rejection, Repeats, ReviewState, WaitReason,
+    Conversations, ForgeState, Freshness, LandingState, Position, Rejection, Repeats, ReviewState,
+    WaitReason,
 };
 
 /// A task, as the fold of its events.
@@ -54,6 +55,7 @@ pub struct Task {
     /// How many attempts there were at the last push.
     pub published_attempts: usize,
     pub forge: ForgeState,
+    pub landing: LandingState,
     pub usage: Usage,
     /// The runs of the executor's program, in all of its roles.
     pub executor: Conversations,
@@ -68,7 +70,7 @@ pub enum Lifecycle {
     Queued(Option<WaitReason>),
     Running,
     Stopped(Failure),
-    /// Its work is accepted. The forge's state says what has become of it.
+    /// Its work is accepted. Its landing, or else the forge, says what has become of it.
     Finished,
     /// It was put away, perhaps after it had stopped.
     Archived(Option<Failure>),
@@ -195,6 +197,7 @@ impl Task {
             Lifecycle::New | Lifecycle::Queued(_) => Status::Queued,
             Lifecycle::Running => Status::Running,
             Lifecycle::Stopped(failure) => failure.kind.status(),
+            Lifecycle::Finished if self.landing.landed.is_some() => Status::Merged,
             Lifecycle::Finished => self.forge.finished_status(),
             Lifecycle::Archived(_) => Status::Archived,
         }

@@ -72,6 +72,7 @@ fn feedback(task: &Task) -> Vec<String> {
     let mut feedback: Vec<String> = rejections
         .flat_map(|rejection| rejection.feedback.clone())
         .collect();
+    feedback.extend(task.incoming_commits());
     feedback.extend(task.ci_logs.iter().cloned());
     if let Some(saved_as) = &task.work.lost_run {
         feedback.push(format!(

@@ -4,6 +4,7 @@ mod branch_review;
 mod change_sets;
 mod daemon;
 mod dashboard;
+mod landing;
 mod logging;
 mod manual;
 mod many_tasks;

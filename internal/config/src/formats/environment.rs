@@ -48,6 +48,8 @@ pub struct Environment {
     pub teardown: Option<Vec<TeardownSpec>>,
     /// Pull requests for accepted tasks.
     pub pr: PrSpec,
+    /// Putting accepted tasks on your own branch. Not allowed in a repository's `.galley/`.
+    pub land: LandSpec,
     /// What a worktree holds, and what happens to it after a task.
     pub worktree: WorktreePolicy,
     /// The version of this file format.
@@ -171,6 +173,14 @@ pub struct PrComments {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+pub struct LandSpec {
+    /// Whether each task lands on the branch that it started from as soon as it is accepted, unless
+    /// it gets a pull request. Default: false.
+    pub auto: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct WorktreePolicy {
     /// Whether a finished task's worktree is released. Default: true.
     pub cleanup: Option<bool>,
@@ -221,9 +231,17 @@ impl Environment {
     }
 
     /// The further errors of a profile that comes with a repository, in `.galley/`. Only the user's
-    /// own profile may name folders of the machine.
+    /// own profile may name folders of the machine, or have their branches moved.
     pub fn shared_profile_faults(&self) -> Vec<Diagnostic> {
-        crate::resolve::project::folders_outside(self)
+        let mut faults = crate::resolve::project::folders_outside(self);
+        if self.land.auto.is_some() {
+            let message =
+                "a repository's own profile cannot decide whether your branches are moved";
+            let fix = "move `land` to your own profile for this repository, under Galley's root; \
+                       `galley profile resolve` says where";
+            faults.push(Diagnostic::new("land.auto", message, fix));
+        }
+        faults
     }
 }
 

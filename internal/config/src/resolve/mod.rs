@@ -151,6 +151,7 @@ pub fn resolve(
             .collect(),
         guidance: guidance::for_executor(task, profiles),
         pr: pr_settings(profiles),
+        auto_land: profiles.flag(|layer| layer.land.auto, false),
         cleanup_worktree: profiles.flag(|layer| layer.worktree.cleanup, true),
         keep: keep
             .filter_map(|name| kept_folder(name).ok())

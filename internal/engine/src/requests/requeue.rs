@@ -7,7 +7,7 @@ use super::queue::{admit, admit_again};
 use super::{Requeue, claim_for};
 use crate::claim::ClaimedTask;
 use crate::services::Services;
-use crate::{Result, Summary, TaskSource, agents, folders, intake, pulls};
+use crate::{Result, Summary, TaskSource, agents, folders, intake, landing, pulls};
 
 pub(super) fn requeue(
     services: &Services,
@@ -55,8 +55,22 @@ pub(crate) fn requeue_claimed(
         .map(str::trim)
         .filter(|text| !text.is_empty());
     if how.update && request.is_none() && claimed.summary().is_merged() {
-        let message = format!("{id}'s pull request was merged, so there is nothing to update");
+        let message = format!("{id} was merged, so there is nothing to update");
         return Err(Error::conflict(message).hint("Ask for more with --revision-request"));
+    }
+    let asks_the_same = request.is_none()
+        && claimed.task.admitted.as_ref().is_some_and(|earlier| {
+            earlier.spec.criteria() == admitted.spec.criteria()
+                && earlier.spec.goal == admitted.spec.goal
+        });
+    let last_named = claimed.task.landing.branch.as_deref();
+    let branch = last_named.or(claimed.task.starting_branch());
+    if how.update
+        && asks_the_same
+        && let Some(branch) = branch.map(str::to_owned)
+        && landing::settle_if_merged(services, claimed, &branch)?
+    {
+        return Ok(());
     }
     // This drops any cancellation that was meant for an earlier run.
     claimed.read_inbox()?;

@@ -6,7 +6,7 @@ use galley_contract::{
     some_of,
 };
 use galley_review::Look;
-use galley_vcs::{Patch, Repo};
+use galley_vcs::{Change, Patch, Repo};
 use galley_work::ReviewJob;
 
 use super::{Round, RoundRunner};
@@ -162,5 +162,14 @@ fn delta(round: &Round, look: &Look) -> Result<Option<Patch>> {
             _ => return Ok(None),
         }
     };
+    // A merge driver or a rename may have changed the patch on the way, which no delta would show.
+    let seen = Change { base, tree };
+    let now = Change {
+        base: &subject.base,
+        tree: &subject.tree,
+    };
+    if from == subject.tree && !repo.is_same_patch(seen, now)? {
+        return Ok(None);
+    }
     Ok(Some(repo.diff(&from, &subject.tree)?))
 }

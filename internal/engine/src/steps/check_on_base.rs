@@ -53,8 +53,7 @@ fn suspect(task: &Task) -> Result<Option<&Check>> {
     };
     Ok(settings.checks.iter().find(|check| {
         // One that ran out of time would only do so again.
-        latest
-            .failed_checks()
+        task.unwaived_failures(latest)
             .any(|result| check.produced(result) && !result.timed_out)
             && earlier.failed_checks().any(|result| result.id == check.id)
             && !is_also_a_criterions(check, settings)

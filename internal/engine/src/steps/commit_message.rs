@@ -4,7 +4,7 @@ use galley_contract::{TaskId, one_line, printable};
 use galley_forge::defuse_commit_message;
 use galley_task::{AdmittedTask, Attempt, Cause, Task};
 
-const TRAILER: &str = "Galley-Task:";
+pub(crate) const TRAILER: &str = "Galley-Task:";
 const MAX_SUBJECT_CHARS: usize = 72;
 
 /// The task's own message, else the executor's, else one made from the goal.
@@ -17,6 +17,12 @@ pub(super) fn commit_message(id: &TaskId, task: &Task, admitted: &AdmittedTask) 
         .filter_map(|attempt| attempt.answer()?.commit_message.clone());
     let executors = offered.find(|message| !message.trim().is_empty());
     let was_refused = task.recent_attempts().iter().any(had_message_refused);
+    // A change that is being landed keeps the message that it was accepted with.
+    if let Some(replay) = &task.landing.replay
+        && !(was_refused && executors.is_some())
+    {
+        return with_trailer(&replay.message, id);
+    }
     let own = if was_refused && executors.is_some() {
         None
     } else {

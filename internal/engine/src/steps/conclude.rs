@@ -2,7 +2,7 @@
 
 use galley_contract::{ActivityKind, CommitId, Error, Failure, FailureKind, Phase, head_and_tail};
 use galley_review::{AcceptedTree, Decision, Gate, PathsCleared};
-use galley_task::{Attempt, Cause, Event, Rejection, Task, reject_unproved};
+use galley_task::{Attempt, Cause, Event, LandingEvent, Rejection, Task, reject_unproved};
 use galley_vcs::{Committed, Start};
 
 use super::commit_message::commit_message;
@@ -31,7 +31,9 @@ pub(super) fn conclude(task: &Task, env: &mut StepEnv) -> StepResult {
             Failure::new(Phase::Supervisor, kind, message),
         )
     };
-    let rejection = match at_gate(task, attempt, |gate, cleared| gate.decide(cleared))? {
+    let rejection = match at_gate(task, attempt, |gate, cleared| {
+        decide(task, attempt, gate, cleared)
+    })? {
         Decision::CatchUp(reviewers) => return env.record(Event::CatchUpWanted { reviewers }),
         Decision::HardStop(message) => escalation(FailureKind::HardStop, message),
         Decision::NeedsPerson(message) => escalation(FailureKind::HumanDecision, message),
@@ -60,6 +62,23 @@ pub(super) fn conclude(task: &Task, env: &mut StepEnv) -> StepResult {
         },
     };
     env.send_back(task, rejection)
+}
+
+/// A replayed patch keeps its review, and a person's waiver of the checks that it failed then.
+fn decide(task: &Task, attempt: &Attempt, gate: Gate, cleared: &PathsCleared) -> Decision {
+    let Some(judgement) = task.carried_judgement(attempt) else {
+        return gate.decide(cleared);
+    };
+    let mut checks = gate.checks.to_vec();
+    checks.retain(|check| !judgement.waived.iter().any(|result| check.produced(result)));
+    let mut results = gate.results.to_vec();
+    results.retain(|result| !judgement.waives(result));
+    Gate {
+        checks: &checks,
+        results: &results,
+        ..gate
+    }
+    .decide_replayed(cleared)
 }
 
 fn review_again(env: &mut StepEnv, attempt: &Attempt) -> StepResult {
@@ -164,6 +183,10 @@ fn commit(
     if task.is_read_only() {
         return accept(env, None);
     }
+    if task.awaits_rebase() {
+        env.record(Event::Landing(LandingEvent::Rebased))?;
+        return Ok(CommitResult::Recorded);
+    }
     // A person's force-push may have left the revision nothing to add.
     if let Some(tip) = &task.work.tip
         && merged.is_empty()
@@ -189,7 +212,14 @@ fn commit(
             env.record(Event::HooksLost)?;
             return Ok(CommitResult::Recorded);
         }
-        None => worktree.commit(accepted, &message, merged, task.time_limit()?, &log)?,
+        None => {
+            let author = task
+                .landing
+                .replay
+                .as_ref()
+                .and_then(|replay| replay.author.as_deref());
+            worktree.commit_as(author, accepted, &message, merged, task.time_limit()?, &log)?
+        }
     };
     match committed {
         Committed::Made(commit) => {

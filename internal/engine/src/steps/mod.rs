@@ -14,6 +14,7 @@ mod conclude;
 mod configure;
 mod env;
 mod execute;
+mod land;
 mod prove;
 mod publish;
 mod release;
@@ -29,6 +30,7 @@ mod workspace;
 
 use galley_task::{Event, Step, Task};
 
+pub(crate) use self::commit_message::TRAILER;
 pub(crate) use self::conclude::overrule;
 pub(crate) use self::configure::read_profiles_again;
 pub(crate) use self::env::StepEnv;
@@ -63,6 +65,7 @@ pub(crate) fn run(step: &Step, task: &Task, env: &mut StepEnv) -> StepResult {
         Step::Conclude => conclude::conclude(task, env),
         Step::CommitApproved => conclude::commit_approved(task, env),
         Step::Publish => publish::publish(task, env),
+        Step::Land => land::land(task, env),
         Step::Release => release_finished(task, env, task.forge.open_pull().is_some()),
         Step::Finish => env.record(Event::Finished),
         Step::SendBack(rejection) => env.send_back(task, rejection.clone()),

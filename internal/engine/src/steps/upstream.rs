@@ -141,6 +141,11 @@ fn dependencies(services: &Services, admitted: &AdmittedTask, repo: &Repo) -> Re
             .dependency(&id)?
             .ok_or_else(|| tasks::never_queued(&id))?;
         let below = match task.commit.clone() {
+            Some(_) if is_here(&task) && task.landed().is_some() => {
+                let commit = landed_base(&task, admitted, repo)?;
+                found.unmerged.push((task, commit));
+                continue;
+            }
             Some(commit) if is_here(&task) && !task.is_merged() => {
                 found.unmerged.push((task, commit));
                 continue;
@@ -162,6 +167,22 @@ fn dependencies(services: &Services, admitted: &AdmittedTask, repo: &Repo) -> Re
         }
     }
     Ok(found)
+}
+
+/// What to build on for a dependency that has landed: the tip of the base branch, if it went there.
+fn landed_base(dependency: &Summary, admitted: &AdmittedTask, repo: &Repo) -> Result<CommitId> {
+    let landing = required(dependency.landed(), "landing")?;
+    let branch = landing
+        .branch
+        .as_ref()
+        .map(|name| format!("refs/heads/{name}"));
+    if let Some(branch) = &branch
+        && admitted.base_branch.as_ref() == Some(branch)
+        && let Some(tip) = repo.resolve(branch)?
+    {
+        return Ok(tip);
+    }
+    required(landing.landed_commit.clone(), "landed commit")
 }
 
 /// One commit that holds all of `parts`, pinned.

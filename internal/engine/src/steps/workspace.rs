@@ -2,7 +2,7 @@
 
 use galley_contract::{Error, TaskId};
 use galley_process::ProcessScope;
-use galley_store::RunDir;
+use galley_store::{Lock, RunDir};
 use galley_task::{AdmittedTask, Task};
 use galley_vcs::{Repo, Site, Start, Worktree};
 
@@ -15,6 +15,8 @@ pub(crate) struct Workspace {
     scope: ProcessScope,
     repo: Option<Repo>,
     pub(super) worktree: Option<Worktree>,
+    /// The lock that keeps other tasks from landing on a branch, and its name.
+    pub(super) landing_turn: Option<(String, Lock)>,
 }
 
 impl Workspace {
@@ -24,6 +26,7 @@ impl Workspace {
             scope: scope.clone(),
             repo: None,
             worktree: None,
+            landing_turn: None,
         }
     }
 

@@ -9,6 +9,7 @@ use galley_task::{Task, WaitReason};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::LandingView;
 use crate::folders::modified;
 
 const OPEN: &str = "open";
@@ -27,6 +28,7 @@ pub struct Summary {
     pub waiting: Option<String>,
     pub error: Option<Failure>,
     pub pr: Option<PrView>,
+    pub landing: Option<LandingView>,
     pub usage: Usage,
     pub attempt_count: usize,
     pub priority: i64,
@@ -86,6 +88,7 @@ impl Summary {
                 failing_checks: pull.health.failing_checks.clone(),
                 conflicts: pull.health.conflicts,
             }),
+            landing: LandingView::of(task),
             usage: task.usage,
             attempt_count: task.attempts.len(),
             priority: spec.map_or(0, |spec| spec.priority),
@@ -150,6 +153,7 @@ impl Summary {
                 .pr
                 .as_ref()
                 .is_some_and(|pr| pr.conflicts || !pr.failing_checks.is_empty()),
+            Status::Accepted => self.landing.as_ref().is_some_and(|it| it.reason.is_some()),
             status => status.folder() == Folder::Failed && !self.is_cancelled(),
         }
     }
@@ -162,13 +166,13 @@ impl Summary {
                 .is_some_and(|error| error.kind == FailureKind::Cancelled)
     }
 
-    /// Whether its pull request was merged, also once the task has been archived.
+    /// Whether it has landed or its pull request was merged, also once the task has been archived.
     pub(crate) fn is_merged(&self) -> bool {
-        self.accepted
-            && self
-                .pr
-                .as_ref()
-                .is_some_and(|pr| pr.status == Status::Merged.as_str())
+        let pull_is_merged = self
+            .pr
+            .as_ref()
+            .is_some_and(|pr| pr.status == Status::Merged.as_str());
+        self.landed().is_some() || (self.accepted && pull_is_merged)
     }
 
     /// The command that a user most likely wants next.
@@ -177,6 +181,9 @@ impl Summary {
             CheckFailsOnBase, HardStop, HumanDecision, LoopBudgetExhausted, NoProgress,
         };
         let id = &self.id;
+        if self.status == Status::Accepted && self.landing.is_some() {
+            return Some(self.land_command());
+        }
         Some(
             match (self.status, self.error.as_ref().map(|error| error.kind)) {
                 (Status::Draft, _) => format!("galley task queue {id}"),

@@ -81,6 +81,8 @@ pub struct AttemptView {
     /// Why it was not accepted, whether or not that was an error.
     pub sent_back: Option<String>,
     pub accepted: bool,
+    /// Whether it is an accepted patch on a newer base, which was checked but not reviewed again.
+    pub same_patch: bool,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     /// The executor's own account, which is a claim and not evidence.
@@ -133,7 +135,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
         next: waiting::unblocking_command(services, &summary).or_else(|| summary.next_command()),
         actions: Action::ALL.iter().copied().filter(is_offered).collect(),
         doing: if summary.status == Status::Running {
-            doing(&dir)
+            doing(&summary, &dir)
         } else {
             None
         },
@@ -150,7 +152,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
         attempts: task
             .attempts
             .iter()
-            .map(|attempt| AttemptView::of(attempt, &dir))
+            .map(|attempt| AttemptView::of(&task, attempt, &dir))
             .collect(),
         checks_checkout: task
             .attempts
@@ -196,8 +198,11 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
 }
 
 /// The step that a task in `tasks/running` is on.
-fn doing(dir: &RunDir) -> Option<String> {
+fn doing(task: &Summary, dir: &RunDir) -> Option<String> {
     if !dir.is_claimed() {
+        if task.is_landing() {
+            return Some("Its landing was interrupted.".to_owned());
+        }
         let text =
             "Its daemon has died. `galley daemon start` goes on from the last finished step.";
         return Some(text.to_owned());
@@ -210,7 +215,7 @@ fn doing(dir: &RunDir) -> Option<String> {
 }
 
 impl AttemptView {
-    fn of(attempt: &Attempt, dir: &RunDir) -> Self {
+    fn of(task: &Task, attempt: &Attempt, dir: &RunDir) -> Self {
         let staged = attempt.staged();
         let sent_back = attempt.rejection().map(|rejection| &rejection.failure);
         let by_error = sent_back.filter(|failure| failure.kind != FailureKind::LoopBudgetExhausted);
@@ -226,6 +231,7 @@ impl AttemptView {
             error: attempt.failure.clone().or(by_error.cloned()),
             sent_back: sent_back.map(|failure| failure.message.clone()),
             accepted: attempt.was_accepted(),
+            same_patch: task.landing.carried.contains(&attempt.number),
             started_at: attempt.started_at,
             ended_at: attempt.ended_at(),
             summary: attempt

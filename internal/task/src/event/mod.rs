@@ -3,6 +3,7 @@
 //! Users' roots hold these types, so add to them with defaults, and never change a serialized name.
 
 mod forge;
+mod landing;
 mod parts;
 
 use galley_contract::{
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::forge::{
     CommandReceived, ForgeEvent, PullEnding, PullHealth, PullRequestCommand, PullTarget,
 };
+pub use self::landing::{FastForward, Landed, LandingEvent, Replayed};
 pub use self::parts::{
     Actor, AdmittedTask, AgentRun, Approval, Cause, Position, Rejection, RunResult, Staged,
     WaitReason, WorktreePlan,
@@ -220,6 +222,7 @@ pub enum Event {
     Archived,
     #[serde(rename = "pull")]
     Forge(ForgeEvent),
+    Landing(LandingEvent),
 }
 
 impl Stored for Event {

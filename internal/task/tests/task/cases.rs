@@ -218,24 +218,24 @@ fn each_status_offers_its_own_actions() {
     let failed = |kind| submitted().then([stopped(kind)]);
     // Revise, approve, requeue, dismiss, cancel, archive: offered (+), allowed (.) or refused (-).
     let table = [
-        (Task::default().then([queued()]), ".-..+."),
-        (submitted(), ".-..+."),
-        (failed(FailureKind::LoopBudgetExhausted), "++++-+"),
-        (failed(FailureKind::Cancelled), "++++-+"),
-        (failed(FailureKind::HumanDecision), "++++-+"),
+        (Task::default().then([queued()]), ".-..+.-"),
+        (submitted(), ".-..+.-"),
+        (failed(FailureKind::LoopBudgetExhausted), "++++-+-"),
+        (failed(FailureKind::Cancelled), "++++-+-"),
+        (failed(FailureKind::HumanDecision), "++++-+-"),
         (
             committed().then([stopped(FailureKind::PublishFailed)]),
-            "+-++-+",
+            "+-++-+.",
         ),
         (
             Task::default().then([queued(), stopped(FailureKind::SetupFailed)]),
-            ".-++-+",
+            ".-++-+-",
         ),
-        (committed().then([Event::Finished]), "+-.+-+"),
-        (opened(), "+-.+-+"),
-        (ended(PullEnding::Merged), ".-..-+"),
-        (ended(PullEnding::Closed), ".-..-+"),
-        (opened().then([Event::Archived]), ".-+.-."),
+        (committed().then([Event::Finished]), "+-.+-+."),
+        (opened(), "+-.+-+-"),
+        (ended(PullEnding::Merged), ".-..-+-"),
+        (ended(PullEnding::Closed), ".-..-+-"),
+        (opened().then([Event::Archived]), ".-+.-.-"),
     ];
     let id = "t".parse().unwrap();
     let signs = |task: &Task, status| -> String {
@@ -254,7 +254,7 @@ fn each_status_offers_its_own_actions() {
             task.lifecycle
         );
     }
-    assert_eq!(signs(&Task::default(), Status::Draft), ".-+.-+");
+    assert_eq!(signs(&Task::default(), Status::Draft), ".-+.-+-");
 }
 
 #[test]

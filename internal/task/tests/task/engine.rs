@@ -163,6 +163,7 @@ impl Engine {
                 });
                 return vec![pushed, published(commit)];
             }
+            Step::Land => self.land(task),
             Step::Release => Event::Released {
                 kept: task.forge.open_pull().map(|_| "open".into()),
             },
@@ -188,6 +189,39 @@ impl Engine {
             tree: tree(self.new_id()),
             ..position(&merged, conflicts)
         })
+    }
+
+    fn land(&mut self, task: &Task) -> Event {
+        let accepted = task.landing.acceptance.clone().expect("a commit");
+        let event = if !task.may_move_branch(task.settings().unwrap()) || self.fault(6) {
+            LandingEvent::Held {
+                reason: "Something is in the way".into(),
+            }
+        } else if self.fault(2) {
+            let conflicts: &[&str] = if self.rng.bool() { &["a"] } else { &[] };
+            LandingEvent::Replayed(Box::new(Replayed {
+                branch: "main".into(),
+                position: Position {
+                    base: commit(self.new_id()),
+                    head: accepted.commit,
+                    tree: tree(self.new_id()),
+                    holds_work: true,
+                    ..position(&[], conflicts)
+                },
+                same_patch: conflicts.is_empty() && self.rng.bool(),
+                incoming: Vec::new(),
+                message: "Do it".into(),
+                author: None,
+            }))
+        } else {
+            LandingEvent::Landed(Landed {
+                branch: "main".into(),
+                commit: accepted.commit,
+                tree: accepted.tree,
+                by_hand: false,
+            })
+        };
+        Event::Landing(event)
     }
 
     fn check(&mut self, attempt: &Attempt) -> Event {
@@ -220,6 +254,14 @@ impl Engine {
             Some(&staged.tree),
             "the checks did not pass this tree"
         );
+        if task.carried_judgement(attempt).is_some() {
+            assert_eq!(
+                attempt.author,
+                Author::Merge,
+                "an agent's work was not reviewed"
+            );
+            return self.accept(attempt);
+        }
         assert!(task.review.open_round().is_none(), "the round is open");
         assert_eq!(
             ledger.supervisor().map(|standing| &standing.subject),
@@ -259,7 +301,7 @@ fn assert_needs(step: &Step, task: &Task) {
     match step {
         Step::Configure | Step::Cancel(_) => return,
         Step::CheckOut => return assert!(task.settings().is_some() && task.work.base.is_some()),
-        Step::Release | Step::Finish => {
+        Step::Land | Step::Release | Step::Finish => {
             return assert!(task.is_accepted() && task.checkout.is_some());
         }
         _ => {}

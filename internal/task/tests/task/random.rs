@@ -41,6 +41,7 @@ impl Game {
         let mut rng = Rng::with_seed(seed);
         let mut settings = settings();
         settings.pr.enabled = rng.bool();
+        settings.auto_land = rng.u8(..4) == 0;
         settings.limits.loop_budget = rng.u32(0..4);
         settings.limits.max_changed_paths = read(json!(2));
         let mut game = Self {
@@ -80,7 +81,9 @@ impl Game {
         self.trace
             .push(json!(event)["event"].as_str().unwrap().to_owned());
         match &event {
-            Event::Requeued { .. } | Event::Moved(_) => self.attempts_since_renewal = 0,
+            Event::Requeued { .. }
+            | Event::Moved(_)
+            | Event::Landing(LandingEvent::Replayed(_)) => self.attempts_since_renewal = 0,
             Event::AttemptStarted => self.attempts_since_renewal += 1,
             Event::CancelRequested { .. } => self.is_cancelled = true,
             Event::Stopped { .. } => self.is_cancelled = false,
@@ -160,6 +163,10 @@ impl Game {
                     self.record(read(event));
                 }
             }
+            Action::Land => self.record(Event::Landing(LandingEvent::Requested {
+                branch: "main".into(),
+                actor: Actor::Terminal,
+            })),
             Action::Archive => {
                 if self
                     .task
@@ -204,6 +211,7 @@ fn each_step_has_what_it_needs_and_the_task_comes_to_rest() {
         "conclude",
         "commit_approved",
         "publish",
+        "land",
         "finish",
         "cancel",
         "stop",

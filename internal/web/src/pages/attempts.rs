@@ -23,6 +23,7 @@ pub fn timeline(task: &TaskView) -> Markup {
 
 fn outcome(attempt: &AttemptView, is_running: bool) -> (Tone, &'static str) {
     match (attempt.verdict, &attempt.error) {
+        _ if attempt.same_patch => (Tone::Good, "Same patch, checked on a newer base"),
         _ if attempt.accepted => (Tone::Good, "Accepted"),
         _ if attempt
             .checks

@@ -82,7 +82,7 @@ pub fn task_actions(task: &TaskView) -> Markup {
         Action::Cancel => Some(CANCEL),
         Action::Archive => Some(ARCHIVE),
         // Each finding has a form of its own.
-        Action::Dismiss => None,
+        Action::Dismiss | Action::Land => None,
     };
     let shown =
         html! { @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); } };

@@ -63,10 +63,12 @@ impl StatusLabel {
             Status::Failed if task.is_cancelled() => (Tone::Quiet, "Cancelled"),
             Status::Failed => (Tone::Bad, "Failed"),
             Status::NeedsSupervisorReview => (Tone::Caution, "Needs a decision"),
+            Status::Running if task.is_landing() => (Tone::Busy, "Landing"),
             Status::Running => (Tone::Busy, "Running"),
             Status::Queued => (Tone::Waiting, "Queued"),
             Status::PrOpened if task.needs_person() => (Tone::Caution, "Pull request blocked"),
             Status::PrOpened => (Tone::Good, "Pull request open"),
+            Status::Accepted if task.needs_person() => (Tone::Caution, "Not landed"),
             Status::Accepted => (Tone::Good, "Accepted"),
             Status::Merged => (Tone::Good, "Merged"),
             Status::Closed => (Tone::Quiet, "Closed"),
@@ -99,6 +101,7 @@ pub fn reason(task: &Summary) -> Option<String> {
         Status::Failed | Status::NeedsSupervisorReview => {
             task.error.as_ref().map(|error| error.message.clone())
         }
+        Status::Accepted => task.why_not_landed(),
         Status::PrOpened if task.needs_person() => task.pr.as_ref().map(of_pr),
         _ => None,
     }

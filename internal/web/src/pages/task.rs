@@ -68,6 +68,9 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                 @if let Some(doing) = doing { p { (doing.text) } }
             } @else if let Some(reason) = parts::reason(summary) {
                 p.text { (prose(&head_and_tail(&reason, 4000))) }
+            } @else if let Some(landing) = summary.landed() {
+                p { b { (printable(&landing.headline().unwrap_or_default())) "." } }
+                @if let Some(relation) = landing.relation() { p { (relation) } }
             } @else if let Some((commit, branch)) =
                 summary.commit.as_ref().zip(summary.branch.as_ref()) {
                 p {
@@ -76,6 +79,9 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                 }
             } @else {
                 p { b { (status.label) "." } }
+            }
+            @if summary.error.is_some() && let Some(why) = summary.why_not_landed() {
+                p.text { (prose(&why)) }
             }
             @if let Some(approval) = &task.approval {
                 p.text {
@@ -94,6 +100,11 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
             }
             @if task.summary.needs_person() && let Some(next) = &task.next {
                 p.muted { "In a terminal: " code.command { (next) } }
+            } @else if summary.is_ready_to_land() {
+                p.muted {
+                    "To put it on your branch: "
+                    code.command { (printable(&summary.land_command())) }
+                }
             }
         }
     } }
@@ -234,6 +245,13 @@ fn facts(task: &TaskView) -> Markup {
         @if !reviewers.is_empty() { dt { "Reviewers" } dd { (reviewers.join(", ")) } }
         @if let Some(base) = &task.base { dt { "Base" } dd.mono title=(base) { (base.short()) } }
         @if let Some(tree) = &task.tree { dt { "Tree" } dd.mono title=(tree) { (tree.short()) } }
+        @if let Some(landing) = task.summary.landed() {
+            @let reviewed = &landing.reviewed_tree;
+            dt { "Reviewed tree" } dd.mono title=(reviewed) { (reviewed.short()) }
+            @if let Some(landed) = &landing.landed_tree {
+                dt { "Landed tree" } dd.mono title=(landed) { (landed.short()) }
+            }
+        }
         @if !task.summary.depends_on.is_empty() {
             dt { "Depends on" }
             dd {

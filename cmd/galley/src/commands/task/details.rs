@@ -197,6 +197,7 @@ fn attempts(attempts: &[AttemptView], has_stopped: bool) -> String {
             .unwrap_or(100)
             .saturating_sub(table::width(&start));
         let fate = match (&attempt.sent_back, &attempt.error) {
+            _ if attempt.same_patch => paint(GOOD, "the same patch on a newer base, checked again"),
             _ if attempt.accepted => paint(GOOD, "accepted"),
             (Some(why), _) if has_stopped && attempt.number as usize == attempts.len() => {
                 table::fit(&format!("stopped: {why}"), room)

@@ -5,6 +5,7 @@ mod cancel;
 mod details;
 mod diff;
 mod dismiss;
+mod land;
 pub mod list;
 mod logs;
 mod new;
@@ -37,6 +38,7 @@ pub enum Command {
     Requeue(requeue::Args),
     Approve(approve::Args),
     Dismiss(dismiss::Args),
+    Land(land::Args),
     Cancel(cancel::Args),
     Archive(archive::Args),
 }
@@ -57,6 +59,7 @@ impl Command {
             Self::Requeue(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Dismiss(args) => args.run(context),
+            Self::Land(args) => args.run(context),
             Self::Cancel(args) => args.run(context),
             Self::Archive(args) => args.run(context),
         }

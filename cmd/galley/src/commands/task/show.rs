@@ -50,6 +50,9 @@ pub fn outcome(task: &TaskView) -> String {
     {
         text += &format!("\n{}", paragraph(report, 2));
     }
+    if let Some(why) = summary.why_not_landed() {
+        text += &caution(&why);
+    }
     if let Some(pr) = &summary.pr {
         text += &paragraph(&format!("Pull request, {}: {}", pr.status, pr.url), 2);
         if !pr.failing_checks.is_empty() {
@@ -121,6 +124,7 @@ fn status_text(task: &TaskView) -> String {
                 "Put away. Its evidence stays, and so does any work, under refs/galley/.".to_owned()
             }
         },
+        (Status::Merged, ..) if summary.landed().is_some() => super::land::record(task),
         (_, Some(commit), Some(branch)) => {
             let paths = task
                 .attempts
@@ -133,8 +137,13 @@ fn status_text(task: &TaskView) -> String {
                 .map_or("reviewed".to_owned(), |approval| {
                     format!("approved by {}", approval.by)
                 });
+            let is_replayed = summary
+                .landing
+                .as_ref()
+                .is_some_and(|it| Some(&it.reviewed_tree) != task.tree.as_ref());
+            let base = if is_replayed { ", on a newer base" } else { "" };
             format!(
-                "Commit {} on {branch} changes {}, exactly as {how}.",
+                "Commit {} on {branch} changes {}, exactly as {how}{base}.",
                 commit.short(),
                 count(paths, "path")
             )
@@ -206,6 +215,12 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
             steps.push((
                 format!("galley task approve {id}"),
                 "to commit it as it is".into(),
+            ));
+        }
+        None if task.summary.is_ready_to_land() && task.summary.landing.is_none() => {
+            steps.push((
+                task.summary.land_command(),
+                "to put it on your branch".into(),
             ));
         }
         _ => {}

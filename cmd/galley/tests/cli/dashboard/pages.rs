@@ -126,3 +126,26 @@ fn only_the_submission_that_was_on_the_page_is_approved() {
     assert_eq!(ui.act("t", "approve", &tree_of(1)).status, 303);
     world.assert_accepted(&task, &["a", "b"]);
 }
+
+#[test]
+fn a_task_says_how_to_land_it_why_it_has_not_and_which_tree_has() {
+    let world = world();
+    let reviewed = world.run_task(&world.task("t"))["tree"].clone();
+    world.commit(&[("other.txt", "x\n")]);
+    let ui = Ui::start(&world);
+    ui.get("/tasks/t").has(200, "galley task land t");
+
+    let in_the_way = world.write("t.txt", "mine\n");
+    world.galley(&["task", "land", "t"]).exits(1);
+    ui.get("/tasks/t")
+        .has(200, "Not landed")
+        .has(200, "it would overwrite");
+
+    std::fs::remove_file(in_the_way).unwrap();
+    world.galley(&["task", "land", "t"]).exits(0);
+    ui.get("/tasks/t")
+        .has(200, "Landed on main")
+        .has(200, "Same patch")
+        .has(200, reviewed.as_str().unwrap())
+        .has(200, &world.git(&["rev-parse", "main^{tree}"]));
+}
