@@ -39,6 +39,9 @@ pr:
     enabled: true
     reply: true
 
+# Only in your own profile, and not in .galley/:
+# land: {auto: true} # put each accepted task on the branch that it started from
+
 worktree:
   cleanup: true
   keep: [target] # the next task starts with a warm build
