@@ -1,5 +1,7 @@
 //! A checkout for checks, and keeping its set-up in step with its tree.
 
+mod other_tree;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +26,9 @@ use crate::activity::Progress;
 use crate::error::{required, wrong_outcome};
 
 const RECORD: &str = "checkout.json";
+
+/// The folder that holds one tree's build output while the checkout has another tree.
+const ASIDE: &str = "aside";
 
 /// All that it takes to make a clean checkout and run things in it.
 pub(crate) struct CheckoutPlan<'a> {
@@ -101,11 +106,15 @@ impl<'a> CleanCheckout<'a> {
             Some(_) => Worktree::open(&plan.repo, plan.site.clone())?,
             None => None,
         };
-        let record = known.unwrap_or_else(|| Record {
+        let mut record = known.unwrap_or_else(|| Record {
             path: plan.site.path.clone(),
             set_up: None,
             owes_teardown: false,
         });
+        // A crash has left some of what set-up made there.
+        if plan.site.private.with_file_name(ASIDE).exists() {
+            record.set_up = None;
+        }
         Ok(Self {
             plan,
             record,
@@ -137,42 +146,7 @@ impl<'a> CleanCheckout<'a> {
         // A dependency that the change no longer asks for must not stay installed.
         let ignored = self.worktree()?.ignored_entries()?;
         self.remove(ignored.iter().filter(|entry| !is_warm(entry)))?;
-        match self.set_up()? {
-            None => Ok(None),
-            // It may not be fit to run twice in one folder.
-            Some(_) => self.make_anew(start),
-        }
-    }
-
-    /// Does `work` on another tree, with what checks have built from the present one out of the
-    /// way. That is put back afterwards, so that builds stay warm.
-    ///
-    /// `work` is told whether anything was put aside. The inner error is a set-up that failed.
-    pub fn on_other_tree<T>(
-        &mut self,
-        start: &Start,
-        work: impl FnOnce(&mut Self, bool) -> Result<T>,
-    ) -> Result<Result<T, String>> {
-        let top = self.plan.site.path.clone();
-        let aside = self.plan.site.private.with_file_name("aside");
-        outputs::remove(&aside)?;
-        let mut moved = self.tree_bound_entries()?;
-        for entry in &moved {
-            outputs::transfer(entry, &top, &aside)?;
-        }
-        let outcome = match self.prepare(start)? {
-            Some(failure) => Err(failure),
-            None => Ok(work(self, moved.iter().any(|entry| !is_cache(entry)))?),
-        };
-        let built = self.tree_bound_entries()?;
-        self.remove(&built)?;
-        let keep = self.kept_folders();
-        moved.retain(|entry| outputs::is_warm(entry, &keep));
-        for entry in &moved {
-            outputs::transfer(entry, &aside, &top).or_log("put a build folder back");
-        }
-        outputs::remove(&aside)?;
-        Ok(outcome)
+        self.set_up_again(start)
     }
 
     /// Gives a checkout with no set-up the dependency folders that were installed in `lender`, and
@@ -270,7 +244,7 @@ impl<'a> CleanCheckout<'a> {
             }
         }
         Worktree::discard(&self.plan.repo, &self.plan.site)?;
-        outputs::remove(&self.plan.site.private.with_file_name("aside"))?;
+        outputs::remove(&self.plan.site.private.with_file_name(ASIDE))?;
         galley_store::remove_if_present(&self.plan.site.private.with_file_name(RECORD))?;
         Ok(self.notices)
     }
@@ -291,6 +265,7 @@ impl<'a> CleanCheckout<'a> {
         }
         self.record.set_up = None;
         self.save()?;
+        outputs::remove(&self.plan.site.private.with_file_name(ASIDE))?;
         let CheckoutPlan {
             repo,
             site,
@@ -307,6 +282,14 @@ impl<'a> CleanCheckout<'a> {
         }
         self.worktree = Some(worktree);
         self.set_up()
+    }
+
+    fn set_up_again(&mut self, start: &Start) -> Result<Option<String>> {
+        match self.set_up()? {
+            None => Ok(None),
+            // It may not be fit to run twice in one folder.
+            Some(_) => self.make_anew(start),
+        }
     }
 
     fn set_up(&mut self) -> Result<Option<String>> {
@@ -398,14 +381,6 @@ impl<'a> CleanCheckout<'a> {
         Ok(entries)
     }
 
-    /// Those of them that would make another tree look like this one.
-    fn tree_bound_entries(&mut self) -> Result<Vec<RepoPath>> {
-        let keep = self.kept_folders();
-        let mut entries = self.built_entries()?;
-        entries.retain(|entry| !outputs::fits_any_tree(&self.plan.site.path, entry, &keep));
-        Ok(entries)
-    }
-
     fn remove<'e>(&self, entries: impl IntoIterator<Item = &'e RepoPath>) -> Result {
         for entry in entries {
             outputs::remove(&self.plan.site.path.join(entry.as_path()))?;
@@ -465,11 +440,6 @@ fn named_paths(commands: &[SetupCommand]) -> Vec<RepoPath> {
     words
         .flat_map(|word| if word == "make" { "Makefile" } else { word }.parse())
         .collect()
-}
-
-/// Whether an ignored entry only saves time, so that no check can depend on another having made it.
-fn is_cache(entry: &RepoPath) -> bool {
-    entry.file_name().starts_with(b".") || entry.file_name() == b"__pycache__"
 }
 
 fn without_dependencies(mut keep: Vec<RepoPath>) -> Vec<RepoPath> {

@@ -1,6 +1,8 @@
 //! The ignored files of a clean checkout: which stay from tree to tree, and moving the others.
 
+use std::fs::Metadata;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use fs_err as fs;
@@ -24,6 +26,23 @@ pub(super) fn fits_any_tree(top: &Path, entry: &RepoPath, keep: &[RepoPath]) -> 
 fn is_kept(entry: &RepoPath, keep: &[RepoPath]) -> bool {
     keep.iter()
         .any(|kept| entry.is_within(kept) || kept.is_within(entry))
+}
+
+/// Whether `path`, or anything under it, was changed after the file that `mark` describes.
+pub(super) fn has_changed_since(path: &Path, mark: &Metadata) -> bool {
+    let changed_at = |file: &Metadata| (file.ctime(), file.ctime_nsec());
+    let Ok(found) = path.symlink_metadata() else {
+        return false;
+    };
+    if changed_at(&found) > changed_at(mark) {
+        return true;
+    }
+    found.is_dir()
+        && path.read_dir().is_ok_and(|children| {
+            children
+                .flatten()
+                .any(|child| has_changed_since(&child.path(), mark))
+        })
 }
 
 /// Deletes a file or a whole folder, if it is there.
