@@ -95,6 +95,9 @@ impl Worktree {
         worktree.drop_unignored(&pooled.map(|pooled| pooled.kept).unwrap_or_default())?;
         if worktree.site.branch.is_some() {
             worktree.run_checkout_hook()?;
+        } else {
+            // No later step may save it, and without its note of the checkout it cannot be pooled.
+            worktree.save_state()?;
         }
         Ok(worktree)
     }
