@@ -41,6 +41,8 @@ pub(super) struct Claude {
     slow: BTreeSet<String>,
     /// The result of the latest turn. A command that ends in the background starts another turn.
     result: Option<Value>,
+    /// Whether that turn ended with a command still to wait for.
+    result_is_interim: bool,
     /// The last result of any turn, which has the cost so far.
     last_result: Value,
     /// The last structured answer of any turn.
@@ -107,7 +109,8 @@ impl Driver for Claude {
                 }
                 self.last_result = event.clone();
                 self.result = Some(event);
-                if self.awaits_background() {
+                self.result_is_interim = self.awaits_background();
+                if self.result_is_interim {
                     narrator.message("Waiting for a command that runs in the background");
                 }
                 return self.state_after_result();
@@ -278,8 +281,9 @@ impl Claude {
             return Some(Reply::Failed("it was interrupted".into()));
         }
         if is_success(result) {
-            // What it said while it waited was not its last word.
-            if self.awaits_background() && exit != Exit::Code(0) {
+            // What it said while it waited was not its last word, even if it ended the command
+            // as it was stopped.
+            if self.result_is_interim && exit != Exit::Code(0) {
                 return answer;
             }
             return answer.or_else(|| Some(Reply::Text(said.to_owned())));
