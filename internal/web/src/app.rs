@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use galley_config::DaemonOverrides;
-use galley_contract::{CommitId, Error, ErrorKind, OrLog, TaskId, TreeId};
+use galley_contract::{CommitId, ErrorKind, OrLog, TaskId, TreeId};
 use galley_engine::{Engine, Patch, Summary, TaskView};
 
 use crate::listing::Listings;
@@ -56,7 +56,7 @@ impl App {
     pub fn find(&self, id: &str) -> Result<Summary> {
         let missing = || Problem::missing(format!("No task is called `{id}`."));
         let id: TaskId = id.parse().map_err(|_| missing())?;
-        match self.engine.find(id.as_str()).map_err(Error::from) {
+        match self.engine.find(id.as_str()) {
             Ok(task) if task.id == id => Ok(task),
             Ok(_) => Err(missing()),
             // The start of several ids is invalid as a name.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use galley_config::{Diagnostic, Report};
-use galley_contract::{Error, Folder, count};
+use galley_contract::{Folder, count};
 use galley_store::is_task_file_name;
 
 use super::effects::Effect;
@@ -78,7 +78,7 @@ fn check_written(engine: &Engine, file: &Path) -> Option<Report> {
         TaskSource::read(&file)
     };
     let validated = draft.and_then(|draft| engine.validate(&[draft]));
-    match validated.map_err(Error::from) {
+    match validated {
         Ok(report) => Some(report),
         Err(error) => {
             tracing::debug!("could not validate {}: {error}", file.display());

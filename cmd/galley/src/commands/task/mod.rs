@@ -75,7 +75,7 @@ struct Named {
 
 impl Named {
     fn find(&self, engine: &Engine) -> Result<Summary> {
-        Ok(engine.find(&self.name)?)
+        engine.find(&self.name)
     }
 }
 

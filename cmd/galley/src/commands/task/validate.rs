@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use galley_config::Report;
-use galley_contract::Error;
 use galley_engine::{Engine, TaskSource};
 
 use crate::context::{Context, Result, exit};
@@ -20,7 +19,7 @@ impl Args {
         let mut drafts = Vec::new();
         let mut report = Report::default();
         for file in &self.files {
-            match TaskSource::read(file).map_err(Error::from) {
+            match TaskSource::read(file) {
                 Ok(draft) => drafts.push(draft),
                 Err(error) => match error.find_source::<Report>() {
                     Some(faults) => report.extend(faults.clone()),
