@@ -19,15 +19,16 @@ package_of() {
     Linux:ssh-keygen) echo openssh-client ;;
     Linux:ps) echo procps ;;
     Linux:bwrap) echo bubblewrap ;;
+    Linux:pg_ctlcluster) echo postgresql ;;
     Darwin:npm) echo node ;;
     *) echo "$1" ;;
     esac
 }
 
-[[ $(uname -s) != Linux ]] || set -- bwrap "$@"
+[[ $(uname -s) != Linux ]] || set -- bwrap pg_ctlcluster "$@"
 
 missing=()
-for command in git git-lfs gh ssh-keygen ps make curl tmux python3 npm chromium chromedriver "$@"; do
+for command in git git-lfs git-crypt gh ssh-keygen ps make curl tmux python3 npm chromium chromedriver "$@"; do
     has "$command" || missing+=("$(package_of "$command")")
 done
 

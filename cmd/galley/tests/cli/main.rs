@@ -2,12 +2,14 @@
 
 mod branch_review;
 mod change_sets;
+mod checks;
 mod daemon;
 mod dashboard;
 mod landing;
 mod logging;
 mod manual;
 mod many_tasks;
+mod night;
 mod onboarding;
 mod pipeline;
 mod pool;

@@ -119,7 +119,7 @@ impl Engine {
                 };
                 Event::Proved {
                     attempt,
-                    proof: read(json!([{"check": "AC1", "result": result}])),
+                    proof: read(json!([{"check": "test", "result": result}])),
                 }
             }
             Step::WriteSkeletons => Event::SkeletonsAccepted {

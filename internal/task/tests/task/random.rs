@@ -44,6 +44,11 @@ impl Game {
         settings.auto_land = rng.u8(..4) == 0;
         settings.limits.loop_budget = rng.u32(0..4);
         settings.limits.max_changed_paths = read(json!(2));
+        settings.baseline = rng.bool();
+        settings.checks = read(json!([{
+            "id": "test", "commands": ["test"], "required": true, "retries": 0,
+            "from_criterion": rng.bool(), "prove": true,
+        }]));
         let mut game = Self {
             seed,
             engine: Engine {
@@ -208,6 +213,8 @@ fn each_step_has_what_it_needs_and_the_task_comes_to_rest() {
     }
     for step in [
         "sync",
+        "baseline",
+        "prove",
         "conclude",
         "commit_approved",
         "publish",

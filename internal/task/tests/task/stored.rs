@@ -11,11 +11,25 @@ pub fn every_event() -> impl Iterator<Item = Event> {
     lines.map(|line| serde_json::from_str(line).expect(line))
 }
 
+/// Whether `written` has everything that `stored` has. It may have gained fields.
+fn holds(written: &Value, stored: &Value) -> bool {
+    match (written, stored) {
+        (Value::Object(written), Value::Object(stored)) => stored
+            .iter()
+            .all(|(key, value)| written.get(key).is_some_and(|it| holds(it, value))),
+        (Value::Array(written), Value::Array(stored)) => {
+            written.len() == stored.len() && written.iter().zip(stored).all(|(a, b)| holds(a, b))
+        }
+        _ => written == stored,
+    }
+}
+
 #[test]
-fn a_current_line_is_written_back_the_same() {
+fn a_current_line_is_written_back_whole() {
     for line in VERSION_2.lines() {
         let event: Event = serde_json::from_str(line).expect(line);
-        assert_eq!(json!(event), serde_json::from_str::<Value>(line).unwrap());
+        let stored: Value = serde_json::from_str(line).unwrap();
+        assert!(holds(&json!(event), &stored), "{line}");
     }
 }
 
@@ -28,7 +42,7 @@ fn a_line_of_version_1_reads_as_the_same_event_and_names_no_attempt() {
         for (key, value) in stored.as_object().unwrap() {
             // The journal has the first two. The others have gained fields since.
             if !["version", "at", "order", "settings", "ledger"].contains(&key.as_str()) {
-                assert_eq!(&written[key], value, "{line}");
+                assert!(holds(&written[key], value), "{key} of {line}");
             }
         }
     }

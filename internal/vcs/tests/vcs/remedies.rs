@@ -20,8 +20,8 @@ fn a_large_file_is_staged_after_a_small_one() {
 
 #[test]
 fn a_git_crypt_repository_is_checked_out_plain_and_staged_encrypted() {
-    if find_program("git-crypt").is_none() {
-        return eprintln!("skipped, as git-crypt is not installed");
+    if galley_testkit::tool("git-crypt").is_none() {
+        return;
     }
     isolated(|fixture| {
         fixture.scratch.sh("git-crypt init");

@@ -49,7 +49,7 @@ fn git_operations_change_nothing_but_the_files_and_the_users_state_is_untouched(
 #[test]
 fn checks_and_reviewers_find_the_submission_in_the_index_and_head_at_the_base() {
     let world = world();
-    let look = "{ git symbolic-ref HEAD; git rev-parse HEAD; git write-tree; \
+    let look = "{ git rev-parse HEAD; git write-tree; \
                 git diff --cached --name-only; } >>$OUT/seen";
     let task = world
         .task("t")
@@ -59,11 +59,7 @@ fn checks_and_reviewers_find_the_submission_in_the_index_and_head_at_the_base() 
         &with_check(task.supervisor([accept().sh(look)]), look),
         &["a", "b"],
     );
-    let seen = format!(
-        "refs/heads/agent/t\n{}\n{}\na\nb",
-        text(&shown["base"]),
-        text(&shown["tree"])
-    );
+    let seen = format!("{}\n{}\na\nb", text(&shown["base"]), text(&shown["tree"]));
     assert_eq!(world.wait_for("seen"), format!("{seen}\n{seen}"));
     assert_eq!(
         shown["tree"],

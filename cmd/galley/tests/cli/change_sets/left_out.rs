@@ -52,9 +52,11 @@ fn a_reviewers_edit_to_a_context_input_is_undone() {
         .task("t")
         .input_file("spec.md", "spec\n", false)
         .budget(2);
-    let task = task
-        .executor(["echo 1 > a", "cp spec.md a"])
-        .supervisor([revise([]).sh("echo x > spec.md"), accept()]);
+    let task = task.executor(["echo 1 > a", "cp spec.md a"]).supervisor([
+        revise([]).sh("echo x > spec.md"),
+        revise([]),
+        accept(),
+    ]);
     assert_mentions(
         accepted(&world, &task, &["a"]),
         &["A reviewer edited spec.md"],
@@ -118,14 +120,25 @@ fn an_input_is_never_written_through_a_symlink_or_outside() {
 fn litter_stays_out_across_attempts_until_the_executor_changes_it() {
     let world = world();
     world.commit(&[("lock", "old\n"), ("source", "old\n")]);
-    world.set_up_with("echo new > lock; touch setup.out adopted");
+    world.profile(
+        "environment",
+        &json!({
+        "setup": {"commands": ["echo new > lock; touch setup.out adopted"]},
+        "required_checks": {"checkout": "worktree"},
+        }),
+    );
     let task = world.task("t").budget(2).executor([
         "grep -q new lock; echo 1 > a",
         "test ! -e review.out; grep -qx 1 a; git add -A; git commit -qm all; echo mine > adopted",
     ]);
     let meddle =
         "touch review.out; echo reviewer >> a; rm README.md; git add -A; git commit -qm reviewer";
-    let task = task.supervisor([revise([]).sh(meddle), accept().sh(meddle)]);
+    let task = task.supervisor([
+        revise([]).sh(meddle),
+        revise([]),
+        accept().sh(meddle),
+        accept(),
+    ]);
     let task = with_check(task, "date > check.out; echo check | tee -a source a");
     let shown = accepted(&world, &task, &["a", "adopted"]);
     assert_eq!(committed(&world, "a"), "1");
@@ -233,7 +246,7 @@ fn a_reviewers_edit_to_litter_is_undone_before_the_executor_can_adopt_it() {
         .task("t")
         .executor(["echo 1 > a", "echo mine >> lock"])
         .budget(2);
-    let task = task.supervisor([revise([]).sh("echo reviewer >> lock"), accept()]);
+    let task = task.supervisor([revise([]).sh("echo reviewer >> lock"), revise([]), accept()]);
     assert_mentions(
         accepted(&world, &task, &["a", "lock"]),
         &["A reviewer edited lock"],

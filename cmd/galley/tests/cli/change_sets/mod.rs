@@ -55,7 +55,7 @@ fn requeue(world: &World, id: &str, flags: &[&str]) -> Value {
 fn with_check<'a>(task: Task<'a>, command: &str) -> Task<'a> {
     task.push(
         "acceptance_criteria",
-        json!({"id": "AC1", "text": "It passes", "check": command}),
+        json!({"id": "AC1", "text": "It passes", "check": command, "prove": false}),
     )
 }
 

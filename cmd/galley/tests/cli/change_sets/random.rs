@@ -110,7 +110,13 @@ fn play(seed: u64) {
         .budget(ATTEMPTS as u32)
         .input_file("spec.md", "context\n", false);
     let task = task.executor((0..ATTEMPTS).map(|attempt| executor(&mut random, attempt)));
-    let task = task.supervisor([revise([]).sh(meddle), revise([]), accept().sh(meddle)]);
+    let task = task.supervisor([
+        revise([]).sh(meddle),
+        revise([]),
+        revise([]),
+        accept().sh(meddle),
+        accept(),
+    ]);
     let shown = world.run_task(&with_check(
         task,
         "echo check > check.out; rm -f README.md; echo check >> progress",

@@ -24,7 +24,7 @@ fn progress(world: &World, id: &str) -> Vec<String> {
         .filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let events = entries.map(|entry| entry["event"].as_str().unwrap().to_owned());
     events
-        .filter(|event| event != "started" && event != "parked")
+        .filter(|event| !["started", "parked", "recovered"].contains(&event.as_str()))
         .collect()
 }
 
@@ -32,7 +32,7 @@ fn progress(world: &World, id: &str) -> Vec<String> {
 /// task `t`.
 const DEADLY_GIT: &str = r#"
 events=$(grep -s '"event"' "$GALLEY_ROOT/runs/t/events.jsonl" |
-  grep -Evc '"event":"(started|parked)"')
+  grep -Evc '"event":"(started|parked|recovered)"')
 for word; do case $word in -* | *=*) ;; *) break ;; esac; done
 die_once() { mkdir "$OUT/died-$1-${word##*/}-$events" 2> /dev/null && kill -KILL $PPID && exit 1; }
 die_once before
@@ -74,9 +74,11 @@ fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_mak
         }
         kills += 1;
         killed_after.extend(progress(&world, "t").pop());
-        // As a power cut would, this leaves half a line.
-        if let Ok(mut journal) = fs::File::options().append(true).open(journal(&world, "t")) {
-            journal.write_all(br#"{"version":1,"at":"20"#).unwrap();
+        if let Ok(text) = fs::read_to_string(journal(&world, "t")) {
+            // A step with many git commands would be stopped for dying ten times.
+            let text = text.replace(r#""event":"recovered""#, r#""event":"parked","hold":null"#);
+            // As a power cut would, this leaves half a line.
+            fs::write(journal(&world, "t"), text + r#"{"version":1,"at":"20"#).unwrap();
         }
     }
 

@@ -6,7 +6,7 @@ mod crashes;
 mod intake;
 mod limits;
 mod notifications;
-mod real_providers;
+pub mod real_providers;
 mod scheduling;
 mod service;
 
@@ -35,7 +35,7 @@ fn held() -> Step {
         .sh(r#"echo done > "$GALLEY_TASK_ID.txt""#)
 }
 
-fn queue(world: &World, task: &Task<'_>) {
+pub fn queue(world: &World, task: &Task<'_>) {
     world
         .galley(&["task", "queue", &world.task_file(task)])
         .exits(0);
@@ -49,7 +49,7 @@ fn status(world: &World) -> Value {
 }
 
 #[track_caller]
-fn assert_waits(world: &World, id: &str, words: &str) {
+pub fn assert_waits(world: &World, id: &str, words: &str) {
     let shown = world.show(id);
     assert!(
         shown["status"] == "queued"

@@ -7,7 +7,7 @@ use super::{assert_waits, queue, status};
 
 const PROGRAMS: [(Wire, &str); 2] = [(Wire::Claude, "claude"), (Wire::Codex, "codex")];
 
-fn with_models() -> Option<(World, ModelServer)> {
+pub fn with_models() -> Option<(World, ModelServer)> {
     let mut world = crate::world();
     let server = ModelServer::start();
     let environment = server.environment(&world.home)?;
@@ -19,7 +19,7 @@ fn task<'a>(world: &'a World, id: &str, cli: &str) -> Task<'a> {
     world.task(id).set("executor", json!({"cli": cli}))
 }
 
-fn runs(command: &str) -> [Turn; 2] {
+pub fn runs(command: &str) -> [Turn; 2] {
     [
         Turn::run(command),
         Turn::Answer(json!({"status": "completed", "summary": "Done"})),
@@ -130,8 +130,10 @@ fn a_tasks_caps_count_what_was_spent_before_a_restart() {
         let daemon = world.start_daemon(&[]);
         world.wait_for("reviewing");
         daemon.kill();
+        world.galley(&["task", "cancel", "t"]).exits(0);
         let task = task.set(&format!("execution_policy.{cap}"), value);
-        world.write(world.root.join("tasks/running/t.yaml"), task.yaml());
+        world.write(world.root.join("tasks/failed/t.yaml"), task.yaml());
+        world.galley(&["task", "requeue", "t"]).exits(0);
 
         world.drain().exits(0);
         world.assert_stopped(&task, "needs_supervisor_review", "spend_limit");

@@ -6,19 +6,21 @@ use serde_json::json;
 
 use super::{BRANCH, Team};
 
-on_both_forges!(an_outage_keeps_the_work_and_a_requeue_only_publishes);
+on_both_forges!(an_outage_holds_the_task_and_the_next_try_only_publishes);
 
-fn an_outage_keeps_the_work_and_a_requeue_only_publishes(team: &Team) {
+fn an_outage_holds_the_task_and_the_next_try_only_publishes(team: &Team) {
     let task = team.task("t");
     team.forge.set_down(true);
     team.drop_task(&task);
-    let failed = team.drain_to("t", "failed");
-    assert_eq!(failed["error"]["kind"], "publish_failed");
+    let held = team.drain_to("t", "queued");
+    assert!(
+        super::text(&held["waiting"]).contains("tried again"),
+        "{held:#}"
+    );
     team.forge.set_down(false);
     // Someone was quicker.
     team.forge.open(ME, BRANCH, "main", "My own words");
-    team.galley(&["task", "requeue", "t"]).exits(0);
-    assert_eq!(team.drain_to("t", "pr_opened")["commit"], failed["commit"]);
+    assert_eq!(team.drain_to("t", "pr_opened")["commit"], held["commit"]);
     assert_eq!(
         [
             task.executor.calls().len(),

@@ -136,7 +136,7 @@ fn a_commit_that_arrives_before_the_push_is_merged_checked_and_reviewed() {
         .executor([galley_testkit::sh("echo 1 > a"), held]);
     let task = task.push(
         "acceptance_criteria",
-        json!({"text": "It works", "check": r#"ls > "$OUT/checked""#}),
+        json!({"text": "It works", "check": r#"ls > "$OUT/checked""#, "prove": false}),
     );
     team.open(&task);
     team.forge.comment(1, ME, "/galley two");
@@ -376,7 +376,7 @@ fn a_branch_that_was_rewritten_while_the_forge_was_down_is_taken_as_it_is() {
     let task = team.task("t").executor(["echo 1 > a; echo private > dump"]);
     team.forge.set_down(true);
     team.drop_task(&task);
-    team.drain_to("t", "failed");
+    team.drain_to("t", "queued");
     team.forge.set_down(false);
     team.sh(
         "git fetch -q; git checkout -q --detach origin/agent/t; git rm -q dump
@@ -384,7 +384,6 @@ fn a_branch_that_was_rewritten_while_the_forge_was_down_is_taken_as_it_is() {
              git push -qf origin HEAD:agent/t; git checkout -q main",
     );
     let purged = team.remote(&["rev-parse", BRANCH]);
-    team.galley(&["task", "requeue", "t"]).exits(0);
     assert_eq!(team.drain_to("t", "pr_opened")["commit"], purged);
     assert_eq!(
         (

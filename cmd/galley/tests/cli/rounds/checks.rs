@@ -180,7 +180,7 @@ fn a_failed_checks_files_are_set_aside_and_the_folder_that_set_up_made_stays() {
     world.run_task(&task);
     world.assert_accepted(&task, &["t.txt"]);
     assert_eq!(
-        world.sh("cat ../root/runs/t/rescued/failed-checks/reports/log"),
+        world.sh("cat ../root/runs/t/clean/rescued/failed-checks/reports/log"),
         "log"
     );
 }

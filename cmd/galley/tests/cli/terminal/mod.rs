@@ -103,8 +103,11 @@ fn show_leads_with_the_outcome_the_reason_and_the_next_command() {
       ✗ AC1  It counts
           As scripted.
 
-    Checks
+    Checks, in a clean checkout
       ✓ AC1  grep -q 9 a.txt  Ns
+
+    Proof
+      ✓ AC1 fails without the change
 
     Findings
       F2  medium   open      a.txt:10 Unclear error text
