@@ -15,9 +15,9 @@ use crate::services::Services;
 use crate::{
     Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
     LandingResult, ProfileFiles, ProfileKind, ProfileView, Reclaimed, Request, Response, Result,
-    ReviewOptions, ReviewView, Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView,
-    Trial, branch_review, checks, daemon, foreground, gc, intake, landing, profiles, requests,
-    view,
+    ReviewOptions, ReviewView, ScheduleView, Stamp, Summary, TaskFilter, TaskOverrides, TaskSource,
+    TaskView, Trial, branch_review, checks, daemon, foreground, gc, intake, landing, profiles,
+    requests, schedules, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -192,6 +192,11 @@ impl Engine {
         daemon::status(&self.0)
     }
 
+    /// How each schedule stands. It checks each one's file, which starts git.
+    pub fn schedules(&self) -> Result<Vec<ScheduleView>> {
+        schedules::list(&self.0)
+    }
+
     /// The daemons that are alive, oldest first.
     pub fn daemons(&self) -> Result<Vec<DaemonInfo>> {
         Ok(self.0.root.daemons()?)
@@ -212,7 +217,7 @@ impl Engine {
         daemon::api_keys(&self.0.config)
     }
 
-    /// Changes when a task file moves, or anything that a queued task can wait for changes.
+    /// Changes when a task file moves, or with a schedule or anything that a task can wait for.
     pub fn queue_stamp(&self) -> Stamp {
         Stamp::of_queue(&self.0.root)
     }

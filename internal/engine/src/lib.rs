@@ -26,6 +26,7 @@ mod profiles;
 mod pulls;
 mod requests;
 mod rounds;
+mod schedules;
 mod scratch;
 mod services;
 mod spending;
@@ -48,6 +49,7 @@ pub use intake::{Batch, TaskOverrides, TaskSource};
 pub use landing::{LandingResult, LandingStatus, LandingView};
 pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::{Request, Requeue, Response, TaskRequest};
+pub use schedules::ScheduleView;
 pub use view::{
     ApprovalView, AttemptView, CheckView, CriterionView, FindingView, PrView, ProfileView,
     RoundView, RulingView, SettingView, Stamp, SubjectView, Summary, TaskFilter, TaskView,

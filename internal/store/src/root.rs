@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
-use galley_contract::{Folder, TaskId, digest, slug};
+use galley_contract::{Folder, OrLog, TaskId, digest, slug};
 
 use crate::{Lock, Result, RunDir, disk};
 
@@ -34,6 +34,7 @@ impl Root {
         for folder in Folder::ALL.iter().map(|&folder| self.folder(folder)) {
             fs::create_dir_all(&folder)?;
         }
+        fs::create_dir_all(self.schedules()).or_log("make the folder of schedules");
         Self::at(&self.0)
     }
 
@@ -56,6 +57,11 @@ impl Root {
 
     pub fn profiles(&self, repo: &Path) -> PathBuf {
         self.0.join("profiles").join(repo_key(repo))
+    }
+
+    /// The folder of the task files that are queued again and again.
+    pub fn schedules(&self) -> PathBuf {
+        self.0.join("schedules")
     }
 
     pub fn worktrees(&self) -> PathBuf {

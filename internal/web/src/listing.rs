@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use galley_contract::{Status, Usage};
-use galley_engine::{Engine, Stamp, Summary};
+use galley_engine::{Engine, ScheduleView, Stamp, Summary};
 use jiff::ToSpan;
 use jiff::civil::Date;
 
@@ -17,6 +17,7 @@ const MAX_WATCHED: usize = 200;
 #[derive(Default)]
 pub struct Listing {
     pub tasks: Vec<Summary>,
+    pub schedules: Vec<ScheduleView>,
     /// Oldest first, up to yesterday.
     pub spending: Vec<(Date, Usage)>,
     stamp: Option<Stamp>,
@@ -40,6 +41,7 @@ impl Listings {
         if kept.stamp != stamp {
             *kept = Arc::new(Listing {
                 tasks: engine.list()?,
+                schedules: engine.schedules()?,
                 spending: past_spending(engine)?,
                 stamp,
             });

@@ -12,6 +12,7 @@ mod many_tasks;
 mod night;
 mod onboarding;
 mod pipeline;
+mod planning;
 mod pool;
 mod pull_requests;
 mod real_agents;

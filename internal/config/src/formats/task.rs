@@ -56,6 +56,10 @@ pub struct Task {
     /// Names by which commands choose several tasks, as in `galley task wait --tag nightly`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
+    /// Only for a file in the root's `schedules/`: the times at which it is queued, as in cron.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("examples" = ["30 2 * * mon-fri", "@daily"]))]
+    pub schedule: Option<String>,
     /// Choices already made, passed to the executor.
     pub decisions: Vec<Value>,
     /// Known risks, passed to the executor.

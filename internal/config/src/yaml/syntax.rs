@@ -51,6 +51,9 @@ pub(super) fn explain(text: &str, error: &ScanError) -> Diagnostic {
     } else if lacks_space_after_key(above) {
         let end = text[..start].trim_end().len();
         no_space(end - above.trim_start().len()..end)
+    } else if line.starts_with("schedule:") && rest.starts_with(['*', '@']) {
+        let message = "YAML does not read a value that starts with `*` or `@` as text";
+        Diagnostic::at(span, message, "put the schedule in quotes")
     } else if rest.starts_with('*') {
         let message = "YAML reads a leading `*` as an alias, and no anchor has that name";
         Diagnostic::at(span, message, "put a pattern in quotes: \"*.pem\"")

@@ -20,6 +20,7 @@ pub use self::status::{DaemonStatus, RECORDED_VARIABLES};
 pub(crate) use self::status::{api_keys, status};
 use crate::engine::configure;
 use crate::folders::{FolderEvent, QueueFolders, Watch};
+use crate::schedules::Timetable;
 use crate::services::Services;
 use crate::{Result, spending};
 
@@ -51,6 +52,7 @@ struct Daemon<'a> {
     folders: QueueFolders,
     scheduler: Scheduler,
     following: Following,
+    timetable: Timetable,
     /// The time and size of daemon.yaml as it was last read.
     config_stamp: Option<(SystemTime, u64)>,
     next_scan: Instant,
@@ -76,6 +78,7 @@ pub(crate) fn run(
         folders: QueueFolders::new(options.once),
         scheduler: Scheduler::new(control.clone(), options.once),
         following: Following::new(&services, control),
+        timetable: Timetable::new(options.once),
         next_scan: Instant::now(),
         config_stamp,
         services,
@@ -104,6 +107,7 @@ impl Daemon<'_> {
     fn serve(&mut self) {
         while !self.control.is_stopping() {
             self.reload_config();
+            self.timetable.update(&self.services);
             let is_scan_due = Instant::now() >= self.next_scan;
             if is_scan_due && let Err(error) = self.scan() {
                 self.emit(ActivityKind::Warning, &error.to_string());
@@ -130,6 +134,7 @@ impl Daemon<'_> {
     /// When to wake up if nothing happens. It also starts a poll of pull requests if one is due.
     fn next_deadline(&mut self) -> Instant {
         let mut deadlines = Vec::from_iter(self.folders.next_deadline());
+        deadlines.extend(self.timetable.next_deadline());
         if self.scheduler.has_queued_tasks() || self.folders.has_held_files() {
             deadlines.push(Instant::now() + TICK);
         }
@@ -148,6 +153,7 @@ impl Daemon<'_> {
                 self.folders.notice_running(&self.services.root, name);
             }
             Wake::Folder(FolderEvent::Rescan) => self.next_scan = Instant::now(),
+            Wake::Folder(FolderEvent::Schedules) => self.timetable.notice_change(),
             Wake::Ended(id, outcome) => {
                 self.scheduler
                     .ended(&self.services, &mut self.folders, &id, outcome);
@@ -168,6 +174,7 @@ impl Daemon<'_> {
         if let Some(watch) = &mut self.watch {
             watch.renew(&self.services);
         }
+        self.timetable.notice_change();
         self.folders.scan(&self.services.root)
     }
 

@@ -22,6 +22,8 @@ pub(crate) enum FolderEvent {
     Rescan,
     /// daemon.yaml or the queue's pause may have changed.
     Settings,
+    /// A file in `schedules/` changed.
+    Schedules,
 }
 
 /// A folder's inode and time of birth. Inode numbers alone are reused at once.
@@ -39,7 +41,11 @@ impl Watch {
     pub fn start(services: &Services, send: impl Fn(FolderEvent) + Send + 'static) -> Self {
         let queued = services.root.folder(Folder::Queued);
         let running = services.root.folder(Folder::Running);
-        let folders = queued.ancestors().take(3).chain([running.as_path()]);
+        let schedules = services.root.schedules();
+        let folders = queued
+            .ancestors()
+            .take(3)
+            .chain([running.as_path(), &schedules]);
         let folders = folders.map(|folder| (folder.to_owned(), None)).collect();
         let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| match event
             .or_log("watch the queue")
@@ -47,7 +53,7 @@ impl Watch {
             Some(event) if !event.need_rescan() => {
                 let paths = event.paths.iter();
                 paths
-                    .filter_map(|path| translate(event.kind, path, &queued, &running))
+                    .filter_map(|path| translate(event.kind, path, &queued, &running, &schedules))
                     .for_each(&send);
             }
             _ => send(FolderEvent::Rescan),
@@ -91,7 +97,13 @@ fn warn(services: &Services, error: &notify::Error) {
     services.reporter.emit(None, ActivityKind::Warning, &text);
 }
 
-fn translate(kind: EventKind, path: &Path, queued: &Path, running: &Path) -> Option<FolderEvent> {
+fn translate(
+    kind: EventKind,
+    path: &Path,
+    queued: &Path,
+    running: &Path,
+    schedules: &Path,
+) -> Option<FolderEvent> {
     let change = match kind {
         EventKind::Access(AccessKind::Close(AccessMode::Write)) => FileChange::Closed,
         EventKind::Access(_)
@@ -110,7 +122,9 @@ fn translate(kind: EventKind, path: &Path, queued: &Path, running: &Path) -> Opt
     } else if path.parent() == Some(running) {
         let has_come = change == FileChange::RenamedIn && is_task_file_name(name);
         has_come.then(|| FolderEvent::Running(name.to_owned()))
-    } else if queued.starts_with(path) || path == running {
+    } else if path.parent() == Some(schedules) {
+        is_task_file_name(name).then_some(FolderEvent::Schedules)
+    } else if queued.starts_with(path) || path == running || path == schedules {
         Some(FolderEvent::Rescan)
     } else {
         let is_setting = matches!(name, "daemon.yaml" | "paused");

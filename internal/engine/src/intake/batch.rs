@@ -9,8 +9,8 @@ use galley_contract::TaskId;
 use super::dependencies::{self, Together};
 use super::validate::earlier_admission;
 use super::{TaskSource, ValidatedTask, id_in_use, inspect, uncommitted};
-use crate::Result;
 use crate::services::Services;
+use crate::{Result, schedules};
 
 /// Tasks that have no faults, alone or together, and whose ids are free.
 #[derive(Debug, Clone)]
@@ -62,6 +62,10 @@ pub(crate) fn validate_all(
     let (documents, _) = parse_together(services, sources);
     let mut report = Report::default();
     for (source, mut document) in sources.iter().zip(documents) {
+        if !for_queue && schedules::is_schedule(&services.root, &source.path) {
+            report.extend(schedules::inspect(services, source)?.1);
+            continue;
+        }
         if let Some(message) = taken_id(services, source, &document)? {
             let fix = "To queue this file as a new task, give it another `id`";
             document.warn("id", message, fix);

@@ -12,7 +12,7 @@ use galley_vcs::Repo;
 use super::dependencies::{self, Together};
 use super::{TaskSource, inputs};
 use crate::services::Services;
-use crate::{Result, agents, folders, profiles};
+use crate::{Result, agents, folders, profiles, schedules};
 
 /// A task with no faults.
 #[derive(Debug, Clone)]
@@ -34,6 +34,8 @@ struct Base {
 }
 
 pub(crate) fn preview_work_order(services: &Services, source: &TaskSource) -> Result<String> {
+    let run = schedules::sample_run(services, source)?;
+    let source = run.as_ref().unwrap_or(source);
     let earlier = earlier_admission(services, source);
     let ValidatedTask {
         id,
@@ -98,6 +100,9 @@ pub(crate) fn inspect(
     let Some(id) = spec.id.clone() else {
         return Ok((None, document.report));
     };
+    if spec.schedule.is_some() {
+        schedules::refuse_schedule_key(&services.root, source, &mut document);
+    }
     let origin = earlier
         .map_or(&source.origin, |earlier| &earlier.origin)
         .clone();

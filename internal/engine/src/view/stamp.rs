@@ -40,7 +40,7 @@ impl fmt::Display for Stamp {
 }
 
 impl Stamp {
-    /// Changes when a task file moves, or anything that a queued task can wait for changes.
+    /// Changes when a task file moves, or with a schedule or anything that a task can wait for.
     pub(crate) fn of_queue(root: &Root) -> Self {
         let daemons = root.daemons().or_log("list the daemons");
         let mut stamp = Stamp::default()
@@ -53,6 +53,10 @@ impl Stamp {
         }
         for &folder in Folder::ALL {
             stamp = stamp.with_file(&root.folder(folder));
+        }
+        let schedules = crate::schedules::files(root).or_log("list the schedules");
+        for file in schedules.unwrap_or_default() {
+            stamp = stamp.with(&file).with_file(&file);
         }
         stamp
     }

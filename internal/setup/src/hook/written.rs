@@ -59,7 +59,7 @@ fn check_written(engine: &Engine, file: &Path) -> Option<Report> {
         if NOT_SETTINGS.iter().any(|folder| inside.starts_with(folder)) {
             return None;
         }
-        let kind = if inside.starts_with("tasks") {
+        let kind = if inside.starts_with("tasks") || inside.starts_with("schedules") {
             None
         } else {
             ProfileKind::from_name(&file)

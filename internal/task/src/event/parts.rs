@@ -19,6 +19,8 @@ pub enum Actor {
     QueueFolder,
     /// A comment on the task's pull request, its checks, or the merge of one below it.
     PullRequest,
+    /// A file in `schedules/` was due.
+    Schedule,
 }
 
 /// A task as it entered the queue, with everything that was relative made absolute.

@@ -1,7 +1,7 @@
 //! The board: what needs the owner, what is under way, what finished and what it cost.
 
 use galley_contract::{OrLog, Status, Usage, count, one_line};
-use galley_engine::{ActivityKind, DaemonStatus, Engine, Summary};
+use galley_engine::{ActivityKind, DaemonStatus, Engine, ScheduleView, Summary};
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -151,6 +151,7 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
                 }
                 (charts::spending(&spending))
                 (daemon(&status))
+                (schedules(&listing.schedules))
             }
         }
     };
@@ -252,6 +253,24 @@ fn daemon(status: &DaemonStatus) -> Markup {
         }
     } };
     card("daemon", "Daemon", tone.badge(state), body)
+}
+
+fn schedules(schedules: &[ScheduleView]) -> Markup {
+    if schedules.is_empty() {
+        return html! {};
+    }
+    let body = html! { div.body.muted {
+        @for schedule in schedules {
+            p {
+                b { (schedule.name) } " "
+                @if let Some(error) = &schedule.error {
+                    span.state.caution { "cannot run:" } " " (prose(error))
+                } @else { (schedule.standing()) }
+            }
+        }
+    } };
+    let number = html! { span.count { (schedules.len()) } };
+    card("schedules", "Schedules", number, body)
 }
 
 fn welcome() -> Markup {

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use galley_contract::{Usage, printable};
 use galley_engine::DaemonStatus;
-use galley_engine::ProviderPause;
+use galley_engine::{ProviderPause, ScheduleView};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use crate::context::{Context, Result};
 use crate::terminal::style::{CAUTION, COMMAND, FAINT, GOOD, paint};
 use crate::terminal::{table, words};
 
-/// Show the daemons, what holds the queue, and today's spending
+/// Show the daemons, what holds the queue, the schedules, and today's spending
 ///
 /// Exits 0 whether or not a daemon is running.
 #[derive(Debug, clap::Args)]
@@ -24,6 +24,7 @@ struct Report {
     api_keys: BTreeMap<String, String>,
     /// Why daemon.yaml is not being used.
     config_error: Option<String>,
+    schedules: Vec<ScheduleView>,
 }
 
 impl Args {
@@ -40,6 +41,7 @@ impl Args {
         let report = Report {
             status,
             api_keys,
+            schedules: engine.schedules()?,
             config_error: context.checker().err().map(|error| error.to_string()),
         };
         context.print(&report, || report.text())
@@ -94,6 +96,7 @@ impl Report {
                 .iter()
                 .map(|pause| ("Provider", provider(pause, &command("resume")))),
         );
+        rows.extend(self.schedules.iter().map(|it| ("Schedule", schedule(it))));
         rows.push(("Today", spending(status)));
         rows.push(("Billing", billing(&self.api_keys)));
         let lines = rows
@@ -110,6 +113,18 @@ fn provider(pause: &ProviderPause, resume: &str) -> String {
     match pause.needs_person {
         true => format!("{paused}: {reason}, then run {resume}"),
         false => format!("{paused} for {} more: {reason}", words::duration(left)),
+    }
+}
+
+fn schedule(schedule: &ScheduleView) -> String {
+    let name = &schedule.name;
+    match &schedule.error {
+        Some(error) => format!(
+            "{name} {} {}",
+            paint(CAUTION, "cannot run:"),
+            printable(error)
+        ),
+        None => printable(&format!("{name} {}", schedule.standing())),
     }
 }
 

@@ -149,3 +149,15 @@ fn a_task_says_how_to_land_it_why_it_has_not_and_which_tree_has() {
         .has(200, reviewed.as_str().unwrap())
         .has(200, &world.git(&["rev-parse", "main^{tree}"]));
 }
+
+#[test]
+fn the_board_follows_a_schedules_file() {
+    let world = world();
+    let ui = Ui::start(&world);
+    let file = world.root.join("schedules/nightly.yaml");
+    for (times, words) in [("0 0 29 2 *", "is next due on"), ("soon", "cannot run")] {
+        ui.get("/").has(200, "Board");
+        world.write(&file, world.task("nightly").set("schedule", times).yaml());
+        galley_testkit::wait_until(words, || ui.get("/").body.contains(words));
+    }
+}

@@ -49,15 +49,20 @@ fn every_yaml_block_is_a_valid_file_or_part_of_one() {
     }) {
         let has_goal = block.lines().any(|line| line.starts_with("goal:"));
         world.write("block.yaml", &block);
+        let task_file = if block.lines().any(|line| line.starts_with("schedule:")) {
+            world.root.join("schedules/block.yaml")
+        } else {
+            "block.task.yaml".into()
+        };
         world.write(
-            "block.task.yaml",
+            &task_file,
             if has_goal {
                 block.clone()
             } else {
                 format!("goal: Something\n{block}")
             },
         );
-        let as_task = world.galley(&["task", "validate", "block.task.yaml"]);
+        let as_task = world.galley(&["task", "validate", task_file.to_str().unwrap()]);
         let is_profile = |kind| {
             world
                 .galley(&["profile", "validate", "--kind", kind, "block.yaml"])
