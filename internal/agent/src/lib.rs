@@ -31,7 +31,8 @@ mod tests;
 use std::io;
 
 use galley_contract::{
-    ExecutorAnswer, ExecutorRequest, ReviewRequest, Selection, SetupPlan, SkeletonAnswer, Verdict,
+    ExecutorAnswer, ExecutorRequest, PlanAnswer, PlanRequest, ReviewRequest, Selection, SetupPlan,
+    SkeletonAnswer, Verdict,
 };
 
 use crate::environment::Environment;
@@ -79,6 +80,11 @@ pub fn write_skeletons(
     request: &SkeletonRequest,
 ) -> io::Result<Run<SkeletonAnswer>> {
     Question::write_skeletons(request).ask(invocation, &Environment::current())
+}
+
+/// Splits a goal into tasks. Read-only.
+pub fn plan(invocation: &Invocation, request: &PlanRequest) -> io::Result<Run<PlanAnswer>> {
+    Question::plan(request).ask(invocation, &Environment::current())
 }
 
 /// The prompt that [`execute`] sends.

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use galley_contract::{
-    ExecutorAnswer, ExecutorRequest, ReviewRequest, Role, Selection, SetupPlan, SkeletonAnswer,
-    Verdict,
+    ExecutorAnswer, ExecutorRequest, PlanAnswer, PlanRequest, ReviewRequest, Role, Selection,
+    SetupPlan, SkeletonAnswer, Verdict,
 };
 use galley_review::redact;
 use serde::Serialize;
@@ -94,6 +94,12 @@ impl Question<SkeletonAnswer> {
             request,
             "skeletons.json",
         )
+    }
+}
+
+impl Question<PlanAnswer> {
+    pub fn plan(request: &PlanRequest) -> Self {
+        Self::new(Purpose::Review, prompt::plan(request), request, "plan.json")
     }
 }
 

@@ -15,6 +15,7 @@ mod encoding;
 mod error;
 mod id;
 mod path_rules;
+mod plan;
 mod project;
 pub mod project_files;
 mod repo_path;
@@ -36,6 +37,7 @@ pub use encoding::{DecodedText, decode_text};
 pub use error::{Error, ErrorKind, OrLog};
 pub use id::{CommitId, FindingId, IdError, TaskId, TreeId, digest, hex, slug};
 pub use path_rules::{PathRules, RuleError, fold_case, is_windows_path};
+pub use plan::{PlanAnswer, PlanRequest, PlannedCriterion, PlannedTask};
 pub use project::{ChecksCheckout, ProjectEnvironment, Service};
 pub use repo_path::{PathError, RepoPath};
 pub use request::{

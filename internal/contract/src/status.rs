@@ -110,6 +110,7 @@ spelled! {
         Reviewer,
         Setup,
         Skeleton,
+        Planner,
     }
 }
 

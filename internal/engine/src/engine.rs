@@ -14,10 +14,10 @@ use jiff::civil::Date;
 use crate::services::Services;
 use crate::{
     Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
-    LandingResult, ProfileFiles, ProfileKind, ProfileView, Reclaimed, Request, Response, Result,
-    ReviewOptions, ReviewView, ScheduleView, Stamp, Summary, TaskFilter, TaskOverrides, TaskSource,
-    TaskView, Trial, branch_review, checks, daemon, foreground, gc, intake, landing, profiles,
-    requests, schedules, view,
+    LandingResult, PlanOptions, PlanView, ProfileFiles, ProfileKind, ProfileView, Reclaimed,
+    Request, Response, Result, ReviewOptions, ReviewView, ScheduleView, Stamp, Summary, TaskFilter,
+    TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks, daemon, foreground, gc,
+    intake, landing, planning, profiles, requests, schedules, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -120,6 +120,16 @@ impl Engine {
     /// its last commit.
     pub fn try_profile(&self, folder: &Path, control: &DaemonControl) -> Result<Trial> {
         checks::try_profile(&self.created()?.0, folder, control)
+    }
+
+    /// Has an agent split a goal into drafts, for the repository that holds `folder`.
+    pub fn plan(
+        &self,
+        folder: &Path,
+        options: &PlanOptions,
+        control: &DaemonControl,
+    ) -> Result<PlanView> {
+        planning::plan(&self.0, folder, options, control)
     }
 
     /// Records a person's ruling on a finding of the review that `options` names.

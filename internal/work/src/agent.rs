@@ -6,8 +6,9 @@ use std::time::Duration;
 use galley_agent::Outcome::Stopped;
 use galley_agent::{Invocation, Run, SelectionRequest, SetupRequest, SkeletonRequest};
 use galley_contract::{
-    ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, PathRules, Permission, RepoPath,
-    ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan, SkeletonAnswer, Usage, Verdict,
+    ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, PathRules, Permission, PlanAnswer,
+    PlanRequest, RepoPath, ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan,
+    SkeletonAnswer, Usage, Verdict,
 };
 use galley_vcs::{Tool, Worktree};
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,7 @@ pub enum Question {
     /// The paths in the request are relative to the folder of evidence.
     Review(Box<ReviewRequest>),
     PickReviewers(SelectionRequest),
+    Plan(Box<PlanRequest>),
 }
 
 /// The answer to the [`Question`] of the same name.
@@ -59,6 +61,7 @@ pub enum Reply {
     WriteSkeletons(SkeletonAnswer),
     Review(Verdict),
     PickReviewers(Selection),
+    Plan(PlanAnswer),
 }
 
 impl Question {
@@ -67,6 +70,7 @@ impl Question {
             Self::Attempt(_) => Role::Executor,
             Self::FindSetup(_) => Role::Setup,
             Self::WriteSkeletons(_) => Role::Skeleton,
+            Self::Plan(_) => Role::Planner,
             Self::Review(request) if request.reviewer == SUPERVISOR => Role::Supervisor,
             Self::Review(_) | Self::PickReviewers(_) => Role::Reviewer,
         }
@@ -78,7 +82,7 @@ impl AgentCall {
     pub(crate) fn needs_services(&self) -> bool {
         let runs_the_project = !matches!(
             self.question,
-            Question::FindSetup(_) | Question::PickReviewers(_)
+            Question::FindSetup(_) | Question::PickReviewers(_) | Question::Plan(_)
         );
         runs_the_project && !self.shell.project.services.is_empty()
     }
@@ -192,6 +196,7 @@ pub(crate) fn call_agent(site: &JobSite, call: &AgentCall, agent: &Agent) -> Res
             let request = with_local_paths(site, request);
             galley_agent::review(&invocation, &request)?.map(Reply::Review)
         }
+        Question::Plan(request) => galley_agent::plan(&invocation, request)?.map(Reply::Plan),
         Question::PickReviewers(request) => {
             galley_agent::select(&invocation, request)?.map(Reply::PickReviewers)
         }

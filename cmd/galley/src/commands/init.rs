@@ -1,4 +1,3 @@
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use galley_contract::{one_line, printable, some_of};
@@ -62,8 +61,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let mut survey = galley_setup::survey(&context.reader()?, &std::env::current_dir()?)?;
         let engine = context.reader()?.created()?;
-        let asks =
-            !self.yes && !context.json && io::stdin().is_terminal() && io::stderr().is_terminal();
+        let asks = !self.yes && terminal::can_ask(context);
         let mut session = Session {
             asks,
             quiet: context.json,
@@ -266,29 +264,12 @@ impl Session {
         if !self.asks {
             return Ok(None);
         }
-        write!(anstream::stderr(), "{} ", paint(STRONG, question))?;
-        let mut line = String::new();
-        if io::stdin().read_line(&mut line)? == 0 {
-            terminal::note("");
-            return Ok(None);
-        }
-        Ok(Some(line.trim().to_owned()))
+        Ok(terminal::ask(question)?)
     }
 
-    /// Asks for a yes or a no. Enter means `default`, and having nobody to answer means no.
+    /// Asks for a yes or a no. Having nobody to answer means no.
     fn confirm(&self, question: &str, default: bool) -> Result<bool> {
-        loop {
-            let answer = self.ask(&format!(
-                "{question} {}",
-                if default { "[Y/n]" } else { "[y/N]" }
-            ))?;
-            match answer.map(|answer| answer.to_lowercase()).as_deref() {
-                Some("") => return Ok(default),
-                Some("y" | "yes") => return Ok(true),
-                Some("n" | "no") | None => return Ok(false),
-                Some(_) => {}
-            }
-        }
+        Ok(self.asks && terminal::confirm(question, default)?)
     }
 }
 

@@ -9,6 +9,7 @@ mod hook;
 mod init;
 mod manual;
 mod overview;
+mod plan;
 mod profile;
 mod review;
 mod run;
@@ -23,6 +24,7 @@ pub enum Command {
     Demo(demo::Args),
     Init(init::Args),
     Run(run::Args),
+    Plan(plan::Args),
     #[command(subcommand)]
     Task(task::Command),
     Review(review::Args),
@@ -47,6 +49,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Init(args)) => args.run(context),
         Some(Command::Run(args)) => args.run(context),
         Some(Command::Task(command)) => command.run(context),
+        Some(Command::Plan(args)) => args.run(context),
         Some(Command::Review(args)) => args.run(context),
         Some(Command::Daemon(command)) => command.run(context),
         Some(Command::Ui(args)) => args.run(context),

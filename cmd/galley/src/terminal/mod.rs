@@ -1,6 +1,7 @@
 //! Writing to the terminal: results to stdout, progress and errors to stderr, colour only where it
 //! is wanted.
 
+mod ask;
 mod faults;
 pub mod progress;
 pub mod review;
@@ -11,6 +12,7 @@ pub mod words;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+pub use ask::{ask, can_ask, confirm};
 pub use faults::faults;
 use galley_config::Report;
 use galley_contract::{Error, OrLog, printable};

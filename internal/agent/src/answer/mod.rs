@@ -6,7 +6,7 @@ mod schema;
 mod tests;
 mod tidy;
 
-use galley_contract::{ExecutorAnswer, Selection, SetupPlan, SkeletonAnswer, Verdict};
+use galley_contract::{ExecutorAnswer, PlanAnswer, Selection, SetupPlan, SkeletonAnswer, Verdict};
 use galley_contract::{head_and_tail, one_line, printable};
 use galley_review::redact;
 use schemars::JsonSchema;
@@ -46,6 +46,10 @@ impl Answer for ExecutorAnswer {
 
 impl Answer for Verdict {
     const MARK: &'static str = "status";
+}
+
+impl Answer for PlanAnswer {
+    const MARK: &'static str = "tasks";
 }
 
 impl Answer for Selection {

@@ -39,6 +39,9 @@ pub(super) fn tidy(value: Value, schema: &Value) -> Result<Value, String> {
         Value::String(run) if schema["properties"].get("run").is_some() => {
             serde_json::json!({ "run": run })
         }
+        Value::String(text) if schema["properties"].get("check").is_some() => {
+            serde_json::json!({ "text": text })
+        }
         Value::String(word) if schema.get("enum").is_some() => {
             choice(&word, schema).map_or(word, str::to_owned).into()
         }
@@ -126,7 +129,9 @@ fn object(fields: Map<String, Value>, schema: &Value) -> Result<Value, String> {
         tidied.remove("confidence");
     }
     // An executor's claims decide nothing, so one that cannot be read is not worth an attempt.
-    if let Some(Value::Array(claims)) = tidied.get_mut("acceptance_criteria") {
+    if properties.contains_key("status")
+        && let Some(Value::Array(claims)) = tidied.get_mut("acceptance_criteria")
+    {
         claims.retain(|claim| {
             claim["id"].is_string()
                 && (claim["status"] == "satisfied" || claim["status"] == "not_satisfied")

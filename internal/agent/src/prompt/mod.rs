@@ -2,6 +2,7 @@
 //! lays out the data for them.
 
 mod markdown;
+mod plan;
 mod review;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
 use self::markdown::{bullets, code, code_list, fence, join, output};
+pub(crate) use self::plan::plan;
 pub(crate) use self::review::{review, without_secrets as review_without_secrets};
 use crate::{SelectionRequest, SetupRequest, SkeletonRequest};
 

@@ -45,7 +45,8 @@ impl DaemonControl {
         self.wake(Wake::Stop);
     }
 
-    pub(crate) fn is_stopping(&self) -> bool {
+    /// Whether a stop has been asked for.
+    pub fn is_stopping(&self) -> bool {
         self.signal.is_raised()
     }
 

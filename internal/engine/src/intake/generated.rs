@@ -27,7 +27,7 @@ pub struct TaskOverrides {
 
 impl TaskOverrides {
     /// Replaces the task's id and agents, and adds to its lists.
-    fn apply(&self, task: &mut Task) {
+    pub(crate) fn apply(&self, task: &mut Task) {
         task.id = self.id.clone().or(task.id.take());
         for check in &self.checks {
             // The goal is a criterion only while there is no other, so it goes with the first.

@@ -1,5 +1,6 @@
 //! Work that nobody queued by hand, and the report on it.
 
+mod plan;
 mod schedules;
 
 use galley_testkit::World;

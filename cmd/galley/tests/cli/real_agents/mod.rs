@@ -22,6 +22,7 @@ macro_rules! both_ways {
 }
 
 mod pipeline;
+mod planner;
 mod reviewers;
 
 use galley_testkit::{ModelRequest, ModelServer, Task, Turn, Wire, World};

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use crate::world;
 
-/// What `galley` prints to a terminal of this width, escape codes and all.
-fn on_terminal(world: &World, columns: u16, args: &[&str]) -> String {
+/// A terminal of this width: the user's end, and the program's.
+pub fn open_terminal(columns: u16) -> (File, File) {
     let screen = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&screen, rustix::io::FdFlags::CLOEXEC).unwrap();
     pty::grantpt(&screen)
@@ -31,6 +31,12 @@ fn on_terminal(world: &World, columns: u16, args: &[&str]) -> String {
         },
     )
     .unwrap();
+    (screen.into(), terminal.into())
+}
+
+/// What `galley` prints to a terminal of this width, escape codes and all.
+fn on_terminal(world: &World, columns: u16, args: &[&str]) -> String {
+    let (mut screen, terminal) = open_terminal(columns);
     let mut command = world.galley_command(args);
     command
         .env("TERM", "xterm")
@@ -41,7 +47,7 @@ fn on_terminal(world: &World, columns: u16, args: &[&str]) -> String {
     drop(command);
     let mut printed = Vec::new();
     // The end of a terminal's output is an error on Linux.
-    let _ = File::from(screen).read_to_end(&mut printed);
+    let _ = screen.read_to_end(&mut printed);
     galley.wait().unwrap();
     String::from_utf8_lossy(&printed).replace('\r', "")
 }
