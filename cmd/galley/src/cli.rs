@@ -25,7 +25,7 @@ pub struct Cli {
     )]
     pub root: Option<std::ffi::OsString>,
 
-    /// How to print the result
+    /// How to print the result; markdown is only for `report`
     #[arg(short, long, global = true, value_enum, default_value_t = Output::Text)]
     #[arg(value_name = "FORMAT", help_heading = "Global options")]
     pub output: Output,
@@ -42,7 +42,7 @@ pub struct Cli {
 impl Cli {
     /// Exits on wrong usage. Someone who types `galley list` is pointed to `galley task list`.
     pub fn from_arguments() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
+        let cli = Self::try_parse().unwrap_or_else(|mut error| {
             if let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) {
                 let galley = Self::command();
                 let groups = galley
@@ -59,7 +59,12 @@ impl Cli {
                 }
             }
             error.exit()
-        })
+        });
+        if cli.output == Output::Markdown && !matches!(cli.command, Some(Command::Report(_))) {
+            let fault = "only `galley report` prints Markdown; use `-o text` or `-o json`\n";
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, fault).exit()
+        }
+        cli
     }
 }
 
@@ -67,4 +72,6 @@ impl Cli {
 pub enum Output {
     Text,
     Json,
+    #[value(alias = "md")]
+    Markdown,
 }

@@ -19,6 +19,7 @@ pub type Result<T = ExitCode> = std::result::Result<T, Error>;
 pub struct Context {
     root: Option<PathBuf>,
     pub json: bool,
+    pub markdown: bool,
     /// How many times `-v` was given.
     pub verbose: u8,
 }
@@ -28,6 +29,7 @@ impl Context {
         Self {
             root: root.filter(|root| !root.is_empty()).map(PathBuf::from),
             json: output == Output::Json,
+            markdown: output == Output::Markdown,
             verbose,
         }
     }

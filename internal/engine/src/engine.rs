@@ -9,15 +9,16 @@ use galley_process::ProcessScope;
 use galley_store::{DaemonInfo, Lock, ProviderPause, Root};
 use galley_task::Actor;
 use galley_vcs::{Patch, Repo};
+use jiff::Timestamp;
 use jiff::civil::Date;
 
 use crate::services::Services;
 use crate::{
     Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
     LandingResult, PlanOptions, PlanView, ProfileFiles, ProfileKind, ProfileView, Reclaimed,
-    Request, Response, Result, ReviewOptions, ReviewView, ScheduleView, Stamp, Summary, TaskFilter,
-    TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks, daemon, foreground, gc,
-    intake, landing, planning, profiles, requests, schedules, view,
+    ReportView, Request, Response, Result, ReviewOptions, ReviewView, ScheduleView, Stamp, Summary,
+    TaskFilter, TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks, daemon,
+    foreground, gc, intake, landing, planning, profiles, requests, schedules, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -200,6 +201,11 @@ impl Engine {
     /// How the queue stands. It reads no task, so it is cheap however many have finished.
     pub fn daemon_status(&self) -> Result<DaemonStatus> {
         daemon::status(&self.0)
+    }
+
+    /// What has happened since a moment, by default in the last day.
+    pub fn report(&self, since: Option<Timestamp>) -> Result<ReportView> {
+        view::report(&self.0, since)
     }
 
     /// How each schedule stands. It checks each one's file, which starts git.

@@ -53,9 +53,9 @@ pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::{Request, Requeue, Response, TaskRequest};
 pub use schedules::ScheduleView;
 pub use view::{
-    ApprovalView, AttemptView, CheckView, CriterionView, FindingView, PrView, ProfileView,
-    RoundView, RulingView, SettingView, Stamp, SubjectView, Summary, TaskFilter, TaskView,
-    parse_past_time, words,
+    ApprovalView, AttemptView, CheckView, CriterionView, Earlier, FindingView, Lines, Mark, PrView,
+    ProfileView, Remarks, ReportView, ReportedTask, RoundView, RulingView, SettingView, Stamp,
+    SubjectView, Summary, TaskFilter, TaskView, Totals, parse_past_time, words,
 };
 
 type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

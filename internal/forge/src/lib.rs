@@ -42,7 +42,7 @@ pub use forge::{
 pub use publish::{Proposal, publish};
 pub use remote::{Remote, Vendor};
 pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, post_unreviewed, recall};
-pub use sanitize::{defuse_commit_message, sanitize};
+pub use sanitize::{defuse_commit_message, inline as sanitize_line, sanitize};
 
 /// How to reach a forge. It is not `Debug`, since the environment holds tokens.
 #[derive(Clone)]

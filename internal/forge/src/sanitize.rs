@@ -53,7 +53,7 @@ pub fn defuse_commit_message(message: &str) -> String {
 }
 
 /// [`sanitize`] for a title, a list item or a table's cell.
-pub(crate) fn inline(text: &str, limit: usize) -> String {
+pub fn inline(text: &str, limit: usize) -> String {
     let line = defuse(&one_line(&redact(&printable(text)), usize::MAX));
     if line.starts_with("```") || line.starts_with("~~~") {
         cut(&format!("{BREAK}{line}"), limit)

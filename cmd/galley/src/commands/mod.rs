@@ -11,6 +11,7 @@ mod manual;
 mod overview;
 mod plan;
 mod profile;
+mod report;
 mod review;
 mod run;
 mod schema;
@@ -27,6 +28,7 @@ pub enum Command {
     Plan(plan::Args),
     #[command(subcommand)]
     Task(task::Command),
+    Report(report::Args),
     Review(review::Args),
     #[command(subcommand)]
     Daemon(daemon::Command),
@@ -50,6 +52,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Run(args)) => args.run(context),
         Some(Command::Task(command)) => command.run(context),
         Some(Command::Plan(args)) => args.run(context),
+        Some(Command::Report(args)) => args.run(context),
         Some(Command::Review(args)) => args.run(context),
         Some(Command::Daemon(command)) => command.run(context),
         Some(Command::Ui(args)) => args.run(context),

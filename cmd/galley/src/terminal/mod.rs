@@ -3,6 +3,7 @@
 
 mod ask;
 mod faults;
+pub mod outline;
 pub mod progress;
 pub mod review;
 pub mod settings;

@@ -31,3 +31,13 @@ pub fn cost(usage: &Usage) -> String {
     }
     parts.join(", ")
 }
+
+/// A cost for a column: `~` says that part of it is notional, and `+` that some runs reported none.
+pub fn short_cost(usage: &Usage) -> String {
+    let Some(cost) = usage.cost_usd else {
+        return "-".to_owned();
+    };
+    let notional = if usage.notional_usd > 0.0 { "~" } else { "" };
+    let more = if usage.unpriced_runs > 0 { "+" } else { "" };
+    format!("{notional}${cost:.2}{more}")
+}

@@ -1,8 +1,8 @@
 //! What a task's pull request says.
 
-use galley_contract::{ExecutorAnswer, FindingState, TaskId, one_line};
+use galley_contract::{ExecutorAnswer, TaskId, one_line};
 use galley_forge::{CriterionReport, Description};
-use galley_review::{Finding, redact};
+use galley_review::redact;
 use galley_task::{Attempt, Task};
 
 use crate::view;
@@ -74,43 +74,10 @@ pub(crate) fn description(id: &TaskId, task: &Task) -> Description {
             .iter()
             .flat_map(|answer| answer.scope_expansions.clone())
             .collect(),
-        notes: notes(task).iter().map(|text| clean(text)).collect(),
+        notes: view::notes(task).iter().map(|text| clean(text)).collect(),
         rounds: task.review.ledger.rounds().to_vec(),
         usage: task.usage,
     }
-}
-
-/// What a person who merges should know: an approval, findings that stand, and points to discuss.
-fn notes(task: &Task) -> Vec<String> {
-    let mut notes = Vec::new();
-    if let Some(approval) = &task.approval {
-        let reason = approval
-            .reason
-            .as_ref()
-            .map(|reason| format!(": {reason}"))
-            .unwrap_or_default();
-        notes.push(format!("Approved by {}{reason}", approval.by));
-        notes.extend(
-            approval
-                .overruled
-                .iter()
-                .map(|what| format!("Overruled: {what}")),
-        );
-    }
-    let ledger = &task.review.ledger;
-    let stands = |finding: &&Finding| finding.is_open() || finding.state == FindingState::Held;
-    for finding in ledger.findings().iter().filter(stands) {
-        let place = finding
-            .place()
-            .map(|place| format!(" in {place}"))
-            .unwrap_or_default();
-        notes.push(format!(
-            "{} ({}){place}: {}",
-            finding.id, finding.severity, finding.title
-        ));
-    }
-    notes.extend(ledger.discussion_items().into_iter().map(str::to_owned));
-    notes
 }
 
 fn clean(text: &str) -> String {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use galley_contract::{Error, Folder, OrLog, Status, TaskId};
 use galley_store::{Journal, Place, Root, RunDir};
 use galley_task::Task;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use self::finished_files::FinishedFiles;
@@ -31,6 +32,15 @@ struct Cached<T> {
     summary: T,
 }
 
+/// What a task's `summary.json` turned out to be.
+enum Cache {
+    Current(Box<Summary>),
+    /// An earlier Galley wrote it, before a summary had all its fields.
+    Incomplete,
+    /// It is missing, damaged, of another version, or behind the journal.
+    Unusable,
+}
+
 impl Tasks {
     pub fn new(root: Root) -> Self {
         Self {
@@ -46,10 +56,21 @@ impl Tasks {
 
     /// The task in brief, without `waiting`.
     pub fn summary(&self, id: &TaskId) -> Result<Option<Summary>> {
-        if let Some(cached) = cached_summary(&self.root.run(id)) {
-            return Ok(Some(cached));
+        let dir = self.root.run(id);
+        let lacks_fields = match cached_summary(&dir) {
+            Cache::Current(summary) => return Ok(Some(*summary)),
+            Cache::Incomplete => true,
+            Cache::Unusable => false,
+        };
+        let (journal, task) = open_journal(&dir)?;
+        if !task.exists() {
+            return Ok(None);
         }
-        Ok(self.load(id)?.map(|task| self.summarize(id, &task)))
+        // Nobody claims a finished task again, so every later list would replay it too.
+        if lacks_fields {
+            cache_summary(&dir, &Summary::of(id, &task), journal.length());
+        }
+        Ok(Some(self.summarize(id, &task)))
     }
 
     /// Like [`Self::summary`], for a caller to whom an unreadable history is as good as none.
@@ -111,15 +132,22 @@ pub(crate) fn cache_summary(dir: &RunDir, summary: &Summary, journal_length: u64
     write().or_log("cache a task's summary");
 }
 
-fn cached_summary(dir: &RunDir) -> Option<Summary> {
+fn cached_summary(dir: &RunDir) -> Cache {
     let json = match fs_err::read(cache_file(dir)) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
-        read => read.or_log("read a task's summary")?,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Cache::Unusable,
+        read => read.or_log("read a task's summary").unwrap_or_default(),
     };
-    let cached: Cached<Summary> = serde_json::from_slice(&json).or_log("parse a task's summary")?;
-    let is_current =
-        cached.version == CACHE_VERSION && cached.journal_length == dir.journal_length();
-    is_current.then_some(cached.summary)
+    let is_current = |version, length| version == CACHE_VERSION && length == dir.journal_length();
+    match serde_json::from_slice::<Cached<Box<Summary>>>(&json).or_log("parse a task's summary") {
+        Some(cached) if is_current(cached.version, cached.journal_length) => {
+            Cache::Current(cached.summary)
+        }
+        Some(_) => Cache::Unusable,
+        None => match serde_json::from_slice::<Cached<IgnoredAny>>(&json) {
+            Ok(cached) if cached.version == CACHE_VERSION => Cache::Incomplete,
+            _ => Cache::Unusable,
+        },
+    }
 }
 
 fn cache_file(dir: &RunDir) -> PathBuf {

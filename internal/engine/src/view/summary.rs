@@ -9,6 +9,7 @@ use galley_task::{Task, WaitReason};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{Mark, Remarks};
 use crate::LandingView;
 use crate::folders::modified;
 
@@ -41,6 +42,8 @@ pub struct Summary {
     pub updated_at: Timestamp,
     /// Whether its work was accepted, whatever has become of the task since.
     pub accepted: bool,
+    /// The reasons to read its accepted work more closely.
+    pub marks: Vec<Mark>,
     pub(crate) hold: Option<WaitReason>,
 }
 
@@ -67,6 +70,8 @@ impl Summary {
         let spec = task.admitted.as_ref().map(|admitted| &admitted.spec);
         let checkout = task.checkout.as_ref();
         let was_accepted = task.is_accepted() || task.forge.finished_status() == Status::Merged;
+        let accepted =
+            was_accepted && matches!(task.status().folder(), Folder::Done | Folder::Archived);
         Self {
             id: id.clone(),
             status: task.status(),
@@ -97,8 +102,12 @@ impl Summary {
             file: task.file.clone(),
             queued_at: task.queued_at,
             updated_at: task.updated_at,
-            accepted: was_accepted
-                && matches!(task.status().folder(), Folder::Done | Folder::Archived),
+            accepted,
+            marks: if accepted {
+                Remarks::of(task).marks()
+            } else {
+                Vec::new()
+            },
             hold: task.wait_reason().cloned(),
         }
     }

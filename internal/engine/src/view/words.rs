@@ -58,3 +58,15 @@ pub fn path(path: &Path) -> String {
     let short = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
     printable(&short.as_deref().unwrap_or(path).to_string_lossy())
 }
+
+/// `text` as one line of Markdown that means nothing more, also in a comment on a forge.
+pub fn markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in galley_forge::sanitize_line(text, usize::MAX).chars() {
+        if "\\`*_[]~|<".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}

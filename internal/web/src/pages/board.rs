@@ -352,6 +352,7 @@ fn row(engine: &Engine, listed: &Summary) -> Markup {
                 } }
                 span.meta {
                     span class={ "state " (standing.tone.class()) } { (standing.label) }
+                    @for mark in &task.marks { (Tone::Caution.badge(mark.label())) }
                     span.mono { (task.id) }
                     @if let Some(repo) = repo_name(task) { span { (repo) } }
                     @if task.attempt_count > 1 { span { (count(task.attempt_count, "attempt")) } }

@@ -136,21 +136,7 @@ fn shared_start(tasks: &[Summary]) -> usize {
 }
 
 fn cells(task: &Summary, longest_id: usize, is_narrow: bool) -> [String; 5] {
-    let cost = task.usage.cost_usd.map_or("-".to_owned(), |cost| {
-        format!(
-            "{}${cost:.2}{}",
-            if task.usage.notional_usd > 0.0 {
-                "~"
-            } else {
-                ""
-            },
-            if task.usage.unpriced_runs > 0 {
-                "+"
-            } else {
-                ""
-            }
-        )
-    });
+    let cost = words::short_cost(&task.usage);
     let repo = task
         .repo
         .as_ref()
@@ -193,6 +179,10 @@ fn what(task: &Summary) -> String {
             )
         }
         (_, Some(why)) => format!("waits: {why} · {goal}"),
+        _ if !task.marks.is_empty() => {
+            let marks = Vec::from_iter(task.marks.iter().map(|mark| mark.label()));
+            format!("{} · {goal}", marks.join(", "))
+        }
         _ => goal,
     }
 }

@@ -161,3 +161,10 @@ fn the_board_follows_a_schedules_file() {
         galley_testkit::wait_until(words, || ui.get("/").body.contains(words));
     }
 }
+
+#[test]
+fn the_board_marks_accepted_work_that_nothing_proves() {
+    let world = world();
+    world.run_task(&world.task("t"));
+    Ui::start(&world).get("/").has(200, "no proof");
+}

@@ -1,6 +1,7 @@
 //! Work that nobody queued by hand, and the report on it.
 
 mod plan;
+mod report;
 mod schedules;
 
 use galley_testkit::World;

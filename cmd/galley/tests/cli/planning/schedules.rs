@@ -179,6 +179,8 @@ fn a_bad_file_is_reported_once_and_runs_when_it_is_mended() {
         error.contains("nightly.yaml:7:11: `0 25 * * *` is not a"),
         "{error}"
     );
+    let report = world.galley(&["report"]).exits(0).stdout;
+    assert!(report.contains("This schedule cannot run"), "{report}");
 
     let daemon = world.start_daemon(&["--poll-interval", "50ms"]);
     wait_until("the fault", || daemon.stderr().contains(&error));
