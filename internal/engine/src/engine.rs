@@ -173,6 +173,12 @@ impl Engine {
         view::diff(&self.0, task, attempt, since)
     }
 
+    /// Like [`Self::diff`], for the files in the task's worktree just now, if it has one. A running
+    /// task is not disturbed.
+    pub fn live_diff(&self, task: &TaskView, since: Option<u32>) -> Result<Option<Patch>> {
+        view::live_diff(&self.0, task, since)
+    }
+
     /// A file of the last submission, unless it is absent, not a regular file, or very large.
     pub fn submitted_file(&self, task: &TaskView, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         view::submitted_file(&self.0, task, path)

@@ -37,7 +37,7 @@ pub(crate) use self::env::StepEnv;
 pub(crate) use self::release::{irreplaceable_work, release, release_finished};
 pub(crate) use self::review::close_partial_round;
 pub(crate) use self::wind_down::{cancel, wind_down};
-pub(crate) use self::workspace::{Workspace, missing_repository};
+pub(crate) use self::workspace::{Workspace, live_tree, missing_repository};
 use crate::error::{StepError, StepResult};
 
 /// Takes one step.

@@ -1,6 +1,6 @@
 //! A task's repository and worktree, opened on first use and kept from step to step.
 
-use galley_contract::{Error, TaskId};
+use galley_contract::{Error, TaskId, TreeId};
 use galley_process::ProcessScope;
 use galley_store::{Lock, RunDir};
 use galley_task::{AdmittedTask, Task};
@@ -81,6 +81,19 @@ pub(super) fn site(id: &TaskId, dir: &RunDir, task: &Task) -> Result<Site> {
         branch: Some(plan.branch.clone()),
         private: dir.path().join("git"),
     })
+}
+
+/// The tree of the files in the task's worktree just now, if it has one. This needs no claim.
+pub(crate) fn live_tree(
+    repo: &Repo,
+    id: &TaskId,
+    dir: &RunDir,
+    task: &Task,
+) -> Result<Option<TreeId>> {
+    if !task.has_worktree() {
+        return Ok(None);
+    }
+    Ok(Worktree::live_tree(repo, site(id, dir, task)?)?)
 }
 
 /// What the journal says that the worktree should hold.

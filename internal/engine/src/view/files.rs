@@ -1,10 +1,10 @@
 //! The files and patches of a task's submissions.
 
-use galley_contract::{Error, RepoPath};
-use galley_vcs::Patch;
+use galley_contract::{Error, RepoPath, TreeId};
+use galley_vcs::{Patch, Repo};
 
 use crate::services::Services;
-use crate::{Result, TaskView};
+use crate::{Result, TaskView, steps};
 
 pub(crate) fn diff(
     services: &Services,
@@ -13,29 +13,54 @@ pub(crate) fn diff(
     since: Option<u32>,
 ) -> Result<Patch> {
     let id = &task.summary.id;
-    let (Some(repo), Some(base), Some(last)) = (&task.summary.repo, &task.base, &task.tree) else {
-        return Err(Error::not_found(format!("{id} has submitted nothing yet"))
-            .hint(format!("`galley task show {id}` says where it stands")));
+    let (Some(repo), Some(last)) = (&task.summary.repo, &task.tree) else {
+        let hint = match task.summary.worktree {
+            Some(_) => format!("`galley task diff {id} --live` shows its worktree as it is now"),
+            None => format!("`galley task show {id}` says where it stands"),
+        };
+        return Err(Error::not_found(format!("{id} has submitted nothing yet")).hint(hint));
     };
-    let tree_of = |number: u32| {
-        let attempt = task
-            .attempts
-            .iter()
-            .find(|attempt| attempt.number == number);
-        attempt
-            .and_then(|attempt| attempt.tree.clone())
-            .ok_or_else(|| {
-                Error::not_found(format!("{id} has no submission from attempt {number}"))
-                    .hint(format!("`galley task show {id}` lists its attempts"))
-            })
+    let to = match attempt {
+        Some(number) => submission(task, number)?,
+        None => last.clone(),
+    };
+    diff_to(&services.repo_at(repo)?, task, since, &to)
+}
+
+pub(crate) fn live_diff(
+    services: &Services,
+    task: &TaskView,
+    since: Option<u32>,
+) -> Result<Option<Patch>> {
+    let id = &task.summary.id;
+    let (Some(repo), Some(history)) = (&task.summary.repo, services.tasks.load(id)?) else {
+        return Ok(None);
     };
     let repo = services.repo_at(repo)?;
+    let tree = steps::live_tree(&repo, id, &services.root.run(id), &history)?;
+    tree.map(|tree| diff_to(&repo, task, since, &tree))
+        .transpose()
+}
+
+/// The patch from the base, or from the submission of attempt `since`.
+fn diff_to(repo: &Repo, task: &TaskView, since: Option<u32>, to: &TreeId) -> Result<Patch> {
     let from = match since {
-        Some(number) => tree_of(number)?,
-        None => repo.objects()?.tree_of(base)?,
+        Some(number) => submission(task, number)?,
+        None => {
+            let base = crate::error::required(task.base.as_ref(), "base")?;
+            repo.objects()?.tree_of(base)?
+        }
     };
-    let to = attempt.map_or(Ok(last.clone()), tree_of)?;
-    Ok(repo.diff(&from, &to)?)
+    Ok(repo.diff(&from, to)?)
+}
+
+fn submission(task: &TaskView, number: u32) -> Result<TreeId> {
+    let id = &task.summary.id;
+    let attempt = task.attempts.iter().find(|it| it.number == number);
+    attempt.and_then(|it| it.tree.clone()).ok_or_else(|| {
+        Error::not_found(format!("{id} has no submission from attempt {number}"))
+            .hint(format!("`galley task show {id}` lists its attempts"))
+    })
 }
 
 pub(crate) fn submitted_file(

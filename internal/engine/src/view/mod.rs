@@ -14,7 +14,7 @@ mod summary;
 mod task;
 pub mod words;
 
-pub(crate) use files::{diff, submitted_file};
+pub(crate) use files::{diff, live_diff, submitted_file};
 pub(crate) use filter::select;
 pub use filter::{TaskFilter, parse_past_time};
 pub(crate) use list::{find, list};

@@ -11,6 +11,7 @@ mod commit;
 mod head;
 mod inputs;
 mod link;
+mod live;
 pub(crate) mod pooled;
 mod release;
 mod scan;

@@ -69,6 +69,11 @@ impl Worktree {
         Ok(scan)
     }
 
+    /// Like [`Self::scan`], but it renames nothing and makes nothing readable.
+    pub(super) fn scan_as_it_is(&self, index: &Path) -> Result<Scan> {
+        self.ask_git(index, Survey::default())
+    }
+
     /// Makes the differing files readable, and takes out of the differences those that stay
     /// unreadable. The answer is true if git can now read rules that it could not read before.
     pub(super) fn drop_unreadable(&self, scan: &mut Scan) -> Result<bool> {

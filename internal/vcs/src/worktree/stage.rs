@@ -193,22 +193,11 @@ impl Worktree {
     fn stage(&mut self) -> Result<Staged> {
         self.undo_sparse_checkout()?;
         let mut scan = self.scan(&self.base_index())?;
-        self.state.notes.forced = self.forced_paths(&scan.untracked)?;
-        scan.differences.present.extend(
-            self.state
-                .notes
-                .forced
-                .iter()
-                .map(|path| path.as_bytes().to_vec()),
-        );
+        self.add_forced_paths(&mut scan)?;
         if !self.state.notes.forced.is_empty() {
             self.drop_unreadable(&mut scan)?;
         }
-        self.update_tool_output(&scan)?;
-        let mut set = PathSet::build(&scan.differences, &self.left_out()).map_err(|error| {
-            galley_contract::Error::needs_user(format!("{error}, so it cannot be staged"))
-                .hint("Rename or delete it")
-        })?;
+        let mut set = self.paths_to_stage(&scan)?;
         if !scan.survey.unreadable.is_empty() {
             File::create(self.unreadable_mark())?;
         }
@@ -223,6 +212,25 @@ impl Worktree {
             set,
             scan,
         })
+    }
+
+    /// Counts the ignored files that were added with force among the differences.
+    pub(super) fn add_forced_paths(&mut self, scan: &mut Scan) -> Result<()> {
+        self.state.notes.forced = self.forced_paths(&scan.untracked)?;
+        let forced = self.state.notes.forced.iter();
+        let present = &mut scan.differences.present;
+        present.extend(forced.map(|path| path.as_bytes().to_vec()));
+        Ok(())
+    }
+
+    /// The differences that are the executor's work.
+    pub(super) fn paths_to_stage(&mut self, scan: &Scan) -> Result<PathSet> {
+        self.update_tool_output(scan)?;
+        let set = PathSet::build(&scan.differences, &self.left_out()).map_err(|error| {
+            galley_contract::Error::needs_user(format!("{error}, so it cannot be staged"))
+                .hint("Rename or delete it")
+        })?;
+        Ok(set)
     }
 
     /// The files and folders that may hold the executor's work, and that staging cannot read.

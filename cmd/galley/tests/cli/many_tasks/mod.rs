@@ -1,6 +1,7 @@
 //! Queueing, choosing and clearing away many tasks at once.
 
 mod choosing;
+mod diffs;
 mod queueing;
 
 use galley_testkit::{Outcome, World};
