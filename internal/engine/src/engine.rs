@@ -15,10 +15,10 @@ use jiff::civil::Date;
 use crate::services::Services;
 use crate::{
     Activity, ActivityReader, Batch, DaemonControl, DaemonOptions, DaemonStatus, FindingView,
-    LandingResult, PlanOptions, PlanView, ProfileFiles, ProfileKind, ProfileView, Reclaimed,
-    ReportView, Request, Response, Result, ReviewOptions, ReviewView, ScheduleView, Stamp, Summary,
-    TaskFilter, TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks, daemon,
-    foreground, gc, intake, landing, planning, profiles, requests, schedules, view,
+    GcOptions, LandingResult, PlanOptions, PlanView, ProfileFiles, ProfileKind, ProfileView,
+    Reclaimed, ReportView, Request, Response, Result, ReviewOptions, ReviewView, ScheduleView,
+    Stamp, Summary, TaskFilter, TaskOverrides, TaskSource, TaskView, Trial, branch_review, checks,
+    daemon, foreground, gc, intake, landing, planning, profiles, requests, schedules, view,
 };
 
 /// A root, with the settings that work on it runs under.
@@ -102,8 +102,8 @@ impl Engine {
     }
 
     /// Removes the worktrees of tasks that are over, idle worktrees and expired reviews.
-    pub fn gc(&self, dry_run: bool) -> Result<Vec<Reclaimed>> {
-        gc::collect(&self.0, dry_run)
+    pub fn gc(&self, options: GcOptions) -> Result<Vec<Reclaimed>> {
+        gc::collect(&self.0, options)
     }
 
     /// Reviews a change in the repository that holds `folder`. Its files, index and branches stay

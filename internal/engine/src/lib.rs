@@ -45,12 +45,12 @@ pub use galley_contract::ActivityKind;
 pub use galley_store::{DaemonInfo, ProviderPause, is_task_file_name};
 pub use galley_task::{Action, Actor};
 pub use galley_vcs::Patch;
-pub use gc::Reclaimed;
+pub use gc::{GcOptions, Reclaimed};
 pub use intake::{Batch, TaskOverrides, TaskSource};
 pub use landing::{LandingResult, LandingStatus, LandingView};
 pub use planning::{DraftView, PlanOptions, PlanView};
 pub use profiles::{ProfileFiles, ProfileKind};
-pub use requests::{Request, Requeue, Response, TaskRequest};
+pub use requests::{Removal, Request, Requeue, Response, TaskRequest};
 pub use schedules::ScheduleView;
 pub use view::{
     ApprovalView, AttemptView, CheckView, CriterionView, Earlier, FindingView, Lines, Mark, PrView,

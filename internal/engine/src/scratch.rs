@@ -11,6 +11,7 @@ use galley_store::{Lock, Root, read_versioned, write_versioned};
 use galley_vcs::{Repo, Site, Worktree};
 use serde::{Deserialize, Serialize};
 
+use crate::Reclaimed;
 use crate::Result;
 use crate::services::Services;
 
@@ -183,7 +184,7 @@ impl Drop for ScratchDir {
 }
 
 /// Ends the processes and removes the checkouts that killed reviews left, and says where those were.
-pub(crate) fn clear_abandoned(services: &Services) -> Vec<PathBuf> {
+pub(crate) fn clear_abandoned(services: &Services) -> Vec<Reclaimed> {
     let parent = services.root.path().join(SCRATCH_DIRS);
     let names = galley_store::names_in(&parent)
         .or_log("list the reviews")
@@ -197,7 +198,8 @@ pub(crate) fn clear_abandoned(services: &Services) -> Vec<PathBuf> {
         let scratch = ScratchDir::try_take(services, id)
             .or_log("take a review's folder")
             .flatten();
-        cleared.extend(scratch.map(|scratch| scratch.site().path));
+        let what = "a killed review's checkout";
+        cleared.extend(scratch.map(|scratch| Reclaimed::new(scratch.site().path, what)));
     }
     cleared
 }

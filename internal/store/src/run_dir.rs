@@ -39,6 +39,11 @@ impl RunDir {
         self.0.join(format!("attempt-{number}"))
     }
 
+    /// The folder of the files that were moved out of a worktree, since git could not keep them.
+    pub fn rescued(&self) -> PathBuf {
+        self.0.join("rescued")
+    }
+
     /// `None` if someone else holds the claim.
     pub fn try_claim(&self) -> Result<Option<Claim>> {
         Ok(Lock::try_take(&self.0.join("claim"))?.map(Claim))

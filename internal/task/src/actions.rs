@@ -63,6 +63,12 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
     let is_active = matches!(status, Status::Queued | Status::Running);
     let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
     match action {
+        Action::Revise | Action::Requeue if task.is_pruned => Availability::Refused(
+            Error::conflict(format!(
+                "`galley gc` has removed the branch and saved work of {id}"
+            ))
+            .hint("It was merged, so ask for more in a new task"),
+        ),
         Action::Revise => Availability::offered_if(is_open && !task.attempts.is_empty()),
         Action::Requeue => Availability::offered_if(
             has_stopped || matches!(status, Status::Archived | Status::Draft),

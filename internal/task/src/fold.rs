@@ -18,7 +18,10 @@ const LATEST_ATTEMPT: u32 = 0;
 impl Task {
     /// Takes in an event that happened `at`. One that does not fit the state changes nothing.
     pub fn apply(&mut self, at: Timestamp, event: Event) {
-        self.updated_at = at;
+        // Tidying up after a task is no news of it.
+        if !matches!(event, Event::Pruned) {
+            self.updated_at = at;
+        }
         self.follow_in_landing(&event);
         match event {
             Event::Queued { file, admitted, .. } => {
@@ -190,6 +193,7 @@ impl Task {
             }
             Event::Approved(approval) => self.approve(approval),
             Event::Archived => self.lifecycle = Lifecycle::Archived(self.failure().cloned()),
+            Event::Pruned => self.is_pruned = true,
             Event::Forge(event) => self.apply_forge_event(event),
             Event::Landing(event) => self.apply_landing_event(event, at),
         }

@@ -56,6 +56,8 @@ pub struct Task {
     pub published_attempts: usize,
     pub forge: ForgeState,
     pub landing: LandingState,
+    /// Whether only its history is left, so that it cannot go on.
+    pub is_pruned: bool,
     pub usage: Usage,
     /// The runs of the executor's program, in all of its roles.
     pub executor: Conversations,

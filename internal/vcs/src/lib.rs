@@ -13,6 +13,7 @@
 //! read in process; whatever involves filters, hooks, signing or the network is done by the user's
 //! own `git`.
 
+mod branches;
 mod config;
 mod disk;
 mod error;

@@ -1,5 +1,7 @@
 use galley_contract::printable;
-use galley_engine::Reclaimed;
+use galley_engine::{GcOptions, Reclaimed, parse_past_time};
+use indicatif::HumanBytes;
+use jiff::Timestamp;
 
 use crate::context::{Context, Result};
 use crate::terminal::words;
@@ -7,39 +9,51 @@ use crate::terminal::words;
 /// Reclaim disk space
 ///
 /// Saves and removes the worktrees of tasks that are over, empties the pool of idle worktrees, and
-/// drops review history that has expired. It removes only what Galley recorded as its own. Branches
-/// and evidence stay, and so does the worktree of a task that stopped, until you archive it.
+/// drops review history that has expired. It removes only what Galley recorded as its own. The
+/// worktree of a task that stopped stays until you archive it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Say what would go, and remove nothing
     #[arg(long)]
     dry_run: bool,
+    /// Also remove the branches, refs and evidence of the merged tasks that last changed before
+    /// then, such as 30d or 2026-03-01
+    #[arg(long, value_name = "TIME", value_parser = parse_past_time)]
+    older_than: Option<Timestamp>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let reclaimed = context.reader()?.gc(self.dry_run)?;
-        let line = |item: &Reclaimed| match &item.kept_because {
-            Some(why) => format!(
-                "Kept {} ({}): {}",
-                item.what,
-                words::path(&item.path),
-                printable(why)
-            ),
-            None => format!(
-                "{} {} ({})",
-                if self.dry_run {
-                    "Would remove"
-                } else {
-                    "Removed"
-                },
-                item.what,
-                words::path(&item.path)
-            ),
-        };
-        context.print(&reclaimed, || match reclaimed.as_slice() {
-            [] => "Nothing to reclaim.".to_owned(),
-            items => items.iter().map(line).collect::<Vec<_>>().join("\n"),
+        let reclaimed = context.reader()?.gc(GcOptions {
+            dry_run: self.dry_run,
+            merged_before: self.older_than,
+        })?;
+        context.print(&reclaimed, || {
+            let mut lines: Vec<String> = reclaimed.iter().map(|item| self.line(item)).collect();
+            lines.push(self.total(&reclaimed));
+            lines.join("\n")
         })
+    }
+
+    fn line(&self, item: &Reclaimed) -> String {
+        let size = HumanBytes(item.bytes);
+        let what = format!("{} ({size}, {})", item.what, words::path(&item.path));
+        match &item.kept_because {
+            Some(why) => format!("Kept {what}: {}", printable(why)),
+            None if self.dry_run => format!("Would remove {what}"),
+            None => format!("Removed {what}"),
+        }
+    }
+
+    fn total(&self, reclaimed: &[Reclaimed]) -> String {
+        let removed = reclaimed.iter().filter(|item| item.kept_because.is_none());
+        match removed
+            .map(|item| item.bytes)
+            .reduce(|sum, more| sum + more)
+        {
+            None => "Nothing to reclaim.".to_owned(),
+            Some(bytes) if self.dry_run => format!("That would free {}.", HumanBytes(bytes)),
+            Some(bytes) => format!("Freed {}.", HumanBytes(bytes)),
+        }
     }
 }

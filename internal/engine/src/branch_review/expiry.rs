@@ -33,20 +33,20 @@ enum Mode {
 pub(crate) fn collect_expired(services: &Services, dry_run: bool) -> Vec<Reclaimed> {
     let mut reclaimed = Vec::new();
     if !dry_run {
-        let abandoned = scratch::clear_abandoned(services).into_iter();
-        reclaimed.extend(abandoned.map(|path| Reclaimed::new(path, "a killed review's checkout")));
+        reclaimed.extend(scratch::clear_abandoned(services));
     }
     let mode = if dry_run { Mode::DryRun } else { Mode::Collect };
     for folder in records_under(&services.root.reviews(), MAX_DEPTH) {
-        match age(services, &folder, mode) {
+        let item = Reclaimed::new(folder, "a review's history");
+        match age(services, &item.path, mode) {
             Ok(None) => {}
-            Ok(Some(line)) => reclaimed.push(Reclaimed::new(
-                folder,
-                format!("the review history of {line}"),
-            )),
+            Ok(Some(line)) => reclaimed.push(Reclaimed {
+                what: format!("the review history of {line}"),
+                ..item
+            }),
             Err(error) => reclaimed.push(Reclaimed {
                 kept_because: Some(error.to_string()),
-                ..Reclaimed::new(folder, "a review's history")
+                ..item
             }),
         }
     }

@@ -19,7 +19,7 @@ pub(crate) fn follow(root: &Root, id: &TaskId) -> Result {
 }
 
 /// The caller must hold the task's claim, or the task could be publishing at this moment.
-pub(super) fn unfollow(root: &Root, id: &TaskId) {
+pub(crate) fn unfollow(root: &Root, id: &TaskId) {
     // An entry that stays only costs the next poll a look.
     galley_store::remove_if_present(&folder(root).join(id.as_str()))
         .or_log("stop following a task");

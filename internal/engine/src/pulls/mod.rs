@@ -16,7 +16,7 @@ use galley_vcs::Repo;
 
 pub(crate) use self::description::{description, title};
 pub(crate) use self::follower::Follower;
-pub(crate) use self::index::follow;
+pub(crate) use self::index::{follow, unfollow};
 use crate::Result;
 use crate::tasks::Tasks;
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod queue;
+mod remove;
 mod requeue;
 mod rulings;
 mod stop;
@@ -10,6 +11,7 @@ use galley_contract::{Error, FindingId, TaskId, TreeId};
 use galley_task::{Action, Actor, availability};
 
 pub(crate) use self::queue::{accept_file, admit};
+pub use self::remove::Removal;
 pub(crate) use self::requeue::requeue_claimed;
 pub(crate) use self::rulings::ruling_error;
 use crate::claim::ClaimedTask;
@@ -36,6 +38,9 @@ pub enum Request {
         task: Box<Summary>,
         request: TaskRequest,
     },
+    /// Deletes a task with its file, history, evidence, worktree and refs. With `force`, work that
+    /// nothing else holds goes too.
+    Remove { task: Box<Summary>, force: bool },
     /// No daemon starts another task. Those that are running go on.
     Pause,
     /// Lifts the queue's pause and every provider's.
@@ -76,6 +81,7 @@ pub struct Requeue {
 pub enum Response {
     /// The task that was changed. A requeue of a refused file may give it another id.
     Task(TaskId),
+    Removed(Removal),
     Done,
 }
 
@@ -93,7 +99,7 @@ impl Response {
     /// The id of the task, for a request that was about one.
     pub fn into_task(self) -> Result<TaskId> {
         match self {
-            Self::Task(id) => Ok(id),
+            Self::Task(id) | Self::Removed(Removal { id, .. }) => Ok(id),
             Self::Done => Err(Error::internal("the request was about no task")),
         }
     }
@@ -114,6 +120,9 @@ pub(crate) fn handle(services: &Services, request: Request, actor: Actor) -> Res
         Request::Task { task, request } => {
             let _span = tracing::debug_span!("task", id = %task.id).entered();
             handle_for_task(services, &task, request, actor).map(Response::Task)
+        }
+        Request::Remove { task, force } => {
+            remove::remove(services, &task, force).map(Response::Removed)
         }
         Request::Pause => {
             services.root.set_paused(true)?;
@@ -145,8 +154,8 @@ fn handle_for_task(
         }
         TaskRequest::Cancel => stop::cancel(services, task, actor)?,
         TaskRequest::Archive => {
-            let claimed = claim_for(services, task, Action::Archive)?;
-            stop::archive(services, claimed, task)?;
+            let mut claimed = claim_for(services, task, Action::Archive)?;
+            stop::archive(services, &mut claimed, task)?;
         }
     }
     Ok(task.id.clone())

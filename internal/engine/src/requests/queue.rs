@@ -2,7 +2,7 @@
 
 use galley_contract::{ActivityKind, Error, Folder, TaskId};
 use galley_store::{Place, Root, is_task_file_name};
-use galley_task::{Actor, AdmittedTask, Event};
+use galley_task::{Action, Actor, AdmittedTask, Event, availability};
 
 use crate::claim::ClaimedTask;
 use crate::intake::{self, ValidatedTask};
@@ -167,6 +167,7 @@ pub(super) fn admit_again(
     keep_inputs: bool,
 ) -> Result<AdmittedTask> {
     let ClaimedTask { id, task, dir, .. } = claimed;
+    availability(id, task, task.status(), Action::Requeue).into_result()?;
     if let Some(earlier) = &task.admitted {
         let is_elsewhere = earlier.repo != validated.admitted.repo;
         if is_elsewhere && intake::has_moved_to(earlier, &validated.repo)? {

@@ -65,7 +65,7 @@ fn claim_or_interrupt(services: &Services, summary: &Summary, actor: Actor) -> R
     )
 }
 
-pub(super) fn archive(services: &Services, mut claimed: ClaimedTask, summary: &Summary) -> Result {
+pub(super) fn archive(services: &Services, claimed: &mut ClaimedTask, summary: &Summary) -> Result {
     if !claimed.task.exists() {
         services
             .root
@@ -79,10 +79,10 @@ pub(super) fn archive(services: &Services, mut claimed: ClaimedTask, summary: &S
         .as_ref()
         .is_some_and(|admitted| admitted.repo.exists())
     {
-        outside_run(services, &mut claimed, |task, env| {
+        outside_run(services, claimed, |task, env| {
             steps::release(task, env, None)
         })?;
     }
     claimed.record(Event::Archived)?;
-    folders::refile(&services.root, &mut claimed)
+    folders::refile(&services.root, claimed)
 }

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use galley_contract::{Check, CheckResult, ChecksCheckout, OrLog, RepoPath, SetupCommand, TreeId};
-use galley_store::Lock;
+use galley_contract::{
+    Check, CheckResult, ChecksCheckout, OrLog, RepoPath, SetupCommand, TaskId, TreeId,
+};
+use galley_store::{Lock, RunDir};
 use galley_task::{Event, Task};
 use galley_vcs::{Repo, Site, Start, Worktree};
 use galley_work::{CheckJob, EvidenceName, Job, Outcome, ShellSettings};
@@ -13,6 +15,8 @@ use super::{check_out, set_up, workspace};
 use crate::Result;
 use crate::checks::{self, CheckoutPlan, CleanCheckout};
 use crate::error::{StepResult, wrong_outcome};
+
+const FOLDER: &str = "clean";
 
 /// Whether the task's checks run in a clean checkout.
 pub(super) fn is_in_use(task: &Task) -> Result<bool> {
@@ -170,7 +174,12 @@ pub(super) fn remove(task: &Task, env: &mut StepEnv) -> StepResult {
 
 /// The folder for what Galley knows about the clean checkout.
 fn folder(env: &StepEnv) -> PathBuf {
-    env.dir.path().join("clean")
+    env.dir.path().join(FOLDER)
+}
+
+/// Where the task's clean checkout is, if it has one.
+pub(crate) fn recorded_path(id: &TaskId, dir: &RunDir) -> Option<PathBuf> {
+    checks::recorded_site(id, &dir.path().join(FOLDER)).map(|site| site.path)
 }
 
 /// The commands that set a checkout up: those that an agent found, or else the profile's.

@@ -30,11 +30,12 @@ mod workspace;
 
 use galley_task::{Event, Step, Task};
 
+pub(crate) use self::clean_checkout::recorded_path as clean_checkout_path;
 pub(crate) use self::commit_message::TRAILER;
 pub(crate) use self::conclude::overrule;
 pub(crate) use self::configure::read_profiles_again;
 pub(crate) use self::env::StepEnv;
-pub(crate) use self::release::{irreplaceable_work, release, release_finished};
+pub(crate) use self::release::{discard, irreplaceable_work, release, release_finished};
 pub(crate) use self::review::close_partial_round;
 pub(crate) use self::wind_down::{cancel, wind_down};
 pub(crate) use self::workspace::{Workspace, live_tree, missing_repository};

@@ -108,6 +108,12 @@ pub(crate) fn irreplaceable_work(task: &Task, env: &mut StepEnv) -> StepResult<O
     }
 }
 
+/// Removes a worktree that a release has left in place, with whatever could not be saved.
+pub(crate) fn discard(task: &Task, env: &mut StepEnv) -> StepResult {
+    Worktree::discard(&env.repo(task)?, &workspace::site(env.id, env.dir, task)?)?;
+    record_release(task, env, None)
+}
+
 /// Tells the worktree of the task's last commit, which the journal learns of first.
 pub(super) fn catch_up_with_commit(task: &Task, env: &mut StepEnv) -> Result {
     if let Some(worktree) = env.workspace.open_worktree(env.id, env.dir, task)?

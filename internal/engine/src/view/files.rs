@@ -3,6 +3,7 @@
 use galley_contract::{Error, RepoPath, TreeId};
 use galley_vcs::{Patch, Repo};
 
+use crate::error::required;
 use crate::services::Services;
 use crate::{Result, TaskView, steps};
 
@@ -44,14 +45,22 @@ pub(crate) fn live_diff(
 
 /// The patch from the base, or from the submission of attempt `since`.
 fn diff_to(repo: &Repo, task: &TaskView, since: Option<u32>, to: &TreeId) -> Result<Patch> {
-    let from = match since {
-        Some(number) => submission(task, number)?,
+    let patch = match since {
+        Some(number) => repo.diff(&submission(task, number)?, to),
         None => {
-            let base = crate::error::required(task.base.as_ref(), "base")?;
-            repo.objects()?.tree_of(base)?
+            let base = required(task.base.as_ref(), "base")?;
+            let from = repo.objects()?.tree_of(base);
+            from.and_then(|from| repo.diff(&from, to))
         }
     };
-    Ok(repo.diff(&from, to)?)
+    match patch {
+        Err(error) if task.summary.pruned => {
+            let id = &task.summary.id;
+            let message = format!("`galley gc` has removed the saved work of {id}: {error}");
+            Err(Error::not_found(message).hint("Its change is on the branch that it was merged to"))
+        }
+        patch => Ok(patch?),
+    }
 }
 
 fn submission(task: &TaskView, number: u32) -> Result<TreeId> {

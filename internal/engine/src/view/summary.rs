@@ -44,6 +44,9 @@ pub struct Summary {
     pub accepted: bool,
     /// The reasons to read its accepted work more closely.
     pub marks: Vec<Mark>,
+    /// Whether `gc` has removed its branch, refs and evidence.
+    #[serde(default)]
+    pub pruned: bool,
     pub(crate) hold: Option<WaitReason>,
 }
 
@@ -108,6 +111,7 @@ impl Summary {
             } else {
                 Vec::new()
             },
+            pruned: task.is_pruned,
             hold: task.wait_reason().cloned(),
         }
     }

@@ -220,6 +220,8 @@ pub enum Event {
     },
     Approved(Approval),
     Archived,
+    /// The branch, refs and evidence of a merged task have been deleted.
+    Pruned,
     #[serde(rename = "pull")]
     Forge(ForgeEvent),
     Landing(LandingEvent),

@@ -11,6 +11,7 @@ mod logs;
 mod new;
 mod queue;
 mod requeue;
+mod rm;
 pub mod selector;
 pub mod show;
 pub mod validate;
@@ -41,6 +42,7 @@ pub enum Command {
     Land(land::Args),
     Cancel(cancel::Args),
     Archive(archive::Args),
+    Rm(rm::Args),
 }
 
 impl Command {
@@ -62,6 +64,7 @@ impl Command {
             Self::Land(args) => args.run(context),
             Self::Cancel(args) => args.run(context),
             Self::Archive(args) => args.run(context),
+            Self::Rm(args) => args.run(context),
         }
     }
 }

@@ -53,6 +53,9 @@ pub fn outcome(task: &TaskView) -> String {
     if let Some(why) = summary.why_not_landed() {
         text += &caution(&why);
     }
+    if summary.pruned {
+        text += &paragraph("`galley gc` has removed its branch, refs and evidence.", 2);
+    }
     if let Some(pr) = &summary.pr {
         text += &paragraph(&format!("Pull request, {}: {}", pr.status, pr.url), 2);
         if !pr.failing_checks.is_empty() {
@@ -118,6 +121,7 @@ fn status_text(task: &TaskView) -> String {
         }
         (Status::Running, ..) => task.doing.clone().unwrap_or_default(),
         (Status::Draft, ..) => format!("A draft, in {}", words::path(&task.task_file)),
+        (Status::Archived, ..) if summary.pruned => "Put away.".to_owned(),
         (Status::Archived, ..) => match &task.worktree_kept_because {
             Some(why) => format!("Put away. Its worktree stays, as {why}."),
             None => {

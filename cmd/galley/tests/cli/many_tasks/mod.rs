@@ -2,7 +2,9 @@
 
 mod choosing;
 mod diffs;
+mod pruning;
 mod queueing;
+mod removing;
 
 use galley_testkit::{Outcome, World};
 

@@ -21,6 +21,7 @@ macro_rules! on_both_forges {
 
 mod commands;
 mod crashes;
+mod pruning;
 mod publishing;
 mod updating;
 
