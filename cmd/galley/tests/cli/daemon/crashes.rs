@@ -45,6 +45,15 @@ exit $code
 #[test]
 fn killed_on_either_side_of_every_step_a_task_still_runs_each_agent_once_and_makes_one_commit() {
     let world = world();
+    // With a baseline the checks' checkout is made first, so that no kill comes in the executor's run.
+    world.profile(
+        "environment",
+        &json!({"required_checks": {"baseline": true}}),
+    );
+    world.profile(
+        "quality",
+        &json!({"required_checks": [{"id": "tests", "preferred_commands": ["true"]}]}),
+    );
     let criterion = json!({"id": "AC1", "text": "It is there", "check": "test -e a.txt"});
     let task = world
         .task("t")
