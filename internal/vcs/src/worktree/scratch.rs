@@ -63,11 +63,22 @@ impl Worktree {
                 .keys()
                 .any(|input| input.is_within(entry))
         });
-        // Git also names a folder that holds nothing but ignored entries, and then those.
-        let all = entries.clone();
+        // Git also names a folder that holds nothing but ignored entries, and then those. Such a
+        // folder is one entry only if it ignores itself, as a virtual environment does.
+        let all = BTreeSet::from_iter(entries.clone());
+        let rules = all
+            .iter()
+            .filter(|entry| entry.file_name() == b".gitignore");
+        let self_ignoring: BTreeSet<RepoPath> = rules
+            .filter_map(|file| file.folders().max())
+            .filter(|folder| all.contains(folder))
+            .collect();
+        let parents: BTreeSet<RepoPath> = all.iter().flat_map(RepoPath::folders).collect();
         entries.retain(|entry| {
-            !all.iter()
-                .any(|inner| inner != entry && inner.is_within(entry))
+            let is_inner = entry
+                .folders()
+                .any(|folder| self_ignoring.contains(&folder));
+            !is_inner && (self_ignoring.contains(entry) || !parents.contains(entry))
         });
         Ok(entries)
     }

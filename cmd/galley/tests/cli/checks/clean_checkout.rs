@@ -188,3 +188,25 @@ fn a_reviewer_who_mends_the_files_is_asked_again_about_the_submitted_ones() {
     assert_eq!(shown["commit"], Value::Null);
     assert_eq!(lines(&world, "seen"), ["faulty"]);
 }
+
+#[test]
+fn a_virtual_environment_that_ignores_itself_is_lent_whole_and_set_up_once() {
+    let install = "mkdir -p .venv/bin .venv/lib; echo '*' > .venv/.gitignore; touch .venv/lib/dep";
+    for has_set_up in [false, true] {
+        let world = world();
+        let mut script = "echo a > a".to_owned();
+        if has_set_up {
+            world.set_up_with(&format!("{COUNT_SET_UP}; {install}"));
+        } else {
+            script = format!("{script}; {install}");
+        }
+        let task = world.task("t").executor([script]);
+        let task = with_criterion(task, "test -e .venv/lib/dep && touch .venv/lib/cached");
+        world.run_task(&task);
+        world.assert_accepted(&task, &["a"]);
+        assert_eq!(
+            lines(&world, "set-up").len(),
+            if has_set_up { 2 } else { 0 }
+        );
+    }
+}
