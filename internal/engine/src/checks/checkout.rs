@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use galley_config::DaemonConfig;
-use galley_contract::project_files::{is_dependency_folder, is_manifest};
+use galley_contract::project_files::is_dependency_folder;
 use galley_contract::{
     ActivityKind, Check, CheckResult, OrLog, RepoPath, Settings, SetupCommand, Stored, TaskId,
     TreeId, digest,
@@ -21,6 +21,7 @@ use galley_work::{
 use serde::{Deserialize, Serialize};
 
 use super::outputs;
+use super::setup_inputs::SetupInputs;
 use crate::Result;
 use crate::activity::Progress;
 use crate::error::{required, wrong_outcome};
@@ -346,15 +347,9 @@ impl<'a> CleanCheckout<'a> {
         if !self.plan.repo.objects()?.contains_tree(&last.tree)? {
             return Ok(true);
         }
-        let named = named_paths(self.plan.setup);
-        let matters =
-            |path: &RepoPath| is_manifest(path) || named.iter().any(|name| path.is_within(name));
-        Ok(self
-            .plan
-            .repo
-            .changed_paths(&last.tree, tree)?
-            .iter()
-            .any(matters))
+        let inputs = SetupInputs::of(self.plan.setup);
+        let changed = self.plan.repo.changed_paths(&last.tree, tree)?;
+        Ok(changed.iter().any(|path| inputs.include(path)))
     }
 
     fn profile_digest(&self) -> String {
@@ -428,18 +423,6 @@ impl<'a> CleanCheckout<'a> {
             &self.record,
         )?)
     }
-}
-
-/// The words of the commands that could be paths in the repository, and the Makefile for `make`.
-fn named_paths(commands: &[SetupCommand]) -> Vec<RepoPath> {
-    let is_separator =
-        |character: char| character.is_whitespace() || "'\"`;&|<>()=,[]".contains(character);
-    let words = commands
-        .iter()
-        .flat_map(|command| command.run.split(is_separator));
-    words
-        .flat_map(|word| if word == "make" { "Makefile" } else { word }.parse())
-        .collect()
 }
 
 fn without_dependencies(mut keep: Vec<RepoPath>) -> Vec<RepoPath> {

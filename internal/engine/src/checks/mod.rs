@@ -7,6 +7,7 @@ mod baseline_cache;
 mod checkout;
 mod outputs;
 mod ports;
+mod setup_inputs;
 mod trial;
 
 use galley_contract::{ActivityKind, Settings};
