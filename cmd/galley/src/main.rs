@@ -14,6 +14,13 @@ mod terminal;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments
+        .next()
+        .is_some_and(|first| first == galley_sandbox::Helper::ARGUMENT)
+    {
+        return galley_sandbox::helper_main(arguments);
+    }
     let cli = cli::Cli::from_arguments();
     let context = context::Context::new(cli.root, cli.output, cli.verbose);
     logging::start(&context);

@@ -46,6 +46,15 @@ impl Environment {
         self.get("HOME").map(|home| Path::new(home).join(path))
     }
 
+    /// The file that `program` means for a run that starts in `cwd`, or its name if there is none.
+    pub fn locate(&self, program: &str, cwd: &Path) -> PathBuf {
+        if program.contains('/') {
+            let path = cwd.join(program);
+            return std::path::absolute(&path).unwrap_or(path);
+        }
+        self.find_on_path(program).unwrap_or_else(|| program.into())
+    }
+
     /// Where `program` is installed. Relative entries of PATH are passed over: they would find
     /// programs in the tree that an agent can write to.
     pub fn find_on_path(&self, program: &str) -> Option<PathBuf> {

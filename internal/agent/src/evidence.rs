@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use fs_err::{self as fs, File};
 use galley_config::DaemonConfig;
 use galley_contract::{OrLog, Session, decode_text};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +45,11 @@ pub(crate) struct PlanRecord {
     /// Only the variables that Galley sets.
     pub env: BTreeMap<String, String>,
     pub resumed: Option<Session>,
+    #[serde(default)]
+    pub sandbox: galley_contract::Confinement,
+    /// The names of the inherited variables that the sandbox kept from the program.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped_variables: Vec<String>,
 }
 
 /// How a run ended. It is written as soon as the program has ended.
@@ -218,6 +226,21 @@ impl Evidence {
         }
         Ok(())
     }
+}
+
+/// The start of a file that a confined run wrote, or `None` if it is missing, a link or not a file.
+pub(crate) fn read_plain_file(folder: impl AsFd, name: &Path) -> io::Result<Option<Vec<u8>>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = match rustix::fs::openat(folder, name, flags, Mode::empty()) {
+        Err(Errno::NOENT | Errno::LOOP | Errno::NXIO | Errno::ACCESS) => return Ok(None),
+        opened => std::fs::File::from(opened?),
+    };
+    if !file.metadata()?.is_file() {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
 }
 
 /// The error for a file from a newer Galley.

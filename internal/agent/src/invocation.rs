@@ -39,6 +39,8 @@ pub struct Invocation<'a> {
     pub forbidden: &'a PathRules,
     pub project: &'a ProjectVariables,
     pub scope: &'a ProcessScope,
+    /// `None` only if the user has asked for no sandbox.
+    pub sandbox: Option<&'a crate::AgentSandbox>,
     /// Gets one printable line in plain words, such as "Reading src/a.rs". A chatty program's lines
     /// are thinned out.
     pub on_activity: &'a (dyn Fn(&str) + Sync),

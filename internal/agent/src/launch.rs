@@ -49,10 +49,10 @@ pub(crate) fn launch(
         ("GALLEY_ROLE", invocation.role.to_string().into()),
         ("GALLEY_TASK_ID", invocation.task_id.into()),
         ("GALLEY_ATTEMPT", invocation.attempt.to_string().into()),
-        (Guard::VARIABLE, evidence.path(GUARD).into()),
+        (Guard::VARIABLE, call.readable(GUARD)?.into()),
         ("PWD", std::path::absolute(invocation.cwd)?.into()),
     ]);
-    let policy = Policy::agent();
+    let policy = Policy::agent(invocation.sandbox.map(|it| it.sandbox().clone()));
     let command = command(call, &plan, &policy)?;
     evidence.write_record(PLAN, &record(call, &plan, &command))?;
     if let Err(missing) = check_in(
@@ -133,14 +133,13 @@ fn remove_mount_points(plan: &Plan) {
 /// The command, with the call's environment less what `policy` and the plan withhold.
 fn command(call: &Call, plan: &Plan, policy: &Policy) -> io::Result<Command> {
     let name = call.invocation.agent.cli.program();
-    let program = if name.contains('/') {
-        std::path::absolute(call.invocation.cwd.join(name))?
-    } else {
-        call.environment
-            .find_on_path(name)
-            .unwrap_or_else(|| name.into())
+    let program = call.environment.locate(name, call.invocation.cwd);
+    // A sandbox adds the variables that all of its programs get.
+    let inherited = match call.invocation.sandbox {
+        Some(confined) => &confined.variables,
+        None => &call.environment.variables,
     };
-    let inherited = call.environment.variables.iter().filter(|(name, _)| {
+    let inherited = inherited.iter().filter(|(name, _)| {
         let text = name.to_string_lossy();
         !policy.withholds(name) && !plan.withhold.iter().any(|prefix| text.starts_with(prefix))
     });
@@ -171,7 +170,16 @@ fn record(call: &Call, plan: &Plan, command: &Command) -> PlanRecord {
     let words = [command.get_program()]
         .into_iter()
         .chain(command.get_args());
+    let sandbox = call.invocation.sandbox.map(|it| it.sandbox());
+    let mut dropped_variables = sandbox
+        .map_or(&[][..], |it| it.dropped_variables())
+        .to_vec();
+    dropped_variables.retain(|name| !command.get_envs().any(|(set, _)| set == name.as_str()));
     PlanRecord {
+        sandbox: sandbox
+            .map(|it| it.backend().confinement())
+            .unwrap_or_default(),
+        dropped_variables,
         key: call.invocation.key.clone(),
         argv: words.map(|word| shown(&word.to_string_lossy())).collect(),
         cwd: call.invocation.cwd.to_string_lossy().into_owned(),

@@ -9,6 +9,8 @@
 //! these functions give the finished run and start nothing. Besides that folder, the crate touches
 //! only a private temporary folder for each run, and the empty folders that an interrupted Codex
 //! leaves behind.
+//!
+//! A confined run needs an [`AgentSandbox`], which lends it the user's settings and login.
 
 mod activity;
 mod answer;
@@ -25,6 +27,7 @@ mod prompt;
 mod question;
 mod ready;
 mod run;
+mod sandbox;
 #[cfg(test)]
 mod tests;
 
@@ -45,6 +48,7 @@ use crate::question::Question;
 pub use crate::ready::{
     Billing, billing, check_ready, codex_sandbox_probe, readiness, required_flags,
 };
+pub use crate::sandbox::{AgentSandbox, SandboxRequest};
 
 /// One attempt at a task. A run that ends well with no answer has completed, and its last words are
 /// the summary.

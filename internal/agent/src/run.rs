@@ -51,6 +51,7 @@ impl<A: Answer> Question<A> {
             Earlier::Finished(run) => run,
             Earlier::Unfinished { uncounted } => {
                 evidence.set_aside([self.prompt_file, self.answer_file])?;
+                call.empty_outbox()?;
                 self.start(&call, uncounted)?
             }
         };
@@ -78,6 +79,7 @@ impl<A: Answer> Question<A> {
             return Ok(nothing);
         };
         // Galley was killed while the program ran, or just after.
+        call.collect_result()?;
         evidence.scrub()?;
         call.clear_scratch();
         if plan.key != call.invocation.key {
@@ -143,13 +145,15 @@ impl<A: Answer> Question<A> {
     /// Starts the program and records the run, adding `uncounted` to what it used.
     fn start(&self, call: &Call, uncounted: Usage) -> io::Result<Run<A>> {
         let evidence = call.evidence;
-        evidence.write(self.prompt_file, &self.prompt)?;
+        let mut prompt = self.prompt.clone();
+        prompt.extend(call.invocation.sandbox.map(|it| it.limits.as_str()));
+        evidence.write(self.prompt_file, &prompt)?;
         let request = self.request.as_ref();
         let request = request.map_err(|error| io::Error::other(error.to_string()))?;
         evidence.write_json(REQUEST, request)?;
         let mut driver = cli::driver(&call.invocation.agent.cli);
-        let launched = launch(call, &mut *driver, &evidence.keys.hide(&self.prompt));
-        let scrubbed = evidence.scrub();
+        let launched = launch(call, &mut *driver, &evidence.keys.hide(&prompt));
+        let scrubbed = call.collect_result().and_then(|()| evidence.scrub());
         let finished = match launched? {
             Ok(finished) => finished,
             Err(reason) => {
@@ -266,6 +270,7 @@ fn keep<A: Answer>(call: &Call, ending: &str, run: Run<A>) -> io::Result<Run<A>>
         run,
     };
     call.evidence.write_durable_record(RECORD, &record)?;
+    call.empty_outbox()?;
     Ok(record.run)
 }
 

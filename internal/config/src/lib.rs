@@ -19,6 +19,7 @@ mod yaml;
 
 pub use document::{Document, Format};
 pub use duration::parse_duration;
+pub use formats::SandboxSpec;
 pub use formats::{
     AgentSpec, CheckRunning, CheckSpec, Checkout, Constraints, CriterionSpec, DaemonConfig,
     DaemonOverrides, DimensionSpec, Environment, EvidenceRequirements, ExecutionPolicy,

@@ -20,6 +20,7 @@ mod project;
 pub mod project_files;
 mod repo_path;
 mod request;
+mod sandbox;
 mod session;
 mod settings;
 mod status;
@@ -44,6 +45,7 @@ pub use request::{
     CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion, ExecutorRequest, OmittedFile,
     OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,
 };
+pub use sandbox::{Confinement, SandboxMode, SandboxSettings};
 pub use session::{Session, SessionTotals};
 pub use settings::{
     Agent, Check, Cli, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings,

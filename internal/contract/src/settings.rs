@@ -51,6 +51,8 @@ pub struct Settings {
     pub project: ProjectEnvironment,
     /// The commands that undo what set-up did outside the checkout.
     pub teardown: Vec<String>,
+    #[serde(skip_serializing_if = "crate::SandboxSettings::is_off")]
+    pub sandbox: crate::SandboxSettings,
 }
 
 /// One agent program, and how to ask it.

@@ -61,7 +61,12 @@ pub(crate) fn drive(
         claimed.record(Event::Started)?;
     }
     folders::refile(&services.root, claimed)?;
-    let ran = run_steps(services, claimed, &mut Workspace::new(&scope), stop);
+    let ran = run_steps(
+        services,
+        claimed,
+        &mut Workspace::new(&services.root, &scope),
+        stop,
+    );
     claimed.end_scope(&scope);
     ran?;
     folders::undo_edits(services, claimed)?;
@@ -136,6 +141,10 @@ fn event_for_error(
         StepError::Wait(reason) => return Some(Event::Parked { wait: Some(reason) }),
         StepError::Stop(failure) => failure,
         StepError::Failed(error) if !was_interrupted => {
+            let wait = crate::sandboxes::wait_for(services, &claimed.summary(), &error);
+            if wait.is_some() && step.takes_time() {
+                return Some(Event::Parked { wait });
+            }
             is_transient = error.kind() == ErrorKind::Transient;
             if is_transient {
                 Failure::new(phase, kind, error.message())
@@ -189,7 +198,12 @@ pub(crate) fn outside_run<T>(
 ) -> Result<T> {
     let scope = services.new_scope();
     claimed.begin_scope(services, &scope)?;
-    let output = with_env(services, claimed, &mut Workspace::new(&scope), work);
+    let output = with_env(
+        services,
+        claimed,
+        &mut Workspace::new(&services.root, &scope),
+        work,
+    );
     claimed.end_scope(&scope);
     output.map_err(StepError::into_error)
 }

@@ -359,6 +359,15 @@ impl Engine {
         self.0.repo_at(folder)
     }
 
+    /// The sandboxes that `settings` ask for, if any, with the package caches of `repo`.
+    pub fn sandboxes(
+        &self,
+        settings: &galley_contract::Settings,
+        repo: Option<&Repo>,
+    ) -> Result<Option<std::sync::Arc<galley_sandbox::Sandboxes>>> {
+        crate::sandboxes::of(&self.0.root, settings, repo)
+    }
+
     /// Waits for the root's lock called `name`.
     pub fn lock(&self, name: &str) -> Result<Lock> {
         Ok(self.0.root.lock(name)?)

@@ -27,6 +27,7 @@ mod profiles;
 mod pulls;
 mod requests;
 mod rounds;
+mod sandboxes;
 mod schedules;
 mod scratch;
 mod services;

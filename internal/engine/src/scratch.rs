@@ -9,6 +9,7 @@ use galley_contract::{ActivityKind, OrLog, Stored, TaskId, digest};
 use galley_process::ProcessScope;
 use galley_store::{Lock, Root, read_versioned, write_versioned};
 use galley_vcs::{Repo, Site, Worktree};
+use galley_work::CONVERSATIONS;
 use serde::{Deserialize, Serialize};
 
 use crate::Reclaimed;
@@ -114,9 +115,6 @@ impl ScratchDir {
     /// A new folder for this run's evidence. If it is `kept` it replaces the last run's, and
     /// otherwise it goes with the checkout.
     pub fn new_evidence(&self, kept: bool) -> Result<PathBuf> {
-        if kept {
-            self.drop_evidence()?;
-        }
         // The name is part of the key under which a run's cost is booked, so it must be unique.
         let name = jiff::Timestamp::now()
             .strftime("%Y%m%dT%H%M%S%.6fZ")
@@ -126,6 +124,20 @@ impl ScratchDir {
             .join(if kept { EVIDENCE } else { UNRECORDED })
             .join(name);
         fs::create_dir_all(&folder)?;
+        if kept {
+            for entry in fs::read_dir(self.folder().join(EVIDENCE))? {
+                let earlier = entry?.path();
+                // Confined reviewers keep their conversations among the evidence.
+                let conversations = earlier.join(CONVERSATIONS);
+                if earlier != folder && conversations.exists() {
+                    fs::rename(conversations, folder.join(CONVERSATIONS))
+                        .or_log("keep the conversations");
+                }
+                if earlier != folder {
+                    remove_folder(&earlier)?;
+                }
+            }
+        }
         Ok(folder)
     }
 

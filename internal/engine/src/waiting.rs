@@ -48,6 +48,9 @@ pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation
     if is_new_daemon && matches!(reason, WaitReason::Retry { .. }) {
         return None;
     }
+    if crate::sandboxes::is_worth_retrying(services, task, reason) {
+        return None;
+    }
     explain_reason(services, reason)
 }
 
@@ -108,6 +111,10 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
                 words::local(*at, "%H:%M:%S")
             ),
             is_lasting: false,
+        }),
+        WaitReason::Sandbox { cause, .. } => Some(Explanation {
+            text: cause.clone(),
+            is_lasting: true,
         }),
         WaitReason::DailySpend => {
             let cap = services.config.max_daily_cost_usd?;

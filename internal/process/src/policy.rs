@@ -1,7 +1,10 @@
-//! What a program may inherit from Galley.
+//! What a program may inherit from Galley, and where it runs.
 
 use std::ffi::OsStr;
 use std::process::Command;
+use std::sync::Arc;
+
+use galley_sandbox::Sandbox;
 
 /// Git sets these for its hooks. They would point another git at the user's checkout.
 const GIT_LOCATION: &[&str] = &[
@@ -33,26 +36,30 @@ const OUTER_SESSION: &[&str] = &[
     "GALLEY_EFFORT",
 ];
 
-/// The inherited variables that a program is denied.
+/// The inherited variables that a program is denied, and the sandbox that it runs in.
 ///
-/// It has no default, so every caller has to say what kind of program it starts.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// It has no default, so every caller has to say what kind of program it starts. One that may run
+/// an agent's code has to name its sandbox, which is `None` only if the user has asked for none.
+#[derive(Debug, Clone)]
 pub struct Policy {
     withheld: &'static [&'static [&'static str]],
+    pub(crate) sandbox: Option<Arc<Sandbox>>,
 }
 
 impl Policy {
     /// For an executor, a reviewer or any other agent.
-    pub fn agent() -> Self {
+    pub fn agent(sandbox: Option<Arc<Sandbox>>) -> Self {
         Self {
             withheld: &[GIT_LOCATION, FORGE_TOKENS, OUTER_SESSION],
+            sandbox,
         }
     }
 
     /// For set-up, checks and git hooks, which run code that an agent may have written.
-    pub fn project_code() -> Self {
+    pub fn project_code(sandbox: Option<Arc<Sandbox>>) -> Self {
         Self {
             withheld: &[GIT_LOCATION, FORGE_TOKENS],
+            sandbox,
         }
     }
 
@@ -60,12 +67,16 @@ impl Policy {
     pub fn git() -> Self {
         Self {
             withheld: &[GIT_LOCATION, GIT_DIFF_FORMAT],
+            sandbox: None,
         }
     }
 
     /// For the user's own tools, such as `gh` and the notification command, which inherit all.
     pub fn trusted() -> Self {
-        Self { withheld: &[] }
+        Self {
+            withheld: &[],
+            sandbox: None,
+        }
     }
 
     /// Whether the variable `name` is not inherited.

@@ -3,7 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use galley_sandbox::Sandbox;
 
 use crate::pipes::Pipes;
 use crate::running::{Running, Watcher};
@@ -17,6 +20,7 @@ use crate::{Activity, Background, Ending, Finished, Policy, ProcessScope, Sink, 
 #[must_use = "a program does nothing until it is run"]
 pub struct Program<'a> {
     command: Command,
+    sandbox: Option<Arc<Sandbox>>,
     scope: ProcessScope,
     stdin: &'a [u8],
     stdout: Sink,
@@ -26,12 +30,19 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// A run of `command` in `scope`, without the inherited variables that `policy` withholds.
+    /// A run of `command` in `scope`, without the inherited variables that `policy` withholds, and
+    /// in its sandbox if it has one.
     pub fn new(mut command: Command, scope: &ProcessScope, policy: &Policy) -> Self {
         policy.apply(&mut command);
+        let mut scope = scope.clone();
+        if policy.sandbox.is_some() {
+            // Nothing can outlive its sandbox.
+            scope = scope.sparing(Vec::new());
+        }
         Self {
             command,
-            scope: scope.clone(),
+            sandbox: policy.sandbox.clone(),
+            scope,
             stdin: &[],
             stdout: Sink::Capture,
             stderr: Sink::Capture,
@@ -110,16 +121,28 @@ impl<'a> Program<'a> {
     /// It reads `/dev/null`, and no limit applies to it but its scope's stop test.
     pub fn start(mut self) -> io::Result<Background> {
         let _entered = command_log::start_span(&self.command).entered();
+        self.confine();
         let pipes = Pipes::attach(&mut self.command, &[], self.stdout, self.stderr)?;
         if self.scope.should_stop() {
             return Ok(Background::stopped());
         }
-        Background::watch(Running::start(self.command, self.scope, true)?, pipes)
+        Background::watch(
+            Running::start(self.command, self.scope, self.sandbox, true)?,
+            pipes,
+        )
     }
 
-    fn run_to_end(self) -> io::Result<Finished> {
+    fn confine(&mut self) {
+        if let Some(sandbox) = &self.sandbox {
+            self.command = sandbox.confine(&self.command);
+        }
+    }
+
+    fn run_to_end(mut self) -> io::Result<Finished> {
+        self.confine();
         let Self {
             mut command,
+            sandbox,
             scope,
             stdin,
             stdout,
@@ -132,7 +155,8 @@ impl<'a> Program<'a> {
         let (ending, ended_strays) = if scope.should_stop() {
             (Ending::Stopped, Vec::new())
         } else {
-            Running::start(command, scope, contain)?.run_to_end(&mut pipes, &mut watcher)?
+            Running::start(command, scope, sandbox, contain)?
+                .run_to_end(&mut pipes, &mut watcher)?
         };
         let (stdout, stderr) = pipes.finish(|stream, bytes| watcher.see(stream, bytes))?;
         watcher.finish();

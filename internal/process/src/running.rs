@@ -4,16 +4,18 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use galley_contract::OrLog;
+use galley_sandbox::Sandbox;
 use rustix::process::Pid;
 
 use crate::limits::{CpuUse, Limits};
 use crate::lines::Lines;
 use crate::mark::{Mark, VARIABLE};
 use crate::pipes::{Pipes, Stream};
-use crate::platform::{self, Moment};
+use crate::platform::{self, Moment, Process};
 use crate::sweep::Sweep;
 use crate::{Activity, Ending, ProcessScope};
 
@@ -57,10 +59,17 @@ pub struct Running {
     since: Option<Moment>,
     contain: bool,
     has_ended: bool,
+    /// The sandbox lasts at least as long as the program.
+    sandbox: Option<Arc<Sandbox>>,
 }
 
 impl Running {
-    pub fn start(mut command: Command, scope: ProcessScope, contain: bool) -> io::Result<Self> {
+    pub fn start(
+        mut command: Command,
+        scope: ProcessScope,
+        sandbox: Option<Arc<Sandbox>>,
+        contain: bool,
+    ) -> io::Result<Self> {
         let mark = scope.mark.next_program();
         let since = if contain {
             Some(Moment::now())
@@ -77,6 +86,7 @@ impl Running {
             since,
             contain,
             has_ended: false,
+            sandbox,
         })
     }
 
@@ -181,10 +191,25 @@ impl Running {
         // A spared build server's work counts too.
         let leader = Pid::from_child(&self.child);
         let found = Sweep::new(self.mark, self.since, &[], Some(leader)).find();
-        for process in found.or_log("read the process table").unwrap_or_default() {
+        let mut found = found.or_log("read the process table").unwrap_or_default();
+        let mut program = leader.as_raw_pid();
+        if self
+            .sandbox
+            .as_ref()
+            .is_some_and(|it| it.backend().has_mounts())
+        {
+            // The child only stands for the program, which is the first process after it.
+            found.retain(|process| process.pid != program);
+            let first = found
+                .iter()
+                .map(Process::identity)
+                .min_by_key(|&(pid, start)| (start, pid));
+            program = first.map_or(program, |(pid, _)| pid);
+        }
+        for process in found {
             cpu_use.cpu += process.reaped_cpu;
             // The program's own spinning is no sign of progress.
-            if process.pid != leader.as_raw_pid() {
+            if process.pid != program {
                 cpu_use.cpu += process.cpu;
                 if process.runnable {
                     cpu_use.runnable.push(process.pid);

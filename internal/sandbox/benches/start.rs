@@ -19,6 +19,7 @@ fn main() {
     spec.git = Some(GitFolders {
         common: scratch.repo.join(".git"),
         own: scratch.repo.join(".git/worktrees/worktree"),
+        identity: None,
     });
     let helper = Helper {
         program: env!("CARGO_BIN_EXE_sandbox-test-helper").into(),

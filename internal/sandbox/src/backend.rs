@@ -1,10 +1,11 @@
 //! Finding the way of confining that works on this machine.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
-use galley_contract::Error;
+use galley_contract::{Confinement, Error, ErrorKind, SandboxMode, one_line};
 
 use crate::{Helper, Sandbox, Spec};
 
@@ -29,48 +30,77 @@ pub enum Backend {
     Seatbelt,
 }
 
-/// How much a back end stops.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Strength {
-    /// Files are confined, but the loopback and the process table are the host's.
-    Partial,
-    Full,
+/// The back end that last started. A failure is not remembered, so a remedy needs no restart.
+static CHOSEN: Mutex<Option<Backend>> = Mutex::new(None);
+
+/// The source of the error that says that no sandbox can start on this machine.
+#[derive(Debug)]
+pub struct Unavailable {
+    /// The mode that was asked for.
+    pub mode: SandboxMode,
+    cause: String,
 }
 
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
 impl Backend {
-    /// The strongest back end that really starts, provided that it has the strength `at_least`.
+    /// The strongest back end that really starts, provided that `mode` accepts it.
     ///
-    /// A success is remembered for the life of the process. A failure is not, so a remedy takes
-    /// effect with no restart. The error is of the kind `NeedsUser`, with the remedy as a hint.
-    pub fn choose(at_least: Strength, helper: &Helper) -> Result<Self, Error> {
-        static CHOSEN: [OnceLock<Backend>; 2] = [OnceLock::new(), OnceLock::new()];
-        let chosen = &CHOSEN[at_least as usize];
-        if let Some(backend) = chosen.get() {
-            return Ok(backend.clone());
+    /// The error has the kind `NeedsUser`, an [`Unavailable`] as its source and the remedy as a
+    /// hint.
+    pub fn choose(mode: SandboxMode, helper: &Helper) -> Result<Self, Error> {
+        let is_accepted = |backend: &Self| mode != SandboxMode::Full || backend.has_mounts();
+        let mut chosen = CHOSEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(backend) = chosen.clone().filter(is_accepted) {
+            return Ok(backend);
         }
         let mut candidates = Self::candidates();
-        candidates.retain(|backend| backend.strength() >= at_least);
+        candidates.retain(is_accepted);
         if let Some(only) = std::env::var_os(ONLY_VARIABLE) {
             candidates.retain(|backend| only == backend.name());
         }
-        let backend = Self::first_that_starts(candidates, helper)?;
-        Ok(chosen.get_or_init(|| backend).clone())
+        let backend = Self::first_that_starts(candidates, helper).map_err(|cause| {
+            let error = Error::from_source(ErrorKind::NeedsUser, Unavailable { mode, cause });
+            error.hint(remedy()).hint(if mode == SandboxMode::Full {
+                "To accept a partial sandbox, change `mode: full` to `mode: auto`"
+            } else {
+                "To run with no sandbox, set `sandbox: {mode: off}` in your own environment.yaml"
+            })
+        })?;
+        Ok(chosen.insert(backend).clone())
     }
 
-    /// The first of `candidates` in which a shell can be run.
-    pub fn first_that_starts(candidates: Vec<Self>, helper: &Helper) -> Result<Self, Error> {
-        let mut message = "no sandbox can start on this machine".to_owned();
+    pub(crate) fn forget_choice() {
+        *CHOSEN.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    /// The first of `candidates` in which a shell can be run, or why there is none.
+    pub fn first_that_starts(candidates: Vec<Self>, helper: &Helper) -> Result<Self, String> {
+        let mut causes = Vec::new();
         for backend in candidates {
             match backend.try_out(helper) {
                 Ok(()) => return Ok(backend),
                 Err(error) => {
                     tracing::info!("{} cannot be used: {error}", backend.name());
-                    message += &format!("\n{}: {}", backend.name(), error.message());
+                    causes.push(format!(
+                        "{}: {}",
+                        backend.name(),
+                        one_line(error.message(), 300)
+                    ));
                 }
             }
         }
-        let error = Error::needs_user(message).hint(remedy());
-        Err(error.hint("To run with no sandbox, set `sandbox: {mode: off}`"))
+        let mut message = "no sandbox can start on this machine".to_owned();
+        if !causes.is_empty() {
+            message += &format!(" ({})", causes.join("; "));
+        }
+        Err(message)
     }
 
     /// The back ends of this system, strongest first, whether or not they work.
@@ -82,10 +112,10 @@ impl Backend {
         vec![Self::Bubblewrap(program.into()), Self::Landlock]
     }
 
-    pub fn strength(&self) -> Strength {
+    pub fn confinement(&self) -> Confinement {
         match self {
-            Self::Bubblewrap(_) => Strength::Full,
-            Self::Landlock | Self::Seatbelt => Strength::Partial,
+            Self::Bubblewrap(_) => Confinement::Full,
+            Self::Landlock | Self::Seatbelt => Confinement::Partial,
         }
     }
 
@@ -124,7 +154,8 @@ fn installed_bubblewrap() -> Option<&'static str> {
     paths.find(|path| Path::new(path).is_file())
 }
 
-fn remedy() -> &'static str {
+/// What to do so that a full sandbox can start.
+pub fn remedy() -> &'static str {
     let restriction = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
     if cfg!(target_os = "macos") {
         "Start Galley outside any other sandbox, because they do not nest on macOS"
@@ -133,7 +164,6 @@ fn remedy() -> &'static str {
     } else if restriction.is_ok_and(|value| value.starts_with(b"1")) {
         "Load the AppArmor profile `bwrap-userns-restrict` from the package `apparmor-profiles`"
     } else {
-        "Let bubblewrap make user namespaces, or in a container use Landlock with \
-         `sandbox: {mode: auto}`"
+        "Let bubblewrap make user namespaces, which a container may forbid"
     }
 }

@@ -4,12 +4,20 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use fs_err as fs;
 use galley_contract::OrLog;
 
+/// A folder is locked just after it is made, so a younger one may be in use with no lock.
+const TIME_TO_LOCK: Duration = Duration::from_secs(10);
+
 /// A new private folder, which is removed when this is dropped.
-pub(crate) struct RunFolder(PathBuf);
+pub(crate) struct RunFolder {
+    path: PathBuf,
+    /// It tells the folder from one that a killed Galley left.
+    _lock: fs::File,
+}
 
 impl RunFolder {
     pub fn create(scratch: &Path) -> io::Result<Self> {
@@ -18,33 +26,57 @@ impl RunFolder {
             .prefix("")
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(fs::canonicalize(scratch)?)?;
-        let folder = Self(made.keep());
-        fs::create_dir(folder.home())?;
-        fs::create_dir(folder.tmp())?;
+        let lock = fs::File::open(made.path())?;
+        lock.file().lock()?;
+        let folder = Self {
+            path: made.keep(),
+            _lock: lock,
+        };
+        for inner in [folder.home(), folder.tmp(), folder.inbox()] {
+            fs::create_dir(inner)?;
+        }
         Ok(folder)
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
+    }
+
+    pub fn inbox(&self) -> PathBuf {
+        self.path.join("inbox")
     }
 
     pub fn home(&self) -> PathBuf {
-        self.0.join("home")
+        self.path.join("home")
     }
 
     pub fn tmp(&self) -> PathBuf {
-        self.0.join("tmp")
+        self.path.join("tmp")
     }
 
     pub fn git(&self) -> PathBuf {
-        self.0.join("git")
+        self.path.join("git")
     }
 }
 
 impl Drop for RunFolder {
     fn drop(&mut self) {
-        remove_folder(&self.0).or_log("remove a sandbox's folder");
+        remove_folder(&self.path).or_log("remove a sandbox's folder");
     }
+}
+
+/// The folders in `scratch` whose sandboxes ended with a Galley that was killed.
+pub fn abandoned_folders(scratch: &Path) -> Vec<PathBuf> {
+    let is_abandoned = |path: &Path| -> io::Result<bool> {
+        let folder = fs::File::open(path)?;
+        let age = folder.metadata()?.modified()?.elapsed().unwrap_or_default();
+        Ok(age > TIME_TO_LOCK && folder.file().try_lock().is_ok())
+    };
+    // There is no such folder until a sandbox has been used.
+    let entries = std::fs::read_dir(scratch).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    folders.retain(|path| is_abandoned(path).or_log("look at a sandbox's folder") == Some(true));
+    folders
 }
 
 /// Removes a folder that confined programs have written, such as the caches, if it is there.

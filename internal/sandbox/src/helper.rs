@@ -1,7 +1,8 @@
 //! The program that does a sandbox's work in other processes.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
@@ -17,6 +18,21 @@ pub struct Helper {
 }
 
 impl Helper {
+    /// The first argument with which `galley` does the helper's work.
+    pub const ARGUMENT: &str = "__sandbox";
+
+    /// The running program, which has to be `galley`.
+    pub fn current() -> io::Result<Self> {
+        let path = std::env::current_exe()?.into_os_string();
+        // Linux marks the path of a program that has been upgraded while it runs.
+        let bytes = path.as_bytes();
+        let program = OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes));
+        Ok(Self {
+            program: program.into(),
+            args: vec![Self::ARGUMENT.into()],
+        })
+    }
+
     #[cfg(target_os = "linux")]
     pub(crate) fn command(&self, job: &str) -> Command {
         let mut command = Command::new(&self.program);

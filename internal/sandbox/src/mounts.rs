@@ -76,6 +76,7 @@ pub(crate) fn plan(spec: &Spec, helper: &Helper, folder: &RunFolder) -> Result<V
     list.add_in_place(SYSTEM.iter().map(|it| (it.into(), Kind::Read)).collect());
     list.add(&folder.tmp(), Path::new("/tmp"), Kind::WriteAndConnect);
     list.add(&folder.home(), spec.home(), Kind::WriteAndConnect);
+    list.add(&folder.inbox(), &folder.inbox(), Kind::Read);
     list.add_worktree(spec, &worktree, folder)?;
     for mount in &spec.home_mounts {
         let target = within(spec.home(), &mount.inside)?;

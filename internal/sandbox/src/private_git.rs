@@ -44,7 +44,7 @@ pub(crate) fn create(spec: &Spec, git: &GitFolders, private: &Path) -> Result<()
     }
     fs::write(private.join("packed-refs"), packed)?;
     fs::write(private.join("HEAD"), head(spec, &own, head_id)?)?;
-    fs::write(private.join("config"), config(&common, &own, head_id))?;
+    fs::write(private.join("config"), config(git, head_id)?)?;
 
     for name in ["shallow", "info/exclude", "info/attributes"] {
         copy_if_present(&common, private, Path::new(name))?;
@@ -75,24 +75,34 @@ fn head(spec: &Spec, own: &Path, id: &[u8]) -> Result<Vec<u8>, Error> {
 }
 
 /// Git takes a repository's format from this file alone, and not from those that it includes.
-fn config(common: &Path, own: &Path, head_id: &[u8]) -> Vec<u8> {
+fn config(git: &GitFolders, head_id: &[u8]) -> io::Result<Vec<u8>> {
     let mut text = b"[core]\nrepositoryformatversion = 1\n".to_vec();
     if head_id.len() == SHA256_LENGTH {
         text.extend(b"[extensions]\nobjectformat = sha256\n");
     }
+    let common = fs::canonicalize(&git.common)?;
+    let own = fs::canonicalize(&git.own)?;
     for file in [common.join("config"), own.join("config.worktree")] {
-        text.extend(b"[include]\npath = \"");
-        for &byte in file.as_os_str().as_bytes() {
-            match byte {
-                b'"' | b'\\' => text.extend([b'\\', byte]),
-                b'\n' => text.extend(b"\\n"),
-                _ => text.push(byte),
-            }
-        }
-        text.extend(b"\"\n");
+        add_setting(&mut text, "include", "path", file.as_os_str().as_bytes());
+    }
+    if let Some((name, email)) = &git.identity {
+        add_setting(&mut text, "user", "name", name.as_bytes());
+        add_setting(&mut text, "user", "email", email.as_bytes());
     }
     text.extend(OVERRIDES.as_bytes());
-    text
+    Ok(text)
+}
+
+fn add_setting(text: &mut Vec<u8>, section: &str, name: &str, value: &[u8]) {
+    text.extend(format!("[{section}]\n{name} = \"").as_bytes());
+    for &byte in value {
+        match byte {
+            b'"' | b'\\' => text.extend([b'\\', byte]),
+            b'\n' => text.extend(b"\\n"),
+            _ => text.push(byte),
+        }
+    }
+    text.extend(b"\"\n");
 }
 
 /// Copies a file with its time, by which git knows which entries of an index it can trust.

@@ -1,7 +1,10 @@
 //! One sandbox, from its start to its removal.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::io;
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,7 +18,7 @@ use crate::mounts::{self, Mount};
 use crate::network::{Network, Rules};
 use crate::seatbelt::Profile;
 use crate::variables::{self, Variables};
-use crate::{Backend, Helper, Refusal, Spec, private_git};
+use crate::{Backend, Helper, Refusal, Refusals, Spec, private_git};
 
 /// The confinement of one run, which all of the run's programs share.
 ///
@@ -32,6 +35,7 @@ pub struct Sandbox {
     variables: Variables,
     dropped_variables: Vec<String>,
     private_git: Option<PathBuf>,
+    refusals: Refusals,
 }
 
 enum Launcher {
@@ -80,6 +84,7 @@ impl Sandbox {
             worktree: spec.worktree.clone(),
             variables,
             private_git,
+            refusals: spec.refusals.clone(),
         })
     }
 
@@ -107,6 +112,37 @@ impl Sandbox {
         confined.arg(command.get_program()).args(command.get_args());
         confined.current_dir(command.get_current_dir().unwrap_or(&self.worktree));
         confined
+    }
+
+    /// Writes a script for `/bin/sh` that runs its arguments inside, and gives its path.
+    ///
+    /// It is for a program that is started by another, as a filter is by git. It starts in its
+    /// caller's folder, and of the caller's variables it gets only those named in `kept`.
+    pub fn write_launcher(&self, kept: &[&str]) -> io::Result<PathBuf> {
+        let confined = self.confine(&Command::new("env"));
+        let mut words: Vec<OsString> = Vec::new();
+        for (name, value) in confined.get_envs() {
+            words.push([name, value.unwrap_or_default()].join("=".as_ref()));
+        }
+        words.push(confined.get_program().into());
+        words.extend(confined.get_args().map(OsString::from));
+        let words = shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()));
+
+        let mut script = b"exec /usr/bin/env -i ".to_vec();
+        for name in kept {
+            script.extend(format!("\"{name}=${name}\" ").as_bytes());
+        }
+        script.extend(words.map_err(io::Error::other)?);
+        script.extend(b" \"$@\"\n");
+        let file = self.folder.path().join("launcher.sh");
+        fs::write(&file, script)?;
+        Ok(file)
+    }
+
+    /// A folder in which Galley can put files for the run, which can only read them. It has the
+    /// same path inside.
+    pub fn inbox(&self) -> PathBuf {
+        self.folder.inbox()
     }
 
     pub fn backend(&self) -> &Backend {
@@ -138,6 +174,22 @@ impl Sandbox {
     /// What the proxy has refused so far, each host and port once.
     pub fn refusals(&self) -> Vec<Refusal> {
         self.network.iter().flat_map(Network::refusals).collect()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.refusals.add(self.refusals());
+    }
+}
+
+/// Leaves out the variables, which may hold keys.
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox")
+            .field("backend", &self.backend)
+            .field("worktree", &self.worktree)
+            .finish_non_exhaustive()
     }
 }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use crate::Refusals;
+
 /// Everything that a sandbox lets in, beyond system folders and toolchains.
 ///
 /// Paths are absolute unless a field says otherwise. One that does not exist is left out.
@@ -21,6 +23,8 @@ pub struct Spec {
     pub write: Vec<PathBuf>,
     /// Programs to make readable, each with the package that it belongs to.
     pub programs: Vec<PathBuf>,
+    /// Folders to treat like those on `PATH`, which are readable with their packages.
+    pub tool_folders: Vec<PathBuf>,
     pub home_mounts: Vec<HomeMount>,
     /// Files to make in the new home, by their paths relative to it. They go with the sandbox.
     pub home_files: BTreeMap<PathBuf, Vec<u8>>,
@@ -39,6 +43,8 @@ pub struct Spec {
     pub environment: BTreeMap<OsString, OsString>,
     /// Names to pass on beside the usual ones. A name that ends in `*` is a prefix.
     pub pass: Vec<String>,
+    /// Where the sandbox, as it ends, leaves what its proxy refused.
+    pub refusals: Refusals,
 }
 
 /// Where git keeps a worktree's data. Never take these from the worktree's `.git` file.
@@ -49,6 +55,8 @@ pub struct GitFolders {
     /// The worktree's own folder, `.git/worktrees/NAME`. It is `common` for a main checkout, in
     /// which git can then only read.
     pub own: PathBuf,
+    /// The name and the address for commits, which the user may keep in a file that is hidden.
+    pub identity: Option<(String, String)>,
 }
 
 /// A file or folder of the host that appears in the new home.
@@ -71,6 +79,7 @@ impl Spec {
             read: Vec::new(),
             write: Vec::new(),
             programs: Vec::new(),
+            tool_folders: Vec::new(),
             home_mounts: Vec::new(),
             home_files: BTreeMap::new(),
             caches: None,
@@ -80,7 +89,13 @@ impl Spec {
             denies_network: false,
             environment: std::env::vars_os().collect(),
             pass: Vec::new(),
+            refusals: Refusals::default(),
         }
+    }
+
+    /// Whether showing `path` would show the home, the worktree or other sandboxes with it.
+    pub fn is_too_wide(&self, path: &Path) -> bool {
+        !crate::toolchains::may_show(self, path)
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {

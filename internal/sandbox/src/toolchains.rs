@@ -53,6 +53,7 @@ const IN_HOME: &[&str] = &[
     ".asdf",
     ".sdkman",
     ".tool-versions",
+    ".local/lib",
     ".local/share/uv/python",
     ".local/share/uv/tools",
     ".local/share/mise",
@@ -72,7 +73,8 @@ pub(crate) fn find(spec: &Spec) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> = IN_HOME.iter().map(|path| spec.home().join(path)).collect();
     let named = NAMING_PATHS.iter().filter_map(|name| spec.variable(name));
     found.extend(named.map(PathBuf::from));
-    for folder in std::env::split_paths(spec.variable("PATH").unwrap_or_default()) {
+    let on_path = std::env::split_paths(spec.variable("PATH").unwrap_or_default());
+    for folder in on_path.chain(spec.tool_folders.iter().cloned()) {
         // The links in a distribution's own folders stay within the system, and there are many.
         let is_distribution = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"]
             .iter()
@@ -82,7 +84,11 @@ pub(crate) fn find(spec: &Spec) -> Vec<PathBuf> {
         }
         let programs = linked_from(&folder);
         found.extend(programs.iter().filter_map(|it| finder.package_of(it)));
-        if folder.with_file_name("pyvenv.cfg").is_file() {
+        // These programs need what lies beside their folder, as pyenv's shims need its versions.
+        if folder.with_file_name("pyvenv.cfg").is_file()
+            || folder.ends_with("shims")
+            || is_installation(&folder)
+        {
             found.extend(folder.parent().map(Path::to_owned));
         }
         found.push(folder);
@@ -97,6 +103,18 @@ pub(crate) fn find(spec: &Spec) -> Vec<PathBuf> {
     found.dedup();
     found.retain(|path| !is_system(path) && finder.may_show(path));
     found
+}
+
+pub(crate) fn may_show(spec: &Spec, path: &Path) -> bool {
+    Finder::new(spec).may_show(path)
+}
+
+/// Whether `folder` is the `bin` of an installed package. A project's own has no `lib` beside it,
+/// or has a `.git`.
+fn is_installation(folder: &Path) -> bool {
+    folder.ends_with("bin")
+        && folder.with_file_name("lib").is_dir()
+        && !folder.with_file_name(".git").exists()
 }
 
 /// Whether `path` is really in `/usr`, as most packages are, and so needs no further thought.
@@ -142,13 +160,7 @@ impl Finder {
         let folder = real.parent()?;
         let package = match modules.last() {
             Some(modules) => modules,
-            // A project's own `bin` has no `lib` of an installation beside it, or has a `.git`.
-            None if folder.ends_with("bin")
-                && folder.with_file_name("lib").is_dir()
-                && !folder.with_file_name(".git").exists() =>
-            {
-                folder.parent()?
-            }
+            None if is_installation(folder) => folder.parent()?,
             None => &real,
         };
         let shown = if is_system(package) || self.may_show(package) {

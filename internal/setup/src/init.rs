@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Error, RepoPath, printable};
+use galley_contract::{Confinement, Error, RepoPath, SandboxMode, printable};
 use galley_engine::Engine;
 use galley_process::find_program;
+use galley_sandbox::{Backend, Helper, remedy};
 use serde::Serialize;
 
 use super::detect::Files;
@@ -29,6 +30,10 @@ pub struct Survey {
     pub has_commits: bool,
     /// Whether there are profiles in `.galley/`.
     pub has_shared_profiles: bool,
+    /// The strongest sandbox that starts here.
+    pub sandbox: Confinement,
+    /// Why none starts, if none does.
+    pub no_sandbox_because: Option<String>,
     #[serde(skip)]
     pub(super) tracks_env_file: bool,
 }
@@ -71,7 +76,15 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
     } else {
         repo.ignored_entries()?
     };
+    let backend = Backend::choose(SandboxMode::Auto, &Helper::current()?);
     Ok(Survey {
+        sandbox: backend
+            .as_ref()
+            .map(Backend::confinement)
+            .unwrap_or_default(),
+        no_sandbox_because: backend
+            .err()
+            .map(|error| format!("{}. {}", error.message(), remedy())),
         repo: top.to_owned(),
         project: Project::detect(&files),
         agents: ["claude", "codex", "grok"]

@@ -15,6 +15,7 @@ mod files;
 mod hook;
 mod init;
 mod plugin;
+mod sandbox;
 mod service;
 mod sharing;
 mod templates;
@@ -26,6 +27,7 @@ pub use files::{stale_schemas, write_file, write_schemas_to};
 pub use hook::HookEvent;
 pub use init::{FileState, Proposal, Survey, propose_profiles, survey};
 pub use plugin::{PluginHost, install_plugin};
+pub use sandbox::TrialSandbox;
 pub use service::ServiceEnvironment;
 
 type Result<T, E = galley_contract::Error> = std::result::Result<T, E>;

@@ -123,6 +123,18 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
         None => "# executor: {cli: claude}\n# supervisor: {cli: codex}\n".to_owned(),
     };
 
+    text += "\n# Agents, set-up, checks and hooks see the worktree and your toolchains, and not your \
+        other\n\
+        # files. Try a command inside with `galley sandbox -- COMMAND`.\n";
+    text += match survey.no_sandbox_because {
+        None => {
+            "sandbox:\n  mode: auto\n  # hosts: [registry.example.com] # beside the model and the main package registries\n"
+        }
+        Some(_) => {
+            "# None could start here; `galley doctor` says why once it is turned on.\n# sandbox:\n#   mode: auto\n"
+        }
+    };
+
     text += "\n# A change to these is never committed, whatever a model says.\n";
     text += if survey.tracks_env_file {
         "# forbidden_paths: [.env]\n"

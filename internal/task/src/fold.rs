@@ -53,6 +53,10 @@ impl Task {
                 if let Some(WaitReason::Retry { .. }) = wait {
                     self.retries.add(Point::of(self));
                 }
+                // The remedy may be another setting.
+                if let Some(WaitReason::Sandbox { .. }) = wait {
+                    self.outdate_configuration();
+                }
                 self.lifecycle = Lifecycle::Queued(wait);
             }
             Event::Recovered => {
@@ -104,6 +108,7 @@ impl Task {
                 self.checks.baseline = stop.map_or(Baseline::Settled, Baseline::Red);
             }
             Event::CleanCheckoutFailed => self.checks.clean_checkout_failed = true,
+            Event::Confined { sandbox } => self.sandbox = sandbox,
             Event::TaskNoticed { notice } => {
                 if !self.notices.contains(&notice) {
                     self.notices.push(notice);

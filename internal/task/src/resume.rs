@@ -174,7 +174,7 @@ impl Task {
         });
     }
 
-    fn outdate_configuration(&mut self) {
+    pub(crate) fn outdate_configuration(&mut self) {
         if let Some(configuration) = &mut self.configuration {
             configuration.freshness = Freshness::Outdated;
         }

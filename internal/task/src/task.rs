@@ -46,6 +46,8 @@ pub struct Task {
     pub checks: CheckState,
     /// What the user and the reviewers should know that is about no one attempt.
     pub notices: Vec<String>,
+    /// How its programs were last confined.
+    pub sandbox: galley_contract::Confinement,
     /// How often the daemon has died in one and the same step.
     pub deaths: Repeats,
     /// How often one and the same step has failed in a way that passes by itself.

@@ -150,11 +150,18 @@ impl Scratch {
         self.script(Path::new(".git/hooks").join(name), body);
     }
 
+    /// The folder in which scripted agents record their calls. A sandbox has to let them write it.
+    pub fn agents(&self) -> PathBuf {
+        let folder = self.dir.join("agents");
+        fs::create_dir_all(&folder).unwrap();
+        folder
+    }
+
     /// A new scripted agent that plays `steps`, one for each call, and then repeats the last.
     pub fn agent(&self, steps: impl IntoIterator<Item = impl Into<Step>>) -> Agent {
         let folder = tempfile::Builder::new()
             .prefix("agent-")
-            .tempdir_in(&self.dir)
+            .tempdir_in(self.agents())
             .unwrap()
             .keep();
         Agent::create(folder, steps.into_iter().map(Into::into).collect())

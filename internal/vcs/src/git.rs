@@ -13,9 +13,10 @@ use galley_contract::{ErrorKind, RepoPath, head_and_tail, printable};
 use galley_process::{
     Ending, Finished, Policy, ProcessScope, Program, Sink, find_program, mask_credentials,
 };
+use galley_sandbox::Sandbox;
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::{Error, Repo, Result};
 
 /// Long enough for a checkout that downloads a large repository's files.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -69,6 +70,7 @@ impl Runner {
             input: Vec::new(),
             limit: TIME_LIMIT,
             file: None,
+            filtered: None,
         };
         // What the journal names must be on disk first; and a background gc would be ended with the
         // step. Git's batch method cannot be the rule: with it, staging fails when a file that goes
@@ -101,9 +103,11 @@ pub(crate) struct Git<'a> {
     input: Vec<u8>,
     limit: Duration,
     file: Option<File>,
+    /// The checkout whose files git may put through the repository's filters.
+    filtered: Option<(&'a Repo, &'a Path)>,
 }
 
-impl Git<'_> {
+impl<'a> Git<'a> {
     /// A setting for this command alone. Settings come before arguments.
     pub fn set(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
         let mut setting = OsStr::new(key).to_owned();
@@ -120,8 +124,14 @@ impl Git<'_> {
 
     /// Treats git as the project's own code, because it will run hooks that an agent may have
     /// written.
-    pub fn runs_project_code(mut self) -> Self {
-        self.policy = Policy::project_code();
+    pub fn runs_project_code(mut self, sandbox: Option<Arc<Sandbox>>) -> Self {
+        self.policy = Policy::project_code(sandbox);
+        self
+    }
+
+    /// Has filters run in a sandbox if `repo` is confined, as one may name a script in `checkout`.
+    pub fn filtering(mut self, repo: &'a Repo, checkout: &'a Path) -> Self {
+        self.filtered = Some((repo, checkout));
         self
     }
 
@@ -188,9 +198,16 @@ impl Git<'_> {
     }
 
     fn finish_with(
-        self,
+        mut self,
         adjust: impl for<'p> FnOnce(Program<'p>) -> Program<'p>,
     ) -> Result<Finished> {
+        let filters = match self.filtered {
+            Some((repo, checkout)) => repo.confine_filters(checkout)?,
+            None => None,
+        };
+        if let Some((variables, _sandbox)) = &filters {
+            self.command.envs(variables.iter().cloned());
+        }
         let program = Program::new(self.command, &self.runner.scope, &self.policy)
             .timeout(self.limit)
             .stdin(&self.input);

@@ -15,6 +15,8 @@
 
 mod branches;
 mod config;
+mod confined;
+mod confined_hooks;
 mod disk;
 mod error;
 mod files;

@@ -13,7 +13,7 @@ use self::failure::{failure_kind, is_outage, refusal_kind};
 use crate::git::message;
 use crate::{Error, Repo, Result};
 
-const REMOTE: &str = "origin";
+pub(crate) const REMOTE: &str = "origin";
 
 /// How a push ended, short of an error.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,6 +30,14 @@ impl Repo {
         self.git()
             .args(["config", "--get", &format!("remote.{REMOTE}.url")])
             .ask()
+    }
+
+    /// Whether git's settings add a header to its requests, which is a way to keep a token.
+    pub fn sends_extra_header(&self) -> Result<bool> {
+        let settings = self.config()?.starting_with(&["http."]);
+        Ok(settings
+            .iter()
+            .any(|(key, _)| key.ends_with(".extraheader")))
     }
 
     /// Brings the commit of a full ref name, such as `refs/heads/main`; `None` if `origin` has no
@@ -98,9 +106,19 @@ impl Repo {
         limit: Duration,
         log: &Path,
     ) -> Result<Pushed> {
-        let git = self
-            .runner
-            .with_hooks(checkout)
+        let mut git = self.runner.with_hooks(checkout);
+        if let Some(sandboxes) = self.sandboxes() {
+            let refusal =
+                self.prepare_confined_push(sandboxes, checkout, commit, branch, limit, log)?;
+            if let Some(ran) = refusal {
+                let said = message(&ran.stdout);
+                let message = format!("the pre-push hook {} for {branch}:\n{said}", ran.ending);
+                return Err(galley_contract::Error::needs_user(message).into());
+            }
+            // In the worktree, a credential helper with a relative path would be the agent's.
+            git = self.git();
+        }
+        let git = git
             // This keeps git's messages in English, and leaves the hook its locale.
             .env("LANGUAGE", "en")
             .set(&format!("remote.{REMOTE}.mirror"), "false");
@@ -113,6 +131,7 @@ impl Repo {
         ];
         let ran = git
             .args(alone)
+            .args(self.sandboxes().map(|_| "--no-verify"))
             .arg(format!("{commit}:refs/heads/{branch}"))
             .time_limit(limit)
             .finish_logged(log)?;

@@ -25,6 +25,7 @@ pub struct Repo {
     pub(crate) own_git_folder: PathBuf,
     pub(crate) sha256: bool,
     pub(crate) runner: Runner,
+    pub(crate) confiner: Option<Arc<crate::confined::Confiner>>,
     config: Arc<OnceLock<Config>>,
 }
 
@@ -68,6 +69,7 @@ impl Repo {
             own_git_folder: path(own),
             sha256: format == b"sha256",
             runner,
+            confiner: None,
             config: Arc::default(),
         };
         crate::worktree::admin::mend_all(&repo);

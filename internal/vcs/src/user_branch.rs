@@ -37,7 +37,8 @@ impl UserBranch {
     /// Fails if the branch cannot be moved without disturbing someone, as in a rebase.
     pub fn open(repo: &Repo, name: &str) -> Result<Self> {
         // Nothing here may be cut short by a shutdown, or the user's files would be half written.
-        let repo = Repo::discover(repo.root(), &repo.runner.scope.unstoppable())?;
+        let repo = Repo::discover(repo.root(), &repo.runner.scope.unstoppable())?
+            .confined(repo.sandboxes().cloned());
         check_no_operation(&repo, name)?;
         let mut folders = repo.checkouts_of(name)?;
         folders.retain(|folder| folder.join(".git").exists());
@@ -45,7 +46,8 @@ impl UserBranch {
             [] => None,
             // Another repository may have taken the place of a checkout that was deleted.
             [folder] => Some(Repo::discover(folder, &repo.runner.scope)?)
-                .filter(|checkout| checkout.common == repo.common),
+                .filter(|checkout| checkout.common == repo.common)
+                .map(|checkout| checkout.confined(repo.sandboxes().cloned())),
             _ => {
                 let folders = some_of(folders.iter().map(|folder| folder.display()), 5);
                 let cause = format!("{name} is checked out more than once, in {folders}");
@@ -91,9 +93,18 @@ impl UserBranch {
         ))
     }
 
+    /// Whether [`Self::fast_forward`] leaves out a `post-merge` hook that git would run.
+    pub fn skips_merge_hook(&self) -> Result<bool> {
+        let (Some(checkout), Some(_)) = (&self.checkout, self.repo.sandboxes()) else {
+            return Ok(false);
+        };
+        Ok(checkout.has_hook(checkout.config()?, checkout.root(), "post-merge"))
+    }
+
     /// Moves the branch from `from` to `to`, unless it has gone elsewhere meanwhile.
     ///
     /// A checkout is updated by `git merge --ff-only`, whose output and hooks' output go to `log`.
+    /// If the repository is confined, no hook runs.
     pub fn fast_forward(
         &self,
         from: &CommitId,
@@ -105,10 +116,12 @@ impl UserBranch {
         let reference = format!("refs/heads/{}", self.name);
         let note = format!("{REFLOG_NOTE}: {reason}");
         let site = self.checkout.as_ref().unwrap_or(&self.repo);
-        let git = site
-            .runner
-            .with_hooks(site.root())
-            .runs_project_code()
+        let git = match self.repo.sandboxes() {
+            // A hook may run what has just landed, and no sandbox may write the user's checkout.
+            Some(_) => git_on_files(site),
+            None => site.runner.with_hooks(site.root()).runs_project_code(None),
+        };
+        let git = git
             .set("core.logAllRefUpdates", "true")
             .time_limit(time_limit);
         let git = if self.checkout.is_some() {
@@ -181,7 +194,7 @@ impl UserBranch {
             files::remove_with_empty_folders(site.root(), path)?;
         }
         // This passes over the paths that `from` lacks, or that a sparse checkout leaves out.
-        site.git()
+        git_on_files(site)
             .args(["checkout-index", "--quiet", "--index", "-z", "--stdin"])
             .paths(&written)
             .try_run()?;
@@ -192,10 +205,10 @@ impl UserBranch {
     fn take_back_index(&self, from: &CommitId, to: &CommitId) -> Result<()> {
         if let Some(checkout) = &self.checkout {
             let refresh = ["update-index", "-q", "--refresh"];
-            checkout.git().args(refresh).try_run()?;
+            git_on_files(checkout).args(refresh).try_run()?;
             // Git refuses all of it if a file has been edited since.
             let back = ["read-tree", "-m", "-u", to.as_str(), from.as_str()];
-            checkout.git().args(back).try_run()?;
+            git_on_files(checkout).args(back).try_run()?;
         }
         Ok(())
     }
@@ -262,6 +275,11 @@ fn wait_for_index(checkout: &Repo) -> Result<()> {
     Ok(())
 }
 
+/// Git for a checkout that may hold a change's files, where a filter could run one of them.
+fn git_on_files(checkout: &Repo) -> Git<'_> {
+    checkout.git().filtering(checkout, checkout.root())
+}
+
 /// The paths that the move would write and that are edited, or are there although git lacks them.
 fn edits_in_the_way(checkout: &Repo, from: &CommitId, tree: &TreeId) -> Result<Vec<RepoPath>> {
     let objects = checkout.objects()?;
@@ -300,7 +318,7 @@ fn written_by_git(checkout: &Repo, from: &CommitId, to: &CommitId) -> Result<Vec
 
     let scratch = tempfile::tempdir()?;
     let index = scratch.path().join("index");
-    let git = || -> Git { checkout.git().env("GIT_INDEX_FILE", &index) };
+    let git = || -> Git { git_on_files(checkout).env("GIT_INDEX_FILE", &index) };
     git().args(["read-tree", from.as_str()]).execute()?;
     git()
         .args([

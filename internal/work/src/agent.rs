@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use galley_agent::Outcome::Stopped;
-use galley_agent::{Invocation, Run, SelectionRequest, SetupRequest, SkeletonRequest};
+use galley_agent::{
+    AgentSandbox, Invocation, Run, SelectionRequest, SetupRequest, SkeletonRequest,
+};
 use galley_contract::{
     ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, PathRules, Permission, PlanAnswer,
     PlanRequest, RepoPath, ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan,
@@ -98,10 +100,12 @@ pub(crate) fn execute(
         Question::FindSetup(_) => checkout.admit(Tool::Setup)?,
         _ => checkout.begin_attempt()?,
     }
+    let sandbox = site.agent_sandbox(call, &call.agent, None)?;
+    let sandbox = sandbox.as_ref();
     let run = if call.needs_services() {
-        call_with_services(site, checkout, call)?
+        call_with_services(&site.beside_agent(sandbox), checkout, call, sandbox)?
     } else {
-        call_agent(site, call, &call.agent)?
+        call_agent(site, call, &call.agent, sandbox)?
     };
     Ok(Outcome::Executed(Box::new(run)))
 }
@@ -110,9 +114,10 @@ fn call_with_services(
     site: &JobSite,
     checkout: &mut Worktree,
     call: &AgentCall,
+    sandbox: Option<&AgentSandbox>,
 ) -> Result<Run<Reply>> {
     let logs = logs_beside_agents(site, &call.evidence);
-    let uncounted = match recall(site, call, &call.agent, &logs)? {
+    let uncounted = match recall(site, call, &call.agent, sandbox, &logs)? {
         Earlier::Finished(run) => return Ok(*run),
         Earlier::Unfinished(usage) => usage,
     };
@@ -120,7 +125,7 @@ fn call_with_services(
     checkout.save()?;
     let _services = Services::require(site, checkout, &call.shell, &logs)?;
     checkout.begin_attempt()?;
-    let mut run = call_agent(site, call, &call.agent)?;
+    let mut run = call_agent(site, call, &call.agent, sandbox)?;
     run.usage += uncounted;
     Ok(run)
 }
@@ -139,13 +144,14 @@ pub(crate) fn recall(
     site: &JobSite,
     call: &AgentCall,
     agent: &Agent,
+    sandbox: Option<&AgentSandbox>,
     service_logs: &EvidenceName,
 ) -> Result<Earlier> {
     if !site.evidence.join(service_logs).exists() {
         return Ok(Earlier::Unfinished(Usage::default()));
     }
     let stopped = site.scope.clone().stop_when(|| true);
-    let run = call_agent(&site.in_scope(&stopped), call, agent)?;
+    let run = call_agent(&site.in_scope(&stopped), call, agent, sandbox)?;
     Ok(match run.outcome {
         // A program that was never started must not count as a run of unknown cost.
         Stopped if run.usage.tokens() == 0 => Earlier::Unfinished(Usage::default()),
@@ -155,7 +161,12 @@ pub(crate) fn recall(
 }
 
 /// Puts the call's question to `agent`, which is the call's own with any paths made local.
-pub(crate) fn call_agent(site: &JobSite, call: &AgentCall, agent: &Agent) -> Result<Run<Reply>> {
+pub(crate) fn call_agent(
+    site: &JobSite,
+    call: &AgentCall,
+    agent: &Agent,
+    sandbox: Option<&AgentSandbox>,
+) -> Result<Run<Reply>> {
     let _span = tracing::debug_span!("agent", name = %call.name).entered();
     let on_activity = |text: &str| match &call.question {
         Question::Review(_) => site
@@ -180,6 +191,7 @@ pub(crate) fn call_agent(site: &JobSite, call: &AgentCall, agent: &Agent) -> Res
         forbidden: &call.forbidden,
         project: &project_variables(site, &call.shell.project),
         scope: site.scope,
+        sandbox,
         on_activity: &on_activity,
     };
     Ok(match &call.question {

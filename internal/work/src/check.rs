@@ -30,6 +30,7 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &CheckJob) -> Re
         return Ok(Outcome::Checked { results, notices });
     }
     notices.extend(python::notice(site, job));
+    let site = &site.beside_services(&job.shell)?;
     match Services::start(site, checkout, &job.shell, &job.logs.join("services"))? {
         Ok(services) => {
             for (check, number) in job.checks.iter().zip(1..) {

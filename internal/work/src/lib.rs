@@ -5,11 +5,12 @@
 //! through a [`JobIo`]. [`LocalWorker`] does so on this machine. [`ShellSettings`] gives a job the
 //! project's variables and its services, which never outlive the job.
 //!
-//! Every program that may run an agent's code starts here, or from a git hook. This crate sees no
-//! journal, root or engine.
+//! Every program that may run an agent's code starts here, or from a git hook. It is confined if
+//! the checkout's repository is. This crate sees no journal, root or engine.
 
 mod agent;
 mod check;
+mod confine;
 mod context;
 mod job;
 mod local;
@@ -27,6 +28,7 @@ mod tear_down;
 
 pub use agent::{AgentCall, Question, Reply};
 pub use check::CheckJob;
+pub use confine::{CONVERSATIONS, conversation_folder};
 pub use context::{CheckoutRole, TaskContext};
 pub use job::{EvidenceName, Job, JobInput, JobIo, JobKey, Outcome, Worker};
 pub use local::LocalWorker;

@@ -2,12 +2,15 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use galley_config::DaemonConfig;
 use galley_contract::{Error, RepoPath, TreeId};
 use galley_process::ProcessScope;
+use galley_sandbox::Sandbox;
 use galley_vcs::Worktree;
 
+use crate::confine::Confiner;
 use crate::{Job, JobIo, JobKey, Outcome, Result, TaskContext, Worker};
 use crate::{agent, check, review, set_up, stage, tear_down};
 
@@ -48,7 +51,10 @@ impl Worker for LocalWorker<'_> {
     fn run(&self, key: &JobKey, job: &Job, io: &dyn JobIo) -> Result<Outcome> {
         let _span = tracing::debug_span!("job", name = %key.name).entered();
         let checkout = &mut **self.checkout.borrow_mut();
+        let confiner = Confiner::of(checkout, job)?;
         let site = JobSite {
+            confiner: confiner.as_ref(),
+            shared_sandbox: None,
             key,
             io,
             top: checkout.path().to_owned(),
@@ -82,6 +88,9 @@ pub(crate) struct JobSite<'a> {
     pub config: &'a DaemonConfig,
     pub scope: &'a ProcessScope,
     pub context: TaskContext,
+    pub confiner: Option<&'a Confiner>,
+    /// The sandbox that commands share with a run's services. Without one, each gets its own.
+    pub shared_sandbox: Option<Arc<Sandbox>>,
 }
 
 impl JobSite<'_> {

@@ -28,6 +28,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 ///
 /// Python is started once, and only if the top or the task's folder holds a Python project.
 pub(crate) fn notice(site: &JobSite, job: &CheckJob) -> Option<String> {
+    // A confined check cannot read the user's checkout.
+    if job.shell.needs_sandbox || site.confiner.is_some() {
+        return None;
+    }
     let task_folder = job.folder.as_ref().map(|it| site.top.join(it.as_path()));
     let mut folders = task_folder.iter().chain([&site.top]);
     let project = folders.find(|it| PROJECT_FILES.iter().any(|name| it.join(name).exists()))?;
@@ -61,7 +65,7 @@ fn search_path(site: &JobSite, job: &CheckJob, project: &Path) -> Option<Vec<Pat
         let mut command = Command::new(python);
         command.args(["-B", "-c", PRINT_PATH]).current_dir(project);
         context::set_variables(&mut command, site, &job.shell.project).or_log("ask Python")?;
-        let program = Program::new(command, site.scope, &Policy::project_code());
+        let program = Program::new(command, site.scope, &Policy::project_code(None));
         let finished = match program.timeout(TIME_LIMIT).contain().run() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             finished => finished.or_log("ask Python where it imports from")?,

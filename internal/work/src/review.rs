@@ -1,6 +1,7 @@
 //! Putting a tree before its reviewers.
 
-use galley_contract::{Agent, Error, TreeId, Usage};
+use galley_agent::AgentSandbox;
+use galley_contract::{Agent, Error, RepoPath, TreeId, Usage};
 use galley_vcs::{Tool, Worktree};
 use serde::{Deserialize, Serialize};
 
@@ -36,25 +37,56 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &ReviewJob) -> R
     checkout
         .patch()?
         .save_as(&site.evidence.join(ReviewJob::patch_in(&job.evidence)))?;
-    let (agents, _base_files) = trusted_agents(site, checkout.repo(), job)?;
+    let (agents, base_files) = trusted_agents(site, checkout.repo(), job)?;
     let logs = logs_beside_agents(site, &job.evidence);
     let mut waiting = Vec::new();
     for (call, agent) in job.calls.iter().zip(&agents) {
-        match recall(site, call, agent, &logs)? {
+        let readable = base_files.as_ref().map(|files| files.path().to_owned());
+        let sandbox = site.agent_sandbox(call, agent, readable)?;
+        match recall(site, call, agent, sandbox.as_ref(), &logs)? {
             Earlier::Finished(run) => site.io.reviewer_finished(call, *run)?,
             Earlier::Unfinished(uncounted) => waiting.push(Reviewer {
                 call,
                 agent,
+                sandbox,
                 uncounted,
             }),
         }
     }
-    let services = match waiting.iter().find(|it| it.call.needs_services()) {
-        Some(first) => Some(Services::require(site, checkout, &first.call.shell, &logs)?),
+    // A sandbox has a loopback of its own, and so needs services of its own. Two sets of them
+    // would clash over their files.
+    if !waiting
+        .iter()
+        .any(|it| it.sandbox.is_some() && it.call.needs_services())
+    {
+        return Ok(Outcome::Reviewed {
+            undone: ask(site, checkout, waiting, &logs)?,
+        });
+    }
+    let mut undone = Vec::new();
+    for reviewer in waiting {
+        let site = site.beside_agent(reviewer.sandbox.as_ref());
+        let logs = logs.join(&reviewer.call.name);
+        undone.extend(ask(&site, checkout, vec![reviewer], &logs)?);
+    }
+    undone.sort();
+    undone.dedup();
+    Ok(Outcome::Reviewed { undone })
+}
+
+/// Asks `reviewers` beside one set of services, and gives the paths in which edits were undone.
+fn ask(
+    site: &JobSite,
+    checkout: &mut Worktree,
+    reviewers: Vec<Reviewer>,
+    logs: &EvidenceName,
+) -> Result<Vec<RepoPath>> {
+    let services = match reviewers.iter().find(|it| it.call.needs_services()) {
+        Some(first) => Some(Services::require(site, checkout, &first.call.shell, logs)?),
         None => None,
     };
     checkout.admit(Tool::Reviewer)?;
-    let asked = ask_side_by_side(site, waiting);
+    let asked = ask_side_by_side(site, reviewers);
     let mut undone = checkout.tidy()?;
     if let Some(services) = services {
         services.stop(checkout)?;
@@ -62,7 +94,7 @@ pub(crate) fn run(site: &JobSite, checkout: &mut Worktree, job: &ReviewJob) -> R
         undone.retain(|path| !service_files.covers(path));
     }
     asked?;
-    Ok(Outcome::Reviewed { undone })
+    Ok(undone)
 }
 
 /// A reviewer who has yet to answer.
@@ -70,6 +102,7 @@ struct Reviewer<'a> {
     call: &'a AgentCall,
     /// The call's agent, with any paths made local.
     agent: &'a Agent,
+    sandbox: Option<AgentSandbox>,
     /// What it used in a start that a crash cut short.
     uncounted: Usage,
 }
@@ -81,7 +114,12 @@ fn ask_side_by_side(site: &JobSite, reviewers: Vec<Reviewer>) -> Result {
         let mut running = Vec::new();
         for reviewer in reviewers {
             let ask = move || {
-                let mut run = call_agent(site, reviewer.call, reviewer.agent)?;
+                let mut run = call_agent(
+                    site,
+                    reviewer.call,
+                    reviewer.agent,
+                    reviewer.sandbox.as_ref(),
+                )?;
                 run.usage += reviewer.uncounted;
                 site.io.reviewer_finished(reviewer.call, run)
             };

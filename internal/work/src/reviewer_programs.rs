@@ -31,6 +31,10 @@ impl BaseFiles {
         Ok(files)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// The base's own file that `word` names, seen from `folder`.
     fn find(&self, folder: Option<&RepoPath>, word: &str) -> Option<PathBuf> {
         let path = without_dots(&self.0.join(within(folder, word)));

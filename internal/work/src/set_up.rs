@@ -67,9 +67,11 @@ fn run_command(
     number: usize,
 ) -> Result<CommandResult> {
     let line = &command.run;
+    let mut site = site.clone();
     let _services = if command.services {
+        site = site.beside_services(&job.shell)?;
         let logs = job.logs.join(format!("{number}-services"));
-        let services = Services::require(site, checkout, &job.shell, &logs)?;
+        let services = Services::require(&site, checkout, &job.shell, &logs)?;
         checkout.admit(Tool::Setup)?;
         Some(services)
     } else {
@@ -78,7 +80,7 @@ fn run_command(
     site.io
         .emit(ActivityKind::Agent, &format!("Running {line}"));
     let log = job.logs.join(format!("{number}.log"));
-    job.shell.run(site, line, &site.top, &log)
+    job.shell.run(&site, line, &site.top, &log)
 }
 
 fn left_running(command: &str, programs: &[String]) -> String {

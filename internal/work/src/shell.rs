@@ -25,6 +25,9 @@ pub struct ShellSettings {
     pub timeout_ms: u64,
     #[serde(default)]
     pub project: ProjectEnvironment,
+    /// Whether a worker with no sandbox has to refuse the job.
+    #[serde(default)]
+    pub needs_sandbox: bool,
 }
 
 /// How one command went.
@@ -56,6 +59,7 @@ impl ShellSettings {
             program: settings.shell.clone(),
             timeout_ms: settings.limits.timeout_ms,
             project: settings.project.clone(),
+            needs_sandbox: !settings.sandbox.is_off(),
         }
     }
 
@@ -123,24 +127,25 @@ impl ShellSettings {
     ) -> Result<Program<'static>> {
         let log = site.evidence.join(log);
         fs_err::create_dir_all(log.parent().unwrap_or(site.evidence))?;
+        let policy = Policy::project_code(site.sandbox_for(self)?);
         let parses = |text: &str| {
-            let parsed = self.parses(site, text);
+            let parsed = self.parses(site, &policy, text);
             parsed.map_err(|error| self.not_run(line, error))
         };
         let script = script::stopping_at_failure(&self.program, line, parses)?;
         let mut command = self.command().map_err(|error| self.not_run(line, error))?;
         command.arg("-c").arg(script).current_dir(folder);
         context::set_variables(&mut command, site, &self.project)?;
-        Ok(Program::new(command, site.scope, &Policy::project_code())
+        Ok(Program::new(command, site.scope, &policy)
             .stdout(Sink::Log(log))
             .stderr(Sink::Stdout))
     }
 
     /// Whether the shell finds no fault in the syntax of `text`. None of it is run.
-    fn parses(&self, site: &JobSite, text: &str) -> io::Result<bool> {
+    fn parses(&self, site: &JobSite, policy: &Policy, text: &str) -> io::Result<bool> {
         let mut command = self.command()?;
         command.args(["-n", "-c", text]).current_dir(&site.top);
-        let program = Program::new(command, site.scope, &Policy::project_code());
+        let program = Program::new(command, site.scope, policy);
         Ok(program.timeout(self.timeout()).run()?.success())
     }
 

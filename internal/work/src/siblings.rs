@@ -22,11 +22,23 @@ pub(crate) fn notice(site: &JobSite, texts: &[&str]) -> Option<String> {
     names.retain(|name| !site.top.join(name).exists());
     names.extend(manifests.iter().flat_map(|text| names_in(text)));
     let is_beside = |top: &Path, name: &str| top.join("..").join(name).exists();
-    names.retain(|name| is_beside(&site.repository, name) && !is_beside(&site.top, name));
+    let is_hidden = |name: &str| {
+        let folder = site.top.with_file_name(name);
+        site.confiner.is_some_and(|it| !it.lists(&folder))
+    };
+    names.retain(|name| {
+        is_beside(&site.repository, name) && (!is_beside(&site.top, name) || is_hidden(name))
+    });
     if names.is_empty() {
         return None;
     }
     let named = some_of(names.iter().map(|name| format!("`../{name}`")), 5);
+    if names.iter().all(|name| is_beside(&site.top, name)) {
+        return Some(format!(
+            "The project refers to {named}, which the sandbox hides. List its full path under \
+             `sandbox.read`."
+        ));
+    }
     Some(format!(
         "The project refers to {named}, which is beside your repository but not beside the \
          checkout where the command failed. Set the task's `worktree.path` to a folder beside the \

@@ -314,6 +314,11 @@ fn survey_text(survey: &Survey) -> String {
             survey.agents.join(", ")
         },
     ));
+    let sandbox = match &survey.no_sandbox_because {
+        Some(cause) => paint(CAUTION, format!("off, since {}", printable(cause))),
+        None => survey.sandbox.to_string(),
+    };
+    rows.push(("sandbox", sandbox));
 
     let kinds = if project.toolchains.is_empty() {
         String::new()

@@ -14,6 +14,7 @@ mod profile;
 mod report;
 mod review;
 mod run;
+mod sandbox;
 mod schema;
 mod task;
 mod ui;
@@ -34,6 +35,7 @@ pub enum Command {
     Daemon(daemon::Command),
     Ui(ui::Args),
     Doctor(doctor::Args),
+    Sandbox(sandbox::Args),
     #[command(subcommand)]
     Profile(profile::Command),
     Gc(gc::Args),
@@ -57,6 +59,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Daemon(command)) => command.run(context),
         Some(Command::Ui(args)) => args.run(context),
         Some(Command::Doctor(args)) => args.run(context),
+        Some(Command::Sandbox(args)) => args.run(context),
         Some(Command::Profile(command)) => command.run(context),
         Some(Command::Gc(args)) => args.run(context),
         Some(Command::Schema(command)) => command.run(context),

@@ -99,12 +99,31 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
             json!({ "PreToolUse": [{ "matcher": matcher, "hooks": hooks }] }),
         );
     }
+    if call.is_confined() {
+        leave_limits_to_sandbox(call, &mut settings);
+    }
     if let Some(key) = provider_key(&agent.cli, invocation.daemon) {
         redirect(call, key, settings, &mut plan)?;
     } else if !settings.is_empty() {
         plan.args(["--settings", &Value::from(settings).to_string()]);
     }
     Ok(plan)
+}
+
+/// Turns Claude Code's own sandbox off, since sandboxes do not nest, and has an executor's every
+/// request for permission granted. The guard hook and the user's own `deny` rules still hold.
+fn leave_limits_to_sandbox(call: &Call, settings: &mut Map<String, Value>) {
+    settings.insert("sandbox".into(), json!({"enabled": false}));
+    if call.permission() != Permission::Edit {
+        return;
+    }
+    let answer = json!({"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}});
+    let command = format!(
+        "cat >/dev/null; echo '{}'",
+        json!({"hookSpecificOutput": answer})
+    );
+    let hooks = settings.entry("hooks").or_insert(json!({}));
+    hooks["PermissionRequest"] = json!([{ "hooks": [{ "type": "command", "command": command }] }]);
 }
 
 fn set_permission(call: &Call, plan: &mut Plan) {
@@ -144,7 +163,11 @@ fn pass_project_on(call: &Call, plan: &mut Plan) -> io::Result<()> {
         return Ok(());
     }
     let file = plan.scratch_folder(call)?.join("project.sh");
-    let script = export_script(call.environment.get(ENV_FILE), &variables)?;
+    let users_script = match call.invocation.sandbox {
+        Some(confined) => confined.sandbox().variable(ENV_FILE),
+        None => call.environment.get(ENV_FILE),
+    };
+    let script = export_script(users_script, &variables)?;
     fs_err::write(&file, script)?;
     plan.set.push((ENV_FILE, file.into()));
     Ok(())
@@ -161,28 +184,19 @@ fn redirect(
     mut settings: Map<String, Value>,
     plan: &mut Plan,
 ) -> io::Result<()> {
-    let (override_name, endpoint, key_name) = match call.invocation.agent.cli {
-        Cli::Glm => (
-            "GALLEY_GLM_BASE_URL",
-            "https://api.z.ai/api/anthropic",
-            "ANTHROPIC_AUTH_TOKEN",
-        ),
-        _ => (
-            "GALLEY_KIMI_BASE_URL",
-            "https://api.kimi.com/coding/",
-            "ANTHROPIC_API_KEY",
-        ),
+    let cli = &call.invocation.agent.cli;
+    let key_name = if *cli == Cli::Glm {
+        "ANTHROPIC_AUTH_TOKEN"
+    } else {
+        "ANTHROPIC_API_KEY"
     };
-    let endpoint = call
-        .environment
-        .get(override_name)
-        .map_or(endpoint.into(), |url| url.to_string_lossy());
+    let endpoint = other_endpoint(cli, call.environment);
     let blanked = METERED_BY
         .into_iter()
         .chain(["ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_TOKEN"]);
     let mut variables: Map<String, Value> =
         blanked.map(|name| (name.to_owned(), "".into())).collect();
-    variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.as_ref().into());
+    variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.as_str().into());
     variables.insert(key_name.into(), key.into());
     if let Some(Value::Object(others)) = settings.remove("env") {
         variables.extend(others);
@@ -194,9 +208,20 @@ fn redirect(
     fs_err::write(&file, Value::from(settings).to_string())?;
     plan.option("--settings", Some(file));
     plan.set
-        .push(("ANTHROPIC_BASE_URL", endpoint.as_ref().into()));
+        .push(("ANTHROPIC_BASE_URL", endpoint.as_str().into()));
     plan.withhold = &["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"];
     Ok(())
+}
+
+/// The URL of GLM or Kimi.
+pub(crate) fn other_endpoint(cli: &Cli, environment: &Environment) -> String {
+    let (name, usual) = match cli {
+        Cli::Glm => ("GALLEY_GLM_BASE_URL", "https://api.z.ai/api/anthropic"),
+        _ => ("GALLEY_KIMI_BASE_URL", "https://api.kimi.com/coding/"),
+    };
+    environment
+        .get(name)
+        .map_or(usual.into(), |url| url.to_string_lossy().into_owned())
 }
 
 /// The key in daemon.yaml for GLM or Kimi.

@@ -31,6 +31,14 @@ pub(crate) const ENDLESS_RETRIES: &str = "unbounded_connection_retries";
 /// The start of a setting that gives a variable to the commands that it runs.
 pub(crate) const SET_VARIABLE: &str = "shell_environment_policy.set.";
 
+/// With these on, it asks for hosts that a sandbox would refuse, and report to the user.
+pub(crate) const OTHER_TRAFFIC: [&str; 4] = [
+    "features.plugins",
+    "features.apps",
+    "analytics.enabled",
+    "check_for_update_on_startup",
+];
+
 pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     let invocation = call.invocation;
     let agent = invocation.agent;
@@ -43,9 +51,14 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
         "--disable",
         ENDLESS_RETRIES,
     ]);
-    plan.option("--output-schema", Some(call.evidence.path(SCHEMA)));
+    plan.option("--output-schema", Some(call.readable(SCHEMA)?));
     let mut config = vec![("approval_policy", Value::from("never").to_string())];
     match call.permission() {
+        // Codex's own sandbox cannot start inside Galley's, which does the same work.
+        _ if call.is_confined() => {
+            plan.args(["-s", "danger-full-access"]);
+            config.extend(OTHER_TRAFFIC.map(|name| (name, "false".into())));
+        }
         Permission::ReadOnly => plan.args(["-s", "read-only"]),
         Permission::Edit => {
             plan.args(["-s", "workspace-write"]);
@@ -85,13 +98,19 @@ pub(super) fn plan(call: &Call) -> io::Result<Plan> {
     }
     plan.passes_project_on = true;
     for (name, value) in call.project_variables()? {
+        // A sandbox's copy of the settings holds the others.
+        if call.is_confined() && name != "PATH" {
+            continue;
+        }
         let value = Value::from(value.to_string_lossy());
         plan.args(["-c", &format!("{SET_VARIABLE}{name}={value}")]);
     }
     plan.option("resume", call.resume.as_ref().map(|session| &session.id));
     plan.args(["-"]);
-    let scratch = plan.scratch_folder(call)?;
-    plan.set.push(("TMPDIR", scratch.into()));
+    if !call.is_confined() {
+        let scratch = plan.scratch_folder(call)?;
+        plan.set.push(("TMPDIR", scratch.into()));
+    }
     Ok(plan)
 }
 

@@ -162,10 +162,13 @@ fn totals(usage: &Value) -> SessionTotals {
 
 /// The tokens in Codex's own record of the conversation, since only a completed turn reports any.
 fn transcript_totals(call: &Call, thread: &str) -> Option<SessionTotals> {
-    let sessions = call
-        .environment
-        .folder("CODEX_HOME", ".codex")?
-        .join("sessions");
+    let sessions = match call.invocation.sandbox {
+        Some(confined) => confined.conversation.clone(),
+        None => call
+            .environment
+            .folder("CODEX_HOME", ".codex")?
+            .join("sessions"),
+    };
     let transcript = find_transcript(&sessions, &format!("{thread}.jsonl"), 3)?;
     let file = if_present(File::open(transcript), "open Codex's transcript")?;
     let counts = BufReader::new(file)
@@ -183,7 +186,13 @@ fn transcript_totals(call: &Call, thread: &str) -> Option<SessionTotals> {
 fn find_transcript(folder: &Path, ending: &str, depth: u8) -> Option<PathBuf> {
     let entries = if_present(fs_err::read_dir(folder), "list Codex's transcripts")?;
     let entries = entries.filter_map(|entry| entry.or_log("list Codex's transcripts"));
-    let paths: BTreeSet<PathBuf> = entries.map(|entry| entry.path()).collect();
+    // A confined run can write here, and a link or a pipe is no transcript.
+    let is_plain = |entry: &fs_err::DirEntry| {
+        entry
+            .file_type()
+            .is_ok_and(|it| it.is_file() || it.is_dir())
+    };
+    let paths: BTreeSet<PathBuf> = entries.filter(is_plain).map(|entry| entry.path()).collect();
     paths.into_iter().rev().find_map(|path| match depth {
         0 if path.to_string_lossy().ends_with(ending) => Some(path),
         0 => None,

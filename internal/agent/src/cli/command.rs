@@ -24,10 +24,13 @@ impl Driver for AnyProgram {
         let agent = call.invocation.agent;
         let mut plan = Plan::default();
         plan.args(self.argv.iter().skip(1));
+        let result = match call.invocation.sandbox {
+            Some(confined) => confined.result_file(),
+            None => call.evidence.path(RESULT),
+        };
         plan.set
-            .push(("GALLEY_REQUEST", call.evidence.path(REQUEST).into()));
-        plan.set
-            .push(("GALLEY_RESULT", call.evidence.path(RESULT).into()));
+            .push(("GALLEY_REQUEST", call.readable(REQUEST)?.into()));
+        plan.set.push(("GALLEY_RESULT", result.into()));
         if let Some(model) = &agent.model {
             plan.set.push(("GALLEY_MODEL", model.into()));
         }

@@ -27,6 +27,8 @@ pub(super) struct Grok;
 impl Driver for Grok {
     fn plan(&self, call: &Call) -> io::Result<Plan> {
         let sandbox = match call.permission() {
+            // Sandboxes do not nest.
+            _ if call.is_confined() => "off",
             Permission::ReadOnly => "read-only",
             Permission::Edit => "workspace",
             Permission::SandboxFullAccess => "off",
@@ -42,7 +44,7 @@ impl Driver for Grok {
             "--sandbox",
             sandbox,
         ]);
-        plan.option("--prompt-file", Some(call.evidence.path(call.prompt_file)));
+        plan.option("--prompt-file", Some(call.readable(call.prompt_file)?));
         plan.args(["--verbatim", "--json-schema", &(call.schema)().to_string()]);
         plan.option("--model", call.invocation.agent.model.as_ref());
         plan.option("--reasoning-effort", call.invocation.agent.effort.as_ref());

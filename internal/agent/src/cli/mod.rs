@@ -23,7 +23,7 @@ use crate::activity::Narrator;
 use crate::environment::Environment;
 use crate::evidence::Evidence;
 use crate::files::if_present;
-use crate::{Invocation, Limit};
+use crate::{AgentSandbox, Invocation, Limit};
 
 /// What an agent is asked to do, which decides what it may touch and load.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +56,33 @@ impl Call<'_> {
         } else {
             Permission::ReadOnly
         }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.invocation.sandbox.is_some()
+    }
+
+    /// The path at which the program can read the evidence file `name`. A confined one gets a copy.
+    pub fn readable(&self, name: &str) -> io::Result<PathBuf> {
+        let file = self.evidence.path(name);
+        let Some(confined) = self.invocation.sandbox else {
+            return Ok(file);
+        };
+        let copy = confined.sandbox().inbox().join(name);
+        fs_err::copy(file, &copy)?;
+        Ok(copy)
+    }
+
+    pub fn collect_result(&self) -> io::Result<()> {
+        self.invocation
+            .sandbox
+            .map_or(Ok(()), |it| it.collect_result(self.evidence))
+    }
+
+    pub fn empty_outbox(&self) -> io::Result<()> {
+        self.invocation
+            .sandbox
+            .map_or(Ok(()), AgentSandbox::empty_outbox)
     }
 
     /// What has been counted of the conversation `id` before this run.
@@ -103,8 +130,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Its temporary folder, which is made when it is first asked for.
+    /// A private folder for files that it reads, which is made when it is first asked for.
     fn scratch_folder(&mut self, call: &Call) -> io::Result<PathBuf> {
+        if let Some(confined) = call.invocation.sandbox {
+            return Ok(confined.sandbox().inbox());
+        }
         let scratch = match self.scratch.take() {
             Some(scratch) => scratch,
             None => Scratch::new(call)?,
@@ -201,7 +231,7 @@ pub(crate) fn driver(cli: &Cli) -> Box<dyn Driver> {
 
 /// A string in an event, or nothing: events differ between versions, and a strange one must not end
 /// a run.
-fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or("")
 }
 
@@ -210,7 +240,7 @@ fn items(value: &Value) -> &[Value] {
 }
 
 /// The content of a program's own settings file, or null if it cannot be read.
-fn read_json(path: Option<PathBuf>) -> Value {
+pub(crate) fn read_json(path: Option<PathBuf>) -> Value {
     let read = |path: PathBuf| {
         let bytes = if_present(fs_err::read(&path), "read an agent's settings")?;
         serde_json::from_slice(&bytes).or_log(&format!("parse {}", path.display()))

@@ -87,6 +87,18 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
     render(include_str!("../../prompts/executor.md"), values)
 }
 
+/// The section that ends the prompt of a confined run.
+pub(crate) fn sandbox(spec: &galley_sandbox::Spec, is_full: bool) -> String {
+    let values = context! {
+        writes => spec.worktree_is_writable,
+        is_full => is_full,
+        denies_network => spec.denies_network,
+        hosts => code_list(&spec.hosts),
+        ports => join(&spec.ports, ", "),
+    };
+    render(include_str!("../../prompts/sandbox.md"), values)
+}
+
 pub(crate) fn selection(request: &SelectionRequest) -> String {
     let reviewers = request.reviewers.iter().map(|(name, focus)| {
         let focus = if focus.trim().is_empty() { name } else { focus };

@@ -175,6 +175,7 @@ impl Bench {
             forbidden: &self.forbidden,
             project: &self.project,
             scope: &self.scope,
+            sandbox: None,
             on_activity: &|line| self.activity.lock().unwrap().push(line.to_owned()),
         };
         question(&invocation).ask(&invocation, &self.environment)

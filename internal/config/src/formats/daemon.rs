@@ -41,6 +41,8 @@ pub struct DaemonConfig {
     /// Names of shared build servers that may outlive a step.
     #[schemars(extend("x-kind" = "paths"))]
     pub spare_processes: Vec<String>,
+    /// What confines agents, set-up, checks and hooks, in every repository.
+    pub sandbox: crate::SandboxSpec,
     /// The key for `cli: glm`.
     pub glm_api_key: Option<String>,
     /// The key for `cli: kimi`.
@@ -132,6 +134,7 @@ impl DaemonConfig {
         let executor = Some(&self.executor);
         let mut problems = agents::unknown_names(executor, &self.supervisor, self);
         problems.extend(agents::layer_problems(executor, &self.supervisor, None));
+        problems.extend(self.sandbox.problems());
         for (key, interval) in [
             ("poll_interval", self.poll_interval),
             ("idle_timeout", self.idle_timeout),
@@ -255,5 +258,9 @@ impl Format for DaemonConfig {
 
     fn errors(&self) -> Vec<Diagnostic> {
         self.problems()
+    }
+
+    fn warnings(&self) -> Vec<Diagnostic> {
+        self.sandbox.warnings()
     }
 }

@@ -28,8 +28,10 @@ pub struct Environment {
     pub supervisor: SupervisorSpec,
     /// How checks and setup commands are run.
     pub required_checks: CheckRunning,
-    /// Rules for the executor. Only `network` is enforced, and only for Codex.
+    /// Rules for the executor. Only `network` is enforced, by the sandbox or by Codex.
     pub constraints: Constraints,
+    /// What confines agents, set-up, checks and hooks.
+    pub sandbox: crate::SandboxSpec,
     /// Never committed, in any task.
     #[schemars(extend("x-kind" = "paths"))]
     pub forbidden_paths: Vec<String>,
@@ -93,7 +95,8 @@ pub enum Shell {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Constraints {
-    /// `deny` and `approval_required` turn Codex's network off. For other agents this is guidance.
+    /// `deny` and `approval_required` leave a sandbox only the model, except during set-up. With no
+    /// sandbox they turn Codex's network off, and are guidance for other agents.
     #[schemars(extend("examples" = ["allow", "deny", "approval_required"]))]
     pub network: Option<String>,
     /// Guidance on secrets.
@@ -241,6 +244,7 @@ impl Environment {
                        `galley profile resolve` says where";
             faults.push(Diagnostic::new("land.auto", message, fix));
         }
+        faults.extend(self.sandbox.shared_profile_faults());
         faults
     }
 }
@@ -257,6 +261,7 @@ impl Format for Environment {
 
     fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = crate::resolve::project::warnings(self);
+        warnings.extend(self.sandbox.warnings());
         if let Some(word) = self.constraints.unknown_network() {
             let guess = did_you_mean(&word, ["deny", "approval_required"]);
             let message =

@@ -5,6 +5,7 @@ mod agent;
 mod daemon;
 mod environment;
 mod quality;
+mod sandbox;
 mod task;
 
 pub use agent::{AgentSpec, ExecutorSpec, ReviewerSpec, Select, SupervisorSpec};
@@ -14,6 +15,7 @@ pub use environment::{
     SetupCommandSpec, SetupSpec, Shell, TeardownSpec, WorktreePolicy,
 };
 pub use quality::{CheckSpec, DimensionSpec, EvidenceRequirements, PassPolicySpec, Quality};
+pub use sandbox::SandboxSpec;
 pub use task::{
     CriterionSpec, ExecutionPolicy, InputFile, Preflight, Scope, SkeletonSpec, Task, WorktreeSpec,
     parse_tag,

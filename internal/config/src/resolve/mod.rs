@@ -6,6 +6,7 @@ mod guidance;
 mod inputs;
 mod paths;
 pub(crate) mod project;
+mod sandbox;
 pub(crate) mod sources;
 mod sparse;
 
@@ -165,6 +166,7 @@ pub fn resolve(
         baseline: profiles.flag(|layer| layer.required_checks.baseline, false),
         project: project::environment(profiles),
         teardown: project::teardown(profiles),
+        sandbox: profiles.sandbox(daemon),
     };
     let inputs = inputs::place(&task.files, folder, &settings, problems);
     problems.extend(unchecked_criteria(task, &settings));
@@ -232,6 +234,7 @@ pub(crate) fn profile_problems(profile: &Environment) -> Vec<Diagnostic> {
     }
     sparse::list(profile.worktree.sparse.as_deref(), None, &mut problems);
     problems.extend(project::problems(profile));
+    problems.extend(profile.sandbox.problems());
     problems
 }
 

@@ -13,7 +13,15 @@ use crate::{DaemonConfig, Environment, Format, Task};
 /// Keys that describe a file, and set nothing.
 const NOTES: [&str; 3] = ["id", "cwd", "version"];
 /// Keys to which every layer adds, where any other is the strongest layer's alone.
-const ADDED_UP: [&str; 1] = ["forbidden_paths"];
+const ADDED_UP: [&str; 6] = [
+    "forbidden_paths",
+    "sandbox.hosts",
+    "sandbox.ports",
+    "sandbox.read",
+    "sandbox.write",
+    "sandbox.env",
+];
+const SANDBOX_MODE: &str = "sandbox.mode";
 const ROLES: [&str; 2] = ["executor", "supervisor"];
 
 /// Where a value is set. A number counts into the lists of [`Profiles`].
@@ -47,17 +55,19 @@ pub fn effective_settings(profiles: &Profiles, daemon: &DaemonConfig) -> Vec<Set
     for (index, profile) in profiles.quality.iter().enumerate() {
         layers.push((Layer::Quality(index), values_of(profile)));
     }
-    let daemons_agents = Environment {
+    let daemons_own = Environment {
         executor: daemon.executor.clone(),
         supervisor: daemon.supervisor.clone(),
+        sandbox: daemon.sandbox.clone(),
         ..Environment::default()
     };
-    layers.push((Layer::Daemon, values_of(&daemons_agents)));
+    layers.push((Layer::Daemon, values_of(&daemons_own)));
     layers.push((Layer::Default, defaults()));
     for role in ROLES {
         drop_other_agents(role, &mut layers);
     }
     drop_other_shells(&mut layers);
+    drop_other_modes(json!(profiles.sandbox(daemon).mode), &mut layers);
 
     let mut settings: Vec<Setting> = Vec::new();
     for (layer, values) in layers {
@@ -80,6 +90,9 @@ fn values_of<T: Format + Serialize>(profile: &T) -> Values {
         &mut values,
     );
     values.retain(|key, _| !NOTES.contains(&key.as_str()));
+    if let Some(mode) = values.remove("sandbox") {
+        values.insert(SANDBOX_MODE.into(), mode);
+    }
     for role in ROLES {
         let has_command = values.contains_key(&format!("{role}.command"));
         let implied = has_command.then(|| json!("command"));
@@ -127,6 +140,16 @@ fn drop_other_shells(layers: &mut [(Layer, Values)]) {
                 values.remove(key);
             }
             is_chosen |= values.contains_key(key);
+        }
+    }
+}
+
+/// Leaves only the sandbox's `mode` that is in effect, which may be a weaker layer's or implied.
+fn drop_other_modes(mode: Value, layers: &mut [(Layer, Values)]) {
+    for (layer, values) in layers {
+        values.retain(|key, value| key != SANDBOX_MODE || *value == mode);
+        if *layer == Layer::Default {
+            values.insert(SANDBOX_MODE.into(), mode.clone());
         }
     }
 }

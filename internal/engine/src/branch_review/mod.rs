@@ -24,6 +24,7 @@ use self::target::Target;
 pub use self::view::{PostedView, ReviewView};
 use crate::activity::Progress;
 use crate::error::StepError;
+use crate::sandboxes;
 use crate::scratch::{self, ScratchDir};
 use crate::services::Services;
 use crate::{DaemonControl, FindingView, Result, profiles, requests, waiting};
@@ -67,8 +68,20 @@ pub(crate) fn review(
         .new_scope()
         .stop_when(move || signal.is_immediate());
     let run = || {
-        let (review, record) = BranchReview::open(services, folder, options, scope.clone())?;
-        judge::judge(&review, record, &review.settings()?)
+        let (mut review, record) = BranchReview::open(services, folder, options, scope.clone())?;
+        let settings = review.settings()?;
+        // A pull request may be a stranger's, which must not alter what later tasks build with.
+        let caches_of = review.target.pull.is_none().then_some(&review.repo);
+        let sandboxes = sandboxes::of(&services.root, &settings, caches_of)?;
+        sandboxes::check(sandboxes.as_ref(), review.progress())?;
+        review.repo = review.repo.confined(sandboxes.clone());
+        let judged = judge::judge(&review, record, &settings);
+        for refusal in sandboxes::take_refusals(sandboxes.as_ref()) {
+            review
+                .progress()
+                .emit(galley_contract::ActivityKind::Warning, &refusal);
+        }
+        judged
     };
     run().map_err(|error| match error {
         _ if scope.should_stop() => {

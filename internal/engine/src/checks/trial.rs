@@ -50,6 +50,8 @@ pub(crate) fn try_profile(
         return Err(report.into());
     }
     let settings = resolve(&Task::default(), None, &layers, &services.config).settings;
+    let sandboxes = crate::sandboxes::of(&services.root, &settings, Some(&repo))?;
+    let repo = repo.confined(sandboxes);
     let id = ScratchDir::id_for(&services.root, repo.root());
     let scratch = ScratchDir::take(
         services,
@@ -74,7 +76,10 @@ pub(crate) fn try_profile(
         settings: &settings,
         evidence: &evidence,
     };
-    let tried = run.check(&start, Some(Vec::new()))?;
+    let mut tried = run.check(&start, Some(Vec::new()))?;
+    tried
+        .notices
+        .extend(crate::sandboxes::take_refusals(repo.sandboxes()));
     Ok(Trial {
         setup_failure: tried.setup_failure,
         checks: CheckView::all(&tried.results, &evidence),

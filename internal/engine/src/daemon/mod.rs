@@ -66,6 +66,7 @@ pub(crate) fn run(
     let config_stamp = config_stamp(&services.root);
     let mut services = configure(services, &options.overrides)?;
     services.started_at = Some(Timestamp::now());
+    crate::sandboxes::remove_abandoned(&services.root);
     spending::retry_outages(&services.root).or_log("lift the pauses for outages");
     let waker = control.clone();
     let send = move |event| waker.wake(Wake::Folder(event));

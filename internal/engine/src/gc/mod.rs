@@ -79,6 +79,19 @@ pub(crate) fn collect(services: &Services, options: GcOptions) -> Result<Vec<Rec
             Ok(galley_vcs::remove_leftover(path)?)
         }));
     }
+    if !dry_run {
+        crate::sandboxes::remove_abandoned(&services.root);
+    }
+    let is_running = tasks.iter().any(|task| task.status == Status::Running);
+    for path in crate::sandboxes::cache_folders(&services.root) {
+        let what = "a repository's package caches";
+        reclaimed.push(remove(path, what, dry_run, |path| {
+            if is_running {
+                return Err(galley_contract::Error::busy("a task is running"));
+            }
+            Ok(galley_sandbox::remove_folder(path)?)
+        }));
+    }
     for path in checks::baseline_files(&services.root) {
         reclaimed.push(remove(path, "a cached baseline", dry_run, |path| {
             Ok(fs_err::remove_file(path)?)

@@ -25,6 +25,7 @@ impl<'a> Remains<'a> {
             return Ok(None);
         };
         let repo = services.repo_at(&admitted.repo)?;
+        let repo = steps::confined(&services.root, repo, &claimed.task)?;
         let mut branch = None;
         if let (Some(checkout), false) = (&task.checkout, task.is_pruned) {
             let name = &checkout.plan.branch;

@@ -21,7 +21,7 @@ use crate::error::{StepError, wrong_outcome};
 use crate::intake::ValidatedTask;
 use crate::scratch::{self, ScratchDir};
 use crate::services::Services;
-use crate::{Result, waiting, words};
+use crate::{Result, sandboxes, waiting, words};
 
 /// One conversation with the agent that plans.
 pub(super) struct Planner<'a> {
@@ -54,6 +54,9 @@ impl<'a> Planner<'a> {
         galley_agent::check_ready(&settings.executor, &services.config, Permission::ReadOnly)
             .map_err(|missing| Error::needs_user(missing).hint("Or name another with --planner"))?;
         check_daily_cap(services)?;
+        let sandboxes = sandboxes::of(&services.root, &settings, Some(repo))?;
+        sandboxes::check(sandboxes.as_ref(), progress(services))?;
+        let repo = &repo.clone().confined(sandboxes);
 
         let place = digest(repo.root().as_os_str().as_encoded_bytes());
         let id = TaskId::from_text(&format!("plan-{place:.16}"));
@@ -153,20 +156,27 @@ impl<'a> Planner<'a> {
             attempt: self.runs,
             name,
         };
-        let progress = Progress {
-            reporter: &self.services.reporter,
-            task: None,
-        };
+        let progress = progress(self.services);
         let config = &self.services.config;
         let worker = LocalWorker::new(&mut self.checkout, &self.evidence, config, self.scope);
         let job = Job::Execute(Box::new(call.clone()));
         let Outcome::Executed(run) = worker.run(&key, &job, &progress)? else {
             return Err(wrong_outcome());
         };
+        for refusal in sandboxes::take_refusals(self.checkout.repo().sandboxes()) {
+            progress.emit(ActivityKind::Warning, &refusal);
+        }
         let (run, ending) = settle_run(self.services, &call, &spend_key.to_string_lossy(), *run)?;
         self.usage += run.usage;
         self.session = run.session;
         Ok(ending)
+    }
+}
+
+fn progress(services: &Services) -> Progress<'_> {
+    Progress {
+        reporter: &services.reporter,
+        task: None,
     }
 }
 

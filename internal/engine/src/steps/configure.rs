@@ -30,6 +30,7 @@ pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
     if task.checkout.is_none() {
         spending::check_available(env.services, &resolved.settings.executor)?;
     }
+    super::confine::check(env, &repo, &resolved.settings)?;
     // Others know that the ports are taken from the lock's file, once the lock is dropped.
     let first_port = match task.first_port() {
         Some(port) if task.has_worktree() => port,

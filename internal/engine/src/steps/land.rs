@@ -152,6 +152,11 @@ fn fast_forward(
     })))?;
     let log = env.dir.attempt(accepted.attempt).join("landing.log");
     let reason = format!("land {}", env.id);
+    if branch.skips_merge_hook()? {
+        let notice = "Your `post-merge` hook was not run, since it could have run the agent's code \
+                      outside the sandbox.";
+        env.task_notices(task, [notice.to_owned()])?;
+    }
     branch.fast_forward(tip, commit, &reason, task.time_limit()?, &log)?;
     if !repo.is_ancestor(commit, &landing::tip_of(repo, name)?)? {
         return Ok(());

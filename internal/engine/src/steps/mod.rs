@@ -12,6 +12,7 @@ mod clean_checkout;
 mod commit_message;
 mod conclude;
 mod configure;
+mod confine;
 mod env;
 mod execute;
 mod land;
@@ -38,11 +39,15 @@ pub(crate) use self::env::StepEnv;
 pub(crate) use self::release::{discard, irreplaceable_work, release, release_finished};
 pub(crate) use self::review::close_partial_round;
 pub(crate) use self::wind_down::{cancel, wind_down};
-pub(crate) use self::workspace::{Workspace, live_tree, missing_repository};
+pub(crate) use self::workspace::{Workspace, confined, live_tree, missing_repository};
 use crate::error::{StepError, StepResult};
 
 /// Takes one step.
 pub(crate) fn run(step: &Step, task: &Task, env: &mut StepEnv) -> StepResult {
+    confine::around(step, task, env, |env| take(step, task, env))
+}
+
+fn take(step: &Step, task: &Task, env: &mut StepEnv) -> StepResult {
     if let Step::Cancel(phase) = step {
         return cancel(task, env, *phase);
     }

@@ -43,7 +43,7 @@ pub(super) fn reconcile(task: &Task, env: &mut StepEnv) -> StepResult<bool> {
 pub(crate) fn wind_down(task: &Task, env: &mut StepEnv, has_ended: bool) -> StepResult<bool> {
     // This has to be done even while the task is being interrupted.
     env.workspace.scope().end_all();
-    *env.workspace = Workspace::new(&env.workspace.scope().unstoppable());
+    *env.workspace = Workspace::new(&env.services.root, &env.workspace.scope().unstoppable());
     if env
         .workspace
         .open_worktree(env.id, env.dir, task)?

@@ -1,19 +1,21 @@
 //! A task's repository and worktree, opened on first use and kept from step to step.
 
-use galley_contract::{Error, TaskId, TreeId};
+use galley_contract::{Error, Settings, TaskId, TreeId};
 use galley_process::ProcessScope;
-use galley_store::{Lock, RunDir};
+use galley_store::{Lock, Root, RunDir};
 use galley_task::{AdmittedTask, Task};
 use galley_vcs::{Repo, Site, Start, Worktree};
 
 use super::env::Expected;
-use crate::Result;
 use crate::error::required;
+use crate::{Result, sandboxes};
 
 /// Handles on a task's repository and worktree. All that they know is also on disk.
 pub(crate) struct Workspace {
+    root: Root,
     scope: ProcessScope,
-    repo: Option<Repo>,
+    /// The repository, and the settings that it is confined by.
+    repo: Option<(Repo, Option<Settings>)>,
     pub(super) worktree: Option<Worktree>,
     /// The lock that keeps other tasks from landing on a branch, and its name.
     pub(super) landing_turn: Option<(String, Lock)>,
@@ -21,8 +23,9 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     /// Every program that is started through it belongs to `scope`.
-    pub fn new(scope: &ProcessScope) -> Self {
+    pub fn new(root: &Root, scope: &ProcessScope) -> Self {
         Self {
+            root: root.clone(),
             scope: scope.clone(),
             repo: None,
             worktree: None,
@@ -34,19 +37,32 @@ impl Workspace {
         &self.scope
     }
 
+    /// The repository, with the sandboxes that the task's settings ask for.
     pub(super) fn repo(&mut self, task: &Task) -> Result<Repo> {
-        if let Some(repo) = &self.repo {
-            return Ok(repo.clone());
-        }
+        let settings = task.settings().filter(|it| !it.sandbox.is_off());
+        let repo = match &self.repo {
+            Some((repo, known)) if known.as_ref() == settings => return Ok(repo.clone()),
+            Some((repo, _)) => repo.clone(),
+            None => self.discover(task)?,
+        };
+        let repo = confined(&self.root, repo, task)?;
+        // An open worktree holds the repository as it was.
+        self.worktree = None;
+        self.repo = Some((repo.clone(), settings.cloned()));
+        Ok(repo)
+    }
+
+    /// A sentence for each connection that a sandbox has refused since the last call.
+    pub(super) fn take_refusals(&self) -> Vec<String> {
+        sandboxes::take_refusals(self.repo.as_ref().and_then(|(repo, _)| repo.sandboxes()))
+    }
+
+    fn discover(&self, task: &Task) -> Result<Repo> {
         let admitted = task.admission()?;
         if let Some(gone) = missing_repository(admitted) {
             return Err(gone);
         }
-        let folder = &admitted.repo;
-        Ok(self
-            .repo
-            .insert(Repo::discover(folder, &self.scope)?)
-            .clone())
+        Ok(Repo::discover(&admitted.repo, &self.scope)?)
     }
 
     /// `None` if the task has no worktree, or it has been deleted.
@@ -56,8 +72,11 @@ impl Workspace {
         dir: &RunDir,
         task: &Task,
     ) -> Result<Option<&mut Worktree>> {
-        if self.worktree.is_none() && task.has_worktree() {
-            self.worktree = Worktree::open(&self.repo(task)?, site(id, dir, task)?)?;
+        if task.has_worktree() {
+            let repo = self.repo(task)?;
+            if self.worktree.is_none() {
+                self.worktree = Worktree::open(&repo, site(id, dir, task)?)?;
+            }
         }
         Ok(self.worktree.as_mut())
     }
@@ -81,6 +100,14 @@ pub(super) fn site(id: &TaskId, dir: &RunDir, task: &Task) -> Result<Site> {
         branch: Some(plan.branch.clone()),
         private: dir.path().join("git"),
     })
+}
+
+/// `repo` with the sandboxes that the task's settings ask for, which any use of its worktree needs.
+pub(crate) fn confined(root: &Root, repo: Repo, task: &Task) -> Result<Repo> {
+    let sandboxes = task
+        .settings()
+        .map(|it| sandboxes::of(root, it, Some(&repo)));
+    Ok(repo.confined(sandboxes.transpose()?.flatten()))
 }
 
 /// The tree of the files in the task's worktree just now, if it has one. This needs no claim.

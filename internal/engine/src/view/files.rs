@@ -37,7 +37,7 @@ pub(crate) fn live_diff(
     let (Some(repo), Some(history)) = (&task.summary.repo, services.tasks.load(id)?) else {
         return Ok(None);
     };
-    let repo = services.repo_at(repo)?;
+    let repo = steps::confined(&services.root, services.repo_at(repo)?, &history)?;
     let tree = steps::live_tree(&repo, id, &services.root.run(id), &history)?;
     tree.map(|tree| diff_to(&repo, task, since, &tree))
         .transpose()

@@ -35,6 +35,8 @@ pub struct TaskView {
     pub executor: Option<String>,
     /// Each reviewer's name and program, the supervisor first.
     pub reviewers: Vec<(String, String)>,
+    /// How its programs were last confined. `None` until its settings have been read.
+    pub sandbox: Option<galley_contract::Confinement>,
     pub criteria: Vec<CriterionView>,
     pub attempts: Vec<AttemptView>,
     /// Where the last checks ran, if any have.
@@ -160,6 +162,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
             .rev()
             .find_map(|attempt| attempt.check_run()?.checkout),
         proof: task.proof().to_vec(),
+        sandbox: task.settings().map(|_| task.sandbox),
         notices: task.notices.clone(),
         findings: ledger.findings().iter().map(FindingView::of).collect(),
         rounds: ledger.rounds().iter().map(RoundView::of).collect(),

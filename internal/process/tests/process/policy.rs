@@ -41,16 +41,16 @@ fn each_policy_withholds_its_variables_unless_they_were_set() {
     assert_eq!(seen(Policy::trusted(), &[]), [true; 4]);
     assert_eq!(seen(Policy::git(), &[]), [false, false, true, true]);
     assert_eq!(
-        seen(Policy::project_code(), &[]),
+        seen(Policy::project_code(None), &[]),
         [false, true, false, true]
     );
-    assert_eq!(seen(Policy::agent(), &[]), [false, true, false, false]);
+    assert_eq!(seen(Policy::agent(None), &[]), [false, true, false, false]);
     assert_eq!(
-        seen(Policy::agent(), &[("GIT_DIR", "set")]),
+        seen(Policy::agent(None), &[("GIT_DIR", "set")]),
         [true, true, false, false]
     );
     assert_eq!(
-        VARIABLES.map(|name| Policy::agent().withholds(name.as_ref())),
+        VARIABLES.map(|name| Policy::agent(None).withholds(name.as_ref())),
         [true, false, true, true]
     );
 }

@@ -78,7 +78,7 @@ impl Bubblewrap {
         command.stderr(fs::File::create(&log)?.into_file());
         let process = command
             .spawn()
-            .map_err(|error| Error::needs_user(cannot_start(&command, &error).to_string()))?;
+            .map_err(|error| Error::transient(cannot_start(&command, &error).to_string()))?;
         // The command holds the far end, which would hide an early exit.
         drop(command);
 
@@ -98,7 +98,7 @@ impl Bubblewrap {
                 } else {
                     said
                 };
-                Err(Error::needs_user(format!(
+                Err(Error::transient(format!(
                     "the sandbox did not start: {cause}"
                 )))
             }

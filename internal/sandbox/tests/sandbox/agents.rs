@@ -47,7 +47,7 @@ fn runs_and_resumes(wire: Wire, conversation: &str, first: &str, second: &str) {
 
 #[test]
 fn claude_code_runs_and_resumes() {
-    let first = "IS_SANDBOX=1 timeout 60 claude -p go --permission-mode bypassPermissions";
+    let first = "timeout 60 claude -p go --permission-mode acceptEdits --allowedTools Bash";
     let second = "timeout 60 claude -p again --continue";
     runs_and_resumes(Wire::Claude, ".claude/projects", first, second);
 }

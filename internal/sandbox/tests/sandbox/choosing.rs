@@ -1,7 +1,7 @@
 //! Choosing a back end.
 
-use galley_contract::ErrorKind;
-use galley_sandbox::{Backend, Strength};
+use galley_contract::SandboxMode;
+use galley_sandbox::Backend;
 
 use crate::site::{full_site, helper, sites};
 
@@ -18,18 +18,16 @@ fn a_back_end_that_does_not_start_is_passed_over() {
 }
 
 #[test]
-fn when_none_starts_the_error_has_the_cause_and_a_remedy() {
+fn when_none_starts_the_cause_is_given() {
     let missing = Backend::Bubblewrap("/no/such/bwrap".into());
-    let error = Backend::first_that_starts(vec![missing], &helper()).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::NeedsUser);
-    assert!(error.message().contains("/no/such/bwrap"), "{error}");
-    assert_eq!(error.hints().len(), 2);
+    let cause = Backend::first_that_starts(vec![missing], &helper()).unwrap_err();
+    assert!(cause.contains("/no/such/bwrap"), "{cause}");
 }
 
 #[test]
 fn the_strongest_is_chosen() {
     let Some(site) = full_site() else { return };
-    for at_least in [Strength::Partial, Strength::Full] {
-        assert_eq!(Backend::choose(at_least, &helper()).unwrap(), site.backend);
+    for mode in [SandboxMode::Auto, SandboxMode::Full] {
+        assert_eq!(Backend::choose(mode, &helper()).unwrap(), site.backend);
     }
 }

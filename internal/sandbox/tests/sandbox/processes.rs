@@ -11,7 +11,7 @@ use galley_testkit::wait_until;
 use crate::site::{bash, full_site, run_in, sites};
 
 fn program<'a>(sandbox: &Sandbox, command: &Command, scope: &ProcessScope) -> Program<'a> {
-    Program::new(sandbox.confine(command), scope, &Policy::project_code()).contain()
+    Program::new(sandbox.confine(command), scope, &Policy::project_code(None)).contain()
 }
 
 /// Whether a process still holds the lock on `file`.

@@ -61,6 +61,7 @@ impl Site {
         spec.git = Some(GitFolders {
             common: scratch.repo.join(".git"),
             own: scratch.repo.join(".git/worktrees/task"),
+            identity: None,
         });
         let variables = scratch.env.clone().into_iter();
         spec.environment = variables

@@ -28,14 +28,19 @@ pub(super) fn agents_health(engine: &Engine, settings: &Settings) -> Vec<Diagnos
     for (index, cli) in known.iter().enumerate() {
         if !cli.program().is_empty() && !known[..index].contains(cli) {
             let is_used = index < used.len();
-            found.extend(agent_health(engine, cli, is_used));
+            found.extend(agent_health(
+                engine,
+                cli,
+                is_used,
+                !settings.sandbox.is_off(),
+            ));
         }
     }
     found
 }
 
 /// The state of one agent, or `None` for a built-in one that is neither used nor installed.
-fn agent_health(engine: &Engine, cli: &Cli, is_used: bool) -> Option<Diagnosis> {
+fn agent_health(engine: &Engine, cli: &Cli, is_used: bool, is_confined: bool) -> Option<Diagnosis> {
     let name = cli.name();
     let is_own_program = matches!(cli, Cli::Command { .. });
     let failure = |error: Error| {
@@ -62,14 +67,14 @@ fn agent_health(engine: &Engine, cli: &Cli, is_used: bool) -> Option<Diagnosis> 
     if is_own_program {
         return Some(Diagnosis::ok(name, format!("runs {}", cli.program())));
     }
-    Some(match working_version(engine, cli) {
+    Some(match working_version(engine, cli, is_confined) {
         Ok(version) => billing_health(cli, &version, is_used),
         Err(error) => failure(error),
     })
 }
 
 /// The program's version, once it has shown that it can run as Galley starts it.
-fn working_version(engine: &Engine, cli: &Cli) -> Result<String> {
+fn working_version(engine: &Engine, cli: &Cli, is_confined: bool) -> Result<String> {
     let program = cli.program();
     let version = probe(engine, program, &["--version"]).map_err(Error::needs_user)?;
     let update = match cli {
@@ -91,7 +96,8 @@ fn working_version(engine: &Engine, cli: &Cli) -> Result<String> {
         return Err(outdated(&format!("lacks {flags}, which Galley passes")));
     }
 
-    if *cli == Cli::Codex {
+    // Inside Galley's sandbox, Codex does not use its own.
+    if *cli == Cli::Codex && !is_confined {
         let arguments = codex_sandbox_probe();
         let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
         if let Err(why) = probe(engine, program, &arguments) {

@@ -5,6 +5,7 @@ mod agents;
 mod machine;
 mod publishing;
 mod repository;
+mod sandbox;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -156,6 +157,11 @@ pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
     }
     found.extend(repository::missing_programs(settings));
     found.extend(agents_health(engine, settings));
+    found.extend(sandbox::sandbox_health(
+        engine,
+        repo.as_ref().ok(),
+        settings,
+    ));
     if let Ok(repo) = &repo {
         found.extend(repository::sparse_health(repo, settings));
         found.push(signing_health(engine, repo));

@@ -93,6 +93,21 @@ pub(super) fn missing_programs(settings: &Settings) -> Vec<Diagnosis> {
     if !settings.project.path.is_empty() {
         return Vec::new();
     }
+    let mut programs = programs_of(settings);
+    programs.retain(|program| find_program(program).is_none());
+    let warn = |program| {
+        let detail = format!("a command in the profiles starts `{program}`, which is not on PATH");
+        Diagnosis::warning(
+            "commands",
+            detail,
+            "Install it, or change the command; `galley profile resolve` says where",
+        )
+    };
+    programs.into_iter().map(warn).collect()
+}
+
+/// The names of the programs with which set-up commands and checks start.
+pub(super) fn programs_of(settings: &Settings) -> Vec<&str> {
     let checks = settings
         .checks
         .iter()
@@ -115,15 +130,7 @@ pub(super) fn missing_programs(settings: &Settings) -> Vec<Diagnosis> {
         let is_name = program
             .chars()
             .all(|character| character.is_ascii_alphanumeric() || "-_".contains(character));
-        is_name && !shell_words.contains(program) && find_program(program).is_none()
+        is_name && !shell_words.contains(program)
     });
-    let warn = |program| {
-        let detail = format!("a command in the profiles starts `{program}`, which is not on PATH");
-        Diagnosis::warning(
-            "commands",
-            detail,
-            "Install it, or change the command; `galley profile resolve` says where",
-        )
-    };
-    programs.into_iter().map(warn).collect()
+    programs
 }

@@ -112,6 +112,10 @@ pub enum Event {
     TaskNoticed {
         notice: String,
     },
+    /// The task's programs are confined in this way from now on. Until the first, they are not.
+    Confined {
+        sandbox: galley_contract::Confinement,
+    },
     /// Someone deleted the hooks that set-up had installed, so it runs again.
     HooksLost,
     /// The remote has commits that the task has to take in, and with `update` so does the base.

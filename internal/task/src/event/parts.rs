@@ -51,6 +51,14 @@ pub enum WaitReason {
     Provider(String),
     /// The day's spending has reached its cap.
     DailySpend,
+    /// No sandbox of the kind that the task asks for can start.
+    Sandbox {
+        mode: galley_contract::SandboxMode,
+        /// The mode that the root's settings gave by themselves, so that a change can be seen.
+        mode_in_root: galley_contract::SandboxMode,
+        /// Why, with the remedy.
+        cause: String,
+    },
     /// A step failed in a way that passes by itself, such as an outage.
     Retry {
         /// When the step is tried again.

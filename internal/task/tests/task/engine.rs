@@ -126,6 +126,16 @@ impl Engine {
                 tree: tree(self.new_id()),
             },
             Step::StartAttempt => Event::AttemptStarted,
+            Step::Execute | Step::Check | Step::Review if self.fault(40) => Event::Confined {
+                sandbox: galley_contract::Confinement::Full,
+            },
+            Step::Execute | Step::Check | Step::Review if self.fault(40) => Event::Parked {
+                wait: Some(WaitReason::Sandbox {
+                    mode: galley_contract::SandboxMode::Auto,
+                    mode_in_root: galley_contract::SandboxMode::Auto,
+                    cause: "none starts".into(),
+                }),
+            },
             Step::Execute if self.fault(8) => {
                 let wait = Some(WaitReason::Provider("limited".into()));
                 return vec![

@@ -68,9 +68,9 @@ impl Agent {
 
     fn call(&self, record: &str) -> Call {
         let mut lines = record.lines();
-        let [pid, role, cwd] = std::array::from_fn(|_| lines.next().unwrap());
+        let [name, role, cwd] = std::array::from_fn(|_| lines.next().unwrap());
         let read = |kind| {
-            fs::read_to_string(self.folder.join(format!("{pid}.{kind}")))
+            fs::read_to_string(self.folder.join(format!("{name}.{kind}")))
                 .expect("it is there, as UTF-8")
         };
         let request = serde_json::from_str(&read("request")).expect("the request is JSON");

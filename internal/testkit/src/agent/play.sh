@@ -39,13 +39,15 @@ each() {
   ' "$GALLEY_REQUEST"
 }
 
-cat > "$here/$$.prompt"
-cp "$GALLEY_REQUEST" "$here/$$.request"
-printf '%s\n' $$ "${GALLEY_ROLE-}" "$(pwd -P)" > "$here/$$.call"
+# A pid would not do as the name, since each sandbox counts its own.
+record=$(mktemp "$here/record-XXXXXX")
+cat > "$record.prompt"
+cp "$GALLEY_REQUEST" "$record.request"
+printf '%s\n' "${record##*/}" "${GALLEY_ROLE-}" "$(pwd -P)" > "$record"
 
 # A link appears whole or not at all, and only one of two calls at once can make it.
 number=0
-until [ ! -e "$here/call-$number" ] && ln "$here/$$.call" "$here/call-$number" 2> /dev/null; do
+until [ ! -e "$here/call-$number" ] && ln "$record" "$here/call-$number" 2> /dev/null; do
   [ -e "$here/call-$number" ]
   number=$((number + 1))
 done

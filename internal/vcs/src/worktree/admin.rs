@@ -70,7 +70,7 @@ pub(super) fn forget(repo: &Repo, path: &Path) -> Result<()> {
 }
 
 /// Git's folders for the worktree at `path`. There is one, unless something went wrong.
-pub(super) fn folders_for(repo: &Repo, path: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn folders_for(repo: &Repo, path: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for admin in files::entries(&repo.common.join("worktrees")) {
         let lost_its_link = disk::is_blank(&admin.join("gitdir"))? && is_marked(&admin, path)?;

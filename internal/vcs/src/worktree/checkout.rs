@@ -236,13 +236,12 @@ impl Worktree {
             "1",
         ];
         let log = self.site.private.join("post-checkout.log");
-        let ran = self
-            .repo
-            .runner
-            .with_hooks(&self.site.path)
-            .runs_project_code()
-            .args(hook)
-            .finish_logged(&log)?;
+        let ran = {
+            let sandbox = self.hook_sandbox(self.repo.config()?)?;
+            self.git_with_hooks(sandbox.as_ref())
+                .args(hook)
+                .finish_logged(&log)?
+        };
         if ran.ending != Ending::Exited(0) {
             let output = message(&ran.stdout);
             let message = format!("the post-checkout hook {}:\n{output}", ran.ending);

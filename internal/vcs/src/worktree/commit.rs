@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use fs_err as fs;
 use galley_contract::{CommitId, TreeId};
-use galley_process::Ending;
+use galley_process::{Ending, Finished};
 use galley_review::AcceptedTree;
 
 use super::head::REFLOG_NOTE;
+use super::hooks::Draft;
 use super::{Tool, Worktree};
 use crate::config::Config;
+use crate::confined_hooks::HookSandbox;
 use crate::git::{self, Git, message};
 use crate::{Result, files};
 
@@ -64,13 +66,18 @@ impl Worktree {
             return Ok(None);
         }
         self.admit(Tool::Hook)?;
-        let git = self
-            .git_for_hooks(&config)?
-            .env("GIT_INDEX_FILE", self.real_index());
+        let (git, sandbox) = self.git_for_hooks(&config)?;
+        let index = sandbox
+            .as_ref()
+            .map_or(self.real_index(), HookSandbox::index);
         let ran = git
+            .env("GIT_INDEX_FILE", index)
             .args(["hook", "run", "--ignore-missing", "pre-commit"])
             .time_limit(limit)
             .finish_logged(log)?;
+        if let Some(sandbox) = sandbox {
+            self.take_staged(&sandbox)?;
+        }
         self.tidy()?;
         if !files::same_index(&self.real_index(), &self.submission_index())
             && let Some(staged) = self.git(&self.real_index()).arg("write-tree").try_run()?
@@ -139,28 +146,23 @@ impl Worktree {
             let lines: String = merged.iter().map(|parent| format!("{parent}\n")).collect();
             fs::write(&merge_head, lines)?;
         }
-        let git = self.git_for_hooks(&config)?.args([
-            "commit",
-            "--quiet",
-            "--cleanup=whitespace",
-            "--file=-",
-        ]);
-        let limit = if has_hooks {
-            limit
-        } else {
-            limit.min(SIGNING_LIMIT)
+        let draft = Draft {
+            text,
+            author,
+            merged,
         };
-        let git = git
-            .env("GIT_REFLOG_ACTION", REFLOG_NOTE)
-            .args(author.map(|author| format!("--author={author}")));
-        let ran = git.input(text).time_limit(limit).finish_logged(log)?;
+        let made = self.make_commit(&config, has_hooks, &draft, limit, log);
         files::remove(&merge_head)?;
+        let (ran, rewritten) = made?;
 
         if let Some(commit) = self.finished_commit(accepted.tree(), merged)? {
             return Ok(Committed::Made(commit));
         }
         self.state.notes.committing = false;
-        let other = self.new_tip(merged)?;
+        let other = match self.new_tip(merged)? {
+            Some(other) => Some(self.repo.objects()?.tree_of(&other)?),
+            None => rewritten,
+        };
         self.put_head_back()?;
         let output = message(&ran.stdout);
         if !ran.success() {
@@ -169,7 +171,7 @@ impl Worktree {
         match (ran.ending, other) {
             (Ending::Exited(0), Some(other)) => {
                 self.tidy()?;
-                self.take_from_hook(&self.repo.objects()?.tree_of(&other)?)?;
+                self.take_from_hook(&other)?;
                 Ok(Committed::Rewritten)
             }
             (Ending::Exited(1), _) if has_hooks && output.is_empty() => {
@@ -198,6 +200,49 @@ impl Worktree {
                 Err(error.into())
             }
         }
+    }
+
+    /// Commits the last submission, and gives git's run and the tree that a confined hook made in
+    /// its place, if one did.
+    ///
+    /// With a sandbox the hooks see a commit in a private git folder, and the real one is then made
+    /// with its message. So no hook is near the key that signs.
+    fn make_commit(
+        &self,
+        config: &Config,
+        has_hooks: bool,
+        draft: &Draft,
+        limit: Duration,
+        log: &Path,
+    ) -> Result<(Finished, Option<TreeId>)> {
+        let signing_limit = limit.min(SIGNING_LIMIT);
+        let mut message = draft.text.as_bytes().to_vec();
+        if has_hooks || self.repo.sandboxes().is_none() {
+            let (git, sandbox) = self.git_for_hooks(config)?;
+            let ran = git
+                .args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"])
+                .args(draft.author.map(|author| format!("--author={author}")))
+                .env("GIT_REFLOG_ACTION", REFLOG_NOTE)
+                .input(draft.text)
+                .time_limit(if has_hooks { limit } else { signing_limit })
+                .finish_logged(log)?;
+            let Some(sandbox) = sandbox else {
+                return Ok((ran, None));
+            };
+            if !ran.success() {
+                self.take_staged(&sandbox)?;
+                return Ok((ran, None));
+            }
+            let tree;
+            (tree, message) = sandbox.last_commit()?;
+            if tree != *self.tree() {
+                sandbox.bring_out(&tree)?;
+                self.take_staged(&sandbox)?;
+                return Ok((ran, Some(tree)));
+            }
+        }
+        let ran = self.commit_without_hooks(config, draft, &message, signing_limit)?;
+        Ok((ran, None))
     }
 
     /// Fails if a commit or hook that printed `output` failed for lack of room.
@@ -266,17 +311,29 @@ impl Worktree {
     }
 
     /// Git with the user's hooks, set up so that a hook's `git add -A` does not pick up what was
-    /// left out.
-    fn git_for_hooks(&self, config: &Config) -> Result<Git<'_>> {
-        let git = self
-            .repo
-            .runner
-            .with_hooks(&self.site.path)
-            .runs_project_code();
+    /// left out, and the sandbox that it runs in.
+    fn git_for_hooks(&self, config: &Config) -> Result<(Git<'_>, Option<HookSandbox<'_>>)> {
+        let rules = self.hide_left_out(config)?;
+        let sandbox = self.hook_sandbox(config)?;
+        let mut git = self.git_with_hooks(sandbox.as_ref());
+        if let Some(rules) = rules {
+            let folder = sandbox
+                .as_ref()
+                .map_or(self.site.private.clone(), HookSandbox::inbox);
+            let file = folder.join("ignore");
+            fs::write(&file, rules)?;
+            git = git.set("core.excludesFile", file);
+        }
+        Ok((git, sandbox))
+    }
+
+    /// Marks the tracked files that were left out in the real index, and gives ignore rules for
+    /// the others. `None` if there is nothing to hide.
+    fn hide_left_out(&self, config: &Config) -> Result<Option<Vec<u8>>> {
         let mut hidden: Vec<_> = self.left_out().into_keys().collect();
         hidden.extend(self.state.notes.nested.iter().cloned());
         if hidden.is_empty() || self.state.notes.tool != Some(Tool::Hook) {
-            return Ok(git);
+            return Ok(None);
         }
         let mut rules = config
             .users_file("core.excludesfile", "ignore")
@@ -300,8 +357,6 @@ impl Worktree {
             .args(["update-index", "--assume-unchanged", "-z", "--stdin"])
             .paths(tracked)
             .run()?;
-        let file = self.site.private.join("ignore");
-        fs::write(&file, rules)?;
-        Ok(git.set("core.excludesFile", file))
+        Ok(Some(rules))
     }
 }

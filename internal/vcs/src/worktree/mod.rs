@@ -9,6 +9,7 @@ mod checkout;
 mod clean;
 mod commit;
 mod head;
+mod hooks;
 mod inputs;
 mod link;
 mod live;
@@ -236,6 +237,7 @@ impl Worktree {
             .repo
             .runner
             .git(&self.site.path)
+            .filtering(&self.repo, &self.site.path)
             .set("core.checkStat", "default");
         pinned
             .iter()

@@ -253,7 +253,7 @@ impl Worktree {
             "-z",
             "--name-only",
             "--no-renames",
-            "--ignore-submodules=none",
+            "--ignore-submodules=dirty",
         ];
         let stale = self.git(index).args(stale).run()?;
         self.git(index)

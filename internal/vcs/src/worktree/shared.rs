@@ -6,8 +6,6 @@ mod settings;
 mod versions;
 mod watch;
 
-use std::os::unix::fs::PermissionsExt;
-
 use galley_contract::RepoPath;
 
 use super::Worktree;
@@ -20,17 +18,7 @@ impl Worktree {
     }
 
     pub(super) fn has_hook(&self, config: &Config, name: &str) -> bool {
-        let folder = config
-            .path("core.hookspath")
-            .map_or(self.repo.common.join("hooks"), |path| {
-                self.site.path.join(path)
-            });
-        // A newer git also takes hooks from its config.
-        config.each("hook", "command").next().is_some()
-            || folder
-                .join(name)
-                .metadata()
-                .is_ok_and(|hook| hook.is_file() && hook.permissions().mode() & 0o111 != 0)
+        self.repo.has_hook(config, &self.site.path, name)
     }
 
     /// Fails if the user's hooks are missing from the worktree.

@@ -1,9 +1,11 @@
 //! Submodules: filled from the user's own copies where there are any, and never emptied of
 //! someone's work.
 
+use std::path::Path;
+
 use galley_contract::{CommitId, RepoPath, TreeId};
 
-use super::Worktree;
+use super::{Worktree, admin};
 use crate::config::Config;
 use crate::git::{self, Git};
 use crate::remote::transient_if_outage;
@@ -30,15 +32,27 @@ impl Worktree {
             if !user_has_it && self.site.branch.is_none() {
                 continue;
             }
-            let git = || self.repo.runner.git(&self.site.path);
-            if user_has_it && self.inside(&path).is_none() {
+            if self.repo.sandboxes().is_some() && !self.is_safe_to_update(&path, user_has_it) {
+                tracing::debug!("leaving {path} as it is, as a confined run has had a hand in it");
+                continue;
+            }
+            let git = || {
+                self.repo
+                    .runner
+                    .git(&self.site.path)
+                    .filtering(&self.repo, self.path())
+                    // A run may have pointed the `.git` file at settings of its own.
+                    .env("GIT_DIR", &self.state.admin)
+                    .env("GIT_WORK_TREE", &self.site.path)
+            };
+            if user_has_it && self.unconfined_in(&path).is_none() {
                 // This needs no network or login. If the commit is not there, the second update
                 // fetches it.
                 let local = git()
                     .set(&url, &users_copy)
                     .set("protocol.file.allow", "always");
                 update(local).try_run()?;
-                if let Some((inside, url)) = self.inside(&path).zip(config.get(&url)) {
+                if let Some((inside, url)) = self.unconfined_in(&path).zip(config.get(&url)) {
                     inside
                         .args(["remote", "set-url", "--", "origin", url])
                         .run()?;
@@ -64,7 +78,7 @@ impl Worktree {
 
     /// Moves a submodule back to the commit that `tree` names. Any other path is left alone.
     pub(super) fn restore_submodule(&self, tree: &TreeId, path: &RepoPath) -> Result<()> {
-        let Some(git) = self.inside(path) else {
+        let Some(mut git) = self.unconfined_in(path) else {
             return Ok(());
         };
         let Some((_, commit)) = self
@@ -75,13 +89,51 @@ impl Worktree {
         else {
             return Ok(());
         };
+        match self.repo.sandboxes() {
+            Some(sandboxes) if !self.holds_only_own_repositories(&self.on_disk(path)) => {
+                let sandbox = sandboxes.start(&self.sandbox_spec(sandboxes)?)?;
+                git = git.runs_project_code(Some(sandbox));
+            }
+            _ => git = git.filtering(&self.repo, self.path()),
+        }
         git.args(["checkout", "--quiet", "--detach", &commit.to_string(), "--"])
             .execute()
     }
 
+    /// Whether git outside the sandbox can fill the submodule at `path` without reading settings
+    /// that a run wrote, or taking the user's login to a URL that a run chose.
+    fn is_safe_to_update(&self, path: &RepoPath, user_has_it: bool) -> bool {
+        let mut changed = self.state.notes.forced.iter();
+        let has_new_urls = changed.any(|path| path.as_bytes() == b".gitmodules");
+        (user_has_it || !has_new_urls) && self.holds_only_own_repositories(&self.on_disk(path))
+    }
+
+    /// Whether every repository under `folder` keeps its settings in git's folder for the
+    /// worktree, which no confined run can write.
+    fn holds_only_own_repositories(&self, folder: &Path) -> bool {
+        let is_own = |link: &Path| {
+            let target = admin::points_to(link).ok().flatten();
+            let target = target.and_then(|it| link.with_file_name(it).canonicalize().ok());
+            target.is_some_and(|it| it.starts_with(self.state.admin.join("modules")))
+        };
+        let mut folders = vec![folder.to_owned()];
+        while let Some(folder) = folders.pop() {
+            let link = folder.join(".git");
+            if files::metadata(&link).is_some() && !is_own(&link) {
+                return false;
+            }
+            folders.extend(
+                files::entries(&folder)
+                    .into_iter()
+                    .filter(|it| files::is_folder(it)),
+            );
+        }
+        true
+    }
+
     /// The commit that the repository at `path` is on, if there is one.
     pub(super) fn submodule_head(&self, path: &RepoPath) -> Result<Option<CommitId>> {
-        let Some(git) = self.inside(path) else {
+        let Some(git) = self.inside(path)? else {
             return Ok(None);
         };
         // An agent may have left a `.git` there that is no repository.
@@ -131,7 +183,7 @@ impl Worktree {
         for (_, path) in self.submodules()? {
             let entry = self.repo.objects()?.entry(self.tree(), &path)?;
             if entry.is_some_and(|(mode, _)| mode.is_commit())
-                && self.inside(&path).is_none()
+                && self.unconfined_in(&path).is_none()
                 && !files::entries(&self.on_disk(&path)).is_empty()
             {
                 edited.push(path);
@@ -166,7 +218,7 @@ impl Worktree {
             .into_iter()
             .filter(|(_, path)| chosen(path))
         {
-            if let Some(git) = self.inside(&path)
+            if let Some(git) = self.inside(&path)?
                 && git
                     .args(prints_something)
                     .try_run()?
@@ -194,8 +246,20 @@ impl Worktree {
             .collect())
     }
 
+    /// Git that only reads the repository at `submodule`, if there is one. It is confined if runs
+    /// are, since they can write a nested repository's settings.
+    fn inside(&self, submodule: &RepoPath) -> Result<Option<Git<'_>>> {
+        let Some(git) = self.unconfined_in(submodule) else {
+            return Ok(None);
+        };
+        Ok(Some(match self.repo.reader(self.path())? {
+            Some(reader) => git.runs_project_code(Some(reader.sandbox)),
+            None => git,
+        }))
+    }
+
     /// Git in the repository at `submodule`, if there is one.
-    fn inside(&self, submodule: &RepoPath) -> Option<Git<'_>> {
+    fn unconfined_in(&self, submodule: &RepoPath) -> Option<Git<'_>> {
         let folder = self.on_disk(submodule);
         if files::is_folder(&folder) && folder.join(".git").exists() {
             // If that `.git` is damaged, git must not go on to the worktree's own.

@@ -21,7 +21,10 @@ shutdown_timeout: 5m
 # No agent starts once a day's metered runs have cost this much.
 # max_daily_cost_usd: 50
 
-# Shared build servers that may outlive a step.
+# Confines agents, set-up, checks and hooks in every repository.
+# sandbox: {mode: auto}
+
+# Shared build servers that may outlive a step, where the sandbox is off.
 # spare_processes: [sccache]
 
 # Keys for `cli: glm` and `cli: kimi`. Each goes to its own provider only.

@@ -1,9 +1,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use galley_contract::Error;
+use galley_contract::{Error, SandboxMode};
 use galley_engine::{Engine, TaskSource};
 use galley_process::{Policy, ProcessScope, Program};
+use galley_sandbox::{Backend, Helper};
 
 use crate::context::{Context, Result, exit};
 use crate::terminal::style::{COMMAND, STRONG, paint};
@@ -98,6 +99,13 @@ fn make_project(scratch: &Path) -> Result<()> {
     let executor = serde_json::json!(scratch.join("executor.sh").to_string_lossy()).to_string();
     for (name, content) in FILES {
         fs_err::write(scratch.join(name), content.replace("EXECUTOR", &executor))?;
+    }
+    if Backend::choose(SandboxMode::Full, &Helper::current()?).is_ok() {
+        fs_err::create_dir(repo.join(".galley"))?;
+        fs_err::write(
+            repo.join(".galley/environment.yaml"),
+            "sandbox: {mode: auto}\n",
+        )?;
     }
     git(
         &repo,

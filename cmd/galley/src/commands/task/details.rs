@@ -243,6 +243,7 @@ fn facts(task: &TaskView) -> String {
             "Tags",
             (!summary.tags.is_empty()).then(|| summary.tags.join(", ")),
         ),
+        ("Sandbox", task.sandbox.map(|kind| kind.to_string())),
         ("Repo", summary.repo.as_deref().map(words::path)),
         ("Branch", summary.branch.clone()),
         (

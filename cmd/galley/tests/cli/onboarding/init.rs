@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use galley_testkit::{World, tool, wait_until};
 
-use super::{bare_path, profile_file, read};
+use super::{admit_scripted_agents, bare_path, profile_file, read};
 
 /// Under the profiles that `init` writes, a change that breaks the tests is sent back and a sound
 /// one is accepted.
@@ -13,6 +13,7 @@ fn assert_profiles_work(
     [broken, sound]: [&str; 2],
 ) {
     world.commit(files);
+    admit_scripted_agents(world);
     world.galley(&["init", "--yes"]).exits(0);
     assert_eq!(world.git(&["status", "--porcelain"]), "");
     let steps = [broken, sound].map(|text| format!("echo '{text}' > {source}"));
@@ -190,6 +191,7 @@ fn ignored_settings_reach_a_task_only_on_request_and_are_never_committed() {
             .contains("--worktreeinclude")
     );
     assert!(!world.repo.join(".worktreeinclude").exists());
+    admit_scripted_agents(&world);
     world.galley(&["init", "--worktreeinclude"]).exits(0);
     let task = world
         .task("t")

@@ -19,6 +19,15 @@ fn read(file: impl AsRef<Path>) -> String {
     std::fs::read_to_string(file).unwrap()
 }
 
+/// Lets scripted agents run, and builds stay offline, in the sandbox that `init` turns on.
+fn admit_scripted_agents(world: &World) {
+    world.daemon_config(&serde_json::json!({"sandbox": {
+        "mode": "off",
+        "write": [world.agents(), world.out],
+        "env": ["OUT", "CARGO_NET_OFFLINE", "npm_config_*"],
+    }}));
+}
+
 fn profile_file(world: &World, kind: &str) -> PathBuf {
     let found = world
         .galley(&["profile", "resolve", "-o", "json"])

@@ -26,6 +26,7 @@ fn each_value_in_effect_is_shown_with_its_source() {
     world.daemon_config(&json!({
         "executor": {"cli": "codex", "model": "daemons", "max_budget_usd": 2.5},
         "supervisor": {"cli": "grok", "model": "daemons"},
+        "sandbox": {"mode": "full", "ports": [5432]},
     }));
     let shared = "executor: claude\nforbidden_paths: [.env]\npr: {draft: true}\n\
                   env: {A: team, B: team}\nrequired_checks: {shell_path: /bin/dash}\n";
@@ -39,6 +40,7 @@ fn each_value_in_effect_is_shown_with_its_source() {
         "pr": {"draft": false},
         "env": {"A": "mine", "DB_PASSWORD": "tr0ub4dor-and-3"},
         "required_checks": {"shell": "bash"},
+        "sandbox": {"mode": "auto", "ports": [6379]},
     });
     world.profile("environment", &own);
 
@@ -53,6 +55,11 @@ fn each_value_in_effect_is_shown_with_its_source() {
         ),
         ("pr.draft", json!([[false, "root"]])),
         ("pr.enabled", json!([[false, "default"]])),
+        ("sandbox.mode", json!([["full", "daemon"]])),
+        (
+            "sandbox.ports",
+            json!([[[6379], "root"], [[5432], "daemon"]]),
+        ),
         ("env.A", json!([["mine", "root"]])),
         ("env.B", json!([["team", "repository"]])),
         ("required_checks.shell", json!([["bash", "root"]])),

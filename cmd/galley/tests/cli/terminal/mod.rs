@@ -132,6 +132,7 @@ fn show_leads_with_the_outcome_the_reason_and_the_next_command() {
 
     Cost      no cost reported
     Agents    executor: command, supervisor: command
+    Sandbox   off
     Repo      [tmp]/repo
     Branch    agent/t
     Base      [  id ]
