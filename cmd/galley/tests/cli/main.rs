@@ -17,6 +17,7 @@ mod pool;
 mod pull_requests;
 mod real_agents;
 mod rounds;
+mod sandbox;
 mod stored_root;
 mod structure;
 mod terminal;

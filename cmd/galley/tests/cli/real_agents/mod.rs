@@ -21,6 +21,7 @@ macro_rules! both_ways {
     )*};
 }
 
+mod confined;
 mod pipeline;
 mod planner;
 mod reviewers;
