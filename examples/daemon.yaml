@@ -10,7 +10,11 @@ idle_timeout: 10m
 shutdown_timeout: 5m
 
 max_daily_cost_usd: 50
-spare_processes: [sccache]
+spare_processes: [sccache] # only where the sandbox is off
+
+# Confines agents, set-up, checks and hooks in every repository.
+sandbox:
+  mode: auto
 
 # A task can now say `executor: {cli: rustfmt}`.
 agents:

@@ -18,7 +18,7 @@ required_checks:
   parallel: false # one task's checks at a time, in case they share a port or a database
 
 constraints:
-  network: approval_required # turns Codex's network off; guidance for other agents
+  network: approval_required # enforced after set-up by the sandbox, and otherwise only by Codex
   secrets_policy: never_read_env_files
   destructive_commands: deny
 
