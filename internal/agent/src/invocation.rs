@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use galley_config::DaemonConfig;
 use galley_contract::{
-    Agent, Criterion, PathRules, Permission, PlacedInput, RepoPath, Role, Session, Usage,
+    Agent, AnsweredQuestions, Criterion, PathRules, Permission, PlacedInput, RepoPath, Role,
+    Session, Usage,
 };
 use galley_process::ProcessScope;
 use serde::{Deserialize, Serialize};
@@ -123,6 +124,7 @@ impl<A> Outcome<A> {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SelectionRequest {
     pub goal: String,
+    pub answers: Vec<AnsweredQuestions>,
     pub changed_paths: Vec<RepoPath>,
     /// Each one's name and focus. An empty focus means the built-in one of that name.
     pub reviewers: Vec<(String, String)>,
@@ -135,6 +137,7 @@ pub struct SetupRequest {
     pub failed: Option<String>,
     /// The project's own commands by purpose, which have to work afterwards.
     pub commands: BTreeMap<String, String>,
+    pub answers: Vec<AnsweredQuestions>,
 }
 
 /// What an agent needs in order to write test skeletons.

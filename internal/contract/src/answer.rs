@@ -31,6 +31,30 @@ pub struct ExecutorAnswer {
     pub scope_expansions: Vec<String>,
     #[serde(default)]
     pub declined_findings: Vec<DeclinedFinding>,
+    /// With the status `needs_input`, what a person has to answer. Otherwise empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<ExecutorQuestion>,
+}
+
+/// Something that an executor needs a person to decide.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ExecutorQuestion {
+    /// The question, with all that someone needs who has not seen the work.
+    pub text: String,
+    /// Likely answers, if there are a few.
+    #[serde(default)]
+    pub options: Vec<String>,
+}
+
+/// The text, and under it the options, numbered so that an answer can name one.
+impl std::fmt::Display for ExecutorQuestion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.text.trim())?;
+        for (number, option) in (1..).zip(&self.options) {
+            write!(f, "\n  {number}. {}", option.trim())?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +64,7 @@ pub enum ExecutorStatus {
     Completed,
     CompletedWithRisks,
     HardStop,
+    NeedsInput,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -29,9 +29,9 @@ mod text;
 
 pub use activity::ActivityKind;
 pub use answer::{
-    CriterionRuling, CriterionStatus, DeclinedFinding, ExecutorAnswer, ExecutorStatus, FixStatus,
-    FixVerification, ReportedFinding, Selection, SetupPlan, Severity, Skeleton, SkeletonAnswer,
-    Usage, Verdict, VerdictStatus,
+    CriterionRuling, CriterionStatus, DeclinedFinding, ExecutorAnswer, ExecutorQuestion,
+    ExecutorStatus, FixStatus, FixVerification, ReportedFinding, Selection, SetupPlan, Severity,
+    Skeleton, SkeletonAnswer, Usage, Verdict, VerdictStatus,
 };
 pub use diff::{Change, ChangedLine, FileDiff, Hunk};
 pub use encoding::{DecodedText, decode_text};
@@ -42,8 +42,8 @@ pub use plan::{PlanAnswer, PlanRequest, PlannedCriterion, PlannedTask};
 pub use project::{ChecksCheckout, ProjectEnvironment, Service};
 pub use repo_path::{PathError, RepoPath};
 pub use request::{
-    CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion, ExecutorRequest, OmittedFile,
-    OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,
+    AnsweredQuestions, CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion,
+    ExecutorRequest, OmittedFile, OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,
 };
 pub use sandbox::{Confinement, SandboxMode, SandboxSettings};
 pub use session::{Session, SessionTotals};

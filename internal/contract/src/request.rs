@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommitId, Criterion, Dimension, FindingId, Permission, RepoPath, Severity, Skeleton, TreeId,
+    CommitId, Criterion, Dimension, ExecutorQuestion, FindingId, Permission, RepoPath, Severity,
+    Skeleton, TreeId,
 };
 
 /// The work order for one attempt.
@@ -35,9 +36,18 @@ pub struct ExecutorRequest {
     pub conflicts: Vec<RepoPath>,
     pub open_findings: Vec<OpenFinding>,
     pub revision_requests: Vec<String>,
+    pub answers: Vec<AnsweredQuestions>,
     /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a
     /// gate, check or hook.
     pub feedback: Vec<String>,
+}
+
+/// What the executor asked in one run, and what a person said to it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AnsweredQuestions {
+    pub questions: Vec<ExecutorQuestion>,
+    /// `None` if the person had the task go on without one.
+    pub answer: Option<String>,
 }
 
 /// One of a task's input files, at its place in the worktree.
@@ -58,6 +68,7 @@ pub struct ReviewRequest {
     pub goal: String,
     /// With people's revision requests among them, as `R1`, `R2`, …
     pub acceptance_criteria: Vec<Criterion>,
+    pub answers: Vec<AnsweredQuestions>,
     /// The supervisor's own last rulings, so that one that starts afresh can judge from a delta.
     pub earlier_acceptance: Vec<crate::CriterionRuling>,
     pub base: CommitId,

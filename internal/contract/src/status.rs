@@ -83,6 +83,7 @@ spelled! {
         HumanDecision,
         SpendLimit,
         MergeConflict,
+        Question,
     }
 }
 
@@ -150,6 +151,7 @@ impl FailureKind {
             | Self::SupervisorFailed
             | Self::HumanDecision
             | Self::SpendLimit
+            | Self::Question
             | Self::MergeConflict => Status::NeedsSupervisorReview,
             _ => Status::Failed,
         }

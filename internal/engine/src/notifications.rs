@@ -89,6 +89,8 @@ fn run_command(
     let message = serde_json::json!({
         "task_id": id,
         "status": task.status,
+        "kind": task.error.as_ref().map(|error| error.kind),
+        "next": task.next_command(),
         "repo": repo,
         "summary": summary,
         "run_dir": run_dir.to_string_lossy(),

@@ -39,6 +39,7 @@
 //!         diff: ledger.payload(&name, look.mode(), &shown, &whole_diff, full_patch, section),
 //!         open_findings: ledger.findings_for(&name, &settings.review),
 //!         dismissed_findings: ledger.dismissed_findings(),
+//!         answers: Vec::new(),
 //!         earlier_acceptance: ledger.acceptance().to_vec(),
 //!         ..
 //!     };

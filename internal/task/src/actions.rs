@@ -9,6 +9,7 @@ use crate::{Freshness, LandingRun, Task};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    Answer,
     /// A requeue with a revision request.
     Revise,
     Approve,
@@ -69,6 +70,10 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
             ))
             .hint("It was merged, so ask for more in a new task"),
         ),
+Action::Answer if has_stopped && !task.questions.open.is_empty() => Availability::Offered,
+Action::Answer => Availability::Refused(
+Error::conflict(format!("{id} has no question that waits for an answer")).hint(format!(
+"To give it instructions, use `galley task requeue {id} --revision-request TEXT`"))),
         Action::Revise => Availability::offered_if(is_open && !task.attempts.is_empty()),
         Action::Requeue => Availability::offered_if(
             has_stopped || matches!(status, Status::Archived | Status::Draft),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use galley_contract::{CommitId, Failure, OrLog, Role, TreeId};
+use galley_contract::{CommitId, ExecutorStatus, Failure, OrLog, Role, TreeId};
 use jiff::Timestamp;
 
 use crate::repeats::Point;
@@ -47,6 +47,7 @@ impl Task {
             } => {
                 self.requeue(*admitted, request, update, at);
             }
+            Event::Answered { admitted, text, .. } => self.answer(*admitted, text, at),
             Event::FileRenamed { file } => self.file = file,
             Event::Started => self.lifecycle = Lifecycle::Running,
             Event::Parked { wait } => {
@@ -273,6 +274,9 @@ impl Task {
         }
         self.executor.record(run);
         let execution = match result {
+            RunResult::Executed(answer) if answer.status == ExecutorStatus::NeedsInput => {
+                return self.questions.ask(*answer);
+            }
             RunResult::Executed(answer) => Ok(*answer),
             RunResult::Crashed(failure) => Err(failure),
             RunResult::SetupPlanned(plan) => return self.preparation.setup_plan = Some(plan),
@@ -387,6 +391,7 @@ impl Task {
     fn approve(&mut self, approval: Approval) {
         self.lifecycle = Lifecycle::Running;
         self.approval = Some(approval);
+        self.questions.close(None);
         self.work.sync = None;
     }
 

@@ -16,6 +16,7 @@ mod forge;
 mod landing;
 mod message;
 mod next;
+mod questions;
 mod rejection;
 mod repeats;
 mod resume;
@@ -39,6 +40,7 @@ pub use forge::{ForgeState, MAX_CI_FIXES, PendingRequests, Pull};
 pub use landing::{Acceptance, Judgement, LandingRun, LandingState};
 pub use message::Message;
 pub use next::{Step, next};
+pub use questions::Questions;
 pub use repeats::Repeats;
 pub use review::{Conversations, OpenRound, ReviewState, RoundPlan, RoundState};
 pub use task::{

@@ -1,6 +1,6 @@
 //! Which step comes next.
 
-use galley_contract::{Failure, FailureKind, Phase, Settings, count};
+use galley_contract::{Failure, FailureKind, Phase, Settings, count, head_and_tail};
 
 use crate::rejection::reject_before_checks;
 use crate::{
@@ -13,6 +13,9 @@ const MAX_REFUSALS: usize = 3;
 
 /// How often the daemon may die in one step before the task stops for a person.
 const MAX_DEATHS: u32 = 10;
+
+/// How much of an idle executor's summary is shown.
+const MAX_LAST_WORDS_BYTES: usize = 1500;
 
 /// One unit of a task's work. Each can be run again after a crash.
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
@@ -112,6 +115,9 @@ pub fn next(task: &Task) -> Option<Step> {
 }
 
 fn next_of_running(task: &Task) -> Step {
+    if let Some(failure) = task.questions.stop() {
+        return Step::Stop(failure);
+    }
     let settings = match &task.configuration {
         Some(current) if current.freshness == Freshness::Current => &*current.settings,
         _ => return Step::Configure,
@@ -251,13 +257,22 @@ fn after_rejection(task: &Task, rejection: &Rejection, settings: &Settings) -> S
     if failure.kind == FailureKind::LoopBudgetExhausted {
         let attempts = count(recent.len(), "attempt");
         failure.message = format!("Not accepted after {attempts}. {}", failure.message);
-    } else if rejection.cause == Cause::NoProgress
-        && let Some(objection) = task.last_objection()
-    {
-        failure.message = format!(
-            "{} Before that: {}",
-            failure.message, objection.failure.message
-        );
+    } else if rejection.cause == Cause::NoProgress {
+        if let Some(objection) = task.last_objection() {
+            failure.message += &format!(" Before that: {}", objection.failure.message);
+        }
+        if let Some(words) = last_words(task) {
+            failure.message += &format!("\nThe executor's last words: {words}");
+        }
     }
     Step::Stop(failure)
+}
+
+/// What the executor last said in the attempts that changed nothing. It is often a question.
+fn last_words(task: &Task) -> Option<String> {
+    let attempts = task.recent_attempts().iter().rev();
+    let idle = attempts.take_while(|attempt| attempt.cause() == Some(Cause::NoProgress));
+    let mut summaries = idle.filter_map(|attempt| Some(attempt.answer()?.summary.trim()));
+    let words = summaries.find(|summary| !summary.is_empty())?;
+    Some(head_and_tail(words, MAX_LAST_WORDS_BYTES))
 }

@@ -142,6 +142,8 @@ fn lack_of_progress(task: &Task, attempt: &Attempt, staged: &Staged) -> Option<&
     same_work.find_map(|earlier| match earlier.cause()? {
         // No reviewer hears a dispute while a check fails.
         Cause::Review if task.review.ledger.has_new_dispute() => None,
+        // The answer may be that the work is right as it is.
+        Cause::Review if task.questions.last_answered_in == Some(attempt.number) => None,
         Cause::Check | Cause::Review => {
             Some("The attempt left the work exactly as it was when it was last sent back.")
         }

@@ -40,6 +40,9 @@ impl Task {
     ) {
         let pending = std::mem::take(&mut self.forge.pending);
         let update = update || pending.update;
+        if self.failure().is_some() {
+            self.questions.close(None);
+        }
         let earlier_brief = self.brief();
         let mut was_done = self.is_accepted() && self.failure().is_none();
         self.revision_requests

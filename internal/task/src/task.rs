@@ -12,8 +12,8 @@ use jiff::Timestamp;
 
 use crate::{
     Actor, AdmittedTask, Approval, Attempt, AttemptStanding, Cause, CheckState, Checkout,
-    Conversations, ForgeState, Freshness, LandingState, Position, Rejection, Repeats, ReviewState,
-    WaitReason,
+    Conversations, ForgeState, Freshness, LandingState, Position, Questions, Rejection, Repeats,
+    ReviewState, WaitReason,
 };
 
 /// A task, as the fold of its events.
@@ -31,6 +31,7 @@ pub struct Task {
     pub cancellation: Option<Actor>,
     /// What people asked for since the task was written, oldest first.
     pub revision_requests: Vec<String>,
+    pub questions: Questions,
     /// The logs of the forge's failing checks, until a revision is accepted.
     pub ci_logs: Vec<String>,
     pub configuration: Option<Configuration>,
@@ -349,13 +350,18 @@ impl Task {
         criteria
     }
 
-    /// A digest that changes whenever the goal, the criteria or the inputs do.
+    /// A digest that changes whenever the goal, the criteria, the inputs or a person's answers do.
     pub fn brief(&self) -> String {
         let inputs = self
             .admitted
             .as_ref()
             .map(|admitted| (&admitted.spec.files, &admitted.copies));
-        digest(serde_json::json!([self.goal, self.criteria(), inputs]).to_string())
+        let mut text = serde_json::json!([self.goal, self.criteria(), inputs]).to_string();
+        // Stored verdicts name this digest, so a task that has no answers keeps the one it had.
+        for answered in &self.questions.answered {
+            text.extend(answered.answer.iter().map(|answer| format!("\n{answer}")));
+        }
+        digest(text)
     }
 
     /// What a read-only task found in `attempt`. It is reviewed in place of a change.

@@ -41,6 +41,7 @@ pub fn work_order(
             .unwrap_or_default(),
         open_findings: task.review.ledger.open_findings(&settings.review),
         revision_requests,
+        answers: task.questions.answered.clone(),
         feedback: feedback(task),
     }
 }

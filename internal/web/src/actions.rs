@@ -10,6 +10,7 @@ use crate::problem::{Problem, Result};
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    Answer,
     Revise,
     Approve,
     Dismiss,
@@ -20,7 +21,7 @@ pub enum Action {
 
 #[derive(Debug, Deserialize)]
 pub struct Fields {
-    /// The request of a revision, and otherwise a reason.
+    /// What the executor is to hear, and otherwise a reason.
     #[serde(default)]
     text: String,
     finding: Option<FindingId>,
@@ -34,6 +35,9 @@ impl Action {
         let task = app.find(id)?;
         let text = Some(fields.text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty());
         let request = match self {
+            Self::Answer => TaskRequest::Answer {
+                text: text.unwrap_or_default(),
+            },
             Self::Revise => {
                 let text = text.ok_or_else(|| Problem::refused("Say what should change."))?;
                 TaskRequest::Requeue(Requeue {
@@ -65,8 +69,10 @@ impl Action {
         };
         // Stopping a task, or putting it away, must work while daemon.yaml has a fault.
         let engine = match request {
-            TaskRequest::Requeue(_) | TaskRequest::Approve { .. } => app.writer()?,
-            _ => app.reader(),
+            TaskRequest::Dismiss { .. } | TaskRequest::Cancel | TaskRequest::Archive => {
+                app.reader()
+            }
+            _ => app.writer()?,
         };
         Ok(engine
             .handle(request.on(&task), Actor::Dashboard)?

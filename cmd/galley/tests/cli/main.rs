@@ -18,6 +18,7 @@ mod pull_requests;
 mod real_agents;
 mod rounds;
 mod sandbox;
+mod steering;
 mod stored_root;
 mod structure;
 mod terminal;

@@ -20,7 +20,10 @@ const VALUE_ALIASES: [(&str, &str); 9] = [
 
 /// Other names for a field, used where the object has no field of that name and the real one is
 /// missing.
-const FIELD_ALIASES: [(&str, &str); 5] = [
+const FIELD_ALIASES: [(&str, &str); 8] = [
+    ("question", "questions"),
+    ("question", "text"),
+    ("choices", "options"),
     ("path", "file"),
     ("summary", "title"),
     ("description", "detail"),
@@ -40,6 +43,9 @@ pub(super) fn tidy(value: Value, schema: &Value) -> Result<Value, String> {
             serde_json::json!({ "run": run })
         }
         Value::String(text) if schema["properties"].get("check").is_some() => {
+            serde_json::json!({ "text": text })
+        }
+        Value::String(text) if schema["properties"].get("options").is_some() => {
             serde_json::json!({ "text": text })
         }
         Value::String(word) if schema.get("enum").is_some() => {
@@ -108,11 +114,8 @@ fn object(fields: Map<String, Value>, schema: &Value) -> Result<Value, String> {
         }
     }
     for (key, value) in spare {
-        let meant = FIELD_ALIASES
-            .iter()
-            .find(|(alias, _)| *alias == key)
-            .map(|(_, meant)| *meant);
-        if let Some((name, inner)) = meant.and_then(|name| properties.get_key_value(name))
+        let mut aliases = FIELD_ALIASES.iter().filter(|(alias, _)| *alias == key);
+        if let Some((name, inner)) = aliases.find_map(|(_, meant)| properties.get_key_value(*meant))
             && !tidied.contains_key(name)
         {
             tidied.insert(name.clone(), tidy(value, inner)?);
@@ -140,6 +143,10 @@ fn object(fields: Map<String, Value>, schema: &Value) -> Result<Value, String> {
     // Nor may a dispute with no reason cost the answer its `hard_stop`.
     if let Some(Value::Array(disputes)) = tidied.get_mut("declined_findings") {
         disputes.retain(|dispute| dispute["id"].is_string() && dispute["reason"].is_string());
+    }
+    // Nor a question with no text its `needs_input`.
+    if let Some(Value::Array(questions)) = tidied.get_mut("questions") {
+        questions.retain(|question| question["text"].is_string());
     }
     Ok(tidied.into())
 }

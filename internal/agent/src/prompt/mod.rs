@@ -2,6 +2,7 @@
 //! lays out the data for them.
 
 mod markdown;
+mod people;
 mod plan;
 mod review;
 #[cfg(test)]
@@ -59,6 +60,7 @@ pub(crate) fn without_secrets(request: &ExecutorRequest) -> ExecutorRequest {
 pub(crate) fn work_order(request: &ExecutorRequest) -> String {
     let returned = !(request.conflicts.is_empty()
         && request.revision_requests.is_empty()
+        && request.answers.is_empty()
         && request.feedback.is_empty()
         && request.open_findings.is_empty());
     let feedback = request.feedback.iter();
@@ -70,6 +72,7 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
         read_only => request.permission == Permission::ReadOnly,
         goal => request.goal.trim(),
         criteria => criteria(&request.acceptance_criteria),
+        answers => people::answers(&request.answers),
         returned => returned,
         conflicts => paths(&request.conflicts),
         revision_requests => bullets(&request.revision_requests),
@@ -107,6 +110,7 @@ pub(crate) fn selection(request: &SelectionRequest) -> String {
     });
     let values = context! {
         goal => request.goal.trim(),
+        answers => people::answers(&request.answers),
         changed => paths(&request.changed_paths),
         reviewers => bullets(reviewers),
     };
@@ -116,6 +120,7 @@ pub(crate) fn selection(request: &SelectionRequest) -> String {
 pub(crate) fn setup(request: &SetupRequest) -> String {
     let values = context! {
         commands => commands(&request.commands),
+        answers => people::answers(&request.answers),
         failed => output(request.failed.as_deref().unwrap_or(""), MAX_FEEDBACK_BYTES),
     };
     render(include_str!("../../prompts/setup.md"), values)

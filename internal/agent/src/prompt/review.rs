@@ -7,7 +7,7 @@ use galley_review::redact;
 use minijinja::context;
 
 use super::markdown::{bullets, code, code_list, fence, join, output};
-use super::{MAX_FEEDBACK_BYTES, criteria, findings, inputs, paths, render, skeletons};
+use super::{MAX_FEEDBACK_BYTES, criteria, findings, inputs, paths, people, render, skeletons};
 
 /// The built-in focuses, by name.
 const FOCUSES: [(&str, &str); 6] = [
@@ -109,6 +109,7 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         goal => request.goal.trim(),
         criteria => criteria(&request.acceptance_criteria),
         earlier => lines(earlier),
+        answers => people::answers(&request.answers),
         inputs => inputs(&request.inputs),
         skeletons => skeletons(&request.skeletons),
         checks => join(request.checks.iter().map(check), "\n\n"),

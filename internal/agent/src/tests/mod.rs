@@ -245,6 +245,7 @@ pub(crate) fn review_request(full_patch: &Path) -> ReviewRequest {
             text: "It says hello".into(),
             ..Criterion::default()
         }],
+        answers: Vec::new(),
         earlier_acceptance: Vec::new(),
         base: "a".repeat(40).parse().unwrap(),
         tree: "b".repeat(40).parse().unwrap(),

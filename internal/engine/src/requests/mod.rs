@@ -1,5 +1,6 @@
 //! The one door: everything that a person or a program can ask the engine to change.
 
+mod answer;
 mod batch;
 mod queue;
 mod remove;
@@ -52,6 +53,8 @@ pub enum Request {
 pub enum TaskRequest {
     /// Reads the task's file again, and has it go on from its saved work with a new loop budget.
     Requeue(Requeue),
+    /// Answers the executor's questions, and has the same attempt go on.
+    Answer { text: String },
     /// Commits the last submission over its checks and reviewers, but not over the path gates.
     Approve {
         reason: Option<String>,
@@ -144,6 +147,10 @@ fn handle_for_task(
 ) -> Result<TaskId> {
     match request {
         TaskRequest::Requeue(how) => return requeue::requeue(services, task, how, actor),
+        TaskRequest::Answer { text } => {
+            let claimed = claim_for(services, task, Action::Answer)?;
+            answer::answer(services, claimed, &text, actor)?;
+        }
         TaskRequest::Approve { reason, tree } => {
             let claimed = claim_for(services, task, Action::Approve)?;
             rulings::approve(services, claimed, reason, tree)?;

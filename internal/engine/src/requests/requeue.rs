@@ -1,7 +1,7 @@
 //! Putting a task back in the queue, to go on from its saved work.
 
 use galley_contract::{Error, Folder, Status, TaskId};
-use galley_task::{Action, Actor, Event, Task};
+use galley_task::{Action, Actor, AdmittedTask, Event, Task};
 
 use super::queue::{admit, admit_again};
 use super::{Requeue, claim_for};
@@ -39,16 +39,7 @@ pub(crate) fn requeue_claimed(
     actor: Actor,
 ) -> Result {
     let id = claimed.id.clone();
-    let place = folders::find_or_restore_file(services, claimed)?;
-    let source = TaskSource::dropped(&services.root.file(&place))?;
-    let validated = intake::validate(services, &source, claimed.task.admitted.as_deref())?;
-    if validated.id != id {
-        return Err(
-            Error::conflict(format!("{id}'s file now has the id {}", validated.id))
-                .hint("Put the id back, or queue a copy as a new task"),
-        );
-    }
-    let admitted = Box::new(admit_again(services, claimed, validated, false)?);
+    let admitted = read_file_again(services, claimed)?;
     let request = how
         .revision_request
         .as_deref()
@@ -89,8 +80,26 @@ pub(crate) fn requeue_claimed(
     folders::refile(&services.root, claimed)
 }
 
+/// The task as its file says now, for a request that puts it back in the queue.
+pub(super) fn read_file_again(
+    services: &Services,
+    claimed: &mut ClaimedTask,
+) -> Result<Box<AdmittedTask>> {
+    let id = claimed.id.clone();
+    let place = folders::find_or_restore_file(services, claimed)?;
+    let source = TaskSource::dropped(&services.root.file(&place))?;
+    let validated = intake::validate(services, &source, claimed.task.admitted.as_deref())?;
+    if validated.id != id {
+        return Err(
+            Error::conflict(format!("{id}'s file now has the id {}", validated.id))
+                .hint("Put the id back, or queue a copy as a new task"),
+        );
+    }
+    Ok(Box::new(admit_again(services, claimed, validated, false)?))
+}
+
 /// Lifts the pauses that wait for a person: whoever requeues a task has had the chance to log in.
-fn retry_logins(services: &Services, task: &Task) -> Result {
+pub(super) fn retry_logins(services: &Services, task: &Task) -> Result {
     let agents = task.settings().map(agents::all_agents).unwrap_or_default();
     let mut providers: Vec<String> = agents
         .iter()

@@ -1,9 +1,9 @@
 //! What each reviewer is shown.
 
 use galley_contract::{
-    ActivityKind, CheckResult, Criterion, DiffMode, Exclusion, FileDiff, OrLog, PlacedInput, Proof,
-    RepoPath, ReviewRequest, SUPERVISOR, Skeleton, TreeId, decode_text, digest, head_and_tail,
-    some_of,
+    ActivityKind, AnsweredQuestions, CheckResult, Criterion, DiffMode, Exclusion, FileDiff, OrLog,
+    PlacedInput, Proof, RepoPath, ReviewRequest, SUPERVISOR, Skeleton, TreeId, decode_text, digest,
+    head_and_tail, some_of,
 };
 use galley_review::Look;
 use galley_vcs::{Change, Patch, Repo};
@@ -22,6 +22,7 @@ const LOST_DELTA: &str = "The tree that was last reviewed is gone, or cannot be 
 pub(crate) struct Briefing {
     pub goal: String,
     pub criteria: Vec<Criterion>,
+    pub answers: Vec<AnsweredQuestions>,
     /// What a read-only task found.
     pub report: Option<String>,
     pub inputs: Vec<PlacedInput>,
@@ -96,6 +97,7 @@ pub(super) fn build(
         focus: focus.cloned(),
         goal: briefing.goal,
         acceptance_criteria: briefing.criteria,
+        answers: briefing.answers,
         earlier_acceptance: if remembers {
             ledger.acceptance().to_vec()
         } else {

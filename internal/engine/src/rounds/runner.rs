@@ -142,6 +142,7 @@ impl RoundRunner<'_> {
         let offered = everyone.members().iter();
         let question = Question::PickReviewers(SelectionRequest {
             goal: self.briefing.goal.clone(),
+            answers: self.briefing.answers.clone(),
             changed_paths: round.paths.to_vec(),
             reviewers: offered
                 .map(|member| {

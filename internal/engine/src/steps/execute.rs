@@ -185,6 +185,10 @@ fn without_secrets(mut answer: ExecutorAnswer) -> ExecutorAnswer {
             .iter_mut()
             .map(|declined| &mut declined.reason),
     );
+    for question in &mut answer.questions {
+        texts.push(&mut question.text);
+        texts.extend(&mut question.options);
+    }
     for text in texts {
         *text = head_and_tail(&printable(&redact(text)), MAX_TEXT_BYTES);
     }

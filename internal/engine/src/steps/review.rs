@@ -146,6 +146,7 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
     Ok(Briefing {
         goal: task.goal.clone(),
         criteria: task.criteria(),
+        answers: task.questions.answered.clone(),
         report: task.report(attempt).map(str::to_owned),
         inputs: task.inputs().to_vec(),
         skeletons: task.preparation.skeletons.list().to_vec(),

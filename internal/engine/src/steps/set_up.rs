@@ -123,6 +123,7 @@ fn discover(task: &Task, env: &mut StepEnv, failed: Option<String>) -> StepResul
         "Asking an agent how to set this repository up",
     );
     let request = SetupRequest {
+        answers: task.questions.answered.clone(),
         failed,
         commands: task.run_settings()?.commands.clone(),
     };

@@ -206,6 +206,9 @@ impl Summary {
                     format!("galley task requeue {id} --update")
                 }
                 (Status::Accepted | Status::PrOpened, _) => format!("galley task diff {id}"),
+                (_, Some(FailureKind::Question)) => {
+                    format!("galley task answer {id} \"your answer\"")
+                }
                 (_, Some(CheckFailsOnBase)) if self.attempt_count > 0 => {
                     format!("galley task approve {id}")
                 }

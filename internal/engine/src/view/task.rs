@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use galley_contract::{
-    ActivityKind, ChecksCheckout, CommitId, Criterion, CriterionStatus, Exclusion, Failure,
-    FailureKind, Proof, RepoPath, Status, TreeId, VerdictStatus,
+    ActivityKind, AnsweredQuestions, ChecksCheckout, CommitId, Criterion, CriterionStatus,
+    Exclusion, ExecutorQuestion, Failure, FailureKind, Proof, RepoPath, Status, TreeId,
+    VerdictStatus,
 };
 use galley_store::RunDir;
 use galley_task::{Action, Approval, Attempt, Task, availability};
@@ -38,6 +39,9 @@ pub struct TaskView {
     /// How its programs were last confined. `None` until its settings have been read.
     pub sandbox: Option<galley_contract::Confinement>,
     pub criteria: Vec<CriterionView>,
+    /// What the executor has asked, and nobody has answered yet.
+    pub questions: Vec<ExecutorQuestion>,
+    pub answers: Vec<AnsweredQuestions>,
     pub attempts: Vec<AttemptView>,
     /// Where the last checks ran, if any have.
     pub checks_checkout: Option<ChecksCheckout>,
@@ -151,6 +155,8 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
             .map(rounds::reviewer_programs)
             .unwrap_or_default(),
         criteria: criteria(&task),
+        questions: task.questions.open.clone(),
+        answers: task.questions.answered.clone(),
         attempts: task
             .attempts
             .iter()

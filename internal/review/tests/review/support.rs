@@ -333,6 +333,7 @@ impl Story {
             focus: None,
             goal: String::new(),
             acceptance_criteria: self.criteria.clone(),
+            answers: Vec::new(),
             earlier_acceptance: vec![],
             base: self.subject.base.clone(),
             tree: self.subject.tree.clone(),

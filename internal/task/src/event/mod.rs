@@ -56,6 +56,13 @@ pub enum Event {
         #[serde(default)]
         actor: Option<Actor>,
     },
+    /// A person answered the executor's questions, and the task's file was read again.
+    Answered {
+        #[serde(rename = "order")]
+        admitted: Box<AdmittedTask>,
+        text: String,
+        actor: Actor,
+    },
     /// The task's file has another name now.
     FileRenamed {
         file: String,

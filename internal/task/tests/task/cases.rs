@@ -244,7 +244,9 @@ fn each_status_offers_its_own_actions() {
             Availability::Allowed => '.',
             Availability::Refused(_) => '-',
         };
-        Action::ALL.iter().map(sign).collect()
+        use Action::{Approve, Archive, Cancel, Dismiss, Requeue, Revise};
+        let actions = [Revise, Approve, Requeue, Dismiss, Cancel, Archive];
+        actions.iter().map(sign).collect()
     };
     for (task, expected) in table {
         assert_eq!(

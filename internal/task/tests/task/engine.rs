@@ -147,6 +147,7 @@ impl Engine {
                 let crash = failure(FailureKind::ExecutorFailed);
                 ran(attempt, Role::Executor, RunResult::Crashed(crash))
             }
+            Step::Execute if self.fault(8) => asked(attempt),
             Step::Execute => executed(attempt),
             Step::Stage if self.fault(8) => {
                 staged(attempt, task.work.tree.clone().unwrap(), &["a"])
@@ -310,6 +311,7 @@ fn assert_needs(step: &Step, task: &Task) {
     assert!(task.admitted.is_some());
     match step {
         Step::Configure | Step::Cancel(_) => return,
+        Step::Stop(failure) if failure.kind == FailureKind::Question => return,
         Step::CheckOut => return assert!(task.settings().is_some() && task.work.base.is_some()),
         Step::Land | Step::Release | Step::Finish => {
             return assert!(task.is_accepted() && task.checkout.is_some());
@@ -321,7 +323,7 @@ fn assert_needs(step: &Step, task: &Task) {
     assert!(checkout.is_set_up() || matches!(step, Step::Sync | Step::SetUp));
     let attempt = || task.current_attempt().expect("an attempt");
     match step {
-        Step::Execute => assert!(attempt().execution().is_none()),
+        Step::Execute => assert!(attempt().execution().is_none() && task.questions.open.is_empty()),
         Step::Stage => assert!(attempt().execution().is_some()),
         Step::Check | Step::CheckOnBase | Step::Prove | Step::Review | Step::Conclude => {
             assert_eq!(

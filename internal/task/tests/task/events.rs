@@ -104,6 +104,19 @@ pub fn executed(attempt: u32) -> Event {
     ran(attempt, Role::Executor, RunResult::Executed(Box::default()))
 }
 
+pub fn asked(attempt: u32) -> Event {
+    let answer = read(json!({"status": "needs_input", "questions": [{"text": "Which?"}]}));
+    ran(attempt, Role::Executor, RunResult::Executed(answer))
+}
+
+pub fn answered() -> Event {
+    Event::Answered {
+        admitted: admitted(),
+        text: "That one".into(),
+        actor: Actor::Terminal,
+    }
+}
+
 pub fn staged(attempt: u32, tree: TreeId, paths: &[&str]) -> Event {
     let seen = galley_review::Inspected::default();
     let staged = read(json!({"tree": tree, "paths": paths, "excluded": [], "seen": seen}));

@@ -145,6 +145,7 @@ impl Game {
             // The daemon holds the claim, or is about to carry out the cancellation.
             _ if status == Status::Running || self.is_cancelled => {}
             _ if status == Status::PrOpened && self.engine.fault(2) => self.forge_event(),
+            Action::Answer => self.record(answered()),
             Action::Revise => self.record(requeue(Some("More"), coin)),
             Action::Requeue => self.record(requeue(None, coin)),
             Action::Approve => {

@@ -18,6 +18,14 @@ struct Form {
     confirm: &'static str,
 }
 
+const ANSWER: Form = Form {
+    action: "answer",
+    button: "Answer",
+    explanation: "The executor goes on with the same attempt, and the reviewers see the question \
+        with your answer.",
+    text: Text::Required("Your answer"),
+    confirm: "Send the answer",
+};
 const REVISE: Form = Form {
     action: "revise",
     button: "Request a revision",
@@ -75,6 +83,7 @@ const DISMISS: Form = Form {
 pub fn task_actions(task: &TaskView) -> Markup {
     let id = &task.summary.id;
     let form_for = |action: &Action| match action {
+        Action::Answer => Some(ANSWER),
         Action::Revise => Some(REVISE),
         Action::Approve => Some(APPROVE),
         Action::Requeue if task.summary.status == Status::Draft => Some(QUEUE),

@@ -13,6 +13,7 @@ mod file_diff;
 mod findings;
 mod forms;
 mod parts;
+mod people;
 
 use galley_contract::one_line;
 use galley_engine::TaskView;

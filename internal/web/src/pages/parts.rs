@@ -62,7 +62,10 @@ impl StatusLabel {
         let (tone, label) = match task.status {
             Status::Failed if task.is_cancelled() => (Tone::Quiet, "Cancelled"),
             Status::Failed => (Tone::Bad, "Failed"),
-            Status::NeedsSupervisorReview => (Tone::Caution, "Needs a decision"),
+            Status::NeedsSupervisorReview => match task.error.as_ref().map(|error| error.kind) {
+                Some(galley_contract::FailureKind::Question) => (Tone::Caution, "Has a question"),
+                _ => (Tone::Caution, "Needs a decision"),
+            },
             Status::Running if task.is_landing() => (Tone::Busy, "Landing"),
             Status::Running => (Tone::Busy, "Running"),
             Status::Queued => (Tone::Waiting, "Queued"),

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::parts::{self, StatusLabel, Tone, bullets, card, prose, stopwatch};
-use super::{MAX_TITLE, Tab, attempts, charts, diff, findings, task_frame};
+use super::{MAX_TITLE, Tab, attempts, charts, diff, findings, people, task_frame};
 use crate::app::App;
 use crate::live::Topic;
 use crate::problem::Result;
@@ -41,6 +41,7 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
                     (text("goal", "Goal", &summary.goal))
                 }
                 (criteria(&task))
+                (people::answers(&task))
                 (proof(&task))
                 (found(&task))
                 (attempts::timeline(&task))

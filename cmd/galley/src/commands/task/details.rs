@@ -47,6 +47,7 @@ pub fn details(task: &TaskView) -> String {
             paragraph(&head_and_tail(&task.summary.goal, 2000), 2),
         ),
         ("Criteria", criteria(task)),
+        ("Questions", answers(task)),
         (
             match task.checks_checkout {
                 Some(ChecksCheckout::Clean) => "Checks, in a clean checkout",
@@ -127,6 +128,16 @@ fn proof(proof: &Proof) -> String {
     });
     let text = paragraph(&format!("{} {proof}", proof.check), 4);
     format!("  {mark} {}", text.trim_start())
+}
+
+fn answers(task: &TaskView) -> String {
+    let mut text = String::new();
+    for answered in &task.answers {
+        text += &bullets(answered.questions.iter().map(ToString::to_string));
+        let answer = answered.answer.as_deref().unwrap_or("none was given");
+        text += &paragraph(&format!("Answer: {answer}"), 4);
+    }
+    text
 }
 
 fn checks(attempt: &AttemptView) -> String {

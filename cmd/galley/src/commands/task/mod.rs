@@ -1,4 +1,5 @@
 pub mod add;
+mod answer;
 mod approve;
 mod archive;
 mod cancel;
@@ -36,6 +37,7 @@ pub enum Command {
     Logs(logs::Args),
     Diff(diff::Args),
     Wait(wait::Args),
+    Answer(answer::Args),
     Requeue(requeue::Args),
     Approve(approve::Args),
     Dismiss(dismiss::Args),
@@ -58,6 +60,7 @@ impl Command {
             Self::Logs(args) => args.run(context),
             Self::Diff(args) => args.run(context),
             Self::Wait(args) => args.run(context),
+            Self::Answer(args) => args.run(context),
             Self::Requeue(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Dismiss(args) => args.run(context),

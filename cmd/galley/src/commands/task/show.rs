@@ -207,6 +207,10 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         .map(|next| (next.clone(), why.clone()))
         .collect();
     match kind {
+        Some(FailureKind::Question) => steps.push((
+            format!("galley task requeue {id}"),
+            "to leave the choice to the executor".into(),
+        )),
         Some(FailureKind::CheckFailsOnBase) if !task.attempts.is_empty() => steps.push((
             format!("galley task requeue {id}"),
             "once the check is mended".into(),

@@ -56,6 +56,7 @@ fn each_ending_is_told_once_by_the_command_that_caused_it() {
     let expected = json!({
         "task_id": "t", "status": "accepted", "repo": world.repo, "summary": HOSTILE,
         "run_dir": world.root.join("runs/t"), "show_hint": "galley task show t",
+        "kind": null, "next": world.show("t")["next"],
     });
     assert_eq!(last, expected);
 }

@@ -1,0 +1,15 @@
+//! What people have added to a task since it began.
+
+use galley_engine::TaskView;
+use maud::{Markup, html};
+
+use super::parts::{card, prose};
+
+/// The executor's earlier questions, each with its answer.
+pub fn answers(task: &TaskView) -> Markup {
+    let body = html! { div.body { @for answered in &task.answers {
+        @for question in &answered.questions { p.text.muted { (prose(&question.to_string())) } }
+        p.text { (prose(answered.answer.as_deref().unwrap_or("No answer was given."))) }
+    } } };
+    html! { @if !task.answers.is_empty() { (card("answers", "Questions", html! {}, body)) } }
+}
