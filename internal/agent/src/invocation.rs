@@ -69,6 +69,9 @@ pub struct Run<A> {
     /// What the agent tried and its permission denied, one short line each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<String>,
+    /// Whether it was found finished in the evidence, and had been given another prompt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_other_prompt: bool,
 }
 
 impl<A> Run<A> {
@@ -90,6 +93,7 @@ impl<A> Run<A> {
             session: self.session,
             duration_ms: self.duration_ms,
             denied: self.denied,
+            had_other_prompt: self.had_other_prompt,
         }
     }
 }

@@ -48,7 +48,11 @@ impl<A: Answer> Question<A> {
             resume: resume.cloned(),
         };
         let run = match self.recall(&call)? {
-            Earlier::Finished(run) => run,
+            Earlier::Finished(run) => Run {
+                had_other_prompt: evidence.read(self.prompt_file)?
+                    != evidence.keys.hide(&self.prompt),
+                ..run
+            },
             Earlier::Unfinished { uncounted } => {
                 evidence.set_aside([self.prompt_file, self.answer_file])?;
                 call.empty_outbox()?;
@@ -133,6 +137,7 @@ impl<A: Answer> Question<A> {
             session,
             duration_ms: elapsed.unwrap_or_default().as_millis() as u64,
             denied,
+            had_other_prompt: false,
         };
         keep(
             &call,
@@ -164,6 +169,7 @@ impl<A: Answer> Question<A> {
                     session: call.resume.clone(),
                     duration_ms: 0,
                     denied: Vec::new(),
+                    had_other_prompt: false,
                 };
                 return keep(call, "did not start", run);
             }
@@ -207,6 +213,7 @@ impl<A: Answer> Question<A> {
             session,
             duration_ms: finished.elapsed.as_millis() as u64,
             denied,
+            had_other_prompt: false,
         };
         keep(call, &finished.ending.to_string(), run)
     }

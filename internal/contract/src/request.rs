@@ -36,6 +36,9 @@ pub struct ExecutorRequest {
     pub conflicts: Vec<RepoPath>,
     pub open_findings: Vec<OpenFinding>,
     pub revision_requests: Vec<String>,
+    /// Those of the requests that a person sent while the task was under way, and that no finished
+    /// run has seen.
+    pub new_requests: Vec<String>,
     pub answers: Vec<AnsweredQuestions>,
     /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a
     /// gate, check or hook.

@@ -157,6 +157,11 @@ impl FailureKind {
         }
     }
 
+    /// Whether the task stays stopped even if an instruction for it was already on its way.
+    pub fn holds_for_person(self) -> bool {
+        matches!(self, Self::Cancelled | Self::Question)
+    }
+
     /// Whether one of the gates on changed paths refused the submission.
     pub fn is_path_gate(self) -> bool {
         matches!(

@@ -170,12 +170,6 @@ impl Drop for ClaimedTask {
     }
 }
 
-/// Whether a message waits for the holder of the task's claim.
-pub(crate) fn has_messages(dir: &RunDir) -> bool {
-    let ids = dir.inbox().ids().or_log("read an inbox");
-    ids.is_some_and(|ids| !ids.is_empty()) || dir.cancel_file().exists()
-}
-
 fn end_abandoned(services: &Services, claim: &Claim) {
     if let Some(mark) = claim.abandoned_mark() {
         services.end_marked_processes(&mark);

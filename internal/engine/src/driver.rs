@@ -7,10 +7,12 @@ use std::time::Instant;
 use galley_contract::{
     ActivityKind, ErrorKind, Failure, FailureKind, OrLog, Phase, Status, printable,
 };
+use galley_store::RunDir;
 use galley_task::{Event, Lifecycle, Step, Task, next};
 
-use crate::claim::{ClaimedTask, has_messages};
+use crate::claim::ClaimedTask;
 use crate::error::{StepError, StepResult};
+use crate::inbox::{self, Urgency};
 use crate::services::Services;
 use crate::steps::{self, StepEnv, Workspace};
 use crate::{LandingView, Result, folders, notifications, waiting};
@@ -52,9 +54,11 @@ pub(crate) fn drive(
     let _span = tracing::debug_span!("task", id = %claimed.id).entered();
     let dir = claimed.dir.clone();
     let signal = stop.clone();
-    let scope = services
-        .new_scope()
-        .stop_when(move || signal.is_immediate() || has_messages(&dir));
+    let step_yields = Arc::new(AtomicBool::new(false));
+    let yields = step_yields.clone();
+    let scope = services.new_scope().stop_when(move || {
+        signal.is_immediate() || is_interrupted(&dir, yields.load(Ordering::Relaxed))
+    });
     claimed.begin_scope(services, &scope)?;
     folders::remember_file(&services.root, claimed);
     if claimed.task.lifecycle != Lifecycle::Running {
@@ -66,14 +70,35 @@ pub(crate) fn drive(
         claimed,
         &mut Workspace::new(&services.root, &scope),
         stop,
+        &step_yields,
     );
     claimed.end_scope(&scope);
     ran?;
     folders::undo_edits(services, claimed)?;
     folders::forget_file(claimed);
+    // Whoever saw the task running counts on this reading, so it comes after the last event.
+    claimed.read_inbox()?;
     folders::refile(&services.root, claimed)?;
     report_outcome(services, claimed);
     Ok(())
+}
+
+/// Whether a message in the inbox ends the step that is under way.
+fn is_interrupted(dir: &RunDir, step_yields: bool) -> bool {
+    match inbox::urgency(dir) {
+        Urgency::Later => false,
+        Urgency::Redirect => step_yields,
+        Urgency::Stop => true,
+    }
+}
+
+/// Whether the inbox is left unread for one more step. An instruction starts a new attempt, and
+/// what the reviewers have said of this one should reach the executor with it.
+fn is_closing_round(claimed: &ClaimedTask) -> bool {
+    let task = &claimed.task;
+    !task.review.pending_answers().is_empty()
+        && next(task) == Some(Step::Review)
+        && inbox::urgency(&claimed.dir) == Urgency::Later
 }
 
 fn run_steps(
@@ -81,9 +106,12 @@ fn run_steps(
     claimed: &mut ClaimedTask,
     workspace: &mut Workspace,
     stop: &StopSignal,
+    step_yields: &AtomicBool,
 ) -> Result {
     while claimed.task.lifecycle == Lifecycle::Running {
-        claimed.read_inbox()?;
+        if !is_closing_round(claimed) {
+            claimed.read_inbox()?;
+        }
         let Some(step) = next(&claimed.task) else {
             break;
         };
@@ -92,6 +120,7 @@ fn run_steps(
         }
         let _span = tracing::debug_span!("step", name = <&str>::from(&step)).entered();
         tracing::debug!("starting");
+        step_yields.store(step.yields_to_instructions(), Ordering::Relaxed);
         let started = Instant::now();
         let result = with_env(services, claimed, workspace, |task, env| {
             steps::run(&step, task, env)
@@ -104,8 +133,9 @@ fn run_steps(
         };
         tracing::debug!("ended after {elapsed:.1?}: {error:?}");
         let was_interrupted = workspace.scope().should_stop();
-        if let Some(event) = event_for_error(services, claimed, &step, error, was_interrupted) {
-            end_run(services, claimed, workspace, event)?;
+        match event_for_error(services, claimed, &step, error, was_interrupted) {
+            Some(event) => end_run(services, claimed, workspace, event)?,
+            None => workspace.start_afresh(),
         }
     }
     Ok(())
@@ -153,7 +183,8 @@ fn event_for_error(
             }
         }
         StepError::Failed(_) | StepError::Interrupted => {
-            return (!has_messages(&claimed.dir)).then_some(Event::Parked { wait: None });
+            let by_message = is_interrupted(&claimed.dir, step.yields_to_instructions());
+            return (!by_message).then_some(Event::Parked { wait: None });
         }
     };
     if matches!(step, Step::Stop(_) | Step::Cancel(_)) {

@@ -19,6 +19,7 @@ mod error;
 mod folders;
 mod foreground;
 mod gc;
+mod inbox;
 mod intake;
 mod landing;
 mod notifications;
@@ -53,6 +54,7 @@ pub use planning::{DraftView, PlanOptions, PlanView};
 pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::{Removal, Request, Requeue, Response, TaskRequest};
 pub use schedules::ScheduleView;
+pub use view::InstructionView;
 pub use view::{
     ApprovalView, AttemptView, CheckView, CriterionView, Earlier, FindingView, Lines, Mark, PrView,
     ProfileView, Remarks, ReportView, ReportedTask, RoundView, RulingView, SettingView, Stamp,

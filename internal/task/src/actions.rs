@@ -10,6 +10,7 @@ use crate::{Freshness, LandingRun, Task};
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Answer,
+    Tell,
     /// A requeue with a revision request.
     Revise,
     Approve,
@@ -70,10 +71,10 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
             ))
             .hint("It was merged, so ask for more in a new task"),
         ),
-Action::Answer if has_stopped && !task.questions.open.is_empty() => Availability::Offered,
-Action::Answer => Availability::Refused(
-Error::conflict(format!("{id} has no question that waits for an answer")).hint(format!(
-"To give it instructions, use `galley task requeue {id} --revision-request TEXT`"))),
+        Action::Answer if has_stopped && !task.questions.open.is_empty() => Availability::Offered,
+        Action::Answer => Availability::Refused(has_no_question(id, is_active)),
+        Action::Tell if is_active => Availability::Offered,
+        Action::Tell => Availability::Refused(not_under_way(id, task, status)),
         Action::Revise => Availability::offered_if(is_open && !task.attempts.is_empty()),
         Action::Requeue => Availability::offered_if(
             has_stopped || matches!(status, Status::Archived | Status::Draft),
@@ -122,6 +123,28 @@ fn check_landable(id: &TaskId, task: &Task, status: Status) -> Result<(), Error>
         Some(_) => Ok(()),
         None => Err(Error::conflict(format!("{id} has no commit to land")).hint(see)),
     }
+}
+
+fn has_no_question(id: &TaskId, is_active: bool) -> Error {
+    let command = if is_active {
+        format!("galley task tell {id} TEXT")
+    } else {
+        format!("galley task requeue {id} --revision-request TEXT")
+    };
+    Error::conflict(format!("{id} has no question that waits for an answer"))
+        .hint(format!("To give it instructions, use `{command}`"))
+}
+
+/// Why a task cannot be told anything, and what to do in place of that.
+fn not_under_way(id: &TaskId, task: &Task, status: Status) -> Error {
+    let hint = if status == Status::Draft {
+        format!("Edit its file, and queue it with `galley task queue {id}`")
+    } else if task.questions.open.is_empty() {
+        format!("Use `galley task requeue {id} --revision-request TEXT`")
+    } else {
+        format!("Answer its question with `galley task answer {id} TEXT`")
+    };
+    Error::conflict(format!("{id} is neither queued nor running")).hint(hint)
 }
 
 fn check_approvable(id: &TaskId, task: &Task) -> Result<(), Error> {

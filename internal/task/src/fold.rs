@@ -48,6 +48,7 @@ impl Task {
                 self.requeue(*admitted, request, update, at);
             }
             Event::Answered { admitted, text, .. } => self.answer(*admitted, text, at),
+            Event::Told(instruction) => self.instruct(instruction, at),
             Event::FileRenamed { file } => self.file = file,
             Event::Started => self.lifecycle = Lifecycle::Running,
             Event::Parked { wait } => {
@@ -273,6 +274,9 @@ impl Task {
             return self.review.record_run(run, result);
         }
         self.executor.record(run);
+        if matches!(result, RunResult::Executed(_) | RunResult::Crashed(_)) {
+            self.instructions.mark_heard();
+        }
         let execution = match result {
             RunResult::Executed(answer) if answer.status == ExecutorStatus::NeedsInput => {
                 return self.questions.ask(*answer);
@@ -333,6 +337,7 @@ impl Task {
         }
         self.review.round = RoundState::default();
         self.change_attempt(attempt, |attempt| attempt.submit(staged));
+        self.make_way_for_instructions();
     }
 
     fn close_round(&mut self, attempt: u32) {
@@ -392,6 +397,7 @@ impl Task {
         self.lifecycle = Lifecycle::Running;
         self.approval = Some(approval);
         self.questions.close(None);
+        self.instructions.mark_heard();
         self.work.sync = None;
     }
 

@@ -13,6 +13,7 @@ mod checks;
 mod event;
 mod fold;
 mod forge;
+mod instructions;
 mod landing;
 mod message;
 mod next;
@@ -30,6 +31,7 @@ pub use checkout::{BranchOwner, Checkout, FolderState, Freshness};
 pub use checks::{
     Baseline, CheckState, baseline_checks, is_also_a_criterions, proof_checks, reject_unproved,
 };
+pub use event::Instruction;
 pub use event::{
     Actor, AdmittedTask, AgentRun, Approval, Cause, CommandReceived, Event, ForgeEvent, Position,
     PullEnding, PullHealth, PullRequestCommand, PullTarget, Rejection, RunResult, Staged,
@@ -37,6 +39,7 @@ pub use event::{
 };
 pub use event::{FastForward, Landed, LandingEvent, Replayed};
 pub use forge::{ForgeState, MAX_CI_FIXES, PendingRequests, Pull};
+pub use instructions::Instructions;
 pub use landing::{Acceptance, Judgement, LandingRun, LandingState};
 pub use message::Message;
 pub use next::{Step, next};

@@ -3,13 +3,14 @@
 use galley_contract::Stored;
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, Event, Lifecycle, Task};
+use crate::{Actor, Event, Instruction, Lifecycle, Task};
 
 /// The stored form of one request in a task's inbox.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "message", rename_all = "snake_case")]
 pub enum Message {
     Cancel { actor: Actor },
+    Tell(Instruction),
 }
 
 impl Stored for Message {
@@ -24,6 +25,9 @@ impl Message {
                 let is_under_way = task.lifecycle == Lifecycle::Running && !task.is_accepted();
                 let is_new = task.cancellation.is_none();
                 (is_under_way && is_new).then_some(Event::CancelRequested { actor })
+            }
+            Self::Tell(instruction) => {
+                (!task.instructions.contains(&instruction)).then_some(Event::Told(instruction))
             }
         }
     }

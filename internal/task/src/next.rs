@@ -79,6 +79,15 @@ impl Step {
         }
     }
 
+    /// Whether an urgent instruction cuts the step short. These write or judge a tree, which the
+    /// instruction has put out of date.
+    pub fn yields_to_instructions(&self) -> bool {
+        matches!(
+            self,
+            Self::Execute | Self::Check | Self::CheckOnBase | Self::Prove | Self::Review
+        )
+    }
+
     /// Whether a shutdown should come before the step, and not wait for it.
     pub fn takes_time(&self) -> bool {
         !matches!(

@@ -183,7 +183,7 @@ impl Task {
         }
     }
 
-    fn renew_budget(&mut self) {
+    pub(crate) fn renew_budget(&mut self) {
         self.earlier_attempts = self.attempts.len();
         self.earlier_rounds = self.review.ledger.round();
     }

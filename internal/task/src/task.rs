@@ -32,6 +32,7 @@ pub struct Task {
     /// What people asked for since the task was written, oldest first.
     pub revision_requests: Vec<String>,
     pub questions: Questions,
+    pub instructions: crate::Instructions,
     /// The logs of the forge's failing checks, until a revision is accepted.
     pub ci_logs: Vec<String>,
     pub configuration: Option<Configuration>,

@@ -41,6 +41,9 @@ pub fn work_order(
             .unwrap_or_default(),
         open_findings: task.review.ledger.open_findings(&settings.review),
         revision_requests,
+        new_requests: (task.instructions.unheard().iter())
+            .map(|told| told.text.clone())
+            .collect(),
         answers: task.questions.answered.clone(),
         feedback: feedback(task),
     }

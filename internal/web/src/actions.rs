@@ -11,6 +11,7 @@ use crate::problem::{Problem, Result};
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Answer,
+    Tell,
     Revise,
     Approve,
     Dismiss,
@@ -24,6 +25,8 @@ pub struct Fields {
     /// What the executor is to hear, and otherwise a reason.
     #[serde(default)]
     text: String,
+    /// Present if the box is ticked that ends the run which is under way.
+    now: Option<String>,
     finding: Option<FindingId>,
     /// The submission that was on the page.
     tree: Option<TreeId>,
@@ -37,6 +40,10 @@ impl Action {
         let request = match self {
             Self::Answer => TaskRequest::Answer {
                 text: text.unwrap_or_default(),
+            },
+            Self::Tell => TaskRequest::Tell {
+                text: text.unwrap_or_default(),
+                now: fields.now.is_some(),
             },
             Self::Revise => {
                 let text = text.ok_or_else(|| Problem::refused("Say what should change."))?;

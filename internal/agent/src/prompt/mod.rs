@@ -75,6 +75,7 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
         answers => people::answers(&request.answers),
         returned => returned,
         conflicts => paths(&request.conflicts),
+        new_requests => bullets(&request.new_requests),
         revision_requests => bullets(&request.revision_requests),
         feedback => join(feedback, "\n\n"),
         findings => findings(&request.open_findings),

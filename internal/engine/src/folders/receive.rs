@@ -171,6 +171,10 @@ pub(super) fn recover(
         }
         claimed.record(Event::Recovered)?;
     }
+    // An instruction may have come just as the task ended.
+    if !claimed.task.is_active() {
+        claimed.read_inbox()?;
+    }
     claimed.place = Some(place.clone());
     refile(&services.root, claimed)?;
     // Its daemon died between ending it and saying so.

@@ -63,8 +63,10 @@ pub(crate) fn undo_edits(services: &Services, claimed: &mut ClaimedTask) -> Resu
     write_atomic(&file, &original)?;
     let notice = format!(
         "The task's file was edited while it ran. That has no effect, and the file has been put \
-         back; the edited one is {}. To change the task, cancel it, edit its file and requeue it.",
-        edited.display()
+         back; the edited one is {}. To give the executor new instructions, use `galley task tell \
+         {} TEXT`. To change anything else, cancel the task, edit its file and requeue it.",
+        edited.display(),
+        claimed.id
     );
     services
         .reporter

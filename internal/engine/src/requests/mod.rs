@@ -7,6 +7,7 @@ mod remove;
 mod requeue;
 mod rulings;
 mod stop;
+mod tell;
 
 use galley_contract::{Error, FindingId, TaskId, TreeId};
 use galley_task::{Action, Actor, availability};
@@ -55,6 +56,9 @@ pub enum TaskRequest {
     Requeue(Requeue),
     /// Answers the executor's questions, and has the same attempt go on.
     Answer { text: String },
+    /// Adds a revision request to a queued or running task. With `now`, the work that is under way
+    /// is cut short for it.
+    Tell { text: String, now: bool },
     /// Commits the last submission over its checks and reviewers, but not over the path gates.
     Approve {
         reason: Option<String>,
@@ -151,6 +155,7 @@ fn handle_for_task(
             let claimed = claim_for(services, task, Action::Answer)?;
             answer::answer(services, claimed, &text, actor)?;
         }
+        TaskRequest::Tell { text, now } => tell::tell(services, task, &text, now, actor)?,
         TaskRequest::Approve { reason, tree } => {
             let claimed = claim_for(services, task, Action::Approve)?;
             rulings::approve(services, claimed, reason, tree)?;

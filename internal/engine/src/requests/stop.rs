@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use galley_contract::{Error, Phase, Status};
 use galley_task::{Action, Actor, Event, Message, Task, availability, next};
 
-use crate::claim::{ClaimedTask, has_messages};
+use crate::claim::ClaimedTask;
 use crate::driver::{self, outside_run};
 use crate::folders::{self, Arrival};
+use crate::inbox::{self, Urgency};
 use crate::services::Services;
 use crate::{Result, Summary, steps};
 
@@ -18,6 +19,8 @@ pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Re
     let id = &summary.id;
     availability(id, &Task::default(), summary.status, Action::Cancel).into_result()?;
     let mut claimed = claim_or_interrupt(services, summary, actor)?;
+    // An instruction in the inbox may put the task back in the queue.
+    claimed.read_inbox()?;
     if claimed.task.is_active() {
         let phase = next(&claimed.task).map_or(Phase::Intake, |step| step.failure_kind().0);
         outside_run(services, &mut claimed, |task, env| {
@@ -26,8 +29,6 @@ pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Re
         folders::refile(&services.root, &mut claimed)?;
         driver::report_outcome(services, &claimed);
     }
-    // This drops the request, if the last holder never read it.
-    claimed.read_inbox()?;
     if claimed.summary().accepted {
         return Err(Error::conflict(format!(
             "{id} was accepted before it could be cancelled"
@@ -42,19 +43,13 @@ fn claim_or_interrupt(services: &Services, summary: &Summary, actor: Actor) -> R
     let dir = services.root.run(id);
     let deadline = Instant::now() + CANCEL_LIMIT;
     while Instant::now() < deadline {
-        if dir.journal_length() == 0 {
-            if let Arrival::Ready(claimed) | Arrival::Refused(claimed) =
-                folders::receive(services, &summary.place())?
-            {
-                return Ok(*claimed);
-            }
-        } else if let Some(claimed) = ClaimedTask::try_claim(services, id)? {
+        if let Some(claimed) = try_claim_admitted(services, summary)? {
             return Ok(claimed);
         }
         // Once the work is committed, asking again would only keep interrupting the last steps.
         let task = services.tasks.load(id)?.unwrap_or_default();
         let would_act = task.is_active() && !task.is_accepted() && task.cancellation.is_none();
-        if would_act && !has_messages(&dir) {
+        if would_act && inbox::urgency(&dir) != Urgency::Stop {
             dir.inbox().post(&Message::Cancel { actor })?;
         }
         std::thread::sleep(Duration::from_millis(30));
@@ -63,6 +58,20 @@ fn claim_or_interrupt(services: &Services, summary: &Summary, actor: Actor) -> R
         Error::busy(format!("{id} has been asked to stop, and has not yet"))
             .hint(format!("See `galley task logs {id} -f`")),
     )
+}
+
+/// Claims a task unless someone else has it. A file that no daemon has seen yet is admitted first.
+pub(super) fn try_claim_admitted(
+    services: &Services,
+    summary: &Summary,
+) -> Result<Option<ClaimedTask>> {
+    if services.root.run(&summary.id).journal_length() > 0 {
+        return ClaimedTask::try_claim(services, &summary.id);
+    }
+    Ok(match folders::receive(services, &summary.place())? {
+        Arrival::Ready(claimed) | Arrival::Refused(claimed) => Some(*claimed),
+        Arrival::Busy | Arrival::Gone => None,
+    })
 }
 
 pub(super) fn archive(services: &Services, claimed: &mut ClaimedTask, summary: &Summary) -> Result {

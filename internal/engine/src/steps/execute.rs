@@ -125,6 +125,10 @@ pub(super) fn call_executor(
         if !run.denied.is_empty() {
             report_denials(task, env, role, &run.denied)?;
         }
+        // A run that ended while no Galley watched may be older than the last instruction.
+        let is_outdated = run.had_other_prompt
+            && role == Role::Executor
+            && !task.instructions.unheard().is_empty();
         let (run, mut ending) =
             settle_run(env.services, &call, &format!("{}/{key}", env.id), *run)?;
         if let RunEnding::Crashed(..) = ending
@@ -133,6 +137,7 @@ pub(super) fn call_executor(
             ending = RunEnding::Void(Some(full.into()));
         }
         let error = match ending {
+            _ if is_outdated => None,
             RunEnding::Answered(reply) => return Ok((run, Ending::Answered(reply))),
             RunEnding::Unreadable(fault) => return Ok((run, Ending::Unreadable(fault))),
             RunEnding::Crashed(kind, what) => {
@@ -141,15 +146,15 @@ pub(super) fn call_executor(
             RunEnding::Void(error) => error,
         };
         usage += run.usage;
+        call.resume.clone_from(&run.session);
         let attempt = env.job_key(task, key).attempt;
         env.record(Event::AgentRan {
             attempt,
             run,
             result: RunResult::Void,
         })?;
-        match error {
-            Some(error) => return Err(error),
-            None => call.resume = None,
+        if let Some(error) = error {
+            return Err(error);
         }
     }
 }

@@ -38,6 +38,13 @@ impl Workspace {
     }
 
     /// The repository, with the sandboxes that the task's settings ask for.
+    /// Ends what an interrupted step left running, and has the worktree opened again as after a
+    /// crash.
+    pub fn start_afresh(&mut self) {
+        self.scope.end_all();
+        self.worktree = None;
+    }
+
     pub(super) fn repo(&mut self, task: &Task) -> Result<Repo> {
         let settings = task.settings().filter(|it| !it.sandbox.is_off());
         let repo = match &self.repo {

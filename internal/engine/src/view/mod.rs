@@ -6,6 +6,7 @@ mod files;
 mod filter;
 mod list;
 mod marks;
+mod people;
 mod profile;
 mod report;
 mod review;
@@ -14,6 +15,7 @@ mod summary;
 mod task;
 pub mod words;
 
+pub use self::people::InstructionView;
 pub(crate) use files::{diff, live_diff, submitted_file};
 pub(crate) use filter::select;
 pub use filter::{TaskFilter, parse_past_time};

@@ -13,6 +13,7 @@ use galley_task::{Action, Approval, Attempt, Task, availability};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::people::{self, InstructionView};
 use super::{CheckView, FindingView, RoundView};
 use crate::services::Services;
 use crate::{ActivityReader, Result, Summary, rounds, waiting};
@@ -42,6 +43,7 @@ pub struct TaskView {
     /// What the executor has asked, and nobody has answered yet.
     pub questions: Vec<ExecutorQuestion>,
     pub answers: Vec<AnsweredQuestions>,
+    pub instructions: Vec<InstructionView>,
     pub attempts: Vec<AttemptView>,
     /// Where the last checks ran, if any have.
     pub checks_checkout: Option<ChecksCheckout>,
@@ -157,6 +159,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
         criteria: criteria(&task),
         questions: task.questions.open.clone(),
         answers: task.questions.answered.clone(),
+        instructions: people::instructions(&task, &dir),
         attempts: task
             .attempts
             .iter()

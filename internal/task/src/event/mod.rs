@@ -18,8 +18,8 @@ pub use self::forge::{
 };
 pub use self::landing::{FastForward, Landed, LandingEvent, Replayed};
 pub use self::parts::{
-    Actor, AdmittedTask, AgentRun, Approval, Cause, Position, Rejection, RunResult, Staged,
-    WaitReason, WorktreePlan,
+    Actor, AdmittedTask, AgentRun, Approval, Cause, Instruction, Position, Rejection, RunResult,
+    Staged, WaitReason, WorktreePlan,
 };
 
 /// One thing that happened to a task.
@@ -63,6 +63,8 @@ pub enum Event {
         text: String,
         actor: Actor,
     },
+    /// A person gave the task an instruction, which the executor has to act on.
+    Told(Instruction),
     /// The task's file has another name now.
     FileRenamed {
         file: String,

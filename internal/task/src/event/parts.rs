@@ -186,3 +186,14 @@ pub struct Approval {
     /// What stood in the way, a sentence each.
     pub overruled: Vec<String>,
 }
+
+/// Something that a person told a task while it was queued or running.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instruction {
+    /// Tells it from every other instruction, also from one of the same text.
+    pub id: String,
+    pub text: String,
+    /// Whether the work that is under way is to be cut short for it.
+    pub now: bool,
+    pub actor: Actor,
+}

@@ -109,6 +109,15 @@ pub fn asked(attempt: u32) -> Event {
     ran(attempt, Role::Executor, RunResult::Executed(answer))
 }
 
+pub fn told(id: usize) -> Event {
+    Event::Told(Instruction {
+        id: id.to_string(),
+        text: "Also this".into(),
+        now: false,
+        actor: Actor::Terminal,
+    })
+}
+
 pub fn answered() -> Event {
     Event::Answered {
         admitted: admitted(),

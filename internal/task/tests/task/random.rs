@@ -89,9 +89,16 @@ impl Game {
             Event::Requeued { .. }
             | Event::Moved(_)
             | Event::Landing(LandingEvent::Replayed(_)) => self.attempts_since_renewal = 0,
+            Event::Told(_) => self.attempts_since_renewal = 0,
             Event::AttemptStarted => self.attempts_since_renewal += 1,
             Event::CancelRequested { .. } => self.is_cancelled = true,
             Event::Stopped { .. } => self.is_cancelled = false,
+            Event::Accepted { .. } => {
+                assert!(
+                    self.task.instructions.unheard().is_empty(),
+                    "an instruction is lost"
+                );
+            }
             _ => {}
         }
         let budget = self.engine.settings.limits.loop_budget;
@@ -123,10 +130,10 @@ impl Game {
     fn command(&mut self) {
         let action = *self.engine.rng.choice(Action::ALL).unwrap();
         let status = self.task.status();
-        if availability(&"t".parse().unwrap(), &self.task, status, action)
-            .into_result()
-            .is_err()
-        {
+        // An instruction can arrive just after the task has ended.
+        let is_late = action == Action::Tell && status != Status::Archived && self.engine.fault(4);
+        let allowed = availability(&"t".parse().unwrap(), &self.task, status, action).into_result();
+        if allowed.is_err() && !is_late {
             return;
         }
         let coin = self.engine.rng.bool();
@@ -142,6 +149,7 @@ impl Game {
                     self.record(event);
                 }
             }
+            Action::Tell => self.record(told(self.journal.len())),
             // The daemon holds the claim, or is about to carry out the cancellation.
             _ if status == Status::Running || self.is_cancelled => {}
             _ if status == Status::PrOpened && self.engine.fault(2) => self.forge_event(),

@@ -8,6 +8,8 @@ enum Text {
     None,
     Optional(&'static str),
     Required(&'static str),
+    /// A required text, with a box to tick if it cannot wait.
+    Urgent(&'static str),
 }
 
 struct Form {
@@ -25,6 +27,14 @@ const ANSWER: Form = Form {
         with your answer.",
     text: Text::Required("Your answer"),
     confirm: "Send the answer",
+};
+const TELL: Form = Form {
+    action: "tell",
+    button: "Tell",
+    explanation: "The executor gets this once its present run has ended, and the supervisor checks \
+        it like a criterion.",
+    text: Text::Urgent("What should the executor do?"),
+    confirm: "Send the instruction",
 };
 const REVISE: Form = Form {
     action: "revise",
@@ -84,6 +94,7 @@ pub fn task_actions(task: &TaskView) -> Markup {
     let id = &task.summary.id;
     let form_for = |action: &Action| match action {
         Action::Answer => Some(ANSWER),
+        Action::Tell => Some(TELL),
         Action::Revise => Some(REVISE),
         Action::Approve => Some(APPROVE),
         Action::Requeue if task.summary.status == Status::Draft => Some(QUEUE),
@@ -115,9 +126,12 @@ impl Form {
                     Text::Optional(label) => label {
                         (label) " " span.muted { "(optional)" } textarea name="text" rows="2" {}
                     },
-                    Text::Required(label) => label {
+                    Text::Required(label) | Text::Urgent(label) => label {
                         (label) textarea name="text" rows="3" required {}
                     },
+                }
+                @if let Text::Urgent(_) = self.text {
+                    label { span { input type="checkbox" name="now"; " End that run now" } }
                 }
                 p.muted { (self.explanation) }
                 output.text {}

@@ -13,3 +13,13 @@ pub fn answers(task: &TaskView) -> Markup {
     } } };
     html! { @if !task.answers.is_empty() { (card("answers", "Questions", html! {}, body)) } }
 }
+
+/// What people told the task while it was under way.
+pub fn instructions(task: &TaskView) -> Markup {
+    let body = html! { div.body { @for told in &task.instructions {
+        p.text { (prose(&told.text)) @if told.waiting { " " span.muted { "(not passed on yet)" } } }
+    } } };
+    html! { @if !task.instructions.is_empty() {
+        (card("instructions", "Instructions", html! {}, body))
+    } }
+}

@@ -42,6 +42,7 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
                 }
                 (criteria(&task))
                 (people::answers(&task))
+                (people::instructions(&task))
                 (proof(&task))
                 (found(&task))
                 (attempts::timeline(&task))

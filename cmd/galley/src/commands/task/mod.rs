@@ -15,6 +15,7 @@ mod requeue;
 mod rm;
 pub mod selector;
 pub mod show;
+mod tell;
 pub mod validate;
 mod wait;
 mod work_order;
@@ -38,6 +39,7 @@ pub enum Command {
     Diff(diff::Args),
     Wait(wait::Args),
     Answer(answer::Args),
+    Tell(tell::Args),
     Requeue(requeue::Args),
     Approve(approve::Args),
     Dismiss(dismiss::Args),
@@ -61,6 +63,7 @@ impl Command {
             Self::Diff(args) => args.run(context),
             Self::Wait(args) => args.run(context),
             Self::Answer(args) => args.run(context),
+            Self::Tell(args) => args.run(context),
             Self::Requeue(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Dismiss(args) => args.run(context),

@@ -56,6 +56,10 @@ pub fn outcome(task: &TaskView) -> String {
     if summary.pruned {
         text += &paragraph("`galley gc` has removed its branch, refs and evidence.", 2);
     }
+    for told in task.instructions.iter().filter(|told| told.waiting) {
+        let words = galley_contract::one_line(&told.text, 300);
+        text += &paragraph(&format!("The executor's next run is told: {words}"), 2);
+    }
     if let Some(pr) = &summary.pr {
         text += &paragraph(&format!("Pull request, {}: {}", pr.status, pr.url), 2);
         if !pr.failing_checks.is_empty() {

@@ -25,6 +25,7 @@ mod confined;
 mod pipeline;
 mod planner;
 mod reviewers;
+mod steering;
 
 use galley_testkit::{ModelRequest, ModelServer, Task, Turn, Wire, World};
 use serde_json::{Value, json};
