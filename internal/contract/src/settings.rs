@@ -248,6 +248,9 @@ pub struct Limits {
     pub max_cost_usd: Option<f64>,
     pub max_tokens: Option<u64>,
     pub max_changed_paths: usize,
+    /// Whether a change may be empty.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allow_no_change: bool,
 }
 
 impl Default for Limits {
@@ -258,6 +261,7 @@ impl Default for Limits {
             max_cost_usd: None,
             max_tokens: None,
             max_changed_paths: 2000,
+            allow_no_change: false,
         }
     }
 }

@@ -17,6 +17,7 @@ mod instructions;
 mod landing;
 mod message;
 mod next;
+mod no_change;
 mod questions;
 mod rejection;
 mod repeats;

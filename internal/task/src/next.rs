@@ -41,6 +41,8 @@ pub enum Step {
     Review,
     /// Asks the gate, and commits if it passes.
     Conclude,
+    /// Accepts a submission that has passed its checks and changes nothing.
+    AcceptUnchanged,
     CommitApproved,
     Publish,
     /// Replays the commit on a local branch, or moves that branch up to it.
@@ -69,6 +71,7 @@ impl Step {
             Self::Baseline | Self::Check | Self::CheckOnBase | Self::Prove => {
                 (Phase::Checks, FailureKind::WorkspaceFailed)
             }
+            Self::AcceptUnchanged => (Phase::Finalize, FailureKind::FinalizeFailed),
             Self::Review => (Phase::Supervisor, FailureKind::SupervisorFailed),
             Self::Conclude | Self::CommitApproved | Self::Land | Self::Release | Self::Finish => {
                 (Phase::Finalize, FailureKind::FinalizeFailed)
@@ -209,7 +212,11 @@ fn within_attempt(task: &Task, attempt: &Attempt, settings: &Settings) -> Step {
     if task.carried_judgement(attempt).is_some() {
         return Step::Conclude;
     }
-    if checks.proof.is_none() && !proof_checks(settings, &submission.staged).is_empty() {
+    if task.leaves_nothing_to_review(attempt) {
+        return Step::AcceptUnchanged;
+    }
+    let needs_proof = checks.proof.is_none() && !task.is_allowed_no_change(attempt);
+    if needs_proof && !proof_checks(settings, &submission.staged).is_empty() {
         return Step::Prove;
     }
     match reject_unproved(attempt, settings) {

@@ -130,6 +130,7 @@ fn lack_of_progress(task: &Task, attempt: &Attempt, staged: &Staged) -> Option<&
             );
         }
     } else if task.work.merged().is_empty()
+        && !task.is_allowed_no_change(attempt)
         && (staged.paths.is_empty() || task.work.is_seed(&staged.tree))
     {
         return Some("The attempt changed nothing that can be submitted.");

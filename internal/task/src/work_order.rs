@@ -51,6 +51,12 @@ pub fn work_order(
 
 fn guidance(task: &Task, settings: &Settings) -> Vec<String> {
     let mut guidance = settings.guidance.clone();
+    if task.allows_no_change() {
+        guidance.push(
+            "There may be nothing to do. If so, change nothing, and say why in your summary."
+                .to_owned(),
+        );
+    }
     for path in &task.forge.peoples_paths {
         if settings.forbidden_paths.covers(path) {
             guidance.push(format!(

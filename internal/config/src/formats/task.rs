@@ -140,6 +140,9 @@ pub struct ExecutionPolicy {
     /// A larger change goes back to the executor. Default: 2000.
     #[schemars(range(min = 1))]
     pub max_changed_paths: Option<u32>,
+    /// Accept a run that changes nothing, with no commit, if its checks pass. Default: false.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allow_no_change: bool,
     /// Guidance: how to choose when nobody can be asked.
     #[schemars(extend("examples" = ["choose-smallest-reversible"]))]
     pub afk_decision_policy: Option<String>,

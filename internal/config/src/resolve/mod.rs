@@ -400,6 +400,7 @@ fn limits(task: &Task) -> Limits {
         timeout_ms: policy.timeout_ms.unwrap_or(default.timeout_ms),
         max_cost_usd: policy.max_cost_usd,
         max_tokens: policy.max_tokens,
+        allow_no_change: policy.allow_no_change,
         max_changed_paths: policy
             .max_changed_paths
             .map_or(default.max_changed_paths, |most| most as usize),

@@ -97,6 +97,15 @@ fn review_again(env: &mut StepEnv, attempt: &Attempt) -> StepResult {
         .into())
 }
 
+/// Ends a task that found nothing to do. With no commit to make, it needs no gate.
+pub(super) fn accept_unchanged(task: &Task, env: &mut StepEnv) -> StepResult {
+    env.record(Event::Accepted {
+        attempt: task.attempt()?.number,
+        tree: task.submitted()?.tree.clone(),
+        commit: None,
+    })
+}
+
 /// Commits the very tree that a person approved, whatever has happened to the files since.
 pub(super) fn commit_approved(task: &Task, env: &mut StepEnv) -> StepResult {
     let attempt = required(task.last_submitted(), "submission")?;
@@ -180,7 +189,7 @@ fn commit(
         })?;
         Ok(CommitResult::Recorded)
     };
-    if task.is_read_only() {
+    if task.is_read_only() || task.is_allowed_no_change(attempt) {
         return accept(env, None);
     }
     if task.awaits_rebase() {

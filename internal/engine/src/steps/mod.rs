@@ -69,6 +69,7 @@ fn take(step: &Step, task: &Task, env: &mut StepEnv) -> StepResult {
         Step::Prove => prove::prove(task, env),
         Step::Review => review::review(task, env),
         Step::Conclude => conclude::conclude(task, env),
+        Step::AcceptUnchanged => conclude::accept_unchanged(task, env),
         Step::CommitApproved => conclude::commit_approved(task, env),
         Step::Publish => publish::publish(task, env),
         Step::Land => land::land(task, env),

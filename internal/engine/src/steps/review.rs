@@ -134,6 +134,12 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
         &attempt.notices,
     ]
     .concat();
+    if task.is_allowed_no_change(attempt) {
+        warnings.push(
+            "The change is empty, which this task allows. Judge whether the files meet the criteria \
+             as they are.".to_owned(),
+        );
+    }
     for change in watch::changes(task, env)? {
         if !warnings.contains(&change) {
             env.notice(task, change.clone())?;

@@ -153,6 +153,9 @@ impl Engine {
                 staged(attempt, task.work.tree.clone().unwrap(), &["a"])
             }
             Step::Stage if self.fault(8) => staged(attempt, tree(self.new_id()), &["a", "b", "c"]),
+            Step::Stage if task.commit().is_none() && self.fault(8) => {
+                staged(attempt, tree(1), &[])
+            }
             Step::Stage => staged(attempt, tree(self.new_id()), &["a"]),
             Step::Check | Step::Review if self.fault(20) => Event::Unstaged {
                 attempt,
@@ -162,6 +165,11 @@ impl Engine {
             Step::CheckOnBase => sent_back(attempt, Cause::Check),
             Step::Review => review(task, !self.fault(3)),
             Step::Conclude => self.conclude(task),
+            Step::AcceptUnchanged => Event::Accepted {
+                attempt,
+                tree: task.work.tree.clone().unwrap(),
+                commit: None,
+            },
             Step::CommitApproved => self.accept(task.last_submitted().unwrap()),
             Step::Publish if self.fault(5) => stopped(FailureKind::PublishFailed),
             Step::Publish if self.fault(5) => Event::SyncWanted {
@@ -331,6 +339,10 @@ fn assert_needs(step: &Step, task: &Task) {
                 task.work.tree.as_ref(),
                 "the submission is stale"
             );
+        }
+        Step::AcceptUnchanged => {
+            assert!(attempt().staged().unwrap().paths.is_empty());
+            assert!(attempt().checks().is_some() && attempt().failed_checks().next().is_none());
         }
         Step::CommitApproved => {
             let approved = &task.approval.as_ref().unwrap().tree;

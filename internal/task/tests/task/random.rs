@@ -43,6 +43,7 @@ impl Game {
         settings.pr.enabled = rng.bool();
         settings.auto_land = rng.u8(..4) == 0;
         settings.limits.loop_budget = rng.u32(0..4);
+        settings.limits.allow_no_change = seed.is_multiple_of(2);
         settings.limits.max_changed_paths = read(json!(2));
         settings.baseline = rng.bool();
         settings.checks = read(json!([{

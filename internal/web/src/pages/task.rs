@@ -79,6 +79,8 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                     b { (status.label) "." }
                     " Committed as " code { (commit.short()) } " on " code { (branch) } "."
                 }
+            } @else if summary.accepted && task.report.is_none() {
+                p { b { (status.label) "." } " There was nothing to change." }
             } @else {
                 p { b { (status.label) "." } }
             }

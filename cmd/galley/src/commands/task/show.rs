@@ -159,6 +159,19 @@ fn status_text(task: &TaskView) -> String {
         _ if task.report.is_some() => {
             "The task was read-only, so there is no commit. Its report:".to_owned()
         }
+        _ if summary.accepted => {
+            let words = task.attempts.last().and_then(|it| it.summary.as_deref());
+            let words = words.map(|words| {
+                format!(
+                    " The executor says: {}",
+                    galley_contract::head_and_tail(words, 1500)
+                )
+            });
+            format!(
+                "There was nothing to change, so there is no commit.{}",
+                words.unwrap_or_default()
+            )
+        }
         _ => "It has no history in this root; this is what its file says.".to_owned(),
     }
 }
@@ -167,6 +180,10 @@ fn status_text(task: &TaskView) -> String {
 fn next_steps(task: &TaskView) -> Vec<(String, String)> {
     // A file from the Go program has no change here to look at.
     if task.summary.status.folder() == Folder::Done && task.attempts.is_empty() {
+        return Vec::new();
+    }
+    // Nor has a task that found nothing to do.
+    if task.summary.accepted && task.summary.commit.is_none() && task.report.is_none() {
         return Vec::new();
     }
     let id = &task.summary.id;

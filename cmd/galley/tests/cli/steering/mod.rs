@@ -1,5 +1,6 @@
 //! A person steps in: answers, tells, or takes over.
 
+mod no_change;
 mod questions;
 mod telling;
 
