@@ -34,6 +34,16 @@ pub fn stop_on_signals(impatient: bool) -> io::Result<DaemonControl> {
     Ok(control)
 }
 
+/// Outlives the terminal's signals, which the program in the foreground gets too, so that there is
+/// a chance to clear up after it.
+pub fn leave_to_child() -> io::Result<()> {
+    for signal in [SIGINT, SIGQUIT, SIGHUP] {
+        // Unlike an ignored signal, a handled one is not inherited.
+        signal_hook::flag::register(signal, std::sync::Arc::default())?;
+    }
+    Ok(())
+}
+
 /// `daemon` must have just come from `Engine::daemons`, which proves that the pid is still its own.
 pub fn send(daemon: &DaemonInfo, signal: Signal) -> Result<(), Error> {
     let pid = i32::try_from(daemon.pid).ok().and_then(Pid::from_raw);

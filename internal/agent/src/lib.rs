@@ -19,6 +19,7 @@ mod environment;
 mod evidence;
 mod files;
 mod guard;
+mod interactive;
 mod invocation;
 mod launch;
 mod limit;
@@ -40,6 +41,7 @@ use galley_contract::{
 
 use crate::environment::Environment;
 pub use crate::guard::Guard;
+pub use crate::interactive::Interactive;
 pub use crate::invocation::{
     Invocation, Outcome, ProjectVariables, Run, SelectionRequest, SetupRequest, SkeletonRequest,
 };

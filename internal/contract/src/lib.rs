@@ -41,6 +41,7 @@ pub use path_rules::{PathRules, RuleError, fold_case, is_windows_path};
 pub use plan::{PlanAnswer, PlanRequest, PlannedCriterion, PlannedTask};
 pub use project::{ChecksCheckout, ProjectEnvironment, Service};
 pub use repo_path::{PathError, RepoPath};
+pub use request::HandEdit;
 pub use request::{
     AnsweredQuestions, CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion,
     ExecutorRequest, OmittedFile, OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,

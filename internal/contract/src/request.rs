@@ -40,6 +40,7 @@ pub struct ExecutorRequest {
     /// run has seen.
     pub new_requests: Vec<String>,
     pub answers: Vec<AnsweredQuestions>,
+    pub hand_edits: Vec<HandEdit>,
     /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a
     /// gate, check or hook.
     pub feedback: Vec<String>,
@@ -51,6 +52,14 @@ pub struct AnsweredQuestions {
     pub questions: Vec<ExecutorQuestion>,
     /// `None` if the person had the task go on without one.
     pub answer: Option<String>,
+}
+
+/// What a person changed in a task's worktree while the task was stopped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HandEdit {
+    pub paths: Vec<RepoPath>,
+    /// The start of the patch, with any secrets masked.
+    pub patch: String,
 }
 
 /// One of a task's input files, at its place in the worktree.
@@ -72,6 +81,8 @@ pub struct ReviewRequest {
     /// With people's revision requests among them, as `R1`, `R2`, …
     pub acceptance_criteria: Vec<Criterion>,
     pub answers: Vec<AnsweredQuestions>,
+    /// The paths that a person has edited in the task's worktree.
+    pub edited_by_hand: Vec<RepoPath>,
     /// The supervisor's own last rulings, so that one that starts afresh can judge from a delta.
     pub earlier_acceptance: Vec<crate::CriterionRuling>,
     pub base: CommitId,

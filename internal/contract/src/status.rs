@@ -84,6 +84,7 @@ spelled! {
         SpendLimit,
         MergeConflict,
         Question,
+        Taken,
     }
 }
 
@@ -152,6 +153,7 @@ impl FailureKind {
             | Self::HumanDecision
             | Self::SpendLimit
             | Self::Question
+            | Self::Taken
             | Self::MergeConflict => Status::NeedsSupervisorReview,
             _ => Status::Failed,
         }
@@ -159,7 +161,7 @@ impl FailureKind {
 
     /// Whether the task stays stopped even if an instruction for it was already on its way.
     pub fn holds_for_person(self) -> bool {
-        matches!(self, Self::Cancelled | Self::Question)
+        matches!(self, Self::Cancelled | Self::Question | Self::Taken)
     }
 
     /// Whether one of the gates on changed paths refused the submission.

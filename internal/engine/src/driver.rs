@@ -8,7 +8,7 @@ use galley_contract::{
     ActivityKind, ErrorKind, Failure, FailureKind, OrLog, Phase, Status, printable,
 };
 use galley_store::RunDir;
-use galley_task::{Event, Lifecycle, Step, Task, next};
+use galley_task::{Event, Lifecycle, Step, Task, Turn, next};
 
 use crate::claim::ClaimedTask;
 use crate::error::{StepError, StepResult};
@@ -61,6 +61,13 @@ pub(crate) fn drive(
     });
     claimed.begin_scope(services, &scope)?;
     folders::remember_file(&services.root, claimed);
+    if claimed.task.takeover.is_at_rest && claimed.task.has_worktree() {
+        let mut workspace = Workspace::new(&services.root, &scope.unstoppable());
+        // The steps meet the same trouble with the worktree, and report it.
+        with_env(services, claimed, &mut workspace, steps::note_hand_edits)
+            .map_err(StepError::into_error)
+            .or_log("look for a person's edits");
+    }
     if claimed.task.lifecycle != Lifecycle::Running {
         claimed.record(Event::Started)?;
     }
@@ -74,12 +81,16 @@ pub(crate) fn drive(
     );
     claimed.end_scope(&scope);
     ran?;
+    let is_being_taken = claimed.task.takeover.turn == Turn::Requested;
     folders::undo_edits(services, claimed)?;
     folders::forget_file(claimed);
     // Whoever saw the task running counts on this reading, so it comes after the last event.
     claimed.read_inbox()?;
     folders::refile(&services.root, claimed)?;
-    report_outcome(services, claimed);
+    // Whoever takes a task over needs no word that it has stopped.
+    if !is_being_taken {
+        report_outcome(services, claimed);
+    }
     Ok(())
 }
 

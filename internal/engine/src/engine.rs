@@ -184,6 +184,12 @@ impl Engine {
         view::submitted_file(&self.0, task, path)
     }
 
+    /// The executor's program, ready to go on with its conversation for a person who has taken the
+    /// task over.
+    pub fn conversation(&self, id: &TaskId) -> Result<galley_agent::Interactive> {
+        requests::conversation(&self.0, id)
+    }
+
     /// Follows what a task does, from its start.
     pub fn activity(&self, id: &TaskId) -> ActivityReader {
         ActivityReader::new(&self.0.root.run(id))

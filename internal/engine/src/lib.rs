@@ -52,6 +52,7 @@ pub use intake::{Batch, TaskOverrides, TaskSource};
 pub use landing::{LandingResult, LandingStatus, LandingView};
 pub use planning::{DraftView, PlanOptions, PlanView};
 pub use profiles::{ProfileFiles, ProfileKind};
+pub use requests::EditsLeftOut;
 pub use requests::{Removal, Request, Requeue, Response, TaskRequest};
 pub use schedules::ScheduleView;
 pub use view::InstructionView;

@@ -26,16 +26,8 @@ pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation
     if task.status != Status::Queued {
         return None;
     }
-    let unmet: Vec<Explanation> = awaited(task)
-        .iter()
-        .filter_map(|id| unmet_dependency(services, id))
-        .collect();
-    if !unmet.is_empty() {
-        let texts: Vec<&str> = unmet.iter().map(|unmet| unmet.text.as_str()).collect();
-        return Some(Explanation {
-            text: format!("it depends on {}", texts.join(", and on ")),
-            is_lasting: unmet.iter().any(|unmet| unmet.is_lasting),
-        });
+    if let Some(wait) = for_dependencies(services, task) {
+        return Some(wait);
     }
     if let Some(text) = full_disk(&services.root, task) {
         return Some(Explanation {
@@ -52,6 +44,19 @@ pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation
         return None;
     }
     explain_reason(services, reason)
+}
+
+/// The dependencies that a task lacks, if it lacks any.
+pub(crate) fn for_dependencies(services: &Services, task: &Summary) -> Option<Explanation> {
+    let unmet: Vec<Explanation> = awaited(task)
+        .iter()
+        .filter_map(|id| unmet_dependency(services, id))
+        .collect();
+    let texts: Vec<&str> = unmet.iter().map(|unmet| unmet.text.as_str()).collect();
+    (!unmet.is_empty()).then(|| Explanation {
+        text: format!("it depends on {}", texts.join(", and on ")),
+        is_lasting: unmet.iter().any(|unmet| unmet.is_lasting),
+    })
 }
 
 /// Says which of the disks that a task writes to is full, if one is.

@@ -40,6 +40,7 @@
 //!         open_findings: ledger.findings_for(&name, &settings.review),
 //!         dismissed_findings: ledger.dismissed_findings(),
 //!         answers: Vec::new(),
+//!         edited_by_hand: Vec::new(),
 //!         earlier_acceptance: ledger.acceptance().to_vec(),
 //!         ..
 //!     };

@@ -11,6 +11,8 @@ use crate::{Freshness, LandingRun, Task};
 pub enum Action {
     Answer,
     Tell,
+    Submit,
+    Take,
     /// A requeue with a revision request.
     Revise,
     Approve,
@@ -75,6 +77,16 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
         Action::Answer => Availability::Refused(has_no_question(id, is_active)),
         Action::Tell if is_active => Availability::Offered,
         Action::Tell => Availability::Refused(not_under_way(id, task, status)),
+        // It ends in a folder to work in, which only a terminal can make use of.
+        Action::Take if is_active || (is_open && task.admitted.is_some()) => Availability::Allowed,
+        Action::Take => Availability::Refused(
+            Error::conflict(format!("{id} is {status}, and has no work to take over"))
+                .hint(format!("See `galley task show {id}`")),
+        ),
+        Action::Submit => match check_submittable(id, task) {
+            Ok(()) => Availability::offered_if(task.is_taken()),
+            Err(error) => Availability::Refused(error.context(format!("{id} cannot be submitted"))),
+        },
         Action::Revise => Availability::offered_if(is_open && !task.attempts.is_empty()),
         Action::Requeue => Availability::offered_if(
             has_stopped || matches!(status, Status::Archived | Status::Draft),
@@ -112,6 +124,10 @@ fn check_landable(id: &TaskId, task: &Task, status: Status) -> Result<(), Error>
             Error::conflict(format!("{id} has a pull request, so it is merged there")).hint(see),
         );
     }
+    if task.is_taken() {
+        let hint = format!("Submit your work first, with `galley task submit {id}`");
+        return Err(Error::conflict(format!("{id} has been taken over")).hint(hint));
+    }
     if status == Status::Archived {
         let hint = format!("Bring it back with `galley task requeue {id} --update`");
         return Err(Error::conflict(format!("{id} is archived")).hint(hint));
@@ -123,6 +139,26 @@ fn check_landable(id: &TaskId, task: &Task, status: Status) -> Result<(), Error>
         Some(_) => Ok(()),
         None => Err(Error::conflict(format!("{id} has no commit to land")).hint(see)),
     }
+}
+
+fn check_submittable(id: &TaskId, task: &Task) -> Result<(), Error> {
+    let is_held = task
+        .checkout
+        .as_ref()
+        .is_some_and(crate::Checkout::is_usable);
+    if task.status().folder() != Folder::Failed || !is_held {
+        return Err(
+            Error::conflict("only a stopped task with a worktree can be")
+                .hint(format!("Take it over first, with `galley task take {id}`")),
+        );
+    }
+    if task.is_read_only() {
+        return Err(
+            Error::conflict("it is read-only, so its result is the executor's report")
+                .hint(format!("Hand it back with `galley task requeue {id}`")),
+        );
+    }
+    Ok(())
 }
 
 fn has_no_question(id: &TaskId, is_active: bool) -> Error {

@@ -36,6 +36,8 @@ pub enum Author {
     Executor,
     /// Git, by a merge that had no conflicts.
     Merge,
+    /// Someone who edited the worktree, and submitted it.
+    Person,
 }
 
 /// The author's account of its work, or how it crashed.

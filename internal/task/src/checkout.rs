@@ -65,6 +65,11 @@ impl Checkout {
         )
     }
 
+    /// Whether the worktree is on the task's branch, with the files that the task goes on from.
+    pub fn is_usable(&self) -> bool {
+        self.has_worktree() && !self.is_released() && !self.files_lag()
+    }
+
     pub fn is_set_up(&self) -> bool {
         matches!(
             self.folder,

@@ -23,6 +23,7 @@ impl Task {
             self.updated_at = at;
         }
         self.follow_in_landing(&event);
+        self.follow_in_takeover(&event);
         match event {
             Event::Queued { file, admitted, .. } => {
                 self.file = file;
@@ -49,6 +50,14 @@ impl Task {
             }
             Event::Answered { admitted, text, .. } => self.answer(*admitted, text, at),
             Event::Told(instruction) => self.instruct(instruction, at),
+            Event::TakeRequested { .. } => self.takeover.turn = crate::Turn::Requested,
+            Event::Taken { .. } => self.take(),
+            Event::EditedByHand(edit) => self.takeover.edits.push(edit),
+            Event::SubmittedByHand {
+                admitted,
+                commit_message,
+                ..
+            } => self.submit_by_hand(*admitted, commit_message, at),
             Event::FileRenamed { file } => self.file = file,
             Event::Started => self.lifecycle = Lifecycle::Running,
             Event::Parked { wait } => {

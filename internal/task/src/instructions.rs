@@ -5,7 +5,7 @@
 
 use jiff::Timestamp;
 
-use crate::{AttemptStanding, Instruction, Lifecycle, Task};
+use crate::{AttemptStanding, Instruction, Lifecycle, Task, Turn};
 
 /// A task's instructions.
 #[derive(Debug, Clone, Default)]
@@ -58,6 +58,9 @@ impl Task {
         };
         if has_ended && let Some(admitted) = self.admitted.as_deref().cloned() {
             self.enqueue(admitted, at);
+        }
+        if self.is_active() && self.takeover.turn == Turn::Person {
+            self.takeover.turn = Turn::Executor;
         }
     }
 

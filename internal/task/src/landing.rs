@@ -154,10 +154,10 @@ impl Task {
             Event::Parked { .. } | Event::Recovered if landing.run == LandingRun::Requested => {
                 landing.run = LandingRun::Interrupted;
             }
-            Event::Finished | Event::Stopped { .. } | Event::Archived => {
+            Event::Finished | Event::Stopped { .. } | Event::Taken { .. } | Event::Archived => {
                 landing.run = LandingRun::Idle;
             }
-            Event::Requeued { .. } => {
+            Event::Requeued { .. } | Event::SubmittedByHand { .. } => {
                 landing.run = LandingRun::Idle;
                 landing.held = None;
                 landing.replays = 0;

@@ -23,6 +23,7 @@ mod rejection;
 mod repeats;
 mod resume;
 mod review;
+mod takeover;
 mod task;
 mod work_order;
 
@@ -32,13 +33,13 @@ pub use checkout::{BranchOwner, Checkout, FolderState, Freshness};
 pub use checks::{
     Baseline, CheckState, baseline_checks, is_also_a_criterions, proof_checks, reject_unproved,
 };
-pub use event::Instruction;
 pub use event::{
     Actor, AdmittedTask, AgentRun, Approval, Cause, CommandReceived, Event, ForgeEvent, Position,
     PullEnding, PullHealth, PullRequestCommand, PullTarget, Rejection, RunResult, Staged,
     WaitReason, WorktreePlan,
 };
 pub use event::{FastForward, Landed, LandingEvent, Replayed};
+pub use event::{Instruction, LeftOut};
 pub use forge::{ForgeState, MAX_CI_FIXES, PendingRequests, Pull};
 pub use instructions::Instructions;
 pub use landing::{Acceptance, Judgement, LandingRun, LandingState};
@@ -47,6 +48,7 @@ pub use next::{Step, next};
 pub use questions::Questions;
 pub use repeats::Repeats;
 pub use review::{Conversations, OpenRound, ReviewState, RoundPlan, RoundState};
+pub use takeover::{Takeover, Turn};
 pub use task::{
     Configuration, Delivery, Lifecycle, Move, Preparation, Skeletons, SyncScope, Task, Work,
 };

@@ -3,6 +3,7 @@
 use galley_contract::{Failure, FailureKind, Phase, Settings, count, head_and_tail};
 
 use crate::rejection::reject_before_checks;
+use crate::takeover::{self, Turn};
 use crate::{
     Attempt, Baseline, Cause, Checkout, Delivery, Freshness, Lifecycle, Progress, Rejection,
     Skeletons, SyncScope, Task, baseline_checks, proof_checks, reject_unproved,
@@ -110,6 +111,9 @@ pub fn next(task: &Task) -> Option<Step> {
     if task.cancellation.is_some() {
         return Some(Step::Cancel(phase));
     }
+    if task.takeover.turn == Turn::Requested {
+        return Some(Step::Stop(takeover::taken(phase)));
+    }
     if task.deaths.count() >= MAX_DEATHS {
         let message = format!(
             "Galley has died {MAX_DEATHS} times during this task's step `{}`, so the task may be what \
@@ -167,10 +171,14 @@ fn next_of_running(task: &Task) -> Step {
     if settings.skeleton.is_some() && !has_skeletons && task.attempts.is_empty() {
         return Step::WriteSkeletons;
     }
-    let Some(attempt) = task.current_attempt() else {
-        return Step::StartAttempt;
+    let is_persons = task.takeover.turn == Turn::Person;
+    let attempt = match task.current_attempt() {
+        Some(attempt) => attempt,
+        None if is_persons => return Step::Stop(task.conflicts_for_person()),
+        None => return Step::StartAttempt,
     };
     match attempt.rejection() {
+        Some(rejection) if is_persons => Step::Stop(takeover::sent_back_to_person(rejection)),
         Some(rejection) => after_rejection(task, rejection, settings),
         None => within_attempt(task, attempt, settings),
     }
@@ -181,7 +189,7 @@ fn prepare_worktree(task: &Task) -> Option<Step> {
     let Some(checkout) = &task.checkout else {
         return Some(Step::CheckOut);
     };
-    if !checkout.has_worktree() || checkout.is_released() || checkout.files_lag() {
+    if !checkout.is_usable() {
         return Some(Step::CheckOut);
     }
     // A sync comes before set-up, since the newer base may be what mends that.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use galley_contract::ExecutorAnswer;
+use galley_contract::{ExecutorAnswer, FailureKind};
 use jiff::Timestamp;
 
 use crate::{
@@ -44,7 +44,11 @@ impl Task {
             self.questions.close(None);
         }
         let earlier_brief = self.brief();
-        let mut was_done = self.is_accepted() && self.failure().is_none();
+        // Accepted work that a person took over has been opened again, as by a revision.
+        let is_handed_back = self
+            .failure()
+            .is_some_and(|it| it.kind == FailureKind::Taken);
+        let mut was_done = self.is_accepted() && (self.failure().is_none() || is_handed_back);
         self.revision_requests
             .extend(pending.revisions.into_iter().chain(request));
         self.enqueue(admitted, at);

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 
 use crate::{
     Actor, AdmittedTask, Approval, Attempt, AttemptStanding, Cause, CheckState, Checkout,
-    Conversations, ForgeState, Freshness, LandingState, Position, Questions, Rejection, Repeats,
-    ReviewState, WaitReason,
+    Conversations, ForgeState, Freshness, Instructions, LandingState, Position, Questions,
+    Rejection, Repeats, ReviewState, Takeover, WaitReason,
 };
 
 /// A task, as the fold of its events.
@@ -32,7 +32,8 @@ pub struct Task {
     /// What people asked for since the task was written, oldest first.
     pub revision_requests: Vec<String>,
     pub questions: Questions,
-    pub instructions: crate::Instructions,
+    pub instructions: Instructions,
+    pub takeover: Takeover,
     /// The logs of the forge's failing checks, until a revision is accepted.
     pub ci_logs: Vec<String>,
     pub configuration: Option<Configuration>,

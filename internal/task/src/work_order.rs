@@ -45,6 +45,7 @@ pub fn work_order(
             .map(|told| told.text.clone())
             .collect(),
         answers: task.questions.answered.clone(),
+        hand_edits: task.takeover.edits.clone(),
         feedback: feedback(task),
     }
 }

@@ -12,6 +12,7 @@ use crate::problem::{Problem, Result};
 pub enum Action {
     Answer,
     Tell,
+    Submit,
     Revise,
     Approve,
     Dismiss,
@@ -45,6 +46,9 @@ impl Action {
                 text: text.unwrap_or_default(),
                 now: fields.now.is_some(),
             },
+            Self::Submit => TaskRequest::Submit {
+                commit_message: text,
+            },
             Self::Revise => {
                 let text = text.ok_or_else(|| Problem::refused("Say what should change."))?;
                 TaskRequest::Requeue(Requeue {
@@ -63,6 +67,7 @@ impl Action {
                 TaskRequest::Approve {
                     reason: text,
                     tree: Some(seen),
+                    may_leave_out: true,
                 }
             }
             Self::Dismiss => TaskRequest::Dismiss {

@@ -42,10 +42,7 @@ pub(super) fn tidy(value: Value, schema: &Value) -> Result<Value, String> {
         Value::String(run) if schema["properties"].get("run").is_some() => {
             serde_json::json!({ "run": run })
         }
-        Value::String(text) if schema["properties"].get("check").is_some() => {
-            serde_json::json!({ "text": text })
-        }
-        Value::String(text) if schema["properties"].get("options").is_some() => {
+        Value::String(text) if schema["properties"].get("text").is_some() => {
             serde_json::json!({ "text": text })
         }
         Value::String(word) if schema.get("enum").is_some() => {

@@ -50,6 +50,10 @@ const NO_MEMORY: [&str; 2] = [
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
 ];
 
+/// The starts of the inherited variables that another provider must not see.
+pub(crate) const ANTHROPICS_VARIABLES: &[&str] =
+    &["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"];
+
 /// Names a script that Claude Code reads before each command, and only then.
 const ENV_FILE: &str = "CLAUDE_ENV_FILE";
 
@@ -181,36 +185,44 @@ fn pass_project_on(call: &Call, plan: &mut Plan) -> io::Result<()> {
 fn redirect(
     call: &Call,
     key: &str,
-    mut settings: Map<String, Value>,
+    settings: Map<String, Value>,
     plan: &mut Plan,
 ) -> io::Result<()> {
     let cli = &call.invocation.agent.cli;
+    let endpoint = other_endpoint(cli, call.environment);
+    let file = plan.scratch_folder(call)?.join("settings.json");
+    fs_err::write(&file, redirecting_settings(cli, &endpoint, key, settings))?;
+    plan.option("--settings", Some(file));
+    plan.set.push(("ANTHROPIC_BASE_URL", endpoint.into()));
+    plan.withhold = ANTHROPICS_VARIABLES;
+    Ok(())
+}
+
+/// The content of that file: `settings`, with what leads to `endpoint` laid over them.
+pub(crate) fn redirecting_settings(
+    cli: &Cli,
+    endpoint: &str,
+    key: &str,
+    mut settings: Map<String, Value>,
+) -> String {
     let key_name = if *cli == Cli::Glm {
         "ANTHROPIC_AUTH_TOKEN"
     } else {
         "ANTHROPIC_API_KEY"
     };
-    let endpoint = other_endpoint(cli, call.environment);
     let blanked = METERED_BY
         .into_iter()
         .chain(["ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_TOKEN"]);
     let mut variables: Map<String, Value> =
         blanked.map(|name| (name.to_owned(), "".into())).collect();
-    variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.as_str().into());
+    variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.into());
     variables.insert(key_name.into(), key.into());
     if let Some(Value::Object(others)) = settings.remove("env") {
         variables.extend(others);
     }
     settings.insert("env".into(), variables.into());
     settings.insert("apiKeyHelper".into(), "".into());
-
-    let file = plan.scratch_folder(call)?.join("settings.json");
-    fs_err::write(&file, Value::from(settings).to_string())?;
-    plan.option("--settings", Some(file));
-    plan.set
-        .push(("ANTHROPIC_BASE_URL", endpoint.as_str().into()));
-    plan.withhold = &["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"];
-    Ok(())
+    Value::from(settings).to_string()
 }
 
 /// The URL of GLM or Kimi.

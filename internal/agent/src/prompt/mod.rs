@@ -73,6 +73,7 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
         goal => request.goal.trim(),
         criteria => criteria(&request.acceptance_criteria),
         answers => people::answers(&request.answers),
+        hand_edits => people::hand_edits(&request.hand_edits),
         returned => returned,
         conflicts => paths(&request.conflicts),
         new_requests => bullets(&request.new_requests),

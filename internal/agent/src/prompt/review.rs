@@ -110,6 +110,7 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         criteria => criteria(&request.acceptance_criteria),
         earlier => lines(earlier),
         answers => people::answers(&request.answers),
+        by_hand => paths(&request.edited_by_hand),
         inputs => inputs(&request.inputs),
         skeletons => skeletons(&request.skeletons),
         checks => join(request.checks.iter().map(check), "\n\n"),

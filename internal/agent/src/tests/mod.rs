@@ -246,6 +246,7 @@ pub(crate) fn review_request(full_patch: &Path) -> ReviewRequest {
             ..Criterion::default()
         }],
         answers: Vec::new(),
+        edited_by_hand: Vec::new(),
         earlier_acceptance: Vec::new(),
         base: "a".repeat(40).parse().unwrap(),
         tree: "b".repeat(40).parse().unwrap(),

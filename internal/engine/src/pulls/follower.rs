@@ -192,7 +192,7 @@ impl Visit<'_> {
     }
 
     fn wanted_requeue(&self, task: &Task) -> Option<Requeue> {
-        if task.forge.open_pull().is_none() || !is_at_rest(task) {
+        if task.forge.open_pull().is_none() || !is_at_rest(task) || task.is_taken() {
             return None;
         }
         let pending = &task.forge.pending;

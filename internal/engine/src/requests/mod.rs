@@ -7,6 +7,7 @@ mod remove;
 mod requeue;
 mod rulings;
 mod stop;
+mod takeover;
 mod tell;
 
 use galley_contract::{Error, FindingId, TaskId, TreeId};
@@ -15,7 +16,9 @@ use galley_task::{Action, Actor, availability};
 pub(crate) use self::queue::{accept_file, admit};
 pub use self::remove::Removal;
 pub(crate) use self::requeue::requeue_claimed;
+pub use self::rulings::EditsLeftOut;
 pub(crate) use self::rulings::ruling_error;
+pub(crate) use self::takeover::conversation;
 use crate::claim::ClaimedTask;
 use crate::services::Services;
 use crate::{Batch, Result, Summary, TaskSource};
@@ -59,11 +62,18 @@ pub enum TaskRequest {
     /// Adds a revision request to a queued or running task. With `now`, the work that is under way
     /// is cut short for it.
     Tell { text: String, now: bool },
+    /// Stops the task and gives it a worktree, for a person to edit.
+    Take,
+    /// Queues the worktree's files for the gates, the checks and review, with no executor.
+    Submit { commit_message: Option<String> },
     /// Commits the last submission over its checks and reviewers, but not over the path gates.
     Approve {
         reason: Option<String>,
         /// The submission that the person saw. If the task has another by now, nothing is done.
         tree: Option<TreeId>,
+        /// Whether to go on if that leaves out edits in the worktree. If not, the error's source is
+        /// an [`EditsLeftOut`].
+        may_leave_out: bool,
     },
     /// Records a person's ruling on a finding. The task stays where it is.
     Dismiss { finding: FindingId, reason: String },
@@ -156,9 +166,18 @@ fn handle_for_task(
             answer::answer(services, claimed, &text, actor)?;
         }
         TaskRequest::Tell { text, now } => tell::tell(services, task, &text, now, actor)?,
-        TaskRequest::Approve { reason, tree } => {
+        TaskRequest::Take => takeover::take(services, task, actor)?,
+        TaskRequest::Submit { commit_message } => {
+            let claimed = claim_for(services, task, Action::Submit)?;
+            takeover::submit(services, claimed, commit_message, actor)?;
+        }
+        TaskRequest::Approve {
+            reason,
+            tree,
+            may_leave_out,
+        } => {
             let claimed = claim_for(services, task, Action::Approve)?;
-            rulings::approve(services, claimed, reason, tree)?;
+            rulings::approve(services, claimed, reason, tree, may_leave_out)?;
         }
         TaskRequest::Dismiss { finding, reason } => {
             let claimed = claim_for(services, task, Action::Dismiss)?;

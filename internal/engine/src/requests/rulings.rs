@@ -2,14 +2,48 @@
 
 use std::sync::Arc;
 
-use galley_contract::{Error, ErrorKind, FindingId, OrLog, TreeId};
+use galley_contract::{
+    ActivityKind, Error, ErrorKind, FindingId, OrLog, RepoPath, TreeId, some_of,
+};
 use galley_review::RulingError;
-use galley_task::{Approval, Attempt, Event, Task};
+use galley_task::{Approval, Attempt, Event, LeftOut, Task};
+use serde::Serialize;
 
 use crate::claim::ClaimedTask;
 use crate::driver::{self, outside_run};
 use crate::services::Services;
 use crate::{Result, steps};
+
+/// The edits in a task's worktree that are no part of the submission which a person approves.
+#[derive(Debug, Clone, Serialize)]
+pub struct EditsLeftOut {
+    pub paths: Vec<RepoPath>,
+    /// The full name of the ref that holds them.
+    pub saved_as: String,
+}
+
+impl EditsLeftOut {
+    pub(crate) fn of(stored: &LeftOut) -> Self {
+        Self {
+            paths: stored.paths.clone(),
+            saved_as: stored.saved_as.clone(),
+        }
+    }
+}
+
+impl std::fmt::Display for EditsLeftOut {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "The approval leaves out what was edited after the last submission: {}. Those edits are \
+             saved as {}.",
+            some_of(&self.paths, 20),
+            self.saved_as
+        )
+    }
+}
+
+impl std::error::Error for EditsLeftOut {}
 
 pub(super) fn dismiss(
     services: &Services,
@@ -51,6 +85,7 @@ pub(super) fn approve(
     mut claimed: ClaimedTask,
     reason: Option<String>,
     seen_tree: Option<TreeId>,
+    may_leave_out: bool,
 ) -> Result {
     let id = claimed.id.clone();
     let submitted = claimed.task.last_submitted().and_then(Attempt::tree);
@@ -62,6 +97,19 @@ pub(super) fn approve(
     }
     let (tree, overruled) = pass_gates(services, &mut claimed)
         .map_err(|error| error.context(format!("{id} cannot be approved")))?;
+    let left_out = outside_run(services, &mut claimed, steps::left_out_by_approval)?;
+    if let Some(edits) = left_out.as_ref().map(EditsLeftOut::of) {
+        if !may_leave_out {
+            return Err(
+                Error::from_source(ErrorKind::NeedsUser, edits).hint(format!(
+                    "To have them checked and reviewed, use `galley task submit {id}`"
+                )),
+            );
+        }
+        services
+            .reporter
+            .emit(Some(&id), ActivityKind::Warning, &edits.to_string());
+    }
     let by = person(services, &claimed.task);
     claimed.read_inbox()?;
     claimed.record(Event::Approved(Approval {
@@ -69,6 +117,7 @@ pub(super) fn approve(
         reason,
         tree,
         overruled,
+        left_out,
     }))?;
     driver::drive(services, &mut claimed, &Arc::default())?;
     match claimed.task.failure() {

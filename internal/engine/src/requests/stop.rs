@@ -18,7 +18,7 @@ const CANCEL_LIMIT: Duration = Duration::from_secs(120);
 pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Result {
     let id = &summary.id;
     availability(id, &Task::default(), summary.status, Action::Cancel).into_result()?;
-    let mut claimed = claim_or_interrupt(services, summary, actor)?;
+    let mut claimed = claim_or_interrupt(services, summary, &Message::Cancel { actor })?;
     // An instruction in the inbox may put the task back in the queue.
     claimed.read_inbox()?;
     if claimed.task.is_active() {
@@ -37,8 +37,12 @@ pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Re
     Ok(())
 }
 
-/// Takes the task's claim. While someone else has it, they are asked to stop.
-fn claim_or_interrupt(services: &Services, summary: &Summary, actor: Actor) -> Result<ClaimedTask> {
+/// Takes the task's claim. While someone else has it, they are sent `message`.
+pub(super) fn claim_or_interrupt(
+    services: &Services,
+    summary: &Summary,
+    message: &Message,
+) -> Result<ClaimedTask> {
     let id = &summary.id;
     let dir = services.root.run(id);
     let deadline = Instant::now() + CANCEL_LIMIT;
@@ -48,9 +52,9 @@ fn claim_or_interrupt(services: &Services, summary: &Summary, actor: Actor) -> R
         }
         // Once the work is committed, asking again would only keep interrupting the last steps.
         let task = services.tasks.load(id)?.unwrap_or_default();
-        let would_act = task.is_active() && !task.is_accepted() && task.cancellation.is_none();
+        let would_act = message.clone().into_event(&task).is_some();
         if would_act && inbox::urgency(&dir) != Urgency::Stop {
-            dir.inbox().post(&Message::Cancel { actor })?;
+            dir.inbox().post(message)?;
         }
         std::thread::sleep(Duration::from_millis(30));
     }

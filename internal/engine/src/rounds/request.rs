@@ -23,6 +23,7 @@ pub(crate) struct Briefing {
     pub goal: String,
     pub criteria: Vec<Criterion>,
     pub answers: Vec<AnsweredQuestions>,
+    pub edited_by_hand: Vec<RepoPath>,
     /// What a read-only task found.
     pub report: Option<String>,
     pub inputs: Vec<PlacedInput>,
@@ -98,6 +99,7 @@ pub(super) fn build(
         goal: briefing.goal,
         acceptance_criteria: briefing.criteria,
         answers: briefing.answers,
+        edited_by_hand: briefing.edited_by_hand,
         earlier_acceptance: if remembers {
             ledger.acceptance().to_vec()
         } else {

@@ -2,7 +2,7 @@
 
 use galley_contract::{TaskId, one_line, printable};
 use galley_forge::defuse_commit_message;
-use galley_task::{AdmittedTask, Attempt, Cause, Task};
+use galley_task::{AdmittedTask, Attempt, Author, Cause, Task};
 
 pub(crate) const TRAILER: &str = "Galley-Task:";
 const MAX_SUBJECT_CHARS: usize = 72;
@@ -10,15 +10,21 @@ const MAX_SUBJECT_CHARS: usize = 72;
 /// The task's own message, else the executor's, else one made from the goal.
 ///
 /// A revision is described by its executor first, and so is a change whose message a hook refused.
+/// A message that a person gave with their submission comes before all of these.
 pub(super) fn commit_message(id: &TaskId, task: &Task, admitted: &AdmittedTask) -> String {
     let from_file = &admitted.spec.commit_message;
     let mut offered = task
         .unaccepted_attempts()
         .filter_map(|attempt| attempt.answer()?.commit_message.clone());
     let executors = offered.find(|message| !message.trim().is_empty());
+    let persons = task
+        .unaccepted_attempts()
+        .find_map(|attempt| Some((attempt.author, attempt.answer()?.commit_message.clone()?)))
+        .and_then(|(author, message)| (author == Author::Person).then_some(message));
     let was_refused = task.recent_attempts().iter().any(had_message_refused);
     // A change that is being landed keeps the message that it was accepted with.
     if let Some(replay) = &task.landing.replay
+        && persons.is_none()
         && !(was_refused && executors.is_some())
     {
         return with_trailer(&replay.message, id);
@@ -29,12 +35,13 @@ pub(super) fn commit_message(id: &TaskId, task: &Task, admitted: &AdmittedTask) 
         from_file.clone()
     };
     let chosen = match task.commit() {
+        _ if persons.is_some() => persons.clone(),
         None => own.or(executors),
         Some(_) => executors
             .or_else(|| reason_for_revision(task).map(from_prose))
             .or(own),
     };
-    let is_users = chosen.is_some() && chosen == *from_file;
+    let is_users = persons.is_some() || (chosen.is_some() && chosen == *from_file);
     let mut message = chosen.unwrap_or_else(|| from_prose(&admitted.spec.goal));
     if !is_users && task.settings().is_some_and(|settings| settings.pr.enabled) {
         message = defuse_commit_message(&message);

@@ -5,6 +5,7 @@
 //! but the journal and git, and each is safe to run again after a crash.
 
 mod baseline;
+mod by_hand;
 mod check_on_base;
 mod check_out;
 mod checks;
@@ -31,6 +32,9 @@ mod workspace;
 
 use galley_task::{Event, Step, Task};
 
+pub(crate) use self::by_hand::{
+    holds_nothing_new, left_out_by_approval, note_hand_edits, save_hand_edits,
+};
 pub(crate) use self::clean_checkout::recorded_path as clean_checkout_path;
 pub(crate) use self::commit_message::TRAILER;
 pub(crate) use self::conclude::overrule;

@@ -153,6 +153,7 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
         goal: task.goal.clone(),
         criteria: task.criteria(),
         answers: task.questions.answered.clone(),
+        edited_by_hand: task.takeover.paths(),
         report: task.report(attempt).map(str::to_owned),
         inputs: task.inputs().to_vec(),
         skeletons: task.preparation.skeletons.list().to_vec(),

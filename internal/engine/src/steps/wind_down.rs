@@ -6,7 +6,7 @@ use galley_work::{EvidenceName, Job, Outcome, ShellSettings, TearDownJob};
 
 use super::env::{Expected, StepEnv};
 use super::workspace::Workspace;
-use super::{clean_checkout, watch};
+use super::{clean_checkout, release, watch};
 use crate::driver;
 use crate::error::{StepError, StepResult};
 
@@ -21,6 +21,10 @@ pub(super) fn reconcile(task: &Task, env: &mut StepEnv) -> StepResult<bool> {
         return Ok(true);
     };
     if worktree.is_trusted() {
+        // An instruction or a takeover can come between a commit and the step that hands it on.
+        if task.commit().is_some() && task.commit() == task.work.head() {
+            release::catch_up_with_commit(task, env)?;
+        }
         return Ok(false);
     }
     let restored = worktree.restore()?;

@@ -37,7 +37,6 @@ impl Workspace {
         &self.scope
     }
 
-    /// The repository, with the sandboxes that the task's settings ask for.
     /// Ends what an interrupted step left running, and has the worktree opened again as after a
     /// crash.
     pub fn start_afresh(&mut self) {
@@ -45,6 +44,7 @@ impl Workspace {
         self.worktree = None;
     }
 
+    /// The repository, with the sandboxes that the task's settings ask for.
     pub(super) fn repo(&mut self, task: &Task) -> Result<Repo> {
         let settings = task.settings().filter(|it| !it.sandbox.is_off());
         let repo = match &self.repo {

@@ -206,6 +206,7 @@ impl Summary {
                     format!("galley task requeue {id} --update")
                 }
                 (Status::Accepted | Status::PrOpened, _) => format!("galley task diff {id}"),
+                (_, Some(FailureKind::Taken)) => format!("galley task submit {id}"),
                 (_, Some(FailureKind::Question)) => {
                     format!("galley task answer {id} \"your answer\"")
                 }

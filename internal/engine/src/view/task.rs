@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::people::{self, InstructionView};
 use super::{CheckView, FindingView, RoundView};
 use crate::services::Services;
-use crate::{ActivityReader, Result, Summary, rounds, waiting};
+use crate::{ActivityReader, EditsLeftOut, Result, Summary, rounds, waiting};
 
 /// All that there is to know of a task.
 #[derive(Debug, Clone, Serialize)]
@@ -44,6 +44,8 @@ pub struct TaskView {
     pub questions: Vec<ExecutorQuestion>,
     pub answers: Vec<AnsweredQuestions>,
     pub instructions: Vec<InstructionView>,
+    /// The paths that people have edited in the worktree, as far as Galley has seen.
+    pub edited_by_hand: Vec<RepoPath>,
     pub attempts: Vec<AttemptView>,
     /// Where the last checks ran, if any have.
     pub checks_checkout: Option<ChecksCheckout>,
@@ -79,7 +81,7 @@ pub struct CriterionView {
 #[derive(Debug, Clone, Serialize)]
 pub struct AttemptView {
     pub number: u32,
-    /// `executor`, or `merge` for one that git made alone.
+    /// `executor`, `person`, or `merge` for one that git made alone.
     pub author: &'static str,
     pub dir: PathBuf,
     pub tree: Option<TreeId>,
@@ -109,6 +111,19 @@ pub struct ApprovalView {
     pub tree: TreeId,
     /// What stood in the way, a sentence each.
     pub overruled: Vec<String>,
+    pub left_out: Option<EditsLeftOut>,
+}
+
+impl ApprovalView {
+    pub(crate) fn of(approval: &Approval) -> Self {
+        Self {
+            by: approval.by.clone(),
+            reason: approval.reason.clone(),
+            tree: approval.tree.clone(),
+            overruled: approval.overruled.clone(),
+            left_out: approval.left_out.as_ref().map(EditsLeftOut::of),
+        }
+    }
 }
 
 pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
@@ -159,6 +174,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
         criteria: criteria(&task),
         questions: task.questions.open.clone(),
         answers: task.questions.answered.clone(),
+        edited_by_hand: task.takeover.paths(),
         instructions: people::instructions(&task, &dir),
         attempts: task
             .attempts
@@ -185,21 +201,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
             .map(str::to_owned)
             .collect(),
         outside_scope: outside_scope(&task),
-        approval: task.approval.clone().map(
-            |Approval {
-                 by,
-                 reason,
-                 tree,
-                 overruled,
-             }| {
-                ApprovalView {
-                    by,
-                    reason,
-                    tree,
-                    overruled,
-                }
-            },
-        ),
+        approval: task.approval.as_ref().map(ApprovalView::of),
         worktree_kept_because: task
             .checkout
             .as_ref()

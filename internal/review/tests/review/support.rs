@@ -334,6 +334,7 @@ impl Story {
             goal: String::new(),
             acceptance_criteria: self.criteria.clone(),
             answers: Vec::new(),
+            edited_by_hand: Vec::new(),
             earlier_acceptance: vec![],
             base: self.subject.base.clone(),
             tree: self.subject.tree.clone(),

@@ -18,8 +18,8 @@ pub use self::forge::{
 };
 pub use self::landing::{FastForward, Landed, LandingEvent, Replayed};
 pub use self::parts::{
-    Actor, AdmittedTask, AgentRun, Approval, Cause, Instruction, Position, Rejection, RunResult,
-    Staged, WaitReason, WorktreePlan,
+    Actor, AdmittedTask, AgentRun, Approval, Cause, Instruction, LeftOut, Position, Rejection,
+    RunResult, Staged, WaitReason, WorktreePlan,
 };
 
 /// One thing that happened to a task.
@@ -65,6 +65,23 @@ pub enum Event {
     },
     /// A person gave the task an instruction, which the executor has to act on.
     Told(Instruction),
+    /// A message in the task's inbox asked for it to stop, so that a person can take it over.
+    TakeRequested {
+        actor: Actor,
+    },
+    /// The task is stopped, and its worktree is a person's to edit.
+    Taken {
+        actor: Actor,
+    },
+    /// The worktree's files were found changed since the task stopped.
+    EditedByHand(galley_contract::HandEdit),
+    /// A person queued the worktree's files as an attempt, and the task's file was read again.
+    SubmittedByHand {
+        #[serde(rename = "order")]
+        admitted: Box<AdmittedTask>,
+        commit_message: Option<String>,
+        actor: Actor,
+    },
     /// The task's file has another name now.
     FileRenamed {
         file: String,

@@ -185,6 +185,8 @@ pub struct Approval {
     pub tree: TreeId,
     /// What stood in the way, a sentence each.
     pub overruled: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<LeftOut>,
 }
 
 /// Something that a person told a task while it was queued or running.
@@ -196,4 +198,12 @@ pub struct Instruction {
     /// Whether the work that is under way is to be cut short for it.
     pub now: bool,
     pub actor: Actor,
+}
+
+/// The edits in a task's worktree that an approved commit lacks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub paths: Vec<RepoPath>,
+    /// The full name of the ref that holds them.
+    pub saved_as: String,
 }

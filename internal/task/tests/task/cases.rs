@@ -244,8 +244,8 @@ fn each_status_offers_its_own_actions() {
             Availability::Allowed => '.',
             Availability::Refused(_) => '-',
         };
-        use Action::{Approve, Archive, Cancel, Dismiss, Requeue, Revise};
-        let actions = [Revise, Approve, Requeue, Dismiss, Cancel, Archive];
+        use Action::{Approve, Archive, Cancel, Dismiss, Land, Requeue, Revise};
+        let actions = [Revise, Approve, Requeue, Dismiss, Cancel, Archive, Land];
         actions.iter().map(sign).collect()
     };
     for (task, expected) in table {

@@ -319,7 +319,7 @@ fn assert_needs(step: &Step, task: &Task) {
     assert!(task.admitted.is_some());
     match step {
         Step::Configure | Step::Cancel(_) => return,
-        Step::Stop(failure) if failure.kind == FailureKind::Question => return,
+        Step::Stop(failure) if failure.kind.holds_for_person() => return,
         Step::CheckOut => return assert!(task.settings().is_some() && task.work.base.is_some()),
         Step::Land | Step::Release | Step::Finish => {
             return assert!(task.is_accepted() && task.checkout.is_some());
@@ -329,9 +329,11 @@ fn assert_needs(step: &Step, task: &Task) {
     let checkout = task.checkout.as_ref().expect("a checkout");
     assert!(checkout.has_worktree() && !checkout.files_lag() && !checkout.is_released());
     assert!(checkout.is_set_up() || matches!(step, Step::Sync | Step::SetUp));
+    assert!(*step != Step::Execute || task.takeover.turn == Turn::Executor);
     let attempt = || task.current_attempt().expect("an attempt");
     match step {
         Step::Execute => assert!(attempt().execution().is_none() && task.questions.open.is_empty()),
+        Step::StartAttempt => assert_eq!(task.takeover.turn, Turn::Executor),
         Step::Stage => assert!(attempt().execution().is_some()),
         Step::Check | Step::CheckOnBase | Step::Prove | Step::Review | Step::Conclude => {
             assert_eq!(

@@ -118,6 +118,14 @@ pub fn told(id: usize) -> Event {
     })
 }
 
+pub fn submitted_by_hand() -> Event {
+    Event::SubmittedByHand {
+        admitted: admitted(),
+        commit_message: None,
+        actor: Actor::Terminal,
+    }
+}
+
 pub fn answered() -> Event {
     Event::Answered {
         admitted: admitted(),
@@ -153,6 +161,7 @@ pub fn approved(tree: TreeId) -> Event {
         reason: None,
         tree,
         overruled: Vec::new(),
+        left_out: None,
     })
 }
 

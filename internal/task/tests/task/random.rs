@@ -90,7 +90,7 @@ impl Game {
             Event::Requeued { .. }
             | Event::Moved(_)
             | Event::Landing(LandingEvent::Replayed(_)) => self.attempts_since_renewal = 0,
-            Event::Told(_) => self.attempts_since_renewal = 0,
+            Event::Told(_) | Event::SubmittedByHand { .. } => self.attempts_since_renewal = 0,
             Event::AttemptStarted => self.attempts_since_renewal += 1,
             Event::CancelRequested { .. } => self.is_cancelled = true,
             Event::Stopped { .. } => self.is_cancelled = false,
@@ -151,10 +151,27 @@ impl Game {
                 }
             }
             Action::Tell => self.record(told(self.journal.len())),
+            Action::Take if status == Status::Running => {
+                let message = Message::Take {
+                    actor: Actor::Terminal,
+                };
+                if let Some(event) = message.into_event(&self.task) {
+                    self.record(event);
+                }
+            }
             // The daemon holds the claim, or is about to carry out the cancellation.
             _ if status == Status::Running || self.is_cancelled => {}
             _ if status == Status::PrOpened && self.engine.fault(2) => self.forge_event(),
             Action::Answer => self.record(answered()),
+            Action::Take => {
+                if self.task.checkout.is_some() {
+                    self.record(Event::CheckedOut);
+                }
+                self.record(Event::Taken {
+                    actor: Actor::Terminal,
+                });
+            }
+            Action::Submit => self.record(submitted_by_hand()),
             Action::Revise => self.record(requeue(Some("More"), coin)),
             Action::Requeue => self.record(requeue(None, coin)),
             Action::Approve => {

@@ -313,6 +313,14 @@ impl Worktree {
         PathSet::excluding(self.left_out()).exclusions()
     }
 
+    /// The full name of a ref that holds the files as they were last saved.
+    pub fn saved_ref(&self) -> Result<String> {
+        let tree = &self.state.tree;
+        let name = format!("saved/{tree}");
+        self.pin_tree(&name, tree)?;
+        Ok(format!("refs/galley/{}/{name}", self.site.task))
+    }
+
     /// Keeps `tree` from git's garbage collection, as `refs/galley/<task>/<name>`.
     pub(super) fn pin_tree(&self, name: &str, tree: &TreeId) -> Result<()> {
         let task = &self.site.task;

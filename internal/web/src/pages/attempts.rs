@@ -53,6 +53,7 @@ fn attempt(task: &TaskView, attempt: &AttemptView, is_latest: bool) -> Markup {
             b { "Attempt " (attempt.number) }
             span class={ "state " (tone.class()) } { (outcome) }
             span.meta {
+                @if attempt.author == "person" { span { "by hand" } }
                 @if attempt.tree.is_some() { span { (count(attempt.changed_paths.len(), "file")) } }
                 span { (words::local(attempt.started_at, "%b %-d, %H:%M")) }
                 @if let Some(ended) = attempt.ended_at {

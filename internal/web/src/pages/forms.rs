@@ -36,6 +36,13 @@ const TELL: Form = Form {
     text: Text::Urgent("What should the executor do?"),
     confirm: "Send the instruction",
 };
+const SUBMIT: Form = Form {
+    action: "submit",
+    button: "Submit",
+    explanation: "Queues the worktree's files for checks and review. No executor runs.",
+    text: Text::Optional("The commit message"),
+    confirm: "Submit the files",
+};
 const REVISE: Form = Form {
     action: "revise",
     button: "Request a revision",
@@ -48,7 +55,8 @@ const APPROVE: Form = Form {
     action: "approve",
     button: "Approve",
     explanation: "Commits the last submission on your authority, over open findings and failing \
-        checks. Forbidden paths and secrets still stop it.",
+        checks. Forbidden paths and secrets still stop it. Later edits in the worktree are saved, \
+        but not committed.",
     text: Text::Optional("Why, for the record"),
     confirm: "Approve and commit",
 };
@@ -95,6 +103,8 @@ pub fn task_actions(task: &TaskView) -> Markup {
     let form_for = |action: &Action| match action {
         Action::Answer => Some(ANSWER),
         Action::Tell => Some(TELL),
+        Action::Submit => Some(SUBMIT),
+        Action::Take => None,
         Action::Revise => Some(REVISE),
         Action::Approve => Some(APPROVE),
         Action::Requeue if task.summary.status == Status::Draft => Some(QUEUE),

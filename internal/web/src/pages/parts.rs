@@ -64,6 +64,7 @@ impl StatusLabel {
             Status::Failed => (Tone::Bad, "Failed"),
             Status::NeedsSupervisorReview => match task.error.as_ref().map(|error| error.kind) {
                 Some(galley_contract::FailureKind::Question) => (Tone::Caution, "Has a question"),
+                Some(galley_contract::FailureKind::Taken) => (Tone::Caution, "Taken over"),
                 _ => (Tone::Caution, "Needs a decision"),
             },
             Status::Running if task.is_landing() => (Tone::Busy, "Landing"),

@@ -93,6 +93,7 @@ fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
                     @if let Some(reason) = &approval.reason { ": " (prose(reason)) }
                 }
                 (bullets("Overruled", &approval.overruled))
+                @if let Some(edits) = &approval.left_out { p.text { (prose(&edits.to_string())) } }
             }
             (bullets("Notices", &task.notices))
             @if let Some(pr) = &summary.pr {

@@ -49,6 +49,10 @@ pub fn details(task: &TaskView) -> String {
         ("Criteria", criteria(task)),
         ("Questions", answers(task)),
         (
+            "Edited by hand",
+            paragraph(&galley_contract::some_of(&task.edited_by_hand, 20), 2),
+        ),
+        (
             match task.checks_checkout {
                 Some(ChecksCheckout::Clean) => "Checks, in a clean checkout",
                 Some(ChecksCheckout::Worktree) => "Checks, in the executor's worktree",
@@ -193,12 +197,17 @@ fn attempts(attempts: &[AttemptView], has_stopped: bool) -> String {
                 count(attempt.changed_paths.len(), "path")
             )
         });
+        let by_hand = if attempt.author == "person" {
+            ", by hand"
+        } else {
+            ""
+        };
         let time = attempt
             .ended_at
             .map(|ended| words::duration(ended.duration_since(attempt.started_at).as_secs()));
         vec![
             format!("  {}", attempt.number),
-            staged.unwrap_or("nothing staged".into()),
+            staged.unwrap_or("nothing staged".into()) + by_hand,
             time.unwrap_or_default(),
             String::new(),
         ]

@@ -15,6 +15,8 @@ mod requeue;
 mod rm;
 pub mod selector;
 pub mod show;
+mod submit;
+mod take;
 mod tell;
 pub mod validate;
 mod wait;
@@ -40,6 +42,8 @@ pub enum Command {
     Wait(wait::Args),
     Answer(answer::Args),
     Tell(tell::Args),
+    Take(take::Args),
+    Submit(submit::Args),
     Requeue(requeue::Args),
     Approve(approve::Args),
     Dismiss(dismiss::Args),
@@ -64,6 +68,8 @@ impl Command {
             Self::Wait(args) => args.run(context),
             Self::Answer(args) => args.run(context),
             Self::Tell(args) => args.run(context),
+            Self::Take(args) => args.run(context),
+            Self::Submit(args) => args.run(context),
             Self::Requeue(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Dismiss(args) => args.run(context),

@@ -56,6 +56,14 @@ pub fn outcome(task: &TaskView) -> String {
     if summary.pruned {
         text += &paragraph("`galley gc` has removed its branch, refs and evidence.", 2);
     }
+    if task.actions.contains(&galley_engine::Action::Submit)
+        && let Some(worktree) = &summary.worktree
+    {
+        text += &format!("  Its worktree is {}\n", words::path(worktree));
+    }
+    if let Some(edits) = task.approval.as_ref().and_then(|it| it.left_out.as_ref()) {
+        text += &caution(&edits.to_string());
+    }
     for told in task.instructions.iter().filter(|told| told.waiting) {
         let words = galley_contract::one_line(&told.text, 300);
         text += &paragraph(&format!("The executor's next run is told: {words}"), 2);
@@ -209,6 +217,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
                 None => "to try again".to_owned(),
             }
         }
+        Some(FailureKind::Taken) => "to have your edits checked and reviewed".to_owned(),
         Some(FailureKind::SupervisorFailed) => "to review it again".to_owned(),
         Some(FailureKind::CheckFailsOnBase) if task.attempts.is_empty() => {
             "once the check is mended, or to go on regardless".to_owned()
@@ -228,6 +237,14 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         .map(|next| (next.clone(), why.clone()))
         .collect();
     match kind {
+        Some(FailureKind::Taken) => steps.push((
+            format!("galley task requeue {id}"),
+            "to hand it back to the executor".into(),
+        )),
+        Some(_) if task.actions.contains(&galley_engine::Action::Submit) => steps.push((
+            format!("galley task submit {id}"),
+            "once you have mended it".into(),
+        )),
         Some(FailureKind::Question) => steps.push((
             format!("galley task requeue {id}"),
             "to leave the choice to the executor".into(),

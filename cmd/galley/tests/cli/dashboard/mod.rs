@@ -6,6 +6,7 @@ mod http;
 mod in_browser;
 mod many_tasks;
 mod pages;
+mod people;
 
 use galley_testkit::{Running, World, wait_until};
 

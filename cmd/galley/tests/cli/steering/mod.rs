@@ -1,8 +1,12 @@
 //! A person steps in: answers, tells, or takes over.
 
+mod approving;
 mod no_change;
 mod questions;
+mod taking_over;
 mod telling;
+
+use std::path::PathBuf;
 
 use galley_testkit::{Step, World, answer};
 use serde_json::json;
@@ -24,4 +28,10 @@ fn act(world: &World, command: &str, args: &[&str]) -> galley_testkit::Outcome {
     world
         .galley(&[&["task", command, "t"], args].concat())
         .exits(0)
+}
+
+/// Takes `t` over, and gives its worktree.
+#[track_caller]
+fn take(world: &World) -> PathBuf {
+    act(world, "take", &[]).stdout.trim_end().into()
 }

@@ -1,0 +1,135 @@
+//! Handing a task's worktree to a person, and taking their work in.
+
+use std::path::Path;
+
+use galley_agent::Interactive;
+use galley_contract::{ActivityKind, Cli, Error, Role, TaskId};
+use galley_task::{Action, Actor, AgentRun, Checkout, Event, Message, Step, Task, availability};
+
+use super::requeue::{read_file_again, retry_logins};
+use super::stop::claim_or_interrupt;
+use crate::claim::ClaimedTask;
+use crate::driver::outside_run;
+use crate::services::Services;
+use crate::{Result, Summary, folders, steps, waiting};
+
+/// More steps than it ever takes to make a worktree.
+const MAX_STEPS: usize = 20;
+
+/// Returns once nothing that the task started is running, and it has a worktree.
+pub(super) fn take(services: &Services, summary: &Summary, actor: Actor) -> Result {
+    let id = &summary.id;
+    let task = services.tasks.load(id)?.unwrap_or_default();
+    availability(id, &task, summary.status, Action::Take).into_result()?;
+    let mut claimed = claim_or_interrupt(services, summary, &Message::Take { actor })?;
+    claimed.read_inbox()?;
+    availability(id, &claimed.task, claimed.task.status(), Action::Take).into_result()?;
+    if claimed.task.checkout.is_none()
+        && let Some(wait) = waiting::for_dependencies(services, &claimed.summary())
+    {
+        return Err(
+            Error::conflict(format!("{id} has no base to work on yet: {}", wait.text))
+                .hint("Take it over once they are accepted"),
+        );
+    }
+    // A task whose daemon died has not been saved since its agent last wrote.
+    if claimed.task.is_active() && !claimed.task.takeover.is_at_rest {
+        outside_run(services, &mut claimed, |task, env| {
+            steps::wind_down(task, env, true)
+        })?;
+    }
+    let prepared = prepare_worktree(services, &mut claimed);
+    // A task that was under way must not start again by itself, even if it has no worktree.
+    if prepared.is_ok() || claimed.task.is_active() {
+        claimed.record(Event::Taken { actor })?;
+    }
+    folders::refile(&services.root, &mut claimed)?;
+    prepared.map_err(|error| error.context(format!("{id} has no worktree to work in")))?;
+    services
+        .reporter
+        .emit(Some(id), ActivityKind::Note, "A person has taken it over");
+    Ok(())
+}
+
+fn prepare_worktree(services: &Services, claimed: &mut ClaimedTask) -> Result {
+    outside_run(services, claimed, steps::note_hand_edits)?;
+    for _ in 0..MAX_STEPS {
+        let Some(step) = step_to_worktree(&claimed.task) else {
+            return outside_run(services, claimed, steps::save_hand_edits).map(drop);
+        };
+        outside_run(services, claimed, |task, env| steps::run(&step, task, env))?;
+    }
+    Err(Error::internal("its checkout does not come to an end"))
+}
+
+/// Set-up is left out, since a person may be taking the task over to mend that.
+fn step_to_worktree(task: &Task) -> Option<Step> {
+    if task.checkout.as_ref().is_some_and(Checkout::is_usable) {
+        None
+    } else if task.configuration.is_none() {
+        Some(Step::Configure)
+    } else {
+        Some(Step::CheckOut)
+    }
+}
+
+pub(super) fn submit(
+    services: &Services,
+    mut claimed: ClaimedTask,
+    commit_message: Option<String>,
+    actor: Actor,
+) -> Result {
+    let id = claimed.id.clone();
+    let admitted = read_file_again(services, &mut claimed)?;
+    let is_empty = outside_run(services, &mut claimed, |task, env| {
+        let tree = steps::save_hand_edits(task, env)?.ok_or_else(|| {
+            Error::not_found(format!("the worktree of {id} is gone")).hint(format!(
+                "`galley task take {id}` makes it again from the saved work"
+            ))
+        })?;
+        Ok(steps::holds_nothing_new(task, env, &tree)?)
+    })?;
+    if is_empty {
+        let message = format!("the worktree of {id} holds no new change to submit");
+        return Err(Error::conflict(message).hint(format!(
+            "Edit its files first, or hand it to the executor with `galley task requeue {id}`"
+        )));
+    }
+    claimed.read_inbox()?;
+    retry_logins(services, &claimed.task)?;
+    claimed.record(Event::SubmittedByHand {
+        admitted,
+        commit_message: commit_message.filter(|message| !message.trim().is_empty()),
+        actor,
+    })?;
+    services.reporter.emit(
+        Some(&id),
+        ActivityKind::Note,
+        "A person has submitted its files",
+    );
+    folders::refile(&services.root, &mut claimed)
+}
+
+/// The executor's program, ready to go on with its conversation in the task's worktree.
+pub(crate) fn conversation(services: &Services, id: &TaskId) -> Result<Interactive> {
+    let task = services.tasks.load(id)?.unwrap_or_default();
+    let none = |why: &str| {
+        Error::conflict(format!("{id} has no conversation to open, as {why}"))
+            .hint("The task is taken over all the same, so edit its files or start any agent there")
+    };
+    let (Some(settings), Some(checkout)) = (task.settings(), &task.checkout) else {
+        return Err(none("it has not started"));
+    };
+    let agent = &settings.executor;
+    let session = task
+        .executor
+        .resumable(&AgentRun::name_for(Role::Executor), agent);
+    let session = session.ok_or_else(|| match agent.cli {
+        Cli::Command { .. } => none("its executor is a `command` program"),
+        _ => none("its executor has not begun one"),
+    })?;
+    if !Path::new(&session.cwd).starts_with(&checkout.plan.path) {
+        return Err(none("its worktree has moved since the executor ran"));
+    }
+    Interactive::new(agent, &session, &services.config)
+}
