@@ -26,6 +26,10 @@ fn a_staged_attempt_is_restored_and_not_repeated() {
     world.assert_accepted(&task, &["t.txt"]);
     assert_eq!(world.git(&["show", "agent/t:t.txt"]), "done");
     assert_eq!(task.executor.calls().len(), 1);
+    assert_eq!(
+        world.sh("grep -c worktree_restored ../root/runs/t/events.jsonl"),
+        "1"
+    );
 }
 
 #[test]
