@@ -80,10 +80,10 @@ impl<'a> Matcher<'a> {
             let Some(distance) = distance(finding, draft) else {
                 continue;
             };
-            let own = own_wording.get_or_insert_with(|| wording_of(draft, vocabulary));
+            let own = own_wording.get_or_insert_with(|| Wording::new(&draft.title, vocabulary));
             let other = entry
                 .wording
-                .get_or_insert_with(|| wording_of(finding, vocabulary));
+                .get_or_insert_with(|| Wording::new(&finding.title, vocabulary));
             let likeness = if !must_be_same && !entry.taken {
                 own.likeness(other)
             } else if own.is_same(other) {
@@ -103,10 +103,6 @@ impl<'a> Matcher<'a> {
         }
         best.map(|(.., Reverse(id))| id)
     }
-}
-
-fn wording_of(finding: &Finding, vocabulary: &mut Vocabulary) -> Wording {
-    Wording::new(&finding.title, &finding.detail, vocabulary)
 }
 
 /// How many lines lie between two findings, if they are near each other.

@@ -1,7 +1,7 @@
-//! Whether two reports describe the same fault.
+//! Whether two titles describe the same fault.
 //!
 //! A wrong merge hides a fault, while a missed one only lists it twice, so doubt keeps reports
-//! apart.
+//! apart. The answer depends on the two titles alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -12,73 +12,15 @@ const FILLER: &str = "a an the of to in on at by for from with without and or bu
     will would should must does do doesn isn has have as than then so into via possible possibly \
     potential potentially missing lack lacks cause causes caused lead leads issue problem bug \
     risk case check checked unchecked add need needs use used uses using get gets happen happens \
-    occur occurs equal equals before after guard guarded unguarded s t";
+    occur occurs equal equals before after guard guarded unguarded s t \
+    causing which instead";
 
-/// Kinds of fault, each with the words that name it. The first word stands for the rest.
-const FAULTS: &[&str] = &[
-    "divide division divisor denominator div modulo",
-    "null nil none undefined nullptr npe dereference deref",
-    "leak close unclosed release unreleased dispose",
-    "injection inject sqli unescaped escape unsanitized unsanitised sanitize sanitise \
-     parameterized concatenated",
-    "race racy unsynchronized unsynchronised concurrent concurrently toctou",
-    "deadlock",
-    "bounds boundary oob overrun",
-    "overflow underflow wraparound",
-    "typo misspelled misspelt spelling misspelling",
-    "unused dead unreachable",
-    "swallowed ignored discarded unhandled uncaught",
-    "hardcoded",
-    "slow quadratic inefficient",
-    "infinite endless forever",
-    "untested coverage",
-    "undocumented docstring documentation",
-    "traversal",
-    "xss",
-    "rounding truncate precision",
-    "stale outdated invalidate invalidation",
-    "authorization authorisation authorize unauthorized authz",
-    "authentication authenticate unauthenticated",
-];
-
-// A wording keeps the kinds of fault that it names as the bits of one number.
-const _: () = assert!(FAULTS.len() <= u64::BITS as usize);
-
-/// Groups of words with one meaning. The first word stands for the rest.
-const SYNONYMS: &[&str] = &[
-    "zero 0",
-    "unclear confusing misleading vague ambiguous cryptic",
-    "message text wording",
-    "name naming rename identifier",
-    "error exception err failure",
-    "crash panic throw raise abort",
-    "wrong incorrect invalid bad",
-    "secret password credential",
-    "connection conn",
-    "parameter param argument arg",
-    "function method fn",
-    "validate validation verify",
-    "compare comparison",
-];
-
-/// Phrases, each with the words that replace it.
-const PHRASES: &[(&str, &str)] = &[
-    ("off by one", "bounds"),
-    ("out of range", "bounds"),
-    ("past the end", "bounds"),
-    ("one too many", "bounds"),
-    ("iteration too many", "bounds"),
-    ("never ends", "infinite"),
-    ("never terminates", "infinite"),
-    ("not terminate", "infinite"),
-    ("lock held", "lock leak"),
-    ("hard coded", "hardcoded"),
-    ("never used", "unused"),
-    ("not used", "unused"),
-    ("left open", "leak"),
-    ("not handled", "unhandled"),
-    ("thread safe", "race"),
-];
+/// Words count as alike if they begin with the same letters, as `validate` and `validation` do.
+const STEM_LETTERS: usize = 4;
+/// Two faults in one function share its name, so similar titles have more stems in common.
+const MIN_SHARED_STEMS: usize = 5;
+/// How much of the shorter title has to be in the other.
+const MIN_SHARED_PERCENT: usize = 57;
 
 /// How alike two reports are, from the least to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,53 +48,42 @@ impl Vocabulary {
         number
     }
 
-    fn sorted_numbers(&mut self, words: &BTreeSet<String>) -> Vec<usize> {
-        let mut numbers: Vec<usize> = words.iter().map(|word| self.number(word)).collect();
-        numbers.sort_unstable();
-        numbers
+    fn sorted_numbers<'w>(&mut self, words: impl Iterator<Item = &'w str>) -> Vec<usize> {
+        let numbers: BTreeSet<usize> = words.map(|word| self.number(word)).collect();
+        numbers.into_iter().collect()
     }
 }
 
-/// The words of one report. Only wordings from the same [`Vocabulary`] can be compared.
+/// The words of one title. Only wordings from the same [`Vocabulary`] can be compared.
 pub(crate) struct Wording {
     /// The number of the whole title, in lower case.
     title: usize,
-    /// The title as it is written, word for word.
-    literal_words: Vec<usize>,
-    /// The title's telling words, sorted.
+    /// Its words without filler, sorted.
     words: Vec<usize>,
     /// A bit for each of `words`, which rules out most titles at once. Words may share a bit.
     word_bits: u64,
-    /// The title's telling words and the detail's, sorted.
-    all_words: Vec<usize>,
-    /// A bit for each of [`FAULTS`] that the title names.
-    faults: u64,
-    says_unused: bool,
-    says_crash: bool,
+    /// The first letters of those words, sorted.
+    stems: Vec<usize>,
+    /// Those of the words that are figures, sorted.
+    figures: Vec<usize>,
 }
 
 impl Wording {
-    pub fn new(title: &str, detail: &str, vocabulary: &mut Vocabulary) -> Self {
-        let in_title = telling_words(title);
-        let mut in_all = telling_words(detail);
-        in_all.extend(in_title.iter().cloned());
-        let mut faults = 0;
-        for word in &in_title {
-            faults |= FAULT_BITS.get(word.as_str()).unwrap_or(&0);
-        }
-        let words = vocabulary.sorted_numbers(&in_title);
-        let word_bits = words.iter().fold(0, |bits, word| bits | 1 << (word % 64));
-        let title = title.to_lowercase();
-        let literal_words = title.split_whitespace();
+    pub fn new(title: &str, vocabulary: &mut Vocabulary) -> Self {
+        let spaced = spaced(title);
+        let telling = || {
+            spaced
+                .split_whitespace()
+                .filter(|word| !FILLER_WORDS.contains(word))
+        };
+        let is_figure = |word: &&str| word.bytes().all(|byte| byte.is_ascii_digit());
+        let words = vocabulary.sorted_numbers(telling());
         Self {
-            title: vocabulary.number(&title),
-            literal_words: literal_words.map(|word| vocabulary.number(word)).collect(),
+            title: vocabulary.number(&title.to_lowercase()),
+            word_bits: words.iter().fold(0, |bits, word| bits | 1 << (word % 64)),
             words,
-            word_bits,
-            all_words: vocabulary.sorted_numbers(&in_all),
-            faults,
-            says_unused: in_title.contains("unused"),
-            says_crash: in_title.contains("crash"),
+            stems: vocabulary.sorted_numbers(telling().map(stem)),
+            figures: vocabulary.sorted_numbers(telling().filter(is_figure)),
         }
     }
 
@@ -162,71 +93,30 @@ impl Wording {
             return true;
         }
         let common_bits = self.word_bits & other.word_bits;
-        if common_bits != self.word_bits && common_bits != other.word_bits {
-            return false;
-        }
-        let shared = count_shared(&self.words, &other.words);
-        let is_contained = shared == self.words.len() || shared == other.words.len();
-        is_contained && (self.shares_fault(other) || (shared >= 2 && self.agrees_on_fault(other)))
+        (common_bits == self.word_bits || common_bits == other.word_bits)
+            && self.words.len().min(other.words.len()) >= 2
+            && one_holds_the_other(&self.words, &other.words)
     }
 
     pub fn likeness(&self, other: &Self) -> Likeness {
         if self.is_same(other) {
             return Likeness::Same;
         }
-        let shared = count_shared(&self.words, &other.words);
-        if shared == 0 {
+        let shared = count_shared(&self.stems, &other.stems);
+        // One sentence about two different values is about two faults.
+        if shared < MIN_SHARED_STEMS || !one_holds_the_other(&self.figures, &other.figures) {
             return Likeness::Different;
         }
-        let shared_in_all = count_shared(&self.all_words, &other.all_words);
-        let in_titles = overlap(shared, &self.words, &other.words);
-        let in_all = overlap(shared_in_all, &self.all_words, &other.all_words);
-        let alike = if self.shares_fault(other) {
-            let may_differ = self.faults != other.faults || self.says_unused;
-            if shared == 1 && (may_differ || self.differs_in_one_word(other)) {
-                // This may be the same kind of fault in two things, or two faults of one thing.
-                in_all >= 65
-            } else {
-                shared >= 2 || in_titles >= 30 || in_all >= 30
-            }
-        } else if self.faults != 0 && other.faults != 0 {
-            false
-        } else {
-            // Two faults in one function share its name, so this takes more than a common subject.
-            let agreed = self.agrees_on_fault(other);
-            let is_contained = shared == self.words.len() || shared == other.words.len();
-            let symptom = self.is_symptom() || other.is_symptom();
-            (shared >= 2 && is_contained && in_titles >= 75)
-                || (shared >= 3 && in_titles >= if agreed { 55 } else { 70 })
-                || (symptom && !agreed && shared >= 2 && in_titles >= 55)
-                || (shared_in_all >= 6 && in_all >= 65)
-        };
-        if alike {
-            Likeness::Similar(in_titles.max(in_all))
-        } else {
-            Likeness::Different
+        match 100 * shared / self.stems.len().min(other.stems.len()) {
+            percent @ MIN_SHARED_PERCENT.. => Likeness::Similar(percent),
+            _ => Likeness::Different,
         }
     }
+}
 
-    fn shares_fault(&self, other: &Self) -> bool {
-        self.faults & other.faults != 0
-    }
-
-    /// Whether both name one kind of fault, or neither names any.
-    fn agrees_on_fault(&self, other: &Self) -> bool {
-        self.shares_fault(other) || self.faults | other.faults == 0
-    }
-
-    /// Whether it only tells of a crash, which may come from the fault that another report names.
-    fn is_symptom(&self) -> bool {
-        self.faults == 0 && self.says_crash
-    }
-
-    fn differs_in_one_word(&self, other: &Self) -> bool {
-        let pairs = self.literal_words.iter().zip(&other.literal_words);
-        self.literal_words.len() == other.literal_words.len()
-            && pairs.filter(|(mine, theirs)| mine != theirs).count() == 1
-    }
+/// Whether one of two sorted lists has every number of the other.
+fn one_holds_the_other(a: &[usize], b: &[usize]) -> bool {
+    count_shared(a, b) == a.len().min(b.len())
 }
 
 /// How many numbers two sorted lists have in common.
@@ -246,38 +136,10 @@ fn count_shared(mut a: &[usize], mut b: &[usize]) -> usize {
     shared
 }
 
-/// The Dice coefficient, in percent, of two lists that have `shared` words in common.
-fn overlap(shared: usize, a: &[usize], b: &[usize]) -> usize {
-    200 * shared / (a.len() + b.len()).max(1)
-}
-
 static FILLER_WORDS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| FILLER.split(' ').collect());
 
-/// The bit of each kind of fault, by the word that stands for it.
-static FAULT_BITS: LazyLock<BTreeMap<&str, u64>> = LazyLock::new(|| {
-    let kinds = FAULTS.iter().enumerate();
-    kinds
-        .map(|(index, group)| (first_word(group), 1 << index))
-        .collect()
-});
-
-/// The word that stands for each stem of [`FAULTS`] and [`SYNONYMS`].
-static ROOTS: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
-    let mut roots = BTreeMap::new();
-    for group in FAULTS.iter().chain(SYNONYMS) {
-        for word in group.split(' ') {
-            roots.insert(stem(word), first_word(group));
-        }
-    }
-    roots
-});
-
-fn first_word(group: &str) -> &str {
-    group.split_once(' ').map_or(group, |(first, _)| first)
-}
-
-/// The roots of the words in `text`, without filler.
-fn telling_words(text: &str) -> BTreeSet<String> {
+/// `text` in lower case, with spaces between its words and nothing else.
+fn spaced(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     let mut previous = ' ';
     for character in text.chars() {
@@ -294,32 +156,10 @@ fn telling_words(text: &str) -> BTreeSet<String> {
         }
         previous = character;
     }
-    for (phrase, word) in PHRASES {
-        if spaced.contains(phrase) {
-            spaced = spaced.replace(phrase, word);
-        }
-    }
-    let words = spaced.split_whitespace();
-    let telling = words.filter(|word| !FILLER_WORDS.contains(word));
-    telling.map(root).collect()
-}
-
-fn root(word: &str) -> String {
-    let stem = stem(word);
-    ROOTS.get(stem).map_or(stem, |root| root).to_owned()
+    spaced
 }
 
 fn stem(word: &str) -> &str {
-    const ENDINGS: [&str; 6] = ["ing", "ed", "es", "ly", "s", "e"];
-    const DOUBLED: [&str; 5] = ["gg", "mm", "nn", "pp", "tt"];
-    if word.ends_with("ss") {
-        return word;
-    }
-    let mut stems = ENDINGS.iter().filter_map(|end| word.strip_suffix(end));
-    match stems.find(|stem| stem.len() >= 3) {
-        // "logged" is "log".
-        Some(stem) if DOUBLED.iter().any(|end| stem.ends_with(end)) => &stem[..stem.len() - 1],
-        Some(stem) => stem,
-        None => word,
-    }
+    let end = word.char_indices().nth(STEM_LETTERS);
+    end.map_or(word, |(at, _)| &word[..at])
 }
