@@ -36,7 +36,7 @@ use std::io;
 
 use galley_contract::{
     ExecutorAnswer, ExecutorRequest, PlanAnswer, PlanRequest, ReviewRequest, Selection, SetupPlan,
-    SkeletonAnswer, Verdict,
+    SkeletonAnswer, Verdict, VerifierAnswer, VerifierRequest,
 };
 
 use crate::environment::Environment;
@@ -86,6 +86,14 @@ pub fn write_skeletons(
     request: &SkeletonRequest,
 ) -> io::Result<Run<SkeletonAnswer>> {
     Question::write_skeletons(request).ask(invocation, &Environment::current())
+}
+
+/// Checks a round's new findings. Read-only.
+pub fn verify(
+    invocation: &Invocation,
+    request: &VerifierRequest,
+) -> io::Result<Run<VerifierAnswer>> {
+    Question::verify(invocation, request).ask(invocation, &Environment::current())
 }
 
 /// Splits a goal into tasks. Read-only.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use galley_contract::{
     ExecutorAnswer, ExecutorRequest, PlanAnswer, PlanRequest, ReviewRequest, Role, Selection,
-    SetupPlan, SkeletonAnswer, Verdict,
+    SetupPlan, SkeletonAnswer, Verdict, VerifierAnswer, VerifierRequest,
 };
 use galley_review::redact;
 use serde::Serialize;
@@ -52,6 +52,16 @@ impl Question<Verdict> {
         Self {
             reads: Some(request.diff.full_patch),
             ..question
+        }
+    }
+}
+
+impl Question<VerifierAnswer> {
+    pub fn verify(invocation: &Invocation, request: &VerifierRequest) -> Self {
+        let prompt = prompt::verifier(request, invocation.worktree);
+        Self {
+            reads: Some(request.full_patch.clone()),
+            ..Self::new(Purpose::Review, prompt, request, "rulings.json")
         }
     }
 }

@@ -21,6 +21,7 @@ pub mod project_files;
 mod repo_path;
 mod request;
 mod sandbox;
+mod second_opinion;
 mod session;
 mod settings;
 mod status;
@@ -47,6 +48,9 @@ pub use request::{
     ExecutorRequest, OmittedFile, OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,
 };
 pub use sandbox::{Confinement, SandboxMode, SandboxSettings};
+pub use second_opinion::{
+    Opinion, VERIFIER, VerifierAnswer, VerifierRequest, VerifierRuling, VerifierStatus,
+};
 pub use session::{Session, SessionTotals};
 pub use settings::{
     Agent, Check, Cli, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings,

@@ -127,11 +127,25 @@ pub struct ReviewSettings {
     /// `None` is the `checks` supervisor: no model, it accepts when every check passes.
     pub supervisor: Option<Agent>,
     pub reviewers: Vec<Reviewer>,
+    /// The agent that checks new findings that block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<Agent>,
     pub auto_select: bool,
     pub dimensions: Vec<Dimension>,
     pub policy: PassPolicy,
     /// The profile's evidence requirements, a sentence each.
     pub guidance: Vec<String>,
+}
+
+impl ReviewSettings {
+    /// The supervisor, if it is an agent, the reviewers and the verifier.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        let reviewers = self.reviewers.iter().map(|reviewer| &reviewer.agent);
+        self.supervisor
+            .iter()
+            .chain(reviewers)
+            .chain(&self.verifier)
+    }
 }
 
 /// The name under which the supervisor's findings and rulings are recorded. No other reviewer may

@@ -113,6 +113,7 @@ spelled! {
         Setup,
         Skeleton,
         Planner,
+        Verifier,
     }
 }
 

@@ -71,10 +71,8 @@ pub(crate) fn settle_run(
 
 /// Every agent that a task may run: the key of the task file that names it, and its permission.
 pub(crate) fn all_agents(settings: &Settings) -> Vec<(&'static str, &Agent, Permission)> {
-    let review = &settings.review;
-    let reviewers = review.reviewers.iter().map(|reviewer| &reviewer.agent);
     let mut agents = vec![("executor", &settings.executor, settings.permission)];
-    for agent in review.supervisor.iter().chain(reviewers) {
+    for agent in settings.review.agents() {
         agents.push(("supervisor", agent, Permission::ReadOnly));
     }
     agents

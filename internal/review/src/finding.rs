@@ -71,6 +71,12 @@ pub enum RulingKind {
     /// A reviewer agrees with the dispute, but only a person may dismiss this finding.
     DismissalAdvised,
     Dismissed,
+    /// The verifier agrees with it.
+    Confirmed,
+    /// The verifier says that it is no fault.
+    Refuted,
+    /// The verifier says that it and another are one fault.
+    Merged,
 }
 
 impl Finding {

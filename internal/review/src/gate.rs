@@ -244,7 +244,8 @@ impl Gate<'_> {
     fn deadlock(&self, finding: &Finding) -> Option<String> {
         let rulings = finding.history.iter();
         let recent = rulings.filter(|ruling| ruling.round > self.since_round);
-        let recent: Vec<RulingKind> = recent.map(|ruling| ruling.kind).collect();
+        let kinds = recent.map(|ruling| ruling.kind);
+        let recent: Vec<RulingKind> = kinds.filter(|kind| *kind != RulingKind::Merged).collect();
         let disputes = recent.iter().filter(|kind| **kind == RulingKind::Disputed);
         let opening = finding.last(&[RulingKind::Raised, RulingKind::Regressed]);
         let opening = opening.or(finding.history.first());
@@ -255,6 +256,9 @@ impl Gate<'_> {
             .saturating_sub(opened.max(self.since_round));
         let why = if recent.last() == Some(&RulingKind::DismissalAdvised) {
             "is disputed and the reviewer agrees, but only a person may dismiss it".to_owned()
+        } else if recent.last() == Some(&RulingKind::Refuted) {
+            let reason = &finding.last(&[RulingKind::Refuted])?.reason;
+            format!("was refuted by the verifier ({reason}), but only a person may dismiss it")
         } else if disputes.count() >= MAX_DISPUTES {
             "was disputed twice".to_owned()
         } else if age >= STUCK_ROUNDS {

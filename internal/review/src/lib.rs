@@ -80,6 +80,7 @@ mod policy;
 mod private_key;
 mod report;
 mod round;
+mod second_opinion;
 mod secrets;
 mod test_marks;
 mod warnings;

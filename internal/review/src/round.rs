@@ -281,7 +281,7 @@ fn count_votes(
 impl Round {
     /// Fills the lists of findings. Each finding goes in one list at most, by what happened to it
     /// in this round and where that left it.
-    fn tally(&mut self, findings: &[Finding]) {
+    pub(crate) fn tally(&mut self, findings: &[Finding]) {
         self.new.clear();
         self.persistent.clear();
         self.addressed.clear();

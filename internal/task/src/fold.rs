@@ -279,7 +279,7 @@ impl Task {
 
     fn record_run(&mut self, attempt: u32, run: &AgentRun, result: RunResult) {
         self.usage += run.usage;
-        if matches!(run.role, Role::Supervisor | Role::Reviewer) {
+        if matches!(run.role, Role::Supervisor | Role::Reviewer | Role::Verifier) {
             return self.review.record_run(run, result);
         }
         self.executor.record(run);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use galley_contract::{Agent, RepoPath, ReviewSettings, SUPERVISOR, Session};
+use galley_contract::{Agent, RepoPath, ReviewSettings, SUPERVISOR, Session, VerifierRuling};
 use galley_review::{Answer, Ledger, Look, Panel, Pick, Source, Subject, judges};
 use jiff::Timestamp;
 
@@ -45,6 +45,8 @@ pub struct OpenRound {
     pub restarted: BTreeSet<String>,
     /// Those who were asked once more because files had been edited, and which files those were.
     pub asked_again: BTreeMap<String, Vec<RepoPath>>,
+    /// What the verifier said of these very answers, once it has been asked.
+    pub second_opinion: Option<Vec<VerifierRuling>>,
 }
 
 /// How often each agent has run, and the conversation that it left, by name.
@@ -112,6 +114,7 @@ impl ReviewState {
                 RoundState::Open(round) => {
                     round.answers.retain(|answer| answer.reviewer != name);
                     round.faults.remove(&name);
+                    round.second_opinion = None;
                 }
                 RoundState::Closed => self.round = RoundState::default(),
             }
@@ -126,7 +129,12 @@ impl ReviewState {
             return;
         };
         match result {
-            RunResult::Reviewed(answer) => round.answers.push(*answer),
+            RunResult::Reviewed(answer) => {
+                round.answers.push(*answer);
+                // The findings may get other ids now.
+                round.second_opinion = None;
+            }
+            RunResult::Verified(rulings) => round.second_opinion = Some(rulings),
             RunResult::Unusable(fault) => {
                 round
                     .faults
@@ -164,6 +172,7 @@ impl ReviewState {
         round
             .answers
             .retain(|answer| !reviewers.contains(&answer.reviewer));
+        round.second_opinion = None;
         for name in reviewers {
             round.asked_again.insert(name.clone(), edited.to_vec());
         }
@@ -239,6 +248,9 @@ impl RoundPlan<'_> {
             ledger.record_round(self.subject, &self.panel, now, &answers, source);
         } else if !answers.is_empty() {
             ledger.record_catch_up(self.subject, &self.panel, now, &answers, source);
+        }
+        if let Some(rulings) = &self.round.second_opinion {
+            ledger.record_second_opinion(self.ledger, rulings, self.settings);
         }
         ledger
     }

@@ -10,7 +10,7 @@ use galley_agent::{
 use galley_contract::{
     ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, PathRules, Permission, PlanAnswer,
     PlanRequest, RepoPath, ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan,
-    SkeletonAnswer, Usage, Verdict,
+    SkeletonAnswer, Usage, Verdict, VerifierAnswer, VerifierRequest,
 };
 use galley_vcs::{Tool, Worktree};
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,8 @@ pub enum Question {
     /// The paths in the request are relative to the folder of evidence.
     Review(Box<ReviewRequest>),
     PickReviewers(SelectionRequest),
+    /// The patch's path is relative to the folder of evidence.
+    Verify(Box<VerifierRequest>),
     Plan(Box<PlanRequest>),
 }
 
@@ -63,6 +65,7 @@ pub enum Reply {
     WriteSkeletons(SkeletonAnswer),
     Review(Verdict),
     PickReviewers(Selection),
+    Verify(VerifierAnswer),
     Plan(PlanAnswer),
 }
 
@@ -73,6 +76,7 @@ impl Question {
             Self::FindSetup(_) => Role::Setup,
             Self::WriteSkeletons(_) => Role::Skeleton,
             Self::Plan(_) => Role::Planner,
+            Self::Verify(_) => Role::Verifier,
             Self::Review(request) if request.reviewer == SUPERVISOR => Role::Supervisor,
             Self::Review(_) | Self::PickReviewers(_) => Role::Reviewer,
         }
@@ -207,6 +211,13 @@ pub(crate) fn call_agent(
         Question::Review(request) => {
             let request = with_local_paths(site, request);
             galley_agent::review(&invocation, &request)?.map(Reply::Review)
+        }
+        Question::Verify(request) => {
+            let request = VerifierRequest {
+                full_patch: site.evidence.join(&request.full_patch),
+                ..*request.clone()
+            };
+            galley_agent::verify(&invocation, &request)?.map(Reply::Verify)
         }
         Question::Plan(request) => galley_agent::plan(&invocation, request)?.map(Reply::Plan),
         Question::PickReviewers(request) => {

@@ -98,6 +98,10 @@ impl<'a> JobSite<'a> {
         spec.worktree_is_writable =
             call.permission != Permission::ReadOnly || call.needs_services();
         spec.read.extend(readable);
+        if let Question::Verify(request) = &call.question {
+            let patch = self.evidence.join(&request.full_patch);
+            spec.read.extend(patch.parent().map(PathBuf::from));
+        }
         if let Question::Review(request) = &call.question {
             let patch = self.evidence.join(&request.diff.full_patch);
             spec.read.extend(patch.parent().map(PathBuf::from));

@@ -115,13 +115,7 @@ pub fn check_reviewer_programs(
     scratch: &Path,
 ) -> Result {
     let objects = repo.objects()?;
-    let reviewers = review.reviewers.iter().map(|reviewer| &reviewer.agent);
-    for word in review
-        .supervisor
-        .iter()
-        .chain(reviewers)
-        .filter_map(own_code)
-    {
+    for word in review.agents().filter_map(own_code) {
         let is_plain_file = match RepoPath::new(within(folder, word).as_os_str().as_encoded_bytes())
         {
             Ok(path) => objects.file(base, &path)?.is_some(),

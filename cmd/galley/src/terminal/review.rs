@@ -146,6 +146,12 @@ pub fn findings(findings: &[FindingView]) -> String {
         }
         text.extend(
             finding
+                .refutation
+                .iter()
+                .map(|reason| paragraph(&format!("Refuted by the verifier: {reason}"), 6)),
+        );
+        text.extend(
+            finding
                 .suggested_rule
                 .iter()
                 .map(|rule| paragraph(&format!("For .galley/review.md: {rule}"), 6)),

@@ -6,7 +6,9 @@ mod schema;
 mod tests;
 mod tidy;
 
-use galley_contract::{ExecutorAnswer, PlanAnswer, Selection, SetupPlan, SkeletonAnswer, Verdict};
+use galley_contract::{
+    ExecutorAnswer, PlanAnswer, Selection, SetupPlan, SkeletonAnswer, Verdict, VerifierAnswer,
+};
 use galley_contract::{head_and_tail, one_line, printable};
 use galley_review::redact;
 use schemars::JsonSchema;
@@ -50,6 +52,10 @@ impl Answer for Verdict {
 
 impl Answer for PlanAnswer {
     const MARK: &'static str = "tasks";
+}
+
+impl Answer for VerifierAnswer {
+    const MARK: &'static str = "rulings";
 }
 
 impl Answer for Selection {

@@ -7,6 +7,7 @@ mod plan;
 mod review;
 #[cfg(test)]
 mod tests;
+mod verifier;
 
 use std::collections::BTreeMap;
 
@@ -21,6 +22,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 use self::markdown::{bullets, code, code_list, fence, join, output};
 pub(crate) use self::plan::plan;
 pub(crate) use self::review::{review, without_secrets as review_without_secrets};
+pub(crate) use self::verifier::verifier;
 use crate::{SelectionRequest, SetupRequest, SkeletonRequest};
 
 /// The most bytes of one piece of feedback, such as a failed check's output.

@@ -50,6 +50,17 @@ pub struct SupervisorSpec {
     pub select: Option<Select>,
     /// Reviewers that run beside the supervisor. A list, even an empty one, replaces a profile's.
     pub reviewers: Option<Vec<ReviewerSpec>>,
+    /// An agent that checks each new finding that blocks. Default: none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<VerifierSpec>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("x-shorthand" = "cli"))]
+pub struct VerifierSpec {
+    #[serde(flatten)]
+    pub agent: AgentSpec,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use crate::{AgentSpec, DaemonConfig, Diagnostic, ExecutorSpec, SupervisorSpec, e
 const BUILT_IN: [&str; 7] = [
     "claude", "codex", "glm", "kimi", "grok", "command", "checks",
 ];
+const VERIFIER_KEY: &str = "supervisor.verifier";
 pub(crate) const SAFE_NAME: &str =
     "use up to 60 letters, digits, `.`, `_` and `-`, with a letter or digit at each end";
 
@@ -57,6 +58,9 @@ fn specs<'a>(
     specs.push((SUPERVISOR.to_owned(), &supervisor.agent));
     for (index, reviewer) in reviewers {
         specs.push((format!("supervisor.reviewers[{index}]"), &reviewer.agent));
+    }
+    if let Some(verifier) = &supervisor.verifier {
+        specs.push((VERIFIER_KEY.to_owned(), &verifier.agent));
     }
     specs
 }
@@ -256,36 +260,10 @@ pub(super) fn reviewers(
     else {
         return Vec::new();
     };
-    // A reviewer with no cli takes the one that its own file names, since that is what its model
-    // was chosen for.
-    let inherit_from = if cli_name(&layers[layer].agent).is_some() {
-        layer
-    } else {
-        0
-    };
     let mut reviewers = Vec::new();
     for (index, spec) in specs.iter().enumerate() {
         let key = format!("supervisor.reviewers[{index}]");
-        let has_own_cli = cli_name(&spec.agent).is_some();
-        let mut stack = vec![&spec.agent];
-        let agent = if has_own_cli {
-            choose(&key, &stack, daemon, problems)
-        } else {
-            // A fault in what it inherits is the supervisor's, and is reported there.
-            stack.extend(layers.iter().skip(inherit_from).map(|layer| &layer.agent));
-            choose(&key, &stack, daemon, &mut Vec::new())
-        };
-        if agent.is_none() && !has_own_cli {
-            let message = format!(
-                "the reviewer `{}` has no cli, and the `checks` supervisor has none to lend",
-                spec.name
-            );
-            problems.push(Diagnostic::new(
-                format!("{key}.cli"),
-                message,
-                "give it a `cli`, or write `reviewers: []` in the task",
-            ));
-        }
+        let agent = beside_supervisor(&key, &spec.agent, layers, layer, daemon, problems);
         let paths_start = if layer == 0 { folder } else { None };
         // A faulty path has been reported with the file that holds it.
         let paths = path_list("", &spec.paths, paths_start, &mut Vec::new());
@@ -297,4 +275,53 @@ pub(super) fn reviewers(
         }));
     }
     reviewers
+}
+
+/// The verifier of the strongest layer that names one.
+pub(super) fn verifier(
+    layers: &[&SupervisorSpec],
+    daemon: &DaemonConfig,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Agent> {
+    let mut numbered = layers.iter().enumerate();
+    let (layer, spec) =
+        numbered.find_map(|(index, spec)| Some((index, spec.verifier.as_ref()?)))?;
+    beside_supervisor(VERIFIER_KEY, &spec.agent, layers, layer, daemon, problems)
+}
+
+/// The agent that `spec` names in the given layer, or else the supervisor's.
+fn beside_supervisor(
+    key: &str,
+    spec: &AgentSpec,
+    layers: &[&SupervisorSpec],
+    layer: usize,
+    daemon: &DaemonConfig,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Agent> {
+    if cli_name(spec).is_some() {
+        return choose(key, &[spec], daemon, problems);
+    }
+    // It takes the cli that its own file names, since that is what its model was chosen for.
+    let inherit_from = if cli_name(&layers[layer].agent).is_some() {
+        layer
+    } else {
+        0
+    };
+    let mut stack = vec![spec];
+    stack.extend(layers.iter().skip(inherit_from).map(|layer| &layer.agent));
+    // A fault in what it inherits is the supervisor's, and is reported there.
+    let agent = choose(key, &stack, daemon, &mut Vec::new());
+    if agent.is_none() {
+        let fix = if key == VERIFIER_KEY {
+            "give it a `cli`"
+        } else {
+            "give it a `cli`, or write `reviewers: []` in the task"
+        };
+        problems.push(Diagnostic::new(
+            format!("{key}.cli"),
+            format!("`{key}` has no cli, and the `checks` supervisor has none to lend"),
+            fix,
+        ));
+    }
+    agent
 }

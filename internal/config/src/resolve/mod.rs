@@ -295,6 +295,7 @@ fn review(
     ReviewSettings {
         supervisor: agents::choose(SUPERVISOR, &supervisors, daemon, problems),
         reviewers: agents::reviewers(&layers, folder, daemon, problems),
+        verifier: agents::verifier(&layers, daemon, problems),
         auto_select: layers.iter().find_map(|layer| layer.select) == Some(Select::Auto),
         dimensions: dimensions
             .map(|spec| Dimension {

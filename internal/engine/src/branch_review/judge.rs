@@ -247,7 +247,10 @@ impl Judge<'_> {
                 paths,
                 false,
             )?;
-            if round.plan().due().is_empty() {
+            let has_money = |_: &&Agent| {
+                spending::wait_while(self.review.services, WaitReason::DailySpend).is_ok()
+            };
+            if round.plan().due().is_empty() && round.due_verifier()?.filter(has_money).is_none() {
                 self.record.state.ledger = round.close()?;
                 break;
             }
@@ -330,7 +333,7 @@ impl Judge<'_> {
         let asked = runner.ask(round, &worker, &mut |run, result| {
             *usage += run.usage;
             *agent_runs += 1;
-            if let RunResult::Reviewed(_) = result {
+            if let RunResult::Reviewed(_) | RunResult::Verified(_) = result {
                 answered.push(run.name.clone());
             }
             record.state.record_run(&run, result);

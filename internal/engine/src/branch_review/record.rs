@@ -135,6 +135,7 @@ impl Record {
             && let RoundState::Open(round) = &mut self.state.round
         {
             round.answers.clear();
+            round.second_opinion = None;
         }
         self.answers_to = question;
     }

@@ -6,7 +6,7 @@
 mod request;
 mod runner;
 
-use galley_contract::{RepoPath, SUPERVISOR, Settings, some_of};
+use galley_contract::{Agent, OpenFinding, RepoPath, SUPERVISOR, Settings, some_of};
 use galley_review::{Ledger, Subject};
 use galley_task::{OpenRound, ReviewState, RoundPlan};
 use galley_vcs::Repo;
@@ -65,6 +65,27 @@ impl<'a> Round<'a> {
             round: self.progress,
             insist: self.insist,
         }
+    }
+
+    /// The verifier, if every reviewer has answered and it has yet to hear what they raised.
+    pub fn due_verifier(&self) -> Result<Option<&'a Agent>> {
+        let Some(verifier) = &self.settings.review.verifier else {
+            return Ok(None);
+        };
+        if self.progress.second_opinion.is_some() || !self.plan().due().is_empty() {
+            return Ok(None);
+        }
+        let (new, _) = self.findings_to_verify()?;
+        Ok((!new.is_empty()).then_some(verifier))
+    }
+
+    /// The blockers that the round's answers raise, and the other open findings.
+    fn findings_to_verify(&self) -> Result<(Vec<OpenFinding>, Vec<OpenFinding>)> {
+        let settings = &self.settings.review;
+        let ledger = self.close()?;
+        let new = ledger.new_blockers(&self.ledger, settings);
+        let open = ledger.open_findings(settings).into_iter();
+        Ok(open.partition(|finding| new.contains(&finding.id)))
     }
 
     /// The ledger with the round's answers entered.

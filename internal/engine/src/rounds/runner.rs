@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use galley_agent::{Run, SelectionRequest};
 use galley_contract::{
     ActivityKind, Agent, Failure, FailureKind, Permission, Phase, RepoPath, SUPERVISOR, TaskId,
-    TreeId, one_line, some_of,
+    TreeId, VERIFIER, VerifierRequest, one_line, some_of,
 };
 use galley_review::{Answer, Panel, Pick, check_answer};
 use galley_task::{AgentRun, RunResult};
@@ -62,7 +62,7 @@ pub(crate) struct Asked {
 
 impl RoundRunner<'_> {
     /// Asks each reviewer who is due once; or, if a pick is still to be made among them, makes only
-    /// that. `record` gets each run as soon as it ends.
+    /// that; or, if all have answered, asks the verifier. `record` gets each run as soon as it ends.
     pub fn ask(
         &self,
         round: &Round,
@@ -102,6 +102,9 @@ impl RoundRunner<'_> {
     }
 
     fn calls(&self, round: &Round) -> StepResult<Vec<AgentCall>> {
+        if let Some(verifier) = round.due_verifier()? {
+            return Ok(vec![self.verifier_call(round, verifier)?]);
+        }
         let settings = &round.settings.review;
         let plan = round.plan();
         let has_tries_left =
@@ -134,6 +137,29 @@ impl RoundRunner<'_> {
             calls.push(self.call(round, name, agent, question, evidence));
         }
         Ok(calls)
+    }
+
+    fn verifier_call(&self, round: &Round, agent: &Agent) -> Result<AgentCall> {
+        let (findings, other_findings) = round.findings_to_verify()?;
+        let ids = some_of(findings.iter().map(|finding| finding.id), 10);
+        self.progress.emit(
+            ActivityKind::Step,
+            &format!("Asking the verifier about {ids}"),
+        );
+        let question = Question::Verify(Box::new(VerifierRequest {
+            goal: self.briefing.goal.clone(),
+            base: round.subject.base.clone(),
+            tree: round.subject.tree.clone(),
+            full_patch: ReviewJob::patch_in(&self.reviews()).as_ref().to_owned(),
+            findings,
+            other_findings,
+        }));
+        let number = round.state.reviewers.run_count(VERIFIER) + 1;
+        let evidence = self.evidence.join(format!("verifier-{number}"));
+        Ok(AgentCall {
+            resume: None,
+            ..self.call(round, VERIFIER, agent, question, evidence)
+        })
     }
 
     /// One cheap call that picks among the eligible reviewers.
@@ -261,6 +287,7 @@ impl JobIo for Collector<'_, '_> {
         )?;
         let (result, error) = match &call.question {
             Question::Review(request) => self.verdict(request, ending),
+            Question::Verify(_) => self.second_opinion(ending),
             _ => self.pick(ending),
         };
         let (record, first_error) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
@@ -299,6 +326,27 @@ impl Collector<'_, '_> {
         );
         self.emit(ActivityKind::Agent, &text);
         (RunResult::Unusable(fault), None)
+    }
+
+    /// If the verifier fails in any way, every finding stands.
+    fn second_opinion(&self, ending: RunEnding) -> (RunResult, Option<StepError>) {
+        let fault = match ending {
+            RunEnding::Answered(Reply::Verify(answer)) => {
+                return (RunResult::Verified(answer.rulings), None);
+            }
+            RunEnding::Void(error @ Some(StepError::Interrupted)) => {
+                return (RunResult::Void, error);
+            }
+            RunEnding::Unreadable(fault) => fault,
+            RunEnding::Crashed(_, what) => format!("it {what}"),
+            RunEnding::Answered(_) | RunEnding::Void(_) => "it gave no answer".to_owned(),
+        };
+        let text = format!(
+            "The verifier failed, so the findings stand: {}",
+            one_line(&fault, 300)
+        );
+        self.emit(ActivityKind::Warning, &text);
+        (RunResult::Verified(Vec::new()), None)
     }
 
     /// If the pick fails in any way, nobody is left out.

@@ -11,6 +11,7 @@ use super::stage::submission_stands;
 use super::watch;
 use crate::error::{StepResult, required};
 use crate::rounds::{Briefing, Round, RoundRunner, undone_edits_notice};
+use crate::services::Services;
 use crate::{Result, Summary, spending, waiting};
 
 /// Asks whoever is due. The step comes again until nobody is, and then closes the round.
@@ -23,7 +24,11 @@ pub(super) fn review(task: &Task, env: &mut StepEnv) -> StepResult {
         return Ok(());
     }
     let round = open_round(task, env)?;
-    if round.plan().due().is_empty() {
+    // The round does not wait for a verifier that is paused, or that the caps leave no money for.
+    let verifier = round
+        .due_verifier()?
+        .filter(|agent| permit(task, env.services, agent).is_ok());
+    if round.plan().due().is_empty() && verifier.is_none() {
         close(task, env, &round)
     } else {
         ask(task, env, &round)
@@ -55,17 +60,19 @@ fn open_round<'a>(task: &'a Task, env: &mut StepEnv) -> Result<Round<'a>> {
     )
 }
 
+/// Fails unless `agent` may be paid for a run now.
+fn permit(task: &Task, services: &Services, agent: &Agent) -> StepResult {
+    spending::check_task_caps(&task.run_settings()?.limits, task.usage, Phase::Supervisor)?;
+    spending::check_available(services, agent)
+}
+
 fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
-    let settings = task.run_settings()?;
     let attempt = task.attempt()?.number;
     env.wait_if_disk_is_full(task)?;
     let briefing = briefing(task, env)?;
     let scope = env.workspace.scope().clone();
     let services = env.services;
-    let permit = |agent: &Agent| {
-        spending::check_task_caps(&settings.limits, task.usage, Phase::Supervisor)?;
-        spending::check_available(services, agent)
-    };
+    let permit = |agent: &Agent| permit(task, services, agent);
     let runner = RoundRunner {
         services,
         progress: env.progress(),
@@ -87,7 +94,7 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
     let mut answered = Vec::new();
     let asked = runner.ask(round, &worker, &mut |run, mut result| {
         match result {
-            RunResult::Reviewed(_) => answered.push(run.name.clone()),
+            RunResult::Reviewed(_) | RunResult::Verified(_) => answered.push(run.name.clone()),
             RunResult::Unusable(_) if waiting::full_disk(&services.root, &summary).is_some() => {
                 result = RunResult::Void
             }

@@ -112,6 +112,8 @@ pub struct FindingView {
     pub confidence: f64,
     pub pre_existing: bool,
     pub dispute: Option<String>,
+    /// The verifier's reason against it, while that is the last word.
+    pub refutation: Option<String>,
     pub suggested_rule: Option<String>,
     pub history: Vec<RulingView>,
 }
@@ -129,6 +131,11 @@ pub struct RulingView {
 impl FindingView {
     pub(crate) fn of(finding: &Finding) -> Self {
         let suggested_rule = finding.suggested_rule();
+        let refuted = finding
+            .history
+            .last()
+            .filter(|last| last.kind == RulingKind::Refuted);
+        let refutation = refuted.map(|ruling| ruling.reason.clone());
         let finding = finding.clone();
         let ruling = |Ruling {
                           round,
@@ -156,6 +163,7 @@ impl FindingView {
             confidence: finding.confidence,
             pre_existing: finding.pre_existing,
             dispute: finding.dispute,
+            refutation,
             suggested_rule,
             history: finding.history.into_iter().map(ruling).collect(),
         }

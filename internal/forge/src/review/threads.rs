@@ -100,9 +100,12 @@ struct Reply {
 fn reply_for(finding: &Finding, thread: &Thread) -> Option<Reply> {
     use RulingKind::*;
     let history = &finding.history;
-    let ruling = history
-        .iter()
-        .rfind(|ruling| !matches!(ruling.kind, Held | StillPresent | Disputed))?;
+    let ruling = history.iter().rfind(|ruling| {
+        !matches!(
+            ruling.kind,
+            Held | StillPresent | Disputed | Confirmed | Refuted
+        )
+    })?;
     let comments = &thread.comments;
     let last_marker = comments.iter().rev().find_map(Comment::marker);
     let was_closed = last_marker.is_some_and(|marker| marker.starts_with(CLOSED));

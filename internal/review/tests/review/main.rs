@@ -8,6 +8,7 @@ mod judges;
 mod payload;
 mod random_answers;
 mod rounds;
+mod second_opinion;
 mod secrets;
 mod support;
 mod test_files;

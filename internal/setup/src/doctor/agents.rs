@@ -12,8 +12,7 @@ use crate::Result;
 /// in daemon.yaml.
 pub(super) fn agents_health(engine: &Engine, settings: &Settings) -> Vec<Diagnosis> {
     let mut used = vec![&settings.executor];
-    used.extend(&settings.review.supervisor);
-    used.extend(settings.review.reviewers.iter().map(|entry| &entry.agent));
+    used.extend(settings.review.agents());
 
     let mut known: Vec<Cli> = used.iter().map(|agent| agent.cli.clone()).collect();
     known.extend([Cli::Claude, Cli::Codex, Cli::Glm, Cli::Kimi, Cli::Grok]);

@@ -129,6 +129,8 @@ pub enum RunResult {
     /// A reviewer's answer could not be used, for this reason.
     Unusable(String),
     Picked(Pick),
+    /// The verifier's rulings. One that failed gave none.
+    Verified(Vec<galley_contract::VerifierRuling>),
     SetupPlanned(Vec<SetupCommand>),
     SkeletonsWritten(Vec<Skeleton>),
     /// It was stopped, rate limited or could not be resumed, so only what it cost counts.

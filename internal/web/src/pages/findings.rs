@@ -94,5 +94,8 @@ fn ruled(kind: RulingKind) -> &'static str {
         RulingKind::DisputeRejected => "upheld",
         RulingKind::DismissalAdvised => "recommended for dismissal",
         RulingKind::Dismissed => "dismissed",
+        RulingKind::Confirmed => "confirmed",
+        RulingKind::Refuted => "refuted",
+        RulingKind::Merged => "merged with another",
     }
 }

@@ -5,6 +5,7 @@ mod checks;
 mod findings;
 mod panel;
 mod people;
+mod verifier;
 
 use galley_testkit::{Agent, finding};
 use serde_json::Value;
