@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use galley_testkit::{Agent, Running, Step, World, accept, answer, rate_limited, sh};
+use galley_testkit::{Agent, Running, Step, World, accept, answer, rate_limited, sh, wait_until};
 use serde_json::{Value, json};
 
 use super::statuses;
@@ -242,14 +242,13 @@ fn on_a_terminal_only_a_yes_queues_and_an_edit_before_it_counts() {
         command.stdin(terminal.try_clone().unwrap());
         command.stdout(terminal.try_clone().unwrap());
         let mut galley = command.stderr(terminal).spawn().unwrap();
-        // Only the program holds its end now, so the read fails if it exits without asking.
-        drop(command);
+        rustix::fs::fcntl_setfl(&screen, rustix::fs::OFlags::NONBLOCK).unwrap();
         let mut shown = Vec::new();
-        while !String::from_utf8_lossy(&shown).contains("Queue 1 task? [y/N]") {
-            let mut byte = [0];
-            (&screen).read_exact(&mut byte).unwrap();
-            shown.extend(byte);
-        }
+        wait_until("the question", || {
+            // It fails once there is nothing more to read, and keeps what it has read.
+            let _ = (&screen).read_to_end(&mut shown);
+            String::from_utf8_lossy(&shown).contains("Queue 1 task? [y/N]")
+        });
         world.sh("sed -i.old 's/Write a.txt/Edited/' \"$GALLEY_ROOT/tasks/draft/a.yaml\"");
         match typed {
             Some(line) => (&screen).write_all(line.as_bytes()).unwrap(),
