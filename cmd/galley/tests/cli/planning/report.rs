@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use galley_testkit::{World, accept, finding, revise};
+use galley_testkit::{World, accept, answer, finding, revise};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -111,6 +111,17 @@ fn a_landed_task_keeps_its_own_lines_and_proof_and_a_held_one_needs_you() {
     assert_eq!(marks(&world, "landed"), json!([]));
     let text = world.galley(&["report"]).exits(0).stdout;
     for words in ["Landed on main as", "Not landed: ", "it would overwrite"] {
+        assert!(text.contains(words), "{words}: {text}");
+    }
+}
+
+#[test]
+fn a_question_is_shown_with_the_command_that_answers_it() {
+    let world = world();
+    let asks = json!({"status": "needs_input", "questions": [{"text": "Which currency?"}]});
+    world.run_task(&world.task("t").executor([answer(asks)]));
+    let text = world.galley(&["report"]).exits(0).stdout;
+    for words in ["Needs you", "Which currency?", "galley task answer t"] {
         assert!(text.contains(words), "{words}: {text}");
     }
 }

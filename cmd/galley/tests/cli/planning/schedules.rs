@@ -151,6 +151,24 @@ fn a_failed_run_does_not_hold_the_next_one_back() {
 }
 
 #[test]
+fn nights_with_nothing_to_do_follow_each_other_and_leave_nothing_to_land() {
+    let world = at_noon();
+    let idle = nightly(&world).executor(["true"]);
+    install(
+        &world,
+        &idle.set("execution_policy.allow_no_change", true),
+        2,
+    );
+    world.drain();
+    miss_nights(&world);
+    world.drain();
+    let report = world.galley(&["report", "-o", "json"]).exits(0).json();
+    assert_eq!(report["totals"]["accepted"], 2);
+    assert_eq!(report["ready_to_land"], json!([]));
+    assert_eq!(report["finished"][0]["marks"], json!([]));
+}
+
+#[test]
 fn a_crash_on_either_side_of_the_queueing_leaves_exactly_one_run() {
     let world = at_noon();
     install(&world, &nightly(&world), 2);
