@@ -67,6 +67,27 @@ pub struct Agent {
     /// Tools that it may use besides those of its permission.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow_tools: Vec<String>,
+    /// The agents that take its place while it is paused, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fallback: Vec<Agent>,
+    /// For a fallback, the [`Self::label`] of the agent whose place it takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stands_in_for: Option<String>,
+}
+
+impl Agent {
+    /// The agent, and then its fallbacks.
+    pub fn with_fallbacks(&self) -> impl Iterator<Item = &Agent> {
+        std::iter::once(self).chain(&self.fallback)
+    }
+
+    /// Its program's name, and its model if one is set.
+    pub fn label(&self) -> String {
+        match &self.model {
+            Some(model) => format!("{} {model}", self.cli.name()),
+            None => self.cli.name().to_owned(),
+        }
+    }
 }
 
 /// The program that runs an agent.
@@ -138,13 +159,15 @@ pub struct ReviewSettings {
 }
 
 impl ReviewSettings {
-    /// The supervisor, if it is an agent, the reviewers and the verifier.
+    /// The supervisor, if it is an agent, the reviewers and the verifier, with their fallbacks.
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
         let reviewers = self.reviewers.iter().map(|reviewer| &reviewer.agent);
-        self.supervisor
+        let named = self
+            .supervisor
             .iter()
             .chain(reviewers)
-            .chain(&self.verifier)
+            .chain(&self.verifier);
+        named.flat_map(Agent::with_fallbacks)
     }
 }
 

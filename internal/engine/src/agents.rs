@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use galley_agent::{Outcome, Run};
 use galley_contract::{Agent, FailureKind, Permission, Settings};
-use galley_task::{AgentRun, WaitReason};
+use galley_task::AgentRun;
 use galley_work::{AgentCall, Reply};
 
 use crate::error::StepError;
@@ -18,7 +18,7 @@ pub(crate) enum RunEnding {
     Unreadable(String),
     /// The program failed. The text ends a sentence about the agent.
     Crashed(FailureKind, String),
-    /// Nothing came of the run. With no error, it is to be made again in a new conversation.
+    /// Nothing came of the run. With no error, it is to be made again at once.
     Void(Option<StepError>),
 }
 
@@ -34,6 +34,8 @@ pub(crate) fn settle_run(
         role: call.question.role(),
         name: call.name.clone(),
         cli: call.agent.cli.name().to_owned(),
+        model: call.agent.model.clone(),
+        stands_in_for: call.agent.stands_in_for.clone(),
         usage: run.usage,
         duration_ms: run.duration_ms,
         // A run that names no conversation leaves the resumed one in place.
@@ -60,10 +62,9 @@ pub(crate) fn settle_run(
             let text = format!("was silent for {limit:?} (`idle_timeout` in daemon.yaml).");
             RunEnding::Crashed(FailureKind::IdleTimeout, text)
         }
-        Outcome::Limited(limit) => {
-            let reason = WaitReason::Provider(spending::pause_name(&call.agent, &limit));
-            RunEnding::Void(Some(StepError::Wait(reason)))
-        }
+        Outcome::Limited(limit) => RunEnding::Void(
+            spending::wait_after(services, &call.agent, &limit).map(StepError::Wait),
+        ),
         Outcome::Stopped => RunEnding::Void(Some(StepError::Interrupted)),
     };
     Ok((record, ending))
@@ -71,7 +72,10 @@ pub(crate) fn settle_run(
 
 /// Every agent that a task may run: the key of the task file that names it, and its permission.
 pub(crate) fn all_agents(settings: &Settings) -> Vec<(&'static str, &Agent, Permission)> {
-    let mut agents = vec![("executor", &settings.executor, settings.permission)];
+    let executors = settings.executor.with_fallbacks();
+    let mut agents: Vec<_> = executors
+        .map(|agent| ("executor", agent, settings.permission))
+        .collect();
     for agent in settings.review.agents() {
         agents.push(("supervisor", agent, Permission::ReadOnly));
     }

@@ -1,7 +1,7 @@
 //! The limits on money: counting what each run cost, and pausing a provider that refuses work.
 
 use galley_agent::{Billing, Limit, LimitKind, Outcome, Run};
-use galley_contract::{Agent, Failure, FailureKind, Limits, Phase, Usage};
+use galley_contract::{Agent, Failure, FailureKind, Limits, OrLog, Phase, Usage};
 use galley_store::{ProviderPause, Root};
 use galley_task::WaitReason;
 use jiff::{SignedDuration, Timestamp};
@@ -59,7 +59,7 @@ fn pause_names(agent: &Agent) -> [String; 2] {
 }
 
 /// The name of the pause that `limit` brings about.
-pub(crate) fn pause_name(agent: &Agent, limit: &Limit) -> String {
+fn pause_name(agent: &Agent, limit: &Limit) -> String {
     let [provider, of_model] = pause_names(agent);
     if limit.model_only { of_model } else { provider }
 }
@@ -72,12 +72,66 @@ pub(crate) fn retry_outages(root: &Root) -> Result {
     Ok(())
 }
 
-/// Has the task wait if the provider of `agent` is paused, or the day's cap is reached.
-pub(crate) fn check_available(services: &Services, agent: &Agent) -> StepResult {
-    for provider in pause_names(agent) {
-        wait_while(services, WaitReason::Provider(provider))?;
+/// The pause that holds `agent` itself back, and when it ends.
+fn pause_of(services: &Services, agent: &Agent) -> Option<(Timestamp, String)> {
+    pause_names(agent).into_iter().find_map(|name| {
+        let pause = services
+            .root
+            .last_pause(&name)
+            .or_log("read a provider's pause")??;
+        (pause.until > Timestamp::now()).then_some((pause.until, name))
+    })
+}
+
+/// The first of `agent` and its fallbacks that is not paused, or else `agent`. The others are the
+/// answer's fallbacks.
+pub(crate) fn agent_to_run(services: &Services, agent: &Agent) -> Agent {
+    let mut others: Vec<Agent> = agent
+        .with_fallbacks()
+        .map(|it| Agent {
+            fallback: Vec::new(),
+            ..it.clone()
+        })
+        .collect();
+    let first_free = others
+        .iter()
+        .position(|it| pause_of(services, it).is_none());
+    let chosen = others.remove(first_free.unwrap_or(0));
+    Agent {
+        fallback: others,
+        ..chosen
     }
-    wait_while(services, WaitReason::DailySpend)
+}
+
+/// If `agent` and all its fallbacks are paused, the pause that ends first.
+fn awaited_pause(services: &Services, agent: &Agent) -> Option<WaitReason> {
+    let pauses: Option<Vec<_>> = agent
+        .with_fallbacks()
+        .map(|it| pause_of(services, it))
+        .collect();
+    let (_, name) = pauses?.into_iter().min()?;
+    Some(WaitReason::Provider(name))
+}
+
+/// What to wait for, now that `agent` has met `limit`. `None` if a fallback can go on at once.
+pub(crate) fn wait_after(services: &Services, agent: &Agent, limit: &Limit) -> Option<WaitReason> {
+    if agent
+        .fallback
+        .iter()
+        .any(|it| pause_of(services, it).is_none())
+    {
+        return None;
+    }
+    let own = || WaitReason::Provider(pause_name(agent, limit));
+    Some(awaited_pause(services, agent).unwrap_or_else(own))
+}
+
+/// Has the task wait if `agent` and its fallbacks are paused, or the day's cap is reached.
+pub(crate) fn check_available(services: &Services, agent: &Agent) -> StepResult {
+    match awaited_pause(services, agent) {
+        Some(reason) => Err(StepError::Wait(reason)),
+        None => wait_while(services, WaitReason::DailySpend),
+    }
 }
 
 pub(crate) fn wait_while(services: &Services, reason: WaitReason) -> StepResult {

@@ -279,6 +279,9 @@ impl Task {
 
     fn record_run(&mut self, attempt: u32, run: &AgentRun, result: RunResult) {
         self.usage += run.usage;
+        if !matches!(result, RunResult::Void) {
+            self.note_participant(run);
+        }
         if matches!(run.role, Role::Supervisor | Role::Reviewer | Role::Verifier) {
             return self.review.record_run(run, result);
         }

@@ -54,6 +54,8 @@ pub struct OpenRound {
 pub struct Conversations {
     pub runs: BTreeMap<String, u32>,
     pub sessions: BTreeMap<String, Session>,
+    /// The program and model of the fallback that gave the last answer, where one did.
+    pub stand_ins: BTreeMap<String, (String, Option<String>)>,
 }
 
 impl Conversations {
@@ -67,6 +69,13 @@ impl Conversations {
             .get(name)
             .filter(|session| session.fits(agent))
             .cloned()
+    }
+
+    /// Whether the last answer under `name` came from `agent`, and not from another who has that
+    /// place by turns.
+    pub fn was_last_to_answer(&self, name: &str, agent: &Agent) -> bool {
+        let own = (agent.cli.name().to_owned(), agent.model.clone());
+        self.stand_ins.get(name) == agent.stands_in_for.as_ref().and(Some(&own))
     }
 
     /// Drops what `name` left, so that its next run is a new one in a new conversation.
@@ -130,6 +139,13 @@ impl ReviewState {
         };
         match result {
             RunResult::Reviewed(answer) => {
+                let stand_ins = &mut self.reviewers.stand_ins;
+                match run.stands_in_for {
+                    Some(_) => {
+                        stand_ins.insert(run.name.clone(), (run.cli.clone(), run.model.clone()))
+                    }
+                    None => stand_ins.remove(&run.name),
+                };
                 round.answers.push(*answer);
                 // The findings may get other ids now.
                 round.second_opinion = None;

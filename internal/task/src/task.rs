@@ -66,6 +66,8 @@ pub struct Task {
     pub usage: Usage,
     /// The runs of the executor's program, in all of its roles.
     pub executor: Conversations,
+    /// Everyone whose run came to anything, in order.
+    pub participants: Vec<crate::Participant>,
 }
 
 /// Where a task stands.

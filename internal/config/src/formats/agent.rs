@@ -21,6 +21,42 @@ pub struct AgentSpec {
     /// A cap in dollars on one run, where the CLI can keep one. 0 is no cap.
     #[schemars(range(min = 0))]
     pub max_budget_usd: Option<f64>,
+    /// The agents that take its place while its provider is paused, in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Vec<FallbackSpec>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("x-shorthand" = "cli"))]
+pub struct FallbackSpec {
+    /// Default: that of the agent whose place it takes.
+    pub cli: Option<String>,
+    /// For `cli: command`: the program and its arguments. No shell reads them.
+    #[schemars(extend("x-kind" = "argv"))]
+    pub command: Vec<String>,
+    /// Default: the CLI's own.
+    pub model: Option<String>,
+    /// Reasoning effort, in the CLI's own words. Default: the CLI's own.
+    pub effort: Option<String>,
+}
+
+impl From<&FallbackSpec> for AgentSpec {
+    fn from(spec: &FallbackSpec) -> Self {
+        let FallbackSpec {
+            cli,
+            command,
+            model,
+            effort,
+        } = spec.clone();
+        Self {
+            cli,
+            command,
+            model,
+            effort,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -46,10 +46,7 @@ fn cli_name(spec: &AgentSpec) -> Option<String> {
 }
 
 /// Every agent that one file names, with its key.
-fn specs<'a>(
-    executor: Option<&'a ExecutorSpec>,
-    supervisor: &'a SupervisorSpec,
-) -> Vec<(String, &'a AgentSpec)> {
+fn specs(executor: Option<&ExecutorSpec>, supervisor: &SupervisorSpec) -> Vec<(String, AgentSpec)> {
     let reviewers = supervisor.reviewers.iter().flatten().enumerate();
     let mut specs = Vec::new();
     if let Some(executor) = executor {
@@ -62,7 +59,13 @@ fn specs<'a>(
     if let Some(verifier) = &supervisor.verifier {
         specs.push((VERIFIER_KEY.to_owned(), &verifier.agent));
     }
-    specs
+    let mut all = Vec::new();
+    for (key, spec) in specs {
+        let fallbacks = spec.fallback.iter().flatten().enumerate();
+        all.push((key.clone(), spec.clone()));
+        all.extend(fallbacks.map(|(index, it)| (format!("{key}.fallback[{index}]"), it.into())));
+    }
+    all
 }
 
 fn unknown_name(key: &str, name: &str, daemon: &DaemonConfig) -> Diagnostic {
@@ -97,8 +100,8 @@ pub(crate) fn unknown_names(
                 .keys()
                 .any(|known| known.eq_ignore_ascii_case(name))
     };
-    let unknown = |(key, spec): (String, &AgentSpec)| {
-        cli_name(spec)
+    let unknown = |(key, spec): (String, AgentSpec)| {
+        cli_name(&spec)
             .filter(|name| !is_known(name))
             .map(|name| unknown_name(&key, &name, daemon))
     };
@@ -118,7 +121,7 @@ pub(crate) fn layer_problems(
     for (key, spec) in specs(executor, supervisor) {
         let cli = format!("{key}.cli");
         let command = format!("{key}.command");
-        problems.extend(match (cli_name(spec).as_deref(), spec.command.first()) {
+        problems.extend(match (cli_name(&spec).as_deref(), spec.command.first()) {
             (Some("checks"), _) if key != SUPERVISOR => Some(Diagnostic::new(
                 cli,
                 "only a supervisor can be `checks`",
@@ -233,7 +236,7 @@ pub(super) fn choose(
             }
         },
     };
-    Some(Agent {
+    let mut agent = Agent {
         cli,
         model: own().find_map(|spec| spec.model.clone()),
         effort: own().find_map(|spec| spec.effort.as_ref().map(|effort| effort.to_lowercase())),
@@ -241,8 +244,31 @@ pub(super) fn choose(
             .iter()
             .find_map(|spec| spec.max_budget_usd)
             .filter(|cap| *cap > 0.0),
-        allow_tools: Vec::new(),
-    })
+        ..Agent::default()
+    };
+    let fallbacks = layers.iter().find_map(|spec| spec.fallback.as_ref());
+    for (index, spec) in fallbacks.into_iter().flatten().enumerate() {
+        let spec = AgentSpec::from(spec);
+        let Some(own) = choose(
+            &format!("{key}.fallback[{index}]"),
+            &[&spec],
+            daemon,
+            problems,
+        ) else {
+            continue;
+        };
+        agent.fallback.push(Agent {
+            cli: if cli_name(&spec).is_some() {
+                own.cli
+            } else {
+                agent.cli.clone()
+            },
+            max_budget_usd: agent.max_budget_usd,
+            stands_in_for: Some(agent.label()),
+            ..own
+        });
+    }
+    Some(agent)
 }
 
 /// The reviewers of the strongest layer that lists any. The first layer is the task, whose paths

@@ -252,10 +252,12 @@ fn executor(
         .collect();
     let specs: Vec<_> = layers.iter().map(|layer| &layer.agent).collect();
     let allow_tools = layers.iter().find_map(|layer| layer.allow_tools.clone());
-    Agent {
-        allow_tools: allow_tools.unwrap_or_default(),
-        ..agents::choose("executor", &specs, daemon, problems).unwrap_or_default()
+    let mut agent = agents::choose("executor", &specs, daemon, problems).unwrap_or_default();
+    agent.allow_tools = allow_tools.unwrap_or_default();
+    for fallback in &mut agent.fallback {
+        fallback.allow_tools.clone_from(&agent.allow_tools);
     }
+    agent
 }
 
 fn kept_folder(name: &str) -> Result<RepoPath, &'static str> {

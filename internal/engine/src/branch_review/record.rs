@@ -81,6 +81,8 @@ struct StoredRecord {
     ledger: Ledger,
     pick: Option<Pick>,
     sessions: BTreeMap<String, Session>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    stand_ins: BTreeMap<String, (String, Option<String>)>,
     /// Kept so that a review which broke off need not pay for them again.
     answers: Vec<Answer>,
     answers_to: String,
@@ -107,6 +109,7 @@ impl Record {
                     }),
                     reviewers: Conversations {
                         sessions: stored.sessions,
+                        stand_ins: stored.stand_ins,
                         runs: BTreeMap::new(),
                     },
                 },
@@ -123,6 +126,7 @@ impl Record {
             ledger: self.state.ledger.clone(),
             pick: self.state.pick.clone(),
             sessions: self.state.reviewers.sessions.clone(),
+            stand_ins: self.state.reviewers.stand_ins.clone(),
             answers: self.state.pending_answers().to_vec(),
             answers_to: self.answers_to.clone(),
         };

@@ -137,9 +137,10 @@ impl<'a> Planner<'a> {
         self.runs += 1;
         let name = format!("planner-{}", self.runs);
         let settings = &self.settings;
+        let agent = crate::spending::agent_to_run(self.services, &settings.executor);
         let call = AgentCall {
             name: "(planner)".to_owned(),
-            agent: settings.executor.clone(),
+            agent: agent.clone(),
             question: Question::Plan(Box::new(request.clone())),
             folder: None,
             evidence: EvidenceName::new(&name),
@@ -147,7 +148,7 @@ impl<'a> Planner<'a> {
             network: false,
             timeout_ms: settings.limits.timeout_ms,
             forbidden: settings.forbidden_paths.clone(),
-            resume: self.session.take(),
+            resume: self.session.take().filter(|session| session.fits(&agent)),
             shell: ShellSettings::of(settings),
         };
         let spend_key = self.evidence.join(&name);

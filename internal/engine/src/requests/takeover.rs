@@ -120,10 +120,11 @@ pub(crate) fn conversation(services: &Services, id: &TaskId) -> Result<Interacti
     let (Some(settings), Some(checkout)) = (task.settings(), &task.checkout) else {
         return Err(none("it has not started"));
     };
-    let agent = &settings.executor;
-    let session = task
-        .executor
-        .resumable(&AgentRun::name_for(Role::Executor), agent);
+    let name = AgentRun::name_for(Role::Executor);
+    let mut agents = settings.executor.with_fallbacks();
+    let holder = agents.find(|agent| task.executor.resumable(&name, agent).is_some());
+    let agent = holder.unwrap_or(&settings.executor);
+    let session = task.executor.resumable(&name, agent);
     let session = session.ok_or_else(|| match agent.cli {
         Cli::Command { .. } => none("its executor is a `command` program"),
         _ => none("its executor has not begun one"),

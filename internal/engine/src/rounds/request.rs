@@ -1,9 +1,9 @@
 //! What each reviewer is shown.
 
 use galley_contract::{
-    ActivityKind, AnsweredQuestions, CheckResult, Criterion, DiffMode, Exclusion, FileDiff, OrLog,
-    PlacedInput, Proof, RepoPath, ReviewRequest, SUPERVISOR, Skeleton, TreeId, decode_text, digest,
-    head_and_tail, some_of,
+    ActivityKind, Agent, AnsweredQuestions, CheckResult, Criterion, DiffMode, Exclusion, FileDiff,
+    OrLog, PlacedInput, Proof, RepoPath, ReviewRequest, SUPERVISOR, Skeleton, TreeId, decode_text,
+    digest, head_and_tail, some_of,
 };
 use galley_review::Look;
 use galley_vcs::{Change, Patch, Repo};
@@ -59,6 +59,7 @@ pub(super) fn build(
     runner: &RoundRunner,
     round: &Round,
     name: &str,
+    agent: &Agent,
     focus: Option<&String>,
 ) -> Result<ReviewRequest> {
     let Round {
@@ -66,7 +67,11 @@ pub(super) fn build(
     } = round;
     let settings = &round.settings.review;
     let plan = round.plan();
-    let look = plan.look(name);
+    let look = if round.state.reviewers.was_last_to_answer(name, agent) {
+        plan.look(name)
+    } else {
+        Look::Full
+    };
     let delta = delta(round, &look)?;
     let (mode, shown) = match (&look, &delta) {
         (Look::Unchanged, _) => (DiffMode::Unchanged, None),

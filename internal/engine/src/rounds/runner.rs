@@ -21,6 +21,7 @@ use crate::activity::Progress;
 use crate::agents::{RunEnding, settle_run};
 use crate::error::{StepError, StepResult, required, wrong_outcome};
 use crate::services::Services;
+use crate::spending;
 
 /// A reviewer whose answer cannot be used is asked once more, and no more.
 const MAX_TRIES: usize = 2;
@@ -103,7 +104,10 @@ impl RoundRunner<'_> {
 
     fn calls(&self, round: &Round) -> StepResult<Vec<AgentCall>> {
         if let Some(verifier) = round.due_verifier()? {
-            return Ok(vec![self.verifier_call(round, verifier)?]);
+            return Ok(vec![self.verifier_call(
+                round,
+                &spending::agent_to_run(self.services, verifier),
+            )?]);
         }
         let settings = &round.settings.review;
         let plan = round.plan();
@@ -122,7 +126,10 @@ impl RoundRunner<'_> {
             && round.state.pick.is_none()
             && due.iter().any(|name| name != SUPERVISOR)
         {
-            return Ok(vec![self.selection_call(round, supervisor)]);
+            return Ok(vec![self.selection_call(
+                round,
+                &spending::agent_to_run(self.services, supervisor),
+            )]);
         }
         if round.progress.faults.is_empty() && round.progress.restarted.is_empty() {
             let text = format!("Round {}: review by {}", plan.number(), due.join(", "));
@@ -131,10 +138,19 @@ impl RoundRunner<'_> {
         let mut calls = Vec::new();
         for name in &due {
             let (agent, focus) = reviewer(round, name)?;
-            let question = Question::Review(Box::new(request::build(self, round, name, focus)?));
+            let agent = spending::agent_to_run(self.services, agent);
+            if let Some(paused) = &agent.stands_in_for {
+                let text = format!(
+                    "{name}: {} stands in for {paused}, which is paused",
+                    agent.label()
+                );
+                self.progress.emit(ActivityKind::Note, &text);
+            }
+            let request = request::build(self, round, name, &agent, focus)?;
+            let question = Question::Review(Box::new(request));
             let number = round.state.reviewers.run_count(name) + 1;
             let evidence = self.reviews().join(format!("{name}-{number}"));
-            calls.push(self.call(round, name, agent, question, evidence));
+            calls.push(self.call(round, name, &agent, question, evidence));
         }
         Ok(calls)
     }
@@ -334,7 +350,7 @@ impl Collector<'_, '_> {
             RunEnding::Answered(Reply::Verify(answer)) => {
                 return (RunResult::Verified(answer.rulings), None);
             }
-            RunEnding::Void(error @ Some(StepError::Interrupted)) => {
+            RunEnding::Void(error @ (None | Some(StepError::Interrupted))) => {
                 return (RunResult::Void, error);
             }
             RunEnding::Unreadable(fault) => fault,

@@ -40,7 +40,8 @@ pub(super) fn execute(task: &Task, env: &mut StepEnv) -> StepResult {
 fn run_attempt(task: &Task, env: &mut StepEnv) -> StepResult {
     let settings = task.run_settings()?;
     let attempt = task.attempt()?.number;
-    let cli = settings.executor.cli.name();
+    let agent = spending::agent_to_run(env.services, &settings.executor);
+    let cli = agent.cli.name();
     env.emit(
         ActivityKind::Step,
         &format!("Attempt {attempt}: the executor ({cli}) is working"),
@@ -100,7 +101,7 @@ pub(super) fn call_executor(
         network: settings.network,
         timeout_ms: settings.limits.timeout_ms,
         forbidden: settings.forbidden_paths.clone(),
-        resume: task.executor.resumable(&name, &settings.executor),
+        resume: task.executor.sessions.get(&name).cloned(),
         shell: galley_work::ShellSettings::of(settings),
         name,
     };
@@ -114,7 +115,15 @@ pub(super) fn call_executor(
     loop {
         spending::check_task_caps(&settings.limits, usage, phase)?;
         spending::check_available(env.services, &settings.executor)?;
-        call.agent = spending::capped(&settings.executor, &settings.limits, usage);
+        let agent = spending::agent_to_run(env.services, &settings.executor);
+        if let Some(paused) = &agent.stands_in_for {
+            env.emit(
+                ActivityKind::Note,
+                &format!("{} stands in for {paused}, which is paused", agent.label()),
+            );
+        }
+        call.resume.take_if(|session| !session.fits(&agent));
+        call.agent = spending::capped(&agent, &settings.limits, usage);
         number += 1;
         let key = format!("{role}-{number}");
         let Outcome::Executed(run) =

@@ -37,6 +37,10 @@ pub struct TaskView {
     pub executor: Option<String>,
     /// Each reviewer's name and program, the supervisor first.
     pub reviewers: Vec<(String, String)>,
+    /// The agents that have really run.
+    pub ran: Vec<galley_task::Participant>,
+    /// A program that both wrote and reviewed.
+    pub same_vendor: Option<String>,
     /// How its programs were last confined. `None` until its settings have been read.
     pub sandbox: Option<galley_contract::Confinement>,
     pub criteria: Vec<CriterionView>,
@@ -189,6 +193,8 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
         proof: task.proof().to_vec(),
         sandbox: task.settings().map(|_| task.sandbox),
         notices: task.notices.clone(),
+        ran: task.participants.clone(),
+        same_vendor: task.vendor_on_both_sides().map(str::to_owned),
         findings: ledger.findings().iter().map(FindingView::of).collect(),
         rounds: ledger.rounds().iter().map(RoundView::of).collect(),
         report: last_report.map(str::to_owned),

@@ -11,7 +11,7 @@ use crate::Result;
 /// Checks the agents that a task here would use, then the others that are installed or are named
 /// in daemon.yaml.
 pub(super) fn agents_health(engine: &Engine, settings: &Settings) -> Vec<Diagnosis> {
-    let mut used = vec![&settings.executor];
+    let mut used: Vec<&Agent> = settings.executor.with_fallbacks().collect();
     used.extend(settings.review.agents());
 
     let mut known: Vec<Cli> = used.iter().map(|agent| agent.cli.clone()).collect();

@@ -109,11 +109,10 @@ fn hidden_mirrors(settings: &Settings) -> Option<Diagnosis> {
 }
 
 fn codex_keyring(settings: &Settings) -> Option<Diagnosis> {
-    let review = &settings.review;
-    let reviewers = review.reviewers.iter().map(|reviewer| &reviewer.agent);
-    let mut agents = reviewers
-        .chain(&review.supervisor)
-        .chain([&settings.executor]);
+    let mut agents = settings
+        .review
+        .agents()
+        .chain(settings.executor.with_fallbacks());
     agents.find(|agent| agent.cli == Cli::Codex)?;
     let folder = std::env::var_os("CODEX_HOME").map(Into::into);
     let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".codex")))?;

@@ -106,6 +106,11 @@ pub struct AgentRun {
     /// A reviewer's name, or else the role's in brackets.
     pub name: String,
     pub cli: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// For a fallback, the agent whose place it took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_in_for: Option<String>,
     pub usage: Usage,
     pub duration_ms: u64,
     /// The conversation to resume next time.

@@ -89,6 +89,8 @@ pub fn ran(attempt: u32, role: Role, result: RunResult) -> Event {
         role,
         name: role.to_string(),
         cli: "command".into(),
+        model: None,
+        stands_in_for: None,
         usage: Default::default(),
         duration_ms: 0,
         session: None,

@@ -243,6 +243,20 @@ fn facts(task: &TaskView) -> String {
         .map(|(name, cli)| format!("{name}: {cli}"))
         .collect::<Vec<_>>()
         .join(", ");
+    let mut stand_ins = Vec::new();
+    for ran in &task.ran {
+        if let Some(paused) = &ran.stands_in_for {
+            let model = ran
+                .model
+                .as_ref()
+                .map(|model| format!(" {model}"))
+                .unwrap_or_default();
+            stand_ins.push(format!(
+                "{}: {}{model} ran in place of {paused}",
+                ran.name, ran.cli
+            ));
+        }
+    }
     let kept = task
         .worktree_kept_because
         .as_ref()
@@ -258,6 +272,16 @@ fn facts(task: &TaskView) -> String {
             task.executor
                 .as_ref()
                 .map(|executor| format!("executor: {executor}, {reviewers}")),
+        ),
+        (
+            "Fallback",
+            (!stand_ins.is_empty()).then(|| one_line(&stand_ins.join("; "), 400)),
+        ),
+        (
+            "Vendor",
+            task.same_vendor
+                .as_ref()
+                .map(|cli| format!("the same one, {cli}, both wrote and reviewed this")),
         ),
         (
             "Tags",

@@ -3,6 +3,7 @@
 mod by_hand;
 mod control;
 mod crashes;
+mod fallback;
 mod intake;
 mod limits;
 mod notifications;
