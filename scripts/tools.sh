@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs the programs that the full test suite drives, and any other commands named as arguments.
-# The npm packages go under target/tools; system packages are installed only if they are missing.
+# The npm and conda-forge packages go under target/tools; system packages are installed only if they are missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 npm_packages=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 typescript@5.9.3)
+conda_packages=(gitea=1.25.5 glab=1.91.0)
 
 has() {
     case $1 in
@@ -51,4 +52,18 @@ if [[ $(cat "$stamp" 2>/dev/null) != "${npm_packages[*]}" ]]; then
     mkdir -p target/tools
     npm install --prefix target/tools --save-exact --no-audit --no-fund --loglevel=error "${npm_packages[@]}" >&2
     echo "${npm_packages[*]}" >"$stamp"
+fi
+
+stamp=target/tools/installed-forges
+if [[ $(cat "$stamp" 2>/dev/null) != "${conda_packages[*]}" ]]; then
+    echo "Installing ${conda_packages[*]} under target/tools" >&2
+    if has micromamba && micromamba create --yes --quiet --prefix "$PWD/target/tools/forges" \
+        --override-channels --channel conda-forge "${conda_packages[@]}" >&2; then
+        # Only these two are linked, since the packages bring a git of their own.
+        mkdir -p target/tools/bin
+        ln -sf ../forges/bin/gitea ../forges/bin/glab target/tools/bin/
+        echo "${conda_packages[*]}" >"$stamp"
+    elif ! has gitea || ! has glab; then
+        echo "Could not install gitea and glab, which takes micromamba. The tests that need them are skipped, or fail if CI=true." >&2
+    fi
 fi

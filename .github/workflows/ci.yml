@@ -21,6 +21,7 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
       - name: Install the Rust that Cargo.toml names
         run: |
           rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt

@@ -324,6 +324,20 @@ pub struct PrSettings {
     /// Whether they are acknowledged.
     pub reply: bool,
     pub fix_ci: bool,
+    /// The vendor, where the remote's URL is not to decide it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forge: Option<Vendor>,
+}
+
+/// The maker of a forge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Vendor {
+    GitHub,
+    GitLab,
+    Gitea,
+    #[serde(rename = "azure-devops")]
+    AzureDevOps,
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use galley_contract::{CommitId, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::http::required;
 
 /// One repository on a forge. Lists are whole: every page is read.
 ///
@@ -106,6 +107,9 @@ pub struct FailedCheck {
     pub summary: String,
     /// The job or build whose log the forge holds.
     pub run: Option<u64>,
+    /// The project that holds `run`, on a forge where that can be a fork or another project.
+    #[serde(default)]
+    pub project: Option<u64>,
 }
 
 /// A comment and its replies.
@@ -120,6 +124,15 @@ pub struct Thread {
     pub comments: Vec<Comment>,
 }
 
+impl Thread {
+    /// The forge's own number for the first comment, with which that comment's id ends.
+    pub(crate) fn first_number(&self) -> Result<u64> {
+        let first = self.comments.first();
+        let number = first.and_then(|first| first.id.rsplit('-').next()?.parse().ok());
+        required(number, "comment id")
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
     /// Unique within the pull request.
@@ -130,7 +143,7 @@ pub struct Comment {
     pub body: String,
 }
 
-/// The state of a thread. GitHub knows only whether it is active.
+/// The state of a thread. Only Azure DevOps knows more than whether it is active.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ThreadStatus {
     Active,

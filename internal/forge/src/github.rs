@@ -7,7 +7,7 @@ use galley_contract::{CommitId, RepoPath, one_line};
 use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
-use self::answers::{comments, failed_run, failed_status, first_comment};
+use self::answers::{comments, failed_run, failed_status};
 use crate::error::{Error, Result, unless_refused};
 use crate::forge::{
     FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
@@ -241,7 +241,7 @@ impl Forge for GitHub {
 
     fn edit(&self, _: u64, thread: &Thread, body: &str) -> Result<()> {
         self.gh.patch(
-            &format!("{}/issues/comments/{}", self.repo, first_comment(thread)?),
+            &format!("{}/issues/comments/{}", self.repo, thread.first_number()?),
             json!({"body": body}),
         )
     }
@@ -275,7 +275,7 @@ impl Forge for GitHub {
         let path = format!(
             "{}/pulls/{number}/comments/{}/replies",
             self.repo,
-            first_comment(thread)?
+            thread.first_number()?
         );
         self.gh.post(&path, json!({"body": body}))?;
         Ok(())

@@ -1,4 +1,4 @@
-//! What both forges do with a request: obey rate limits, try a read again, and name a refusal.
+//! What every forge does with a request: obey rate limits, try a read again, and name a refusal.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -69,10 +69,14 @@ impl Response {
         let details = items(&answer["errors"])
             .iter()
             .map(|error| error.get("message").unwrap_or(error));
-        let parts = [&answer["message"]]
-            .into_iter()
-            .chain(details)
-            .filter(|part| !part.is_null());
+        let parts = [
+            &answer["message"],
+            &answer["error"],
+            &answer["error_description"],
+        ]
+        .into_iter()
+        .chain(details)
+        .filter(|part| !part.is_null());
         let parts: Vec<_> = parts
             .map(|part| {
                 part.as_str()

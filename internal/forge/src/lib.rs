@@ -1,9 +1,9 @@
-//! Galley's pull requests on GitHub and Azure DevOps.
+//! Galley's pull requests on GitHub, GitLab, Gitea and Azure DevOps.
 //!
 //! [`connect`] gives a [`Forge`] for a [`Remote`]. The functions beside it work on any forge, make
 //! their text safe with [`sanitize`], and are safe to repeat after a crash or a lost answer. This
-//! crate runs `gh api`, and calls the Azure DevOps host that the remote names. It runs no git and
-//! writes no file. Both forges have been run only against stand-in servers.
+//! crate runs `gh api`, or calls the host that the remote names. It runs no git and writes no
+//! file. Gitea is tested against a real server, and the others only against stand-ins.
 //!
 //! For a task, [`publish`] opens or updates the pull request after each push. An [`Inbox`] finds
 //! each [`Command`] among its comments, and [`acknowledge`] answers one. Keep the forge between
@@ -17,15 +17,20 @@
 mod azure;
 mod commands;
 mod description;
+mod draft;
 mod error;
 mod forge;
+mod gitea;
 mod github;
+mod gitlab;
 mod http;
 mod marker;
 mod publish;
 mod remote;
+mod rest;
 mod review;
 mod sanitize;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -39,15 +44,16 @@ pub use error::Error;
 pub use forge::{
     Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
 };
+pub use galley_contract::Vendor;
 pub use publish::{Proposal, publish};
-pub use remote::{Remote, Vendor};
+pub use remote::Remote;
 pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, post_unreviewed, recall};
 pub use sanitize::{defuse_commit_message, inline as sanitize_line, sanitize};
 
 /// How to reach a forge. It is not `Debug`, since the environment holds tokens.
 #[derive(Clone)]
 pub struct Options {
-    /// What `gh` runs in, and where the Azure DevOps token is looked for. By default, this
+    /// What `gh` runs in, and where other forges' tokens are looked for. By default, this
     /// process's.
     pub environment: BTreeMap<OsString, OsString>,
     /// The time limit of one request.
@@ -76,6 +82,8 @@ pub fn connect(
 ) -> Result<Box<dyn Forge>, Error> {
     Ok(match remote.vendor {
         Vendor::GitHub => Box::new(github::GitHub::new(remote, scope, options)?),
+        Vendor::GitLab => Box::new(gitlab::GitLab::new(remote, scope, &options)?),
+        Vendor::Gitea => Box::new(gitea::Gitea::new(remote, scope, &options)?),
         Vendor::AzureDevOps => Box::new(azure::Azure::new(remote, scope, &options)?),
     })
 }

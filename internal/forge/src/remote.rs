@@ -1,16 +1,10 @@
 //! Which forge and repository a git remote's URL names.
 
-use galley_contract::one_line;
+use galley_contract::{Vendor, one_line};
 use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result};
 use crate::http::encode;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Vendor {
-    GitHub,
-    AzureDevOps,
-}
 
 /// A repository on a forge.
 ///
@@ -22,6 +16,8 @@ pub struct Remote {
     /// With its port, if the API has one.
     pub host: String,
     /// On Azure DevOps, the organisation or collection and then the project, with `/` between them.
+    /// On GitLab, the group and its subgroups. On Gitea, any path that the server is under comes
+    /// first.
     pub owner: String,
     pub repo: String,
     pub(crate) plain_http: bool,
@@ -30,8 +26,14 @@ pub struct Remote {
 impl Remote {
     /// Reads the URL as configured (`git config remote.origin.url`), before any `insteadOf`.
     ///
-    /// A path with `/_git/` is on Azure DevOps; any other `host/owner/repo` is taken for GitHub.
+    /// GitLab and Gitea are known by their hosts' names, and Azure DevOps by `/_git/` in the path.
+    /// Any other `host/owner/repo` is taken for GitHub.
     pub fn parse(url: &str) -> Result<Self> {
+        Self::parse_as(url, None)
+    }
+
+    /// [`Remote::parse`], for a URL that is on `vendor` if that is given.
+    pub fn parse_as(url: &str, vendor: Option<Vendor>) -> Result<Self> {
         let url = url.trim();
         let (scheme, authority, path) = match url.split_once("://") {
             Some((scheme, rest)) => rest
@@ -53,7 +55,7 @@ impl Remote {
         if !is_host || port.parse::<u16>().is_err() || scheme == "file" {
             return Err(Error::setup(
                 "the remote is not on a forge",
-                "For pull requests, set the remote to a GitHub or Azure DevOps URL",
+                "For pull requests, set the remote to a URL on GitHub, GitLab, Gitea or Azure DevOps",
             ));
         }
         let host = if scheme.starts_with("http") && port != "443" {
@@ -75,6 +77,26 @@ impl Remote {
         };
         let owns_host = name.ends_with(".visualstudio.com");
         let has_owner = owns_host || parts.first() != Some(&"_git");
+        let vendor = vendor.or_else(|| vendor_of(name));
+        let may_be = |wanted| vendor.is_none_or(|vendor| vendor == wanted);
+        if let Some(vendor @ (Vendor::GitLab | Vendor::Gitea)) = vendor
+            && let [owner @ .., repo] = parts.as_slice()
+            && !owner.is_empty()
+            && parts.iter().all(|part| is_plain(part))
+        {
+            let host = if host == "altssh.gitlab.com" {
+                "gitlab.com"
+            } else {
+                host
+            };
+            return Ok(Self {
+                vendor,
+                host: host.to_owned(),
+                owner: owner.join("/"),
+                repo: repo.strip_suffix(".git").unwrap_or(repo).to_owned(),
+                plain_http: scheme == "http",
+            });
+        }
         match parts.as_slice() {
             ["v3", organisation, project, repo]
                 if matches!(name, "ssh.dev.azure.com" | "vs-ssh.visualstudio.com") =>
@@ -82,7 +104,7 @@ impl Remote {
                 Ok(azure("dev.azure.com", &[organisation, project], repo))
             }
             [owner @ .., "_git", repo] | [owner @ .., "_git", "_optimized" | "_full", repo]
-                if has_owner =>
+                if has_owner && may_be(Vendor::AzureDevOps) =>
             {
                 // The project is left out when the repository has its name.
                 let short = owner.len() == usize::from(!owns_host)
@@ -93,7 +115,12 @@ impl Remote {
                     azure(host, owner, repo)
                 })
             }
-            [owner, repo] if is_plain(owner) && is_plain(repo) && !is_another_forge(name) => {
+            [owner, repo]
+                if may_be(Vendor::GitHub)
+                    && is_plain(owner)
+                    && is_plain(repo)
+                    && !is_another_forge(name) =>
+            {
                 Ok(Self {
                     vendor: Vendor::GitHub,
                     host: github_host(host).to_owned(),
@@ -104,21 +131,23 @@ impl Remote {
             }
             _ => Err(Error::setup(
                 format!(
-                    "the remote on {} is not a GitHub or Azure DevOps repository",
+                    "the remote on {} is not a repository on a forge that Galley knows",
                     one_line(name, 100)
                 ),
-                "Turn pr.enabled off, or change the remote",
+                "Set pr.forge to github, gitlab, gitea or azure-devops, or turn pr.enabled off",
             )),
         }
     }
 
+    /// The scheme and the host.
+    pub(crate) fn site(&self) -> String {
+        let scheme = if self.plain_http { "http" } else { "https" };
+        format!("{scheme}://{}", self.host)
+    }
+
     /// The URLs of an Azure DevOps collection and of its project.
     pub(crate) fn azure_urls(&self) -> (String, String) {
-        let mut project = format!(
-            "{}://{}",
-            if self.plain_http { "http" } else { "https" },
-            self.host
-        );
+        let mut project = self.site();
         let mut collection = String::new();
         for part in self.owner.split('/') {
             collection.clone_from(&project);
@@ -136,7 +165,18 @@ fn is_plain(name: &str) -> bool {
 }
 
 fn is_another_forge(host: &str) -> bool {
-    matches!(host, "bitbucket.org" | "codeberg.org" | "git.sr.ht") || host.starts_with("gitlab.")
+    matches!(host, "bitbucket.org" | "git.sr.ht")
+}
+
+/// The vendor that a host's name gives away. Forgejo, which runs Codeberg, has Gitea's API.
+fn vendor_of(host: &str) -> Option<Vendor> {
+    match host.split('.').next() {
+        _ if host == "altssh.gitlab.com" => Some(Vendor::GitLab),
+        _ if host == "codeberg.org" => Some(Vendor::Gitea),
+        Some("gitlab") => Some(Vendor::GitLab),
+        Some("gitea" | "forgejo") => Some(Vendor::Gitea),
+        _ => None,
+    }
 }
 
 /// The real host behind an alias. People with two accounts name their ssh hosts `github.com-work`
@@ -177,6 +217,65 @@ mod tests {
             let found = (remote.vendor, &*remote.host, &*remote.owner, &*remote.repo);
             assert_eq!(found, (Vendor::GitHub, host, "acme", "widgets"), "{url}");
         }
+    }
+
+    #[test]
+    fn gitlab_and_gitea_are_known_by_their_host_or_named() {
+        use Vendor::{GitHub, GitLab, Gitea};
+        for (url, named, vendor, site, owner) in [
+            (
+                "git@gitlab.com:a/b/app.git",
+                None,
+                GitLab,
+                "https://gitlab.com",
+                "a/b",
+            ),
+            (
+                "ssh://git@altssh.gitlab.com:443/a/app",
+                None,
+                GitLab,
+                "https://gitlab.com",
+                "a",
+            ),
+            (
+                "https://codeberg.org/a/app.git",
+                None,
+                Gitea,
+                "https://codeberg.org",
+                "a",
+            ),
+            (
+                "http://localhost:3000/git/a/app",
+                Some(Gitea),
+                Gitea,
+                "http://localhost:3000",
+                "git/a",
+            ),
+            (
+                "ssh://git@x.test:22/a/app.git",
+                Some(GitLab),
+                GitLab,
+                "https://x.test",
+                "a",
+            ),
+            (
+                "https://gitea.x.test/a/app",
+                Some(GitHub),
+                GitHub,
+                "https://gitea.x.test",
+                "a",
+            ),
+        ] {
+            let remote = Remote::parse_as(url, named).unwrap();
+            let found = (
+                remote.vendor,
+                &*remote.site(),
+                &*remote.owner,
+                &*remote.repo,
+            );
+            assert_eq!(found, (vendor, site, owner, "app"), "{url}");
+        }
+        assert!(Remote::parse_as("https://x.test/a/app", Some(Vendor::AzureDevOps)).is_err());
     }
 
     #[test]
@@ -238,7 +337,8 @@ mod tests {
             "/srv/acme/app.git",
             "file://server/acme/app",
             "../a:b/c",
-            "git@gitlab.com:acme/app.git",
+            "git@bitbucket.org:acme/app.git",
+            "git@gitlab.com:app.git",
             "https://me:secret@example.test/a/b/c",
             "https://me:secret/x@example.test/a",
         ] {

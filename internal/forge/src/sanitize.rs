@@ -6,7 +6,9 @@ use galley_review::redact;
 /// A zero-width space: the text reads the same, and no longer means anything to the forge.
 const BREAK: char = '\u{200b}';
 /// A link to an issue closes it only after one of these words; other links are left working.
-const CLOSING: [&str; 3] = ["clos", "fix", "resolv"];
+const CLOSING: [&str; 4] = ["clos", "fix", "resolv", "implement"];
+/// What comes before the number in a link that a forge takes for a reference.
+const LINKS: [&str; 4] = ["/issues/", "/work_items/", "/pull/", "/pulls/"];
 const CUT: &str = "… (cut)";
 
 /// Markdown of at most `limit` UTF-16 units that holds no secret, and cannot mention anyone, refer
@@ -47,7 +49,9 @@ pub fn defuse_commit_message(message: &str) -> String {
         } else {
             word.to_owned()
         };
-        closes = is_closing || closes && bare.is_empty();
+        // GitLab closes a whole list, as in "Closes issues #1, #2 and #3".
+        let goes_on = is_reference || matches!(bare.trim_end(), "" | "and" | "issue" | "issues");
+        closes = is_closing || closes && goes_on;
     }
     safe
 }
@@ -121,9 +125,7 @@ fn defuse_as(text: &str, may_close: bool) -> String {
             // One click would commit such a block, zero-width spaces and all.
             '`' | '~' => after.trim_start_matches(' ').starts_with("suggestion"),
             '/' if line_start => after.starts_with(|c: char| c.is_ascii_alphabetic()),
-            '/' => {
-                may_close && number && (before.ends_with("/issues/") || before.ends_with("/pull/"))
-            }
+            '/' => may_close && number && LINKS.iter().any(|link| before.ends_with(link)),
             _ => false,
         };
         if live {
@@ -208,6 +210,15 @@ mod tests {
         let safe = "fix: Vec<u8> as in #3\n\nFixes  #·12, closes: o/r#·4 \
                     (@·team)\nCo-authored-by: A <a@x.test>";
         assert_eq!(defuse_commit_message(message).replace(BREAK, "·"), safe);
+    }
+
+    #[test]
+    fn a_commit_message_closes_nothing_on_gitlab() {
+        let safe = defuse_commit_message("Implements issues #1, #2 and #3 like #4");
+        assert_eq!(
+            safe.replace(BREAK, "·"),
+            "Implements issues #·1, #·2 and #·3 like #4"
+        );
     }
 
     #[test]

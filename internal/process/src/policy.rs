@@ -21,7 +21,12 @@ const GIT_LOCATION: &[&str] = &[
 const GIT_DIFF_FORMAT: &[&str] = &["GIT_EXTERNAL_DIFF", "GIT_DIFF_OPTS"];
 
 /// These are for pushing and for pull requests, which only Galley does.
-const FORGE_TOKENS: &[&str] = &["AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN"];
+const FORGE_TOKENS: &[&str] = &[
+    "AZURE_DEVOPS_EXT_PAT",
+    "SYSTEM_ACCESSTOKEN",
+    "GITEA_TOKEN",
+    "GITLAB_TOKEN",
+];
 
 /// These describe the conversation, or the outer run of Galley, in which a task was queued.
 const OUTER_SESSION: &[&str] = &[

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::doctor::KEY_ENDINGS;
 
 const SSH_AGENT: &str = "SSH_AUTH_SOCK";
-const LOGINS: [&str; 17] = [
+const LOGINS: [&str; 19] = [
     "CODEX_API_KEY",
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
@@ -24,6 +24,8 @@ const LOGINS: [&str; 17] = [
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",
     "GITHUB_ENTERPRISE_TOKEN",
+    "GITEA_TOKEN",
+    "GITLAB_TOKEN",
     "AZURE_DEVOPS_EXT_PAT",
     "SYSTEM_ACCESSTOKEN",
     SSH_AGENT,

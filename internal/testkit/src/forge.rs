@@ -1,11 +1,13 @@
-//! Stateful stand-ins for GitHub and Azure DevOps, behind one handle.
+//! Stateful stand-ins for GitHub, GitLab and Azure DevOps, behind one handle, and a real [`Gitea`].
 //!
-//! GitHub is served on a unix socket, for the real `gh`; Azure DevOps on loopback. Branches live in
-//! a bare repository of the stand-in's own. Both enforce the vendors' paging, length limits and
+//! GitHub is served on a unix socket, for the real `gh`; the others on loopback. Branches live in
+//! a bare repository of the stand-in's own. All enforce the vendors' paging, length limits and
 //! rules for inline comments.
 
 mod azure;
+mod gitea;
 mod github;
+mod gitlab;
 mod graphql;
 mod server;
 mod state;
@@ -13,6 +15,7 @@ mod state;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use gitea::Gitea;
 use server::Server;
 pub use server::{Exchange, Fault, When};
 pub use state::{Access, Comment, Pull, PullState, Thread, ThreadKind};
@@ -28,6 +31,8 @@ pub enum Vendor {
     /// GitHub on a host of its own, where the API lies under `/api`.
     Enterprise,
     Azure,
+    /// Its URL does not give it away, so `pr.forge` has to name it.
+    GitLab,
 }
 
 /// A running stand-in. It stops when dropped. Pull requests are numbered from 1.
@@ -41,7 +46,7 @@ pub struct StandIn {
 impl StandIn {
     /// `None` when the test must be skipped because `gh` is missing.
     pub fn start(vendor: Vendor) -> Option<Self> {
-        if vendor != Vendor::Azure {
+        if matches!(vendor, Vendor::GitHub | Vendor::Enterprise) {
             crate::tool("gh")?;
         }
         let folder = tempfile::tempdir().unwrap();
@@ -62,6 +67,8 @@ impl StandIn {
         )));
         let server = if vendor == Vendor::Azure {
             Server::on_loopback(state.clone(), azure::serve)
+        } else if vendor == Vendor::GitLab {
+            Server::on_loopback(state.clone(), gitlab::serve)
         } else {
             let socket = folder.path().join("s");
             std::fs::write(
@@ -90,6 +97,7 @@ impl StandIn {
             Vendor::GitHub => vec![config, token("GH_TOKEN")],
             Vendor::Enterprise => vec![config, token("GH_ENTERPRISE_TOKEN")],
             Vendor::Azure => vec![token("AZURE_DEVOPS_EXT_PAT")],
+            Vendor::GitLab => vec![token("GITLAB_TOKEN")],
         }
     }
 
@@ -97,11 +105,17 @@ impl StandIn {
         match self.vendor {
             Vendor::GitHub => "https://github.com/acme/widgets.git".to_owned(),
             Vendor::Enterprise => "git@git.example.test:acme/widgets.git".to_owned(),
+            Vendor::GitLab => format!("http://{}/{}.git", self.server.address(), gitlab::PATH),
             Vendor::Azure => format!(
                 "http://{}/acme/Big%20Shop/_git/widgets",
                 self.server.address()
             ),
         }
+    }
+
+    /// The value that `pr.forge` must have, if any.
+    pub fn named(&self) -> Option<&'static str> {
+        (self.vendor == Vendor::GitLab).then_some("gitlab")
     }
 
     pub fn bare(&self) -> PathBuf {

@@ -30,7 +30,7 @@ pub struct Args {
     /// Review this branch or commit, and not the working tree
     #[arg(long, global = true, value_name = "REV", conflicts_with = "pr")]
     head: Option<String>,
-    /// Review this pull request of origin, on GitHub or Azure DevOps
+    /// Review this pull request of origin, on GitHub, GitLab, Gitea or Azure DevOps
     #[arg(long, global = true, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pr: Option<u64>,

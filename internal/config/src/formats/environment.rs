@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use galley_contract::Vendor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -163,6 +164,8 @@ pub struct PrSpec {
     pub comments: PrComments,
     /// Whether failing CI on the pull request sends the task back to the executor. Default: false.
     pub fix_ci: Option<bool>,
+    /// The kind of forge that the remote is on. Default: the one that its URL suggests.
+    pub forge: Option<Vendor>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use galley_contract::{
     Agent, Check, ChecksCheckout, Dimension, Limits, PassPolicy, PathRules, PlacedInput,
     PrSettings, RepoPath, ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings,
-    one_line, some_of,
+    Vendor, one_line, some_of,
 };
 
 use self::paths::{forbid, path_list};
@@ -35,6 +35,11 @@ impl Profiles {
     /// The branch that tasks start from and pull requests go to, if a profile names one.
     pub fn pr_base(&self) -> Option<String> {
         self.environment(|layer| layer.pr.base.clone())
+    }
+
+    /// The kind of forge that the remote is on, if a profile names one.
+    pub fn pr_forge(&self) -> Option<Vendor> {
+        self.environment(|layer| layer.pr.forge)
     }
 
     /// The value from the strongest layer that sets it.
@@ -272,6 +277,7 @@ fn pr_settings(profiles: &Profiles) -> PrSettings {
         comments: profiles.flag(|layer| layer.pr.comments.enabled, true),
         reply: profiles.flag(|layer| layer.pr.comments.reply, true),
         fix_ci: profiles.flag(|layer| layer.pr.fix_ci, false),
+        forge: profiles.pr_forge(),
     }
 }
 

@@ -116,8 +116,8 @@ fn age(services: &Services, folder: &Path, mode: Mode) -> Result<Option<Line>> {
         (Some(Line::Branch(name)), Some(repo)) => repo.resolve(name)?.is_none(),
         (Some(Line::Pull(_)), Some(_)) if mode == Mode::InPassing => seen.ended.is_some(),
         (Some(Line::Pull(number)), Some(repo)) => {
-            let pull =
-                Pull::open(repo, *number, &services.new_scope()).or_log("read a pull request");
+            let pull = Pull::open(&services.root, repo, *number, &services.new_scope())
+                .or_log("read a pull request");
             pull.map_or(seen.ended.is_some(), |pull| pull.is_over())
         }
         _ => true,

@@ -4,11 +4,12 @@ use galley_contract::{CommitId, Error, FileDiff, one_line};
 use galley_forge::{Dispute, Forge, Options, PullRequest, PullState, Remote, Reviewed};
 use galley_process::ProcessScope;
 use galley_review::Ledger;
+use galley_store::Root;
 use galley_task::ReviewState;
 use galley_vcs::Repo;
 
 use super::PostedView;
-use crate::Result;
+use crate::{Result, profiles};
 
 /// A pull request, and the forge that it is on.
 pub(super) struct Pull {
@@ -17,13 +18,15 @@ pub(super) struct Pull {
 }
 
 impl Pull {
-    pub fn open(repo: &Repo, number: u64, scope: &ProcessScope) -> Result<Self> {
+    pub fn open(root: &Root, repo: &Repo, number: u64, scope: &ProcessScope) -> Result<Self> {
         let url = repo.remote_url()?.ok_or_else(|| {
-            Error::needs_user("--pr needs a remote named origin, on GitHub or Azure DevOps")
+            Error::needs_user("--pr needs a remote named origin, on a forge")
                 .hint("Add it with `git remote add`")
         })?;
+        let (profiles, _) = profiles::read(root, repo, repo.resolve("HEAD")?.as_ref())?;
         let open = || {
-            let forge = galley_forge::connect(&Remote::parse(&url)?, scope, Options::default())?;
+            let remote = Remote::parse_as(&url, profiles.pr_forge())?;
+            let forge = galley_forge::connect(&remote, scope, Options::default())?;
             Ok(Self {
                 request: forge.pull_request(number)?,
                 forge,

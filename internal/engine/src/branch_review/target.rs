@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use galley_contract::{CommitId, Error, digest, one_line, slug};
-use galley_forge::Remote;
+use galley_forge::{Remote, Vendor};
 use galley_process::ProcessScope;
 use galley_store::{Root, repo_key};
 use galley_vcs::Repo;
@@ -42,7 +42,7 @@ impl Target {
     ) -> Result<Self> {
         let pull = options
             .pr
-            .map(|number| Pull::open(repo, number, scope))
+            .map(|number| Pull::open(root, repo, number, scope))
             .transpose()?;
         let (line, head) = match &pull {
             Some(pull) => (Line::Pull(pull.request.number), pull.fetch_head(repo)?),
@@ -64,7 +64,7 @@ impl Target {
             name: line.to_string(),
             history: root
                 .reviews()
-                .join(repository_folder(repo)?)
+                .join(repository_folder(root, repo)?)
                 .join(line.folder()),
             is_working_tree: pull.is_none() && options.head.is_none(),
             line,
@@ -172,16 +172,18 @@ fn nearest_tip(repo: &Repo, name: &str, line: &Line, head: &CommitId) -> Result<
 }
 
 /// `<host>/<owner>/<repo>`, which all clones share; or the repo-key, where there is no forge.
-fn repository_folder(repo: &Repo) -> Result<PathBuf> {
-    Ok(
-        match repo.remote_url()?.and_then(|url| Remote::parse(&url).ok()) {
-            Some(remote) => [&remote.host, &remote.owner, &remote.repo]
-                .into_iter()
-                .map(|part| folder_name(part))
-                .collect(),
-            None => Path::new(&repo_key(repo.main_root())).to_owned(),
-        },
-    )
+fn repository_folder(root: &Root, repo: &Repo) -> Result<PathBuf> {
+    let by_key = Path::new(&repo_key(repo.main_root())).to_owned();
+    let Some(remote) = repo.remote_url()?.and_then(|url| Remote::parse(&url).ok()) else {
+        return Ok(by_key);
+    };
+    // Earlier versions knew neither of these forges, and their records stay in use.
+    let is_newly_known = matches!(remote.vendor, Vendor::GitLab | Vendor::Gitea);
+    if is_newly_known && root.reviews().join(&by_key).exists() {
+        return Ok(by_key);
+    }
+    let parts = [&remote.host, &remote.owner, &remote.repo];
+    Ok(parts.into_iter().map(|part| folder_name(part)).collect())
 }
 
 /// Safe as a folder's name, and different for different texts.

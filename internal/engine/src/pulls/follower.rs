@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use galley_contract::{ActivityKind, ErrorKind, Folder, OrLog, Status, TaskId};
+use galley_contract::{ActivityKind, ErrorKind, Folder, OrLog, Status, TaskId, Vendor};
 use galley_forge::{Forge, Inbox, Options, acknowledge};
 use galley_process::ProcessScope;
 use galley_store::Place;
@@ -16,11 +16,14 @@ use crate::claim::ClaimedTask;
 use crate::services::Services;
 use crate::{Requeue, Result, Summary, driver, folders, requests, steps};
 
+/// Forges by their repository's folder and the vendor that was named for it.
+type Forges = HashMap<(PathBuf, Option<Vendor>), Arc<dyn Forge>>;
+
 /// What makes the next poll cheap. Keep one between polls.
 #[derive(Default)]
 pub(crate) struct Follower {
     /// The forge of each repository. It remembers its ETags, and any wait for a rate limit.
-    forges: HashMap<PathBuf, Arc<dyn Forge>>,
+    forges: Forges,
     followed: HashMap<TaskId, Followed>,
 }
 
@@ -98,7 +101,7 @@ struct Visit<'a> {
     scope: &'a ProcessScope,
     id: &'a TaskId,
     followed: &'a mut Followed,
-    forges: &'a mut HashMap<PathBuf, Arc<dyn Forge>>,
+    forges: &'a mut Forges,
 }
 
 impl Visit<'_> {
@@ -279,15 +282,25 @@ impl Visit<'_> {
             .as_ref()
             .map(|admitted| admitted.repo.clone())
             .unwrap_or_default();
-        if let Some(forge) = self.forges.get(&folder) {
+        let settings = task
+            .settings()
+            .map(|all| all.pr.clone())
+            .unwrap_or_default();
+        let key = (folder.clone(), settings.forge);
+        if let Some(forge) = self.forges.get(&key) {
             return Ok(forge.clone());
         }
         let options = Options {
             longest_wait: Duration::ZERO,
             ..Options::default()
         };
-        let forge = super::connect(&self.services.repo_at(&folder)?, self.scope, options)?;
-        Ok(self.forges.entry(folder).or_insert(forge.into()).clone())
+        let forge = super::connect(
+            &self.services.repo_at(&folder)?,
+            &settings,
+            self.scope,
+            options,
+        )?;
+        Ok(self.forges.entry(key).or_insert(forge.into()).clone())
     }
 
     fn report(&mut self, outcome: Result) {

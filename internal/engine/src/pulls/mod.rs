@@ -8,7 +8,7 @@ mod follower;
 mod index;
 mod news;
 
-use galley_contract::Error;
+use galley_contract::{Error, PrSettings};
 use galley_forge::{Forge, Options, PullState, Remote};
 use galley_process::ProcessScope;
 use galley_task::{PullEnding, Task};
@@ -37,6 +37,7 @@ pub(crate) fn stack_has_merged(tasks: &Tasks, task: &Task) -> bool {
 /// The forge that the repository's `origin` is on.
 pub(crate) fn connect(
     repo: &Repo,
+    settings: &PrSettings,
     scope: &ProcessScope,
     options: Options,
 ) -> Result<Box<dyn Forge>> {
@@ -47,7 +48,7 @@ pub(crate) fn connect(
         ))
     })?;
     Ok(galley_forge::connect(
-        &Remote::parse(&url)?,
+        &Remote::parse_as(&url, settings.forge)?,
         scope,
         options,
     )?)

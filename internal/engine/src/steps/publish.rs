@@ -48,7 +48,7 @@ pub(super) fn publish(task: &Task, env: &mut StepEnv) -> StepResult {
         draft: settings.draft,
         description: &pulls::description(env.id, task),
     };
-    let forge = connect(env, &repo)?;
+    let forge = connect(task, env, &repo)?;
     let pull =
         galley_forge::publish(&*forge, &proposal).map_err(|error| forge_failed(env, error))?;
     env.emit(
@@ -78,7 +78,7 @@ fn pull_has_ended(
     let Some(known) = task.forge.open_pull() else {
         return Ok(false);
     };
-    let forge = connect(env, repo)?;
+    let forge = connect(task, env, repo)?;
     let pull = forge
         .pull_request(known.number)
         .map_err(|error| forge_failed(env, error))?;
@@ -160,8 +160,12 @@ pub(super) fn aim_at(task: &Task, env: &mut StepEnv, target: PullTarget) -> Step
     env.record(Event::Forge(ForgeEvent::Targeted(target)))
 }
 
-pub(super) fn connect(env: &StepEnv, repo: &Repo) -> StepResult<Box<dyn Forge>> {
-    let forge = pulls::connect(repo, env.workspace.scope(), Options::default());
+pub(super) fn connect(task: &Task, env: &StepEnv, repo: &Repo) -> StepResult<Box<dyn Forge>> {
+    let settings = task
+        .settings()
+        .map(|all| all.pr.clone())
+        .unwrap_or_default();
+    let forge = pulls::connect(repo, &settings, env.workspace.scope(), Options::default());
     forge.map_err(|error| forge_failed(env, error))
 }
 

@@ -233,7 +233,7 @@ fn retarget(task: &Task, env: &mut StepEnv, repo: &Repo, target: PullTarget) -> 
             ActivityKind::Note,
             &format!("Retargeting the pull request to {}", target.branch),
         );
-        let retargeted = publish::connect(env, repo)?.retarget(pull.number, &target.branch);
+        let retargeted = publish::connect(task, env, repo)?.retarget(pull.number, &target.branch);
         retargeted.map_err(|error| publish::forge_failed(env, error))?;
     }
     publish::aim_at(task, env, target)

@@ -45,6 +45,7 @@ impl Azure {
                     .map(|url| one_line(url, 2_000)),
                 summary: "The build failed.".to_owned(),
                 run: build["id"].as_u64(),
+                project: None,
             }
         })))
     }
@@ -70,6 +71,7 @@ impl Azure {
             url: status["targetUrl"].as_str().map(|url| one_line(url, 2_000)),
             summary: bounded_log(&text(&status["description"]), 4_000),
             run: None,
+            project: None,
         })))
     }
 

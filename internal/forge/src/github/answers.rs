@@ -3,9 +3,8 @@
 use galley_contract::one_line;
 use serde_json::Value;
 
-use crate::error::Result;
-use crate::forge::{Comment, FailedCheck, Thread, User};
-use crate::http::{required, text};
+use crate::forge::{Comment, FailedCheck, User};
+use crate::http::text;
 use crate::sanitize::bounded_log;
 
 /// A check run, if it failed.
@@ -20,6 +19,7 @@ pub(super) fn failed_run(run: &Value) -> Option<FailedCheck> {
         url: run["html_url"].as_str().map(|url| one_line(url, 2_000)),
         summary: bounded_log(&output.join("\n"), 4_000),
         run: if has_log { run["id"].as_u64() } else { None },
+        project: None,
     })
 }
 
@@ -35,6 +35,7 @@ pub(super) fn failed_status(status: &Value) -> Option<FailedCheck> {
             .map(|url| one_line(url, 2_000)),
         summary: bounded_log(&text(&status["description"]), 4_000),
         run: None,
+        project: None,
     })
 }
 
@@ -64,13 +65,4 @@ pub(super) fn comments(kind: &str, nodes: &[Value]) -> Vec<Comment> {
             body: text(&node["body"]),
         }
     }))
-}
-
-/// The id by which REST knows a thread's first comment.
-pub(super) fn first_comment(thread: &Thread) -> Result<u64> {
-    let id = thread
-        .comments
-        .first()
-        .and_then(|first| first.id.rsplit('-').next());
-    required(id.and_then(|id| id.parse().ok()), "comment id")
 }

@@ -96,6 +96,7 @@ fn rate_limits_are_obeyed(world: &World) {
 fn a_wrong_or_missing_token_names_the_remedy(world: &World) {
     let (name, remedy) = match world.vendor {
         Vendor::Azure => ("AZURE_DEVOPS_EXT_PAT", "AZURE_DEVOPS_EXT_PAT"),
+        Vendor::GitLab => ("GITLAB_TOKEN", "GITLAB_TOKEN"),
         _ => ("GH_TOKEN", "gh auth login"),
     };
     for token in ["", "out-of-date"] {

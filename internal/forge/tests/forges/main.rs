@@ -1,4 +1,5 @@
-//! The same stories on every forge, with the real `gh`, against stand-in servers.
+//! The same stories on every forge, with the real `gh`, against stand-in servers. Gitea is real,
+//! and has stories of its own.
 
 /// Makes one test for each forge out of each story.
 macro_rules! on_every_forge {
@@ -12,6 +13,11 @@ macro_rules! on_every_forge {
             }
 
             #[test]
+            fn gitlab() {
+                crate::World::start(Vendor::GitLab).inspect(super::$story);
+            }
+
+            #[test]
             fn azure() {
                 crate::World::start(Vendor::Azure).inspect(super::$story);
             }
@@ -21,6 +27,8 @@ macro_rules! on_every_forge {
 
 mod faults;
 mod following;
+mod gitea;
+mod gitlab;
 mod reviewing;
 
 use std::time::Duration;
@@ -124,8 +132,11 @@ fn connect(server: &StandIn, adjust: impl FnOnce(&mut Options)) -> Result<Box<dy
         longest_wait: Duration::from_secs(10),
     };
     adjust(&mut options);
+    let named = server
+        .named()
+        .map(|name| serde_json::from_value(name.into()).unwrap());
     galley_forge::connect(
-        &Remote::parse(&server.remote_url())?,
+        &Remote::parse_as(&server.remote_url(), named)?,
         &ProcessScope::new(),
         options,
     )

@@ -25,10 +25,12 @@ pub(super) fn forge_health(engine: &Engine, repo: Option<&Repo>, settings: &Sett
         let unused = "not installed; only pull requests on GitHub need it";
         return Diagnosis::ok("gh", gh_version(engine).as_deref().unwrap_or(unused));
     };
-    match Remote::parse(&url) {
+    match Remote::parse_as(&url, settings.pr.forge) {
         Ok(remote) => match remote.vendor {
             Vendor::GitHub => github_health(engine, &remote.host),
-            Vendor::AzureDevOps => azure_health(engine, &remote),
+            Vendor::GitLab => token_health("gitlab", engine, &remote),
+            Vendor::Gitea => token_health("gitea", engine, &remote),
+            Vendor::AzureDevOps => token_health("azure", engine, &remote),
         },
         Err(why) => Diagnosis::fault("gh", why, "Correct the remote, or turn `pr.enabled` off"),
     }
@@ -59,10 +61,10 @@ fn github_health(engine: &Engine, host: &str) -> Diagnosis {
 }
 
 /// Connecting looks for the token as a task would, and sends no request.
-fn azure_health(engine: &Engine, remote: &Remote) -> Diagnosis {
+fn token_health(name: &'static str, engine: &Engine, remote: &Remote) -> Diagnosis {
     match galley_forge::connect(remote, &engine.new_scope(), Options::default()) {
-        Ok(_) => Diagnosis::ok("azure", "a token is set; it has not been tried"),
-        Err(error) => Diagnosis::of_error("azure", &error.into(), "Turn `pr.enabled` off"),
+        Ok(_) => Diagnosis::ok(name, "a token is set; it has not been tried"),
+        Err(error) => Diagnosis::of_error(name, &error.into(), "Turn `pr.enabled` off"),
     }
 }
 

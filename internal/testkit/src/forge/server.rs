@@ -102,11 +102,22 @@ impl Request {
         };
         match when {
             When::Next => true,
-            When::OpeningPull => self.method == "POST" && ends(&["/pulls", "/pullrequests"]),
-            When::Commenting => {
-                self.method == "POST" && ends(&["/comments", "/replies", "/threads"])
+            When::OpeningPull => {
+                self.method == "POST" && ends(&["/pulls", "/pullrequests", "/merge_requests"])
             }
-            When::AskingPermission => ends(&["/permission", "/identities"]),
+            When::Commenting => {
+                self.method == "POST"
+                    && ends(&[
+                        "/comments",
+                        "/replies",
+                        "/threads",
+                        "/notes",
+                        "/discussions",
+                    ])
+            }
+            When::AskingPermission => {
+                ends(&["/permission", "/identities"]) || self.path().contains("/members/")
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a stand-in forge remembers, in neither vendor's words.
+//! What a stand-in forge remembers, in no vendor's words.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -41,7 +41,7 @@ pub struct Pull {
 pub struct Thread {
     pub id: u64,
     pub kind: ThreadKind,
-    /// `active`; or `resolved` on GitHub; or one of Azure DevOps' statuses, such as `fixed` and
+    /// `active`; or `resolved` on GitHub and GitLab; or one of Azure DevOps' statuses, such as `fixed` and
     /// `wontFix`.
     pub status: String,
     pub comments: Vec<Comment>,
@@ -198,7 +198,7 @@ impl State {
         Some(number)
     }
 
-    /// Brings open pull requests, and GitHub's `refs/pull/N/head`, up to what was pushed.
+    /// Brings open pull requests, and the refs to their heads, up to what was pushed.
     pub fn follow_branches(&mut self) {
         let refs = git(
             &self.bare,
@@ -226,12 +226,17 @@ impl State {
                 .filter(|tip| **tip != pull.head)
             {
                 pull.head = tip.to_string();
+                let kind = if self.vendor == Vendor::GitLab {
+                    "merge-requests"
+                } else {
+                    "pull"
+                };
                 if self.vendor != Vendor::Azure {
                     git(
                         &self.bare,
                         &[
                             "update-ref",
-                            &format!("refs/pull/{}/head", pull.number),
+                            &format!("refs/{kind}/{}/head", pull.number),
                             tip,
                         ],
                     )
@@ -294,6 +299,28 @@ impl State {
             let start: u64 = start.parse().unwrap();
             (start..start + length.parse::<u64>().unwrap()).contains(&line)
         })
+    }
+
+    /// One file's diff, from its first `@@` on.
+    pub fn hunks(&self, number: u64, path: &str) -> String {
+        let diff = self.diff(number, &["--", path]);
+        diff.find("\n@@")
+            .map(|start| diff[start + 1..].to_owned())
+            .unwrap_or_default()
+    }
+
+    /// The number that a line of the new file has in the base, unless the pull request wrote it.
+    pub fn line_in_base(&self, number: u64, path: &str, line: u64) -> Option<u64> {
+        let pull = self.pull(number);
+        let range = format!("{}..{}", pull.base_commit, pull.head);
+        let lines = format!("-L{line},{line}");
+        let blame = git(
+            &self.bare,
+            &["blame", "--porcelain", &lines, &range, "--", path],
+        )
+        .ok()?;
+        blame.lines().find(|line| *line == "boundary")?;
+        blame.split(' ').nth(1)?.parse().ok()
     }
 
     fn diff(&self, number: u64, more: &[&str]) -> String {

@@ -28,7 +28,7 @@ impl Story {
         let supervisor = world.agent(steps);
         world.commit(&[(
             ".galley/environment.yaml",
-            &json!({"supervisor": supervisor.config()}).to_string(),
+            &json!({"supervisor": supervisor.config(), "pr": {"forge": forge.named()}}).to_string(),
         )]);
         forge.attach(&world.repo);
         let story = Self {
@@ -180,6 +180,11 @@ fn jobs_with_no_history_carry_one_review_through(vendor: Vendor, [fixed, wont_fi
 #[test]
 fn jobs_with_no_history_carry_one_review_through_on_github() {
     jobs_with_no_history_carry_one_review_through(Vendor::GitHub, ["resolved", "resolved"]);
+}
+
+#[test]
+fn jobs_with_no_history_carry_one_review_through_on_gitlab() {
+    jobs_with_no_history_carry_one_review_through(Vendor::GitLab, ["resolved", "resolved"]);
 }
 
 #[test]

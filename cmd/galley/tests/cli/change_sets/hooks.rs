@@ -120,8 +120,10 @@ fn a_new_message_answers_commit_msg_with_no_new_review_even_if_the_task_had_its_
 #[test]
 fn hooks_and_checks_get_no_forge_token() {
     let mut world = world();
-    world.set_env("AZURE_DEVOPS_EXT_PAT", "dummy");
-    let look = "echo ${AZURE_DEVOPS_EXT_PAT-none} >> $OUT/seen";
+    for name in ["AZURE_DEVOPS_EXT_PAT", "GITEA_TOKEN", "GITLAB_TOKEN"] {
+        world.set_env(name, "dummy");
+    }
+    let look = "echo ${AZURE_DEVOPS_EXT_PAT-none}$GITEA_TOKEN$GITLAB_TOKEN >> $OUT/seen";
     world.hook("commit-msg", look);
     accepted(&world, &with_check(world.task("t"), look), &["t.txt"]);
     assert_eq!(world.wait_for("seen"), "none\nnone");

@@ -148,6 +148,16 @@ fn logins_reach_the_daemon_through_a_private_file_and_are_never_shown() {
 }
 
 #[test]
+fn the_service_gets_the_tokens_of_gitea_and_gitlab() {
+    let mut world = crate::world();
+    world.set_env("GITEA_TOKEN", "first-dummy");
+    world.set_env("GITLAB_TOKEN", "second-dummy");
+    install(&world, "systemd").exits(0);
+    let private = fs::read_to_string(world.root.join("service.env")).unwrap();
+    assert!(private.contains("first-dummy") && private.contains("second-dummy"));
+}
+
+#[test]
 fn installing_again_names_what_the_service_loses() {
     let mut world = crate::world();
     world.set_env("GH_TOKEN", "dummy");

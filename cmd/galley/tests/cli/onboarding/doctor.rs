@@ -132,6 +132,24 @@ fn pull_requests_on_azure_need_a_token() {
 }
 
 #[test]
+fn pull_requests_on_gitea_and_gitlab_need_their_tokens() {
+    let mut world = healthy();
+    world.sh(
+        "git init -q --bare ../remote; url=https://git.example.test/a/b.git; \
+         git remote add origin $url; git config url.../remote.insteadOf $url",
+    );
+    for (forge, variable) in [("gitea", "GITEA_TOKEN"), ("gitlab", "GITLAB_TOKEN")] {
+        world.profile(
+            "environment",
+            &json!({"pr": {"enabled": true, "forge": forge}}),
+        );
+        assert_says(&doctor(&world, 1), forge, "fault", variable);
+        world.set_env(variable, "dummy");
+        assert_says(&doctor(&world, 0), forge, "ok", "a token is set");
+    }
+}
+
+#[test]
 fn a_sparse_clone_is_named_until_tasks_are_sparse_too() {
     let world = healthy();
     world.commit(&[("app/a", ""), ("other/b", "")]);

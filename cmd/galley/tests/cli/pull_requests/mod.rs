@@ -12,6 +12,11 @@ macro_rules! on_both_forges {
             }
 
             #[test]
+            fn gitlab() {
+                crate::pull_requests::Team::on(Vendor::GitLab).inspect(super::$story);
+            }
+
+            #[test]
             fn azure() {
                 crate::pull_requests::Team::on(Vendor::Azure).inspect(super::$story);
             }
@@ -47,6 +52,11 @@ impl Team {
             .env()
             .into_iter()
             .for_each(|(name, value)| world.set_env(&name, value));
+        if let Some(name) = forge.named() {
+            // It is committed, so that a test may replace the root's profile.
+            let profile = json!({"pr": {"forge": name}}).to_string();
+            world.commit(&[(".galley/environment.yaml", &profile)]);
+        }
         forge.attach(&world.repo);
         world.profile(
             "environment",

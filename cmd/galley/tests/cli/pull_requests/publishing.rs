@@ -129,8 +129,9 @@ fn an_approval_is_published_and_says_so() {
 #[test]
 fn the_forges_token_reaches_no_agent_or_check() {
     let mut team = Team::new();
-    team.world
-        .set_env("SYSTEM_ACCESSTOKEN", galley_testkit::forge::TOKEN);
+    for name in ["SYSTEM_ACCESSTOKEN", "GITEA_TOKEN", "GITLAB_TOKEN"] {
+        team.world.set_env(name, galley_testkit::forge::TOKEN);
+    }
     let record = |name: &str| format!(r#"env > "$OUT/{name}"; echo done > a"#);
     let task = team
         .task("t")
