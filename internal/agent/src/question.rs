@@ -11,7 +11,7 @@ use galley_review::redact;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::answer::Answer;
+use crate::answer::{Answer, schema_of};
 use crate::cli::Purpose;
 use crate::{Invocation, SelectionRequest, SetupRequest, SkeletonRequest, prompt};
 
@@ -20,6 +20,8 @@ pub(crate) struct Question<A> {
     pub purpose: Purpose,
     pub prompt: String,
     pub request: serde_json::Result<Value>,
+    /// The schema that a model's answer has to meet.
+    pub schema: fn() -> Value,
     pub prompt_file: &'static str,
     pub answer_file: &'static str,
     /// A file outside the worktree that the agent has to be able to read.
@@ -49,11 +51,27 @@ impl Question<Verdict> {
         let root = Some(invocation.worktree).filter(|worktree| *worktree != invocation.cwd);
         let prompt = prompt::review(&request, invocation.role == Role::Supervisor, root);
         let question = Self::new(Purpose::Review, prompt, &request, "verdict.json");
+        let rules_on_criteria =
+            invocation.role == Role::Supervisor && !request.acceptance_criteria.is_empty();
         Self {
+            schema: if rules_on_criteria {
+                supervisors_schema
+            } else {
+                question.schema
+            },
             reads: Some(request.diff.full_patch),
             ..question
         }
     }
+}
+
+/// A verdict's schema with `acceptance` required, since a model leaves out what is optional.
+fn supervisors_schema() -> Value {
+    let mut schema = schema_of::<Verdict>();
+    if let Some(required) = schema["required"].as_array_mut() {
+        required.push("acceptance".into());
+    }
+    schema
 }
 
 impl Question<VerifierAnswer> {
@@ -125,6 +143,7 @@ impl<A: Answer> Question<A> {
             purpose,
             prompt,
             request,
+            schema: schema_of::<A>,
             prompt_file: "prompt.md",
             answer_file,
             reads: None,

@@ -43,7 +43,7 @@ impl<A: Answer> Question<A> {
             evidence: &evidence,
             purpose: self.purpose,
             prompt_file: self.prompt_file,
-            schema: answer::schema_of::<A>,
+            schema: self.schema,
             reads: self.reads.as_deref(),
             resume: resume.cloned(),
         };

@@ -44,8 +44,9 @@ pub use project::{ChecksCheckout, ProjectEnvironment, Service};
 pub use repo_path::{PathError, RepoPath};
 pub use request::HandEdit;
 pub use request::{
-    AnsweredQuestions, CheckResult, DiffMode, DiffPayload, DismissedFinding, Exclusion,
-    ExecutorRequest, OmittedFile, OpenFinding, PlacedInput, Proof, ProofResult, ReviewRequest,
+    AnsweredQuestions, CheckResult, DiffMode, DiffPayload, DismissedFinding, EarlierWork,
+    Exclusion, ExecutorRequest, OmittedFile, OpenFinding, ParentTask, PlacedInput, PlannedCheck,
+    Proof, ProofResult, ReviewBackground, ReviewRequest,
 };
 pub use sandbox::{Confinement, SandboxMode, SandboxSettings};
 pub use second_opinion::{

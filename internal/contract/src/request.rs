@@ -27,6 +27,12 @@ pub struct ExecutorRequest {
     pub inputs: Vec<PlacedInput>,
     /// The commands that Galley will run on the result.
     pub checks: Vec<String>,
+    /// The same checks, with what is known of each.
+    pub planned_checks: Vec<PlannedCheck>,
+    /// The tasks that this one depends on.
+    pub parents: Vec<ParentTask>,
+    /// What the last attempt said of itself, for an agent that does not remember it.
+    pub earlier_work: Option<EarlierWork>,
     /// The project's own commands, by purpose.
     pub commands: BTreeMap<String, String>,
     /// Constraints, decisions and risks from the task and the profile, a sentence each.
@@ -44,6 +50,49 @@ pub struct ExecutorRequest {
     /// Why the last attempt came back: the supervisor's summary, unmet criteria, the output of a
     /// gate, check or hook.
     pub feedback: Vec<String>,
+}
+
+/// A check that Galley will run on the executor's result.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedCheck {
+    pub id: String,
+    pub command: String,
+    pub required: bool,
+    /// Where it runs, unless that is the repository's root.
+    pub folder: Option<RepoPath>,
+    /// `None` if it has not been run on the base.
+    pub passes_on_base: Option<bool>,
+}
+
+/// A task that was finished before this one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ParentTask {
+    pub id: String,
+    pub goal: String,
+    /// Its executor's own account.
+    pub summary: String,
+}
+
+/// An executor's account of its last attempt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierWork {
+    pub summary: String,
+    pub decisions: Vec<String>,
+}
+
+/// What helps a reviewer to weigh a change, and is no part of it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ReviewBackground {
+    /// The ids of the profile's checks that fail on the base too.
+    pub failing_on_base: Vec<String>,
+    /// The executor's reasons for leaving the expected area, which nobody has verified.
+    pub scope_reasons: Vec<String>,
+    /// The base's AGENTS.md or CLAUDE.md.
+    pub project_notes: Option<String>,
+    /// Whether the change is a person's own, with no task and no executor.
+    pub is_own_work: bool,
+    /// The messages of a person's commits, oldest first.
+    pub commit_messages: Vec<String>,
 }
 
 /// What the executor asked in one run, and what a person said to it.
@@ -109,6 +158,8 @@ pub struct ReviewRequest {
     pub dismissed_findings: Vec<DismissedFinding>,
     /// What was wrong with this reviewer's last answer, when it is asked once more.
     pub fault: Option<String>,
+    #[serde(flatten)]
+    pub background: ReviewBackground,
 }
 
 /// The part of the diff that a reviewer is given.

@@ -329,6 +329,16 @@ impl Engine {
         intake::from_goal(&self.0, goal, folder, overrides)
     }
 
+    /// The task that would mend a review's open findings, if it has any.
+    pub fn source_for_fix(
+        &self,
+        folder: &Path,
+        options: &ReviewOptions,
+        view: &ReviewView,
+    ) -> Result<Option<TaskSource>> {
+        branch_review::fixing_task(&self.0, folder, options, view)
+    }
+
     /// The tasks in a stream of YAML documents, whose relative paths start at `folder`.
     pub fn sources_in_stream(&self, stream: &[u8], folder: &Path) -> Vec<TaskSource> {
         intake::from_stream(&self.0, stream, folder)

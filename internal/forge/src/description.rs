@@ -104,10 +104,14 @@ impl Detail {
                 &round.regressed,
                 &round.dismissed,
             ];
+            let score = round
+                .shown_score()
+                .map_or("a criterion is unmet".to_owned(), |it| {
+                    format!("{before}{it}")
+                });
             format!(
-                "| {} | {before}{} | {} |\n",
+                "| {} | {score} | {} |\n",
                 round.number,
-                round.score,
                 lists.map(|list| ids(list)).join(" | ")
             )
         });

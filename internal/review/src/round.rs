@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use galley_contract::{CriterionRuling, FindingId, FindingState, FixStatus, SUPERVISOR, Severity};
+use galley_contract::{
+    CriterionRuling, CriterionStatus, FindingId, FindingState, FixStatus, SUPERVISOR, Severity,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,9 @@ pub struct Round {
     /// The score of the round before, or `None` in the first.
     pub score_before: Option<u32>,
     pub score: u32,
+    /// Whether the supervisor found a criterion unmet, which the score does not count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unmet: bool,
     pub new: Vec<FindingId>,
     pub persistent: Vec<FindingId>,
     pub addressed: Vec<FindingId>,
@@ -64,6 +69,7 @@ impl Ledger {
             reviewers: Vec::new(),
             score_before,
             score: 100,
+            has_unmet: false,
             new: Vec::new(),
             persistent: Vec::new(),
             addressed: Vec::new(),
@@ -159,7 +165,14 @@ impl Ledger {
                 }
             }
         }
+        let rulings = self
+            .standing_on(SUPERVISOR, subject)
+            .map_or(&[][..], |it| &it.acceptance);
+        let has_unmet = rulings
+            .iter()
+            .any(|it| it.status == CriterionStatus::NotSatisfied);
         if let Some(round) = self.rounds.last_mut() {
+            round.has_unmet = has_unmet;
             round
                 .reviewers
                 .extend(answers.iter().map(|answer| answer.reviewer.clone()));
@@ -279,6 +292,11 @@ fn count_votes(
 }
 
 impl Round {
+    /// The score, unless it is a full one beside an unmet criterion, which would mislead.
+    pub fn shown_score(&self) -> Option<u32> {
+        (self.score < 100 || !self.has_unmet).then_some(self.score)
+    }
+
     /// Fills the lists of findings. Each finding goes in one list at most, by what happened to it
     /// in this round and where that left it.
     pub(crate) fn tally(&mut self, findings: &[Finding]) {

@@ -1,6 +1,6 @@
 //! What a task knows of its checks beyond one attempt, and which of them are tried as proof.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use galley_contract::{
     Check, ChecksCheckout, Failure, FailureKind, Permission, Phase, ProofResult, RepoPath, Settings,
@@ -13,8 +13,8 @@ use crate::{Attempt, Cause, Rejection, Staged};
 #[derive(Debug, Clone, Default)]
 pub struct CheckState {
     pub baseline: Baseline,
-    /// The ids of the checks that have been tried on the base, whatever came of it.
-    pub tried_on_base: BTreeSet<String>,
+    /// Whether each of the profile's checks that has been tried on the base passed there, by id.
+    pub tried_on_base: BTreeMap<String, bool>,
     /// Whether set-up has failed in the clean checkout where it passed for the executor.
     pub clean_checkout_failed: bool,
 }

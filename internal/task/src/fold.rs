@@ -113,9 +113,9 @@ impl Task {
                 failed,
                 stop,
             } => {
-                self.checks
-                    .tried_on_base
-                    .extend(passed.into_iter().chain(failed));
+                let tried = &mut self.checks.tried_on_base;
+                tried.extend(passed.into_iter().map(|id| (id, true)));
+                tried.extend(failed.into_iter().map(|id| (id, false)));
                 self.checks.baseline = stop.map_or(Baseline::Settled, Baseline::Red);
             }
             Event::CleanCheckoutFailed => self.checks.clean_checkout_failed = true,
@@ -174,7 +174,7 @@ impl Task {
                 self.review.withdraw_answers(&reviewers, &edited)
             }
             Event::PassedOnBase { check } => {
-                self.checks.tried_on_base.insert(check);
+                self.checks.tried_on_base.insert(check, true);
             }
             Event::RoundClosed { attempt, changes } => {
                 self.review.ledger.apply(*changes);

@@ -317,6 +317,13 @@ impl Task {
         self.attempts.iter().rev().filter_map(Attempt::answer)
     }
 
+    /// The last list of decisions that the executor gave. Each list is whole, so one that was given
+    /// up is gone from it.
+    pub fn decisions(&self) -> &[String] {
+        let mut lists = self.answers().map(|answer| answer.decisions.as_slice());
+        lists.find(|list| !list.is_empty()).unwrap_or_default()
+    }
+
     /// The last thing that a check, a reviewer or a hook had against the unaccepted work.
     pub fn last_objection(&self) -> Option<&Rejection> {
         self.unaccepted_attempts()

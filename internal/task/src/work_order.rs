@@ -1,10 +1,11 @@
 //! What the executor is told.
 
-use galley_contract::{ExecutorRequest, Settings, TaskId};
+use galley_contract::{Check, EarlierWork, ExecutorRequest, PlannedCheck, Settings, TaskId};
 
 use crate::{AdmittedTask, Attempt, Task};
 
-/// The work order for the attempt that `task` has started, or for its first one.
+/// The work order for the attempt that `task` has started, or for its first one. The caller adds
+/// the parents.
 pub fn work_order(
     id: &TaskId,
     task: &Task,
@@ -31,6 +32,19 @@ pub fn work_order(
             .iter()
             .filter_map(|check| check.commands.first().cloned())
             .collect(),
+        planned_checks: settings
+            .checks
+            .iter()
+            .map(|check| planned(check, task, admitted))
+            .collect(),
+        parents: Vec::new(),
+        earlier_work: task
+            .answers()
+            .find(|answer| !answer.summary.is_empty())
+            .map(|answer| EarlierWork {
+                summary: answer.summary.clone(),
+                decisions: task.decisions().to_vec(),
+            }),
         commands: settings.commands.clone(),
         guidance: guidance(task, settings),
         skeletons: task.preparation.skeletons.list().to_vec(),
@@ -47,6 +61,17 @@ pub fn work_order(
         answers: task.questions.answered.clone(),
         hand_edits: task.takeover.edits.clone(),
         feedback: feedback(task),
+    }
+}
+
+fn planned(check: &Check, task: &Task, admitted: &AdmittedTask) -> PlannedCheck {
+    let on_base = task.checks.tried_on_base.get(&check.id).copied();
+    PlannedCheck {
+        id: check.id.clone(),
+        command: check.commands.first().cloned().unwrap_or_default(),
+        required: check.required,
+        folder: admitted.folder.clone().filter(|_| check.from_criterion),
+        passes_on_base: on_base.filter(|_| !check.from_criterion),
     }
 }
 

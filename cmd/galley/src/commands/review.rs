@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use galley_contract::{FindingId, FindingState, count, printable};
-use galley_engine::{ReviewOptions, ReviewView};
+use galley_engine::{Actor, Request, Response, ReviewOptions, ReviewView};
 
+use super::task::add::filled;
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
 use crate::terminal::progress::Progress;
@@ -47,6 +48,15 @@ pub struct Args {
     /// Refuse a change with more paths than this; 0 is no limit [default: 2000]
     #[arg(long, global = true, value_name = "N")]
     max_changed_paths: Option<u32>,
+    /// What the change is meant to do
+    #[arg(long, global = true, value_name = "TEXT", value_parser = filled)]
+    goal: Option<String>,
+    /// The agent that rules on the change, in place of the profile's
+    #[arg(long, global = true, value_name = "CLI", value_parser = filled)]
+    supervisor: Option<String>,
+    /// Queue a task that mends the open findings. The change has to be committed
+    #[arg(long, global = true)]
+    fix: bool,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -84,6 +94,9 @@ impl Args {
             checks: self.checks,
             allow_secrets: self.allow_secrets,
             max_changed_paths: self.max_changed_paths,
+            goal: self.goal,
+            supervisor: self.supervisor,
+            fix: self.fix,
         };
         let progress = Arc::new(Progress::new(terminal::note));
         let shown = progress.clone();
@@ -102,7 +115,21 @@ impl Args {
         }
         let view = engine.review(&here, &order, &stop_on_signals(true)?);
         progress.finish();
-        let view = view?;
+        let mut view = view?;
+        if order.fix {
+            // Two commands at once must not give their tasks the same id.
+            let _lock = engine.lock("drafts")?;
+            if let Some(source) = engine.source_for_fix(&here, &order, &view)? {
+                let request = Request::Queue {
+                    source,
+                    reason: None,
+                    take: false,
+                };
+                if let Response::Task(id) = engine.handle(request, Actor::Terminal)? {
+                    view.fix_task = Some(id);
+                }
+            }
+        }
         context.print(&view, || text(&view, &again))?;
         exit(view.passed)
     }
@@ -115,6 +142,9 @@ impl Args {
             }
             _ if self.post && self.pr.is_none() => {
                 "--post needs --pr N, the pull request to post on\n"
+            }
+            _ if self.fix && self.pr.is_some() => {
+                "--fix works on your own branches; check the pull request out first\n"
             }
             _ if self.head.is_some() && self.pr.is_some() => {
                 "--head and --pr both say what to review; give one\n"
@@ -130,6 +160,8 @@ impl Args {
             ("pr", self.pr.map(|it| it.to_string())),
             ("head", self.head.clone()),
             ("base", self.base.clone()),
+            ("goal", self.goal.clone()),
+            ("supervisor", self.supervisor.clone()),
         ];
         let given = flags
             .into_iter()
@@ -229,6 +261,11 @@ fn footer(view: &ReviewView, has_past: bool, again: &str) -> String {
         lines.push(format!(
             "Posted on {url}: the summary, {threads}, and replies in {}.",
             posted.replies
+        ));
+    }
+    if let Some(id) = &view.fix_task {
+        lines.push(format!(
+            "Queued {id} to mend the open findings: galley task show {id}"
         ));
     }
     if view.from_history {

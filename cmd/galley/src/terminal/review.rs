@@ -35,11 +35,16 @@ pub fn timeline(
             round.subject.tree.short(),
             was.unwrap_or_default()
         );
+        let is_shown = |_: &u32| earlier.is_none_or(|it| it.shown_score.is_some());
         let before = round
             .score_before
+            .filter(is_shown)
             .map(|score| format!("{score} → "))
             .unwrap_or_default();
-        let score = format!("score {before}{}", paint(STRONG, round.score));
+        let score = match round.shown_score {
+            Some(score) => format!("score {before}{}", paint(STRONG, score)),
+            None => paint(CAUTION, "a criterion is unmet"),
+        };
         let line = format!("{margin}{heading:<56}  {score}");
         let fits = super::width().is_none_or(|columns| table::width(&line) <= columns);
         text += &if fits {

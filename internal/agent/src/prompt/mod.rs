@@ -12,7 +12,8 @@ mod verifier;
 use std::collections::BTreeMap;
 
 use galley_contract::{
-    Criterion, ExecutorRequest, OpenFinding, Permission, PlacedInput, RepoPath, Skeleton,
+    Criterion, ExecutorRequest, OpenFinding, Permission, PlacedInput, PlannedCheck, RepoPath,
+    Skeleton,
 };
 use galley_contract::{head_and_tail, one_line};
 use galley_review::redact;
@@ -27,6 +28,8 @@ use crate::{SelectionRequest, SetupRequest, SkeletonRequest};
 
 /// The most bytes of one piece of feedback, such as a failed check's output.
 const MAX_FEEDBACK_BYTES: usize = 24 * 1024;
+/// The most bytes of an agent's account of earlier work.
+const MAX_ACCOUNT_BYTES: usize = 8 * 1024;
 /// The most paths in one list. The rest are counted.
 const MAX_PATHS: usize = 300;
 
@@ -67,7 +70,37 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
         && request.open_findings.is_empty());
     let feedback = request.feedback.iter();
     let feedback = feedback.map(|text| output(text, MAX_FEEDBACK_BYTES));
+    let older_requests = request
+        .revision_requests
+        .iter()
+        .filter(|it| !request.new_requests.contains(it));
+    let mut other_commands = request.commands.clone();
+    other_commands.retain(|_, command| !request.checks.contains(command));
+    let parents = request.parents.iter().map(|parent| {
+        let text = format!(
+            "Goal: {}\nSummary: {}",
+            parent.goal.trim(),
+            parent.summary.trim()
+        );
+        format!(
+            "{}\n\n{}",
+            code(&parent.id),
+            output(text.trim_end_matches("\nSummary: "), MAX_ACCOUNT_BYTES)
+        )
+    });
+    let earlier = request.earlier_work.iter().map(|work| {
+        let decisions = work
+            .decisions
+            .iter()
+            .map(|text| format!("\nDecided: {text}"));
+        output(
+            &format!("{}{}", work.summary, join(decisions, "")),
+            MAX_ACCOUNT_BYTES,
+        )
+    });
     let values = context! {
+        parents => join(parents, "\n\n"),
+        earlier => join(earlier, ""),
         task_id => request.task_id.as_str(),
         attempt => request.attempt,
         last_attempt => request.attempts_left == Some(0),
@@ -79,13 +112,13 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
         returned => returned,
         conflicts => paths(&request.conflicts),
         new_requests => bullets(&request.new_requests),
-        revision_requests => bullets(&request.revision_requests),
+        revision_requests => bullets(older_requests),
         feedback => join(feedback, "\n\n"),
         findings => findings(&request.open_findings),
         inputs => inputs(&request.inputs),
         skeletons => skeletons(&request.skeletons),
-        checks => bullets(request.checks.iter().map(|command| code(command))),
-        commands => commands(&request.commands),
+        checks => bullets(request.planned_checks.iter().map(planned_check)),
+        commands => commands(&other_commands),
         folder => join(&request.folder, ""),
         allowed => code_list(&request.allowed_paths),
         forbidden => code_list(&request.forbidden_paths),
@@ -140,6 +173,28 @@ pub(crate) fn skeleton(request: &SkeletonRequest) -> String {
     render(include_str!("../../prompts/skeleton.md"), values)
 }
 
+fn planned_check(check: &PlannedCheck) -> String {
+    let duty = if check.required {
+        "required"
+    } else {
+        "advisory"
+    };
+    let folder = check
+        .folder
+        .as_ref()
+        .map_or("the root".to_owned(), |it| code(&it.to_string()));
+    let on_base = match check.passes_on_base {
+        Some(true) => ", passes on the base",
+        Some(false) => ", already fails on the base",
+        None => "",
+    };
+    format!(
+        "{} ({duty}, in {folder}{on_base}): {}",
+        check.id,
+        code(&check.command)
+    )
+}
+
 fn commands(commands: &BTreeMap<String, String>) -> String {
     bullets(
         commands
@@ -164,9 +219,7 @@ fn criteria(criteria: &[Criterion]) -> String {
         if let Some(how) = &criterion.verification {
             text += &format!("\nTo verify: {}", how.trim());
         }
-        if let Some(command) = &criterion.check {
-            text += &format!("\nIts check: {}", code(command));
-        }
+
         text
     }))
 }

@@ -9,6 +9,9 @@ use minijinja::context;
 use super::markdown::{bullets, code, code_list, fence, join, output};
 use super::{MAX_FEEDBACK_BYTES, criteria, findings, inputs, paths, people, render, skeletons};
 
+/// How much of the end of a passing check's output is shown.
+const MAX_PASSED_BYTES: usize = 400;
+
 /// The built-in focuses, by name.
 const FOCUSES: [(&str, &str); 6] = [
     (
@@ -45,6 +48,7 @@ pub(crate) fn without_secrets(request: &ReviewRequest) -> ReviewRequest {
     let outputs = request.checks.iter_mut().map(|check| &mut check.output);
     let reasons = request.proof.iter_mut().flat_map(|proof| &mut proof.reason);
     let others = request.report.iter_mut().chain(&mut request.fault);
+    let others = others.chain(&mut request.background.commit_messages);
     for text in outputs.chain(reasons).chain(others) {
         *text = redact(text).into_owned();
     }
@@ -95,7 +99,16 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         };
         format!("{} (+{} -{}, {duty})", file.path, file.added, file.removed)
     });
+    let background = &request.background;
+    let checks = request
+        .checks
+        .iter()
+        .map(|it| check(it, background.failing_on_base.contains(&it.id)));
     let values = context! {
+        own_work => background.is_own_work,
+        commits => output(&background.commit_messages.join("\n\n"), MAX_FEEDBACK_BYTES),
+        notes => fence("markdown", background.project_notes.as_deref().unwrap_or("")),
+        reasons => lines(background.scope_reasons.iter().cloned()),
         round => request.round,
         role => role(request, supervisor).trim().to_owned(),
         supervisor => supervisor,
@@ -113,7 +126,7 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         by_hand => paths(&request.edited_by_hand),
         inputs => inputs(&request.inputs),
         skeletons => skeletons(&request.skeletons),
-        checks => join(request.checks.iter().map(check), "\n\n"),
+        checks => join(checks, "\n\n"),
         proof => lines(request.proof.iter().map(|proof| format!("{} {proof}", proof.check))),
         warnings => lines(request.warnings.iter().cloned()),
         outside => paths(&request.outside_scope),
@@ -135,6 +148,9 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
 
 /// The opening of the prompt, which tells the reviewer what its part is.
 fn role(request: &ReviewRequest, supervisor: bool) -> String {
+    if supervisor && request.background.is_own_work {
+        return include_str!("../../prompts/own_work.md").to_owned();
+    }
     if supervisor {
         return include_str!("../../prompts/supervisor.md").to_owned();
     }
@@ -144,6 +160,7 @@ fn role(request: &ReviewRequest, supervisor: bool) -> String {
     };
     let values = context! {
         name => request.reviewer.as_str(),
+        own_work => request.background.is_own_work,
         focus => focus.unwrap_or_default(),
     };
     render(include_str!("../../prompts/reviewer.md"), values)
@@ -162,13 +179,14 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
     output(&join(lines, "\n"), MAX_FEEDBACK_BYTES)
 }
 
-fn check(check: &CheckResult) -> String {
+fn check(check: &CheckResult, fails_on_base: bool) -> String {
     let result = match (check.passed, check.flaky) {
         (true, false) => "passed",
         (true, true) => "failed, then passed when run again",
+        (false, _) if fails_on_base => "FAILED, as it does on the base",
         (false, _) => "FAILED",
     };
-    let optional = if check.required { "" } else { " (optional)" };
+    let optional = if check.required { "" } else { " (advisory)" };
     let mut text = format!(
         "**{}**{optional}: {} {result}.",
         check.id,
@@ -181,7 +199,15 @@ fn check(check: &CheckResult) -> String {
         );
     }
     // The output of a pass is sent again in every round, and says little.
-    let printed = output(&check.output, if check.passed { 1024 } else { 6 * 1024 });
+    let start = if check.passed {
+        check.output.len().saturating_sub(MAX_PASSED_BYTES)
+    } else {
+        0
+    };
+    let printed = output(
+        &check.output[check.output.ceil_char_boundary(start)..],
+        6 * 1024,
+    );
     if printed.is_empty() {
         text
     } else {

@@ -272,6 +272,7 @@ pub(crate) fn review_request(full_patch: &Path) -> ReviewRequest {
         open_findings: Vec::new(),
         dismissed_findings: Vec::new(),
         fault: None,
+        background: Default::default(),
     }
 }
 

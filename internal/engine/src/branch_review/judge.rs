@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use galley_contract::{
     ActivityKind, Agent, CheckResult, Error, Exclusion, FailureKind, Permission, RepoPath,
-    Settings, Usage, count, digest,
+    ReviewBackground, Settings, Usage, count, digest,
 };
 use galley_review::{
     Decision, Gate, Inspected, Inspection, PathsCleared, Subject, check_inspected,
@@ -20,7 +20,7 @@ use crate::error::StepResult;
 use crate::rounds::{self, Briefing, Round, RoundRunner};
 use crate::{Result, spending};
 
-/// A person's change has no goal or criteria to edit, so only its files call for a new look.
+/// The brief of a change for which no goal was given.
 const BRIEF: &str = "own work";
 
 /// The change under review.
@@ -86,6 +86,12 @@ fn read_change(review: &BranchReview, settings: &Settings) -> Result<Change> {
             excluded: Vec::new(),
         }
     };
+    if review.options.fix && tree != repo.objects()?.tree_of(&target.head)? {
+        return Err(Error::invalid(
+            "a task would not see your uncommitted changes, so --fix cannot mend them",
+        )
+        .hint("Commit them first, or review without --fix"));
+    }
     let base_tree = repo.objects()?.tree_of(&target.base)?;
     let mut inspection = Inspection::new([]);
     let patch = repo.inspect_diff(&base_tree, &tree, None, &mut |line| inspection.feed(line))?;
@@ -95,7 +101,11 @@ fn read_change(review: &BranchReview, settings: &Settings) -> Result<Change> {
         subject: Subject {
             base: target.base.clone(),
             tree,
-            brief: BRIEF.to_owned(),
+            brief: review
+                .options
+                .goal
+                .as_ref()
+                .map_or(BRIEF.to_owned(), digest),
             report: None,
         },
         inspected,
@@ -307,6 +317,7 @@ impl Judge<'_> {
             first_port: Some(ports.0),
             ..TaskContext::default()
         };
+        let commits = repo.own_commits_since(&target.base, &target.head)?;
         let runner = RoundRunner {
             services,
             progress: review.progress(),
@@ -318,7 +329,12 @@ impl Judge<'_> {
             trusted_tree: repo.objects()?.tree_of(&target.base_tip)?,
             whole_patch: &self.change.patch,
             briefing: Briefing {
-                goal: target.goal(),
+                goal: target.goal(review.options.goal.as_deref()),
+                background: ReviewBackground {
+                    is_own_work: true,
+                    commit_messages: commits.into_iter().map(|commit| commit.message).collect(),
+                    ..ReviewBackground::default()
+                },
                 checks: checks.clone(),
                 excluded: self.change.excluded.clone(),
                 warnings: self.change.inspected.warnings.clone(),

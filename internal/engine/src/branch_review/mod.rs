@@ -5,6 +5,7 @@
 //! all that touches a forge.
 
 mod expiry;
+mod fix;
 mod judge;
 mod pull;
 mod record;
@@ -19,6 +20,7 @@ use galley_process::ProcessScope;
 use galley_vcs::Repo;
 
 pub(crate) use self::expiry::collect_expired;
+pub(crate) use self::fix::fixing_task;
 use self::record::Record;
 use self::target::Target;
 pub use self::view::{PostedView, ReviewView};
@@ -45,6 +47,12 @@ pub struct ReviewOptions {
     pub no_history: bool,
     pub allow_secrets: Vec<String>,
     pub max_changed_paths: Option<u32>,
+    /// What the change is meant to do, in the user's words.
+    pub goal: Option<String>,
+    /// The `cli` that supervises, in place of the profile's.
+    pub supervisor: Option<String>,
+    /// Whether a task is to mend the findings, for which the change has to be committed.
+    pub fix: bool,
 }
 
 /// A target that this process alone is reviewing.
@@ -182,6 +190,10 @@ impl<'a> BranchReview<'a> {
         task.scope
             .allow_secrets
             .clone_from(&self.options.allow_secrets);
+        task.supervisor
+            .agent
+            .cli
+            .clone_from(&self.options.supervisor);
         task.execution_policy.max_changed_paths = self.options.max_changed_paths;
         let resolved = resolve(&task, None, &layers, &self.services.config);
         let review = &resolved.settings.review;

@@ -77,7 +77,7 @@ impl Target {
 
     /// What the reviewers are asked. Commit messages and descriptions stay out of it, since being
     /// told that a finding is fixed invites agreement.
-    pub fn goal(&self) -> String {
+    pub fn goal(&self, given: Option<&str>) -> String {
         let title = self
             .pull
             .as_ref()
@@ -85,9 +85,8 @@ impl Target {
         let title = title
             .map(|title| format!("\n\nIts author gave it this title:\n\n```text\n{title}\n```"));
         format!(
-            "A person wrote this change and asks for a review before it is merged. There is no \
-             task and no list of criteria: work out from the change what it sets out to do, and \
-             report what is wrong with it.{}",
+            "{}{}",
+            given.unwrap_or("None was stated, so work it out from the change."),
             title.unwrap_or_default()
         )
     }

@@ -43,6 +43,8 @@ pub struct ReviewView {
     /// The folder of the record, unless none is kept.
     pub history: Option<PathBuf>,
     pub posted: Option<PostedView>,
+    /// The task that `--fix` queued.
+    pub fix_task: Option<galley_contract::TaskId>,
 }
 
 /// What was written on the pull request.
@@ -77,6 +79,7 @@ pub(super) fn conclude(
     let evidence = effort.evidence.as_deref().unwrap_or(Path::new(""));
     Ok(ReviewView {
         posted: post(review, change, state, &reasons)?,
+        fix_task: None,
         passed: reasons.is_empty(),
         round: ledger.round(),
         score: ledger.score(&settings.review),

@@ -2,8 +2,8 @@
 
 use galley_contract::{
     ActivityKind, Agent, AnsweredQuestions, CheckResult, Criterion, DiffMode, Exclusion, FileDiff,
-    OrLog, PlacedInput, Proof, RepoPath, ReviewRequest, SUPERVISOR, Skeleton, TreeId, decode_text,
-    digest, head_and_tail, some_of,
+    OrLog, PlacedInput, Proof, RepoPath, ReviewBackground, ReviewRequest, SUPERVISOR, Skeleton,
+    TreeId, decode_text, digest, head_and_tail, some_of,
 };
 use galley_review::Look;
 use galley_vcs::{Change, Patch, Repo};
@@ -13,6 +13,7 @@ use super::{Round, RoundRunner};
 use crate::Result;
 
 const RULES_FILES: [&str; 3] = [".galley/review.md", "REVIEW.md", ".codereview.md"];
+const NOTES_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_RULES_BYTES: usize = 32 << 10;
 const LOST_DELTA: &str = "The tree that was last reviewed is gone, or cannot be replayed onto \
                           today's base, so this is a full review.";
@@ -33,13 +34,19 @@ pub(crate) struct Briefing {
     pub excluded: Vec<Exclusion>,
     pub outside_scope: Vec<RepoPath>,
     pub warnings: Vec<String>,
+    pub background: ReviewBackground,
 }
 
 /// The repository's own review rules in `tree`, if it has any.
 fn rules(repo: &Repo, tree: &TreeId) -> Result<Option<String>> {
+    joined_files(repo, tree, &RULES_FILES)
+}
+
+/// The texts of those of the files called `names` that `tree` has, as one.
+fn joined_files(repo: &Repo, tree: &TreeId, names: &[&str]) -> Result<Option<String>> {
     let objects = repo.objects()?;
     let mut found = Vec::new();
-    for path in RULES_FILES.iter().flat_map(|name| name.parse()) {
+    for path in names.iter().flat_map(|name| name.parse()) {
         found.extend(
             objects
                 .file(tree, &path)?
@@ -79,6 +86,20 @@ pub(super) fn build(
         (_, None) => (DiffMode::Full, Some(runner.whole_patch)),
     };
     let mut briefing = runner.briefing.clone();
+    // A later commit's message says that a finding is fixed, which invites agreement.
+    if mode != DiffMode::Full {
+        briefing.background.commit_messages.clear();
+    }
+    // One of the two is often a link to the other, or a copy.
+    for name in NOTES_FILES {
+        let notes = &mut briefing.background.project_notes;
+        if notes
+            .as_ref()
+            .is_none_or(|text| NOTES_FILES.contains(&text.trim()))
+        {
+            *notes = joined_files(&round.repo, &runner.trusted_tree, &[name])?;
+        }
+    }
     let last = ledger
         .standings()
         .get(name)
@@ -136,6 +157,7 @@ pub(super) fn build(
         open_findings: ledger.findings_for(name, settings),
         dismissed_findings: ledger.dismissed_findings(),
         fault: fault(round, name),
+        background: briefing.background,
     })
 }
 

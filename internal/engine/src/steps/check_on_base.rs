@@ -57,7 +57,7 @@ fn suspect(task: &Task) -> Result<Option<&Check>> {
             .any(|result| check.produced(result) && !result.timed_out)
             && earlier.failed_checks().any(|result| result.id == check.id)
             && !is_also_a_criterions(check, settings)
-            && !task.checks.tried_on_base.contains(&check.id)
+            && !task.checks.tried_on_base.contains_key(&check.id)
     }))
 }
 

@@ -1,8 +1,8 @@
 //! Running the executor's program: for an attempt, and in its other roles.
 
 use galley_contract::{
-    ActivityKind, ExecutorAnswer, Failure, FailureKind, Phase, Role, head_and_tail, one_line,
-    printable, some_of,
+    ActivityKind, ExecutorAnswer, Failure, FailureKind, OrLog, ParentTask, Phase, Role,
+    head_and_tail, one_line, printable, some_of,
 };
 use galley_review::redact;
 use galley_task::{AgentRun, Event, RunResult, Task, work_order};
@@ -46,7 +46,8 @@ fn run_attempt(task: &Task, env: &mut StepEnv) -> StepResult {
         ActivityKind::Step,
         &format!("Attempt {attempt}: the executor ({cli}) is working"),
     );
-    let request = work_order(env.id, task, task.admission()?, settings);
+    let mut request = work_order(env.id, task, task.admission()?, settings);
+    request.parents = parents(task, env)?;
     let question = Question::Attempt(Box::new(request));
     let (run, ending) = call_executor(task, env, question, EvidenceName::attempt(attempt))?;
     let result = match &ending {
@@ -73,6 +74,28 @@ fn run_attempt(task: &Task, env: &mut StepEnv) -> StepResult {
         )?;
     }
     Ok(())
+}
+
+fn parents(task: &Task, env: &StepEnv) -> StepResult<Vec<ParentTask>> {
+    let mut parents = Vec::new();
+    for id in &task.admission()?.spec.depends_on {
+        let Some(parent) = env
+            .services
+            .tasks
+            .load(id)
+            .or_log("read a dependency")
+            .flatten()
+        else {
+            continue;
+        };
+        let summary = parent.answers().next().map(|answer| answer.summary.clone());
+        parents.push(ParentTask {
+            id: id.to_string(),
+            goal: parent.goal.clone(),
+            summary: summary.unwrap_or_default(),
+        });
+    }
+    Ok(parents)
 }
 
 /// Puts a question to the executor's program, within the task's limits on money.
@@ -110,6 +133,11 @@ pub(super) fn call_executor(
     } else {
         Phase::Setup
     };
+    // An agent that resumes its conversation remembers this.
+    let earlier_work = match &call.question {
+        Question::Attempt(request) => request.earlier_work.clone(),
+        _ => None,
+    };
     let mut usage = task.usage;
     let mut number = task.executor.run_count(&call.name);
     loop {
@@ -123,6 +151,9 @@ pub(super) fn call_executor(
             );
         }
         call.resume.take_if(|session| !session.fits(&agent));
+        if let Question::Attempt(request) = &mut call.question {
+            request.earlier_work = earlier_work.clone().filter(|_| call.resume.is_none());
+        }
         call.agent = spending::capped(&agent, &settings.limits, usage);
         number += 1;
         let key = format!("{role}-{number}");

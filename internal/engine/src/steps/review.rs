@@ -1,6 +1,6 @@
 //! One round of review, or the catching up that ends one.
 
-use galley_contract::{ActivityKind, Agent, Phase, RepoPath, SUPERVISOR, count};
+use galley_contract::{ActivityKind, Agent, Phase, RepoPath, ReviewBackground, SUPERVISOR, count};
 use galley_review::Ledger;
 use galley_store::write_evidence;
 use galley_task::{Event, RunResult, Task};
@@ -130,8 +130,8 @@ fn ask_again(
     Ok(is_anyone_due)
 }
 
-/// What every reviewer is told. Nothing that the executor claims is in it, since being told that a
-/// finding is fixed invites agreement.
+/// What every reviewer is told. The executor's account of its work is not in it, since being told
+/// that a finding is fixed invites agreement.
 fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
     let attempt = task.attempt()?;
     let staged = task.submitted()?;
@@ -156,7 +156,21 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
     // What the checks wrote came after staging.
     let mut late = env.worktree(task)?.exclusions();
     late.retain(|late| staged.excluded.iter().all(|known| known.path != late.path));
+    let outside_scope = staged.outside(task.run_settings()?);
+    let answer = attempt.answer().filter(|_| !outside_scope.is_empty());
+    let failed_on_base = task
+        .checks
+        .tried_on_base
+        .iter()
+        .filter(|(_, passed)| !**passed);
     Ok(Briefing {
+        background: ReviewBackground {
+            failing_on_base: failed_on_base.map(|(id, _)| id.clone()).collect(),
+            scope_reasons: answer
+                .map(|it| it.scope_expansions.clone())
+                .unwrap_or_default(),
+            ..ReviewBackground::default()
+        },
         goal: task.goal.clone(),
         criteria: task.criteria(),
         answers: task.questions.answered.clone(),
@@ -167,7 +181,7 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
         checks: attempt.checks().unwrap_or_default().to_vec(),
         proof: attempt.proof().to_vec(),
         excluded: [staged.excluded.as_slice(), &late].concat(),
-        outside_scope: staged.outside(task.run_settings()?),
+        outside_scope,
         warnings,
     })
 }
@@ -185,10 +199,11 @@ fn close(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
     }
     if !answers.is_empty() {
         let open = count(ledger.open_findings(settings).len(), "open finding");
-        env.emit(
-            ActivityKind::Note,
-            &format!("Score {}, {open}", ledger.score(settings)),
-        );
+        let text = match ledger.rounds().last().and_then(|round| round.shown_score()) {
+            Some(score) => format!("Score {score}, {open}"),
+            None => format!("A criterion is unmet, {open}"),
+        };
+        env.emit(ActivityKind::Note, &text);
     }
     if settings.supervisor.is_none() && !task.revision_requests.is_empty() {
         let notice =

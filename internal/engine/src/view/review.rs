@@ -54,6 +54,9 @@ pub struct RoundView {
     /// `None` in the first round.
     pub score_before: Option<u32>,
     pub score: u32,
+    /// The score to show: none where it is full and a criterion is unmet.
+    #[serde(skip)]
+    pub shown_score: Option<u32>,
     pub new: Vec<FindingId>,
     pub persistent: Vec<FindingId>,
     pub addressed: Vec<FindingId>,
@@ -74,6 +77,7 @@ pub struct SubjectView {
 
 impl RoundView {
     pub(crate) fn of(round: &Round) -> Self {
+        let shown_score = round.shown_score();
         let round = round.clone();
         let subject = round.subject;
         Self {
@@ -88,6 +92,7 @@ impl RoundView {
             reviewers: round.reviewers,
             score_before: round.score_before,
             score: round.score,
+            shown_score,
             new: round.new,
             persistent: round.persistent,
             addressed: round.addressed,

@@ -310,14 +310,9 @@ pub(crate) fn criteria(task: &Task) -> Vec<CriterionView> {
     task.criteria().into_iter().map(view).collect()
 }
 
-/// The choices that the executor listed over all its attempts, oldest first.
+/// The choices that the executor last listed.
 pub(crate) fn decisions(task: &Task) -> Vec<String> {
-    let answers = task.attempts.iter().filter_map(Attempt::answer);
-    each_once(
-        answers
-            .flat_map(|answer| &answer.decisions)
-            .map(String::as_str),
-    )
+    each_once(task.decisions().iter().map(String::as_str))
 }
 
 /// The risks that the executor listed, and then those that the reviewers did.

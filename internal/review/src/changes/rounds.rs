@@ -18,6 +18,8 @@ pub(super) struct StoredRound {
     reviewers: Vec<String>,
     score_before: Option<u32>,
     score: u32,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_unmet: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     new: Vec<FindingId>,
     /// `None` stands for the open findings of the later ledger that are neither new nor regressed.
@@ -42,6 +44,7 @@ impl StoredRound {
             reviewers: round.reviewers,
             score_before: round.score_before,
             score: round.score,
+            has_unmet: round.has_unmet,
             new: round.new,
             persistent: None,
             addressed: round.addressed,
@@ -61,6 +64,7 @@ impl StoredRound {
             reviewers: stored.reviewers,
             score_before: stored.score_before,
             score: stored.score,
+            has_unmet: stored.has_unmet,
             new: stored.new,
             persistent: stored
                 .persistent

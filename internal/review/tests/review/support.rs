@@ -355,6 +355,7 @@ impl Story {
             open_findings: self.ledger.findings_for(SUPERVISOR, &self.settings),
             dismissed_findings: vec![],
             fault: None,
+            background: Default::default(),
         }
     }
 }

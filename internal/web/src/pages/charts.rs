@@ -81,10 +81,14 @@ pub fn spending(days: &[(Date, Usage)]) -> Markup {
 
 pub fn scores(rounds: &[RoundView]) -> Markup {
     let body = html! { ol.body.rounds { @for round in rounds { li {
-        p { span { "Round " (round.number) } b { (round.score) } }
-        svg.meter aria-hidden="true" {
-            rect width="100%" height="100%" rx="3" {}
-            rect class=(grade(round.score)) width={ (round.score) "%" } height="100%" rx="3" {}
+        @if let Some(score) = round.shown_score {
+            p { span { "Round " (round.number) } b { (score) } }
+            svg.meter aria-hidden="true" {
+                rect width="100%" height="100%" rx="3" {}
+                rect class=(grade(score)) width={ (score) "%" } height="100%" rx="3" {}
+            }
+        } @else {
+            p { span { "Round " (round.number) } span { "A criterion is unmet" } }
         }
         small.muted { (movements(round)) }
     } } } };

@@ -42,7 +42,7 @@ pub struct TaskFlags {
 }
 
 /// Refuses an empty value, which a task file would read as "not set".
-fn filled(text: &str) -> std::result::Result<String, &'static str> {
+pub fn filled(text: &str) -> std::result::Result<String, &'static str> {
     match text.trim() {
         "" => Err("it is empty"),
         text => Ok(text.to_owned()),

@@ -83,7 +83,9 @@ fn done() -> Turn {
 }
 
 fn objection() -> Turn {
-    Turn::Answer(json!({"status": "needs_revision", "findings": [crate::rounds::bug()]}))
+    Turn::Answer(
+        json!({"status": "needs_revision", "acceptance": [], "findings": [crate::rounds::bug()]}),
+    )
 }
 
 /// It calls F1 fixed, should there be one.

@@ -5,6 +5,7 @@ mod checks;
 mod findings;
 mod panel;
 mod people;
+mod prompts;
 mod verifier;
 
 use galley_testkit::{Agent, finding};
