@@ -41,8 +41,12 @@ pub(super) fn check_out(task: &Task, env: &mut StepEnv) -> StepResult {
             return env.record(moved);
         }
     }
-    let text = format!("Checking out {} from {}", plan.branch, task.base()?.short());
-    env.emit(ActivityKind::Step, &text);
+    // Just before the commit of a replay, only the branch moves, and no file changes.
+    let is_rebase = task.landing.replay.is_some() && !task.awaits_rebase();
+    if !is_rebase || !checkout.has_worktree() {
+        let text = format!("Checking out {} from {}", plan.branch, task.base()?.short());
+        env.emit(ActivityKind::Step, &text);
+    }
     let start = workspace::start(task, &repo)?;
     match env.workspace.open_worktree(env.id, env.dir, task)? {
         Some(worktree) => worktree.switch(&start)?,

@@ -1,7 +1,7 @@
 //! What happens to a task's checkouts when its run ends and they stay, and when the next begins.
 
 use galley_contract::{ActivityKind, Failure, FailureKind, Phase};
-use galley_task::{Checkout, Event, Task};
+use galley_task::{Checkout, Event, Step, Task, next};
 use galley_work::{EvidenceName, Job, Outcome, ShellSettings, TearDownJob};
 
 use super::env::{Expected, StepEnv};
@@ -17,6 +17,10 @@ pub(super) fn reconcile(task: &Task, env: &mut StepEnv) -> StepResult<bool> {
         return Ok(false);
     }
     let Some(worktree) = env.workspace.open_worktree(env.id, env.dir, task)? else {
+        // A release that was killed leaves half a worktree, which the next one has to remove.
+        if next(task) == Some(Step::Release) {
+            return Ok(false);
+        }
         env.record(Event::WorktreeLost)?;
         return Ok(true);
     };

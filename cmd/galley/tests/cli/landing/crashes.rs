@@ -23,6 +23,7 @@ fn assert_ten_in_a_line(world: &World, base: &str) {
     let lines = TEN.map(|id| format!("- {id}\n")).concat();
     assert_eq!(read(world, "CHANGELOG.md"), format!("# Changes\n{lines}"));
     assert_eq!(world.git(&["status", "--porcelain"]), "");
+    assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1);
     for (id, commit) in TEN
         .iter()
         .rev()
@@ -153,4 +154,21 @@ fn a_daemon_tidies_up_after_a_killed_landing_and_does_not_move_the_branch() {
         assert_eq!(landed_since(&world, &base), ["t"]);
         assert_eq!(world.show("t")["landing"]["status"], "landed");
     }
+}
+
+#[test]
+fn a_worktree_that_was_killed_half_removed_is_removed() {
+    let (world, _) = project();
+    accept_all(&world, &[&world.task("t")]);
+    world.commit(&[("other.txt", "x\n")]);
+    let teardown = json!({"setup": {"commands": ["true"]}, "teardown": [r#""$OUT/pause" $$"#]});
+    world.profile("environment", &teardown);
+    kill_at_pause(&world);
+    // This is the first thing that a removal does.
+    std::fs::remove_file(world.root.join("runs/t/git/worktree.json")).unwrap();
+
+    land(&world, &["--all"]).exits(0);
+    assert_status(&world, "t", "merged");
+    assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1);
+    assert!(!world.root.join("worktrees/t").exists());
 }
