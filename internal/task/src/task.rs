@@ -244,9 +244,16 @@ impl Task {
         self.configuration.as_ref()?.first_port
     }
 
-    /// How the checks of its last submission went without the change.
+    /// How the checks of its last submission went without the change. A replay that kept the patch
+    /// keeps its proof.
     pub fn proof(&self) -> &[Proof] {
-        self.last_submitted().map_or(&[], Attempt::proof)
+        let is_own = |attempt: &&Attempt| {
+            attempt.submission().is_some() && !self.landing.carried.contains(&attempt.number)
+        };
+        self.attempts
+            .iter()
+            .rfind(is_own)
+            .map_or(&[], Attempt::proof)
     }
 
     pub fn inputs(&self) -> &[PlacedInput] {

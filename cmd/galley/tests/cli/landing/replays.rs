@@ -265,3 +265,19 @@ fn a_union_merge_of_the_changelog_needs_no_agent() {
     assert_eq!(b.executor.calls().len(), 1);
     assert_eq!(b.supervisor.calls().len(), 1);
 }
+
+#[test]
+fn the_same_patch_keeps_its_proof() {
+    let (world, _) = project();
+    let criterion = json!({"text": "It is there", "check": "test -e t.txt"});
+    accept_all(
+        &world,
+        &[&world.task("t").push("acceptance_criteria", criterion)],
+    );
+    world.commit(&[("other.txt", "x\n")]);
+    land(&world, &["t"]).exits(0);
+    assert_eq!(
+        world.show("t")["proof"][0]["result"],
+        "fails_without_change"
+    );
+}
