@@ -186,6 +186,11 @@ pub(crate) fn fill_in(services: &Services, task: &mut Summary, general: &str) {
     if task.status != Status::Queued {
         return;
     }
+    let general = if task.is_landing() {
+        "its landing was interrupted"
+    } else {
+        general
+    };
     task.waiting = Some(if is_filed(&services.root, task) {
         explain(services, task).map_or_else(|| general.to_owned(), |wait| wait.text)
     } else {

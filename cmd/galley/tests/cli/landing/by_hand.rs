@@ -74,3 +74,30 @@ fn a_person_can_finish_a_landing_that_stopped() {
     );
     assert_eq!(read(&world, "numbers.txt"), "task\n");
 }
+
+#[test]
+fn a_person_can_resolve_the_conflict_in_the_worktree() {
+    let (world, _) = project();
+    let task = world
+        .task("t")
+        .executor(["echo task > numbers.txt", "true"]);
+    accept_all(&world, &[&task]);
+    let tip = world.commit(&[("numbers.txt", "main\n")]);
+    land(&world, &["t"]).exits(1);
+
+    let taken = world
+        .galley(&["task", "take", "t", "-o", "json"])
+        .exits(0)
+        .json();
+    let worktree = std::path::Path::new(taken["worktree"].as_str().unwrap());
+    world.write(worktree.join("numbers.txt"), "both\n");
+    world.galley(&["task", "submit", "t"]).exits(0);
+    world.drain();
+    land(&world, &["t"]).exits(0);
+    assert_eq!(landed_since(&world, &tip), ["t"]);
+    assert_eq!(read(&world, "numbers.txt"), "both\n");
+    assert_eq!(
+        task.supervisor.requests()[1]["tree"],
+        rev(&world, "main^{tree}")
+    );
+}

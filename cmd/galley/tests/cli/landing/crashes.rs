@@ -172,3 +172,25 @@ fn a_worktree_that_was_killed_half_removed_is_removed() {
     assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1);
     assert!(!world.root.join("worktrees/t").exists());
 }
+
+#[test]
+fn an_interruption_leaves_the_rest_for_the_next_run() {
+    let (world, _) = project();
+    accept_all(&world, &[&world.task("a"), &world.task("b")]);
+    let tip = world.commit(&[("other.txt", "x\n")]);
+    require_check(
+        &world,
+        r#"[ -e "$OUT/checking" ] || { echo 1 > "$OUT/checking"; sleep 600; }"#,
+    );
+    let landing = Running::start(world.galley_command(&["task", "land", "--all"]));
+    world.wait_for("checking");
+    landing.interrupt();
+    landing.wait().exits(1);
+    assert_eq!(rev(&world, "main"), tip);
+    let shown = world.show("a");
+    assert_eq!(shown["waiting"], "its landing was interrupted");
+    assert_eq!(shown["next"], "galley task land a");
+
+    land(&world, &["--all"]).exits(0);
+    assert_eq!(landed_since(&world, &tip), ["a", "b"]);
+}
