@@ -130,6 +130,29 @@ spelled! {
 }
 
 impl Status {
+    /// The status as a person is told it. `kind` is that of the task's failure, if it has one.
+    pub fn label(self, kind: Option<FailureKind>) -> &'static str {
+        match (self, kind) {
+            (Self::NeedsSupervisorReview, Some(FailureKind::Question)) => "has a question",
+            (Self::NeedsSupervisorReview, _) => "needs you",
+            (Self::Failed, Some(FailureKind::Cancelled)) => "cancelled",
+            _ => self.as_str(),
+        }
+    }
+
+    /// The words that follow a task's id in a sentence, as in "is queued".
+    pub fn predicate(self, kind: Option<FailureKind>) -> String {
+        let label = self.label(kind);
+        match (self, kind) {
+            (Self::NeedsSupervisorReview, _) => label.to_owned(),
+            (Self::Failed, Some(FailureKind::Cancelled)) => format!("was {label}"),
+            (Self::Failed, _) => format!("has {label}"),
+            (Self::Draft, _) => format!("is a {label}"),
+            (Self::PrOpened, _) => "has an open pull request".to_owned(),
+            _ => format!("is {label}"),
+        }
+    }
+
     /// The folder that holds the file of a task with this status.
     pub fn folder(self) -> Folder {
         match self {

@@ -1,5 +1,6 @@
 //! Why a queued task has not started.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use galley_contract::{Folder, OrLog, Status, TaskId, one_line};
@@ -7,6 +8,7 @@ use galley_store::{Place, Root, is_full};
 use galley_task::WaitReason;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::daemon::Forecast;
 use crate::services::Services;
 use crate::{Summary, words};
 
@@ -157,7 +159,7 @@ fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
         return None;
     }
     if task.status.folder() == Folder::Failed {
-        return lasting(format!("{id}, which stopped as {}; {see}", task.status));
+        return lasting(format!("{id}, which {}; {see}", task.predicate()));
     }
     let is_lasting = match task.status {
         Status::Running => !services.root.run(id).is_claimed() && has_no_daemon(&services.root),
@@ -165,40 +167,30 @@ fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
         _ => true,
     };
     Some(Explanation {
-        text: format!("{id}, which is {}", task.status),
+        text: format!("{id}, which {}", task.predicate()),
         is_lasting,
     })
 }
 
-/// What every queued task waits for, when nothing of its own is in the way.
-pub(crate) fn general_wait(root: &Root) -> &'static str {
-    if root.is_paused() {
-        "the queue is paused; go on with `galley daemon resume`"
-    } else if has_no_daemon(root) {
-        "no daemon is running; start one with `galley daemon start`"
-    } else {
-        "it is waiting for a free slot (max_concurrent_tasks, max_concurrent_per_repo)"
+/// Says why each of the queued tasks has not started. One that is about to waits for nothing.
+pub(crate) fn fill_in(services: &Services, tasks: &mut [Summary]) {
+    let root = &services.root;
+    let forecast = LazyCell::new(|| Forecast::of(services));
+    for task in tasks.iter_mut().filter(|it| it.status == Status::Queued) {
+        task.waiting = if !is_filed(root, task) {
+            Some(format!(
+                "its file {} is no longer in tasks/queued; put it back, or requeue or archive the \
+                 task",
+                task.file
+            ))
+        } else if let Some(wait) = explain(services, task) {
+            Some(wait.text)
+        } else if task.is_landing() {
+            Some("its landing was interrupted".to_owned())
+        } else {
+            forecast.wait_of(&task.id).map(str::to_owned)
+        };
     }
-}
-
-/// Fills in a queued task's `waiting`. `general` is the root's [`general_wait`].
-pub(crate) fn fill_in(services: &Services, task: &mut Summary, general: &str) {
-    if task.status != Status::Queued {
-        return;
-    }
-    let general = if task.is_landing() {
-        "its landing was interrupted"
-    } else {
-        general
-    };
-    task.waiting = Some(if is_filed(&services.root, task) {
-        explain(services, task).map_or_else(|| general.to_owned(), |wait| wait.text)
-    } else {
-        format!(
-            "its file {} is no longer in tasks/queued; put it back, or requeue or archive the task",
-            task.file
-        )
-    });
 }
 
 /// What a person has to type before a task that nobody is running can go on, if anything.

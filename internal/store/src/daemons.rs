@@ -24,6 +24,16 @@ pub struct DaemonInfo {
     /// setting that holds the key.
     #[serde(default)]
     pub api_keys: BTreeMap<String, String>,
+    /// A daemon of an earlier version does not say, and counts as having none free.
+    #[serde(default)]
+    pub slots: Slots,
+}
+
+/// How many tasks a daemon runs at once.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Slots {
+    pub in_all: usize,
+    pub per_repo: usize,
 }
 
 impl Stored for DaemonInfo {
@@ -61,7 +71,8 @@ impl Root {
             .filter(|name| name.ends_with(".json"))
         {
             let path = folder.join(name);
-            if Lock::is_held(&path) {
+            // The first look may have opened an entry that its daemon was just replacing.
+            if Lock::is_held(&path) || Lock::is_held(&path) {
                 daemons.extend(read_versioned(&path)?);
             } else {
                 disk::remove_if_present(&path).or_log("remove a dead daemon's entry");
@@ -73,6 +84,13 @@ impl Root {
 }
 
 impl Presence {
+    /// Makes a change of the daemon's limits known.
+    pub fn set_slots(&mut self, slots: Slots) -> Result<()> {
+        self.info.slots = slots;
+        self._lock = write_locked(&self.path, &self.info)?;
+        Ok(())
+    }
+
     /// Puts the entry back if someone has removed it, so that the daemon can still be stopped.
     pub fn renew(&mut self) -> Result<()> {
         if !self.path.exists() {

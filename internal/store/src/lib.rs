@@ -17,7 +17,7 @@ mod root;
 mod run_dir;
 mod versioned;
 
-pub use daemons::{DaemonInfo, Presence};
+pub use daemons::{DaemonInfo, Presence, Slots};
 pub use disk::{Lock, names_in, remove_if_present, sync_folder, write_atomic};
 pub use error::Error;
 pub use inbox::Inbox;

@@ -66,6 +66,7 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
     let has_stopped = status.folder() == Folder::Failed;
     let is_active = matches!(status, Status::Queued | Status::Running);
     let is_open = has_stopped || matches!(status, Status::Accepted | Status::PrOpened);
+    let predicate = || status.predicate(task.failure().map(|failure| failure.kind));
     match action {
         Action::Revise | Action::Requeue if task.is_pruned => Availability::Refused(
             Error::conflict(format!(
@@ -80,8 +81,11 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
         // It ends in a folder to work in, which only a terminal can make use of.
         Action::Take if is_active || (is_open && task.admitted.is_some()) => Availability::Allowed,
         Action::Take => Availability::Refused(
-            Error::conflict(format!("{id} is {status}, and has no work to take over"))
-                .hint(format!("See `galley task show {id}`")),
+            Error::conflict(format!(
+                "{id} {}, and has no work to take over",
+                predicate()
+            ))
+            .hint(format!("See `galley task show {id}`")),
         ),
         Action::Submit => match check_submittable(id, task) {
             Ok(()) => Availability::offered_if(task.is_taken()),
@@ -95,8 +99,11 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
         Action::Archive => Availability::offered_if(!is_active && status != Status::Archived),
         Action::Cancel if is_active => Availability::Offered,
         Action::Cancel => Availability::Refused(
-            Error::conflict(format!("{id} is {status}, so there is nothing to cancel"))
-                .hint(format!("`galley task archive {id}` puts a task away")),
+            Error::conflict(format!(
+                "{id} {}, so there is nothing to cancel",
+                predicate()
+            ))
+            .hint(format!("`galley task archive {id}` puts a task away")),
         ),
         // Only a command moves a user's branch, so no other interface offers it.
         Action::Land => match check_landable(id, task, status) {

@@ -103,7 +103,7 @@ fn effort(attempts: usize, duration_ms: u64) -> Vec<String> {
 
 fn item(task: &ReportedTask) -> Item {
     let summary = &task.summary;
-    let mut facts = vec![summary.status.to_string()];
+    let mut facts = vec![summary.label().to_owned()];
     let repo = summary.repo.as_ref().and_then(|repo| repo.file_name());
     facts.extend(repo.map(|name| name.to_string_lossy().into_owned()));
     facts.extend(task.lines.filter(|lines| lines.files > 0).map(size));

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use galley_contract::Status;
+use galley_engine::Summary;
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -22,6 +23,14 @@ pub fn paint(style: Style, text: impl Display) -> String {
     } else {
         format!("{style}{text}{style:#}")
     }
+}
+
+/// A task's status in words, in its colour.
+pub fn status_label(task: &Summary) -> String {
+    if task.is_cancelled() {
+        return paint(FAINT, task.label());
+    }
+    paint(of_status(task.status), task.label())
 }
 
 pub fn of_status(status: Status) -> Style {

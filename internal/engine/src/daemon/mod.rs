@@ -2,6 +2,7 @@
 
 mod control;
 mod following;
+mod forecast;
 mod scheduler;
 mod status;
 
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 pub use self::control::DaemonControl;
 use self::control::Wake;
 use self::following::Following;
+pub(crate) use self::forecast::Forecast;
 use self::scheduler::Scheduler;
 pub use self::status::{DaemonStatus, RECORDED_VARIABLES};
 pub(crate) use self::status::{api_keys, status};
@@ -196,6 +198,10 @@ impl Daemon<'_> {
         match configure(&self.services, &self.options.overrides) {
             Ok(services) => {
                 self.services = services;
+                let slots = scheduler::slots(&self.services.config);
+                self.presence
+                    .set_slots(slots)
+                    .or_log("record the daemon's slots");
                 self.next_scan = Instant::now();
                 self.emit(ActivityKind::Note, "Read daemon.yaml again");
             }

@@ -6,8 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use galley_config::DaemonConfig;
 use galley_contract::{ActivityKind, Error, OrLog, Status, TaskId};
 use galley_process::KeepAwake;
+use galley_store::Slots;
 use jiff::Timestamp;
 use rustix::process::{Resource, getrlimit};
 
@@ -87,10 +89,7 @@ impl Scheduler {
         if let Some(full) = first.and_then(|task| waiting::full_disk(&services.root, task)) {
             self.report(services, "The queue is held", &full);
         }
-        let slots = services
-            .config
-            .max_concurrent_tasks()
-            .min(slots_for_open_files());
+        let slots = slots(&services.config).in_all;
         while self.running.len() < slots
             && !services.root.is_paused()
             && !self.control.is_stopping()
@@ -232,6 +231,16 @@ impl Scheduler {
             services.reporter.emit(None, ActivityKind::Warning, &text);
         }
     }
+}
+
+/// How many tasks a daemon with these settings runs at once.
+pub(super) fn slots(config: &DaemonConfig) -> Slots {
+    let in_all = config.max_concurrent_tasks().min(slots_for_open_files());
+    let per_repo = match config.max_concurrent_per_repo() {
+        0 => in_all,
+        limit => limit,
+    };
+    Slots { in_all, per_repo }
 }
 
 /// How many tasks the limit on open files has room for.

@@ -84,5 +84,6 @@ pub(super) fn this_daemon(config: &DaemonConfig) -> DaemonInfo {
         started: Timestamp::now(),
         environment,
         api_keys,
+        slots: super::scheduler::slots(config),
     }
 }

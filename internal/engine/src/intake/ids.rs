@@ -28,7 +28,7 @@ pub(crate) fn id_in_use(services: &Services, id: &TaskId, file: &Path) -> Result
                 .load(id)?
                 .is_none_or(|task| folders::find_file(root, id, &task).is_none());
         let is_taken = own != Some(other.place()) && !was_refused && !was_withdrawn;
-        let message = format!("a task with the id {id} already exists ({})", other.status);
+        let message = format!("a task with the id {id} already exists ({})", other.label());
         return Ok(is_taken.then_some(message));
     }
     let mut twins = root.task_files(Folder::Queued)?;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use galley_contract::{Error, Phase, Status};
-use galley_task::{Action, Actor, Event, Message, Task, availability, next};
+use galley_task::{Action, Actor, Event, Message, availability, next};
 
 use crate::claim::ClaimedTask;
 use crate::driver::{self, outside_run};
@@ -17,7 +17,8 @@ const CANCEL_LIMIT: Duration = Duration::from_secs(120);
 
 pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Result {
     let id = &summary.id;
-    availability(id, &Task::default(), summary.status, Action::Cancel).into_result()?;
+    let seen = services.tasks.load(id)?.unwrap_or_default();
+    availability(id, &seen, summary.status, Action::Cancel).into_result()?;
     let mut claimed = claim_or_interrupt(services, summary, &Message::Cancel { actor })?;
     // An instruction in the inbox may put the task back in the queue.
     claimed.read_inbox()?;

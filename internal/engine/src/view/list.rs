@@ -34,10 +34,7 @@ pub(crate) fn list(services: &Services) -> Result<Vec<Summary>> {
         let others = others.map(|place| Summary::of_file(root, &place));
         tasks.extend(others.filter(|task| !known.contains(&task.id)));
     }
-    let general = waiting::general_wait(root);
-    for task in &mut tasks {
-        waiting::fill_in(services, task, general);
-    }
+    waiting::fill_in(services, &mut tasks);
     let rank = |task: &Summary| {
         if task.is_cancelled() {
             Status::Closed

@@ -2,6 +2,7 @@
 //!
 //! The JSON of these types is only ever added to. Reading never changes a task.
 
+mod decision;
 mod files;
 mod filter;
 mod list;

@@ -154,6 +154,28 @@ impl Summary {
         }
     }
 
+    /// Why it stopped, unless it has been put away since.
+    pub fn failure_kind(&self) -> Option<FailureKind> {
+        let failure = self.error.as_ref()?;
+        (self.status != Status::Archived).then_some(failure.kind)
+    }
+
+    /// Its status as a person is told it, such as "needs you".
+    pub fn label(&self) -> &'static str {
+        self.status.label(self.failure_kind())
+    }
+
+    /// Its status as the rest of a sentence that starts with its id.
+    pub fn predicate(&self) -> String {
+        self.status.predicate(self.failure_kind())
+    }
+
+    /// Why it stopped, if [`Self::label`] does not say that already.
+    pub fn unlabelled_kind(&self) -> Option<FailureKind> {
+        let kind = self.failure_kind()?;
+        (self.label() == self.status.label(None)).then_some(kind)
+    }
+
     /// Whether it is queued or running.
     pub fn is_active(&self) -> bool {
         matches!(self.status, Status::Queued | Status::Running)
@@ -190,9 +212,7 @@ impl Summary {
 
     /// The command that a user most likely wants next.
     pub fn next_command(&self) -> Option<String> {
-        use FailureKind::{
-            CheckFailsOnBase, HardStop, HumanDecision, LoopBudgetExhausted, NoProgress,
-        };
+        use FailureKind::{CheckFailsOnBase, HardStop, NoProgress};
         let id = &self.id;
         if self.status == Status::Accepted && self.landing.is_some() {
             return Some(self.land_command());
@@ -213,7 +233,7 @@ impl Summary {
                 (_, Some(CheckFailsOnBase)) if self.attempt_count > 0 => {
                     format!("galley task approve {id}")
                 }
-                (_, Some(HardStop | HumanDecision | LoopBudgetExhausted | NoProgress)) => {
+                (_, Some(HardStop | NoProgress)) => {
                     format!(
                         "galley task requeue {id} --revision-request \"what to do differently\""
                     )

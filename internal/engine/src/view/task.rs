@@ -138,11 +138,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
     } else {
         listed.clone()
     };
-    waiting::fill_in(
-        services,
-        &mut summary,
-        waiting::general_wait(&services.root),
-    );
+    waiting::fill_in(services, std::slice::from_mut(&mut summary));
     let dir = services.root.run(id);
     let ledger = &task.review.ledger;
     let is_offered =
@@ -159,7 +155,9 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
             .clone()
             .or_else(|| task.admitted.as_ref()?.base.clone()),
         tree: task.last_submitted().and_then(Attempt::tree).cloned(),
-        next: waiting::unblocking_command(services, &summary).or_else(|| summary.next_command()),
+        next: waiting::unblocking_command(services, &summary)
+            .or_else(|| super::decision::command(&summary, &task))
+            .or_else(|| summary.next_command()),
         actions: Action::ALL.iter().copied().filter(is_offered).collect(),
         doing: if summary.status == Status::Running {
             doing(&summary, &dir)

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use galley_contract::{Folder, Status, one_line};
+use galley_contract::{FailureKind, Folder, Status, one_line};
 use galley_engine::Summary;
 
 use super::selector::Selector;
 use crate::context::{Context, Result};
-use crate::terminal::style::{FAINT, of_status, paint};
+use crate::terminal::style::{FAINT, paint, status_label};
 use crate::terminal::{self, table, words};
 
 /// The least room worth giving to the last column; others are dropped to make it.
@@ -16,36 +16,56 @@ const ROOM_FOR_WORDS: usize = 24;
 pub struct Args {
     #[command(flatten)]
     selector: Selector,
-    /// Only those with this status, or in this folder (done); may be repeated, or a list with
-    /// commas
-    #[arg(long, value_delimiter = ',', value_parser = statuses)]
-    status: Vec<Vec<Status>>,
+    /// Only those with this status, such as accepted, needs-you or cancelled, or in this folder
+    /// (done); may be repeated, or a list with commas
+    #[arg(long, value_delimiter = ',', value_parser = Wanted::named)]
+    status: Vec<Wanted>,
     /// Only those of the repository that holds this folder, or that has this name
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
 }
 
-fn statuses(name: &str) -> std::result::Result<Vec<Status>, String> {
-    let in_folder = |folder| {
-        Status::ALL
-            .iter()
-            .copied()
-            .filter(|status| status.folder() == folder)
-            .collect()
-    };
-    Status::named(name)
-        .map(|status| vec![status])
-        .or(Folder::named(name).map(in_folder))
-        .ok_or_else(|| {
-            format!(
-                "use done, {}",
-                Status::ALL
-                    .iter()
-                    .map(|status| status.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        })
+/// One value of `--status`.
+#[derive(Debug, Clone, Copy)]
+enum Wanted {
+    Status(Status),
+    Folder(Folder),
+    /// A word of the list that stands for one reason to stop.
+    Kind(FailureKind),
+}
+
+impl Wanted {
+    /// Takes the words of the list as well as the values of JSON.
+    fn named(name: &str) -> std::result::Result<Self, String> {
+        let words = name.trim().to_lowercase().replace(['-', '_'], " ");
+        let is_label = |status: Status, kind| status.label(kind) == words;
+        let mut statuses = Status::ALL.iter().copied();
+        let mut kinds = FailureKind::ALL.iter().copied();
+        Status::named(name)
+            .or_else(|| statuses.find(|&status| is_label(status, None)))
+            .map(Self::Status)
+            .or_else(|| Folder::named(name).map(Self::Folder))
+            .or_else(|| {
+                kinds
+                    .find(|&it| is_label(it.status(), Some(it)))
+                    .map(Self::Kind)
+            })
+            .ok_or_else(|| {
+                let statuses = Vec::from_iter(Status::ALL.iter().map(|it| it.as_str()));
+                format!(
+                    "use needs-you, has-a-question, cancelled, done, {}",
+                    statuses.join(", ")
+                )
+            })
+    }
+
+    fn fits(self, task: &Summary) -> bool {
+        match self {
+            Self::Status(status) => task.status == status,
+            Self::Folder(folder) => task.status.folder() == folder,
+            Self::Kind(kind) => task.failure_kind() == Some(kind),
+        }
+    }
 }
 
 impl Args {
@@ -53,12 +73,7 @@ impl Args {
         let engine = context.reader()?;
         let mut tasks = engine.select(&self.selector.filter())?;
         tasks.retain(|task| {
-            self.status.is_empty()
-                || self
-                    .status
-                    .iter()
-                    .flatten()
-                    .any(|status| *status == task.status)
+            self.status.is_empty() || self.status.iter().any(|wanted| wanted.fits(task))
         });
         if let Some(named) = &self.repo {
             let repo = engine
@@ -90,12 +105,11 @@ pub fn rows(tasks: &[Summary]) -> String {
             .min(columns / 2)
             .max(8)
     });
-    let is_narrow = columns.is_some_and(|columns| columns < 100);
     let lay_out = |kept: usize| {
         let heading = ["ID", "STATUS", "COST", "UPDATED", "REPO"].map(|name| paint(FAINT, name));
         let cells = [heading]
             .into_iter()
-            .chain(tasks.iter().map(|task| cells(task, longest_id, is_narrow)));
+            .chain(tasks.iter().map(|task| cells(task, longest_id)));
         table::align(cells.map(|row| row.into_iter().take(kept).chain([String::new()]).collect()))
     };
     let room = |lines: &Vec<String>| {
@@ -135,25 +149,16 @@ fn shared_start(tasks: &[Summary]) -> usize {
         .unwrap_or(0)
 }
 
-fn cells(task: &Summary, longest_id: usize, is_narrow: bool) -> [String; 5] {
+fn cells(task: &Summary, longest_id: usize) -> [String; 5] {
     let cost = words::short_cost(&task.usage);
     let repo = task
         .repo
         .as_ref()
         .and_then(|repo| repo.file_name())
         .unwrap_or("-".as_ref());
-    let is_shortened = is_narrow && task.status == Status::NeedsSupervisorReview;
-    let status = paint(
-        of_status(task.status),
-        if is_shortened {
-            "needs you"
-        } else {
-            task.status.as_str()
-        },
-    );
     [
         table::fit(task.id.as_str(), longest_id),
-        status,
+        status_label(task),
         cost,
         words::ago(task.updated_at),
         one_line(&repo.to_string_lossy(), 20),
@@ -167,7 +172,7 @@ fn what(task: &Summary) -> String {
         tags => format!("[{}] {}", tags.join(", "), task.goal),
     };
     match (&task.error, &task.waiting) {
-        (Some(error), _) if task.status != Status::Archived => {
+        (Some(error), _) if task.unlabelled_kind().is_some() => {
             format!(
                 "{}: {}",
                 error.kind,

@@ -44,9 +44,9 @@ impl Args {
                     .waiting
                     .map(|why| format!(": {}", galley_contract::printable(&why)));
                 terminal::note(&format!(
-                    "Nothing has happened yet. {} is {}{}",
+                    "Nothing has happened yet. {} {}{}",
                     task.id,
-                    task.status,
+                    task.predicate(),
                     why.unwrap_or_default()
                 ));
             }

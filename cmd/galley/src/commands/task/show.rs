@@ -1,10 +1,10 @@
 use galley_contract::{FailureKind, Folder, Status, count, some_of};
-use galley_engine::TaskView;
+use galley_engine::{Action, TaskView};
 
 use super::Named;
 use super::details::details;
 use crate::context::{Context, Result};
-use crate::terminal::style::{CAUTION, COMMAND, FAINT, STRONG, of_status, paint};
+use crate::terminal::style::{CAUTION, COMMAND, FAINT, STRONG, paint, status_label};
 use crate::terminal::table::{self, paragraph};
 use crate::terminal::{self, words};
 
@@ -30,15 +30,16 @@ pub fn outcome(task: &TaskView) -> String {
         Status::Archived => None,
         _ => summary.error.as_ref(),
     };
-    let kind = error
-        .map(|error| format!(" ({})", error.kind))
+    let kind = summary
+        .unlabelled_kind()
+        .map(|kind| format!(" ({kind})"))
         .unwrap_or_default();
     let mut text = table::hang(
         "",
         &format!(
             "{}  {}{kind}",
             paint(STRONG, &summary.id),
-            paint(of_status(summary.status), summary.status)
+            status_label(summary)
         ),
     );
     text += &paragraph(
@@ -56,7 +57,7 @@ pub fn outcome(task: &TaskView) -> String {
     if summary.pruned {
         text += &paragraph("`galley gc` has removed its branch, refs and evidence.", 2);
     }
-    if task.actions.contains(&galley_engine::Action::Submit)
+    if task.actions.contains(&Action::Submit)
         && let Some(worktree) = &summary.worktree
     {
         text += &format!("  Its worktree is {}\n", words::path(worktree));
@@ -106,7 +107,8 @@ fn choices(steps: &[(String, String)]) -> String {
             ),
         }
     };
-    steps.iter().zip(["Next", "or", "or"]).map(choice).collect()
+    let leads = std::iter::once("Next").chain(std::iter::repeat("or"));
+    steps.iter().zip(leads).map(choice).collect()
 }
 
 fn caution(text: &str) -> String {
@@ -116,21 +118,12 @@ fn caution(text: &str) -> String {
 fn status_text(task: &TaskView) -> String {
     let summary = &task.summary;
     match (summary.status, &summary.commit, &summary.branch) {
-        (Status::Queued, ..) => {
-            let lead = if task.attempts.is_empty() {
-                "It has not started"
-            } else {
-                "It is waiting to go on"
-            };
-            format!(
-                "{lead}: {}.",
-                summary
-                    .waiting
-                    .as_deref()
-                    .unwrap_or("it is next")
-                    .trim_end_matches('.')
-            )
-        }
+        (Status::Queued, ..) => match (&summary.waiting, task.attempts.is_empty()) {
+            (None, true) => "It is about to start.".to_owned(),
+            (None, false) => "It is about to go on.".to_owned(),
+            (Some(why), true) => format!("It has not started: {}.", why.trim_end_matches('.')),
+            (Some(why), false) => format!("It is waiting to go on: {}.", why.trim_end_matches('.')),
+        },
         (Status::Running, ..) => task.doing.clone().unwrap_or_default(),
         (Status::Draft, ..) => format!("A draft, in {}", words::path(&task.task_file)),
         (Status::Archived, ..) if summary.pruned => "Put away.".to_owned(),
@@ -219,6 +212,12 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         }
         Some(FailureKind::Taken) => "to have your edits checked and reviewed".to_owned(),
         Some(FailureKind::SupervisorFailed) => "to review it again".to_owned(),
+        Some(FailureKind::LoopBudgetExhausted) => "for more attempts at what is open".to_owned(),
+        Some(FailureKind::Cancelled) => "to go on from its saved work".to_owned(),
+        Some(FailureKind::MergeConflict) if task.attempts.is_empty() => {
+            format!("after naming a merged base in {file}")
+        }
+        Some(FailureKind::MergeConflict) => "for the executor to resolve it".to_owned(),
         Some(FailureKind::CheckFailsOnBase) if task.attempts.is_empty() => {
             "once the check is mended, or to go on regardless".to_owned()
         }
@@ -236,15 +235,30 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         .iter()
         .map(|next| (next.clone(), why.clone()))
         .collect();
+    if let Some(FailureKind::LoopBudgetExhausted | FailureKind::HumanDecision) = kind {
+        let revise = format!("galley task requeue {id} --revision-request");
+        if steps
+            .iter()
+            .all(|(command, _)| !command.starts_with(&revise))
+        {
+            steps.push((
+                format!("{revise} \"what to do differently\""),
+                String::new(),
+            ));
+        }
+    }
     match kind {
         Some(FailureKind::Taken) => steps.push((
             format!("galley task requeue {id}"),
             "to hand it back to the executor".into(),
         )),
-        Some(_) if task.actions.contains(&galley_engine::Action::Submit) => steps.push((
+        Some(_) if task.actions.contains(&Action::Submit) => steps.push((
             format!("galley task submit {id}"),
             "once you have mended it".into(),
         )),
+        Some(FailureKind::Cancelled | FailureKind::HardStop | FailureKind::NoProgress) => {
+            steps.push((format!("galley task archive {id}"), "to put it away".into()));
+        }
         Some(FailureKind::Question) => steps.push((
             format!("galley task requeue {id}"),
             "to leave the choice to the executor".into(),
@@ -257,7 +271,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
             FailureKind::HumanDecision
             | FailureKind::LoopBudgetExhausted
             | FailureKind::SupervisorFailed,
-        ) => {
+        ) if task.actions.contains(&Action::Approve) => {
             steps.push((
                 format!("galley task approve {id}"),
                 "to commit it as it is".into(),

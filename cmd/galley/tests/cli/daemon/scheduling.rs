@@ -162,7 +162,7 @@ fn the_task_that_closes_a_cycle_is_refused() {
             .contains("c → a → b → c"),
         "{shown:#}"
     );
-    assert_waits(&world, "b", "c, which stopped as failed");
+    assert_waits(&world, "b", "c, which has failed");
     assert_eq!(
         [&world.show("a")["next"], &world.show("b")["next"]],
         ["galley daemon start", "galley task show c"]
@@ -184,7 +184,7 @@ fn a_finished_file_with_no_history_counts_as_a_dependency() {
     let task = world.task("after-old").set("depends_on", ["old"]);
 
     world.run_task(&task);
-    assert_waits(&world, "after-bad", "bad, which stopped as failed");
+    assert_waits(&world, "after-bad", "bad, which has failed");
     world.assert_accepted(&task, &["after-old.txt"]);
 }
 

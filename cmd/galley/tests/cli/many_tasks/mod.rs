@@ -5,6 +5,7 @@ mod diffs;
 mod pruning;
 mod queueing;
 mod removing;
+mod words;
 
 use galley_testkit::{Outcome, World};
 

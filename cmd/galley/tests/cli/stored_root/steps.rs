@@ -180,7 +180,10 @@ fn assert_keeps(now: &Value, released: &Value, place: &str) {
         (Value::Object(now), Value::Object(released)) => {
             for (key, value) in released {
                 assert!(now.contains_key(key), "{place}.{key} is gone");
-                assert_keeps(&now[key], value, &format!("{place}.{key}"));
+                // The next command is advice, which a later version may improve.
+                if key != "next" || value.is_null() || now[key].is_null() {
+                    assert_keeps(&now[key], value, &format!("{place}.{key}"));
+                }
             }
         }
         (Value::Array(now), Value::Array(released)) if now.len() == released.len() => {

@@ -94,12 +94,13 @@ fn show_leads_with_the_outcome_the_reason_and_the_next_command() {
     ));
     let shown = world.galley(&["task", "show", "t"]).exits(0);
     insta::assert_snapshot!(steady(&world, &shown.stdout), @r#"
-    t  needs_supervisor_review (loop_budget_exhausted)
+    t  needs you (loop_budget_exhausted)
       Not accepted after 2 attempts. The supervisor says: The change needs more work.
       AC1 (It counts) is not satisfied: As scripted.
       F2 a.txt:10 Unclear error text (medium) is still present.
 
-      Next  galley task requeue t --revision-request "what to do differently"
+      Next  galley task requeue t  for more attempts at what is open
+      or    galley task requeue t --revision-request "what to do differently"
       or    galley task approve t  to commit it as it is
 
     Goal
