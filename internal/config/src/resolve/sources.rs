@@ -168,6 +168,7 @@ fn defaults() -> Values {
         "supervisor.select": if review.auto_select { "auto" } else { "all" },
         "constraints.network": if settings.network { "allow" } else { "deny" },
         "forbidden_paths": [],
+        "land.auto": settings.auto_land,
         "pass_policy": review.policy,
         "pr.comments.enabled": pr.comments,
         "pr.comments.reply": pr.reply,

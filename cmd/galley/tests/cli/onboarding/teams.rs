@@ -108,6 +108,7 @@ fn sharing_copies_the_users_profiles_without_what_is_private() {
     let token = format!("ghp_{}", "k7Qm2Xv9Lp4R".repeat(3));
     let own = json!({
         "path": ["~/bin", ".venv/bin"],
+        "land": {"auto": true},
         "env": {"DEBUG": "1", "API_TOKEN": "f8Kq2Lm9Zx7Rt4Vb"},
         "setup": {"commands": ["make deps", format!("login {token}")]},
     });
@@ -130,6 +131,7 @@ fn sharing_copies_the_users_profiles_without_what_is_private() {
         ("path", json!([[[".venv/bin"], "repository"]])),
         ("env.DEBUG", json!([["1", "repository"]])),
         ("env.API_TOKEN", json!([])),
+        ("land.auto", json!([[false, "default"]])),
         ("setup.commands", json!([[["make deps"], "repository"]])),
     ] {
         assert_eq!(sources(&world, key), expected, "{key}");
