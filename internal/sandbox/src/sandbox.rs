@@ -7,6 +7,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use fs_err as fs;
 use galley_contract::Error;
@@ -35,6 +36,8 @@ pub struct Sandbox {
     variables: Variables,
     dropped_variables: Vec<String>,
     private_git: Option<PathBuf>,
+    /// When the private index had last been written as the sandbox started.
+    index_time: Option<SystemTime>,
     refusals: Refusals,
 }
 
@@ -77,6 +80,7 @@ impl Sandbox {
         let dropped = names.filter(|name| !variables.contains_key(*name));
         Ok(Self {
             dropped_variables: dropped.map(|it| it.to_string_lossy().into()).collect(),
+            index_time: index_time(&folder),
             launcher,
             network,
             folder,
@@ -166,6 +170,11 @@ impl Sandbox {
         self.private_git.as_deref()
     }
 
+    /// Whether a program inside has written the private git folder's index.
+    pub fn has_changed_index(&self) -> bool {
+        index_time(&self.folder) != self.index_time
+    }
+
     /// Where the new home is on the host. The run can write there, so follow no link in it.
     pub fn home_on_host(&self) -> PathBuf {
         self.folder.home()
@@ -191,6 +200,12 @@ impl fmt::Debug for Sandbox {
             .field("worktree", &self.worktree)
             .finish_non_exhaustive()
     }
+}
+
+fn index_time(folder: &RunFolder) -> Option<SystemTime> {
+    // A sandbox may have no private git folder.
+    let index = folder.git().join("index").symlink_metadata();
+    index.and_then(|index| index.modified()).ok()
 }
 
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]

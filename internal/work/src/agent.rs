@@ -8,7 +8,7 @@ use galley_agent::{
     AgentSandbox, Invocation, Run, SelectionRequest, SetupRequest, SkeletonRequest,
 };
 use galley_contract::{
-    ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, PathRules, Permission, PlanAnswer,
+    ActivityKind, Agent, ExecutorAnswer, ExecutorRequest, OrLog, PathRules, Permission, PlanAnswer,
     PlanRequest, RepoPath, ReviewRequest, Role, SUPERVISOR, Selection, Session, SetupPlan,
     SkeletonAnswer, Usage, Verdict, VerifierAnswer, VerifierRequest,
 };
@@ -111,6 +111,11 @@ pub(crate) fn execute(
     } else {
         call_agent(site, call, &call.agent, sandbox)?
     };
+    // The run has been paid for, and its files can be staged without this.
+    if let Some(confined) = sandbox {
+        let taken = checkout.take_index_changes(confined.sandbox());
+        taken.or_log("take over what the agent staged");
+    }
     Ok(Outcome::Executed(Box::new(run)))
 }
 

@@ -14,6 +14,7 @@ mod inputs;
 mod link;
 mod live;
 pub(crate) mod pooled;
+mod private_index;
 mod release;
 mod scan;
 mod scratch;

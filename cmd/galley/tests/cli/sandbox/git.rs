@@ -4,7 +4,7 @@ use galley_testkit::forge::{StandIn, Vendor};
 use galley_testkit::{Running, World, sh, tool, wait_until};
 use serde_json::json;
 
-use super::{is_full, left};
+use super::{confined, is_full, left};
 
 under_both!(
     the_repository_and_the_home_stay_byte_for_byte,
@@ -232,5 +232,27 @@ fn landing_keeps_the_author_and_runs_no_code_of_the_change_outside(world: World)
         world.show("t")["notices"]
             .to_string()
             .contains("post-merge")
+    );
+}
+
+#[test]
+fn what_an_executor_says_through_its_private_index_counts() {
+    let Some(world) = confined("bubblewrap") else {
+        return;
+    };
+    world.commit(&[(".gitignore", "*.log\n"), ("in/a", "a"), ("out/b", "b")]);
+    world.sh("git checkout -qb other; echo theirs > README.md; git commit -qam theirs; git checkout -q main");
+    let steps = [
+        "echo ours > README.md; git commit -qam ours; git merge other || true
+         touch a.log b.log c.log; git add -f a.log b.log",
+        "echo both > README.md; git rm -q --cached b.log; git sparse-checkout set in; test ! -e out",
+    ];
+    let task = world.task("t").executor(steps).budget(2);
+    world.run_task(&task);
+    world.assert_accepted(&task, &["README.md", "a.log"]);
+    assert!(
+        task.executor.calls()[1]
+            .prompt
+            .contains("markers are still in README.md")
     );
 }
