@@ -7,24 +7,31 @@ use std::process::{Command, ExitStatus};
 use galley_config::DaemonConfig;
 use galley_contract::{Agent, Cli, Error, Permission, Session};
 use galley_process::Policy;
-use serde_json::Map;
+use serde_json::{Map, json};
 use tempfile::NamedTempFile;
 
+use crate::AgentSandbox;
 use crate::cli::claude;
 use crate::environment::Environment;
 use crate::ready::check_in;
 
 /// An agent's program, ready to go on with a conversation on this process's terminal.
-#[derive(Debug)]
 pub struct Interactive {
     command: Command,
     /// The private file that holds another provider's key, for as long as the program runs.
     _settings: Option<NamedTempFile>,
+    _sandbox: Option<AgentSandbox>,
 }
 
 impl Interactive {
-    /// The program runs with the person's own settings, and asks them for permissions.
-    pub fn new(agent: &Agent, session: &Session, daemon: &DaemonConfig) -> Result<Self, Error> {
+    /// The program runs with the person's own settings, and asks them for permissions. A
+    /// conversation that was confined goes on in `sandbox`.
+    pub fn new(
+        agent: &Agent,
+        session: &Session,
+        daemon: &DaemonConfig,
+        sandbox: Option<AgentSandbox>,
+    ) -> Result<Self, Error> {
         let environment = Environment::current();
         let cli = &agent.cli;
         check_in(&environment, cli, daemon, Permission::Edit)?;
@@ -41,8 +48,22 @@ impl Interactive {
             command.args(["--model", model]);
         }
         let policy = Policy::agent(None);
-        let mut variables = environment.variables.clone();
+        let inherited = sandbox
+            .as_ref()
+            .map_or(&environment.variables, |it| &it.variables);
+        let mut variables = inherited.clone();
         variables.retain(|name, _| !policy.withholds(name));
+        let mut overrides = Map::new();
+        // Sandboxes do not nest.
+        if sandbox.is_some() {
+            overrides.insert("sandbox".into(), json!({"enabled": false}));
+            match cli {
+                Cli::Codex => command.args(["-s", "danger-full-access"]),
+                Cli::Grok => command.args(["--sandbox", "off"]),
+                Cli::Claude => command.args(["--settings", &json!(overrides).to_string()]),
+                _ => &mut command,
+            };
+        }
         let mut settings = None;
         if let Some(key) = claude::provider_key(cli, daemon) {
             let withheld = claude::ANTHROPICS_VARIABLES;
@@ -52,9 +73,10 @@ impl Interactive {
                     .any(|prefix| name.to_string_lossy().starts_with(prefix))
             });
             let endpoint = claude::other_endpoint(cli, &environment);
-            let mut file = NamedTempFile::new()?;
+            let inbox = sandbox.as_ref().map(|it| it.sandbox().inbox());
+            let mut file = NamedTempFile::new_in(inbox.unwrap_or_else(std::env::temp_dir))?;
             file.write_all(
-                claude::redirecting_settings(cli, &endpoint, key, Map::new()).as_bytes(),
+                claude::redirecting_settings(cli, &endpoint, key, overrides).as_bytes(),
             )?;
             command.arg("--settings").arg(file.path());
             variables.insert("ANTHROPIC_BASE_URL".into(), endpoint.into());
@@ -66,8 +88,12 @@ impl Interactive {
             .env_clear()
             .envs(variables)
             .env("PWD", folder);
+        if let Some(confined) = &sandbox {
+            command = confined.sandbox().confine(&command);
+        }
         Ok(Self {
             command,
+            _sandbox: sandbox,
             _settings: settings,
         })
     }

@@ -50,7 +50,7 @@ impl<A: Answer> Question<A> {
         let run = match self.recall(&call)? {
             Earlier::Finished(run) => Run {
                 had_other_prompt: evidence.read(self.prompt_file)?
-                    != evidence.keys.hide(&self.prompt),
+                    != evidence.keys.hide(&self.prompt_for(&call)),
                 ..run
             },
             Earlier::Unfinished { uncounted } => {
@@ -147,11 +147,16 @@ impl<A: Answer> Question<A> {
         .map(Earlier::Finished)
     }
 
+    /// The prompt, with the limits of the call's sandbox.
+    fn prompt_for(&self, call: &Call) -> String {
+        let limits = call.invocation.sandbox.map_or("", |it| &it.limits);
+        format!("{}{limits}", self.prompt)
+    }
+
     /// Starts the program and records the run, adding `uncounted` to what it used.
     fn start(&self, call: &Call, uncounted: Usage) -> io::Result<Run<A>> {
         let evidence = call.evidence;
-        let mut prompt = self.prompt.clone();
-        prompt.extend(call.invocation.sandbox.map(|it| it.limits.as_str()));
+        let prompt = self.prompt_for(call);
         evidence.write(self.prompt_file, &prompt)?;
         let request = self.request.as_ref();
         let request = request.map_err(|error| io::Error::other(error.to_string()))?;

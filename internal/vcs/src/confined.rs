@@ -76,6 +76,12 @@ impl Repo {
         Ok(spec)
     }
 
+    /// What a run in the worktree at `path` gets, for a caller who has not opened it.
+    pub fn worktree_sandbox_spec(&self, sandboxes: &Sandboxes, path: &Path) -> Result<Spec> {
+        let own = crate::worktree::admin::folders_for(self, path)?.pop();
+        self.sandbox_spec(sandboxes, path, own.as_deref())
+    }
+
     /// The sandbox that can only read `checkout`, unless nothing is confined.
     pub(crate) fn reader(&self, checkout: &Path) -> Result<Option<Reader>> {
         let Some(Confiner { sandboxes, reader }) = self.confiner.as_deref() else {

@@ -16,6 +16,9 @@ use crate::{AgentCall, EvidenceName, Job, Question, Result, ShellSettings};
 /// The folder among the evidence that holds confined agents' conversations.
 pub const CONVERSATIONS: &str = "conversations";
 
+/// The folder among the evidence in which confined `command` agents write their answers.
+pub const OUTBOXES: &str = "outboxes";
+
 /// How the runs in one checkout are confined.
 pub(crate) struct Confiner {
     sandboxes: Arc<Sandboxes>,
@@ -115,8 +118,9 @@ impl<'a> JobSite<'a> {
             cli: &agent.cli,
             cwd: &self.folder(call.folder.as_ref())?,
             timeout: Duration::from_millis(call.timeout_ms),
+            is_interactive: false,
             conversation: self.evidence.join(conversation_folder(&call.name)),
-            outbox: self.evidence.join("outboxes").join(folder_name(&call.name)),
+            outbox: self.evidence.join(OUTBOXES).join(folder_name(&call.name)),
             project: &project_variables(self, &call.shell.project),
             scope: self.scope,
         };

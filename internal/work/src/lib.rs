@@ -28,7 +28,7 @@ mod tear_down;
 
 pub use agent::{AgentCall, Question, Reply};
 pub use check::CheckJob;
-pub use confine::{CONVERSATIONS, conversation_folder};
+pub use confine::{CONVERSATIONS, OUTBOXES, conversation_folder};
 pub use context::{CheckoutRole, TaskContext};
 pub use job::{EvidenceName, Job, JobInput, JobIo, JobKey, Outcome, Worker};
 pub use local::LocalWorker;

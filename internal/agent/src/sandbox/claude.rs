@@ -44,7 +44,7 @@ const TUNING: [&str; 7] = [
 ];
 
 /// The starts of the variables that hold a login for Anthropic's models.
-const LOGIN: [&str; 3] = ["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_"];
+const LOGIN: &[&str] = crate::cli::claude::ANTHROPICS_VARIABLES;
 
 pub(super) fn add_needs(needs: &mut Needs) -> io::Result<()> {
     let environment = needs.environment;
@@ -91,13 +91,19 @@ fn add_settings_without_login(needs: &mut Needs, mut settings: Value) {
 }
 
 fn add_account(needs: &mut Needs, folder: &Path) {
-    needs.pass(&LOGIN);
+    needs.pass(LOGIN);
     let state = needs.environment.folder("CLAUDE_CONFIG_DIR", "");
     let state = read_json(state.map(|folder| folder.join(".claude.json")));
     let fields = ACCOUNT
         .iter()
         .filter_map(|&name| Some((name.to_owned(), state.get(name)?.clone())));
-    let account = Value::from(Map::from_iter(fields));
+    let mut account = Value::from(Map::from_iter(fields));
+    if needs.request.is_interactive {
+        let repository = needs.spec.git.as_ref().and_then(|git| git.common.parent());
+        for folder in repository.into_iter().chain([&*needs.spec.worktree]) {
+            account["projects"][&*folder.to_string_lossy()]["hasTrustDialogAccepted"] = true.into();
+        }
+    }
     needs
         .spec
         .home_files

@@ -76,6 +76,13 @@ fn add_config(needs: &mut Needs, folder: &Path) -> io::Result<()> {
         return Ok(());
     };
     add_provider(needs, &serde_json::to_value(&config)?);
+    let worktree = needs.spec.worktree.to_string_lossy();
+    if needs.request.is_interactive
+        && let Some(project) =
+            table_in(&mut config, "projects").and_then(|it| table_in(it, &worktree))
+    {
+        project.insert("trust_level".into(), "trusted".into());
+    }
     let policy = table_in(&mut config, "shell_environment_policy");
     if let Some(variables) = policy.and_then(|policy| table_in(policy, "set")) {
         for (name, value) in &needs.request.project.variables {

@@ -31,6 +31,8 @@ pub struct SandboxRequest<'a> {
     /// Where the program starts.
     pub cwd: &'a Path,
     pub timeout: Duration,
+    /// Whether a person will use the program, who should not be asked each time to trust a folder.
+    pub is_interactive: bool,
     /// The folder that keeps this agent's conversation from one run to the next.
     pub conversation: PathBuf,
     /// The folder in which a `command` agent writes its answer.

@@ -1,20 +1,26 @@
 //! Handing a task's worktree to a person, and taking their work in.
 
 use std::path::Path;
+use std::time::Duration;
 
-use galley_agent::Interactive;
+use galley_agent::{AgentSandbox, Interactive, ProjectVariables, SandboxRequest};
 use galley_contract::{ActivityKind, Cli, Error, Role, TaskId};
 use galley_task::{Action, Actor, AgentRun, Checkout, Event, Message, Step, Task, availability};
+use galley_work::{OUTBOXES, conversation_folder};
 
 use super::requeue::{read_file_again, retry_logins};
 use super::stop::claim_or_interrupt;
 use crate::claim::ClaimedTask;
 use crate::driver::outside_run;
+use crate::error::required;
 use crate::services::Services;
 use crate::{Result, Summary, folders, steps, waiting};
 
 /// More steps than it ever takes to make a worktree.
 const MAX_STEPS: usize = 20;
+
+/// How long a login that is lent to a person's confined conversation has to last.
+const LONGEST_TALK: Duration = Duration::from_secs(8 * 60 * 60);
 
 /// Returns once nothing that the task started is running, and it has a worktree.
 pub(super) fn take(services: &Services, summary: &Summary, actor: Actor) -> Result {
@@ -132,5 +138,24 @@ pub(crate) fn conversation(services: &Services, id: &TaskId) -> Result<Interacti
     if !Path::new(&session.cwd).starts_with(&checkout.plan.path) {
         return Err(none("its worktree has moved since the executor ran"));
     }
-    Interactive::new(agent, &session, &services.config)
+    let repo = services.repo_at(&required(task.admitted.as_ref(), "task")?.repo)?;
+    let repo = steps::confined(&services.root, repo, &task)?;
+    let mut sandbox = None;
+    if let Some(sandboxes) = repo.sandboxes() {
+        let dir = services.root.run(id);
+        let conversation = conversation_folder(&AgentRun::name_for(Role::Executor));
+        let request = SandboxRequest {
+            cli: &agent.cli,
+            cwd: Path::new(&session.cwd),
+            timeout: LONGEST_TALK,
+            is_interactive: true,
+            conversation: dir.path().join(conversation),
+            outbox: dir.path().join(OUTBOXES),
+            project: &ProjectVariables::default(),
+            scope: &services.new_scope(),
+        };
+        let spec = repo.worktree_sandbox_spec(sandboxes, &checkout.plan.path)?;
+        sandbox = Some(AgentSandbox::start(sandboxes, spec, &request)?);
+    }
+    Interactive::new(agent, &session, &services.config, sandbox)
 }

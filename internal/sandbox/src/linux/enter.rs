@@ -46,6 +46,8 @@ fn ask(folder: &Path, request: &Request) -> io::Result<Reply> {
     let socket = messages::with_socket_in(folder, UnixStream::connect)?;
     messages::send_descriptors(&socket, &[stdin(), stdout(), stderr()])?;
     messages::send(&socket, request)?;
+    // The program is in a session of its own, and so does not hear that the terminal was resized.
+    signal_hook::low_level::pipe::register(signal_hook::consts::SIGWINCH, socket.try_clone()?)?;
     messages::receive(&socket)
 }
 

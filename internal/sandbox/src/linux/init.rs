@@ -17,7 +17,8 @@ use galley_contract::OrLog;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{
-    DumpableBehavior, Pid, Resource, Rlimit, WaitOptions, prlimit, set_dumpable_behavior, wait,
+    DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions, kill_process_group, prlimit,
+    set_dumpable_behavior, wait,
 };
 
 use super::messages::{self, Reply, Request};
@@ -33,12 +34,23 @@ pub(super) fn run(ports: &[OsString]) -> io::Result<ExitCode> {
     signal_hook::low_level::pipe::register(signal_hook::consts::SIGCHLD, on_exit)?;
     hand_over_listeners(&daemon, ports)?;
 
-    let mut callers = HashMap::new();
+    let mut callers: HashMap<Pid, UnixStream> = HashMap::new();
     loop {
         let sources = [daemon.as_fd(), requests.as_fd(), exits.as_fd()];
-        let mut watched = sources.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
+        let sources = sources.into_iter().chain(callers.values().map(AsFd::as_fd));
+        let mut watched: Vec<_> = sources
+            .map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN))
+            .collect();
         retry_on_intr(|| poll(&mut watched, None))?;
-        let [is_over, has_request, has_exit] = watched.map(|it| !it.revents().is_empty());
+        let is_ready: Vec<bool> = watched.iter().map(|it| !it.revents().is_empty()).collect();
+        let [is_over, has_request, has_exit] = [0, 1, 2].map(|index| is_ready[index]);
+        let heard = callers
+            .keys()
+            .zip(&is_ready[3..])
+            .filter(|(_, is_ready)| **is_ready);
+        for pid in heard.map(|(pid, _)| *pid).collect::<Vec<Pid>>() {
+            hear(&mut callers, pid);
+        }
         if is_over {
             return Ok(ExitCode::SUCCESS);
         }
@@ -87,6 +99,16 @@ fn start(caller: &UnixStream) -> io::Result<Pid> {
     let [current, maximum] = request.lock_limits;
     prlimit(Some(pid), Resource::Locks, Rlimit { current, maximum }).or_log("mark a program");
     Ok(pid)
+}
+
+/// A byte from a caller says that its terminal was resized. One that has gone is forgotten.
+fn hear(callers: &mut HashMap<Pid, UnixStream>, pid: Pid) {
+    let read = callers.get_mut(&pid).map(|caller| caller.read(&mut [0]));
+    if matches!(read, Some(Ok(1))) {
+        kill_process_group(pid, Signal::WINCH).or_log("pass on a resize");
+    } else {
+        callers.remove(&pid);
+    }
 }
 
 /// Reaps every process that has ended, orphans included, and tells whoever waits for one.

@@ -128,3 +128,16 @@ fn a_descriptor_of_the_caller_is_not_inherited() {
         assert_eq!(outer.output().unwrap().stdout, b"end\n");
     }
 }
+
+#[test]
+fn a_program_hears_that_its_terminal_was_resized() {
+    for site in sites() {
+        let sandbox = site.start();
+        let script = "trap 'exit 5' WINCH; : > up; while ((SECONDS < 60)); do sleep 0.02; done";
+        let mut child = sandbox.confine(&bash(script)).spawn().unwrap();
+        wait_until("the program", || site.spec.worktree.join("up").exists());
+        let pid = rustix::process::Pid::from_child(&child);
+        rustix::process::kill_process(pid, rustix::process::Signal::WINCH).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(5));
+    }
+}

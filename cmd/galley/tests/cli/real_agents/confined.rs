@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, Write};
 use galley_testkit::{ModelServer, Turn, Wire};
 use serde_json::json;
 
-use super::{Pair, approval, done, objection};
+use super::{Pair, approval, done, objection, steering};
 use crate::rounds::{FIX, MAKE};
 use crate::sandbox::{confined, kind};
 
@@ -177,5 +177,24 @@ fn codex_renews_its_login_outside_and_its_refresh_token_never_enters() {
                 .unwrap()
                 .contains("second-refresh")
         );
+    }
+}
+
+#[test]
+fn a_person_steers_claude_and_goes_on_with_its_conversation() {
+    is_steered(Wire::Claude, Wire::Codex);
+}
+
+#[test]
+fn a_person_steers_codex_and_goes_on_with_its_conversation() {
+    is_steered(Wire::Codex, Wire::Claude);
+}
+
+fn is_steered(executor: Wire, supervisor: Wire) {
+    for story in [
+        steering::an_agent_asks_is_answered_is_told_something_at_once_and_finishes,
+        steering::a_person_goes_on_with_the_conversation_and_hands_it_back,
+    ] {
+        pairs(executor, supervisor).for_each(|pair| story(&pair));
     }
 }

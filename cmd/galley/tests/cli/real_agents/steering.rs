@@ -15,7 +15,7 @@ both_ways!(
     a_person_goes_on_with_the_conversation_and_hands_it_back
 );
 
-fn an_agent_asks_is_answered_is_told_something_at_once_and_finishes(pair: &Pair) {
+pub(super) fn an_agent_asks_is_answered_is_told_something_at_once_and_finishes(pair: &Pair) {
     let world = &pair.world;
     let question = json!({"text": "Which currency?", "options": ["EUR", "USD"]});
     pair.executes([
@@ -78,7 +78,7 @@ fn finish_onboarding(pair: &Pair) {
     );
 }
 
-fn a_person_goes_on_with_the_conversation_and_hands_it_back(pair: &Pair) {
+pub(super) fn a_person_goes_on_with_the_conversation_and_hands_it_back(pair: &Pair) {
     let world = &pair.world;
     finish_onboarding(pair);
     let stuck = Turn::Answer(json!({"status": "needs_input", "questions": [{"text": "Which?"}]}));
@@ -118,7 +118,9 @@ fn a_person_goes_on_with_the_conversation_and_hands_it_back(pair: &Pair) {
     };
     // A program may also ask its model for a title.
     pair.executes(vec![Turn::prose("UNDERSTOOD"); 4]);
-    wait_until("the end of the work order", || shows("likely"));
+    wait_until("the end of the work order", || {
+        shows("likely") || shows("localhost") || shows("ignore")
+    });
     press("SPOKEN");
     wait_until("the reply", || {
         press("\r");
