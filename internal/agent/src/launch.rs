@@ -1,5 +1,6 @@
 //! Starting an agent's program and seeing it to its end.
 
+use std::ffi::OsString;
 use std::io;
 use std::process::Command;
 
@@ -163,7 +164,23 @@ fn command(call: &Call, plan: &Plan, policy: &Policy) -> io::Result<Command> {
         .envs(inherited)
         .envs(project)
         .envs(plan.set.iter().cloned());
+    make_git_sync(&mut command);
     Ok(command)
+}
+
+/// Has the agent's own git sync what it writes. By default it does not, and a power cut after a
+/// commit would leave empty objects in the user's repository, with a branch that points to them.
+fn make_git_sync(command: &mut Command) {
+    // This is how git passes `-c` on. Codex would drop `GIT_CONFIG_KEY_0` for the `KEY` in it.
+    const SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
+
+    let mut settings = OsString::from("'core.fsync=added,reference'");
+    let inherited = command.get_envs().find(|(name, _)| *name == SETTINGS);
+    if let Some((_, Some(others))) = inherited.filter(|(_, value)| *value != Some("".as_ref())) {
+        settings.push(" ");
+        settings.push(others);
+    }
+    command.env(SETTINGS, settings);
 }
 
 fn record(call: &Call, plan: &Plan, command: &Command) -> PlanRecord {

@@ -72,11 +72,17 @@ impl<A: Answer> Question<A> {
             uncounted: Usage::default(),
         };
         if let Some(record) = evidence.read_record::<RunRecord<A>>(RECORD)? {
-            let is_this_run = record.key == call.invocation.key && record.run.outcome.is_finished();
-            return Ok(if is_this_run {
-                Earlier::Finished(record.run)
-            } else {
-                nothing
+            let run = record.run;
+            if record.key != call.invocation.key || !run.outcome.is_finished() {
+                return Ok(nothing);
+            }
+            return Ok(match run.outcome {
+                // Whatever kept Galley from counting the crash, such as a full disk, may have
+                // caused it.
+                Outcome::Crashed(_) => Earlier::Unfinished {
+                    uncounted: run.usage,
+                },
+                _ => Earlier::Finished(run),
             });
         }
         let Some(plan) = evidence.read_record::<PlanRecord>(PLAN)? else {

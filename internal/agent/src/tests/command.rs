@@ -216,3 +216,24 @@ fn a_lack_of_open_files_is_an_error_and_never_a_crash() {
     assert!(errors > 1);
     answer(run);
 }
+
+#[test]
+fn a_crash_that_galley_did_not_get_to_count_is_run_again() {
+    let bench = Bench::script("[ -e crashed ] || { : > crashed; exit 1; }");
+    assert!(matches!(bench.execute("one").outcome, Outcome::Crashed(_)));
+    assert_eq!(
+        answer(bench.execute("one")).status,
+        ExecutorStatus::Completed
+    );
+}
+
+#[test]
+fn its_own_git_syncs_and_keeps_the_settings_that_it_inherits() {
+    let mut bench = Bench::script("git config core.fsync; git config user.name");
+    bench.set("GIT_CONFIG_PARAMETERS", "'user.name'='Inherited'");
+    bench.execute("one");
+    assert_eq!(
+        bench.evidence("agent_stdout.log"),
+        "added,reference\nInherited\n"
+    );
+}

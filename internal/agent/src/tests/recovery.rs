@@ -14,7 +14,7 @@ fn starts(bench: &Bench) -> usize {
 
 #[test]
 fn the_same_key_gives_the_same_run() {
-    for script in [ANSWER, "exit 1", r#"echo '[' > "$GALLEY_RESULT""#] {
+    for script in [ANSWER, r#"echo '[' > "$GALLEY_RESULT""#] {
         let bench = counting(script);
         assert_eq!(bench.execute("one"), bench.execute("one"));
         assert_eq!(starts(&bench), 1);
