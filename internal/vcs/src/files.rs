@@ -77,6 +77,11 @@ pub(crate) fn copy_index(from: &Path, to: &Path) -> Result<()> {
     Ok(fs::rename(&temporary, to)?)
 }
 
+/// Whether `path` is a folder that can be read and holds nothing.
+pub(crate) fn is_empty_folder(path: &Path) -> bool {
+    fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
 /// Whether one of Galley's own indexes is there, with neither its start nor its end lost.
 pub(crate) fn is_whole_index(path: &Path) -> io::Result<bool> {
     /// A header and a checksum.

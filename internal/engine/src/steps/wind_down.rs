@@ -31,7 +31,7 @@ pub(super) fn reconcile(task: &Task, env: &mut StepEnv) -> StepResult<bool> {
         }
         return Ok(false);
     }
-    let restored = worktree.restore()?;
+    let restored = worktree.prepare_restore()?;
     if let Some(saved_as) = &restored.saved_as {
         let notice = format!(
             "The power may have been cut while the worktree was being written, so its files were \
@@ -43,6 +43,7 @@ pub(super) fn reconcile(task: &Task, env: &mut StepEnv) -> StepResult<bool> {
         saved_as: restored.saved_as,
         lost_run: restored.lost_run,
     })?;
+    env.worktree(task)?.restore()?;
     Ok(true)
 }
 

@@ -90,12 +90,9 @@ impl Worktree {
     /// No program that ran in it may still be alive.
     pub fn open(repo: &Repo, site: Site) -> Result<Option<Self>> {
         let stored = WorktreeState::load(&site.private)?;
-        if !site.path.is_dir() {
-            return Ok(None);
-        }
         let state = match stored {
             Stored::State(state) => *state,
-            Stored::Damaged if site.branch.is_some() => {
+            Stored::Damaged if site.branch.is_some() && site.path.is_dir() => {
                 site.rescue_without_state(repo)?;
                 return Ok(None);
             }
@@ -108,6 +105,10 @@ impl Worktree {
             is_unchanged: false,
             patch: None,
         };
+        worktree.resume_restore()?;
+        if !worktree.path().is_dir() {
+            return Ok(None);
+        }
         worktree.follow_repository()?;
         let may_be_damaged = !worktree.is_trusted() || worktree.may_have_lost_files()?;
         if may_be_damaged && worktree.site.branch.is_none() {

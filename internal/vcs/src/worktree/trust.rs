@@ -46,11 +46,10 @@ impl Worktree {
         self.save_state()
     }
 
-    /// Saves what is on disk, and makes the files those of the last tree that can be trusted.
+    /// Saves what is on disk, and says what [`Self::restore`] will take away.
     ///
-    /// What set-up and other tools wrote is gone afterwards. Files that no ref can hold are moved
-    /// to `rescued/`.
-    pub fn restore(&mut self) -> Result<Restored> {
+    /// Once the files are restored nothing shows that any more, so record it before then.
+    pub fn prepare_restore(&mut self) -> Result<Restored> {
         let mut distrust = self.distrust()?;
         if !distrust.is_saved {
             distrust.saved_as = self.save_distrusted(&distrust.tree)?;
@@ -58,6 +57,19 @@ impl Worktree {
             self.state.notes.distrust = Some(distrust.clone());
             self.save_state()?;
         }
+        Ok(Restored {
+            saved_as: distrust.saved_as,
+            lost_run: distrust.lost_run,
+        })
+    }
+
+    /// Saves what is on disk, and makes the files those of the last tree that can be trusted.
+    ///
+    /// What set-up and other tools wrote is gone afterwards. Files that no ref can hold are moved
+    /// to `rescued/`.
+    pub fn restore(&mut self) -> Result<Restored> {
+        let restored = self.prepare_restore()?;
+        let distrust = self.distrust()?;
         let moves_branch = !self.handed_over().exists() && !self.has_own_commit(&distrust.tree)?;
         if moves_branch && let Some(tip) = self.branch_tip()? {
             self.keep_commit(&tip)?;
@@ -90,10 +102,22 @@ impl Worktree {
         if moves_branch && self.site.branch.is_some() {
             self.run_checkout_hook()?;
         }
-        Ok(Restored {
-            saved_as: distrust.saved_as,
-            lost_run: distrust.lost_run,
-        })
+        Ok(restored)
+    }
+
+    /// Makes the folder again if a restore was cut short after it had removed the old one.
+    pub(super) fn resume_restore(&mut self) -> Result<()> {
+        let path = &self.site.path;
+        let Some(distrust) = &mut self.state.notes.distrust else {
+            return Ok(());
+        };
+        let is_vacant = files::metadata(path).is_none() || files::is_empty_folder(path);
+        if self.site.branch.is_none() || !is_vacant {
+            return Ok(());
+        }
+        distrust.is_saved = true;
+        self.state.admin = admin::attach(&self.repo, path, self.state.head.as_str())?;
+        self.save_state()
     }
 
     /// Saves the work, takes unreviewed commits off the branch, and syncs the files, so that they
