@@ -138,6 +138,19 @@ impl ClaimedTask {
         end_abandoned(services, &self.claim);
     }
 
+    /// Removes the locks that git left for a holder that died. Its processes must have ended.
+    pub fn clear_stale_locks(&self, services: &Services) {
+        let Some(admitted) = &self.task.admitted else {
+            return;
+        };
+        let checkout = self.task.checkout.as_ref();
+        let branch = checkout.map(|checkout| checkout.plan.branch.as_str());
+        let repo = services.repo_at(&admitted.repo);
+        if let Some(repo) = repo.or_log("open a task's repository") {
+            repo.clear_stale_locks(&self.id, branch);
+        }
+    }
+
     /// Records the mark of what this holder starts, so that the next can end it all.
     pub fn begin_scope(&self, services: &Services, scope: &ProcessScope) -> Result {
         self.end_abandoned_processes(services);

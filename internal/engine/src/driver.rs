@@ -11,11 +11,12 @@ use galley_store::RunDir;
 use galley_task::{Event, Lifecycle, Step, Task, Turn, next};
 
 use crate::claim::ClaimedTask;
+use crate::disk_watch::{self, DiskWatch};
 use crate::error::{StepError, StepResult};
 use crate::inbox::{self, Urgency};
 use crate::services::Services;
 use crate::steps::{self, StepEnv, Workspace};
-use crate::{LandingView, Result, folders, notifications, waiting};
+use crate::{LandingView, Result, Summary, folders, notifications, waiting};
 
 /// How the owner of a run asks it to end, leaving its tasks to be resumed.
 #[derive(Debug, Default)]
@@ -133,8 +134,14 @@ fn run_steps(
         tracing::debug!("starting");
         step_yields.store(step.yields_to_instructions(), Ordering::Relaxed);
         let started = Instant::now();
+        let disks = DiskWatch::default();
+        workspace.disks = disks.clone();
         let result = with_env(services, claimed, workspace, |task, env| {
-            steps::run(&step, task, env)
+            if task.retries.at(task) >= disk_watch::MAX_RETRIES {
+                return steps::run(&step, task, env);
+            }
+            let summary = Summary::of(env.id, task);
+            disks.during(&services.root, &summary, || steps::run(&step, task, env))
         });
         let elapsed = started.elapsed();
         folders::undo_edits(services, claimed)?;
@@ -143,8 +150,7 @@ fn run_steps(
             continue;
         };
         tracing::debug!("ended after {elapsed:.1?}: {error:?}");
-        let was_interrupted = workspace.scope().should_stop();
-        match event_for_error(services, claimed, &step, error, was_interrupted) {
+        match event_for_error(services, claimed, workspace, &step, error) {
             Some(event) => end_run(services, claimed, workspace, event)?,
             None => workspace.start_afresh(),
         }
@@ -172,10 +178,11 @@ fn end_run(
 fn event_for_error(
     services: &Services,
     claimed: &ClaimedTask,
+    workspace: &Workspace,
     step: &Step,
     error: StepError,
-    was_interrupted: bool,
 ) -> Option<Event> {
+    let was_interrupted = workspace.scope().should_stop();
     let (phase, kind) = step.failure_kind();
     let mut is_transient = false;
     let failure = match error {
@@ -217,7 +224,8 @@ fn event_for_error(
             .emit(Some(&claimed.id), ActivityKind::Warning, &text);
         return Some(Event::Parked { wait: None });
     }
-    if is_transient {
+    let shortage = workspace.disks.shortage(&services.root, &claimed.summary());
+    if is_transient || shortage.is_some() {
         let wait = waiting::retry_later(task.retries.at(task), &failure.message);
         return Some(Event::Parked { wait: Some(wait) });
     }
@@ -240,12 +248,10 @@ pub(crate) fn outside_run<T>(
 ) -> Result<T> {
     let scope = services.new_scope();
     claimed.begin_scope(services, &scope)?;
-    let output = with_env(
-        services,
-        claimed,
-        &mut Workspace::new(&services.root, &scope),
-        work,
-    );
+    // No event says that such work was cut short, so no recovery comes before it.
+    claimed.clear_stale_locks(services);
+    let mut workspace = Workspace::new(&services.root, &scope);
+    let output = with_env(services, claimed, &mut workspace, work);
     claimed.end_scope(&scope);
     output.map_err(StepError::into_error)
 }

@@ -13,6 +13,7 @@ mod branch_review;
 mod checks;
 mod claim;
 mod daemon;
+mod disk_watch;
 mod driver;
 mod engine;
 mod error;

@@ -63,16 +63,17 @@ pub(crate) fn for_dependencies(services: &Services, task: &Summary) -> Option<Ex
 
 /// Says which of the disks that a task writes to is full, if one is.
 pub(crate) fn full_disk(root: &Root, task: &Summary) -> Option<String> {
-    let beside_worktree = task.worktree.as_deref().and_then(Path::parent);
-    let folders = [Some(root.path()), task.repo.as_deref(), beside_worktree];
-    let full = folders
-        .into_iter()
-        .flatten()
-        .find(|folder| is_full(folder))?;
     Some(format!(
         "the disk that holds {} is full. Free some space; `galley gc` may help",
-        full.display()
+        full_folder(root, task)?.display()
     ))
+}
+
+/// A folder that a task writes to and whose disk is full, if there is one.
+pub(crate) fn full_folder<'a>(root: &'a Root, task: &'a Summary) -> Option<&'a Path> {
+    let beside_worktree = task.worktree.as_deref().and_then(Path::parent);
+    let folders = [Some(root.path()), task.repo.as_deref(), beside_worktree];
+    folders.into_iter().flatten().find(|folder| is_full(folder))
 }
 
 /// The wait after the same step has failed `earlier` times already, in a way that passes by itself.

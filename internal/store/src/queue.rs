@@ -91,10 +91,14 @@ impl Root {
             fs::set_permissions(&path, found.permissions())?;
         }
         if place.folder == status.folder() {
-            Ok(place.clone())
-        } else {
-            self.rename_into(&path, status.folder(), &place.name)
+            return Ok(place.clone());
         }
+        let moved = self.rename_into(&path, status.folder(), &place.name)?;
+        // A daemon finds the file of an active task only in the queue or among the running.
+        if !matches!(place.folder, Folder::Queued | Folder::Running) {
+            disk::sync_folder(&self.folder(moved.folder))?;
+        }
+        Ok(moved)
     }
 
     fn rename_into(&self, from: &Path, folder: Folder, name: &str) -> Result<Place> {

@@ -2,8 +2,7 @@
 
 mod failure;
 
-use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use galley_contract::{CommitId, ErrorKind};
@@ -11,9 +10,12 @@ use galley_process::Ending;
 
 use self::failure::{failure_kind, is_outage, refusal_kind};
 use crate::git::message;
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, disk, files};
 
 pub(crate) const REMOTE: &str = "origin";
+
+/// The folder of the refs that each hold a fetched commit until it has been read.
+pub(crate) const FETCHED: &str = "refs/galley/_fetched";
 
 /// How a push ended, short of an error.
 #[derive(Debug, PartialEq, Eq)]
@@ -46,17 +48,12 @@ impl Repo {
     /// No branch, tag, remote-tracking ref or `FETCH_HEAD` changes, and any number of calls may run
     /// at once. Pin a commit that has to outlive git's grace period for unreachable objects.
     pub fn fetch(&self, remote_ref: &str) -> Result<Option<CommitId>> {
-        static FETCHES: AtomicU64 = AtomicU64::new(0);
         // Git would read these as a pattern or as a second half, and not as part of a name.
         if !remote_ref.starts_with("refs/") || remote_ref.contains([':', '*']) {
             let message = format!("{remote_ref:?} is not the name of a ref");
             return Err(galley_contract::Error::invalid(message).into());
         }
-        let temporary = format!(
-            "refs/galley/_fetched/{}-{}",
-            std::process::id(),
-            FETCHES.fetch_add(1, Ordering::Relaxed)
-        );
+        let temporary = format!("{FETCHED}/{}", fastrand::u64(..));
         let quietly = [
             "--quiet",
             "--no-tags",
@@ -68,6 +65,7 @@ impl Repo {
             .git()
             .untranslated()
             .set("fetch.writeCommitGraph", "false")
+            .set("core.logAllRefUpdates", "false")
             .arg("fetch")
             .args(quietly);
         // A shallow clone has one file of boundaries, which two fetches cannot both hold.
@@ -87,11 +85,27 @@ impl Repo {
             return Err(galley_contract::Error::new(failure_kind(&said), message).into());
         }
         let commit = self.resolve(&temporary)?;
+        self.delete_fetched(&temporary)?;
+        Ok(commit)
+    }
+
+    /// Git would lock `packed-refs` for this, and a lock left there breaks the user's `git gc`. So
+    /// it is asked only if the ref is no file of its own.
+    fn delete_fetched(&self, name: &str) -> Result<()> {
+        let file = self.common.join(name);
+        if file.is_file() {
+            files::remove(&file)?;
+            return Ok(disk::sync_parent(&file)?);
+        }
         self.git()
             .set("core.packedRefsTimeout", "10000")
-            .args(["update-ref", "-d", &temporary])
-            .run()?;
-        Ok(commit)
+            .args(["update-ref", "-d", name])
+            .execute()
+    }
+
+    /// Where git keeps what it last saw of `origin`'s `branch`, unless its refs are packed.
+    pub(crate) fn tracking_file(&self, branch: &str) -> PathBuf {
+        self.common.join(format!("refs/remotes/{REMOTE}/{branch}"))
     }
 
     /// Moves `origin`'s `branch` forward to `commit`, and nothing else, whatever the user's push
@@ -138,7 +152,14 @@ impl Repo {
         let said = message(&ran.stdout);
         let is_behind = |line: &str| line.starts_with('!') && line.contains("[rejected]");
         let kind = match ran.ending {
-            Ending::Exited(0) => return Ok(Pushed::Done),
+            Ending::Exited(0) => {
+                // Otherwise a power cut could bring the ref's lock back after the task has ended.
+                let tracking = self.tracking_file(branch);
+                if tracking.is_file() {
+                    disk::sync_parent(&tracking)?;
+                }
+                return Ok(Pushed::Done);
+            }
             Ending::Exited(1) if said.lines().any(is_behind) => return Ok(Pushed::Behind),
             Ending::Exited(1) => refusal_kind(&said),
             Ending::TimedOut => ErrorKind::Transient,

@@ -11,18 +11,25 @@ use std::time::Duration;
 use fs_err as fs;
 use galley_contract::{OrLog, TaskId};
 
-use crate::{Repo, files};
+use crate::remote::FETCHED;
+use crate::{Repo, disk, files};
 
 /// How long a lock that is in use may last. The user's own `git gc` may lock any ref, but only for
 /// a moment.
 const LIVE_LOCK_TIME: Duration = Duration::from_secs(1);
 
 impl Repo {
-    /// Unlocks the task's branch and pins, and no other ref. Every process of the task must have
-    /// ended.
-    pub fn clear_stale_locks(&self, task: &TaskId, branch: &str) {
+    /// Removes the locks that the task's own git commands may have left, and those of no other ref.
+    /// Every process of the task must have ended.
+    pub fn clear_stale_locks(&self, task: &TaskId, branch: Option<&str>) {
         let mut locks = locks_under(&self.common.join("refs/galley").join(task.as_str()));
-        locks.push(self.common.join(format!("refs/heads/{branch}.lock")));
+        locks.extend(locks_under(&self.common.join(FETCHED)));
+        if let Some(branch) = branch {
+            locks.push(self.common.join(format!("refs/heads/{branch}.lock")));
+            locks.push(self.tracking_file(&format!("{branch}.lock")));
+            // Every commit takes this for a moment.
+            locks.push(self.common.join("packed-refs.lock"));
+        }
         remove_stale(locks, self.root());
     }
 }
@@ -42,6 +49,8 @@ pub(crate) fn remove_stale(locks: Vec<PathBuf>, checkout: &Path) {
         let is_free = holders(&lock).is_some_and(|now| now.is_disjoint(&earlier));
         if is_free && written(&lock) == Some(then) {
             files::remove(&lock).or_log("remove a stale lock");
+            // Nothing would look for it again if a second power cut brought it back.
+            disk::sync_parent(&lock).or_log("sync the removal of a lock");
         }
     }
 }

@@ -48,6 +48,10 @@ pub(crate) fn receive(services: &Services, place: &Place) -> Result<Arrival> {
     if is_taken || (!claimed.task.exists() && intake::finished_twin(services, &id).is_some()) {
         return refuse_duplicate(services, &id, place);
     }
+    // Its daemon died after recording the start, and before the file's move reached the disk.
+    if claimed.task.lifecycle == Lifecycle::Running {
+        recover(services, &mut claimed, place)?;
+    }
     replace_refused_file(root, &mut claimed, place.clone())?;
     let accepted = TaskSource::dropped(&path)
         .and_then(|source| requests::accept_file(services, &mut claimed, &source));
@@ -162,13 +166,7 @@ pub(super) fn recover(
         services
             .reporter
             .emit(Some(&claimed.id), ActivityKind::Warning, text);
-        if let (Some(admitted), Some(checkout)) = (&claimed.task.admitted, &claimed.task.checkout)
-            && let Some(repo) = services
-                .repo_at(&admitted.repo)
-                .or_log("open a task's repository")
-        {
-            repo.clear_stale_locks(&claimed.id, &checkout.plan.branch);
-        }
+        claimed.clear_stale_locks(services);
         claimed.record(Event::Recovered)?;
     }
     // An instruction may have come just as the task ended.

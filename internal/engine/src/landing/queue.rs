@@ -194,9 +194,7 @@ fn run(
     tip_of(&repo, &branch)?;
     if claimed.task.lifecycle == Lifecycle::Running {
         claimed.end_abandoned_processes(services);
-        if let Some(checkout) = &claimed.task.checkout {
-            repo.clear_stale_locks(&id, &checkout.plan.branch);
-        }
+        claimed.clear_stale_locks(services);
     } else if !was_interrupted {
         // The gates and the checks are those of today's profiles.
         driver::outside_run(services, claimed, steps::read_profiles_again)?;

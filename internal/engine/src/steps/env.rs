@@ -13,7 +13,7 @@ use crate::activity::Progress;
 use crate::claim::Recorder;
 use crate::error::{StepResult, required};
 use crate::services::Services;
-use crate::{Result, Summary, waiting};
+use crate::{Result, Summary};
 
 /// The surroundings of one step of one task.
 pub(crate) struct StepEnv<'a, 'journal> {
@@ -73,10 +73,11 @@ impl<'a> StepEnv<'a, '_> {
         Ok(())
     }
 
-    /// Ends the step if one of the task's disks is full, since a program that has just failed may
-    /// have done so for that reason alone.
+    /// Ends the step if one of the task's disks is full or has been during it, since a program that
+    /// has just failed may have done so for that reason alone.
     pub fn wait_if_disk_is_full(&self, task: &Task) -> Result {
-        match waiting::full_disk(&self.services.root, &Summary::of(self.id, task)) {
+        let summary = Summary::of(self.id, task);
+        match self.workspace.disks.shortage(&self.services.root, &summary) {
             Some(full) => Err(Error::transient(full)),
             None => Ok(()),
         }

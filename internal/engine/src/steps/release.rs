@@ -1,6 +1,6 @@
 //! Saving the work, and giving the worktree and the branch up.
 
-use galley_contract::{ActivityKind, RepoPath};
+use galley_contract::{ActivityKind, ErrorKind, RepoPath};
 use galley_task::{Checkout, Event, Task};
 use galley_vcs::Worktree;
 
@@ -10,7 +10,7 @@ use crate::Result;
 use crate::error::{StepError, StepResult};
 
 /// Releases the branch of an accepted task. The commit is made, so trouble with the worktree is no
-/// reason to fail the task.
+/// reason to fail the task. Trouble that passes by itself is waited out.
 pub(crate) fn release_finished(task: &Task, env: &mut StepEnv, pull_is_open: bool) -> StepResult {
     let checkout = task.planned()?;
     if !checkout.owns_folder() {
@@ -30,7 +30,10 @@ pub(crate) fn release_finished(task: &Task, env: &mut StepEnv, pull_is_open: boo
         None
     };
     match release(task, env, keep) {
-        Err(StepError::Failed(error)) if !env.workspace.scope().should_stop() => {
+        Err(StepError::Failed(error))
+            if error.kind() != ErrorKind::Transient && !env.workspace.scope().should_stop() =>
+        {
+            env.wait_if_disk_is_full(task)?;
             record_release(task, env, Some(format!("it could not be removed: {error}")))
         }
         released => released.map(|_| ()),

@@ -12,7 +12,7 @@ use super::watch;
 use crate::error::{StepResult, required};
 use crate::rounds::{Briefing, Round, RoundRunner, undone_edits_notice};
 use crate::services::Services;
-use crate::{Result, Summary, spending, waiting};
+use crate::{Result, Summary, spending};
 
 /// Asks whoever is due. The step comes again until nobody is, and then closes the round.
 pub(super) fn review(task: &Task, env: &mut StepEnv) -> StepResult {
@@ -71,6 +71,7 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
     env.wait_if_disk_is_full(task)?;
     let briefing = briefing(task, env)?;
     let scope = env.workspace.scope().clone();
+    let disks = env.workspace.disks.clone();
     let services = env.services;
     let permit = |agent: &Agent| permit(task, services, agent);
     let runner = RoundRunner {
@@ -95,7 +96,7 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
     let asked = runner.ask(round, &worker, &mut |run, mut result| {
         match result {
             RunResult::Reviewed(_) | RunResult::Verified(_) => answered.push(run.name.clone()),
-            RunResult::Unusable(_) if waiting::full_disk(&services.root, &summary).is_some() => {
+            RunResult::Unusable(_) if disks.shortage(&services.root, &summary).is_some() => {
                 result = RunResult::Void
             }
             _ => {}

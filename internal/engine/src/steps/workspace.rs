@@ -7,6 +7,7 @@ use galley_task::{AdmittedTask, Task};
 use galley_vcs::{Repo, Site, Start, Worktree};
 
 use super::env::Expected;
+use crate::disk_watch::DiskWatch;
 use crate::error::required;
 use crate::{Result, sandboxes};
 
@@ -19,6 +20,8 @@ pub(crate) struct Workspace {
     pub(super) worktree: Option<Worktree>,
     /// The lock that keeps other tasks from landing on a branch, and its name.
     pub(super) landing_turn: Option<(String, Lock)>,
+    /// What the present step has seen of the disks.
+    pub disks: DiskWatch,
 }
 
 impl Workspace {
@@ -30,6 +33,7 @@ impl Workspace {
             repo: None,
             worktree: None,
             landing_turn: None,
+            disks: DiskWatch::default(),
         }
     }
 

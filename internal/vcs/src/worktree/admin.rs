@@ -64,6 +64,8 @@ pub(super) fn forget(repo: &Repo, path: &Path) -> Result<()> {
             Some(draft) => fs::rename(&admin, draft)?,
             None => files::remove(&admin)?,
         }
+        // If a power cut brought it back, git would take its branch to be checked out.
+        disk::sync_parent(&admin)?;
         remove_drafts(repo);
     }
     Ok(())

@@ -6,7 +6,7 @@ use galley_contract::{CommitId, ErrorKind, RepoPath};
 
 use super::Worktree;
 use crate::git::{Git, fields};
-use crate::{Error, Result, files};
+use crate::{Error, Result, disk, files};
 
 /// How Galley signs its own entries in a reflog.
 pub(crate) const REFLOG_NOTE: &str = "galley";
@@ -108,7 +108,8 @@ impl Worktree {
         self.pin_commit("HEAD")?;
         self.put_branch_back()?;
         fs_err::write(self.handed_over(), "")?;
-        self.detach_head()
+        self.detach_head()?;
+        Ok(disk::sync(&self.state.admin)?)
     }
 
     /// Takes what a run committed off the branch, and keeps it under a ref. HEAD and a half-done

@@ -51,11 +51,11 @@ fn a_ref_that_a_live_git_has_locked_stays_locked() {
         assert_eq!(answers.nth(1).unwrap().unwrap(), "prepare: ok");
         let task = "one".parse().unwrap();
         let lock = fixture.repo.git_folder().join("refs/heads/work.lock");
-        fixture.repo.clear_stale_locks(&task, "work");
+        fixture.repo.clear_stale_locks(&task, Some("work"));
         assert!(lock.exists());
         git.kill().unwrap();
         git.wait().unwrap();
-        fixture.repo.clear_stale_locks(&task, "work");
+        fixture.repo.clear_stale_locks(&task, Some("work"));
         assert!(!lock.exists());
     });
 }

@@ -211,3 +211,81 @@ fn a_worktree_that_was_left_is_trusted_until_it_is_used_again() {
         assert!(!fixture.reopen("one").is_trusted());
     });
 }
+
+#[test]
+fn a_branch_that_was_given_up_is_still_free_after_a_cut() {
+    if !can_mount() {
+        return;
+    }
+    isolated_under(&OWN_MOUNTS, |outer| {
+        let disk = Disk::new(outer);
+        let fixture = &disk.fixture;
+        let branches_in_use = || {
+            fixture
+                .scratch
+                .sh("git worktree list --porcelain | grep -c ^branch")
+        };
+        fixture.worktree("removed").release(None).unwrap();
+        disk.cut_power();
+        assert_eq!(branches_in_use(), "1");
+        let mut kept = fixture.worktree("kept");
+        kept.leave().unwrap();
+        kept.detach().unwrap();
+        disk.cut_power();
+        assert_eq!(branches_in_use(), "1");
+    });
+}
+
+#[test]
+fn a_cut_after_a_push_leaves_no_lock() {
+    if !can_mount() {
+        return;
+    }
+    isolated_under(&OWN_MOUNTS, |outer| {
+        let disk = Disk::new(outer);
+        let scratch = &disk.fixture.scratch;
+        scratch.sh("git init -q --bare $OUT/origin; git remote add origin $OUT/origin; sync -f .");
+        let commit = scratch.git(&["rev-parse", "HEAD"]).parse().unwrap();
+        let limit = std::time::Duration::from_secs(60);
+        let log = scratch.out.join("log");
+        let repo = &disk.fixture.repo;
+        repo.push(&scratch.repo, &commit, "work", limit, &log)
+            .unwrap();
+        disk.cut_power();
+        assert_eq!(scratch.sh("find .git -name '*.lock'"), "");
+    });
+}
+
+#[test]
+fn a_restore_that_was_cut_short_with_no_files_left_goes_on() {
+    crate::isolated(|fixture| {
+        for (name, remains) in [("gone", "true"), ("empty", "mkdir $PWD")] {
+            let mut worktree = fixture.worktree(name);
+            fixture.attempt(&mut worktree, "echo a > a.txt");
+            fixture.sh(&worktree, ": > .git");
+            fixture.reopen(name).prepare_restore().unwrap();
+            let script = format!("rm -r \"$(git rev-parse --git-dir)\" $PWD; {remains}");
+            fixture.sh(&worktree, &script);
+
+            let mut worktree = fixture.reopen(name);
+            assert!(!worktree.is_trusted());
+            worktree.restore().unwrap();
+            assert_eq!(read(worktree.path().join("a.txt")), "a\n");
+        }
+    });
+}
+
+#[test]
+fn a_lock_that_was_cleared_stays_gone_after_a_cut() {
+    if !can_mount() {
+        return;
+    }
+    isolated_under(&OWN_MOUNTS, |outer| {
+        let disk = Disk::new(outer);
+        let Fixture { scratch, repo, .. } = &disk.fixture;
+        scratch.sh(": > .git/refs/heads/work.lock; sync -f .");
+        repo.clear_stale_locks(&"one".parse().unwrap(), Some("work"));
+        disk.cut_power();
+        assert_eq!(scratch.sh("find .git -name '*.lock'"), "");
+    });
+}

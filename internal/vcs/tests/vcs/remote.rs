@@ -28,6 +28,8 @@ fn a_fetch_brings_a_commit_and_changes_no_ref() {
             git branch topic $(git commit-tree -p main -m Theirs main^{tree}); git rev-parse topic",
         );
         let refs = scratch.git(&["for-each-ref"]);
+        // It has no need of this lock, and so can never leave it behind.
+        scratch.write(".git/packed-refs.lock", "");
         let fetched = fixture.repo.fetch("refs/heads/topic").unwrap();
         assert_eq!(fetched, Some(theirs.parse().unwrap()));
         assert_eq!(scratch.git(&["for-each-ref"]), refs);

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use galley_testkit::{Running, World, accept, is_alive, revise, sh, wait_until};
@@ -148,6 +147,71 @@ fn killed_between_the_commit_and_the_filing_a_task_is_only_filed() {
 }
 
 #[test]
+fn a_task_whose_start_was_recorded_but_whose_file_is_still_queued_goes_on() {
+    let world = world();
+    let task = world.task("t").executor([held(), sh("echo done > t.txt")]);
+    queue(&world, &task);
+    let daemon = world.start_daemon(&[]);
+    world.pid("t");
+    daemon.kill();
+    world.sh(r#"cd "$GALLEY_ROOT/tasks"; mv running/t.yaml queued/"#);
+
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
+}
+
+/// Has no space from when the task `t` is accepted until the release of `room`.
+const GIT_OUT_OF_SPACE: &str = r#"
+if grep -qs '"event":"accepted"' "$GALLEY_ROOT/runs/t/events.jsonl" && [ ! -e "$OUT/room" ]; then
+  echo 'fatal: No space left on device' >&2; exit 128
+fi
+PATH=${PATH#*:} exec git "$@"
+"#;
+
+#[test]
+fn a_release_that_runs_out_of_space_is_tried_again() {
+    let mut world = world();
+    let shim = world.script(world.dir.join("shim/git"), GIT_OUT_OF_SPACE);
+    let folder = shim.parent().unwrap().display();
+    let path = format!("{folder}:{}", world.env["PATH"].display());
+    world.set_env("PATH", path);
+    // After a hook the release has to look at the files again.
+    world.hook("post-commit", "true");
+    let task = world.task("t");
+    assert_eq!(world.run_task(&task)["status"], "queued");
+    world.release("room");
+
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
+    assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1);
+}
+
+#[test]
+fn a_run_whose_files_were_put_back_is_repeated_though_the_daemon_dies_restoring_them() {
+    let world = world();
+    let task = world
+        .task("t")
+        .executor([held().with("status", "completed")])
+        .budget(1);
+    queue(&world, &task);
+    let daemon = world.start_daemon(&[]);
+    let agent = world.pid("t");
+    daemon.kill();
+    world.release("go");
+    wait_until("the agent to finish", || !is_alive(agent));
+    // An empty link is what a power cut leaves. The hook runs at the very end of the restore.
+    world.write(world.root.join("worktrees/t/.git"), "");
+    let hold_once = r#"[ -e "$OUT/hook" ] || { echo $$ > "$OUT/hook"; sleep 60; }"#;
+    world.hook("post-checkout", hold_once);
+    let daemon = world.start_daemon(&[]);
+    world.pid("hook");
+    daemon.kill();
+
+    world.drain().exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
+}
+
+#[test]
 fn a_second_daemon_ends_a_dead_ones_processes_and_repeats_only_the_unfinished_step() {
     let world = world();
     let stray = r#"set -m; env -i sh -c 'echo $$ > "$0"; exec sleep 90' "$OUT/stray" &"#;
@@ -220,11 +284,18 @@ fn the_locks_that_a_power_cut_leaves_on_a_tasks_refs_are_cleared_and_no_others()
     daemon.kill();
     world.write(".git/refs/heads/agent/t.lock", "");
     world.write(".git/refs/galley/t/attempt-1.lock", "");
+    let others = [
+        ".git/packed-refs.lock",
+        ".git/refs/remotes/origin/agent/t.lock",
+        ".git/refs/galley/_fetched/1.lock",
+    ];
+    let others = others.map(|lock| world.write(lock, ""));
     let users = world.write(".git/refs/heads/main.lock", "");
 
     world.drain().exits(0);
     world.assert_accepted(&task, &["t.txt"]);
     assert!(users.exists());
+    assert_eq!(others.map(|lock| lock.exists()), [false; 3]);
 }
 
 #[test]
@@ -265,59 +336,4 @@ fn a_damaged_or_newer_history_is_left_as_it_is_and_stalls_nothing_else() {
             .len(),
         3
     );
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_full_disk_holds_the_queue_and_loses_nothing() {
-    let world = world();
-    let Some(unshare) = galley_testkit::tool("unshare") else {
-        return;
-    };
-    let on_a_small_disk = |script: &str| {
-        let mount = r#"mkdir -p "$GALLEY_ROOT"; mount -t tmpfs -o size=8m tmpfs "$GALLEY_ROOT""#;
-        let mut shell = world.command(&unshare);
-        shell.args([
-            "-Urm",
-            "sh",
-            "-ec",
-            &format!("{mount}\n{script}"),
-            env!("CARGO_BIN_EXE_galley"),
-        ]);
-        Running::start(shell).wait()
-    };
-    if on_a_small_disk("true").code != Some(0) {
-        let _ = writeln!(
-            std::io::stderr(),
-            "skipped the test of a full disk: this system allows no private mount"
-        );
-        return;
-    }
-    let fill = r#"echo a > a.txt; cat /dev/zero > "$GALLEY_ROOT/filler" 2> /dev/null || true"#;
-    let first = world
-        .task("first")
-        .executor([fill, "true"])
-        .set("priority", 1);
-    let files = [
-        world.task_file(&first),
-        world.task_file(&world.task("second")),
-    ];
-
-    let outcome = on_a_small_disk(&format!(
-        r#"for file in {}; do "$0" task queue "$file"; done
-        "$0" daemon run --once --max-concurrent-tasks 1 || true
-        "$0" task show second -o json > "$OUT/second"
-        rm "$GALLEY_ROOT/filler"
-        "$0" daemon run --once
-        "$0" task wait first second --timeout 1s"#,
-        files.join(" ")
-    ));
-    let log = outcome.exits(0).stderr;
-    assert!(log.contains("No space left on device"), "{log}");
-    assert!(
-        world
-            .wait_for("second")
-            .contains("is full. Free some space")
-    );
-    assert_eq!(world.git(&["show", "agent/first:a.txt"]), "a");
 }

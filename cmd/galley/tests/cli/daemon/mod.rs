@@ -3,6 +3,8 @@
 mod by_hand;
 mod control;
 mod crashes;
+#[cfg(target_os = "linux")]
+mod disks;
 mod fallback;
 mod intake;
 mod limits;

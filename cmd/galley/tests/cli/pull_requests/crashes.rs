@@ -103,3 +103,14 @@ fn assert_each_done(team: &Team, task: &Task<'_>, times: usize) {
     );
     assert_eq!(team.forge.pulls().len(), 1);
 }
+
+#[test]
+fn a_lock_from_a_release_that_was_cut_short_does_not_keep_a_merged_tasks_worktree() {
+    let team = Team::new();
+    team.open(&team.task("t"));
+    let lock = team.write(".git/refs/galley/t/attempt.lock", "");
+    team.forge.merge(1);
+    team.drain_to("t", "merged");
+    assert!(!lock.exists());
+    assert_eq!(team.git(&["worktree", "list"]).lines().count(), 1);
+}
