@@ -302,6 +302,11 @@ impl StandIn {
         self.state().faults.push((when, fault));
     }
 
+    /// How many injected faults have not met their request yet.
+    pub fn pending_faults(&self) -> usize {
+        self.state().faults.len()
+    }
+
     /// Every request so far, with its answer.
     pub fn exchanges(&self) -> Vec<Exchange> {
         self.state().exchanges.clone()

@@ -35,6 +35,8 @@ pub enum Fault {
     SlowDown(u64),
     /// It is done, and no answer comes for as long as the client waits.
     SucceedThenHang,
+    /// Nothing is done, and the connection is closed.
+    Drop,
     /// It is done, and the connection is closed.
     SucceedThenDrop,
 }
@@ -239,7 +241,7 @@ fn converse(
         routes,
     );
     match fault {
-        Some(Fault::SucceedThenDrop) => return Ok(()),
+        Some(Fault::Drop | Fault::SucceedThenDrop) => return Ok(()),
         Some(Fault::SucceedThenHang) => return io::copy(&mut stream, &mut io::sink()).map(drop),
         _ => {}
     }
@@ -281,6 +283,7 @@ fn answer(state: &mut State, request: Request, routes: Routes) -> (Response, Opt
                 json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}),
             )
         }
+        Some(Fault::Drop) => Response::error(503, "This answer is never sent"),
         Some(Fault::RateLimited(_)) => Response::error(429, "API rate limit exceeded"),
         _ => routes(state, &request).unwrap_or_else(|| Response::error(404, "Not Found")),
     };

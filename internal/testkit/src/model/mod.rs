@@ -110,8 +110,12 @@ fn strings(value: &Value) -> String {
     }
 }
 
+/// Makes up the turn for a request.
+type Improviser = Box<dyn FnMut(&ModelRequest) -> Turn + Send>;
+
 #[derive(Default)]
 struct State {
+    improviser: Option<Improviser>,
     scripts: BTreeMap<Wire, VecDeque<Turn>>,
     requests: Vec<(Wire, ModelRequest)>,
     last_prose: String,
@@ -162,6 +166,11 @@ impl ModelServer {
             .or_default()
             .extend(turns);
         self
+    }
+
+    /// Has `improviser` answer every request from now on, in place of the scripts.
+    pub fn improvise(&self, improviser: impl FnMut(&ModelRequest) -> Turn + Send + 'static) {
+        self.state.lock().unwrap().improviser = Some(Box::new(improviser));
     }
 
     /// Forgets the turns of a script that have not been played.
@@ -239,6 +248,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let id = format!("{}x{}", stream.local_addr()?.port(), state.requests.len());
     let turn = if claude::is_reminder(&request) {
         Some(Turn::Prose(state.last_prose.clone()))
+    } else if let Some(improviser) = &mut state.improviser {
+        Some(improviser(&request))
     } else {
         state.scripts.entry(wire).or_default().pop_front()
     };
