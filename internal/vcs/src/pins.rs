@@ -10,7 +10,7 @@ use std::time::Duration;
 use galley_contract::{CommitId, TaskId, TreeId};
 use gix_hash::ObjectId;
 
-use crate::{Objects, Repo, Result, disk, files, objects};
+use crate::{Objects, Repo, Result, disk, files, objects, stale_locks};
 
 /// Syncing more files than this one by one takes longer than syncing their file system.
 const MAX_SYNCED_ONE_BY_ONE: usize = 1000;
@@ -27,6 +27,9 @@ impl Repo {
             self.sync_recent_commits(commit)?;
         }
         let full_name = format!("refs/galley/{task}/{name}");
+        // A base is pinned before its task has a history, so no recovery would clear this.
+        let lock = self.common.join(format!("{full_name}.lock"));
+        stale_locks::remove_stale(vec![lock], self.root());
         let Err(refusal) = self.move_ref(&full_name, commit, "") else {
             return Ok(());
         };

@@ -180,6 +180,7 @@ impl Worktree {
         files::copy_index(index, &self.base_index())?;
         let mut changed = BTreeSet::new();
         if base_tree != start.tree {
+            files::remove(&self.base_index().with_extension("index.lock"))?;
             self.git(&self.base_index())
                 .args(["read-tree", "--reset", base_tree.as_str()])
                 .run()?;

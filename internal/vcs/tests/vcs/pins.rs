@@ -59,3 +59,13 @@ fn a_ref_that_a_live_git_has_locked_stays_locked() {
         assert!(!lock.exists());
     });
 }
+
+#[test]
+fn a_lock_that_a_dead_git_left_on_a_pin_is_cleared() {
+    isolated(|fixture| {
+        let lock = fixture.scratch.write(".git/refs/galley/one/base.lock", "");
+        let task = "one".parse().unwrap();
+        fixture.repo.pin(&task, "base", &fixture.head()).unwrap();
+        assert!(!lock.exists());
+    });
+}

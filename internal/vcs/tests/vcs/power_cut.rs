@@ -264,6 +264,8 @@ fn a_restore_that_was_cut_short_with_no_files_left_goes_on() {
             fixture.attempt(&mut worktree, "echo a > a.txt");
             fixture.sh(&worktree, ": > .git");
             fixture.reopen(name).prepare_restore().unwrap();
+            let lock = fixture.site(name).private.join("base.index.lock");
+            fixture.scratch.write(lock, "");
             let script = format!("rm -r \"$(git rev-parse --git-dir)\" $PWD; {remains}");
             fixture.sh(&worktree, &script);
 
