@@ -21,7 +21,7 @@ pub struct Questions {
 }
 
 impl Questions {
-    /// Takes in an answer whose status is `needs_input`. If it lists no question, its summary is one.
+    /// Takes in an answer whose status is `needs_input`. With no question, its summary is one.
     pub(crate) fn ask(&mut self, answer: ExecutorAnswer) {
         self.open = answer.questions;
         self.open

@@ -11,7 +11,7 @@ mod takeover;
 mod tell;
 
 use galley_contract::{Error, FindingId, TaskId, TreeId};
-use galley_task::{Action, Actor, availability};
+use galley_task::{Action, Actor, Task, availability};
 
 pub(crate) use self::queue::{accept_file, admit};
 pub use self::remove::Removal;
@@ -194,6 +194,10 @@ fn handle_for_task(
 
 /// Claims a task, if it allows `action` as it stands under the claim.
 fn claim_for(services: &Services, summary: &Summary, action: Action) -> Result<ClaimedTask> {
+    // That a task is running is not why these are refused, and waiting would not help.
+    if matches!(action, Action::Answer | Action::Submit) && summary.is_active() {
+        availability(&summary.id, &Task::default(), summary.status, action).into_result()?;
+    }
     let claimed = ClaimedTask::claim(services, &summary.id)?;
     let status = if claimed.task.exists() {
         claimed.task.status()

@@ -35,8 +35,8 @@ impl std::fmt::Display for EditsLeftOut {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
-            "The approval leaves out what was edited after the last submission: {}. Those edits are \
-             saved as {}.",
+            "The approval leaves out what was edited after the last submission: {}. Those edits \
+             are saved as {}.",
             some_of(&self.paths, 20),
             self.saved_as
         )

@@ -50,8 +50,11 @@ pub(super) fn commit_message(id: &TaskId, task: &Task, admitted: &AdmittedTask) 
 }
 
 fn reason_for_revision(task: &Task) -> Option<&str> {
+    let is_persons = |attempt: &Attempt| attempt.author == Author::Person;
     if !task.work.merged().is_empty() {
         Some("Merge the base")
+    } else if task.unaccepted_attempts().all(is_persons) {
+        Some("Apply edits made by hand")
     } else if !task.ci_logs.is_empty() {
         Some("Fix the failing checks")
     } else {

@@ -144,8 +144,9 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
     .concat();
     if task.is_allowed_no_change(attempt) {
         warnings.push(
-            "The change is empty, which this task allows. Judge whether the files meet the criteria \
-             as they are.".to_owned(),
+            "The change is empty, which this task allows. Judge whether the files meet the \
+             criteria as they are."
+                .to_owned(),
         );
     }
     for change in watch::changes(task, env)? {

@@ -292,3 +292,19 @@ fn an_attempt_approved_after_a_requeue_and_a_cancellation_is_published() {
         assert_eq!(next(&task), Some(Step::Publish));
     }
 }
+
+#[test]
+fn a_conflict_in_a_persons_submission_goes_back_to_the_person() {
+    let task = submitted()
+        .then([
+            stopped(FailureKind::Cancelled),
+            submitted_by_hand(),
+            Event::Started,
+        ])
+        .then(moved(&[], &["a"]))
+        .then([configured(commit(1), settings())]);
+    let Some(Step::Stop(failure)) = next(&task) else {
+        panic!("{:?}", next(&task));
+    };
+    assert_eq!(failure.kind, FailureKind::MergeConflict);
+}

@@ -298,3 +298,18 @@ fn two_daemons_act_on_a_comment_once() {
     );
     assert_eq!(team.parents(BRANCH), [text(&first)]);
 }
+
+#[test]
+fn a_comment_starts_no_agent_while_a_person_has_the_task() {
+    let team = Team::new();
+    let task = team.task("t").executor(["echo one > a", "echo two > a"]);
+    team.open(&task);
+    team.galley(&["task", "take", "t"]).exits(0);
+    team.forge.comment(1, ME, "/galley Say two");
+    team.drain_to("t", "needs_supervisor_review");
+    assert_eq!(task.executor.calls().len(), 1);
+
+    team.galley(&["task", "requeue", "t"]).exits(0);
+    team.drain_to("t", "pr_opened");
+    assert!(task.executor.calls()[1].prompt.contains("Say two"));
+}

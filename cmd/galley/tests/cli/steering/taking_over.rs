@@ -22,7 +22,13 @@ fn taking_a_running_task_ends_its_agent_and_a_submission_needs_none() {
     world.drop_task(&task);
     let daemon = world.start_daemon(&["--once"]);
     let agent = world.pid("working");
-    world.galley(&["task", "submit", "t"]).exits(1);
+    for (request, hint) in [
+        (&["submit", "t"][..], "task take t"),
+        (&["answer", "t", "A"], "task tell t"),
+    ] {
+        let refused = world.galley(&[&["task"], request].concat()).exits(1);
+        assert!(refused.stderr.contains(hint), "{refused}");
+    }
     let worktree = take(&world);
     assert!(!galley_testkit::is_alive(agent));
     daemon.wait();
@@ -231,6 +237,10 @@ fn an_open_pull_request_gets_a_persons_commit_through_review() {
     assert_eq!(shown["status"], "pr_opened", "{shown:#}");
     assert_eq!(world.git_in(forge.bare(), &["show", "agent/t:a"]), "mine");
     assert_eq!(
+        world.git(&["log", "-1", "--format=%s", "agent/t"]),
+        "Apply edits made by hand"
+    );
+    assert_eq!(
         (task.executor.calls().len(), task.supervisor.calls().len()),
         (1, 2)
     );
@@ -248,4 +258,17 @@ fn accepted_work_that_is_edited_and_handed_back_keeps_the_edit() {
     world.drain();
     assert_eq!(world.show("t")["status"], "accepted");
     assert_eq!(world.git(&["show", "agent/t:a"]), "mine");
+}
+
+#[test]
+fn a_read_only_task_has_no_files_to_submit() {
+    let world = world();
+    let task = world
+        .task("t")
+        .set("scope.permission", "read-only")
+        .executor([super::asks()]);
+    world.run_task(&task);
+    world.write(take(&world).join("a"), "a\n");
+    let refused = world.galley(&["task", "submit", "t"]).exits(1);
+    assert!(refused.stderr.contains("read-only"), "{refused}");
 }

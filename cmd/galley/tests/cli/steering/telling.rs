@@ -8,6 +8,12 @@ use serde_json::json;
 use super::{act, asks, pausing};
 use crate::world;
 
+/// A script that adds a line to `$OUT/<name>`, and waits for the release of `<name>-go`.
+fn waiting(name: &str) -> String {
+    let pause = r#"[ -d "$OUT" ] || exit; sleep 0.02"#;
+    format!(r#"echo >> "$OUT/{name}"; until [ -e "$OUT/{name}-go" ]; do {pause}; done"#)
+}
+
 #[test]
 fn a_task_that_has_not_started_is_told_before_its_first_attempt() {
     let world = world();
@@ -72,17 +78,12 @@ fn now_ends_the_run_and_the_same_attempt_goes_on_from_its_files() {
 #[test]
 fn now_ends_a_check_but_lets_set_up_finish() {
     let world = world();
-    let wait = |name: &str| {
-        format!(
-            r#"echo >> "$OUT/{name}"; until [ -e "$OUT/{name}-go" ]; do [ -d "$OUT" ] || exit; sleep 0.02; done"#
-        )
-    };
     let set_up = format!(
         r#"[ "$GALLEY_CHECKOUT" = checks ] || {{ {}; }}"#,
-        wait("set-up")
+        waiting("set-up")
     );
     world.set_up_with(&set_up);
-    let check = format!("[ -e b ] || {{ {}; }}", wait("check"));
+    let check = format!("[ -e b ] || {{ {}; }}", waiting("check"));
     let task = world.task("t").executor(["echo a > a", "echo b > b"]).push(
         "acceptance_criteria",
         json!({"id": "A", "text": "b", "check": check, "prove": false}),
@@ -125,16 +126,15 @@ fn a_review_that_was_under_way_accepts_nothing_and_its_findings_are_passed_on() 
 #[test]
 fn an_instruction_that_comes_during_the_commit_gets_a_second_one() {
     let world = world();
-    world.hook(
-        "commit-msg",
-        r#"echo > "$OUT/committing"; until [ -e "$OUT/go" ]; do [ -d "$OUT" ] || exit; sleep 0.02; done"#,
-    );
+    world.hook("commit-msg", &waiting("committing"));
     let task = world.task("t").executor(["echo a > a", "echo b > b"]);
     world.drop_task(&task);
     let daemon = world.start_daemon(&["--once"]);
     world.wait_for("committing");
     act(&world, "tell", &["--now", "Also write b"]);
-    world.release("go");
+    // The inbox is looked at twenty times a second.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    world.release("committing-go");
     daemon.wait();
     assert_eq!(world.show("t")["status"], "accepted");
     assert_eq!(world.git(&["rev-list", "--count", "main..agent/t"]), "2");
