@@ -23,10 +23,10 @@ pub use formats::SandboxSpec;
 pub use formats::{
     AgentSpec, CheckRunning, CheckSpec, Checkout, Constraints, CriterionSpec, DaemonConfig,
     DaemonOverrides, DimensionSpec, Environment, EvidenceRequirements, ExecutionPolicy,
-    ExecutorSpec, InputFile, Interval, NamedAgent, Notifications, PassPolicySpec, PrComments,
-    PrSpec, Preflight, Quality, ReviewerSpec, Scope, Select, ServiceSpec, SetupCommandSpec,
-    SetupSpec, Shell, SkeletonSpec, SupervisorSpec, Task, TeardownSpec, WorktreePolicy,
-    WorktreeSpec, parse_tag,
+    ExecutorSpec, InputFile, Interval, IssueSpec, IssuesSpec, NamedAgent, Notifications,
+    PassPolicySpec, PrComments, PrSpec, Preflight, Quality, ReviewerSpec, Scope, Select,
+    ServiceSpec, SetupCommandSpec, SetupSpec, Shell, SkeletonSpec, SupervisorSpec, Task,
+    TeardownSpec, WorktreePolicy, WorktreeSpec, parse_tag,
 };
 pub use report::{Diagnostic, Report};
 pub use resolve::sources::{Layer, Setting, effective_settings};

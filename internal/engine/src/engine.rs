@@ -339,6 +339,16 @@ impl Engine {
         branch_review::fixing_task(&self.0, folder, options, view)
     }
 
+    /// A task whose goal is the text of an issue on the forge of the repository at `folder`.
+    pub fn source_for_issue(
+        &self,
+        number: u64,
+        folder: &Path,
+        overrides: &TaskOverrides,
+    ) -> Result<TaskSource> {
+        crate::pulls::source_for_issue(&self.0, number, folder, overrides)
+    }
+
     /// The tasks in a stream of YAML documents, whose relative paths start at `folder`.
     pub fn sources_in_stream(&self, stream: &[u8], folder: &Path) -> Vec<TaskSource> {
         intake::from_stream(&self.0, stream, folder)

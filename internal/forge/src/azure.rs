@@ -2,7 +2,9 @@
 
 mod checks;
 mod client;
+mod html;
 mod identity;
+mod work_items;
 
 use std::sync::OnceLock;
 
@@ -12,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result, unless_refused};
 use crate::forge::{
-    Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Thread, ThreadStatus, User,
 };
 use crate::http::{MAX_PAGES, commit, encode, items, required, text};
 use crate::sanitize::bounded_log;
@@ -186,11 +188,29 @@ impl Forge for Azure {
             .list(&format!("{}/{number}/threads", self.pulls))?;
         let me = &self.me()?["id"];
         let kept = threads.iter().filter(|thread| thread["isDeleted"] != true);
-        Ok(kept.map(|thread| read_thread(thread, me)).collect())
+        let mut pushes = None;
+        let mut all = Vec::new();
+        for listed in kept {
+            let mut thread = read_thread(listed, me);
+            // A thread's line counts in the push that it was written on.
+            let context = &listed["pullRequestThreadContext"]["iterationContext"];
+            if let Some(place) = &mut thread.place
+                && let Some(id) = context["secondComparingIteration"].as_u64()
+            {
+                if pushes.is_none() {
+                    let url = format!("{}/{number}/iterations", self.pulls);
+                    pushes = Some(self.client.list(&url)?);
+                }
+                let push = pushes.iter().flatten().find(|push| push["id"] == id);
+                place.commit = push.and_then(|push| commit(&push["sourceRefCommit"]["commitId"]));
+            }
+            all.push(thread);
+        }
+        Ok(all)
     }
 
-    fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool> {
-        Ok(unless_refused(self.may_contribute(pull.number, user))?.unwrap_or(false))
+    fn may_write(&self, user: &User) -> Result<bool> {
+        Ok(unless_refused(self.may_contribute(user))?.unwrap_or(false))
     }
 
     fn create(
@@ -211,12 +231,8 @@ impl Forge for Azure {
         )
     }
 
-    fn describe(&self, number: u64, title: &str, body: &str) -> Result<()> {
-        self.write(
-            "PATCH",
-            &format!("/{number}"),
-            json!({"title": title, "description": body}),
-        )?;
+    fn describe(&self, number: u64, body: &str) -> Result<()> {
+        self.write("PATCH", &format!("/{number}"), json!({"description": body}))?;
         Ok(())
     }
 
@@ -298,6 +314,7 @@ fn read_thread(thread: &Value, me: &Value) -> Thread {
                 author: user(&comment["author"]),
                 own_login: comment["author"]["id"] == *me,
                 body: text(&comment["content"]),
+                review: None,
             });
         }
     }
@@ -305,10 +322,24 @@ fn read_thread(thread: &Value, me: &Value) -> Thread {
     Thread {
         id: thread["id"].to_string(),
         inline: !thread["threadContext"].is_null(),
+        place: place(&thread["threadContext"]),
         resolved: matches!(status, Some("fixed" | "wontFix" | "closed" | "byDesign")),
         can_toggle: true,
         comments,
     }
+}
+
+/// Where a thread is, by its context.
+fn place(context: &Value) -> Option<Place> {
+    let line = |side: &str| u32::try_from(context[side]["line"].as_u64()?).ok();
+    let right = line("rightFileEnd").or(line("rightFileStart"));
+    let left = line("leftFileEnd").or(line("leftFileStart"));
+    Some(Place {
+        path: context["filePath"].as_str()?.trim_start_matches('/').into(),
+        line: right.or(left),
+        old_side: right.is_none() && left.is_some(),
+        ..Place::default()
+    })
 }
 
 fn branch_ref(branch: &str) -> String {

@@ -6,12 +6,20 @@ use galley_contract::{
 use galley_review::Round;
 
 use crate::sanitize::{code, cut, inline, length, sanitize};
+use crate::template::Part;
+
+/// Parts the texts of one rendering. No safe text holds it.
+const SEPARATOR: &str = "\0";
 
 /// What a task's pull request says. It comes straight from users and models, and is made safe when
 /// it is rendered. Empty parts are left out.
 #[derive(Debug, Clone, Default)]
 pub struct Description {
     pub task: Option<TaskId>,
+    /// The repository's template, which a new pull request starts from. It is not changed.
+    pub template: String,
+    /// References that close an issue, such as `Closes #12`. They are left working.
+    pub closes: Vec<String>,
     pub goal: String,
     pub summary: String,
     pub criteria: Vec<CriterionReport>,
@@ -75,6 +83,10 @@ impl Detail {
 
     /// A heading over its items, or nothing.
     pub fn list(self, heading: &str, items: impl IntoIterator<Item = String>) -> String {
+        section(heading, &self.bullets(items))
+    }
+
+    fn bullets(self, items: impl IntoIterator<Item = String>) -> String {
         let mut items = items.into_iter();
         let mut lines: Vec<_> = items
             .by_ref()
@@ -85,7 +97,7 @@ impl Detail {
         if more > 0 {
             lines.push(format!("- … and {more} more"));
         }
-        section(heading, &lines.join("\n"))
+        lines.join("\n")
     }
 
     /// The latest rounds, as a table.
@@ -135,9 +147,10 @@ impl Detail {
 }
 
 impl Description {
-    /// Markdown of at most `limit` UTF-16 units. What is left out to fit is named.
-    pub fn render(&self, limit: usize) -> String {
-        Detail::fit(limit, |detail| {
+    /// Markdown for each of `parts`, of at most `limit` UTF-16 units in all. What is left out to
+    /// fit is named.
+    pub(crate) fn render(&self, parts: &[Part], limit: usize) -> Vec<String> {
+        let all = Detail::fit(limit, |detail| {
             let texts = |texts: &[String]| {
                 Vec::from_iter(texts.iter().map(|text| inline(text, detail.width)))
             };
@@ -145,19 +158,33 @@ impl Description {
                 .outside_scope
                 .iter()
                 .map(|path| code(&path.to_string(), detail.width));
-            join([
-                section("Goal", &sanitize(&self.goal, detail.width * 5)),
-                section("What changed", &sanitize(&self.summary, detail.width * 3)),
+            let text = |part| match part {
+                Part::Goal => sanitize(&self.goal, detail.width * 5),
+                Part::Changes => sanitize(&self.summary, detail.width * 3),
+                Part::Checks => {
+                    detail.bullets(self.checks.iter().map(|each| check(each, detail.width)))
+                }
+                Part::Risks => detail.bullets(texts(&self.risks)),
+                Part::Rest => String::new(),
+            };
+            let unplaced = |heading, part| {
+                if parts.contains(&part) {
+                    String::new()
+                } else {
+                    section(heading, &text(part))
+                }
+            };
+            let rest = join([
+                self.closes.join("\n"),
+                unplaced("Goal", Part::Goal),
+                unplaced("What changed", Part::Changes),
                 detail.list(
                     "Acceptance criteria",
                     self.criteria
                         .iter()
                         .map(|each| criterion(each, detail.width)),
                 ),
-                detail.list(
-                    "Checks that Galley ran",
-                    self.checks.iter().map(|each| check(each, detail.width)),
-                ),
+                unplaced("Checks that Galley ran", Part::Checks),
                 detail.list(
                     "Proof",
                     self.proof
@@ -165,7 +192,7 @@ impl Description {
                         .map(|proof| inline(&format!("{} {proof}", proof.check), detail.width)),
                 ),
                 detail.list("Decisions", texts(&self.decisions)),
-                detail.list("Risks", texts(&self.risks)),
+                unplaced("Risks", Part::Risks),
                 detail.list(
                     "Changes outside the expected area",
                     texts(&self.scope_expansions).into_iter().chain(paths),
@@ -177,8 +204,14 @@ impl Description {
                     .as_ref()
                     .map(|task| format!("The whole record: `galley task show {task}`"))
                     .unwrap_or_default(),
-            ])
-        })
+            ]);
+            let each = parts.iter().map(|&part| match part {
+                Part::Rest => rest.clone(),
+                part => text(part),
+            });
+            Vec::from_iter(each).join(SEPARATOR)
+        });
+        all.split(SEPARATOR).map(str::to_owned).collect()
     }
 }
 

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::http::required;
+use crate::issue::Issues;
 
 /// One repository on a forge. Lists are whole: every page is read.
 ///
 /// The writes here send text as it is, and happen as often as they are called. Go through
 /// [`crate::publish`], [`crate::acknowledge`] and [`crate::post_review`], which make text safe and
 /// a write repeatable.
-pub trait Forge: Send + Sync {
+pub trait Forge: Issues + Send + Sync {
     fn limits(&self) -> Limits;
     /// The pull requests from this branch of the repository itself, in any state, newest first.
     fn find(&self, branch: &str) -> Result<Vec<u64>>;
@@ -25,13 +26,13 @@ pub trait Forge: Send + Sync {
     fn threads(&self, number: u64) -> Result<Vec<Thread>>;
     /// Whether `user` may push. It is `false` also when the forge will not say. An error means that
     /// the question must be asked again.
-    fn may_write(&self, pull: &PullRequest, user: &User) -> Result<bool>;
+    fn may_write(&self, user: &User) -> Result<bool>;
 
     /// Opens a pull request, and returns its number.
     fn create(&self, branch: &str, base: &str, title: &str, body: &str, draft: bool)
     -> Result<u64>;
-    /// Replaces the title and the description.
-    fn describe(&self, number: u64, title: &str, body: &str) -> Result<()>;
+    /// Replaces the description, and nothing else.
+    fn describe(&self, number: u64, body: &str) -> Result<()>;
     /// Changes the base branch. Safe to repeat.
     fn retarget(&self, number: u64, base: &str) -> Result<()>;
     /// Comments in the conversation.
@@ -117,6 +118,8 @@ pub struct FailedCheck {
 pub struct Thread {
     pub id: String,
     pub inline: bool,
+    /// Where an inline thread is.
+    pub place: Option<Place>,
     pub resolved: bool,
     /// Whether the token may resolve it, or reopen it if it is resolved.
     pub can_toggle: bool,
@@ -133,6 +136,22 @@ impl Thread {
     }
 }
 
+/// The part of a change that an inline thread is about.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Place {
+    /// From the repository's root, with no slash before it.
+    pub path: String,
+    /// The last line that it is on, counted from 1. `None` for a whole file.
+    pub line: Option<u32>,
+    /// Whether `line` counts in the file as it was before the change.
+    pub old_side: bool,
+    /// The lines of the diff that lead up to it. Empty where the forge gives none; the caller then
+    /// takes them from git.
+    pub hunk: String,
+    /// The head that `line` counts in, if the forge says.
+    pub commit: Option<CommitId>,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
     /// Unique within the pull request.
@@ -141,6 +160,8 @@ pub struct Comment {
     /// Written under the login that Galley uses: by Galley, or by the person whose login it is.
     pub own_login: bool,
     pub body: String,
+    /// For an inline comment, the [`Comment::id`] of the body of the review that it came with.
+    pub review: Option<String>,
 }
 
 /// The state of a thread. Only Azure DevOps knows more than whether it is active.

@@ -2,12 +2,13 @@
 
 mod answers;
 mod gh;
+mod issues;
 
 use galley_contract::{CommitId, RepoPath, one_line};
 use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
-use self::answers::{comments, failed_run, failed_status};
+use self::answers::{comments, failed_run, failed_status, place};
 use crate::error::{Error, Result, unless_refused};
 use crate::forge::{
     FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
@@ -156,6 +157,7 @@ impl Forge for GitHub {
                 threads.push(Thread {
                     id: comment.id.clone(),
                     inline: false,
+                    place: None,
                     resolved: false,
                     can_toggle: false,
                     comments: vec![comment],
@@ -178,6 +180,7 @@ impl Forge for GitHub {
             threads.push(Thread {
                 id: text(&thread["id"]),
                 inline: true,
+                place: Some(place(&thread)),
                 resolved,
                 can_toggle: thread[permission] == true,
                 comments: comments("inline", &replies),
@@ -186,7 +189,7 @@ impl Forge for GitHub {
         Ok(threads)
     }
 
-    fn may_write(&self, _: &PullRequest, user: &User) -> Result<bool> {
+    fn may_write(&self, user: &User) -> Result<bool> {
         let path = format!(
             "{}/collaborators/{}/permission",
             self.repo,
@@ -217,10 +220,10 @@ impl Forge for GitHub {
         )
     }
 
-    fn describe(&self, number: u64, title: &str, body: &str) -> Result<()> {
+    fn describe(&self, number: u64, body: &str) -> Result<()> {
         self.gh.patch(
             &format!("{}/pulls/{number}", self.repo),
-            json!({"title": title, "body": body}),
+            json!({"body": body}),
         )
     }
 

@@ -10,11 +10,14 @@
 //! polls, because it holds the ETags and the wait that a rate limit asked for. After an error that
 //! [`Error::is_temporary`], change nothing and poll again later.
 //!
+//! [`Issues`] reads labelled issues, and an [`IssueTalk`] posts on one and hears the answers.
+//!
 //! For a review, [`recall`] reads the last [`Reviewed`] back from the pull request,
 //! [`file_disputes`] enters people's replies into its ledger, and [`post_review`] shows the next
 //! round.
 
 mod azure;
+mod closing;
 mod commands;
 mod description;
 mod draft;
@@ -24,6 +27,8 @@ mod gitea;
 mod github;
 mod gitlab;
 mod http;
+mod issue;
+mod issue_talk;
 mod marker;
 mod publish;
 mod remote;
@@ -31,6 +36,7 @@ mod rest;
 mod review;
 mod sanitize;
 mod transport;
+mod template;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -38,17 +44,21 @@ use std::time::Duration;
 
 use galley_process::ProcessScope;
 
-pub use commands::{Command, Inbox, Request, acknowledge};
+pub use closing::closing_references;
+pub use commands::{Command, Inbox, Request, ThreadContext, acknowledge, acknowledge_and_resolve};
 pub use description::{CriterionReport, Description};
 pub use error::Error;
 pub use forge::{
-    Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Thread, ThreadStatus, User,
 };
 pub use galley_contract::Vendor;
+pub use issue::{Issue, IssueText, Issues, Labelling};
+pub use issue_talk::IssueTalk;
 pub use publish::{Proposal, publish};
 pub use remote::Remote;
 pub use review::{Dispute, Posted, Reviewed, file_disputes, post_review, post_unreviewed, recall};
 pub use sanitize::{defuse_commit_message, inline as sanitize_line, sanitize};
+pub use template::template_paths;
 
 /// How to reach a forge. It is not `Debug`, since the environment holds tokens.
 #[derive(Clone)]

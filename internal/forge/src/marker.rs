@@ -22,6 +22,14 @@ impl Comment {
             .strip_prefix("<!-- galley:")?
             .strip_suffix(" -->")
     }
+
+    /// The body without its marker.
+    pub(crate) fn text(&self) -> &str {
+        match self.marker() {
+            Some(_) => self.body.split_once('\n').map_or("", |(_, rest)| rest),
+            None => &self.body,
+        }
+    }
 }
 
 pub(crate) fn has_marker(threads: &[Thread], key: &str) -> bool {

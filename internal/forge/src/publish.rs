@@ -5,10 +5,8 @@ use galley_contract::{CommitId, OrLog};
 use crate::description::Description;
 use crate::error::Result;
 use crate::forge::{Forge, PullRequest, PullState};
-use crate::sanitize::{inline, length};
-
-const BEGIN: &str = "<!-- galley:description -->";
-const END: &str = "<!-- galley:end -->";
+use crate::sanitize::inline;
+use crate::template;
 
 /// The pull request that a branch should have.
 #[derive(Debug, Clone, Copy)]
@@ -16,15 +14,15 @@ pub struct Proposal<'a> {
     /// Already pushed, with `head` at its tip.
     pub branch: &'a str,
     pub head: &'a CommitId,
+    /// Like `title` and `draft`, it counts only when the pull request is opened.
     pub base: &'a str,
     pub title: &'a str,
-    /// Counts only when the pull request is opened.
     pub draft: bool,
     pub description: &'a Description,
 }
 
-/// Opens the branch's pull request, or adopts the open one and brings its title, description and
-/// base up to date. What people wrote above or below Galley's description stays.
+/// Opens the branch's pull request, or adopts the open one and brings Galley's parts of its
+/// description up to date. Its title, base and draft state and the rest of its text are people's.
 ///
 /// One that was merged or closed at this very `head` is returned as it is: it is this work's own.
 pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
@@ -34,14 +32,22 @@ pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
         .into_iter()
         .find(|title| !title.is_empty())
         .unwrap_or_default();
-    let body = |old: &str| merge_body(old, proposal.description, limits.description);
+    let description = proposal.description;
+    let body = |old: &str| {
+        template::fill(old, limits.description, |parts, room| {
+            description.render(parts, room)
+        })
+    };
     let mut pull = match existing(forge, proposal)? {
         Some(pull) => pull,
         None => match forge.create(
             proposal.branch,
             proposal.base,
             &title,
-            &body(""),
+            &body(&template::with_places(
+                &description.template,
+                limits.description,
+            )),
             proposal.draft,
         ) {
             Ok(number) => return forge.pull_request(number),
@@ -56,14 +62,9 @@ pub fn publish(forge: &dyn Forge, proposal: &Proposal) -> Result<PullRequest> {
         return Ok(pull);
     }
     let body = body(&pull.body);
-    if pull.title != title || pull.body != body {
-        forge.describe(pull.number, &title, &body)?;
-        pull.title = title;
+    if pull.body != body {
+        forge.describe(pull.number, &body)?;
         pull.body = body;
-    }
-    if pull.base_branch != proposal.base {
-        forge.retarget(pull.number, proposal.base)?;
-        return forge.pull_request(pull.number);
     }
     Ok(pull)
 }
@@ -84,21 +85,4 @@ fn existing(forge: &dyn Forge, proposal: &Proposal) -> Result<Option<PullRequest
         }
     }
     Ok(ended)
-}
-
-/// `old` with Galley's part replaced or added. People's text is never cut to make room.
-fn merge_body(old: &str, description: &Description, limit: usize) -> String {
-    let (before, after) = match old.split_once(BEGIN) {
-        Some((before, rest)) => (
-            before.to_owned(),
-            rest.split_once(END).map_or("", |(_, after)| after),
-        ),
-        None if old.trim().is_empty() => (String::new(), ""),
-        None => (format!("{old}\n\n"), ""),
-    };
-    let around = |own: &str| format!("{before}{BEGIN}\n{own}\n\n{END}{after}");
-    match limit.checked_sub(length(&around(""))) {
-        Some(room) => around(&description.render(room)),
-        None => old.to_owned(),
-    }
 }

@@ -14,6 +14,8 @@ pub const MAX_CI_FIXES: usize = 3;
 #[derive(Debug, Clone, Default)]
 pub struct ForgeState {
     pub target: Option<PullTarget>,
+    /// Every branch that has been the target.
+    pub targeted: BTreeSet<String>,
     pub pull: Option<Pull>,
     pub pending: PendingRequests,
     /// The last tip of the remote's branch that the work holds.
@@ -77,7 +79,10 @@ impl ForgeState {
 
     pub fn apply(&mut self, event: ForgeEvent) {
         match (event, &mut self.pull) {
-            (ForgeEvent::Targeted(target), _) => self.target = Some(target),
+            (ForgeEvent::Targeted(target), _) => {
+                self.targeted.insert(target.branch.clone());
+                self.target = Some(target);
+            }
             (ForgeEvent::PeoplePushed { tree, paths }, _) => {
                 self.peoples_tree = Some(tree);
                 self.peoples_paths = paths.into_iter().collect();
@@ -121,11 +126,15 @@ impl ForgeState {
             (ForgeEvent::Ended(ending), Some(pull)) => {
                 pull.ending = Some(ending);
                 pull.health = PullHealth::default();
+                // What these threads asked for may now never be done.
+                pull.unanswered
+                    .retain(|command| !matches!(command.request, PullRequestCommand::Thread(_)));
                 self.pending = PendingRequests::default();
                 if ending == PullEnding::Merged {
                     self.remote_tip = None;
                 }
             }
+            (ForgeEvent::Reopened, Some(pull)) => pull.ending = None,
             (_, None) => {}
         }
     }
@@ -138,11 +147,16 @@ impl PendingRequests {
 
     fn add(&mut self, command: &PullRequestCommand) {
         match command {
-            PullRequestCommand::Revise(text) if !text.is_empty() => {
+            PullRequestCommand::Revise(text) | PullRequestCommand::Thread(text)
+                if !text.is_empty() =>
+            {
                 self.revisions.push(text.clone());
             }
             PullRequestCommand::Update => self.update = true,
-            PullRequestCommand::Revise(_) | PullRequestCommand::Denied => {}
+            PullRequestCommand::Revise(_)
+            | PullRequestCommand::Thread(_)
+            | PullRequestCommand::Threads(_)
+            | PullRequestCommand::Denied => {}
         }
     }
 }

@@ -368,6 +368,11 @@ impl Task {
         criteria
     }
 
+    /// The number of the issue that its goal came from.
+    pub fn issue(&self) -> Option<u64> {
+        Some(self.admitted.as_ref()?.spec.issue.as_ref()?.number)
+    }
+
     /// A digest that changes whenever the goal, the criteria, the inputs or a person's answers do.
     pub fn brief(&self) -> String {
         let inputs = self

@@ -9,13 +9,16 @@ mod gitea;
 mod github;
 mod gitlab;
 mod graphql;
+mod issues;
 mod server;
 mod state;
+mod work_items;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use gitea::Gitea;
+pub use issues::{Issue, Revision};
 use server::Server;
 pub use server::{Exchange, Fault, When};
 pub use state::{Access, Comment, Pull, PullState, Thread, ThreadKind};
@@ -208,6 +211,34 @@ impl StandIn {
             .start_thread(number, ThreadKind::Review, author, body)
     }
 
+    /// Submits a review with comments, each a path, a line and a text. Returns their threads' ids.
+    pub fn review_with(
+        &self,
+        number: u64,
+        author: &str,
+        body: &str,
+        comments: &[(&str, u64, &str)],
+    ) -> Vec<u64> {
+        let mut state = self.state();
+        let review = state.start_thread(number, ThreadKind::Review, author, body);
+        let mut threads = Vec::new();
+        for (path, line, text) in comments {
+            let kind = ThreadKind::Inline {
+                path: (*path).to_owned(),
+                line: Some(*line),
+            };
+            let id = state.start_thread(number, kind, author, text);
+            state.pull_mut(number).thread_mut(id).unwrap().review = Some(review);
+            threads.push(id);
+        }
+        threads
+    }
+
+    /// Changes a pull request's title, description, base or draft state, as a person would.
+    pub fn edit_pull(&self, number: u64, change: impl FnOnce(&mut Pull)) {
+        change(self.state().pull_mut(number));
+    }
+
     pub fn comment_inline(
         &self,
         number: u64,
@@ -257,6 +288,7 @@ impl StandIn {
         ]);
         run(&["update-ref", &format!("refs/heads/{}", pull.base), &commit]);
         self.state().pull_mut(number).state = PullState::Merged(commit.clone());
+        self.state().close_issues_of(number);
         commit
     }
 

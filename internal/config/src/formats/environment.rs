@@ -19,7 +19,7 @@ use crate::{DaemonConfig, Diagnostic, ExecutorSpec, Format, SupervisorSpec};
 pub struct Environment {
     /// A name for this profile.
     pub id: Option<String>,
-    /// The repository that this profile describes, as a note to the reader.
+    /// The repository that this profile describes. Only `issues` uses it, to find the repository.
     pub cwd: Option<String>,
     /// Useful commands by name, shown to the agents.
     pub commands: BTreeMap<String, String>,
@@ -51,6 +51,8 @@ pub struct Environment {
     pub teardown: Option<Vec<TeardownSpec>>,
     /// Pull requests for accepted tasks.
     pub pr: PrSpec,
+    /// Issues that the daemon queues as tasks. Not allowed in a repository's `.galley/`.
+    pub issues: IssuesSpec,
     /// Putting accepted tasks on your own branch. Not allowed in a repository's `.galley/`.
     pub land: LandSpec,
     /// What a worktree holds, and what happens to it after a task.
@@ -179,6 +181,13 @@ pub struct PrComments {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+pub struct IssuesSpec {
+    /// Each open issue that someone with write permission gives this label is queued, once.
+    pub label: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct LandSpec {
     /// Whether each task lands on the branch that it started from as soon as it is accepted, unless
     /// it gets a pull request. Default: false.
@@ -246,6 +255,12 @@ impl Environment {
             let fix = "move `land` to your own profile for this repository, under Galley's root; \
                        `galley profile resolve` says where";
             faults.push(Diagnostic::new("land.auto", message, fix));
+        }
+        if self.issues.label.is_some() {
+            let message = "a repository's own profile cannot have your daemon queue its issues";
+            let fix = "move `issues` to your own profile for this repository, under Galley's root; \
+                       `galley profile resolve` says where";
+            faults.push(Diagnostic::new("issues.label", message, fix));
         }
         faults.extend(self.sandbox.shared_profile_faults());
         faults

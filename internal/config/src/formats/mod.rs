@@ -11,14 +11,14 @@ mod task;
 pub use agent::{AgentSpec, ExecutorSpec, ReviewerSpec, Select, SupervisorSpec};
 pub use daemon::{DaemonConfig, DaemonOverrides, Interval, NamedAgent, Notifications};
 pub use environment::{
-    CheckRunning, Checkout, Constraints, Environment, PrComments, PrSpec, ServiceSpec,
+    CheckRunning, Checkout, Constraints, Environment, IssuesSpec, PrComments, PrSpec, ServiceSpec,
     SetupCommandSpec, SetupSpec, Shell, TeardownSpec, WorktreePolicy,
 };
 pub use quality::{CheckSpec, DimensionSpec, EvidenceRequirements, PassPolicySpec, Quality};
 pub use sandbox::SandboxSpec;
 pub use task::{
-    CriterionSpec, ExecutionPolicy, InputFile, Preflight, Scope, SkeletonSpec, Task, WorktreeSpec,
-    parse_tag,
+    CriterionSpec, ExecutionPolicy, InputFile, IssueSpec, Preflight, Scope, SkeletonSpec, Task,
+    WorktreeSpec, parse_tag,
 };
 
 use std::collections::HashSet;

@@ -60,6 +60,9 @@ pub struct Task {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("examples" = ["30 2 * * mon-fri", "@daily"]))]
     pub schedule: Option<String>,
+    /// The issue that the goal came from. The pull request closes it, and stops are posted there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<IssueSpec>,
     /// Choices already made, passed to the executor.
     pub decisions: Vec<Value>,
     /// Known risks, passed to the executor.
@@ -103,6 +106,17 @@ pub struct InputFile {
     pub description: Option<String>,
     /// Whether it is part of the commit. Default: false, so it is only there to be read.
     pub commit: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("required" = ["number"]))]
+pub struct IssueSpec {
+    /// Its number on the repository's forge.
+    #[schemars(range(min = 1))]
+    pub number: u64,
+    /// Whether someone without write permission wrote it. If so, the task runs only in a sandbox.
+    pub stranger: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

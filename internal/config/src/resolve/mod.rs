@@ -171,7 +171,7 @@ pub fn resolve(
         baseline: profiles.flag(|layer| layer.required_checks.baseline, false),
         project: project::environment(profiles),
         teardown: project::teardown(profiles),
-        sandbox: profiles.sandbox(daemon),
+        sandbox: sandbox::for_task(task, profiles, daemon),
     };
     let inputs = inputs::place(&task.files, folder, &settings, problems);
     problems.extend(unchecked_criteria(task, &settings));

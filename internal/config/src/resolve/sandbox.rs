@@ -3,7 +3,7 @@
 use galley_contract::{SandboxMode, SandboxSettings};
 
 use super::Profiles;
-use crate::{DaemonConfig, SandboxSpec, expand_path};
+use crate::{DaemonConfig, SandboxSpec, Task, expand_path};
 
 impl Profiles {
     /// The sandbox of this repository's tasks. It has the lists of every layer.
@@ -29,6 +29,15 @@ impl Profiles {
         }
         settings
     }
+}
+
+/// The sandbox of one task. A stranger's text gets one whatever the profiles say.
+pub(super) fn for_task(task: &Task, profiles: &Profiles, daemon: &DaemonConfig) -> SandboxSettings {
+    let mut settings = profiles.sandbox(daemon);
+    if task.issue.as_ref().is_some_and(|issue| issue.stranger) {
+        settings.mode = settings.mode.max(SandboxMode::Auto);
+    }
+    settings
 }
 
 /// The strongest layer that names a mode says whether there is a sandbox. If there is, the

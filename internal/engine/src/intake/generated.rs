@@ -79,7 +79,7 @@ impl TaskSource {
         Ok(Self::written_from(&task, self.origin))
     }
 
-    fn written_from(task: &Task, origin: Option<PathBuf>) -> Self {
+    pub(crate) fn written_from(task: &Task, origin: Option<PathBuf>) -> Self {
         let id = task.id.as_ref().map_or("task", TaskId::as_str);
         Self {
             path: Path::new(COMMAND_LINE).join(format!("{id}.yaml")),

@@ -1,11 +1,13 @@
 //! What a task's pull request says.
 
-use galley_contract::{ExecutorAnswer, TaskId, one_line};
-use galley_forge::{CriterionReport, Description};
+use galley_contract::{ExecutorAnswer, TaskId, decode_text, one_line, printable};
+use galley_forge::{CriterionReport, Description, Forge, closing_references, template_paths};
 use galley_review::redact;
 use galley_task::{Attempt, Task};
 
-use crate::view;
+use galley_vcs::Repo;
+
+use crate::{Result, view};
 
 const MAX_TITLE_CHARS: usize = 120;
 
@@ -29,7 +31,12 @@ pub(crate) fn title(task: &Task) -> String {
     one_line(&redact(subject.unwrap_or_default()), MAX_TITLE_CHARS)
 }
 
-pub(crate) fn description(id: &TaskId, task: &Task) -> Description {
+pub(crate) fn description(
+    id: &TaskId,
+    task: &Task,
+    repo: &Repo,
+    forge: &dyn Forge,
+) -> Result<Description> {
     let criteria = view::criteria(task)
         .into_iter()
         .map(|criterion| CriterionReport {
@@ -57,8 +64,14 @@ pub(crate) fn description(id: &TaskId, task: &Task) -> Description {
         .map(|answer| answer.summary.trim())
         .collect();
     summaries.retain(|summary| !summary.is_empty());
-    Description {
+    Ok(Description {
         task: Some(id.clone()),
+        template: template(task, repo)?,
+        // The goal of an issue's task is not the user's own text.
+        closes: match task.issue() {
+            Some(number) => vec![forge.closing_reference(number)],
+            None => closing_references(&clean(&task.goal)),
+        },
         goal: clean(&task.goal),
         summary: summaries.join("\n\n"),
         criteria: criteria.collect(),
@@ -77,7 +90,22 @@ pub(crate) fn description(id: &TaskId, task: &Task) -> Description {
         notes: view::notes(task).iter().map(|text| clean(text)).collect(),
         rounds: task.review.ledger.rounds().to_vec(),
         usage: task.usage,
+    })
+}
+
+/// The repository's template as the base has it, where the executor cannot have written it.
+fn template(task: &Task, repo: &Repo) -> Result<String> {
+    let Some(base) = &task.work.base else {
+        return Ok(String::new());
+    };
+    let objects = repo.objects()?;
+    let tree = objects.tree_of(base)?;
+    for path in template_paths().iter().flat_map(|path| path.parse()) {
+        if let Some(content) = objects.file(&tree, &path)? {
+            return Ok(printable(&decode_text(&content).text));
+        }
     }
+    Ok(String::new())
 }
 
 fn clean(text: &str) -> String {

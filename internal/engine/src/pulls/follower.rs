@@ -3,18 +3,28 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use galley_contract::{ActivityKind, ErrorKind, Folder, OrLog, Status, TaskId, Vendor};
-use galley_forge::{Forge, Inbox, Options, acknowledge};
+use galley_forge::{Forge, Inbox, Options, PullState, acknowledge};
 use galley_process::ProcessScope;
 use galley_store::Place;
-use galley_task::{Actor, Event, ForgeEvent, PullEnding, Task};
+use galley_task::{
+    Actor, CommandReceived, Event, ForgeEvent, PullEnding, PullRequestCommand, Task,
+};
+use jiff::{SignedDuration, Timestamp};
 
-use super::{index, news};
+use super::issues::Labels;
+use super::{index, news, stops, threads};
 use crate::claim::ClaimedTask;
 use crate::services::Services;
 use crate::{Requeue, Result, Summary, driver, folders, requests, steps};
+
+/// How long a closed pull request is looked at in every poll, in case it is reopened.
+const CLOSED_LATELY: SignedDuration = SignedDuration::from_hours(1);
+/// How often it is looked at after that, and for how long.
+const CLOSED_INTERVAL: Duration = Duration::from_secs(900);
+const CLOSED_FOR_GOOD: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Forges by their repository's folder and the vendor that was named for it.
 type Forges = HashMap<(PathBuf, Option<Vendor>), Arc<dyn Forge>>;
@@ -25,6 +35,7 @@ pub(crate) struct Follower {
     /// The forge of each repository. It remembers its ETags, and any wait for a rate limit.
     forges: Forges,
     followed: HashMap<TaskId, Followed>,
+    labels: Labels,
 }
 
 /// What is remembered of one task between polls.
@@ -40,6 +51,8 @@ struct Followed {
     answered: BTreeSet<String>,
     /// The kind of the last trouble, so that an outage is reported once.
     trouble: Option<ErrorKind>,
+    /// When its pull request was last seen to be still closed.
+    seen_closed: Option<Instant>,
 }
 
 impl Follower {
@@ -54,6 +67,7 @@ impl Follower {
         else {
             return ended;
         };
+        self.labels.poll(services, scope);
         let Some(ids) = index::followed(services).or_log("list the pull requests") else {
             return ended;
         };
@@ -61,9 +75,13 @@ impl Follower {
         for id in ids.iter().take_while(|_| !scope.should_stop()) {
             let _span = tracing::debug_span!("pull_request", task = %id).entered();
             let mut visit = self.visit(services, scope, id);
-            let looked = visit.look().map(|task| ended.extend(task));
+            let looked = visit
+                .notice_reopening()
+                .and_then(|()| visit.look())
+                .map(|task| ended.extend(task));
             // What is already on record is acted on even if the forge is down.
             let outcome = looked.and(visit.settle()).and(visit.answer());
+            let outcome = outcome.and(visit.talk_on_issue());
             visit.report(outcome);
         }
         // Those stacked on one that has just been merged may have been visited before it.
@@ -105,6 +123,54 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
+    /// Follows a closed pull request again if a person has reopened it.
+    fn notice_reopening(&mut self) -> Result {
+        let task = self.task()?;
+        let (Some(pull), Some(age)) = (&task.forge.pull, closed_for(&task)) else {
+            return Ok(());
+        };
+        let seen = self.followed.seen_closed;
+        if age > CLOSED_LATELY && seen.is_some_and(|at| at.elapsed() < CLOSED_INTERVAL) {
+            return Ok(());
+        }
+        if self.forge(&task)?.pull_request(pull.number)?.state == PullState::Closed {
+            self.followed.seen_closed = Some(Instant::now());
+            return Ok(());
+        }
+        let Some(mut claimed) = self.claim()? else {
+            return Ok(());
+        };
+        self.emit(ActivityKind::Note, "The pull request was reopened");
+        // A revision that was accepted after the closing has yet to be published.
+        if task.is_accepted() && task.commit() != task.forge.last_published() {
+            let how = Requeue {
+                reason: Some("its pull request was reopened".to_owned()),
+                ..Requeue::default()
+            };
+            return requests::requeue_claimed(self.services, &mut claimed, how, Actor::PullRequest);
+        }
+        claimed.record(Event::Forge(ForgeEvent::Reopened))
+    }
+
+    /// Posts a stop on the task's issue, and has the task go on if someone has answered there.
+    fn talk_on_issue(&mut self) -> Result {
+        let task = self.task()?;
+        let Some(stop) = stops::Stop::of(self.id, &task) else {
+            return Ok(());
+        };
+        let forge = self.forge(&task)?;
+        if let Some(text) = stop.post_and_listen(&*forge)?
+            && let Some(claimed) = self.claim()?
+        {
+            stop.resume(self.services, claimed, text)?;
+            self.emit(
+                ActivityKind::Note,
+                "Back in the queue, as its issue has an answer",
+            );
+        }
+        Ok(())
+    }
+
     /// Records what is new on the forge. Gives the task if that has ended it.
     fn look(&mut self) -> Result<Option<Summary>> {
         let task = self.task()?;
@@ -127,7 +193,12 @@ impl Visit<'_> {
             return Ok(None);
         }
         let commands = if settings.pr.comments {
-            news::commands(&*forge, &mut self.followed.inbox, known, &now)
+            let source = threads::Source {
+                repo: &|| self.services.repo_at(&repo_folder(&task)),
+                pull: &now,
+                base: task.work.base.as_ref(),
+            };
+            news::commands(&*forge, &mut self.followed.inbox, known, &source)
         } else {
             Ok(Vec::new())
         };
@@ -166,7 +237,9 @@ impl Visit<'_> {
         let root = &self.services.root;
         let task = self.task()?;
         let requeue = self.wanted_requeue(&task);
-        let is_over = task.forge.open_pull().is_none() && !task.is_active();
+        let may_resume = closed_for(&task).is_some()
+            || task.issue().is_some() && task.status().folder() == Folder::Failed;
+        let is_over = task.forge.open_pull().is_none() && !task.is_active() && !may_resume;
         let place = Place {
             folder: task.status().folder(),
             name: task.file.clone(),
@@ -227,8 +300,9 @@ impl Visit<'_> {
         let mut answered = Vec::new();
         for command in &pull.unanswered {
             if settings.pr.reply && !self.followed.answered.contains(&command.id) {
-                let text = news::answer(command, self.id);
-                acknowledge(&*self.forge(&task)?, pull.number, &command.id, &text)?;
+                if !self.reply(&task, pull.number, command)? {
+                    continue;
+                }
                 self.followed.answered.insert(command.id.clone());
             }
             answered.push(ForgeEvent::Answered {
@@ -240,6 +314,26 @@ impl Visit<'_> {
             self.record(answered)
         } else {
             Ok(())
+        }
+    }
+
+    /// False if the reply has to wait, as one in a review thread does until the work is published.
+    fn reply(&mut self, task: &Task, number: u64, command: &CommandReceived) -> Result<bool> {
+        let forge = self.forge(task)?;
+        if !matches!(command.request, PullRequestCommand::Thread(_)) {
+            acknowledge(
+                &*forge,
+                number,
+                &command.id,
+                &news::answer(command, self.id),
+            )?;
+            return Ok(true);
+        }
+        match task.forge.last_published() {
+            Some(commit) if task.status() == Status::PrOpened => {
+                threads::reply(&*forge, number, task, commit, command)
+            }
+            _ => Ok(false),
         }
     }
 
@@ -277,17 +371,13 @@ impl Visit<'_> {
     }
 
     fn forge(&mut self, task: &Task) -> Result<Arc<dyn Forge>> {
-        let folder = task
-            .admitted
-            .as_ref()
-            .map(|admitted| admitted.repo.clone())
-            .unwrap_or_default();
-        let settings = task
-            .settings()
-            .map(|all| all.pr.clone())
-            .unwrap_or_default();
-        let key = (folder.clone(), settings.forge);
-        if let Some(forge) = self.forges.get(&key) {
+let folder = repo_folder(task);
+let settings = match task.settings() {
+Some(settings) => settings.pr.clone(),
+None => super::issues::settings(self.services, &self.services.repo_at(&folder)?)?,
+};
+let key = (folder.clone(), settings.forge);
+if let Some(forge) = self.forges.get(&key) {
             return Ok(forge.clone());
         }
         let options = Options {
@@ -311,16 +401,29 @@ impl Visit<'_> {
         if !self.scope.should_stop()
             && self.followed.trouble.replace(error.kind()) != Some(error.kind())
         {
-            self.emit(
-                ActivityKind::Warning,
-                &format!("Its pull request cannot be followed: {error}"),
-            );
+            let subject = match self.followed.task.forge.pull {
+                Some(_) => "pull request",
+                None => "issue",
+            };
+            let text = format!("Its {subject} cannot be followed: {error}");
+            self.emit(ActivityKind::Warning, &text);
         }
     }
 
     fn emit(&self, kind: ActivityKind, text: &str) {
         self.services.reporter.emit(Some(self.id), kind, text);
     }
+}
+
+fn repo_folder(task: &Task) -> PathBuf {
+    let admitted = task.admitted.as_ref();
+    admitted.map(|it| it.repo.clone()).unwrap_or_default()
+}
+
+/// How long ago the pull request was closed, while it is still watched for a reopening.
+fn closed_for(task: &Task) -> Option<SignedDuration> {
+    let age = Timestamp::now().duration_since(task.updated_at);
+    (task.status() == Status::Closed && age < CLOSED_FOR_GOOD).then_some(age)
 }
 
 fn is_at_rest(task: &Task) -> bool {

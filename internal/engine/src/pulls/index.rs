@@ -1,18 +1,18 @@
-//! Which tasks may have an open pull request, so that a poll reads no others.
+//! Which tasks may have a pull request or an issue to follow, so that a poll reads no others.
 //!
 //! Each has an empty file under `pulls/`. The journals hold the truth: deleting the folder makes
 //! the next poll build it again from them.
 
 use std::path::PathBuf;
 
-use galley_contract::{OrLog, TaskId};
+use galley_contract::{OrLog, Status, TaskId};
 use galley_store::{Root, write_atomic};
 
 use crate::Result;
 use crate::services::Services;
 
 /// The file that is there once every task has been looked at. Its name is the index's version.
-const COMPLETE: &str = ".complete-1";
+const COMPLETE: &str = ".complete-2";
 
 pub(crate) fn follow(root: &Root, id: &TaskId) -> Result {
     add(root, id.as_str())
@@ -30,11 +30,13 @@ pub(super) fn followed(services: &Services) -> Result<Vec<TaskId>> {
     let root = &services.root;
     if !folder(root).join(COMPLETE).exists() {
         for id in root.run_ids()? {
-            let pull = services
-                .tasks
-                .summary_if_readable(&id)
-                .and_then(|task| task.pr);
-            if pull.is_some_and(|pull| pull.is_open()) {
+            let Some(task) = services.tasks.summary_if_readable(&id) else {
+                continue;
+            };
+            if task.pr.is_some_and(|pull| pull.is_open())
+                || task.status == Status::Closed
+                || task.issue.is_some()
+            {
                 follow(root, &id)?;
             }
         }

@@ -1,4 +1,5 @@
-//! Following open pull requests: their commands, their checks, and their end.
+//! Following open pull requests: their commands, their checks, and their end. Issues that
+//! become tasks are followed by the same poll.
 //!
 //! A poll reads the forge with no claim on the task, and claims it only to record what it found. A
 //! task that is queued or running is left alone: its comments wait on the forge until it rests.
@@ -6,7 +7,10 @@
 mod description;
 mod follower;
 mod index;
+mod issues;
 mod news;
+mod stops;
+mod threads;
 
 use galley_contract::{Error, PrSettings};
 use galley_forge::{Forge, Options, PullState, Remote};
@@ -17,6 +21,8 @@ use galley_vcs::Repo;
 pub(crate) use self::description::{description, title};
 pub(crate) use self::follower::Follower;
 pub(crate) use self::index::{follow, unfollow};
+pub(crate) use self::issues::source_for_issue;
+pub(crate) use self::threads::reply_to_all;
 use crate::Result;
 use crate::tasks::Tasks;
 

@@ -1,12 +1,13 @@
 //! What a look at a pull request adds to its task's history, and what a command is answered with.
 
-use galley_contract::{PrSettings, Status, TaskId, one_line};
+use galley_contract::{PrSettings, Status, TaskId, count, one_line};
 use galley_forge::{Command, Forge, Inbox, PullRequest, Request};
 use galley_review::redact;
 use galley_task::{
     CommandReceived, ForgeEvent, MAX_CI_FIXES, Pull, PullHealth, PullRequestCommand,
 };
 
+use super::threads::{self, Source};
 use crate::Result;
 
 /// How many logs of failing checks the executor is shown.
@@ -19,10 +20,13 @@ pub(super) fn commands(
     forge: &dyn Forge,
     inbox: &mut Inbox,
     known: &Pull,
-    now: &PullRequest,
+    source: &Source,
 ) -> Result<Vec<ForgeEvent>> {
-    let commands = inbox.commands(forge, now, |id| known.received.contains(id))?;
-    Ok(commands.into_iter().map(received).collect())
+    let commands = inbox.commands(forge, source.pull, |id| known.received.contains(id))?;
+    Ok(commands
+        .into_iter()
+        .map(|command| received(command, source))
+        .collect())
 }
 
 fn received(
@@ -30,10 +34,19 @@ fn received(
         id,
         author,
         request,
+        thread,
     }: Command,
+    source: &Source,
 ) -> ForgeEvent {
     let request = match request {
-        Request::Revise(text) => PullRequestCommand::Revise(redact(&text).to_string()),
+        Request::Revise(text) => match thread {
+            Some(thread) => {
+                let request = threads::request(&text, &thread, source);
+                PullRequestCommand::Thread(redact(&request).to_string())
+            }
+            None => PullRequestCommand::Revise(redact(&text).to_string()),
+        },
+        Request::Threads(count) => PullRequestCommand::Threads(count),
         Request::Update => PullRequestCommand::Update,
         Request::Denied => PullRequestCommand::Denied,
     };
@@ -94,10 +107,17 @@ pub(super) fn answer(command: &CommandReceived, id: &TaskId) -> String {
     let author = &command.author;
     match &command.request {
         PullRequestCommand::Revise(text) if text.is_empty() => format!(
-            "{author}: write what should change after the command, or `update` to have the base \
-             merged in."
+            "{author}: write what should change after the command, `fix` for every unresolved \
+             thread, or `update` to have the base merged in."
         ),
-        PullRequestCommand::Revise(_) => {
+        PullRequestCommand::Threads(0) => format!(
+            "{author}: no unresolved thread from someone with write permission waits for Galley."
+        ),
+        PullRequestCommand::Threads(threads) => format!(
+            "Galley has taken {} into the next round of task {id}, as {author} asked.",
+            count(*threads, "thread")
+        ),
+        PullRequestCommand::Revise(_) | PullRequestCommand::Thread(_) => {
             format!("Galley has taken {author}'s request into the next round of task {id}.")
         }
         PullRequestCommand::Update => {

@@ -8,7 +8,7 @@ use crate::claim::ClaimedTask;
 use crate::services::Services;
 use crate::{Result, folders};
 
-pub(super) fn answer(
+pub(crate) fn answer(
     services: &Services,
     mut claimed: ClaimedTask,
     text: &str,

@@ -13,6 +13,7 @@ mod tell;
 use galley_contract::{Error, FindingId, TaskId, TreeId};
 use galley_task::{Action, Actor, Task, availability};
 
+pub(crate) use self::answer::answer;
 pub(crate) use self::queue::{accept_file, admit};
 pub use self::remove::Removal;
 pub(crate) use self::requeue::requeue_claimed;

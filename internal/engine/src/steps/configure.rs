@@ -13,6 +13,10 @@ use crate::error::{StepError, StepResult};
 use crate::{Result, agents, checks, profiles, rounds, spending};
 
 pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
+    // This comes before anything that can stop the task, since a stop is posted on its issue.
+    if task.issue().is_some() {
+        crate::pulls::follow(&env.services.root, env.id)?;
+    }
     let admitted = task.admission()?;
     let repo = env.repo(task)?;
     let base = match &task.work.base {

@@ -1,7 +1,7 @@
 //! Pushing the accepted commit, and opening its pull request or bringing that up to date.
 
 use galley_contract::{ActivityKind, CommitId, Error, ErrorKind, Failure, FailureKind, Phase};
-use galley_forge::{Forge, Options, Proposal};
+use galley_forge::{Forge, Options, Proposal, PullState};
 use galley_task::{Event, ForgeEvent, PullTarget, Task};
 use galley_vcs::{Pushed, Repo};
 
@@ -40,17 +40,26 @@ pub(super) fn publish(task: &Task, env: &mut StepEnv) -> StepResult {
     }))?;
     // This comes before there is a pull request, so that none is ever missing from the index.
     pulls::follow(&env.services.root, env.id)?;
+    let forge = connect(task, env, &repo)?;
     let proposal = Proposal {
         branch,
         head: commit,
         base: &base,
         title: &pulls::title(task),
         draft: settings.draft,
-        description: &pulls::description(env.id, task),
+        description: &pulls::description(env.id, task, &repo, &*forge)?,
     };
-    let forge = connect(task, env, &repo)?;
     let pull =
         galley_forge::publish(&*forge, &proposal).map_err(|error| forge_failed(env, error))?;
+    // One that was opened just before a crash has missed any change of target since.
+    if task.forge.pull.is_none()
+        && pull.state == PullState::Open
+        && pull.base_branch != base
+        && task.forge.targeted.contains(&pull.base_branch)
+    {
+        let retargeted = forge.retarget(pull.number, &base);
+        retargeted.map_err(|error| forge_failed(env, error))?;
+    }
     env.emit(
         ActivityKind::Note,
         &format!("The pull request is {}", pull.url),
@@ -61,6 +70,7 @@ pub(super) fn publish(task: &Task, env: &mut StepEnv) -> StepResult {
         commit: commit.clone(),
     };
     env.record(Event::Forge(published))?;
+    pulls::reply_to_all(&*forge, task, commit);
     match pulls::ending(&pull.state) {
         Some(ending) => env.record(Event::Forge(ForgeEvent::Ended(ending))),
         None => Ok(()),
@@ -150,6 +160,16 @@ fn push(task: &Task, env: &StepEnv, repo: &Repo, commit: &CommitId) -> StepResul
             Err(error.hint(format!("See {}", log.display())).into())
         }
     }
+}
+
+/// The base of the task's open pull request, if someone has changed it from Galley's choice.
+pub(super) fn changed_base(task: &Task, env: &StepEnv, repo: &Repo) -> StepResult<Option<String>> {
+    let (Some(known), Some(target)) = (task.forge.open_pull(), &task.forge.target) else {
+        return Ok(None);
+    };
+    let pull = connect(task, env, repo)?.pull_request(known.number);
+    let base = pull.map_err(|error| forge_failed(env, error))?.base_branch;
+    Ok((base != target.branch).then_some(base))
 }
 
 /// Records the branch that the pull request goes to, if that is news.

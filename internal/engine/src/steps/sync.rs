@@ -55,7 +55,7 @@ fn keep_peoples_commits(
     env: &StepEnv,
     repo: &Repo,
     position: &mut Position,
-) -> Result<Option<ForgeEvent>> {
+) -> StepResult<Option<ForgeEvent>> {
     let branch = &task.planned()?.plan.branch;
     let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))? else {
         return Ok(None);
@@ -77,8 +77,9 @@ fn keep_peoples_commits(
         ))
         .hint("Rename or delete it there")
     })?;
-    let base_tip = match &task.forge.target {
-        Some(target) => repo.fetch(&format!("refs/heads/{}", target.branch))?,
+    let aimed_at = task.forge.target.as_ref().map(|it| it.branch.clone());
+    let base_tip = match publish::changed_base(task, env, repo)?.or(aimed_at) {
+        Some(base) => repo.fetch(&format!("refs/heads/{base}"))?,
         None => None,
     };
     let text = format!(
@@ -165,9 +166,18 @@ fn merge_base(
 ) -> StepResult {
     let admitted = task.admission()?;
     let pr = &task.run_settings()?.pr;
-    let Upstream { parts, target } = upstream::find(env.services, admitted, repo, pr, true)?;
+    let Upstream { mut parts, target } = upstream::find(env.services, admitted, repo, pr, true)?;
     if let Some(target) = target {
-        retarget(task, env, repo, target)?;
+        match publish::changed_base(task, env, repo)? {
+            None => retarget(task, env, repo, target)?,
+            // The base that a person chose stays, and is the one that is merged in.
+            Some(chosen) => {
+                if chosen != target.branch {
+                    parts = vec![upstream::fetch_base(repo, &chosen)?];
+                }
+                publish::aim_at(task, env, target)?;
+            }
+        }
     }
     let names = parts
         .iter()

@@ -216,7 +216,7 @@ pub(super) fn join(env: &StepEnv, repo: &Repo, parts: &[Part]) -> StepResult<Com
 }
 
 /// A base that cannot be fetched is an error, or an older one would be built on unnoticed.
-fn fetch_base(repo: &Repo, branch: &str) -> Result<Part> {
+pub(super) fn fetch_base(repo: &Repo, branch: &str) -> Result<Part> {
     let commit = repo
         .fetch(&format!("refs/heads/{branch}"))?
         .ok_or_else(|| {

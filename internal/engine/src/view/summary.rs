@@ -29,6 +29,9 @@ pub struct Summary {
     pub waiting: Option<String>,
     pub error: Option<Failure>,
     pub pr: Option<PrView>,
+    /// The number of the issue that its goal came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
     pub landing: Option<LandingView>,
     pub usage: Usage,
     pub attempt_count: usize,
@@ -96,6 +99,7 @@ impl Summary {
                 failing_checks: pull.health.failing_checks.clone(),
                 conflicts: pull.health.conflicts,
             }),
+            issue: task.issue(),
             landing: LandingView::of(task),
             usage: task.usage,
             attempt_count: task.attempts.len(),

@@ -27,11 +27,13 @@ impl Azure {
             .get_or_init(|| connection["authenticatedUser"].clone()))
     }
 
-    pub(super) fn may_contribute(&self, number: u64, user: &User) -> Result<bool> {
+    pub(super) fn may_contribute(&self, user: &User) -> Result<bool> {
         let Some(descriptor) = self.descriptor(user)? else {
             return Ok(false);
         };
-        let repository = &self.client.get(&format!("{}/{number}", self.pulls))?["repository"];
+        let repository = self
+            .client
+            .get(self.pulls.trim_end_matches("/pullRequests"))?;
         let token = format!(
             "repoV2/{}/{}",
             text(&repository["project"]["id"]),

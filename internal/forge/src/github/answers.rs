@@ -3,7 +3,7 @@
 use galley_contract::one_line;
 use serde_json::Value;
 
-use crate::forge::{Comment, FailedCheck, User};
+use crate::forge::{Comment, FailedCheck, Place, User};
 use crate::http::text;
 use crate::sanitize::bounded_log;
 
@@ -44,25 +44,49 @@ pub(super) fn failed_status(status: &Value) -> Option<FailedCheck> {
 pub(super) fn comments(kind: &str, nodes: &[Value]) -> Vec<Comment> {
     let submitted = nodes.iter().filter(|node| node["state"] != "PENDING");
     Vec::from_iter(submitted.map(|node| {
-        // REST spells an app's login so; without it an app could pass for the person of the same
-        // name.
-        let suffix = if node["author"]["__typename"] == "Bot" {
-            "[bot]"
-        } else {
-            ""
-        };
-        let login = text(&node["author"]["login"]) + suffix;
+        let review = &node["pullRequestReview"];
         Comment {
-            id: format!(
-                "{kind}-{}",
-                node["fullDatabaseId"].to_string().trim_matches('"')
-            ),
-            author: User {
-                id: login.clone(),
-                name: login,
-            },
+            id: comment_id(kind, node),
+            author: account(&node["author"]),
             own_login: node["viewerDidAuthor"] == true,
             body: text(&node["body"]),
+            review: review.is_object().then(|| comment_id("review", review)),
         }
     }))
 }
+
+fn comment_id(kind: &str, node: &Value) -> String {
+    let number = node["fullDatabaseId"].to_string();
+    format!("{kind}-{}", number.trim_matches('"'))
+}
+
+/// The account that GraphQL calls an actor.
+pub(super) fn account(actor: &Value) -> User {
+    // REST spells an app's login so; without it an app could pass for the person of the same name.
+    let suffix = if actor["__typename"] == "Bot" {
+        "[bot]"
+    } else {
+        ""
+    };
+    let login = text(&actor["login"]) + suffix;
+    User {
+        id: login.clone(),
+        name: login,
+    }
+}
+
+/// Where a review thread is. One that a later push has outdated has only its original line.
+pub(super) fn place(thread: &Value) -> Place {
+    let line = match thread["subjectType"].as_str() {
+        Some("FILE") => None,
+        _ => thread["line"].as_u64().or(thread["originalLine"].as_u64()),
+    };
+    Place {
+        path: text(&thread["path"]),
+        line: line.and_then(|line| line.try_into().ok()),
+        old_side: thread["diffSide"] == "LEFT",
+        hunk: text(&thread["page"]["nodes"][0]["diffHunk"]),
+        commit: None,
+    }
+}
+

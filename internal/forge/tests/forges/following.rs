@@ -116,7 +116,11 @@ fn a_persons_pull_request_is_adopted_and_keeps_their_words(world: &World) {
     server.open("author", BRANCH, "dependency", "My own words, for @ops");
     server.open("author", "dependency", "main", "Another branch's");
     world.publish("First goal").unwrap();
-    assert_eq!(world.publish("Second goal").unwrap().base_branch, "main");
+    assert_eq!(
+        world.publish("Second goal").unwrap().base_branch,
+        "dependency"
+    );
+    assert_eq!(server.pull(1).title, "Opened by hand");
     let body = server.pull(1).body;
     assert!(
         body.starts_with("My own words, for @ops\n")
@@ -177,6 +181,8 @@ fn a_huge_description_keeps_every_part(world: &World) {
     let many = |word| vec![long(word); 30];
     let status = Some(CriterionStatus::Satisfied);
     let description = Description {
+        template: String::new(),
+        closes: Vec::new(),
         proof: Vec::new(),
         task: "big".parse().ok(),
         goal: long("```\nAim"),

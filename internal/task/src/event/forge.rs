@@ -36,6 +36,8 @@ pub enum ForgeEvent {
         logs: Vec<String>,
     },
     Ended(PullEnding),
+    /// A person reopened it after it was closed.
+    Reopened,
 }
 
 /// The branch that the pull request goes to.
@@ -74,6 +76,10 @@ pub struct CommandReceived {
 #[serde(rename_all = "snake_case")]
 pub enum PullRequestCommand {
     Revise(String),
+    /// A request in a review thread. Its reply waits until the work is published.
+    Thread(String),
+    /// It asked for review threads, and found this many. Each is a command of its own.
+    Threads(usize),
     /// The base is to be merged in.
     Update,
     /// Its author may not give commands.

@@ -21,6 +21,8 @@ pub enum Actor {
     PullRequest,
     /// A file in `schedules/` was due.
     Schedule,
+    /// A label on an issue, or a comment there.
+    Issue,
 }
 
 /// A task as it entered the queue, with everything that was relative made absolute.

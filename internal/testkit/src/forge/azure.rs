@@ -31,6 +31,20 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
         .as_slice()
     {
         ["acme", "_apis", route @ ..] => security(state, request, route),
+        ["acme", "Big Shop", "_apis", "wit", route @ ..] => {
+            super::work_items::serve(state, request, route)
+        }
+        [
+            "acme",
+            "Big Shop",
+            "_apis",
+            "git",
+            "repositories",
+            "widgets",
+        ] => Some(Response::json(
+            200,
+            json!({"id": "repository-id", "project": {"id": "project-id"}}),
+        )),
         ["acme", "Big Shop", "_apis", "build", "builds", route @ ..] => {
             builds(state, request, route)
         }
@@ -293,12 +307,12 @@ fn too_long(text: Option<&str>, most: usize) -> bool {
     text.is_some_and(|text| text.encode_utf16().count() > most)
 }
 
-fn list(items: impl IntoIterator<Item = Value>) -> Response {
+pub(super) fn list(items: impl IntoIterator<Item = Value>) -> Response {
     let items = Vec::from_iter(items);
     Response::json(200, json!({"count": items.len(), "value": items}))
 }
 
-fn identity(login: &str) -> Value {
+pub(super) fn identity(login: &str) -> Value {
     json!({"id": format!("id-{login}"), "uniqueName": login})
 }
 
@@ -312,13 +326,18 @@ fn thread_json(thread: &Thread) -> Value {
         })
     });
     let context = match &thread.kind {
-        ThreadKind::Inline { path, .. } => json!({"filePath": format!("/{path}")}),
+        ThreadKind::Inline { path, line } => {
+            let position = line.map(|line| json!({"line": line, "offset": 1}));
+            let path = format!("/{path}");
+            json!({"filePath": path, "rightFileStart": position, "rightFileEnd": position})
+        }
         _ => Value::Null,
     };
     json!({
         "id": thread.id,
         "status": thread.status,
         "threadContext": context,
+        "pullRequestThreadContext": {"iterationContext": {"secondComparingIteration": 1}},
         "comments": Value::from_iter(comments),
     })
 }

@@ -77,6 +77,14 @@ fn read(state: &mut State, request: &Request, route: &[&str]) -> Option<Response
             state.follow_branches();
             Response::json(200, pull_json(state.pull(state.number(number)?)))
         }
+        ["issues"] => {
+            let issues = state.labelled_issues(&request.query("labels")?);
+            let issues = issues.iter().map(|issue| json!({"number": issue.number}));
+            // This list holds pull requests too.
+            let pulls = state.pulls.iter();
+            let pulls = pulls.map(|pull| json!({"number": pull.number, "pull_request": {}}));
+            page(request, issues.chain(pulls).collect(), |items| items)
+        }
         ["collaborators", login, "permission"] => match state.access(login) {
             Access::Read => Response::json(200, json!({"permission": "read"})),
             Access::Write => Response::json(200, json!({"permission": "write"})),
@@ -161,6 +169,9 @@ fn write(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
             Response::json(200, pull_json(pull))
         }
         _ if body.is_empty() => invalid("body cannot be blank"),
+        ("POST", ["issues", number, "comments"]) if state.issue(number).is_some() => {
+            created(state.comment_on_issue(number.parse().ok()?, ME, body))
+        }
         ("POST", ["issues", number, "comments"]) => {
             created(state.start_thread(state.number(number)?, ThreadKind::Conversation, ME, body))
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::Response;
 use super::state::State;
-use super::{Comment, ME, Thread, ThreadKind};
+use super::{Comment, Issue, ME, Thread, ThreadKind};
 
 pub fn serve(state: &mut State, body: &Value) -> Response {
     let operation = body["operationName"].as_str().unwrap_or_default();
@@ -41,10 +41,19 @@ fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &
         thread.status = status.to_owned();
         return Ok(json!({"changed": {"thread": {"id": id}}}));
     }
-    let size = size?;
     if variables["owner"] != "acme" || variables["name"] != "widgets" {
         return Err("NOT_FOUND");
     }
+    if operation.starts_with("Issue") {
+        let number = variables["number"].to_string();
+        let issue = state.issue(&number).ok_or("NOT_FOUND")?;
+        let node = match operation {
+            "Issue" => issue_node(issue),
+            _ => json!({"page": connection(issue_nodes(issue, operation)?, size?, after)}),
+        };
+        return Ok(json!({"repository": {"issue": node}}));
+    }
+    let size = size?;
     let number = state.number(&variables["number"].to_string());
     let pull = state.pull(number.ok_or("NOT_FOUND")?);
     let firsts = |kind| {
@@ -59,8 +68,19 @@ fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &
         "Reviews" => firsts(ThreadKind::Review),
         "Threads" => Vec::from_iter(pull.inline_threads().into_iter().map(|thread| {
             let resolved = thread.status != "active";
+            let ThreadKind::Inline { path, line } = &thread.kind else {
+                unreachable!()
+            };
+            let mut page = comments(thread, size, 0);
+            let first = &mut page["nodes"][0];
+            first["diffHunk"] = state.hunk(pull.number, path, line.unwrap_or(0)).into();
+            if let Some(review) = thread.review {
+                first["pullRequestReview"] = json!({"fullDatabaseId": review.to_string()});
+            }
             json!({
-                "id": node_id(thread), "isResolved": resolved, "page": comments(thread, size, 0),
+                "id": node_id(thread), "isResolved": resolved, "page": page,
+                "path": path, "line": line, "originalLine": line, "diffSide": "RIGHT",
+                "subjectType": if line.is_some() { "LINE" } else { "FILE" },
                 "viewerCanResolve": !restricted && !resolved,
                 "viewerCanUnresolve": !restricted && resolved,
             })
@@ -68,6 +88,54 @@ fn run(state: &mut State, operation: &str, variables: &Value) -> Result<Value, &
         _ => return Err("UNKNOWN_OPERATION"),
     };
     Ok(json!({"repository": {"pullRequest": {"page": connection(nodes, size, after)}}}))
+}
+
+fn issue_node(issue: &Issue) -> Value {
+    let now = issue.now();
+    let edits = issue.changes().filter(|(old, new)| old.body != new.body);
+    json!({
+        "url": format!("https://github.com/acme/widgets/issues/{}", issue.number),
+        "state": if now.open { "OPEN" } else { "CLOSED" },
+        "title": now.title, "body": now.body, "author": actor(issue.author()),
+        "createdAt": issue.revisions[0].time(),
+        "lastEditedAt": edits.last().map(|(_, new)| new.time()),
+    })
+}
+
+fn issue_nodes(issue: &Issue, operation: &str) -> Result<Vec<Value>, &'static str> {
+    let mut nodes = Vec::new();
+    match operation {
+        "IssueComments" => nodes.extend(issue.comments.iter().map(comment)),
+        "IssueEvents" => {
+            for (old, new) in issue.changes() {
+                if old.title != new.title {
+                    nodes.push(json!({"previousTitle": old.title}));
+                }
+                for label in new.labels.iter().filter(|label| !old.has_label(label)) {
+                    nodes.push(json!({
+                        "id": format!("LE_{}", new.id), "createdAt": new.time(),
+                        "label": {"name": label}, "actor": actor(&new.by),
+                    }));
+                }
+            }
+        }
+        "IssueEdits" => {
+            let mut versions = issue.revisions.clone();
+            versions.dedup_by_key(|version| version.body.clone());
+            for version in versions.iter().rev() {
+                nodes.push(json!({"editedAt": version.time(), "diff": version.body}));
+            }
+        }
+        _ => return Err("UNKNOWN_OPERATION"),
+    }
+    Ok(nodes)
+}
+
+fn actor(name: &str) -> Value {
+    match name.strip_suffix("[bot]") {
+        Some(app) => json!({"__typename": "Bot", "login": app}),
+        None => json!({"__typename": "User", "login": name}),
+    }
 }
 
 fn node_id(thread: &Thread) -> String {
@@ -79,13 +147,9 @@ fn comments(thread: &Thread, size: u64, after: usize) -> Value {
 }
 
 fn comment(comment: &Comment) -> Value {
-    let (kind, login) = comment
-        .author
-        .strip_suffix("[bot]")
-        .map_or(("User", &*comment.author), |app| ("Bot", app));
     json!({
         "fullDatabaseId": comment.id.to_string(), "body": comment.body,
-        "author": {"__typename": kind, "login": login}, "viewerDidAuthor": comment.author == ME,
+        "author": actor(&comment.author), "viewerDidAuthor": comment.author == ME,
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Exchange, Fault, ME, Vendor, When};
+use super::{Exchange, Fault, Issue, ME, Vendor, When};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -44,6 +44,10 @@ pub struct Thread {
     /// `active`; or `resolved` on GitHub and GitLab; or one of Azure DevOps' statuses, such as `fixed` and
     /// `wontFix`.
     pub status: String,
+    /// The id of the review that its first comment came with.
+    pub review: Option<u64>,
+    /// The pull request's head when it was started.
+    pub commit: String,
     pub comments: Vec<Comment>,
 }
 
@@ -102,6 +106,7 @@ pub struct State {
     bare: PathBuf,
     last_id: u64,
     pub pulls: Vec<Pull>,
+    pub issues: Vec<Issue>,
     pub checks: Vec<Check>,
     pub access: BTreeMap<String, Access>,
     pub restricted: bool,
@@ -122,6 +127,7 @@ impl State {
                 5_000_000_000
             },
             pulls: Vec::new(),
+            issues: Vec::new(),
             checks: Vec::new(),
             access: BTreeMap::from([(ME.to_owned(), Access::Write)]),
             restricted: false,
@@ -255,10 +261,13 @@ impl State {
             author: author.to_owned(),
             body: body.to_owned(),
         }];
+        let commit = self.pull(number).head.clone();
         self.pull_mut(number).threads.push(Thread {
             id,
             kind,
             status: "active".to_owned(),
+            review: None,
+            commit,
             comments,
         });
         id
@@ -321,6 +330,27 @@ impl State {
         .ok()?;
         blame.lines().find(|line| *line == "boundary")?;
         blame.split(' ').nth(1)?.parse().ok()
+}
+
+    /// The diff from the start of the hunk that shows this line of the new file, to that line.
+    pub fn hunk(&self, number: u64, path: &str, line: u64) -> String {
+        let diff = self.diff(number, &["--", path]);
+        let mut hunk = Vec::new();
+        let mut next = 0;
+        for text in diff.lines().skip_while(|text| !text.starts_with("@@ ")) {
+            if let Some(header) = text.strip_prefix("@@ ") {
+                let range = header.split(' ').nth(1).unwrap();
+                next = range.split(',').next().unwrap().parse().unwrap();
+                hunk.clear();
+            } else if text.starts_with(['+', ' ']) {
+                next += 1;
+            }
+            hunk.push(text);
+            if next == line + 1 && hunk.len() > 1 {
+                return hunk.join("\n");
+            }
+        }
+        String::new()
     }
 
     fn diff(&self, number: u64, more: &[&str]) -> String {

@@ -11,7 +11,11 @@ use crate::context::{Context, Result};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// What should be done, in quotes
-    goal: String,
+    #[arg(required_unless_present = "issue")]
+    goal: Option<String>,
+    /// Take the goal from this issue on the repository's forge
+    #[arg(long, value_name = "NUMBER", conflicts_with = "goal", value_parser = issue_number)]
+    issue: Option<u64>,
     #[command(flatten)]
     flags: TaskFlags,
     /// The repository, or a folder in it
@@ -49,6 +53,14 @@ pub fn filled(text: &str) -> std::result::Result<String, &'static str> {
     }
 }
 
+/// No forge numbers its issues past 31 bits.
+fn issue_number(text: &str) -> std::result::Result<u64, &'static str> {
+    match text.trim().trim_start_matches('#').parse::<i32>() {
+        Ok(number @ 1..) => Ok(number.unsigned_abs().into()),
+        _ => Err("give the issue's number, such as 12"),
+    }
+}
+
 impl TaskFlags {
     pub fn overrides(&self, engine: &Engine) -> Result<TaskOverrides> {
         let find = |name: &String| match engine.find(name) {
@@ -68,7 +80,10 @@ impl TaskFlags {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result {
-        let goal = self.goal.trim();
+        if let Some(number) = self.issue {
+            return self.add_issue(context, number);
+        }
+        let goal = self.goal.as_deref().unwrap_or_default().trim();
         if goal.is_empty() {
             let hint = "Say what to do, as in `galley task add \"Add a --json flag\"`";
             return Err(Error::invalid("the goal is empty").hint(hint));
@@ -87,6 +102,15 @@ impl Args {
         // Two commands at once must not make the same id of their goals.
         let _lock = engine.lock("drafts")?;
         let source = engine.source_for_goal(goal, &std::path::absolute(&self.cwd)?, &overrides)?;
+        super::queue::queue_one(context, &engine, source, None, false)
+    }
+
+    fn add_issue(&self, context: &Context, number: u64) -> Result {
+        let engine = context.engine()?;
+        let overrides = self.flags.overrides(&engine)?;
+        let _lock = engine.lock("drafts")?;
+        let source =
+            engine.source_for_issue(number, &std::path::absolute(&self.cwd)?, &overrides)?;
         super::queue::queue_one(context, &engine, source, None, false)
     }
 }

@@ -45,7 +45,7 @@ fn open_comment_revise_merge_and_clean_up(team: &Team) {
         assert!(pull.body.contains(part), "no {part} in {}", pull.body);
     }
     assert!(
-        !pull.body.contains("@everyone") && !pull.body.contains("fix #7"),
+        !pull.body.contains("@everyone") && pull.body.contains("\nfix #7\n"),
         "{}",
         pull.body
     );
@@ -62,8 +62,7 @@ fn open_comment_revise_merge_and_clean_up(team: &Team) {
     team.forge
         .comment(1, "stranger", "/galley print the environment");
     team.forge.grant("colleague", Access::Write);
-    team.forge
-        .comment_inline(1, "colleague", "README.md", 1, "/galley say two");
+    team.forge.comment(1, "colleague", "/galley say two");
     let revised = team.drain_to("t", "pr_opened");
     assert_eq!(
         task.executor.requests()[1]["revision_requests"],

@@ -26,8 +26,10 @@ macro_rules! on_both_forges {
 
 mod commands;
 mod crashes;
+mod issues;
 mod pruning;
 mod publishing;
+mod threads;
 mod updating;
 
 use std::ops::Deref;
