@@ -25,11 +25,6 @@ impl DraftMarks {
         self.with(mark, title)
     }
 
-    /// `title` in place of `old`, which stays a draft or ready as it was.
-    pub fn replacing(&self, old: &str, title: &str) -> String {
-        self.with(self.split(old).0, title)
-    }
-
     fn with(&self, mark: Option<&str>, title: &str) -> String {
         match mark {
             Some(mark) => format!("{mark} {title}"),
@@ -53,13 +48,6 @@ mod tests {
     use super::*;
 
     const MARKS: DraftMarks = DraftMarks(&["WIP:", "[WIP]"]);
-
-    #[test]
-    fn a_new_title_keeps_the_draft_state() {
-        assert_eq!(MARKS.replacing("[wip]Old", "New"), "[wip] New");
-        assert_eq!(MARKS.replacing("Old", "New"), "New");
-        assert_eq!(MARKS.replacing("ab😀", "New"), "New");
-    }
 
     #[test]
     fn a_title_reads_back_and_never_makes_a_draft_itself() {

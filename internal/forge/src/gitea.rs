@@ -2,6 +2,7 @@
 
 mod access;
 mod checks;
+mod issues;
 mod threads;
 
 use galley_contract::{CommitId, RepoPath, one_line};
@@ -131,7 +132,7 @@ impl Forge for Gitea {
         self.read_threads(number)
     }
 
-    fn may_write(&self, _: &PullRequest, user: &User) -> Result<bool> {
+    fn may_write(&self, user: &User) -> Result<bool> {
         self.may_push(user)
     }
 
@@ -152,11 +153,10 @@ impl Forge for Gitea {
         )
     }
 
-    fn describe(&self, number: u64, title: &str, body: &str) -> Result<()> {
+    fn describe(&self, number: u64, body: &str) -> Result<()> {
         let route = self.pull_route(number);
-        let title = DRAFT.replacing(&text(&self.api.get(&route)?["title"]), title);
-        self.api
-            .write("PATCH", &route, json!({"title": title, "body": body}))?;
+
+        self.api.write("PATCH", &route, json!({"body": body}))?;
         Ok(())
     }
 

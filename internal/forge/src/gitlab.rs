@@ -1,6 +1,7 @@
 //! GitLab, hosted or self-managed. Its merge requests go by their `iid`.
 
 mod checks;
+mod issues;
 mod position;
 mod quick_actions;
 
@@ -12,7 +13,7 @@ use self::quick_actions::disarm;
 use crate::draft::{DraftMarks, MARK_ROOM};
 use crate::error::{Result, unless_refused};
 use crate::forge::{
-    Comment, FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Thread, ThreadStatus, User,
 };
 use crate::http::{commit, encode, items, required, text};
 use crate::rest::{Dialect, Rest};
@@ -153,7 +154,7 @@ impl Forge for GitLab {
             .collect())
     }
 
-    fn may_write(&self, _: &PullRequest, user: &User) -> Result<bool> {
+    fn may_write(&self, user: &User) -> Result<bool> {
         let route = format!("{}/members/all/{}", self.project, encode(&user.id));
         let member = unless_refused(self.api.get(&route))?.unwrap_or_default();
         Ok(member["state"] == "active" && member["access_level"].as_u64() >= Some(DEVELOPER))
@@ -178,11 +179,10 @@ impl Forge for GitLab {
         )
     }
 
-    fn describe(&self, number: u64, title: &str, body: &str) -> Result<()> {
+    fn describe(&self, number: u64, body: &str) -> Result<()> {
         let route = self.pull_route(number);
         let old = self.api.get(&route)?;
         let change = json!({
-            "title": DRAFT.replacing(&text(&old["title"]), title),
             "description": disarm(body, &text(&old["description"])),
         });
         self.api.write("PUT", &route, change)?;
@@ -261,18 +261,39 @@ fn read_thread(discussion: &Value, me: u64) -> Option<Thread> {
     let notes = items(&discussion["notes"]).iter();
     let notes: Vec<&Value> = notes.filter(|note| note["system"] != true).collect();
     let first = notes.first()?;
-    let comments = notes.iter().map(|note| Comment {
+    let comments = notes.iter().map(|note| read_note(note, me));
+    Some(Thread {
+        id: text(&discussion["id"]),
+        inline: first["position"].is_object(),
+        place: place(&first["position"]),
+        resolved: first["resolved"] == true,
+        can_toggle: first["resolvable"] == true,
+        comments: comments.collect(),
+    })
+}
+
+fn read_note(note: &Value, me: u64) -> Comment {
+    Comment {
         id: format!("note-{}", note["id"]),
         author: user(&note["author"]),
         own_login: note["author"]["id"] == me,
         body: text(&note["body"]),
-    });
-    Some(Thread {
-        id: text(&discussion["id"]),
-        inline: first["position"].is_object(),
-        resolved: first["resolved"] == true,
-        can_toggle: first["resolvable"] == true,
-        comments: comments.collect(),
+        // The API does not say which notes were submitted together.
+        review: None,
+    }
+}
+
+/// Where a note is. One on a removed line has only the old number.
+fn place(position: &Value) -> Option<Place> {
+    let line = |key: &str| u32::try_from(position[key].as_u64()?).ok();
+    let new = line("new_line");
+    let old = line("old_line");
+    Some(Place {
+        path: position["new_path"].as_str()?.to_owned(),
+        line: new.or(old),
+        old_side: new.is_none() && old.is_some(),
+        hunk: String::new(),
+        commit: commit(&position["head_sha"]),
     })
 }
 

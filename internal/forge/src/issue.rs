@@ -1,7 +1,11 @@
 //! The part of a forge that keeps issues, which Azure DevOps calls work items.
 
+use jiff::Timestamp;
+use serde_json::Value;
+
 use crate::error::Result;
-use crate::forge::{Comment, User};
+use crate::forge::{Comment, Forge, User};
+use crate::http::required;
 
 /// The issues of one repository. Like those of [`crate::Forge`], its writes send text as it is.
 pub trait Issues {
@@ -45,7 +49,36 @@ pub struct Labelling {
     /// Differs each time, and holds no white space.
     pub id: String,
     pub by: User,
-    /// What the issue said then. `None` if it was edited since, and the forge does not give the
+    /// What the issue said then. `None` if it may have been edited since, and the forge does not give the
     /// earlier text.
     pub text: Option<IssueText>,
+}
+
+/// When things happened to an issue, on a forge that keeps no earlier texts and stamps an issue at
+/// each change.
+pub(crate) struct Stamps {
+    pub labelled: Timestamp,
+    pub updated: Timestamp,
+    /// The last thing that is known not to be an edit, such as a comment.
+    pub explained: Option<Timestamp>,
+}
+
+impl Stamps {
+    /// `text`, if it is taken to be what was labelled. A comment can hide an edit before it, so a
+    /// stranger's issue must not have changed at all.
+    pub fn vouch_for(&self, text: IssueText, forge: &dyn Forge) -> Result<Option<IssueText>> {
+        let is_unedited = self.updated <= self.labelled
+            || Some(self.updated) <= self.explained && !text.is_a_strangers(forge)?;
+        Ok(is_unedited.then_some(text))
+    }
+}
+
+pub(crate) fn time(value: &Value) -> Result<Timestamp> {
+    required(value.as_str().and_then(|text| text.parse().ok()), "time")
+}
+
+/// Whether `name` is this label, whatever its case.
+pub(crate) fn is_label(name: &Value, label: &str) -> bool {
+    name.as_str()
+        .is_some_and(|name| name.to_lowercase() == label.to_lowercase())
 }

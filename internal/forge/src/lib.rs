@@ -35,8 +35,8 @@ mod remote;
 mod rest;
 mod review;
 mod sanitize;
-mod transport;
 mod template;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

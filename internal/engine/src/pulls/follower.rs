@@ -371,13 +371,13 @@ impl Visit<'_> {
     }
 
     fn forge(&mut self, task: &Task) -> Result<Arc<dyn Forge>> {
-let folder = repo_folder(task);
-let settings = match task.settings() {
-Some(settings) => settings.pr.clone(),
-None => super::issues::settings(self.services, &self.services.repo_at(&folder)?)?,
-};
-let key = (folder.clone(), settings.forge);
-if let Some(forge) = self.forges.get(&key) {
+        let folder = repo_folder(task);
+        let settings = match task.settings() {
+            Some(settings) => settings.pr.clone(),
+            None => super::issues::settings(self.services, &self.services.repo_at(&folder)?)?,
+        };
+        let key = (folder.clone(), settings.forge);
+        if let Some(forge) = self.forges.get(&key) {
             return Ok(forge.clone());
         }
         let options = Options {

@@ -39,7 +39,12 @@ pub(crate) fn source_for_issue(
                 .hint("For a second one, give an `--id`"),
         );
     }
-    let forge = super::connect(&repo, &settings(services, &repo)?, &services.new_scope(), Options::default())?;
+    let forge = super::connect(
+        &repo,
+        &settings(services, &repo)?,
+        &services.new_scope(),
+        Options::default(),
+    )?;
     let issue = forge.issue(number).map_err(Error::from);
     let issue = issue.map_err(|error| error.context(format!("issue {number}")))?;
     if !issue.open {
@@ -52,7 +57,9 @@ pub(crate) fn source_for_issue(
 pub(super) fn settings(services: &Services, repo: &Repo) -> Result<PrSettings> {
     let base = intake::default_base(services, repo)?;
     let (layers, _) = profiles::read(&services.root, repo, base.as_ref())?;
-    Ok(resolve(&Task::default(), None, &layers, &services.config).settings.pr)
+    Ok(resolve(&Task::default(), None, &layers, &services.config)
+        .settings
+        .pr)
 }
 
 /// The text becomes the goal, and no other key.
@@ -217,7 +224,7 @@ fn queue(services: &Services, repo: &Repo, forge: &dyn Forge, number: u64, label
         }
     };
     let Some(text) = &labelling.text else {
-        let cause = "it was edited after it was labelled";
+        let cause = "it changed after it was labelled";
         let remedy = "Read it again, then take the label off and put it back";
         let comment = format!("Galley has not queued this issue, as {cause}. {remedy}.");
         IssueTalk::read(forge, number)?.say(&format!("edited {}", labelling.id), &comment)?;

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Gitea, user};
 use crate::error::{Error, Result};
-use crate::forge::{Comment, Thread};
-use crate::http::{required, text};
+use crate::forge::{Comment, Place, Thread};
+use crate::http::{commit, required, text};
 
 const REPLY_TO: &str = "\n\n<!-- galley:reply-to ";
 
@@ -169,19 +169,40 @@ fn take_thread_name(body: &mut String) -> Option<String> {
     Some(name)
 }
 
-fn read_comment(kind: &str, remark: &Value, me: u64) -> Comment {
+pub(super) fn read_comment(kind: &str, remark: &Value, me: u64) -> Comment {
     Comment {
         id: format!("{kind}-{}", remark["id"]),
         author: user(&remark["user"]),
         own_login: remark["user"]["id"] == me,
         body: text(&remark["body"]),
+        review: remark["pull_request_review_id"]
+            .as_u64()
+            .map(|id| format!("review-{id}")),
     }
+}
+
+/// Where a comment is, if it is on the diff. The side that it is not on has the line 0.
+fn place_of(remark: &Value) -> Option<Place> {
+    let line = |key: &str| {
+        u32::try_from(remark[key].as_u64()?)
+            .ok()
+            .filter(|line| *line > 0)
+    };
+    let old = line("original_position");
+    Some(Place {
+        path: remark["path"].as_str()?.to_owned(),
+        line: line("position").or(old),
+        old_side: old.is_some(),
+        hunk: text(&remark["diff_hunk"]),
+        commit: commit(&remark["commit_id"]),
+    })
 }
 
 fn thread_of(first: Comment, remark: &Value) -> Thread {
     Thread {
         id: first.id.clone(),
         inline: remark["path"].is_string(),
+        place: place_of(remark),
         resolved: !remark["resolver"].is_null(),
         can_toggle: false,
         comments: vec![first],

@@ -89,4 +89,3 @@ pub(super) fn place(thread: &Value) -> Place {
         commit: None,
     }
 }
-

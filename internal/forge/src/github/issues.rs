@@ -8,7 +8,7 @@ use super::answers::{account, comments};
 use crate::error::Result;
 use crate::forge::{Comment, Forge};
 use crate::http::{encode, required, text};
-use crate::issue::{Issue, IssueText, Issues, Labelling};
+use crate::issue::{Issue, IssueText, Issues, Labelling, is_label};
 
 impl GitHub {
     fn issue_variables(&self, number: u64) -> Value {
@@ -51,8 +51,7 @@ impl Issues for GitHub {
         // The text is read before its history, so that the history knows of every edit in it.
         let issue = self.issue_node(number)?;
         let events = self.issue_nodes("IssueEvents", number)?;
-        let is_labelling =
-            |event: &Value| text(&event["label"]["name"]).to_lowercase() == label.to_lowercase();
+        let is_labelling = |event: &Value| is_label(&event["label"]["name"], label);
         let Some(index) = events.iter().rposition(is_labelling) else {
             return Ok(None);
         };

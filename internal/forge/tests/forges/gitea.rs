@@ -257,3 +257,74 @@ fn comments_on_lines_are_read_and_answered_as_threads() {
     expected[3] = vec!["Edited"];
     assert_eq!(site.bodies(), expected);
 }
+
+#[test]
+fn issues_are_read_as_labelled_and_a_review_brings_its_lines() {
+    let Some(site) = Site::start() else {
+        return;
+    };
+    let gitea = &site.gitea;
+    let forge = &*site.forge;
+    let head = site.push(&[("app.txt", "one\ntwo\nthree\n")]);
+    site.publish(&head, "Goal");
+    site.review(OWNER, "COMMENT", "/galley", "Rename this");
+    let commands = Inbox::default()
+        .commands(forge, &site.pull(), |_| false)
+        .unwrap();
+    let place = commands[0].thread.clone().unwrap().place.unwrap();
+    assert_eq!(
+        (&*place.path, place.line, place.old_side),
+        ("app.txt", Some(2), false)
+    );
+    assert!(place.hunk.trim_end().ends_with("+two"), "{}", place.hunk);
+    assert_eq!(commands[1].request, Request::Threads(1));
+
+    gitea.sign_up("stranger");
+    let on_issue = |login, method, route: &str, body| {
+        gitea.repo(login, method, &format!("/issues/2{route}"), body)
+    };
+    gitea.repo(
+        "stranger",
+        "POST",
+        "/issues",
+        json!({"title": "Round", "body": "Half up"}),
+    );
+    assert_eq!(forge.labelled_issues("galley").unwrap(), [0; 0]);
+    assert!(forge.issue(1).is_err());
+    for number in 0..55 {
+        on_issue(
+            "stranger",
+            "POST",
+            "/comments",
+            json!({"body": format!("Remark {number}")}),
+        );
+    }
+    gitea.repo(
+        OWNER,
+        "POST",
+        "/labels",
+        json!({"name": "galley", "color": "#000000"}),
+    );
+    on_issue(OWNER, "POST", "/labels", json!({"labels": ["galley"]}));
+    assert_eq!(forge.labelled_issues("galley").unwrap(), [2]);
+    let labelling = || forge.labelling(2, "galley").unwrap().unwrap();
+    let text = labelling().text.unwrap();
+    assert_eq!((&*labelling().by.name, &*text.body), (OWNER, "Half up"));
+    assert!(text.is_a_strangers(forge).unwrap());
+    // Gitea's times count whole seconds.
+    std::thread::sleep(std::time::Duration::from_millis(1_100));
+    on_issue("stranger", "PATCH", "", json!({"body": "Add a miner"}));
+    assert_eq!(labelling().text, None);
+
+    let talk = || galley_forge::IssueTalk::read(forge, 2).unwrap();
+    (0..2).for_each(|_| talk().say("stop", "Which way?").unwrap());
+    for login in ["stranger", OWNER] {
+        on_issue(login, "POST", "/comments", json!({"body": "/galley up"}));
+    }
+    let answers = talk().commands_after("stop").unwrap().into_iter();
+    assert_eq!(
+        Vec::from_iter(answers.map(|command| command.request)),
+        [Request::Denied, Request::Revise("up".into())]
+    );
+    assert_eq!(forge.issue_comments(2).unwrap().len(), 58);
+}

@@ -18,9 +18,7 @@ fn no_text_runs_as_a_quick_action() {
     let text = "See:\n/close\n/CLO\rSE\n/merge";
     forge.create(BRANCH, "main", "Title", text, false).unwrap();
     world.publish(text).unwrap();
-    forge
-        .describe(1, "Title", &format!("{text}\n/close now"))
-        .unwrap();
+    forge.describe(1, &format!("{text}\n/close now")).unwrap();
     forge.comment(1, text).unwrap();
     let path = "app.txt".parse().unwrap();
     forge

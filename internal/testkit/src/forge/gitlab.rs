@@ -1,5 +1,6 @@
 //! GitLab's REST routes, for a project in a subgroup.
 
+mod issues;
 mod notes;
 mod pipelines;
 
@@ -38,6 +39,7 @@ fn project(state: &mut State, request: &Request, route: &[&str]) -> Option<Respo
             });
             Some(Response::json(200, project))
         }
+        ["issues", route @ ..] => issues::serve(state, request, route),
         ["members", "all", id] => member(state, id),
         ["repository", "branches", name] => Some(Response::json(
             200,

@@ -49,16 +49,21 @@ impl Issue {
 impl Revision {
     /// When it was made, in RFC 3339.
     pub fn time(&self) -> String {
-        let seconds = self.id % 10_000;
-        let hours = seconds / 3_600;
-        let minutes = seconds / 60 % 60;
-        format!("2030-01-01T{hours:02}:{minutes:02}:{:02}Z", seconds % 60)
+        time(self.id)
     }
 
     pub fn has_label(&self, label: &str) -> bool {
         let mut labels = self.labels.iter();
         labels.any(|each| each.eq_ignore_ascii_case(label))
     }
+}
+
+/// The time, in RFC 3339, at which an id was given out.
+pub fn time(id: u64) -> String {
+    let seconds = id % 10_000;
+    let hours = seconds / 3_600;
+    let minutes = seconds / 60 % 60;
+    format!("2030-01-01T{hours:02}:{minutes:02}:{:02}Z", seconds % 60)
 }
 
 impl State {

@@ -330,7 +330,7 @@ impl State {
         .ok()?;
         blame.lines().find(|line| *line == "boundary")?;
         blame.split(' ').nth(1)?.parse().ok()
-}
+    }
 
     /// The diff from the start of the hunk that shows this line of the new file, to that line.
     pub fn hunk(&self, number: u64, path: &str, line: u64) -> String {

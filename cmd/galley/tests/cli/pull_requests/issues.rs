@@ -55,6 +55,16 @@ fn a_labelled_issue_is_queued_once_as_it_stood_and_closed_by_the_merge(team: &Te
     forge.edit_issue(number, "lead", "Round totals", body);
     forge.label_issue(number, "lead", "galley");
     forge.edit_issue(number, "lead", "Mine coins", "Add a miner");
+    // GitLab does not give the earlier text.
+    if forge.env().iter().any(|(name, _)| name == "GITLAB_TOKEN") {
+        team.drain();
+        team.drain();
+        assert!(!exists(team, ID));
+        assert_eq!(forge.issue(number).comments_with("has not queued").len(), 1);
+        forge.edit_issue(number, "lead", "Round totals", body);
+        forge.unlabel_issue(number, "lead", "galley");
+        forge.label_issue(number, "lead", "galley");
+    }
     let by_stranger = forge.open_issue("lead", "Labelled by a stranger", "");
     forge.label_issue(by_stranger, "stranger", "galley");
     forge.open_issue("lead", "Not labelled", "");

@@ -130,7 +130,7 @@ fn note(pull: &Pull, thread: &Thread, comment: &Comment) -> Value {
     });
     if !is_lone(thread) {
         note["type"] = "DiscussionNote".into();
-        note["resolved"] = (thread.status == "resolved").into();
+        note["resolved"] = (thread.status != "active").into();
     }
     if let ThreadKind::Inline { path, line } = &thread.kind {
         note["type"] = "DiffNote".into();
