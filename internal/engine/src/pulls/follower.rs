@@ -423,7 +423,8 @@ fn repo_folder(task: &Task) -> PathBuf {
 /// How long ago the pull request was closed, while it is still watched for a reopening.
 fn closed_for(task: &Task) -> Option<SignedDuration> {
     let age = Timestamp::now().duration_since(task.updated_at);
-    (task.status() == Status::Closed && age < CLOSED_FOR_GOOD).then_some(age)
+    let is_closed = task.status() == Status::Closed && !task.is_pruned;
+    (is_closed && age < CLOSED_FOR_GOOD).then_some(age)
 }
 
 fn is_at_rest(task: &Task) -> bool {

@@ -79,7 +79,7 @@ fn a_labelled_issue_is_queued_once_as_it_stood_and_closed_by_the_merge(team: &Te
     assert_eq!(shown["goal"], format!("Round totals\n\n{body}"));
     assert_eq!(shown["issue"], number);
     assert_eq!(executor.requests()[0]["checks"], json!([]));
-    assert_eq!(shown["acceptance_criteria"][0]["check"], json!(null));
+    assert_eq!(shown["criteria"][0]["check"], json!(null));
     forge.unlabel_issue(number, "lead", "galley");
     forge.label_issue(number, "lead", "galley");
     std::fs::remove_dir_all(team.root.join("issues")).unwrap();
@@ -130,7 +130,8 @@ fn a_question_is_posted_once_and_answered_by_a_writer(team: &Team) {
 #[test]
 fn a_stop_is_posted_and_a_comment_revises_the_task() {
     let team = Team::new();
-    let executor = watch(&team, [sh("true"), sh("true"), sh("echo 1 > a")]);
+    let gives_up = answer(json!({"status": "hard_stop", "summary": "It cannot be done"}));
+    let executor = watch(&team, [gives_up, sh("echo 1 > a")]);
     let number = labelled(&team, "lead", "");
     team.drain();
     team.drain();

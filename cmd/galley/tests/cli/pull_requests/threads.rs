@@ -69,7 +69,7 @@ fn a_command_on_a_line_brings_its_place_and_gets_one_reply(team: &Team) {
     team.drain();
     assert_eq!(standing(team, id), (1, false));
     let reply = thread(team, id).comments.pop().unwrap().body;
-    let evidence = text(&shown["acceptance_criteria"][1]["evidence"]);
+    let evidence = text(&shown["criteria"][1]["evidence"]);
     assert!(reply.contains(&text(&shown["commit"])[..7]), "{reply}");
     assert!(!evidence.is_empty() && reply.ends_with(evidence), "{reply}");
     assert_eq!(task.executor.calls().len(), 2);
