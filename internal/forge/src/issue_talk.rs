@@ -28,9 +28,14 @@ impl<'a> IssueTalk<'a> {
         })
     }
 
+    /// Whether Galley has posted under `key`.
+    pub fn has_said(&self, key: &str) -> bool {
+        self.position(key).is_some()
+    }
+
     /// Posts `text`, made safe, unless Galley has already posted under `key`.
     pub fn say(&self, key: &str, text: &str) -> Result<()> {
-        if self.position(key).is_some() {
+        if self.has_said(key) {
             return Ok(());
         }
         let body = marked(key, &sanitize(text, MAX_COMMENT));
@@ -55,7 +60,7 @@ impl<'a> IssueTalk<'a> {
             let request =
                 if comment.own_login || !author.id.is_empty() && self.forge.may_write(author)? {
                     Request::Revise(request_text(text))
-                } else if self.position(&answer_key(&comment.id)).is_none() {
+                } else if !self.has_said(&answer_key(&comment.id)) {
                     Request::Denied
                 } else {
                     continue;

@@ -223,11 +223,14 @@ fn queue(services: &Services, repo: &Repo, forge: &dyn Forge, number: u64, label
             return Err(Error::needs_user(message).hint(hint));
         }
     };
-    let Some(text) = &labelling.text else {
+    // A refusal stands for this labelling, since Galley's own comment can hide the edit.
+    let talk = IssueTalk::read(forge, number)?;
+    let refusal = format!("edited {}", labelling.id);
+    let (Some(text), false) = (&labelling.text, talk.has_said(&refusal)) else {
         let cause = "it changed after it was labelled";
         let remedy = "Read it again, then take the label off and put it back";
         let comment = format!("Galley has not queued this issue, as {cause}. {remedy}.");
-        IssueTalk::read(forge, number)?.say(&format!("edited {}", labelling.id), &comment)?;
+        talk.say(&refusal, &comment)?;
         return Err(Error::needs_user(cause).hint(remedy));
     };
     let source = source(
