@@ -29,6 +29,7 @@ mod crashes;
 mod issues;
 mod pruning;
 mod publishing;
+mod story;
 mod threads;
 mod updating;
 
