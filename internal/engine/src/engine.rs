@@ -117,6 +117,11 @@ impl Engine {
         branch_review::review(&self.0, folder, options, control)
     }
 
+    /// Finds up to `cases` bug fixes to measure reviewers on, in the repository that holds `folder`.
+    pub fn eval(&self, folder: &Path, cases: usize) -> Result<crate::Eval> {
+        crate::Eval::prepare(&self.0, folder, cases)
+    }
+
     /// Runs the set-up and the checks of the repository that holds `folder`, in a clean checkout of
     /// its last commit.
     pub fn try_profile(&self, folder: &Path, control: &DaemonControl) -> Result<Trial> {

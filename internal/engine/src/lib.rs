@@ -17,6 +17,7 @@ mod disk_watch;
 mod driver;
 mod engine;
 mod error;
+mod eval;
 mod folders;
 mod foreground;
 mod gc;
@@ -44,6 +45,7 @@ pub use branch_review::{PostedView, ReviewOptions, ReviewView};
 pub use checks::Trial;
 pub use daemon::{DaemonControl, DaemonOptions, DaemonStatus, RECORDED_VARIABLES};
 pub use engine::Engine;
+pub use eval::{Eval, EvalScore, EvalView, Mean, Share};
 pub use galley_contract::ActivityKind;
 pub use galley_store::{DaemonInfo, ProviderPause, is_task_file_name};
 pub use galley_task::{Action, Actor};
@@ -56,6 +58,7 @@ pub use profiles::{ProfileFiles, ProfileKind};
 pub use requests::EditsLeftOut;
 pub use requests::{Removal, Request, Requeue, Response, TaskRequest};
 pub use schedules::ScheduleView;
+pub use view::FindingCounts;
 pub use view::InstructionView;
 pub use view::{
     ApprovalView, AttemptView, CheckView, CriterionView, Earlier, FindingView, Lines, Mark, PrView,

@@ -104,7 +104,7 @@ pub(crate) fn agent_to_run(services: &Services, agent: &Agent) -> Agent {
 }
 
 /// If `agent` and all its fallbacks are paused, the pause that ends first.
-fn awaited_pause(services: &Services, agent: &Agent) -> Option<WaitReason> {
+pub(crate) fn awaited_pause(services: &Services, agent: &Agent) -> Option<WaitReason> {
     let pauses: Option<Vec<_>> = agent
         .with_fallbacks()
         .map(|it| pause_of(services, it))

@@ -148,7 +148,7 @@ impl Repo {
     }
 }
 
-fn read_commit(record: &[u8]) -> Result<LoggedCommit> {
+pub(crate) fn read_commit(record: &[u8]) -> Result<LoggedCommit> {
     let mut parts = record.splitn_str(3, "\n");
     let (Some(id), Some(author)) = (parts.next(), parts.next()) else {
         return Err(Error::unreadable("a commit with no author"));

@@ -19,6 +19,7 @@ mod confined;
 mod confined_hooks;
 mod disk;
 mod error;
+mod excerpt;
 mod files;
 mod git;
 mod hidden_text;
@@ -42,6 +43,7 @@ mod user_branch;
 mod worktree;
 
 pub use error::Error;
+pub use excerpt::Excerpt;
 pub use files::remove as remove_all;
 pub use git::Timing;
 pub use history::{Change, LoggedCommit};

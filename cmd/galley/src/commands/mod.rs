@@ -4,6 +4,7 @@ mod completions;
 mod daemon;
 mod demo;
 mod doctor;
+mod eval;
 mod gc;
 mod hook;
 mod init;
@@ -31,6 +32,7 @@ pub enum Command {
     Task(task::Command),
     Report(report::Args),
     Review(review::Args),
+    Eval(eval::Args),
     #[command(subcommand)]
     Daemon(daemon::Command),
     Ui(ui::Args),
@@ -56,6 +58,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Plan(args)) => args.run(context),
         Some(Command::Report(args)) => args.run(context),
         Some(Command::Review(args)) => args.run(context),
+        Some(Command::Eval(args)) => args.run(context),
         Some(Command::Daemon(command)) => command.run(context),
         Some(Command::Ui(args)) => args.run(context),
         Some(Command::Doctor(args)) => args.run(context),

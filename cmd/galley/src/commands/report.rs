@@ -1,5 +1,7 @@
 use galley_contract::{Status, Usage, count, one_line};
-use galley_engine::{Lines, ReportView, ReportedTask, ScheduleView, parse_past_time};
+use galley_engine::{
+    FindingCounts, Lines, ReportView, ReportedTask, ScheduleView, parse_past_time,
+};
 use jiff::Timestamp;
 
 use crate::context::{Context, Result};
@@ -63,6 +65,11 @@ fn outline(view: &ReportView) -> Outline {
             section("Pull requests", &view.pull_requests),
             section("Under way", &view.under_way),
             section("Finished", &view.finished),
+            Section {
+                heading: "Reviewers",
+                items: view.reviewers.iter().map(reviewer).collect(),
+                ..Section::default()
+            },
         ],
     }
 }
@@ -151,6 +158,27 @@ fn item(task: &ReportedTask) -> Item {
         } else {
             None
         },
+    }
+}
+
+/// What became of one reviewer's findings.
+fn reviewer((name, counts): (&String, &FindingCounts)) -> Item {
+    let outcomes = [
+        (counts.fixed, "fixed"),
+        (counts.open, "open"),
+        (counts.dismissed, "dismissed"),
+        (counts.refuted, "refuted"),
+        (counts.held, "held"),
+        (counts.obsolete, "obsolete"),
+    ];
+    let outcomes = outcomes.into_iter().filter(|(number, _)| *number > 0);
+    Item {
+        name: name.clone(),
+        title: count(counts.raised, "finding"),
+        facts: outcomes
+            .map(|(number, word)| format!("{number} {word}"))
+            .collect(),
+        ..Item::default()
     }
 }
 

@@ -1,5 +1,7 @@
 //! One tree's way through the path gates, the checks, the reviewers and the gate.
 
+pub(super) mod single_round;
+
 use std::path::{Path, PathBuf};
 
 use galley_contract::{
@@ -38,6 +40,8 @@ pub(super) struct Effort {
     pub checks: Vec<CheckResult>,
     pub agent_runs: usize,
     pub usage: Usage,
+    /// How long the agents ran, added up.
+    pub duration_ms: u64,
     /// The folder of evidence. A review with nothing new needs none.
     pub evidence: Option<PathBuf>,
     /// The reviewers' checkout, once one has been asked.
@@ -293,6 +297,7 @@ impl Judge<'_> {
             checks,
             agent_runs,
             usage,
+            duration_ms,
             evidence,
             checkout,
         } = &mut self.effort;
@@ -349,6 +354,7 @@ impl Judge<'_> {
         let asked = runner.ask(round, &worker, &mut |run, result| {
             *usage += run.usage;
             *agent_runs += 1;
+            *duration_ms += run.duration_ms;
             if let RunResult::Reviewed(_) | RunResult::Verified(_) = result {
                 answered.push(run.name.clone());
             }

@@ -21,6 +21,7 @@ use galley_vcs::Repo;
 
 pub(crate) use self::expiry::collect_expired;
 pub(crate) use self::fix::fixing_task;
+pub(crate) use self::judge::single_round::{settings_at_head, single_round};
 use self::record::Record;
 use self::target::Target;
 pub use self::view::{PostedView, ReviewView};

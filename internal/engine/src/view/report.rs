@@ -1,9 +1,10 @@
 //! `galley report`: what happened while the user was away.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use galley_contract::{OrLog, Status, Usage};
+use galley_review::Ledger;
 use galley_store::{Journal, ProviderPause};
 use galley_task::{Attempt, Event, Lifecycle, Task};
 use galley_vcs::Repo;
@@ -11,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::Remarks;
+use super::reviewers::{FindingCounts, count_findings};
 use crate::services::Services;
 use crate::{Result, ScheduleView, Summary, schedules, waiting};
 
@@ -33,6 +35,8 @@ pub struct ReportView {
     pub finished: Vec<ReportedTask>,
     /// The sums over those of the above that changed in the period.
     pub totals: Totals,
+    /// What became of the findings in those same tasks, by the name of their reviewer.
+    pub reviewers: BTreeMap<String, FindingCounts>,
     /// How many tasks from before `since` still wait, and are not listed.
     pub earlier: Earlier,
     /// The schedules that cannot run.
@@ -116,9 +120,10 @@ pub(crate) fn report(services: &Services, since: Option<Timestamp>) -> Result<Re
         let is_carried_over = since.is_none() && still_waits && group.len() < MAX_CARRIED_OVER;
         let has_changed = task.updated_at >= view.since;
         if has_changed || is_carried_over {
-            let reported = measure(services, task, &mut repos);
+            let (reported, ledger) = measure(services, task, &mut repos);
             if has_changed {
                 view.totals.add(&reported);
+                count_findings(&ledger, &mut view.reviewers);
             }
             group.push(reported);
         } else if let Some(count) = left_out {
@@ -132,7 +137,7 @@ fn measure(
     services: &Services,
     summary: Summary,
     repos: &mut HashMap<PathBuf, Option<Repo>>,
-) -> ReportedTask {
+) -> (ReportedTask, Ledger) {
     // A history that cannot be read is in the summary as the task's error.
     let replayed = replay(services, &summary).or_log("read a task");
     let (task, running) = replayed.unwrap_or_default();
@@ -142,7 +147,7 @@ fn measure(
         let repo = repos.entry(folder.clone()).or_insert_with(open);
         count_lines(repo.as_ref()?, &task, attempt)
     });
-    ReportedTask {
+    let reported = ReportedTask {
         next: waiting::unblocking_command(services, &summary).or_else(|| summary.next_command()),
         lines,
         duration_ms: running.as_millis().try_into().unwrap_or_default(),
@@ -152,7 +157,8 @@ fn measure(
             Remarks::default()
         },
         summary,
-    }
+    };
+    (reported, task.review.ledger)
 }
 
 /// The task, and how long it has been running in all.

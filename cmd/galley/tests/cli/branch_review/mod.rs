@@ -1,5 +1,6 @@
 //! `galley review`.
 
+mod eval;
 mod history;
 mod pull_request;
 mod working_tree;
