@@ -82,6 +82,7 @@ pub struct EarlierWork {
 
 /// What helps a reviewer to weigh a change, and is no part of it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ReviewBackground {
     /// The ids of the profile's checks that fail on the base too.
     pub failing_on_base: Vec<String>,

@@ -94,7 +94,8 @@ fn review_job(bench: &Bench, tree: &Value) -> Value {
         "earlier_acceptance": [], "base": bench.base, "tree": tree, "inputs": [], "skeletons": [],
         "checks": [], "excluded": [], "changed_paths": ["a.txt"], "outside_scope": [],
         "warnings": [], "dimensions": [], "blocking_severities": [], "guidance": [],
-        "open_findings": [], "dismissed_findings": [], "proof": [],
+        "open_findings": [], "dismissed_findings": [], "proof": [], "answers": [],
+        "edited_by_hand": [],
         "diff": {"mode": "full", "text": "", "omitted": [], "full_patch": "r/patch/diff.patch"},
     });
     let script = r#"echo edited >a.txt; echo '{"status": "accepted", "summary": "Fine"}'"#;

@@ -163,11 +163,13 @@ fn reviewers_share_the_services_whose_files_are_not_their_edits() {
 fn the_agents_that_pick_reviewers_or_find_set_up_have_no_services() {
     let mut bench = Bench::new();
     let shell = shell_serving(&[broken()]);
-    let question = json!({"find_setup": {"commands": {}}});
+    let question = json!({"find_setup": {"commands": {}, "answers": []}});
     let mut finder = call("finder", "true", question);
     finder["shell"] = shell.clone();
     bench.run("find", &json!({"execute": finder})).unwrap();
-    let question = json!({"pick_reviewers": {"goal": "", "changed_paths": [], "reviewers": []}});
+    let question = json!({"pick_reviewers": {
+        "goal": "", "answers": [], "changed_paths": [], "reviewers": [],
+    }});
     let mut picker = call("picker", "true", question);
     picker["shell"] = shell;
     let tree = stage(&mut bench)["tree"].take();

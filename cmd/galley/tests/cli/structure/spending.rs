@@ -18,7 +18,7 @@ fn with_a_faulty_first_answer() -> Option<(World, ModelServer)> {
     let environment = server.environment(&world.home)?;
     world.env.extend(environment);
     // It neither rules on a criterion nor opens a file that its diff left out.
-    let faulty = json!({"status": "accepted"});
+    let faulty = json!({"status": "accepted", "acceptance": []});
     let sound = json!({"status": "accepted", "acceptance": [{"id": "AC1", "status": "satisfied"}]});
     server.script(Wire::Claude, [faulty, sound].map(Turn::Answer));
     Some((world, server))
