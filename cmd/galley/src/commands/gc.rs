@@ -51,9 +51,31 @@ impl Args {
             .map(|item| item.bytes)
             .reduce(|sum, more| sum + more)
         {
-            None => "Nothing to reclaim.".to_owned(),
+            None if reclaimed.is_empty() => "Nothing to reclaim.".to_owned(),
+            None => "No space is freed.".to_owned(),
             Some(bytes) if self.dry_run => format!("That would free {}.", HumanBytes(bytes)),
             Some(bytes) => format!("Freed {}.", HumanBytes(bytes)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_had_to_be_kept_is_not_called_nothing() {
+        let args = Args {
+            dry_run: false,
+            older_than: None,
+        };
+        let kept = Reclaimed {
+            what: "files".into(),
+            task: None,
+            path: "leftover".into(),
+            bytes: 1,
+            kept_because: Some("they are another user's".into()),
+        };
+        assert_eq!(args.total(&[kept]), "No space is freed.");
     }
 }
