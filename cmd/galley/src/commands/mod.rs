@@ -19,6 +19,7 @@ mod sandbox;
 mod schema;
 mod task;
 mod ui;
+mod version;
 
 use crate::context::{Context, Result};
 
@@ -33,8 +34,7 @@ pub enum Command {
     Report(report::Args),
     Review(review::Args),
     Eval(eval::Args),
-    #[command(subcommand)]
-    Daemon(daemon::Command),
+    Daemon(daemon::Args),
     Ui(ui::Args),
     Doctor(doctor::Args),
     Sandbox(sandbox::Args),
@@ -44,6 +44,7 @@ pub enum Command {
     #[command(subcommand)]
     Schema(schema::Command),
     Completions(completions::Args),
+    Version(version::Args),
     Hook(hook::Args),
     Manual(manual::Args),
 }
@@ -59,7 +60,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Report(args)) => args.run(context),
         Some(Command::Review(args)) => args.run(context),
         Some(Command::Eval(args)) => args.run(context),
-        Some(Command::Daemon(command)) => command.run(context),
+        Some(Command::Daemon(args)) => args.run(context),
         Some(Command::Ui(args)) => args.run(context),
         Some(Command::Doctor(args)) => args.run(context),
         Some(Command::Sandbox(args)) => args.run(context),
@@ -67,6 +68,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Gc(args)) => args.run(context),
         Some(Command::Schema(command)) => command.run(context),
         Some(Command::Completions(args)) => args.run(),
+        Some(Command::Version(args)) => args.run(context),
         Some(Command::Manual(args)) => args.run(),
         Some(Command::Hook(args)) => args.run(context),
     }

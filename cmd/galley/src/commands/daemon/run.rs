@@ -10,7 +10,7 @@ use crate::terminal::progress;
 ///
 /// Ctrl-C lets the running steps finish; a second one ends them. Either way their tasks go on at
 /// the next start.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 pub struct Args {
     /// Run what can run, then exit: 1 if any task failed
     #[arg(long)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use galley_config::{DaemonOverrides, parse_duration};
 
 /// Flags that outrank daemon.yaml.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Settings, over those of daemon.yaml")]
 pub struct Settings {
     /// The supervisor of tasks and profiles that name none [default: claude]
@@ -29,6 +29,9 @@ pub struct Settings {
     /// A service file written for the Go program may pass it. Claims here end with their owner.
     #[arg(long = "claim-ttl", hide = true)]
     _claim_ttl: Option<String>,
+    /// As with `--claim-ttl`: claims here need no heartbeat.
+    #[arg(long = "heartbeat-interval", hide = true)]
+    _heartbeat_interval: Option<String>,
 }
 
 impl Settings {

@@ -268,3 +268,19 @@ fn the_settings_that_init_writes_are_private_and_sound_and_replace_nothing() {
     );
     assert_eq!(fs::read_to_string(&file).unwrap(), edited);
 }
+
+#[test]
+fn the_go_programs_version_and_bare_daemon_commands_work() {
+    let world = crate::world();
+    let version = world.galley(&["version"]).exits(0);
+    assert_eq!(version.stdout.trim(), env!("CARGO_PKG_VERSION"));
+
+    let task = world.task("t");
+    world.drop_task(&task);
+    world.galley(&["daemon", "--once", "status"]).exits(2);
+    world.galley(&["daemon"]).exits(2);
+    world
+        .galley(&["daemon", "--once", "--heartbeat-interval", "5s"])
+        .exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
+}
