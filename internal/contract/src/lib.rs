@@ -54,7 +54,7 @@ pub use second_opinion::{
 };
 pub use session::{Session, SessionTotals};
 pub use settings::{
-    Agent, Check, Cli, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings,
+    Agent, Check, Cli, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings, Remotes,
     ReviewSettings, Reviewer, SUPERVISOR, Settings, SetupCommand, SkeletonSettings, Vendor,
 };
 pub use status::{Failure, FailureKind, FindingState, Folder, Phase, Role, Status};

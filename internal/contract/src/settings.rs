@@ -327,6 +327,54 @@ pub struct PrSettings {
     /// The vendor, where the remote's URL is not to decide it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forge: Option<Vendor>,
+    /// The remote that pull requests go to, if a profile names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<String>,
+    /// The remote that branches are pushed to, if a profile names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub push_remote: Option<String>,
+    /// The pattern for the names of branches, if a profile gives one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+}
+
+impl PrSettings {
+    /// What stands for the task's id in [`Self::branch`].
+    pub const ID: &str = "{id}";
+
+    /// The branch of a task whose file names none.
+    pub fn branch_for(&self, id: &crate::TaskId) -> String {
+        let pattern = self.branch.as_deref().unwrap_or("agent/{id}");
+        pattern.replace(Self::ID, id.as_str())
+    }
+}
+
+/// The names of the git remotes that a task uses. They differ when it works from a fork.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Remotes {
+    /// The remote that has the base branch, and gets the pull request.
+    pub base: String,
+    /// The remote that gets the task's branch.
+    pub push: String,
+}
+
+impl Remotes {
+    /// The remote that is used unless another is named.
+    pub const ORIGIN: &str = "origin";
+
+    /// Whether the branch goes to another remote than the pull request.
+    pub fn differ(&self) -> bool {
+        self.base != self.push
+    }
+}
+
+impl Default for Remotes {
+    fn default() -> Self {
+        Self {
+            base: Self::ORIGIN.to_owned(),
+            push: Self::ORIGIN.to_owned(),
+        }
+    }
 }
 
 /// The maker of a forge.

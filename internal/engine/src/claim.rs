@@ -147,6 +147,7 @@ impl ClaimedTask {
         let branch = checkout.map(|checkout| checkout.plan.branch.as_str());
         let repo = services.repo_at(&admitted.repo);
         if let Some(repo) = repo.or_log("open a task's repository") {
+            let repo = repo.with_remotes(self.task.forge.remotes.clone());
             repo.clear_stale_locks(&self.id, branch);
         }
     }

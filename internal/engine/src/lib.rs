@@ -55,6 +55,7 @@ pub use intake::{Batch, TaskOverrides, TaskSource};
 pub use landing::{LandingResult, LandingStatus, LandingView};
 pub use planning::{DraftView, PlanOptions, PlanView};
 pub use profiles::{ProfileFiles, ProfileKind};
+pub use pulls::{address, with_chosen_remotes};
 pub use requests::EditsLeftOut;
 pub use requests::{Removal, Request, Requeue, Response, TaskRequest};
 pub use schedules::ScheduleView;

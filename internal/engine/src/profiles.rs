@@ -156,6 +156,11 @@ pub(crate) fn read(
     ))
 }
 
+/// The profiles that apply at the commit that the user has checked out.
+pub(crate) fn at_head(root: &Root, repo: &Repo) -> Result<Profiles> {
+    Ok(read(root, repo, repo.resolve("HEAD")?.as_ref())?.0)
+}
+
 /// The content of each profile in `.galley/` at `commit`. One that git has collected has none.
 pub(crate) fn committed(repo: &Repo, commit: &CommitId) -> Result<Vec<Vec<u8>>> {
     let Some(tree) = repo

@@ -8,13 +8,14 @@ mod work_items;
 
 use std::sync::OnceLock;
 
-use galley_contract::{CommitId, RepoPath};
+use galley_contract::{CommitId, RepoPath, one_line};
 use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result, unless_refused};
 use crate::forge::{
-    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Thread, ThreadStatus, User,
+    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Repository, Thread,
+    ThreadStatus, User,
 };
 use crate::http::{MAX_PAGES, commit, encode, items, required, text};
 use crate::sanitize::bounded_log;
@@ -27,14 +28,22 @@ pub(crate) struct Azure {
     /// The repository's page, and the API's list of its pull requests.
     page: String,
     pulls: String,
+    /// The fork that holds the branches of pull requests, if one does.
+    fork: Option<Repository>,
     me: OnceLock<Value>,
 }
 
 impl Azure {
-    pub fn new(remote: &Remote, scope: &ProcessScope, options: &Options) -> Result<Self> {
+    pub fn new(
+        remote: &Remote,
+        fork: Option<Repository>,
+        scope: &ProcessScope,
+        options: &Options,
+    ) -> Result<Self> {
         let (collection, project) = remote.azure_urls();
         let repo = encode(&remote.repo);
         Ok(Self {
+            fork,
             client: client::Client::new(remote, scope, options)?,
             page: format!("{project}/_git/{repo}"),
             pulls: format!("{project}/_apis/git/repositories/{repo}/pullRequests"),
@@ -103,11 +112,36 @@ impl Forge for Azure {
         }
     }
 
+    fn repository(&self) -> Result<Repository> {
+        let url = self.pulls.trim_end_matches("/pullRequests");
+        let repository = self.client.get(&format!("{url}?includeParent=true"));
+        let repository = repository.map_err(|error| self.client.explain(error))?;
+        let full_name = |repository: &Value| {
+            let project = text(&repository["project"]["name"]);
+            one_line(&format!("{project}/{}", text(&repository["name"])), 300)
+        };
+        Ok(Repository {
+            full_name: full_name(&repository),
+            parent: repository.get("parentRepository").map(full_name),
+            is_read_only: false,
+            id: repository["id"].clone(),
+        })
+    }
+
     fn find(&self, branch: &str) -> Result<Vec<u64>> {
-        let search = format!(
-            "searchCriteria.status=all&searchCriteria.sourceRefName={}",
-            encode(&branch_ref(branch))
-        );
+        let source = branch_ref(branch);
+        let search = match &self.fork {
+            Some(fork) => format!("sourceRepositoryId={}", encode(&text(&fork.id))),
+            None => format!("sourceRefName={}", encode(&source)),
+        };
+        let search = format!("searchCriteria.status=all&searchCriteria.{search}");
+        let is_own = |pull: &&Value| match &self.fork {
+            Some(fork) => {
+                let from = &pull["forkSource"];
+                from["repository"]["id"] == fork.id && from["name"] == source
+            }
+            None => pull["forkSource"].is_null(),
+        };
         let mut found = Vec::new();
         for page in 0..MAX_PAGES {
             let pulls = self.client.list(&format!(
@@ -116,7 +150,7 @@ impl Forge for Azure {
                 page * 100
             ));
             let pulls = pulls.map_err(|error| self.client.explain(error))?;
-            let own = pulls.iter().filter(|pull| pull["forkSource"].is_null());
+            let own = pulls.iter().filter(is_own);
             found.extend(own.filter_map(|pull| pull["pullRequestId"].as_u64()));
             if pulls.len() < 100 {
                 return Ok(found);
@@ -132,8 +166,8 @@ impl Forge for Azure {
             .client
             .get(&format!("{}/{number}", self.pulls))
             .map_err(|error| self.client.explain(error))?;
-        let branch = |key: &str| {
-            text(&pull[key])
+        let branch = |name: &Value| {
+            text(name)
                 .strip_prefix("refs/heads/")
                 .unwrap_or_default()
                 .to_owned()
@@ -152,13 +186,16 @@ impl Forge for Azure {
                 Some("abandoned") => PullState::Closed,
                 _ => PullState::Open,
             },
-            branch: branch("sourceRefName"),
+            branch: branch(
+                pull.pointer("/forkSource/name")
+                    .unwrap_or(&pull["sourceRefName"]),
+            ),
             head: required(merged("lastMergeSourceCommit"), "head commit")?,
             fetch_ref: match pull["forkSource"] {
                 Value::Null => text(&pull["sourceRefName"]),
                 _ => format!("refs/pull/{number}/merge"),
             },
-            base_branch: branch("targetRefName"),
+            base_branch: branch(&pull["targetRefName"]),
             base: required(merged("lastMergeTargetCommit"), "base commit")?,
             conflicts: match pull["mergeStatus"].as_str() {
                 Some("conflicts") => Some(true),
@@ -221,10 +258,13 @@ impl Forge for Azure {
         body: &str,
         draft: bool,
     ) -> Result<u64> {
-        let pull = json!({
+        let mut pull = json!({
             "sourceRefName": branch_ref(branch), "targetRefName": branch_ref(base),
             "title": title, "description": body, "isDraft": draft,
         });
+        if let Some(fork) = &self.fork {
+            pull["forkSource"] = json!({"repository": {"id": fork.id}});
+        }
         required(
             self.write("POST", "", pull)?["pullRequestId"].as_u64(),
             "number",

@@ -1,6 +1,6 @@
 //! The one interface to a forge, and the types that it uses.
 
-use galley_contract::{CommitId, RepoPath};
+use galley_contract::{CommitId, RepoPath, one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -14,13 +14,16 @@ use crate::issue::Issues;
 /// a write repeatable.
 pub trait Forge: Issues + Send + Sync {
     fn limits(&self) -> Limits;
-    /// The pull requests from this branch of the repository itself, in any state, newest first.
+    /// What the forge says of the repository, which it finds by a former name too.
+    fn repository(&self) -> Result<Repository>;
+    /// The pull requests from this branch, in any state, newest first. The branch is the fork's if
+    /// [`crate::locate`] was given one, and else the repository's own.
     fn find(&self, branch: &str) -> Result<Vec<u64>>;
     fn pull_request(&self, number: u64) -> Result<PullRequest>;
     /// What failed on the present head.
     fn failing_checks(&self, pull: &PullRequest) -> Result<Vec<FailedCheck>>;
-    /// The start and end of a check's log, in about `limit` printable bytes; its summary if there
-    /// is no log to be had.
+    /// The part of a check's log that holds the failure, in about `limit` printable bytes; its
+    /// summary if there is no log to be had.
     fn check_log(&self, check: &FailedCheck, limit: usize) -> Result<String>;
     /// Every comment: the conversation, the bodies of reviews, and inline threads.
     fn threads(&self, number: u64) -> Result<Vec<Thread>>;
@@ -52,6 +55,43 @@ pub trait Forge: Issues + Send + Sync {
     fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()>;
     /// Resolves or reopens a thread. It does nothing where the token may not.
     fn set_status(&self, number: u64, thread: &Thread, status: ThreadStatus) -> Result<()>;
+}
+
+/// A repository, as the forge describes it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Repository {
+    /// Its present path, such as `acme/widgets`.
+    pub full_name: String,
+    /// The full name of the repository that it was forked from.
+    pub parent: Option<String>,
+    /// Whether the forge says that this login may not push to it.
+    pub is_read_only: bool,
+    /// The forge's own id for it.
+    pub(crate) id: serde_json::Value,
+}
+
+impl Repository {
+    /// The parts of the full name before and after its last slash.
+    pub(crate) fn owner_and_name(&self) -> (&str, &str) {
+        self.full_name.rsplit_once('/').unwrap_or_default()
+    }
+
+    /// Reads the answer of GitHub or Gitea, which have the same form.
+    pub(crate) fn from_answer(answer: &serde_json::Value) -> Result<Self> {
+        let full_name = |repository: &serde_json::Value| {
+            repository["full_name"]
+                .as_str()
+                .map(|name| one_line(name, 300))
+        };
+        // For the token of an app or a CI job, every permission is false.
+        let permissions = &answer["permissions"];
+        Ok(Self {
+            full_name: required(full_name(answer), "repository name")?,
+            parent: full_name(&answer["parent"]),
+            is_read_only: permissions["push"] == false && permissions["pull"] != false,
+            id: answer["id"].clone(),
+        })
+    }
 }
 
 /// The longest texts that a forge takes, in UTF-16 units.

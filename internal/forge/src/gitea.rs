@@ -10,10 +10,11 @@ use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
 use self::checks::Conflicts;
+use crate::actions_log::failure_in;
 use crate::draft::{DraftMarks, MARK_ROOM};
 use crate::error::{Result, unless_refused};
 use crate::forge::{
-    FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+    FailedCheck, Forge, Limits, PullRequest, PullState, Repository, Thread, ThreadStatus, User,
 };
 use crate::http::{commit, encode, items, required, text};
 use crate::rest::{Dialect, Rest};
@@ -32,17 +33,25 @@ pub(crate) struct Gitea {
     api: Rest,
     /// The repository's route: `repos/OWNER/NAME`.
     repo: String,
+    /// The fork that holds the branches of pull requests, if one does.
+    fork: Option<Repository>,
     conflicts: Conflicts,
 }
 
 impl Gitea {
-    pub fn new(remote: &Remote, scope: &ProcessScope, options: &Options) -> Result<Self> {
+    pub fn new(
+        remote: &Remote,
+        fork: Option<Repository>,
+        scope: &ProcessScope,
+        options: &Options,
+    ) -> Result<Self> {
         // A server may be installed under a path, which then comes before the owner.
         let mut path: Vec<String> = remote.owner.split('/').map(encode).collect();
         let owner = path.pop().unwrap_or_default();
         path.push("api/v1".to_owned());
         let root = format!("{}/{}", remote.site(), path.join("/"));
         Ok(Self {
+            fork,
             api: Rest::new(&DIALECT, root, remote, scope, options)?,
             repo: format!("repos/{owner}/{}", encode(&remote.repo)),
             conflicts: Conflicts::default(),
@@ -64,6 +73,10 @@ impl Forge for Gitea {
         }
     }
 
+    fn repository(&self) -> Result<Repository> {
+        Repository::from_answer(&self.api.get(&self.repo)?)
+    }
+
     fn find(&self, branch: &str) -> Result<Vec<u64>> {
         // Gitea cannot search by branch, so of those that have ended only the latest are read.
         let mut pulls = self.api.list(&format!("{}/pulls?state=open", self.repo))?;
@@ -73,7 +86,11 @@ impl Forge for Gitea {
         let mut found = Vec::new();
         for pull in pulls {
             let head = &pull["head"];
-            if head["label"] == branch && head["repo_id"] == pull["base"]["repo_id"] {
+            let holder = self
+                .fork
+                .as_ref()
+                .map_or(&pull["base"]["repo_id"], |fork| &fork.id);
+            if head["label"] == branch && head["repo_id"] == *holder {
                 found.push(required(pull["number"].as_u64(), "number")?);
             }
         }
@@ -121,7 +138,7 @@ impl Forge for Gitea {
         let log = match check.run {
             Some(job) => {
                 let route = format!("{}/actions/jobs/{job}/logs", self.repo);
-                unless_refused(self.api.text(&route))?
+                unless_refused(self.api.text(&route))?.map(|log| failure_in(&log))
             }
             None => None,
         };
@@ -145,7 +162,11 @@ impl Forge for Gitea {
         draft: bool,
     ) -> Result<u64> {
         let title = DRAFT.opening(title, draft);
-        let pull = json!({"head": branch, "base": base, "title": title, "body": body});
+        let head = match &self.fork {
+            Some(fork) => format!("{}:{branch}", fork.owner_and_name().0),
+            None => branch.to_owned(),
+        };
+        let pull = json!({"head": head, "base": base, "title": title, "body": body});
         let route = format!("{}/pulls", self.repo);
         required(
             self.api.write("POST", &route, pull)?["number"].as_u64(),

@@ -9,9 +9,10 @@ use galley_process::ProcessScope;
 use serde_json::{Value, json};
 
 use self::answers::{comments, failed_run, failed_status, place};
+use crate::actions_log::failure_in;
 use crate::error::{Error, Result, unless_refused};
 use crate::forge::{
-    FailedCheck, Forge, Limits, PullRequest, PullState, Thread, ThreadStatus, User,
+    FailedCheck, Forge, Limits, PullRequest, PullState, Repository, Thread, ThreadStatus, User,
 };
 use crate::http::{MAX_PAGES, commit, encode, items, required, text};
 use crate::sanitize::bounded_log;
@@ -22,10 +23,17 @@ pub(crate) struct GitHub {
     remote: Remote,
     /// The repository's path in the API: `repos/OWNER/NAME`.
     repo: String,
+    /// The fork that holds the branches of pull requests, if one does.
+    fork: Option<Repository>,
 }
 
 impl GitHub {
-    pub fn new(remote: &Remote, scope: &ProcessScope, options: Options) -> Result<Self> {
+    pub fn new(
+        remote: &Remote,
+        fork: Option<Repository>,
+        scope: &ProcessScope,
+        options: Options,
+    ) -> Result<Self> {
         if remote.host.contains(':') {
             return Err(Error::setup(
                 format!("gh cannot reach {}", remote.host),
@@ -34,6 +42,7 @@ impl GitHub {
         }
         let repo = format!("repos/{}/{}", encode(&remote.owner), encode(&remote.repo));
         Ok(Self {
+            fork,
             gh: gh::Gh::new(&remote.host, scope, options),
             remote: remote.clone(),
             repo,
@@ -68,8 +77,14 @@ impl Forge for GitHub {
         }
     }
 
+    fn repository(&self) -> Result<Repository> {
+        Repository::from_answer(&self.gh.get(&self.repo)?.json()?)
+    }
+
     fn find(&self, branch: &str) -> Result<Vec<u64>> {
-        let head = encode(&format!("{}:{branch}", self.remote.owner));
+        let fork = self.fork.as_ref();
+        let owner = fork.map_or(self.remote.owner.as_str(), |fork| fork.owner_and_name().0);
+        let head = encode(&format!("{owner}:{branch}"));
         let pulls = self
             .gh
             .list(&format!("{}/pulls?state=all&head={head}&", self.repo), "")?;
@@ -134,7 +149,7 @@ impl Forge for GitHub {
         let log = match check.run {
             Some(job) => {
                 let path = format!("{}/actions/jobs/{job}/logs", self.repo);
-                unless_refused(self.gh.log(&path))?
+                unless_refused(self.gh.log(&path))?.map(|log| failure_in(&log))
             }
             None => None,
         };
@@ -212,8 +227,14 @@ impl Forge for GitHub {
         body: &str,
         draft: bool,
     ) -> Result<u64> {
-        let pull =
+        let mut pull =
             json!({"head": branch, "base": base, "title": title, "body": body, "draft": draft});
+        if let Some((owner, name)) = self.fork.as_ref().map(Repository::owner_and_name) {
+            pull["head"] = format!("{owner}:{branch}").into();
+            if owner == self.remote.owner {
+                pull["head_repo"] = name.into();
+            }
+        }
         required(
             self.gh.post(&format!("{}/pulls", self.repo), pull)?["number"].as_u64(),
             "number",

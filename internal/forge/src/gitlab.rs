@@ -13,7 +13,8 @@ use self::quick_actions::disarm;
 use crate::draft::{DraftMarks, MARK_ROOM};
 use crate::error::{Result, unless_refused};
 use crate::forge::{
-    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Thread, ThreadStatus, User,
+    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Repository, Thread,
+    ThreadStatus, User,
 };
 use crate::http::{commit, encode, items, required, text};
 use crate::rest::{Dialect, Rest};
@@ -34,13 +35,21 @@ pub(crate) struct GitLab {
     api: Rest,
     /// The project's route: `projects/GROUP%2FNAME`.
     project: String,
+    /// The fork that holds the branches of pull requests, if one does.
+    fork: Option<Repository>,
 }
 
 impl GitLab {
-    pub fn new(remote: &Remote, scope: &ProcessScope, options: &Options) -> Result<Self> {
+    pub fn new(
+        remote: &Remote,
+        fork: Option<Repository>,
+        scope: &ProcessScope,
+        options: &Options,
+    ) -> Result<Self> {
         let root = format!("{}/api/v4", remote.site());
         let path = format!("{}/{}", remote.owner, remote.repo);
         Ok(Self {
+            fork,
             api: Rest::new(&DIALECT, root, remote, scope, options)?,
             project: format!("projects/{}", encode(&path)),
         })
@@ -85,6 +94,22 @@ impl Forge for GitLab {
         }
     }
 
+    fn repository(&self) -> Result<Repository> {
+        let project = self.api.get(&self.project)?;
+        let path = |project: &Value| {
+            project["path_with_namespace"]
+                .as_str()
+                .map(|path| one_line(path, 1_000))
+        };
+        Ok(Repository {
+            full_name: required(path(&project), "project path")?,
+            parent: path(&project["forked_from_project"]),
+            // Rights can come through a shared group, which this answer does not show.
+            is_read_only: false,
+            id: project["id"].clone(),
+        })
+    }
+
     fn find(&self, branch: &str) -> Result<Vec<u64>> {
         let query = format!("state=all&source_branch={}", encode(branch));
         let pulls = self
@@ -92,7 +117,10 @@ impl Forge for GitLab {
             .list(&format!("{}/merge_requests?{query}", self.project))?;
         pulls
             .iter()
-            .filter(|pull| pull["source_project_id"] == pull["target_project_id"])
+            .filter(|pull| {
+                let fork = self.fork.as_ref().map(|fork| &fork.id);
+                pull["source_project_id"] == *fork.unwrap_or(&pull["target_project_id"])
+            })
             .map(|pull| required(pull["iid"].as_u64(), "number"))
             .collect()
     }
@@ -168,11 +196,17 @@ impl Forge for GitLab {
         body: &str,
         draft: bool,
     ) -> Result<u64> {
-        let pull = json!({
+        let mut pull = json!({
             "source_branch": branch, "target_branch": base,
             "title": DRAFT.opening(title, draft), "description": disarm(body, ""),
         });
-        let route = format!("{}/merge_requests", self.project);
+        let route = match &self.fork {
+            Some(fork) => {
+                pull["target_project_id"] = self.repository()?.id;
+                format!("projects/{}/merge_requests", encode(&fork.full_name))
+            }
+            None => format!("{}/merge_requests", self.project),
+        };
         required(
             self.api.write("POST", &route, pull)?["iid"].as_u64(),
             "number",

@@ -1,6 +1,6 @@
 //! Galley's pull requests on GitHub, GitLab, Gitea and Azure DevOps.
 //!
-//! [`connect`] gives a [`Forge`] for a [`Remote`]. The functions beside it work on any forge, make
+//! [`locate`] gives a [`Forge`] for a [`Remote`]. The functions beside it work on any forge, make
 //! their text safe with [`sanitize`], and are safe to repeat after a crash or a lost answer. This
 //! crate runs `gh api`, or calls the host that the remote names. It runs no git and writes no
 //! file. Gitea is tested against a real server, and the others only against stand-ins.
@@ -16,9 +16,12 @@
 //! [`file_disputes`] enters people's replies into its ledger, and [`post_review`] shows the next
 //! round.
 
+mod actions_log;
+mod alias;
 mod azure;
 mod closing;
 mod commands;
+mod connection;
 mod description;
 mod draft;
 mod error;
@@ -42,14 +45,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use galley_process::ProcessScope;
-
+pub use alias::without_ssh_alias;
 pub use closing::closing_references;
 pub use commands::{Command, Inbox, Request, ThreadContext, acknowledge, acknowledge_and_resolve};
+pub use connection::{Located, connect, locate};
 pub use description::{CriterionReport, Description};
 pub use error::Error;
 pub use forge::{
-    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Thread, ThreadStatus, User,
+    Comment, FailedCheck, Forge, Limits, Place, PullRequest, PullState, Repository, Thread,
+    ThreadStatus, User,
 };
 pub use galley_contract::Vendor;
 pub use issue::{Issue, IssueText, Issues, Labelling};
@@ -82,18 +86,4 @@ impl Default for Options {
             longest_wait: Duration::from_secs(90),
         }
     }
-}
-
-/// The forge that `remote` is on. No request is sent yet.
-pub fn connect(
-    remote: &Remote,
-    scope: &ProcessScope,
-    options: Options,
-) -> Result<Box<dyn Forge>, Error> {
-    Ok(match remote.vendor {
-        Vendor::GitHub => Box::new(github::GitHub::new(remote, scope, options)?),
-        Vendor::GitLab => Box::new(gitlab::GitLab::new(remote, scope, &options)?),
-        Vendor::Gitea => Box::new(gitea::Gitea::new(remote, scope, &options)?),
-        Vendor::AzureDevOps => Box::new(azure::Azure::new(remote, scope, &options)?),
-    })
 }

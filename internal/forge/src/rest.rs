@@ -104,10 +104,28 @@ impl Rest {
         Err(Error::Unexpected(format!("the pages of {route} never end")))
     }
 
+    /// Where in this API a renamed repository is now. The answer's host is never used.
+    fn new_route<'a>(&self, response: &'a Response) -> Option<&'a str> {
+        let location = response.headers.get("location")?;
+        let api = &self.root[self.root.rfind("/api/")?..];
+        let (_, route) = location.split_once(api)?;
+        route
+            .strip_prefix('/')
+            .filter(|_| matches!(response.status, 301 | 302 | 307 | 308))
+    }
+
     fn call(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Response> {
         let url = format!("{}/{route}", self.root);
         let name = format!("{method} {}", url.split('?').next().unwrap_or(&url));
-        let send = || self.transport.send(method, &url, body);
+        let send = || {
+            let response = self.transport.send(method, &url, body)?;
+            match self.new_route(&response).filter(|_| method == "GET") {
+                Some(route) => self
+                    .transport
+                    .send(method, &format!("{}/{route}", self.root), None),
+                None => Ok(response),
+            }
+        };
         match self.pacer.run(&name, method != "POST", send) {
             Err(Error::Refused { status: 401, .. }) => {
                 let dialect = self.dialect;

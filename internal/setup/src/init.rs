@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Confinement, Error, RepoPath, SandboxMode, printable};
+use galley_contract::{Confinement, Error, Remotes, RepoPath, SandboxMode, printable};
 use galley_engine::Engine;
 use galley_process::find_program;
 use galley_sandbox::{Backend, Helper, remedy};
+use galley_vcs::Repo;
 use serde::Serialize;
 
 use super::detect::Files;
@@ -14,6 +15,7 @@ use super::{Project, templates};
 use crate::Result;
 use crate::files::{has_content, write_schemas};
 
+const UPSTREAM: &str = "upstream";
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
 /// What `galley init` finds in a repository.
@@ -34,6 +36,11 @@ pub struct Survey {
     pub sandbox: Confinement,
     /// Why none starts, if none does.
     pub no_sandbox_because: Option<String>,
+    /// The remote that origin looks like a fork of, unless `gh` has chosen a base already.
+    pub upstream: Option<String>,
+    /// The remote that the user wants pull requests to go to.
+    #[serde(skip)]
+    pub pr_remote: Option<String>,
     #[serde(skip)]
     pub(super) tracks_env_file: bool,
 }
@@ -97,6 +104,8 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
             .filter(|path| is_local_settings(path) && files.has(path))
             .collect(),
         has_commits: head.is_some(),
+        upstream: upstream(engine, &repo)?,
+        pr_remote: None,
         has_shared_profiles: files.has(".galley/quality.yaml")
             || files.has(".galley/environment.yaml"),
         tracks_env_file: files
@@ -104,6 +113,28 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
             .iter()
             .any(|path| Path::new(path).ends_with(".env")),
     })
+}
+
+/// Another remote on origin's forge that is called `upstream`, or whose repository has the same
+/// name. No forge is asked, since `init` needs no login.
+fn upstream(engine: &Engine, repo: &Repo) -> Result<Option<String>> {
+    let names = repo.remotes_with("url")?;
+    if names.len() < 2 || !repo.remotes_with("gh-resolved")?.is_empty() {
+        return Ok(None);
+    }
+    let scope = engine.new_scope();
+    let address = |name: &str| galley_engine::address(repo, name, None, &scope).ok();
+    let Some(origin) = address(Remotes::ORIGIN) else {
+        return Ok(None);
+    };
+    let candidates = names.into_iter().map(|(name, _)| name).filter(|name| {
+        address(name).is_some_and(|other| {
+            other.host == origin.host
+                && other != origin
+                && (name == UPSTREAM || other.repo == origin.repo)
+        })
+    });
+    Ok(candidates.max_by_key(|name| name == UPSTREAM))
 }
 
 /// The quality and environment profiles, for the root or, if `shared`, for the repository's

@@ -142,8 +142,14 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
         "forbidden_paths: [.env]\n"
     };
     text += "\n# Accepted work stays on the local branch agent/<id>. To push it and open a pull \
-        request:\n\
-        # pr: {enabled: true, draft: false}\n";
+        request:\n";
+    text += &match &survey.pr_remote {
+        Some(remote) => format!(
+            "pr:\n  # enabled: true\n  remote: {} # where pull requests go; branches go to origin\n",
+            scalar(remote)
+        ),
+        None => "# pr: {enabled: true, draft: false}\n".to_owned(),
+    };
     if !project.keep.is_empty() {
         let kept = project.keep.join(", ");
         text +=

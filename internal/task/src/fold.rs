@@ -194,6 +194,8 @@ impl Task {
                 tree,
                 commit,
             } => self.accept(attempt, tree, commit, at),
+            Event::PushRefused { rejection } => self.refuse_push(rejection, at),
+            Event::Withdrawn { withdrawal } => self.withdraw(withdrawal),
             Event::Released { kept } => self.change_checkout(|checkout| checkout.release(kept)),
             Event::Finished => self.lifecycle = Lifecycle::Finished,
             Event::Stopped { failure } => self.stop(failure),
@@ -374,6 +376,7 @@ impl Task {
             _ => attempt,
         };
         self.note_acceptance(number, &tree, commit.as_ref());
+        self.note_unpushed(number, commit.as_ref());
         for attempt in &mut self.attempts {
             if attempt.number == number {
                 attempt.accepted_at = Some(at);
@@ -420,6 +423,10 @@ impl Task {
             self.delivery = Delivery::Delivered(commit.clone());
         }
         match (&event, &self.lifecycle) {
+            (ForgeEvent::Pushed { .. }, _) => {
+                self.unpushed.commits.clear();
+                self.unpushed.is_refused = false;
+            }
             (ForgeEvent::Published { .. }, _) => self.published_attempts = self.attempts.len(),
             // A running task has its worktree to release first, and an archived one stays put away.
             (ForgeEvent::Ended(_), Lifecycle::Running | Lifecycle::Archived(_)) => {}

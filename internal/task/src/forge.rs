@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use galley_contract::{CommitId, RepoPath, Status, TreeId};
+use galley_contract::{CommitId, Remotes, RepoPath, Status, TreeId};
 
 use crate::{CommandReceived, ForgeEvent, PullEnding, PullHealth, PullRequestCommand, PullTarget};
 
@@ -13,6 +13,7 @@ pub const MAX_CI_FIXES: usize = 3;
 /// What is known of a task's branch and pull request on its forge.
 #[derive(Debug, Clone, Default)]
 pub struct ForgeState {
+    pub remotes: Remotes,
     pub target: Option<PullTarget>,
     /// Every branch that has been the target.
     pub targeted: BTreeSet<String>,
@@ -65,6 +66,11 @@ impl ForgeState {
         self.pull.as_ref().filter(|pull| pull.ending.is_none())
     }
 
+    /// Whether the branch has reached a remote. From then on, its name and the remotes are fixed.
+    pub fn has_pushed(&self) -> bool {
+        self.remote_tip.is_some() || self.pull.is_some()
+    }
+
     pub fn last_published(&self) -> Option<&CommitId> {
         self.pull.as_ref()?.published.last()
     }
@@ -79,6 +85,7 @@ impl ForgeState {
 
     pub fn apply(&mut self, event: ForgeEvent) {
         match (event, &mut self.pull) {
+            (ForgeEvent::RemotesChosen(remotes), _) => self.remotes = remotes,
             (ForgeEvent::Targeted(target), _) => {
                 self.targeted.insert(target.branch.clone());
                 self.target = Some(target);

@@ -26,6 +26,7 @@ mod resume;
 mod review;
 mod takeover;
 mod task;
+mod unpushed;
 mod work_order;
 
 pub use actions::{Action, Availability, availability};
@@ -54,4 +55,5 @@ pub use takeover::{Takeover, Turn};
 pub use task::{
     Configuration, Delivery, Lifecycle, Move, Preparation, Skeletons, SyncScope, Task, Work,
 };
+pub use unpushed::{Unpushed, Withdrawal};
 pub use work_order::work_order;

@@ -25,7 +25,8 @@ pub enum Step {
     /// Chooses the base, and reads the profiles.
     Configure,
     CheckOut,
-    /// Takes in what people pushed, and the base if that was asked for.
+    /// Takes in what people pushed, and the base if that was asked for. After a refused push, it
+    /// first takes the unpushed commits back.
     Sync,
     SetUp,
     /// Runs the required checks on the base, before any agent is paid.
@@ -191,6 +192,9 @@ fn prepare_worktree(task: &Task) -> Option<Step> {
     };
     if !checkout.is_usable() {
         return Some(Step::CheckOut);
+    }
+    if task.is_due_to_withdraw() {
+        return Some(Step::Sync);
     }
     // A sync comes before set-up, since the newer base may be what mends that.
     match task.work.sync {

@@ -154,7 +154,7 @@ impl Task {
         }
     }
 
-    fn take_position(&mut self, position: Position) {
+    pub(crate) fn take_position(&mut self, position: Position) {
         if self.work.base.as_ref() != Some(&position.base) {
             // The new base may hold other profiles.
             self.outdate_configuration();

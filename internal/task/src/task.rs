@@ -57,6 +57,7 @@ pub struct Task {
     pub retries: Repeats,
     pub approval: Option<Approval>,
     pub delivery: Delivery,
+    pub unpushed: crate::Unpushed,
     /// How many attempts there were at the last push.
     pub published_attempts: usize,
     pub forge: ForgeState,

@@ -10,6 +10,7 @@ mod github;
 mod gitlab;
 mod graphql;
 mod issues;
+mod repositories;
 mod server;
 mod state;
 mod work_items;

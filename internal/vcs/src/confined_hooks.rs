@@ -12,7 +12,7 @@ use galley_sandbox::{Sandbox, Sandboxes};
 
 use crate::config::Config;
 use crate::git::{Git, fields};
-use crate::remote::{REMOTE, transient_if_outage};
+use crate::remote::transient_if_outage;
 use crate::{Error, Repo, Result, files};
 
 /// A sandbox in which git runs the user's hooks. Only a tree and a message ever come out of it.
@@ -140,10 +140,11 @@ impl Repo {
         if !self.has_hook(config, checkout, "pre-push") {
             return Ok(None);
         }
+        let remote = self.remotes.push.as_str();
         let target = format!("refs/heads/{branch}");
         let url: String = self
             .git()
-            .args(["remote", "get-url", "--push", REMOTE])
+            .args(["remote", "get-url", "--push", remote])
             .parse()?;
         let listing = self
             .git()
@@ -183,7 +184,7 @@ impl Repo {
             url
         };
         let ran = git
-            .args([REMOTE, &url])
+            .args([remote, &url])
             .time_limit(limit)
             .finish_logged(log)?;
         if !ran.success() {
@@ -193,7 +194,7 @@ impl Repo {
             let upload = self
                 .git()
                 .untranslated()
-                .args(["lfs", "push", REMOTE, commit.as_str()]);
+                .args(["lfs", "push", remote, commit.as_str()]);
             upload
                 .time_limit(limit)
                 .execute()

@@ -1,6 +1,7 @@
-//! Talking to `origin`, through the user's own git so that its credentials and rewrites apply.
+//! Talking to remotes, through the user's own git so that its credentials and rewrites apply.
 
 mod failure;
+mod names;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,11 +9,9 @@ use std::time::Duration;
 use galley_contract::{CommitId, ErrorKind};
 use galley_process::Ending;
 
-use self::failure::{failure_kind, is_outage, refusal_kind};
-use crate::git::message;
+use self::failure::{failure_kind, is_hooks_refusal, is_outage, refusal_kind};
+use crate::git::{Git, message};
 use crate::{Error, Repo, Result, disk, files};
-
-pub(crate) const REMOTE: &str = "origin";
 
 /// The folder of the refs that each hold a fetched commit until it has been read.
 pub(crate) const FETCHED: &str = "refs/galley/_fetched";
@@ -24,16 +23,13 @@ pub enum Pushed {
     Done,
     /// The remote's branch holds commits that the pushed one lacks. Nothing was changed.
     Behind,
+    /// The `pre-push` hook refused, and printed this.
+    RefusedByHook(String),
+    /// The remote refused what was sent, and said this.
+    Refused(String),
 }
 
 impl Repo {
-    /// `origin`'s URL as it is configured, before any `insteadOf`.
-    pub fn remote_url(&self) -> Result<Option<String>> {
-        self.git()
-            .args(["config", "--get", &format!("remote.{REMOTE}.url")])
-            .ask()
-    }
-
     /// Whether git's settings add a header to its requests, which is a way to keep a token.
     pub fn sends_extra_header(&self) -> Result<bool> {
         let settings = self.config()?.starting_with(&["http."]);
@@ -42,12 +38,21 @@ impl Repo {
             .any(|(key, _)| key.ends_with(".extraheader")))
     }
 
-    /// Brings the commit of a full ref name, such as `refs/heads/main`; `None` if `origin` has no
-    /// such ref.
+    /// Brings the commit of a full ref name, such as `refs/heads/main`; `None` if the base remote
+    /// has no such ref.
     ///
     /// No branch, tag, remote-tracking ref or `FETCH_HEAD` changes, and any number of calls may run
     /// at once. Pin a commit that has to outlive git's grace period for unreachable objects.
     pub fn fetch(&self, remote_ref: &str) -> Result<Option<CommitId>> {
+        self.fetch_from(&self.remotes.base, remote_ref)
+    }
+
+    /// Like [`Self::fetch`], for a task's branch on the remote that it is pushed to.
+    pub fn fetch_pushed(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.fetch_from(&self.remotes.push, &format!("refs/heads/{branch}"))
+    }
+
+    fn fetch_from(&self, remote: &str, remote_ref: &str) -> Result<Option<CommitId>> {
         // Git would read these as a pattern or as a second half, and not as part of a name.
         if !remote_ref.starts_with("refs/") || remote_ref.contains([':', '*']) {
             let message = format!("{remote_ref:?} is not the name of a ref");
@@ -72,7 +77,7 @@ impl Repo {
         let is_shallow = self.common.join("shallow").exists();
         let _lock = if is_shallow { Some(self.lock()?) } else { None };
         let fetched = git
-            .args(["--refmap=", REMOTE, &format!("+{remote_ref}:{temporary}")])
+            .args(["--refmap=", remote, &format!("+{remote_ref}:{temporary}")])
             .finish()?;
         if !fetched.success() {
             let said = message(&fetched.stderr);
@@ -81,7 +86,7 @@ impl Repo {
             }
             let ending = fetched.ending;
             let message =
-                format!("{remote_ref} could not be fetched from {REMOTE}: git {ending}: {said}");
+                format!("{remote_ref} could not be fetched from {remote}: git {ending}: {said}");
             return Err(galley_contract::Error::new(failure_kind(&said), message).into());
         }
         let commit = self.resolve(&temporary)?;
@@ -103,13 +108,14 @@ impl Repo {
             .execute()
     }
 
-    /// Where git keeps what it last saw of `origin`'s `branch`, unless its refs are packed.
+    /// Where git keeps what it last saw of a `branch` that was pushed, unless its refs are packed.
     pub(crate) fn tracking_file(&self, branch: &str) -> PathBuf {
-        self.common.join(format!("refs/remotes/{REMOTE}/{branch}"))
+        let remote = &self.remotes.push;
+        self.common.join(format!("refs/remotes/{remote}/{branch}"))
     }
 
-    /// Moves `origin`'s `branch` forward to `commit`, and nothing else, whatever the user's push
-    /// settings. Never forces.
+    /// Moves the push remote's `branch` forward to `commit`, and nothing else, whatever the user's
+    /// push settings. Never forces.
     ///
     /// The `pre-push` hook runs in `checkout`, which should hold the commit's files.
     pub fn push(
@@ -126,25 +132,18 @@ impl Repo {
                 self.prepare_confined_push(sandboxes, checkout, commit, branch, limit, log)?;
             if let Some(ran) = refusal {
                 let said = message(&ran.stdout);
+                if let Ending::Exited(_) = ran.ending {
+                    return Ok(Pushed::RefusedByHook(said));
+                }
                 let message = format!("the pre-push hook {} for {branch}:\n{said}", ran.ending);
                 return Err(galley_contract::Error::needs_user(message).into());
             }
             // In the worktree, a credential helper with a relative path would be the agent's.
             git = self.git();
         }
-        let git = git
-            // This keeps git's messages in English, and leaves the hook its locale.
-            .env("LANGUAGE", "en")
-            .set(&format!("remote.{REMOTE}.mirror"), "false");
-        let alone = [
-            "push",
-            "--porcelain",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-            REMOTE,
-        ];
-        let ran = git
-            .args(alone)
+        // This keeps git's messages in English, and leaves the hook its locale.
+        let ran = self
+            .pushing(git.env("LANGUAGE", "en"))
             .args(self.sandboxes().map(|_| "--no-verify"))
             .arg(format!("{commit}:refs/heads/{branch}"))
             .time_limit(limit)
@@ -161,7 +160,11 @@ impl Repo {
                 return Ok(Pushed::Done);
             }
             Ending::Exited(1) if said.lines().any(is_behind) => return Ok(Pushed::Behind),
-            Ending::Exited(1) => refusal_kind(&said),
+            Ending::Exited(1) if refusal_kind(&said) == ErrorKind::Transient => {
+                ErrorKind::Transient
+            }
+            Ending::Exited(1) if is_hooks_refusal(&said) => return Ok(Pushed::RefusedByHook(said)),
+            Ending::Exited(1) => return Ok(Pushed::Refused(said)),
             Ending::TimedOut => ErrorKind::Transient,
             _ => failure_kind(&said),
         };
@@ -169,14 +172,44 @@ impl Repo {
         Err(galley_contract::Error::new(kind, message).into())
     }
 
-    /// Asks `origin` for a commit that no branch holds any more. A remote is free to refuse, and
+    /// Asks the push remote whether this user may push at all. Nothing is sent, and no hook runs.
+    pub fn check_may_push(&self, commit: &CommitId) -> Result<()> {
+        let tried = self
+            .pushing(self.git().untranslated())
+            .args(["--dry-run", "--no-verify"])
+            .arg(format!("{commit}:refs/heads/galley-{}", fastrand::u64(..)))
+            .time_limit(Duration::from_secs(60))
+            .finish()?;
+        let said = message(&tried.stderr);
+        let kind = match tried.ending {
+            Ending::Exited(0) => return Ok(()),
+            Ending::Stopped => return Err(Error::Stopped),
+            _ => failure_kind(&said),
+        };
+        let message = format!("{} would refuse a push: {said}", self.remotes.push);
+        Err(galley_contract::Error::new(kind, message).into())
+    }
+
+    /// `git` as a push of only the refs that are then added.
+    fn pushing<'a>(&self, git: Git<'a>) -> Git<'a> {
+        let remote = &self.remotes.push;
+        git.set(&format!("remote.{remote}.mirror"), "false")
+            .args(["push", "--porcelain", "--no-follow-tags"])
+            .args(["--recurse-submodules=no", remote])
+    }
+
+    /// Asks the base remote for a commit that no branch holds any more. A remote is free to refuse, and
     /// that is no error, but an outage is.
     pub fn fetch_by_id(&self, commit: &CommitId) -> Result<()> {
         let fetched = self
             .git()
             .untranslated()
             .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
-            .args(["--recurse-submodules=no", REMOTE, commit.as_str()])
+            .args([
+                "--recurse-submodules=no",
+                &self.remotes.base,
+                commit.as_str(),
+            ])
             .execute();
         match fetched.map_err(transient_if_outage) {
             Err(
@@ -192,16 +225,17 @@ impl Repo {
         }
     }
 
-    /// The branch that `origin`'s HEAD points to.
+    /// The branch that the base remote's HEAD points to.
     pub fn remote_default_branch(&self) -> Result<Option<String>> {
+        let remote = &self.remotes.base;
         let listed = self
             .git()
             .untranslated()
-            .args(["ls-remote", "--symref", REMOTE, "HEAD"])
+            .args(["ls-remote", "--symref", remote, "HEAD"])
             .finish()?;
         if !listed.success() {
             let said = message(&listed.stderr);
-            let message = format!("`git ls-remote {REMOTE}` {}: {said}", listed.ending);
+            let message = format!("`git ls-remote {remote}` {}: {said}", listed.ending);
             return Err(galley_contract::Error::new(failure_kind(&said), message).into());
         }
         let listing = String::from_utf8_lossy(&listed.stdout);

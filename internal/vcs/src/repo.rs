@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
 use fs_err::File;
-use galley_contract::RepoPath;
+use galley_contract::{Remotes, RepoPath};
 use galley_process::{Ending, ProcessScope};
 
 use crate::config::Config;
@@ -25,6 +25,7 @@ pub struct Repo {
     pub(crate) own_git_folder: PathBuf,
     pub(crate) sha256: bool,
     pub(crate) runner: Runner,
+    pub(crate) remotes: Remotes,
     pub(crate) confiner: Option<Arc<crate::confined::Confiner>>,
     config: Arc<OnceLock<Config>>,
 }
@@ -69,6 +70,7 @@ impl Repo {
             own_git_folder: path(own),
             sha256: format == b"sha256",
             runner,
+            remotes: Remotes::default(),
             confiner: None,
             config: Arc::default(),
         };

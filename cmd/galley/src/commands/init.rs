@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use galley_contract::{one_line, printable, some_of};
+use galley_contract::{Remotes, one_line, printable, some_of};
 use galley_engine::Engine;
 use galley_setup::{FileState, PluginHost, Proposal, Survey};
 use serde::Serialize;
@@ -104,6 +104,10 @@ impl Args {
             {
                 survey.project.check("tests", command, true);
             }
+        }
+        // Remotes have other names in other clones, so a team's profile names none.
+        if !self.shared && (self.force || !own.environment_exists) {
+            survey.pr_remote = ask_for_remote(survey, session)?;
         }
         for proposal in galley_setup::propose_profiles(engine, survey, self.shared)? {
             let file = words::path(&proposal.file);
@@ -271,6 +275,27 @@ impl Session {
     fn confirm(&self, question: &str, default: bool) -> Result<bool> {
         Ok(self.asks && terminal::confirm(question, default)?)
     }
+}
+
+/// Where pull requests are to go, if origin looks like a fork and someone is there to say.
+fn ask_for_remote(survey: &Survey, session: &Session) -> Result<Option<String>> {
+    let Some(upstream) = &survey.upstream else {
+        return Ok(None);
+    };
+    let name = printable(upstream);
+    session.emit(&format!("origin looks like a fork of the remote {name}."))?;
+    if !session.asks {
+        let advice = format!("Pull requests stay on origin unless you set `pr.remote: {name}`.");
+        session.emit(&advice)?;
+        return Ok(None);
+    }
+    let goes_upstream = session.confirm(&format!("Should pull requests go to {name}?"), true)?;
+    let remote = if goes_upstream {
+        upstream
+    } else {
+        Remotes::ORIGIN
+    };
+    Ok(Some(remote.to_owned()))
 }
 
 fn survey_text(survey: &Survey) -> String {

@@ -168,6 +168,15 @@ pub struct PrSpec {
     pub fix_ci: Option<bool>,
     /// The kind of forge that the remote is on. Default: the one that its URL suggests.
     pub forge: Option<Vendor>,
+    /// The remote that tasks start from and pull requests go to. Default: the one that
+    /// `gh repo set-default` chose, or else origin.
+    pub remote: Option<String>,
+    /// The remote that branches are pushed to. Default: origin, if it is on the same host as
+    /// `pr.remote`.
+    pub push_remote: Option<String>,
+    /// The pattern for the names of tasks' branches, in which `{id}` is the task's id. Default:
+    /// `agent/{id}`.
+    pub branch: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

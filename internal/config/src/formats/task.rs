@@ -174,7 +174,7 @@ pub struct WorktreeSpec {
     /// The revision to start from. Default: the profile's `pr.base`, else HEAD when the task is
     /// queued.
     pub base: Option<String>,
-    /// Default: `agent/<id>`.
+    /// Default: what the profile's `pr.branch` makes, or else `agent/<id>`.
     pub branch: Option<String>,
     /// The worktree's folder, relative to `scope.cwd`. Default: under Galley's root.
     pub path: Option<String>,

@@ -5,6 +5,7 @@ pub(crate) mod agents;
 mod guidance;
 mod inputs;
 mod paths;
+mod pr;
 pub(crate) mod project;
 mod sandbox;
 pub(crate) mod sources;
@@ -13,9 +14,8 @@ mod sparse;
 use std::path::PathBuf;
 
 use galley_contract::{
-    Agent, Check, ChecksCheckout, Dimension, Limits, PassPolicy, PathRules, PlacedInput,
-    PrSettings, RepoPath, ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings,
-    Vendor, one_line, some_of,
+    Agent, Check, ChecksCheckout, Dimension, Limits, PassPolicy, PathRules, PlacedInput, RepoPath,
+    ReviewSettings, SUPERVISOR, Settings, SetupCommand, SkeletonSettings, one_line, some_of,
 };
 
 use self::paths::{forbid, path_list};
@@ -35,11 +35,6 @@ impl Profiles {
     /// The branch that tasks start from and pull requests go to, if a profile names one.
     pub fn pr_base(&self) -> Option<String> {
         self.environment(|layer| layer.pr.base.clone())
-    }
-
-    /// The kind of forge that the remote is on, if a profile names one.
-    pub fn pr_forge(&self) -> Option<Vendor> {
-        self.environment(|layer| layer.pr.forge)
     }
 
     /// The value from the strongest layer that sets it.
@@ -156,7 +151,7 @@ pub fn resolve(
             .flat_map(|layer| layer.commands.clone())
             .collect(),
         guidance: guidance::for_executor(task, profiles),
-        pr: pr_settings(profiles),
+        pr: profiles.pr(),
         auto_land: profiles.flag(|layer| layer.land.auto, false),
         cleanup_worktree: profiles.flag(|layer| layer.worktree.cleanup, true),
         keep: keep
@@ -239,6 +234,7 @@ pub(crate) fn profile_problems(profile: &Environment) -> Vec<Diagnostic> {
     }
     sparse::list(profile.worktree.sparse.as_deref(), None, &mut problems);
     problems.extend(project::problems(profile));
+    problems.extend(pr::problems(&profile.pr));
     problems.extend(profile.sandbox.problems());
     problems
 }
@@ -267,18 +263,6 @@ fn executor(
 
 fn kept_folder(name: &str) -> Result<RepoPath, &'static str> {
     inputs::local_path(name.trim_start_matches('/'), None)
-}
-
-fn pr_settings(profiles: &Profiles) -> PrSettings {
-    PrSettings {
-        enabled: profiles.flag(|layer| layer.pr.enabled, false),
-        base: profiles.pr_base(),
-        draft: profiles.flag(|layer| layer.pr.draft, false),
-        comments: profiles.flag(|layer| layer.pr.comments.enabled, true),
-        reply: profiles.flag(|layer| layer.pr.comments.reply, true),
-        fix_ci: profiles.flag(|layer| layer.pr.fix_ci, false),
-        forge: profiles.pr_forge(),
-    }
 }
 
 fn review(

@@ -1,7 +1,7 @@
 //! A pull request under review: its commits, what was posted on it, and what its author replied.
 
-use galley_contract::{CommitId, Error, FileDiff, one_line};
-use galley_forge::{Dispute, Forge, Options, PullRequest, PullState, Remote, Reviewed};
+use galley_contract::{CommitId, Error, FileDiff, Remotes, one_line};
+use galley_forge::{Dispute, Forge, Options, PullRequest, PullState, Reviewed};
 use galley_process::ProcessScope;
 use galley_review::Ledger;
 use galley_store::Root;
@@ -9,30 +9,39 @@ use galley_task::ReviewState;
 use galley_vcs::Repo;
 
 use super::PostedView;
-use crate::{Result, profiles};
+use crate::{Result, profiles, pulls};
 
 /// A pull request, and the forge that it is on.
 pub(super) struct Pull {
     forge: Box<dyn Forge>,
+    remotes: Remotes,
     pub request: PullRequest,
 }
 
 impl Pull {
     pub fn open(root: &Root, repo: &Repo, number: u64, scope: &ProcessScope) -> Result<Self> {
-        let url = repo.remote_url()?.ok_or_else(|| {
-            Error::needs_user("--pr needs a remote named origin, on a forge")
-                .hint("Add it with `git remote add`")
-        })?;
-        let (profiles, _) = profiles::read(root, repo, repo.resolve("HEAD")?.as_ref())?;
-        let open = || {
-            let remote = Remote::parse_as(&url, profiles.pr_forge())?;
-            let forge = galley_forge::connect(&remote, scope, Options::default())?;
+        let pr = profiles::at_head(root, repo)?.pr();
+        let repo = pulls::with_chosen_remotes(repo, &pr, scope)?;
+        let remote = repo.remotes().base.clone();
+        if repo.remote_url(&remote)?.is_none() {
+            let message = format!("--pr needs a remote named {remote}, on a forge");
+            return Err(Error::needs_user(message).hint("Add it with `git remote add`"));
+        }
+        let open = || -> Result<Self> {
+            let address = pulls::address(&repo, &remote, pr.forge, scope)?;
+            let forge = galley_forge::locate(&address, None, scope, Options::default())?.forge;
             Ok(Self {
                 request: forge.pull_request(number)?,
                 forge,
+                remotes: repo.remotes().clone(),
             })
         };
         open().map_err(|error| unreadable(number, error))
+    }
+
+    /// `repo`, fetching from the remote that has this pull request.
+    fn source(&self, repo: &Repo) -> Repo {
+        repo.clone().with_remotes(self.remotes.clone())
     }
 
     pub fn is_over(&self) -> bool {
@@ -47,12 +56,13 @@ impl Pull {
             ..
         } = &self.request;
         if repo.resolve(head.as_str())?.is_none() {
-            repo.fetch(fetch_ref)?;
+            self.source(repo).fetch(fetch_ref)?;
         }
         repo.resolve(head.as_str())?.ok_or_else(|| {
             let head = head.short();
             Error::transient(format!(
-                "origin does not have {head}, the head of pull request {number}"
+                "{} does not have {head}, the head of pull request {number}",
+                self.remotes.base
             ))
             .hint("If it was just pushed to, try again")
         })
@@ -65,7 +75,9 @@ impl Pull {
             base_branch,
             ..
         } = &self.request;
-        let tip = repo.fetch(&format!("refs/heads/{base_branch}"))?;
+        let tip = self
+            .source(repo)
+            .fetch(&format!("refs/heads/{base_branch}"))?;
         // Once it is merged, today's base holds the whole change.
         let base_then = if self.is_over() {
             repo.resolve(base.as_str())?
@@ -75,7 +87,8 @@ impl Pull {
         base_then.or(tip).ok_or_else(|| {
             let branch = one_line(base_branch, 200);
             Error::not_found(format!(
-                "origin has no branch {branch}, the base of pull request {number}"
+                "{} has no branch {branch}, the base of pull request {number}",
+                self.remotes.base
             ))
             .hint("Name one with --base")
         })
@@ -97,7 +110,7 @@ impl Pull {
         state.ledger = posted.ledger;
         state.pick = posted.pick;
         if !repo.objects()?.contains_tree(&posted.tree)? {
-            repo.fetch_by_id(&posted.head)?;
+            self.source(repo).fetch_by_id(&posted.head)?;
         }
         Ok(())
     }
@@ -134,6 +147,8 @@ impl Pull {
     }
 }
 
-fn unreadable(number: u64, error: galley_forge::Error) -> Error {
-    Error::from(error).context(format!("pull request {number} cannot be read"))
+fn unreadable(number: u64, error: impl Into<Error>) -> Error {
+    error
+        .into()
+        .context(format!("pull request {number} cannot be read"))
 }

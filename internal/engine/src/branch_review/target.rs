@@ -173,7 +173,8 @@ fn nearest_tip(repo: &Repo, name: &str, line: &Line, head: &CommitId) -> Result<
 /// `<host>/<owner>/<repo>`, which all clones share; or the repo-key, where there is no forge.
 fn repository_folder(root: &Root, repo: &Repo) -> Result<PathBuf> {
     let by_key = Path::new(&repo_key(repo.main_root())).to_owned();
-    let Some(remote) = repo.remote_url()?.and_then(|url| Remote::parse(&url).ok()) else {
+    let url = repo.remote_url(galley_contract::Remotes::ORIGIN)?;
+    let Some(remote) = url.and_then(|url| Remote::parse(&url).ok()) else {
         return Ok(by_key);
     };
     // Earlier versions knew neither of these forges, and their records stay in use.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use galley_config::peek_task;
-use galley_contract::{Folder, Status, TaskId};
+use galley_contract::{Folder, OrLog, Status, TaskId};
 use galley_store::{Place, Root};
 use galley_vcs::Repo;
 
@@ -82,8 +82,10 @@ pub(crate) fn id_for_goal(
     repo: &Repo,
     is_usable: impl Fn(&TaskId) -> bool,
 ) -> TaskId {
+    let pr = crate::profiles::at_head(root, repo).or_log("read the profiles");
+    let pr = pr.map(|profiles| profiles.pr()).unwrap_or_default();
     free_id(root, &first_words(goal), |id| {
-        is_usable(id) && repo.check_branch_free(&format!("agent/{id}")).is_ok()
+        is_usable(id) && repo.check_branch_free(&pr.branch_for(id)).is_ok()
     })
 }
 

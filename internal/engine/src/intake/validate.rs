@@ -263,7 +263,11 @@ fn find_base(
     let Some(branch) = layers.pr_base() else {
         return Ok(Some(("HEAD".to_owned(), head)));
     };
-    for name in [branch.clone(), format!("origin/{branch}")] {
+    let remote = layers.pr().remote;
+    let remote = remote
+        .as_deref()
+        .unwrap_or(galley_contract::Remotes::ORIGIN);
+    for name in [branch.clone(), format!("{remote}/{branch}")] {
         if let Some(commit) = repo.resolve(&name)? {
             return Ok(Some((name, commit)));
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use galley_contract::{ActivityKind, ErrorKind, Folder, OrLog, Status, TaskId, Vendor};
+use galley_contract::{ActivityKind, ErrorKind, Folder, OrLog, Remotes, Status, TaskId, Vendor};
 use galley_forge::{Forge, Inbox, Options, PullState, acknowledge};
 use galley_process::ProcessScope;
 use galley_store::Place;
@@ -26,8 +26,8 @@ const CLOSED_LATELY: SignedDuration = SignedDuration::from_hours(1);
 const CLOSED_INTERVAL: Duration = Duration::from_secs(900);
 const CLOSED_FOR_GOOD: SignedDuration = SignedDuration::from_hours(90 * 24);
 
-/// Forges by their repository's folder and the vendor that was named for it.
-type Forges = HashMap<(PathBuf, Option<Vendor>), Arc<dyn Forge>>;
+/// Forges by their repository's folder, its remotes and the vendor that was named for it.
+type Forges = HashMap<(PathBuf, Remotes, Option<Vendor>), Arc<dyn Forge>>;
 
 /// What makes the next poll cheap. Keep one between polls.
 #[derive(Default)]
@@ -194,7 +194,10 @@ impl Visit<'_> {
         }
         let commands = if settings.pr.comments {
             let source = threads::Source {
-                repo: &|| self.services.repo_at(&repo_folder(&task)),
+                repo: &|| {
+                    let repo = self.services.repo_at(&repo_folder(&task))?;
+                    Ok(repo.with_remotes(task.forge.remotes.clone()))
+                },
                 pull: &now,
                 base: task.work.base.as_ref(),
             };
@@ -372,11 +375,16 @@ impl Visit<'_> {
 
     fn forge(&mut self, task: &Task) -> Result<Arc<dyn Forge>> {
         let folder = repo_folder(task);
-        let settings = match task.settings() {
-            Some(settings) => settings.pr.clone(),
-            None => super::issues::settings(self.services, &self.services.repo_at(&folder)?)?,
+        let (remotes, vendor) = match task.settings() {
+            Some(settings) => (task.forge.remotes.clone(), settings.pr.forge),
+            None => {
+                let repo = self.services.repo_at(&folder)?;
+                let pr = super::issues::settings(self.services, &repo)?;
+                let repo = super::with_chosen_remotes(&repo, &pr, self.scope)?;
+                (repo.remotes().clone(), pr.forge)
+            }
         };
-        let key = (folder.clone(), settings.forge);
+        let key = (folder.clone(), remotes.clone(), vendor);
         if let Some(forge) = self.forges.get(&key) {
             return Ok(forge.clone());
         }
@@ -384,12 +392,8 @@ impl Visit<'_> {
             longest_wait: Duration::ZERO,
             ..Options::default()
         };
-        let forge = super::connect(
-            &self.services.repo_at(&folder)?,
-            &settings,
-            self.scope,
-            options,
-        )?;
+        let repo = self.services.repo_at(&folder)?.with_remotes(remotes);
+        let forge = super::locate(&repo, vendor, self.scope, options)?.forge;
         Ok(self.forges.entry(key).or_insert(forge.into()).clone())
     }
 
@@ -398,6 +402,11 @@ impl Visit<'_> {
             return self.followed.trouble = None;
         };
         tracing::debug!("could not follow it: {error}");
+        // The repository may have been renamed, which the next connection finds out.
+        if error.kind() != ErrorKind::Transient {
+            let folder = repo_folder(&self.followed.task);
+            self.forges.retain(|(repo, ..), _| *repo != folder);
+        }
         if !self.scope.should_stop()
             && self.followed.trouble.replace(error.kind()) != Some(error.kind())
         {

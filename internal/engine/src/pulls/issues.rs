@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use galley_config::{Document, Environment, IssueSpec, Task, expand_path, resolve};
+use galley_config::{Document, Environment, IssueSpec, Task, expand_path};
 use galley_contract::{ActivityKind, Error, ErrorKind, OrLog, PrSettings, TaskId, printable};
 use galley_forge::{Forge, IssueTalk, IssueText, Options};
 use galley_process::ProcessScope;
@@ -39,12 +39,7 @@ pub(crate) fn source_for_issue(
                 .hint("For a second one, give an `--id`"),
         );
     }
-    let forge = super::connect(
-        &repo,
-        &settings(services, &repo)?,
-        &services.new_scope(),
-        Options::default(),
-    )?;
+    let forge = connect(services, &repo, &services.new_scope(), Options::default())?;
     let issue = forge.issue(number).map_err(Error::from);
     let issue = issue.map_err(|error| error.context(format!("issue {number}")))?;
     if !issue.open {
@@ -53,13 +48,23 @@ pub(crate) fn source_for_issue(
     source(services, &repo, &*forge, number, &issue.text, overrides)
 }
 
+/// The forge that has a repository's issues.
+fn connect(
+    services: &Services,
+    repo: &Repo,
+    scope: &ProcessScope,
+    options: Options,
+) -> Result<Box<dyn Forge>> {
+    let pr = settings(services, repo)?;
+    let repo = super::with_chosen_remotes(repo, &pr, scope)?;
+    Ok(super::locate(&repo, pr.forge, scope, options)?.forge)
+}
+
 /// What the profiles say of a repository's forge, for a task that has no settings yet.
 pub(super) fn settings(services: &Services, repo: &Repo) -> Result<PrSettings> {
     let base = intake::default_base(services, repo)?;
     let (layers, _) = profiles::read(&services.root, repo, base.as_ref())?;
-    Ok(resolve(&Task::default(), None, &layers, &services.config)
-        .settings
-        .pr)
+    Ok(layers.pr())
 }
 
 /// The text becomes the goal, and no other key.
@@ -83,9 +88,10 @@ fn source(
     task.scope.cwd = Some(repo.root().to_string_lossy().into_owned());
     overrides.apply(&mut task);
     // An id with only a file is not passed over: that may be this very issue's, left by a crash.
+    let pr = settings(services, repo)?;
     task.id.get_or_insert_with(|| {
         intake::free_id(&services.root, &format!("issue-{number}"), |id| {
-            repo.check_branch_free(&format!("agent/{id}")).is_ok()
+            repo.check_branch_free(&pr.branch_for(id)).is_ok()
         })
     });
     Ok(TaskSource::written_from(
@@ -171,7 +177,7 @@ impl Watched {
                 longest_wait: Duration::ZERO,
                 ..Options::default()
             };
-            let forge = super::connect(&repo, &settings(services, &repo)?, scope, options)?;
+            let forge = connect(services, &repo, scope, options)?;
             self.connection = Some((repo, forge));
         }
         Ok(())

@@ -9,21 +9,20 @@ mod follower;
 mod index;
 mod issues;
 mod news;
+mod place;
 mod stops;
 mod threads;
 
-use galley_contract::{Error, PrSettings};
-use galley_forge::{Forge, Options, PullState, Remote};
-use galley_process::ProcessScope;
+use galley_forge::PullState;
 use galley_task::{PullEnding, Task};
-use galley_vcs::Repo;
 
 pub(crate) use self::description::{description, title};
 pub(crate) use self::follower::Follower;
 pub(crate) use self::index::{follow, unfollow};
 pub(crate) use self::issues::source_for_issue;
+pub use self::place::{address, with_chosen_remotes};
+pub(crate) use self::place::{locate, written_url};
 pub(crate) use self::threads::reply_to_all;
-use crate::Result;
 use crate::tasks::Tasks;
 
 /// Whether a pull request that this task's is stacked on has been merged.
@@ -38,26 +37,6 @@ pub(crate) fn stack_has_merged(tasks: &Tasks, task: &Task) -> bool {
             .summary_if_readable(id)
             .is_some_and(|other| other.is_merged())
     })
-}
-
-/// The forge that the repository's `origin` is on.
-pub(crate) fn connect(
-    repo: &Repo,
-    settings: &PrSettings,
-    scope: &ProcessScope,
-    options: Options,
-) -> Result<Box<dyn Forge>> {
-    let url = repo.remote_url()?.ok_or_else(|| {
-        Error::needs_user(format!(
-            "{} has no remote called origin",
-            repo.root().display()
-        ))
-    })?;
-    Ok(galley_forge::connect(
-        &Remote::parse_as(&url, settings.forge)?,
-        scope,
-        options,
-    )?)
 }
 
 pub(crate) fn ending(state: &PullState) -> Option<PullEnding> {

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use galley_config::expand_path;
-use galley_contract::{ActivityKind, Error, Status, digest, slug};
+use galley_contract::{ActivityKind, Error, OrLog, PrSettings, Status, digest, slug};
 use galley_task::{Event, Task, WorktreePlan};
 use galley_vcs::{Pool, Repo, Worktree};
 
@@ -21,7 +21,7 @@ const WHOLE_CHECKOUT: &str = "Your clone is sparse, but the task's worktree hold
 pub(super) fn check_out(task: &Task, env: &mut StepEnv) -> StepResult {
     let repo = env.repo(task)?;
     if task.work.tree.is_none()
-        && let Some(wanted) = changed_wish(task, env)?
+        && let Some(wanted) = changed_wish(task, env, &task.run_settings()?.pr)?
     {
         return plan_worktree(task, env, &repo, wanted);
     }
@@ -62,6 +62,33 @@ pub(super) fn check_out(task: &Task, env: &mut StepEnv) -> StepResult {
     env.record(Event::CheckedOut)
 }
 
+/// Gives the work of a task whose first push was refused the branch that is now asked for.
+pub(super) fn rename_refused_branch(
+    task: &Task,
+    env: &mut StepEnv,
+    repo: &Repo,
+    pr: &PrSettings,
+) -> StepResult {
+    if !task.unpushed.is_refused || task.forge.has_pushed() {
+        return Ok(());
+    }
+    let old = &task.planned()?.plan.branch;
+    let Some(wish) = changed_wish(task, env, pr)?.filter(|wish| wish.branch != *old) else {
+        return Ok(());
+    };
+    repo.check_branch_free(&wish.branch)?;
+    env.emit(
+        ActivityKind::Note,
+        &format!("Renaming {old} to {}", wish.branch),
+    );
+    plan_worktree(task, env, repo, wish)?;
+    // It stays if someone has added to it, or has it checked out.
+    let head = required(task.work.head(), "base")?;
+    repo.delete_branch(old, head)
+        .or_log("delete a renamed branch");
+    Ok(())
+}
+
 /// The branch, and the folder if any, that the task's file asks for.
 struct Wish {
     branch: String,
@@ -69,7 +96,7 @@ struct Wish {
 }
 
 /// What the task's file asks for, unless that is already the plan.
-fn changed_wish(task: &Task, env: &StepEnv) -> Result<Option<Wish>> {
+fn changed_wish(task: &Task, env: &StepEnv, pr: &PrSettings) -> Result<Option<Wish>> {
     let admitted = task.admission()?;
     let wanted = &admitted.spec.worktree;
     let mut cwd = admitted.repo.clone();
@@ -87,7 +114,7 @@ fn changed_wish(task: &Task, env: &StepEnv) -> Result<Option<Wish>> {
         branch: wanted
             .branch
             .clone()
-            .unwrap_or_else(|| format!("agent/{}", env.id)),
+            .unwrap_or_else(|| pr.branch_for(env.id)),
     };
     let is_planned = task.checkout.as_ref().is_some_and(|checkout| {
         let plan = &checkout.plan;

@@ -29,6 +29,15 @@ pub(super) fn commit_message(id: &TaskId, task: &Task, admitted: &AdmittedTask) 
     {
         return with_trailer(&replay.message, id);
     }
+    // Rewritten commits keep their message, unless that is all that was changed for a hook.
+    let tree = task.latest_attempt().and_then(Attempt::tree);
+    let has_refused_files = |it: &Attempt| it.cause() == Some(Cause::Hook) && it.tree() == tree;
+    if let Some(message) = &task.unpushed.message
+        && persons.is_none()
+        && !task.recent_attempts().iter().any(has_refused_files)
+    {
+        return with_trailer(message, id);
+    }
     let own = if was_refused && executors.is_some() {
         None
     } else {

@@ -7,6 +7,7 @@ use galley_contract::{
 use galley_task::{AdmittedTask, Event, Task};
 use galley_vcs::Repo;
 
+use super::destination;
 use super::env::{Expected, StepEnv};
 use super::upstream::{self, Upstream, first_seen_base};
 use crate::error::{StepError, StepResult};
@@ -18,13 +19,17 @@ pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
         crate::pulls::follow(&env.services.root, env.id)?;
     }
     let admitted = task.admission()?;
-    let repo = env.repo(task)?;
-    let base = match &task.work.base {
-        Some(base) if task.has_worktree() || !task.attempts.is_empty() => base.clone(),
-        _ => choose_base(task, env, &repo)?,
+    let has_started = task.has_worktree() || !task.attempts.is_empty();
+    let kept_base = task.work.base.as_ref().filter(|_| has_started);
+    let (mut repo, base) = match kept_base {
+        Some(base) => (env.repo(task)?, base.clone()),
+        None => choose_base(task, env)?,
     };
     let source = profile_source(admitted, &repo, &base)?;
     let resolved = read_settings(env, admitted, &repo, &source)?;
+    if kept_base.is_some() {
+        repo = destination::choose(task, env, &resolved.settings.pr)?;
+    }
     warn_of_other_profiles(env, admitted, &repo, &base, &source)?;
     if !task.is_accepted() {
         let tree = repo.objects()?.tree_of(&base)?;
@@ -35,6 +40,8 @@ pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
         spending::check_available(env.services, &resolved.settings.executor)?;
     }
     super::confine::check(env, &repo, &resolved.settings)?;
+    destination::check(task, env, &repo, &base, &resolved.settings)?;
+    super::check_out::rename_refused_branch(task, env, &repo, &resolved.settings.pr)?;
     // Others know that the ports are taken from the lock's file, once the lock is dropped.
     let first_port = match task.first_port() {
         Some(port) if task.has_worktree() => port,
@@ -166,19 +173,22 @@ fn check_usable(
 }
 
 /// The profiles at the base as it was first seen say whether a newer one is to be fetched.
-fn choose_base(task: &Task, env: &mut StepEnv, repo: &Repo) -> StepResult<CommitId> {
+fn choose_base(task: &Task, env: &mut StepEnv) -> StepResult<(Repo, CommitId)> {
     let admitted = task.admission()?;
     let first_seen = first_seen_base(admitted)?;
-    let pr = read_settings(env, admitted, repo, first_seen)?.settings.pr;
+    let repo = env.repo(task)?;
+    let pr = read_settings(env, admitted, &repo, first_seen)?.settings.pr;
+    let repo = destination::choose(task, env, &pr)?;
     if pr.enabled {
-        env.emit(ActivityKind::Step, "Fetching the base from origin");
+        let text = format!("Fetching the base from {}", repo.remotes().base);
+        env.emit(ActivityKind::Step, &text);
     }
-    let Upstream { parts, target } = upstream::find(env.services, admitted, repo, &pr, false)?;
+    let Upstream { parts, target } = upstream::find(env.services, admitted, &repo, &pr, false)?;
     if let Some(target) = target {
         super::publish::aim_at(task, env, target)?;
     }
     if parts.iter().all(|part| part.commit == *first_seen) {
-        return Ok(first_seen.clone());
+        return Ok((repo, first_seen.clone()));
     }
     for part in &parts {
         env.emit(
@@ -186,7 +196,8 @@ fn choose_base(task: &Task, env: &mut StepEnv, repo: &Repo) -> StepResult<Commit
             &format!("Starting from {} at {}", part.name, part.commit.short()),
         );
     }
-    upstream::join(env, repo, &parts)
+    let base = upstream::join(env, &repo, &parts)?;
+    Ok((repo, base))
 }
 
 /// The commit whose `.galley/` applies. A fetched base that has yet to get that folder must not

@@ -7,7 +7,7 @@ use galley_vcs::{Pushed, Repo};
 
 use super::env::{Expected, StepEnv};
 use super::release::catch_up_with_commit;
-use super::{sync, upstream};
+use super::{refused_push, sync, upstream};
 use crate::error::{StepError, StepResult, required};
 use crate::pulls;
 
@@ -31,9 +31,12 @@ pub(super) fn publish(task: &Task, env: &mut StepEnv) -> StepResult {
         let message = format!("{branch} is the base branch, which Galley never pushes to");
         return Err(Error::invalid(message).into());
     }
-    pass_gates_again(task)?;
-    if !push(task, env, &repo, commit)? {
-        return env.record(Event::SyncWanted { update: false });
+    pass_gates_again(task, env)?;
+    match push(task, env, &repo, commit)? {
+        Pushed::Done => {}
+        Pushed::Behind => return env.record(Event::SyncWanted { update: false }),
+        Pushed::RefusedByHook(output) => return refused_push::by_hook(task, env, &output),
+        Pushed::Refused(why) => return refused_push::stop(task, env, &repo.remotes().push, &why),
     }
     env.record(Event::Forge(ForgeEvent::Pushed {
         commit: commit.clone(),
@@ -109,14 +112,19 @@ fn pull_has_ended(
 }
 
 /// The rules may have changed since a commit was made, and a push takes every unpushed commit.
-fn pass_gates_again(task: &Task) -> StepResult {
+fn pass_gates_again(task: &Task, env: &mut StepEnv) -> StepResult {
     let unpushed = task.attempts.iter().skip(task.published_attempts);
-    for attempt in unpushed.filter(|attempt| attempt.was_accepted()) {
+    let committed = unpushed.filter(|attempt| {
+        let is_kept = task.unpushed.commits.contains_key(&attempt.number);
+        is_kept || (attempt.was_accepted() && !task.unpushed.withdrawn.contains(&attempt.number))
+    });
+    for attempt in committed {
         let staged = required(attempt.staged(), "submission")?;
         if let Err(gate) = staged.check_paths(task.run_settings()?) {
+            env.record(Event::PushRefused { rejection: None })?;
             let message = format!(
-                "Nothing was pushed, as the commit of attempt {} breaks today's rules. A later \
-                 commit would leave it in the history, so change the rule or start a new task. {}",
+                "Nothing was pushed, as the commit of attempt {} breaks today's rules. Change the \
+                 rule, or requeue the task with a revision request, which rewrites that commit. {}",
                 attempt.number, gate.message
             );
             return Err(StepError::Stop(Failure::new(
@@ -129,33 +137,34 @@ fn pass_gates_again(task: &Task) -> StepResult {
     Ok(())
 }
 
-/// False if people have pushed something that has to be taken in first.
-fn push(task: &Task, env: &StepEnv, repo: &Repo, commit: &CommitId) -> StepResult<bool> {
+/// The answer is `Behind` only if people have pushed something that has to be taken in first.
+fn push(task: &Task, env: &StepEnv, repo: &Repo, commit: &CommitId) -> StepResult<Pushed> {
     let plan = &task.planned()?.plan;
     let branch = &plan.branch;
-    let remote_ref = format!("refs/heads/{branch}");
     env.emit(
         ActivityKind::Step,
         &format!("Pushing {} to {branch}", commit.short()),
     );
     // After a rewind this push would be a fast-forward, and publish again what was taken back.
     if task.forge.remote_tip.is_some()
-        && let Some(tip) = repo.fetch(&remote_ref)?
+        && let Some(tip) = repo.fetch_pushed(branch)?
         && sync::rewritten_tip(task, repo, &tip)?.is_some()
     {
-        return Ok(false);
+        return Ok(Pushed::Behind);
     }
     let log = env.dir.attempt(task.attempt()?.number).join("push.log");
-    if repo.push(&plan.path, commit, branch, task.time_limit()?, &log)? == Pushed::Done {
-        return Ok(true);
+    let pushed = repo.push(&plan.path, commit, branch, task.time_limit()?, &log)?;
+    if pushed != Pushed::Behind {
+        return Ok(pushed);
     }
-    match repo.fetch(&remote_ref)? {
+    match repo.fetch_pushed(branch)? {
         // An earlier push got through, and people have built on it.
-        Some(tip) if repo.is_ancestor(commit, &tip)? => Ok(true),
-        Some(tip) if !repo.is_ancestor(&tip, commit)? => Ok(false),
+        Some(tip) if repo.is_ancestor(commit, &tip)? => Ok(Pushed::Done),
+        Some(tip) if !repo.is_ancestor(&tip, commit)? => Ok(Pushed::Behind),
         _ => {
             let error = Error::needs_user(format!(
-                "origin refused {branch}, yet has nothing new on it"
+                "{} refused {branch}, yet has nothing new on it",
+                repo.remotes().push
             ));
             Err(error.hint(format!("See {}", log.display())).into())
         }
@@ -181,12 +190,9 @@ pub(super) fn aim_at(task: &Task, env: &mut StepEnv, target: PullTarget) -> Step
 }
 
 pub(super) fn connect(task: &Task, env: &StepEnv, repo: &Repo) -> StepResult<Box<dyn Forge>> {
-    let settings = task
-        .settings()
-        .map(|all| all.pr.clone())
-        .unwrap_or_default();
-    let forge = pulls::connect(repo, &settings, env.workspace.scope(), Options::default());
-    forge.map_err(|error| forge_failed(env, error))
+    let vendor = task.settings().and_then(|settings| settings.pr.forge);
+    let located = pulls::locate(repo, vendor, env.workspace.scope(), Options::default());
+    Ok(located.map_err(|error| forge_failed(env, error))?.forge)
 }
 
 pub(super) fn forge_failed(env: &StepEnv, error: impl Into<Error>) -> StepError {

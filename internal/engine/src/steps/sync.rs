@@ -12,6 +12,9 @@ use crate::error::StepResult;
 
 /// Only works out where the task stands. The files follow in the next step.
 pub(super) fn sync(task: &Task, env: &mut StepEnv) -> StepResult {
+    if task.is_due_to_withdraw() {
+        return super::refused_push::withdraw(task, env);
+    }
     let repo = env.repo(task)?;
     let mut before = position(task, &repo)?;
     if !task.is_accepted() {
@@ -19,7 +22,8 @@ pub(super) fn sync(task: &Task, env: &mut StepEnv) -> StepResult {
         before.holds_work = !task.work.is_seed(&before.tree);
     }
     if task.run_settings()?.pr.enabled {
-        env.emit(ActivityKind::Step, "Fetching from origin");
+        let text = format!("Fetching from {}", repo.remotes().push);
+        env.emit(ActivityKind::Step, &text);
     }
     let mut after = before.clone();
     let mut forge = task.forge.clone();
@@ -57,7 +61,7 @@ fn keep_peoples_commits(
     position: &mut Position,
 ) -> StepResult<Option<ForgeEvent>> {
     let branch = &task.planned()?.plan.branch;
-    let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))? else {
+    let Some(tip) = repo.fetch_pushed(branch)? else {
         return Ok(None);
     };
     // With nothing of Galley's left to push, the remote's branch is the truth, even if rewritten.
@@ -73,7 +77,8 @@ fn keep_peoples_commits(
     }
     let fork = repo.fork_point(&position.head, &tip)?.ok_or_else(|| {
         Error::conflict(format!(
-            "origin's {branch} shares no history with this task"
+            "{}'s {branch} shares no history with this task",
+            repo.remotes().push
         ))
         .hint("Rename or delete it there")
     })?;
@@ -301,7 +306,7 @@ fn add_parent(repo: &Repo, position: &mut Position, parent: &CommitId, subject: 
 
 /// Drops the parents that `newer` descends from. Git would drop them too, and the commit would then
 /// not be the one that was expected.
-fn retain_parents(repo: &Repo, position: &mut Position, newer: &CommitId) -> Result {
+pub(super) fn retain_parents(repo: &Repo, position: &mut Position, newer: &CommitId) -> Result {
     for parent in std::mem::take(&mut position.merged) {
         if !repo.is_ancestor(&parent, newer)? {
             position.merged.push(parent);

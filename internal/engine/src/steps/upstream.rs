@@ -60,7 +60,7 @@ pub(super) fn find(
         if pr.enabled
             && task.pr.is_some_and(|pr| pr.is_open())
             && let Some(branch) = task.branch
-            && let Some(tip) = repo.fetch(&format!("refs/heads/{branch}"))?
+            && let Some(tip) = repo.fetch_pushed(&branch)?
         {
             commit = tip.clone();
             stack.push(Stacked {
@@ -98,6 +98,8 @@ fn target(repo: &Repo, trunk: String, stack: &[Stacked]) -> Result<PullTarget> {
             top = Some(other);
         }
     }
+    // A branch in a fork cannot be the base of a pull request upstream.
+    let top = top.filter(|_| !repo.remotes().differ());
     Ok(PullTarget {
         branch: top.map_or(trunk, |top| top.branch.clone()),
         stacked_on: stack.iter().map(|below| below.id.clone()).collect(),
@@ -106,18 +108,14 @@ fn target(repo: &Repo, trunk: String, stack: &[Stacked]) -> Result<PullTarget> {
 
 /// The branch that a pull request goes to unless it is stacked.
 pub(super) fn trunk(repo: &Repo, pr: &PrSettings) -> Result<String> {
-    if repo.remote_url()?.is_none() {
-        let root = repo.root().display();
-        return Err(Error::needs_user(format!(
-            "`pr.enabled` is on, but {root} has no remote called origin"
-        ))
-        .hint("Add one, or turn `pr.enabled` off"));
-    }
+    let remote = &repo.remotes().base;
+    crate::pulls::written_url(repo, remote)?;
     if let Some(base) = &pr.base {
         return Ok(base.clone());
     }
     repo.remote_default_branch()?.ok_or_else(|| {
-        Error::needs_user("origin has no default branch").hint("Set `pr.base` in the profile")
+        Error::needs_user(format!("{remote} has no default branch"))
+            .hint("Set `pr.base` in the profile")
     })
 }
 
@@ -154,7 +152,7 @@ fn dependencies(services: &Services, admitted: &AdmittedTask, repo: &Repo) -> Re
             Some(_) if is_here(&task) => {
                 let target = services.tasks.load(&id)?.and_then(|task| task.forge.target);
                 let below = target.map(|target| target.stacked_on).unwrap_or_default();
-                found.any_merged |= below.is_empty();
+                found.any_merged |= below.is_empty() || repo.remotes().differ();
                 below
             }
             // A report, or work in another repository, may itself have waited for work in this one.
@@ -220,7 +218,7 @@ pub(super) fn fetch_base(repo: &Repo, branch: &str) -> Result<Part> {
     let commit = repo
         .fetch(&format!("refs/heads/{branch}"))?
         .ok_or_else(|| {
-            Error::not_found(format!("origin has no branch {branch}"))
+            Error::not_found(format!("{} has no branch {branch}", repo.remotes().base))
                 .hint("Push it, or correct `pr.base`")
         })?;
     Ok(Part {

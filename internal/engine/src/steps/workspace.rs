@@ -48,8 +48,14 @@ impl Workspace {
         self.worktree = None;
     }
 
-    /// The repository, with the sandboxes that the task's settings ask for.
+    /// The repository, with the task's remotes and the sandboxes that its settings ask for.
     pub(super) fn repo(&mut self, task: &Task) -> Result<Repo> {
+        Ok(self
+            .confined_repo(task)?
+            .with_remotes(task.forge.remotes.clone()))
+    }
+
+    fn confined_repo(&mut self, task: &Task) -> Result<Repo> {
         let settings = task.settings().filter(|it| !it.sandbox.is_off());
         let repo = match &self.repo {
             Some((repo, known)) if known.as_ref() == settings => return Ok(repo.clone()),

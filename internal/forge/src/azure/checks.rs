@@ -43,7 +43,7 @@ impl Azure {
                 url: build["_links"]["web"]["href"]
                     .as_str()
                     .map(|url| one_line(url, 2_000)),
-                summary: "The build failed.".to_owned(),
+                summary: build_summary(build),
                 run: build["id"].as_u64(),
                 project: None,
             }
@@ -92,4 +92,12 @@ impl Azure {
         }
         Ok(lines.join("\n"))
     }
+}
+
+/// What is known of a failed build without its log. One whose YAML is invalid has no other.
+fn build_summary(build: &Value) -> String {
+    let mut lines = vec!["The build failed.".to_owned()];
+    let faults = items(&build["validationResults"]).iter();
+    lines.extend(faults.map(|fault| text(&fault["message"])));
+    bounded_log(&lines.join("\n"), 4_000)
 }

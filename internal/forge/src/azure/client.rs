@@ -1,5 +1,7 @@
 //! Requests to Azure DevOps.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use galley_process::ProcessScope;
 use serde_json::Value;
@@ -12,12 +14,17 @@ use crate::{Options, Remote};
 const PERSONAL_TOKEN: &str = "AZURE_DEVOPS_EXT_PAT";
 const PIPELINE_TOKEN: &str = "SYSTEM_ACCESSTOKEN";
 
+/// The API's versions, newest first. Server 2022 stops at 7.0, 2020 at 6.0 and 2019 at 5.1.
+const VERSIONS: [&str; 4] = ["7.1", "7.0", "6.0", "5.1"];
+
 /// A client for one Azure DevOps host.
 pub(super) struct Client {
     transport: Transport,
     pacer: Pacer,
     /// The variable that the token came from.
     variable: &'static str,
+    /// How many of [`VERSIONS`] the server has refused as too new.
+    too_new: AtomicUsize,
 }
 
 impl Client {
@@ -27,6 +34,7 @@ impl Client {
             transport: Transport::new(remote, options, variable, authorization)?,
             pacer: Pacer::new(options.longest_wait, scope),
             variable,
+            too_new: AtomicUsize::new(0),
         })
     }
 
@@ -40,17 +48,39 @@ impl Client {
 
     pub fn call(&self, method: &str, url: &str, body: Option<Value>) -> Result<Value> {
         let name = format!("{method} {}", url.split('?').next().unwrap_or(url));
+        let send = || self.send_in_agreed_version(method, url, body.as_ref());
+        let response = self.pacer.run(&name, method != "POST", send)?;
+        if response.status == 204 {
+            return Ok(Value::Null);
+        }
+        response.json()
+    }
+
+    /// Sends a request in the newest version that the server takes, as a preview if it must be one.
+    fn send_in_agreed_version(
+        &self,
+        method: &str,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Response> {
         let separator = if url.contains('?') { '&' } else { '?' };
-        let url = if url.contains("api-version=") {
-            url.to_owned()
-        } else {
-            format!("{url}{separator}api-version=7.1")
-        };
-        self.pacer
-            .run(&name, method != "POST", || {
-                self.send(method, &url, body.as_ref())
-            })?
-            .json()
+        let is_preview = url.ends_with("/connectionData")
+            || (url.contains("/_apis/wit/") && url.contains("/comments"));
+        let mut stage = if is_preview { "-preview" } else { "" };
+        loop {
+            let too_new = self.too_new.load(Ordering::Relaxed);
+            let url = format!("{url}{separator}api-version={}{stage}", VERSIONS[too_new]);
+            let response = self.send(method, &url, body)?;
+            let is_refused_for =
+                |fault: &str| response.status == 400 && response.body.contains(fault);
+            if is_refused_for("VssVersionOutOfRangeException") && too_new + 1 < VERSIONS.len() {
+                self.too_new.store(too_new + 1, Ordering::Relaxed);
+            } else if is_refused_for("VssInvalidPreviewVersionException") && stage.is_empty() {
+                stage = "-preview";
+            } else {
+                return Ok(response);
+            }
+        }
     }
 
     /// Says what to mend when a refusal is about the token.

@@ -17,10 +17,9 @@ impl Azure {
         if let Some(me) = self.me.get() {
             return Ok(me);
         }
-        let connection = self.client.get(&format!(
-            "{}/_apis/connectionData?api-version=7.1-preview",
-            self.collection
-        ))?;
+        let connection = self
+            .client
+            .get(&format!("{}/_apis/connectionData", self.collection))?;
         required(connection["authenticatedUser"]["id"].as_str(), "user id")?;
         Ok(self
             .me

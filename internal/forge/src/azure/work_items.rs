@@ -26,10 +26,7 @@ impl Azure {
     }
 
     fn comments_url(&self, number: u64) -> String {
-        format!(
-            "{}/comments?api-version=7.1-preview",
-            self.work_item(number)
-        )
+        format!("{}/comments", self.work_item(number))
     }
 
     /// The fields of each revision of a work item, oldest first.
@@ -95,7 +92,7 @@ impl Issues for Azure {
 
     fn issue_comments(&self, number: u64) -> Result<Vec<Comment>> {
         let me = &self.me()?["id"];
-        let first = format!("{}&$top={PAGE}&order=asc", self.comments_url(number));
+        let first = format!("{}?$top={PAGE}&order=asc", self.comments_url(number));
         let mut url = first.clone();
         let mut all = Vec::new();
         for _ in 0..MAX_PAGES {

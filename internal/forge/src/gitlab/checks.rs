@@ -110,7 +110,7 @@ impl GitLab {
         let trace = self
             .api
             .text(&format!("projects/{project}/jobs/{job}/trace"))?;
-        Ok(without_sections(&trace))
+        Ok(without_sections(up_to_scripts_end(&trace)))
     }
 }
 
@@ -126,6 +126,16 @@ fn check(run: &Value, url: &Value, summary: &str) -> FailedCheck {
         run: None,
         project: None,
     }
+}
+
+/// A trace without what the runner does after the job's script, such as uploading and cleaning up.
+fn up_to_scripts_end(trace: &str) -> &str {
+    let ends_script = |start: &usize| {
+        let mark = trace[*start..].split(['\r', '\n']).next();
+        mark.is_some_and(|mark| mark.ends_with(":step_script"))
+    };
+    let mut starts = trace.match_indices("section_end:").map(|(start, _)| start);
+    starts.find(ends_script).map_or(trace, |end| &trace[..end])
 }
 
 /// A trace without the marks by which GitLab's page folds it. Each ends with a carriage return.

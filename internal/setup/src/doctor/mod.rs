@@ -165,7 +165,7 @@ pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
     if let Ok(repo) = &repo {
         found.extend(repository::sparse_health(repo, settings));
         found.push(signing_health(engine, repo));
-        found.push(publishing::push_health(repo, settings));
+        found.push(publishing::push_health(engine, repo, settings));
     }
     found.extend([
         publishing::forge_health(engine, repo.as_ref().ok(), settings),

@@ -1,13 +1,12 @@
 //! Whether Galley could push a branch and open a pull request.
 
-use galley_contract::{Error, OrLog, Settings};
+use galley_contract::{Error, OrLog, Remotes, Settings};
 use galley_engine::Engine;
 use galley_forge::{Options, Remote, Vendor};
 use galley_vcs::Repo;
 
 use super::{Diagnosis, UNSEEN_KEY, probe};
 
-const REMOTE: &str = "origin";
 const GITHUB_TOKENS: [&str; 4] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
@@ -17,22 +16,21 @@ const GITHUB_TOKENS: [&str; 4] = [
 
 /// Checks the login for the forge that pull requests would go to.
 pub(super) fn forge_health(engine: &Engine, repo: Option<&Repo>, settings: &Settings) -> Diagnosis {
-    let url = match repo {
-        Some(repo) if settings.pr.enabled => remote_url(repo),
-        _ => None,
-    };
-    let Some(url) = url else {
+    let repo = repo.filter(|_| settings.pr.enabled);
+    let repo = repo.map(|repo| with_remotes(engine, repo, settings));
+    let Some(repo) = repo.filter(|repo| has_remote(repo, &repo.remotes().base)) else {
         let unused = "not installed; only pull requests on GitHub need it";
         return Diagnosis::ok("gh", gh_version(engine).as_deref().unwrap_or(unused));
     };
-    match Remote::parse_as(&url, settings.pr.forge) {
+    let scope = engine.new_scope();
+    match galley_engine::address(&repo, &repo.remotes().base, settings.pr.forge, &scope) {
         Ok(remote) => match remote.vendor {
             Vendor::GitHub => github_health(engine, &remote.host),
             Vendor::GitLab => token_health("gitlab", engine, &remote),
             Vendor::Gitea => token_health("gitea", engine, &remote),
             Vendor::AzureDevOps => token_health("azure", engine, &remote),
         },
-        Err(why) => Diagnosis::fault("gh", why, "Correct the remote, or turn `pr.enabled` off"),
+        Err(why) => Diagnosis::of_error("gh", &why, "Correct the remote, or turn `pr.enabled` off"),
     }
 }
 
@@ -68,19 +66,24 @@ fn token_health(name: &'static str, engine: &Engine, remote: &Remote) -> Diagnos
     }
 }
 
-pub(super) fn push_health(repo: &Repo, settings: &Settings) -> Diagnosis {
+pub(super) fn push_health(engine: &Engine, repo: &Repo, settings: &Settings) -> Diagnosis {
     if !settings.pr.enabled {
         return Diagnosis::ok("push", "not needed, as `pr.enabled` is off");
     }
-    if remote_url(repo).is_none() {
-        let detail = format!("`pr.enabled` is on, but there is no remote called {REMOTE}");
-        let remedy = format!("Run `git remote add {REMOTE} URL`, or turn `pr.enabled` off");
+    let repo = with_remotes(engine, repo, settings);
+    let Remotes { base, push } = repo.remotes();
+    if let Some(missing) = [base, push]
+        .into_iter()
+        .find(|name| !has_remote(&repo, name))
+    {
+        let detail = format!("`pr.enabled` is on, but there is no remote called {missing}");
+        let remedy = format!("Run `git remote add {missing} URL`, or turn `pr.enabled` off");
         return Diagnosis::fault("push", detail, remedy);
     }
-    let Err(error) = repo.try_push(REMOTE) else {
-        return Diagnosis::ok("push", format!("{REMOTE} would take a branch"));
+    let Err(error) = repo.try_push(push) else {
+        return Diagnosis::ok("push", format!("{push} would take a branch"));
     };
-    let error = Error::from(error).context(format!("a trial push to {REMOTE} failed"));
+    let error = Error::from(error).context(format!("a trial push to {push} failed"));
     let lacks_a_token = std::env::vars_os()
         .any(|(name, value)| value == UNSEEN_KEY && name.to_string_lossy().starts_with('G'));
     if lacks_a_token {
@@ -92,8 +95,15 @@ pub(super) fn push_health(repo: &Repo, settings: &Settings) -> Diagnosis {
     Diagnosis::of_error("push", &error, remedy)
 }
 
-fn remote_url(repo: &Repo) -> Option<String> {
-    repo.setting(&format!("remote.{REMOTE}.url"))
-        .or_log("read the remote's address")
-        .flatten()
+/// `repo`, with the remotes that a task would use.
+fn with_remotes(engine: &Engine, repo: &Repo, settings: &Settings) -> Repo {
+    let chosen = galley_engine::with_chosen_remotes(repo, &settings.pr, &engine.new_scope());
+    chosen
+        .or_log("choose the remotes")
+        .unwrap_or_else(|| repo.clone())
+}
+
+fn has_remote(repo: &Repo, name: &str) -> bool {
+    let url = repo.remote_url(name).or_log("read a remote's address");
+    url.flatten().is_some()
 }

@@ -133,7 +133,9 @@ fn codex_keyring(settings: &Settings) -> Option<Diagnosis> {
 }
 
 fn token_in_url(repo: &Repo) -> Option<Diagnosis> {
-    let url = repo.remote_url().or_log("read origin's URL")??;
+    let url = repo
+        .remote_url(galley_contract::Remotes::ORIGIN)
+        .or_log("read origin's URL")??;
     let (_, rest) = url
         .split_once("://")
         .filter(|(scheme, _)| scheme.starts_with("http"))?;

@@ -1,12 +1,14 @@
 //! The stored form of a task's life on a forge.
 
-use galley_contract::{CommitId, RepoPath, TaskId, TreeId};
+use galley_contract::{CommitId, Remotes, RepoPath, TaskId, TreeId};
 use serde::{Deserialize, Serialize};
 
 /// One thing that happened to a task's branch or pull request on its forge.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "what", content = "with", rename_all = "snake_case")]
 pub enum ForgeEvent {
+    /// The task uses these remotes from now on.
+    RemotesChosen(Remotes),
     Targeted(PullTarget),
     /// People pushed `tree`. `paths` are all those in which they have made it differ from the base.
     PeoplePushed {

@@ -235,6 +235,16 @@ pub enum Event {
         tree: TreeId,
         commit: Option<CommitId>,
     },
+    /// The accepted commit cannot be pushed as it is. With a `rejection`, its attempt goes back to
+    /// the executor.
+    PushRefused {
+        rejection: Option<Rejection>,
+    },
+    /// After a refused push, the work goes on without the commits that no one else has. `None` if
+    /// there are no such commits.
+    Withdrawn {
+        withdrawal: Option<crate::Withdrawal>,
+    },
     /// The branch is free to be checked out. The worktree is gone, unless it was `kept`, and why.
     Released {
         kept: Option<String>,

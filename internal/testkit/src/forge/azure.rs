@@ -4,9 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::server::{Request, Response};
-use super::state::State;
+use super::state::{IN_FORK, State};
 use super::{Access, ME, Pull, PullState, TOKEN, Thread, ThreadKind};
 
+const FORK_ID: &str = "fork-id";
 const STATUSES: [&str; 7] = [
     "unknown", "active", "fixed", "wontFix", "closed", "byDesign", "pending",
 ];
@@ -20,8 +21,13 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
             ..Response::text("<html>Sign in</html>")
         });
     }
-    if request.query("api-version").is_none() {
+    let Some(version) = request.query("api-version") else {
         return Some(Response::error(400, "No api-version was supplied"));
+    };
+    if version.trim_end_matches("-preview").parse::<f32>().ok()? > state.api_version {
+        let message = format!("The requested REST API version of {version} is out of range");
+        let refusal = json!({"message": message, "typeKey": "VssVersionOutOfRangeException"});
+        return Some(Response::json(400, refusal));
     }
     let segments = request.segments();
     match segments
@@ -43,8 +49,15 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
             "widgets",
         ] => Some(Response::json(
             200,
-            json!({"id": "repository-id", "project": {"id": "project-id"}}),
+            repository_json("repository-id", "widgets"),
         )),
+        ["acme", "Big Shop", "_apis", "git", "repositories", "fork"] if state.fork.is_some() => {
+            let mut fork = repository_json(FORK_ID, "fork");
+            if request.query("includeParent").is_some() {
+                fork["parentRepository"] = repository_json("repository-id", "widgets");
+            }
+            Some(Response::json(200, fork))
+        }
         ["acme", "Big Shop", "_apis", "build", "builds", route @ ..] => {
             builds(state, request, route)
         }
@@ -65,6 +78,10 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
         },
         _ => None,
     }
+}
+
+fn repository_json(id: &str, name: &str) -> Value {
+    json!({"id": id, "name": name, "project": {"id": "project-id", "name": "Big Shop"}})
 }
 
 fn security(state: &State, request: &Request, route: &[&str]) -> Option<Response> {
@@ -95,6 +112,11 @@ fn security(state: &State, request: &Request, route: &[&str]) -> Option<Response
     })
 }
 
+/// Whether a failed build's text is a fault in its pipeline's file. Such a build never started.
+fn is_invalid_yaml(log: &str) -> bool {
+    log.starts_with("/azure-pipelines.yml")
+}
+
 fn builds(state: &State, request: &Request, route: &[&str]) -> Option<Response> {
     let Some((id, route)) = route.split_first() else {
         let branch = request.query("branchName")?;
@@ -107,6 +129,9 @@ fn builds(state: &State, request: &Request, route: &[&str]) -> Option<Response> 
             json!({
                 "id": run.id, "definition": {"name": run.name}, "status": "completed",
                 "result": if run.log.is_some() { "failed" } else { "succeeded" },
+                "validationResults": Vec::from_iter(
+                    run.log.iter().filter(|log| is_invalid_yaml(log)).map(|log| json!({"result": "error", "message": log}))
+                ),
                 "parameters": json!({"system.pullRequest.sourceCommitId": run.commit}).to_string(),
                 "_links": {"web": {"href": format!("https://ci.example.test/{}", run.id)}},
             })
@@ -119,6 +144,10 @@ fn builds(state: &State, request: &Request, route: &[&str]) -> Option<Response> 
         .log
         .as_ref()?;
     match route {
+        ["timeline"] if is_invalid_yaml(log) => Some(Response {
+            status: 204,
+            ..Response::text("")
+        }),
         ["timeline"] => {
             let step = |kind, result, log| {
                 json!({
@@ -150,20 +179,34 @@ fn pulls(state: &mut State, request: &Request, route: &[&str]) -> Option<Respons
     Some(match (request.method.as_str(), route) {
         ("GET", []) => {
             let all = request.query("searchCriteria.status").as_deref() == Some("all");
-            let source = request.query("searchCriteria.sourceRefName")?;
+            let source = request.query("searchCriteria.sourceRefName");
+            let holder = request.query("searchCriteria.sourceRepositoryId");
             let pulls = state
                 .pulls
                 .iter()
                 .rev()
                 .filter(|pull| all || pull.state == PullState::Open);
-            let pulls = pulls.filter(|pull| format!("refs/heads/{}", pull.branch) == source);
+            let pulls = pulls
+                .filter(|pull| {
+                    holder
+                        .as_ref()
+                        .is_none_or(|id| pull.from_fork == (id == FORK_ID))
+                })
+                .map(pull_json)
+                .filter(|pull| {
+                    source
+                        .as_ref()
+                        .is_none_or(|name| pull["sourceRefName"] == *name)
+                });
             let pulls = pulls
                 .skip(request.number("$skip").unwrap_or(0))
                 .take(request.number("$top").unwrap_or(100));
-            list(pulls.map(|pull| json!({"pullRequestId": pull.number})))
+            list(pulls)
         }
         ("POST", []) => {
-            let source = branch("sourceRefName")?;
+            let from_fork = request.body["forkSource"]["repository"]["id"] == FORK_ID;
+            let holder = if from_fork { IN_FORK } else { "" };
+            let source = &format!("{holder}{}", branch("sourceRefName")?);
             let target = branch("targetRefName")?;
             if state.is_open(source, target) {
                 return Some(Response::error(
@@ -348,7 +391,7 @@ fn pull_json(pull: &Pull) -> Value {
         PullState::Closed => ("abandoned", "f".repeat(40)),
         PullState::Merged(commit) => ("completed", commit.clone()),
     };
-    json!({
+    let mut answer = json!({
         "pullRequestId": pull.number,
         "repository": {"id": "repository-id", "project": {"id": "project-id"}},
         "title": pull.title,
@@ -361,5 +404,11 @@ fn pull_json(pull: &Pull) -> Value {
         "lastMergeSourceCommit": {"commitId": pull.head},
         "lastMergeTargetCommit": {"commitId": pull.base_commit},
         "lastMergeCommit": {"commitId": merge},
-    })
+    });
+    if pull.from_fork {
+        answer["forkSource"] =
+            json!({"name": answer["sourceRefName"], "repository": {"id": FORK_ID}});
+        answer["sourceRefName"] = format!("refs/pull/{}/source", pull.number).into();
+    }
+    answer
 }

@@ -114,6 +114,14 @@ impl Gitea {
         .unwrap();
     }
 
+    /// Forks the repository for [`ME`]. In `repository`, which must be attached, `origin` becomes
+    /// the fork and `upstream` the original.
+    pub fn fork(&self, repository: &Path) {
+        self.repo(ME, "POST", "/forks", json!({}));
+        git(repository, &["remote", "rename", "origin", "upstream"]).unwrap();
+        git(repository, &["remote", "add", "origin", &self.url(ME)]).unwrap();
+    }
+
     /// Pushes a repository's `HEAD` to `branch`, as the owner.
     pub fn push(&self, repository: &Path, branch: &str) {
         let key = format!("http.{}.extraHeader", self.site);

@@ -18,8 +18,21 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
         (Vendor::GitHub, ["graphql"]) | (Vendor::Enterprise, ["api", "graphql"]) => {
             return Some(graphql::serve(state, &request.body));
         }
-        (Vendor::GitHub, ["repos", "acme", "widgets", route @ ..])
-        | (Vendor::Enterprise, ["api", "v3", "repos", "acme", "widgets", route @ ..]) => route,
+        (Vendor::GitHub, ["repos", route @ ..])
+        | (Vendor::Enterprise, ["api", "v3", "repos", route @ ..]) => route,
+        _ => return None,
+    };
+    let route = match route {
+        ["acme", name, route @ ..] if *name == state.name => route,
+        ["acme", "widgets", ..] => return Some(moved(state, request)),
+        [ME, "widgets"] if state.fork.is_some() => {
+            let fork = json!({
+                "id": 2, "full_name": format!("{ME}/widgets"), "fork": true,
+                "parent": repository_json(state),
+                "permissions": {"pull": true, "push": true},
+            });
+            return Some(Response::json(200, fork));
+        }
         _ => return None,
     };
     for (field, most) in [("body", 65_536), ("title", 256)] {
@@ -52,21 +65,39 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
     Some(response.with("ETag", tag))
 }
 
+/// The answer to a request under the repository's former name.
+fn moved(state: &State, request: &Request) -> Response {
+    let status = if request.method == "GET" { 301 } else { 307 };
+    let target = request.target.replacen("widgets", &state.name, 1);
+    let location = format!("https://{}{target}", request.header("host"));
+    Response::error(status, "Moved Permanently").with("Location", location)
+}
+
+fn repository_json(state: &State) -> Value {
+    json!({
+        "id": 1, "full_name": format!("acme/{}", state.name), "fork": false,
+        "permissions": {"pull": true, "push": state.access(ME) != Access::Read},
+    })
+}
+
 fn read(state: &mut State, request: &Request, route: &[&str]) -> Option<Response> {
     Some(match route {
+        [] => Response::json(200, repository_json(state)),
         ["pulls"] => {
             state.follow_branches();
             let all = request.query("state").as_deref() == Some("all");
             // Like GitHub, it ignores a filter that names no owner.
             let head = request
                 .query("head")
-                .and_then(|head| Some(head.strip_prefix("acme:")?.to_owned()));
+                .filter(|head| head.contains(':'))
+                .map(|head| head.trim_start_matches("acme:").to_owned());
             let pulls = state
                 .pulls
                 .iter()
                 .rev()
                 .filter(|pull| all || pull.state == PullState::Open);
-            let pulls = pulls.filter(|pull| head.as_ref().is_none_or(|head| pull.branch == *head));
+            let pulls =
+                pulls.filter(|pull| head.as_ref().is_none_or(|head| pull.source() == *head));
             page(
                 request,
                 pulls.map(|pull| json!({"number": pull.number})).collect(),

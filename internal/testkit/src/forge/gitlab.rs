@@ -7,11 +7,13 @@ mod pipelines;
 use serde_json::{Value, json};
 
 use super::server::{Request, Response};
-use super::state::State;
+use super::state::{IN_FORK, State};
 use super::{Access, ME, Pull, PullState, TOKEN};
 
 pub const PATH: &str = "acme/shop/widgets";
+pub const FORK_PATH: &str = "me/widgets";
 const PROJECT_ID: u64 = 7;
+const FORK_ID: u64 = 8;
 const DRAFT: &str = "Draft: ";
 
 pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
@@ -23,22 +25,71 @@ pub fn serve(state: &mut State, request: &Request) -> Option<Response> {
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
     match segments.strip_prefix(&["api", "v4"])? {
         ["user"] => Some(Response::json(200, user(ME))),
-        ["projects", id, route @ ..] if *id == PATH || id.parse() == Ok(PROJECT_ID) => {
+        ["projects", id, route @ ..] if *id == path(state) || id.parse() == Ok(PROJECT_ID) => {
             project(state, request, route)
+        }
+        ["projects", PATH, ..] if request.method == "GET" => {
+            let target =
+                request
+                    .target
+                    .replacen(&PATH.replace('/', "%2F"), &PROJECT_ID.to_string(), 1);
+            let location = format!("http://{}{target}", request.header("host"));
+            Some(Response::error(301, "This resource has been moved").with("Location", location))
+        }
+        ["projects", PATH, ..] => Some(Response::error(
+            405,
+            "Non GET methods are not allowed for moved projects",
+        )),
+        ["projects", FORK_PATH, route @ ..] if state.fork.is_some() => fork(state, request, route),
+        _ => None,
+    }
+}
+
+fn path(state: &State) -> String {
+    PATH.replace("widgets", &state.name)
+}
+
+fn project_json(state: &State) -> Value {
+    json!({
+        "id": PROJECT_ID, "path": state.name, "path_with_namespace": path(state),
+        "default_branch": "main",
+    })
+}
+
+fn fork(state: &mut State, request: &Request, route: &[&str]) -> Option<Response> {
+    match route {
+        [] => {
+            let fork = json!({
+                "id": FORK_ID, "path": "widgets", "path_with_namespace": FORK_PATH,
+                "forked_from_project": project_json(state),
+            });
+            Some(Response::json(200, fork))
+        }
+        ["merge_requests"] if request.body["target_project_id"] == PROJECT_ID => {
+            open(state, request, IN_FORK)
         }
         _ => None,
     }
 }
 
+/// Opens a merge request from a branch of `holder`, which is empty or [`IN_FORK`].
+fn open(state: &mut State, request: &Request, holder: &str) -> Option<Response> {
+    let source = format!("{holder}{}", request.body["source_branch"].as_str()?);
+    let target = request.body["target_branch"].as_str()?;
+    if state.is_open(&source, target) {
+        let message = ["Another open merge request already exists for this source branch"];
+        return Some(Response::json(409, json!({"message": message})));
+    }
+    let number = state.open(ME, &source, target, "", "", false)?;
+    update(state, number, request);
+    let mut pull = pull_json(state, state.pull(number));
+    pull["diff_refs"] = Value::Null;
+    Some(Response::json(201, pull))
+}
+
 fn project(state: &mut State, request: &Request, route: &[&str]) -> Option<Response> {
     match route {
-        [] => {
-            let project = json!({
-                "id": PROJECT_ID, "path": "widgets", "path_with_namespace": PATH,
-                "default_branch": "main",
-            });
-            Some(Response::json(200, project))
-        }
+        [] => Some(Response::json(200, project_json(state))),
         ["issues", route @ ..] => issues::serve(state, request, route),
         ["members", "all", id] => member(state, id),
         ["repository", "branches", name] => Some(Response::json(
@@ -97,19 +148,7 @@ fn merge_requests(state: &mut State, request: &Request, route: &[&str]) -> Optio
             });
             page(request, pulls)
         }
-        ("POST", []) => {
-            let source = field("source_branch")?;
-            let target = field("target_branch")?;
-            if state.is_open(source, target) {
-                let message = ["Another open merge request already exists for this source branch"];
-                return Some(Response::json(409, json!({"message": message})));
-            }
-            let number = state.open(ME, source, target, "", "", false)?;
-            update(state, number, request);
-            let mut pull = pull_json(state, state.pull(number));
-            pull["diff_refs"] = Value::Null;
-            Response::json(201, pull)
-        }
+        ("POST", []) => open(state, request, "")?,
         ("GET", [number]) => {
             Response::json(200, pull_json(state, state.pull(state.number(number)?)))
         }
@@ -221,7 +260,7 @@ fn pull_json(state: &State, pull: &Pull) -> Value {
         "id": 9_000 + pull.number,
         "iid": pull.number,
         "project_id": PROJECT_ID,
-        "source_project_id": PROJECT_ID,
+        "source_project_id": if pull.from_fork { FORK_ID } else { PROJECT_ID },
         "target_project_id": PROJECT_ID,
         "web_url": format!("https://gitlab.example.test/{PATH}/-/merge_requests/{}", pull.number),
         "title": format!("{mark}{}", pull.title),

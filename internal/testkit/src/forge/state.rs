@@ -28,6 +28,8 @@ pub struct Pull {
     pub title: String,
     pub body: String,
     pub branch: String,
+    /// Whether the branch is in the fork.
+    pub from_fork: bool,
     pub base: String,
     pub head: String,
     pub base_commit: String,
@@ -69,7 +71,16 @@ pub struct Comment {
     pub body: String,
 }
 
+/// What comes before the name of a branch that is in the fork.
+pub const IN_FORK: &str = "me:";
+
 impl Pull {
+    /// Its branch, after [`IN_FORK`] if it is there.
+    pub(super) fn source(&self) -> String {
+        let holder = if self.from_fork { IN_FORK } else { "" };
+        format!("{holder}{}", self.branch)
+    }
+
     pub fn comments(&self) -> impl Iterator<Item = &Comment> {
         self.threads.iter().flat_map(|thread| &thread.comments)
     }
@@ -104,6 +115,12 @@ pub struct Check {
 pub struct State {
     pub vendor: Vendor,
     bare: PathBuf,
+    /// The bare repository of [`ME`]'s fork, if there is one.
+    pub fork: Option<PathBuf>,
+    /// The repository's present name. It began as `widgets`.
+    pub name: String,
+    /// The newest `api-version` that Azure DevOps takes.
+    pub api_version: f32,
     last_id: u64,
     pub pulls: Vec<Pull>,
     pub issues: Vec<Issue>,
@@ -120,6 +137,9 @@ impl State {
         Self {
             vendor,
             bare,
+            fork: None,
+            name: "widgets".to_owned(),
+            api_version: 7.1,
             // GitHub's ids no longer fit in 32 bits.
             last_id: if vendor == Vendor::Azure {
                 100
@@ -170,9 +190,9 @@ impl State {
     }
 
     pub fn is_open(&self, branch: &str, base: &str) -> bool {
-        self.pulls
-            .iter()
-            .any(|pull| pull.branch == branch && pull.base == base && pull.state == PullState::Open)
+        self.pulls.iter().any(|pull| {
+            pull.source() == branch && pull.base == base && pull.state == PullState::Open
+        })
     }
 
     pub fn open(
@@ -185,13 +205,27 @@ impl State {
         draft: bool,
     ) -> Option<u64> {
         let number = self.pulls.len() as u64 + 1;
-        self.tip(branch)?;
+        let (from_fork, branch) = match branch.strip_prefix(IN_FORK) {
+            Some(branch) => (true, branch),
+            None => (false, branch),
+        };
+        let holder = if from_fork {
+            self.fork.as_ref()?
+        } else {
+            &self.bare
+        };
+        git(
+            holder,
+            &["show-ref", "--verify", &format!("refs/heads/{branch}")],
+        )
+        .ok()?;
         self.pulls.push(Pull {
             number,
             author: by.to_owned(),
             title: title.to_owned(),
             body: body.to_owned(),
             branch: branch.to_owned(),
+            from_fork,
             base: base.to_owned(),
             head: String::new(),
             base_commit: self.tip(base)?,
@@ -206,13 +240,17 @@ impl State {
 
     /// Brings open pull requests, and the refs to their heads, up to what was pushed.
     pub fn follow_branches(&mut self) {
+        if let Some(fork) = &self.fork {
+            let fork = fork.to_string_lossy();
+            git(
+                &self.bare,
+                &["fetch", "--quiet", &fork, "+refs/heads/*:refs/fork/*"],
+            )
+            .unwrap();
+        }
         let refs = git(
             &self.bare,
-            &[
-                "for-each-ref",
-                "--format=%(refname:lstrip=2) %(objectname)",
-                "refs/heads",
-            ],
+            &["for-each-ref", "--format=%(refname) %(objectname)"],
         );
         let refs = refs.unwrap_or_default();
         let tips: BTreeMap<_, _> = refs
@@ -224,11 +262,12 @@ impl State {
             .iter_mut()
             .filter(|pull| pull.state == PullState::Open)
         {
-            if let Some(tip) = tips.get(pull.base.as_str()) {
+            if let Some(tip) = tips.get(format!("refs/heads/{}", pull.base).as_str()) {
                 pull.base_commit = tip.to_string();
             }
+            let holder = if pull.from_fork { "fork" } else { "heads" };
             if let Some(tip) = tips
-                .get(pull.branch.as_str())
+                .get(format!("refs/{holder}/{}", pull.branch).as_str())
                 .filter(|tip| **tip != pull.head)
             {
                 pull.head = tip.to_string();

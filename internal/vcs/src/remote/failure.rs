@@ -29,6 +29,12 @@ const LASTING_FAILURES: &[&str] = &[
     "could not read Username",
     "could not read Password",
     "Permission denied",
+    "permission denied",
+    "Permission to ",
+    "not allowed to push",
+    "marked as read only",
+    "access denied",
+    "TF401027",
     "Host key verification failed",
     "does not appear to be a git repository",
     "not found",
@@ -80,4 +86,15 @@ pub(super) fn refusal_kind(said: &str) -> ErrorKind {
         return ErrorKind::NeedsUser;
     }
     failure_kind(&lines.join("\n"))
+}
+
+/// Whether a push that exited with 1 was stopped by the project's own `pre-push` hook.
+///
+/// Git then reports on no ref. Git LFS uploads from the same hook, and no edit mends its failures.
+pub(super) fn is_hooks_refusal(said: &str) -> bool {
+    let is_report = |line: &str| line.starts_with("!\t");
+    let is_lfs = ["LFS", "git-lfs", "batch response", "batch request"]
+        .iter()
+        .any(|words| said.contains(words));
+    said.contains("error: failed to push some refs") && !said.lines().any(is_report) && !is_lfs
 }

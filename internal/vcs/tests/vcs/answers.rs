@@ -83,7 +83,7 @@ fn a_git_that_crashes_or_fails_never_says_no() {
             assert!(repo.is_ancestor(&head, &head).is_err());
             assert!(repo.fork_point(&head, &head).is_err());
             assert!(repo.setting("user.name").is_err());
-            assert!(repo.remote_url().is_err());
+            assert!(repo.remote_url("origin").is_err());
             assert!(repo.fetch("refs/heads/main").is_err());
             assert!(repo.check_branch_free("main").is_err());
             assert!(

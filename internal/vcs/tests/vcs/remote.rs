@@ -71,13 +71,18 @@ fn a_push_moves_forward_and_never_forces() {
 }
 
 #[test]
-fn a_refused_push_needs_a_person_and_a_slow_one_may_pass() {
+fn a_hooks_refusal_is_told_apart_and_a_slow_one_may_pass() {
     isolated(|fixture| {
         add_origin(fixture);
         fixture.scratch.hook("pre-push", "echo not today; exit 1");
-        let refused = failure(push(fixture, &fixture.head(), TIME_LIMIT));
-        assert_eq!(refused.kind(), ErrorKind::NeedsUser);
-        assert!(refused.message().contains("not today"), "{refused}");
+        let refused = push(fixture, &fixture.head(), TIME_LIMIT).unwrap();
+        assert!(matches!(&refused, Pushed::RefusedByHook(said) if said.contains("not today")));
+
+        fixture
+            .scratch
+            .hook("pre-push", "echo 'batch response: over quota'; exit 2");
+        let upload = push(fixture, &fixture.head(), TIME_LIMIT).unwrap();
+        assert!(matches!(upload, Pushed::Refused(_)), "{upload:?}");
 
         fixture.scratch.hook("pre-push", "sleep 90");
         let slow = failure(push(fixture, &fixture.head(), Duration::from_millis(100)));

@@ -202,11 +202,53 @@ fn ignored_settings_reach_a_task_only_on_request_and_are_never_committed() {
 
 #[test]
 fn on_a_terminal_it_asks() {
-    let Some(tmux) = tool("tmux") else { return };
     let mut world = crate::world();
     bare_path(&mut world);
     world.commit(&[(".gitignore", ".env\n"), (".env", "")]);
     let environment = world.write(profile_file(&world, "environment"), "id: mine\n");
+    let answers = [
+        ("runs the tests?", "./check: all"),
+        ("Replace it?", ""),
+        ("read it.", "y"),
+        ("in a clean checkout?", "n"),
+    ];
+    if init_on_a_terminal(&world, &answers).is_none() {
+        return;
+    }
+    assert!(read(profile_file(&world, "quality")).contains("- \"./check: all\""));
+    assert_eq!(read(environment), "id: mine\n");
+    assert!(read(world.repo.join(".worktreeinclude")).ends_with("\n/.env\n"));
+}
+
+#[test]
+fn in_a_fork_it_asks_where_pull_requests_go() {
+    let mut world = crate::world();
+    bare_path(&mut world);
+    world.git(&["remote", "add", "origin", "https://example.test/me/app.git"]);
+    world.git(&[
+        "remote",
+        "add",
+        "project",
+        "https://example.test/acme/app.git",
+    ]);
+    let answers = [("runs the tests?", ""), ("go to project?", "y")];
+    if init_on_a_terminal(&world, &answers).is_none() {
+        return;
+    }
+    let shown = world
+        .galley(&["profile", "show", "-o", "json"])
+        .exits(0)
+        .json();
+    let settings = shown["settings"].as_array().unwrap();
+    let remote = settings
+        .iter()
+        .find(|setting| setting["key"] == "pr.remote");
+    assert_eq!(remote.unwrap()["value"], "project");
+}
+
+/// Runs `galley init` to its end, answering each question. `None` if there is no tmux.
+fn init_on_a_terminal(world: &World, answers: &[(&str, &str)]) -> Option<()> {
+    let tmux = tool("tmux")?;
     let tmux = |args: &[&str]| {
         let ran = world
             .command(&tmux)
@@ -225,19 +267,12 @@ fn on_a_terminal_it_asks() {
         env!("CARGO_BIN_EXE_galley"),
         "init",
     ]);
-    for (question, answer) in [
-        ("runs the tests?", "./check: all"),
-        ("Replace it?", ""),
-        ("read it.", "y"),
-        ("in a clean checkout?", "n"),
-    ] {
+    for (question, answer) in answers {
         wait_until(question, || {
             tmux(&["capture-pane", "-p"]).contains(question)
         });
         tmux(&["send-keys", answer, "Enter"]);
     }
     wait_until("init to end", || tmux(&["list-sessions"]).is_empty());
-    assert!(read(profile_file(&world, "quality")).contains("- \"./check: all\""));
-    assert_eq!(read(environment), "id: mine\n");
-    assert!(read(world.repo.join(".worktreeinclude")).ends_with("\n/.env\n"));
+    Some(())
 }

@@ -26,9 +26,11 @@ macro_rules! on_both_forges {
 
 mod commands;
 mod crashes;
+mod destination;
 mod issues;
 mod pruning;
 mod publishing;
+mod refusals;
 mod story;
 mod threads;
 mod updating;

@@ -1,6 +1,9 @@
-//! One story on four forges: from a labelled issue to the merge, with kills on the way.
+//! One story on four forges: from a labelled issue, through a fork, to the merge, with kills on
+//! the way.
 //!
 //! Gitea is real, and the others are stand-ins.
+
+use std::path::Path;
 
 use galley_testkit::forge::{Access, Gitea, ME, StandIn, Vendor};
 use galley_testkit::{World, accept, sh, wait_until};
@@ -14,6 +17,8 @@ const BODY: &str = "One a line.";
 
 /// What people do on a forge, and see there. There is one issue and one pull request.
 trait Site {
+    /// Makes `origin` a fork, and `upstream` the original.
+    fn fork_it(&self, repository: &Path);
     /// The lead opens an issue and labels it. Returns its number.
     fn label_an_issue(&self) -> u64;
     fn pull_count(&self) -> usize;
@@ -86,13 +91,14 @@ fn tell(world: &World, site: &dyn Site, vendor: &str) {
     let executor = world.agent([write.clone(), write, rename, sh("echo end >> rows.txt")]);
     let profile = json!({
         "cwd": world.repo,
-        "pr": {"enabled": true, "base": "main", "forge": vendor, "fix_ci": true},
+        "pr": {"enabled": true, "base": "main", "remote": "upstream", "forge": vendor, "fix_ci": true},
         "issues": {"label": "galley"},
         "sandbox": {"mode": "off"},
         "executor": executor.config(),
         "supervisor": world.agent([accept()]).config(),
     });
     world.profile("environment", &profile);
+    site.fork_it(&world.repo);
     let issue = site.label_an_issue();
     let id = format!("issue-{issue}");
     let drain_to = |status: &str| {
@@ -139,7 +145,13 @@ fn tell(world: &World, site: &dyn Site, vendor: &str) {
         std::fs::read_dir(world.root.join("runs")).unwrap().count(),
         1
     );
-    world.git(&["fetch", "--quiet", "origin", "main"]);
+    let holds_branch = |remote| {
+        !world
+            .git(&["ls-remote", "--heads", remote, "agent/*"])
+            .is_empty()
+    };
+    assert_eq!(["origin", "upstream"].map(holds_branch), [true, false]);
+    world.git(&["fetch", "--quiet", "upstream", "main"]);
     let commits = world.git(&["rev-list", "--no-merges", "main..FETCH_HEAD"]);
     let expected = [&fixed, &revised, &opened].map(|shown| text(&shown["commit"]));
     assert_eq!(Vec::from_iter(commits.lines()), expected);
@@ -151,6 +163,10 @@ fn tell(world: &World, site: &dyn Site, vendor: &str) {
 }
 
 impl Site for StandIn {
+    fn fork_it(&self, repository: &Path) {
+        self.fork(repository);
+    }
+
     fn label_an_issue(&self) -> u64 {
         self.grant(LEAD, Access::Write);
         let number = self.open_issue(LEAD, TITLE, BODY);
@@ -198,6 +214,10 @@ fn list(gitea: &Gitea, route: &str) -> Vec<Value> {
 }
 
 impl Site for Gitea {
+    fn fork_it(&self, repository: &Path) {
+        self.fork(repository);
+    }
+
     fn label_an_issue(&self) -> u64 {
         self.repo(
             LEAD,

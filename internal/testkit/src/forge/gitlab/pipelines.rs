@@ -55,7 +55,8 @@ pub fn serve(state: &State, request: &Request, route: &[&str]) -> Option<Respons
         ["jobs", id, "trace"] => {
             let log = run(id.parse().ok()?)?.log.as_ref()?;
             Response::text(&format!(
-                "section_start:1:step_script\r\x1b[0K{log}\n\x1b[0Ksection_end:2:step_script\r\x1b[0K"
+                "section_start:1:step_script\r\x1b[0K{log}\n\x1b[0Ksection_end:2:step_script\r\x1b[0K\
+                 section_start:2:cleanup_file_variables\r\x1b[0KCleaning up project directory\n"
             ))
         }
         _ => return None,

@@ -7,6 +7,8 @@ use galley_contract::ErrorKind::{self, NeedsUser, Transient};
 use galley_vcs::Committed;
 
 use super::commit_work;
+use galley_vcs::Pushed;
+
 use crate::{Fixture, TIME_LIMIT, failure, isolated};
 
 /// The port of a server that answers with `status`, or hangs up if that is empty.
@@ -44,7 +46,10 @@ fn use_origin(fixture: &Fixture, port: u16) {
 fn failed_push(fixture: &Fixture) -> ErrorKind {
     let repo = &fixture.repo;
     let log = fixture.log();
-    failure(repo.push(repo.root(), &fixture.head(), "topic", TIME_LIMIT, &log)).kind()
+    match repo.push(repo.root(), &fixture.head(), "topic", TIME_LIMIT, &log) {
+        Ok(Pushed::Refused(_) | Pushed::RefusedByHook(_)) => NeedsUser,
+        other => failure(other).kind(),
+    }
 }
 
 #[test]
@@ -64,6 +69,8 @@ fn a_remote_that_is_down_may_pass_and_one_that_refuses_does_not() {
             let fetched = failure(fixture.repo.fetch("refs/heads/main"));
             assert_eq!(fetched.kind(), kind, "{fetched}");
             assert_eq!(failed_push(fixture), kind, "{status}");
+            let tried = failure(fixture.repo.check_may_push(&fixture.head()));
+            assert_eq!(tried.kind(), kind, "{tried}");
             let by_id = fixture.repo.fetch_by_id(&"1".repeat(40).parse().unwrap());
             assert_eq!(by_id.is_err(), kind == Transient, "{status}");
         }
