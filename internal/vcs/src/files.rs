@@ -1,7 +1,7 @@
 //! Small file operations. None of them follows a link unless it says so.
 
 use std::fs::{Metadata, Permissions};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -12,6 +12,9 @@ use galley_contract::{OrLog, RepoPath, digest, hex};
 use sha2::{Digest, Sha256};
 
 use crate::Result;
+
+/// How many milliseconds to wait for the clock of files to advance. Its usual step is 10 or less.
+const MAX_STAMP_WAIT_MS: u32 = 50;
 
 /// Turns "there is no such file" into `None`, and leaves any other error as it is.
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -160,6 +163,25 @@ pub(crate) fn changed_at(file: &Metadata) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, nanoseconds))
 }
 
+/// A time that is later than the stamp of every change so far, and no later than that of any change
+/// to come, on the file system of `folder`.
+///
+/// Files are stamped by a clock that moves in steps, so changes on both sides of one moment can
+/// carry the same stamp. This waits for the next step.
+pub(crate) fn next_stamp(folder: &Path) -> io::Result<SystemTime> {
+    let mut file = tempfile::tempfile_in(folder)?;
+    let first = file.metadata()?.modified()?;
+    for _ in 0..MAX_STAMP_WAIT_MS {
+        file.write_all(b".")?;
+        let stamp = file.metadata()?.modified()?;
+        if stamp != first {
+            return Ok(stamp);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(first)
+}
+
 /// Empties `folder` as far as it can, and gives the first error.
 ///
 /// Each folder gets its write permission back, which some package caches take off.
@@ -212,4 +234,26 @@ fn hash_file(path: &Path) -> io::Result<String> {
         hash.update(&block[..length]);
     }
     Ok(hex(&hash.finalize()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_stamp_parts_the_changes_before_it_from_those_after() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: String| {
+            let path = folder.path().join(name);
+            fs::write(&path, "").unwrap();
+            path
+        };
+        for number in 0..20 {
+            let before = write(format!("before-{number}"));
+            let stamp = next_stamp(folder.path()).ok();
+            let after = write(format!("after-{number}"));
+            assert!(changed_at(&metadata(&before).unwrap()) < stamp);
+            assert!(changed_at(&metadata(&after).unwrap()) >= stamp);
+        }
+    }
 }

@@ -231,11 +231,9 @@ impl Worktree {
         runs.iter().find(covers).map(|run| run.tool)
     }
 
-    /// The time by the file system's clock. Files are stamped by a coarser clock than the one that
-    /// programs read.
+    /// The time by the file system's clock; see [`files::next_stamp`].
     pub(super) fn file_clock(&self) -> Result<SystemTime> {
-        let file = tempfile::tempfile_in(&self.site.private)?;
-        Ok(file.metadata()?.modified()?)
+        Ok(files::next_stamp(&self.site.private)?)
     }
 
     fn fingerprint(&self, path: &RepoPath) -> Result<String> {
