@@ -1,32 +1,27 @@
-//! Tells a person what an agent is doing, in plain words and at a pace that can be read.
+//! Tells a person what an agent is doing, in plain words.
 
 use std::path::Path;
-use std::time::Instant;
+use std::sync::Arc;
 
-use galley_contract::one_line;
-use galley_review::redact;
+use crate::pacer::Pacer;
 
-/// Lines that may come at once. One more is earned each second.
-const BURST: u32 = 30;
-
-/// Turns an agent's events into lines for a listener, and leaves some out when they come too fast.
+/// Turns an agent's events into lines for a listener.
 pub(crate) struct Narrator<'a> {
-    listener: &'a (dyn Fn(&str) + Sync),
+    pacer: Arc<Pacer<'a>>,
     worktree: &'a Path,
-    allowance: u32,
-    refilled: Instant,
-    last: String,
 }
 
 impl<'a> Narrator<'a> {
     pub fn new(listener: &'a (dyn Fn(&str) + Sync), worktree: &'a Path) -> Self {
         Self {
-            listener,
+            pacer: Arc::new(Pacer::new(listener)),
             worktree,
-            allowance: BURST,
-            refilled: Instant::now(),
-            last: String::new(),
         }
+    }
+
+    /// What decides when the lines are passed on.
+    pub fn pacer(&self) -> Arc<Pacer<'a>> {
+        self.pacer.clone()
     }
 
     /// Passes on the first line of what an agent or a program said, unless it is JSON.
@@ -54,19 +49,6 @@ impl<'a> Narrator<'a> {
     }
 
     fn emit(&mut self, text: &str) {
-        let earned = u32::try_from(self.refilled.elapsed().as_secs()).unwrap_or(BURST);
-        if earned > 0 {
-            self.allowance = self.allowance.saturating_add(earned).min(BURST);
-            self.refilled = Instant::now();
-        }
-        if self.allowance == 0 || text.is_empty() {
-            return;
-        }
-        self.allowance -= 1;
-        let line = one_line(&redact(&text[..text.floor_char_boundary(4096)]), 160);
-        if !line.is_empty() && line != self.last {
-            (self.listener)(&line);
-            self.last = line;
-        }
+        self.pacer.offer(text);
     }
 }

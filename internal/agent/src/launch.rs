@@ -66,6 +66,7 @@ pub(crate) fn launch(
     }
 
     let mut narrator = Narrator::new(invocation.on_activity, invocation.worktree);
+    let pacer = narrator.pacer();
     let mut process = Program::new(command, invocation.scope, &policy)
         .stdin(prompt.as_bytes())
         .timeout(invocation.timeout)
@@ -80,7 +81,7 @@ pub(crate) fn launch(
     if !plan.silent && !invocation.daemon.idle_timeout().is_zero() {
         process = process.idle_timeout(invocation.daemon.idle_timeout());
     }
-    let finished = process.run();
+    let finished = pacer.during(|| process.run());
     if !matches!(&finished, Ok(finished) if finished.ending == Ending::Exited(0)) {
         remove_mount_points(&plan);
     }

@@ -23,6 +23,7 @@ mod interactive;
 mod invocation;
 mod launch;
 mod limit;
+mod pacer;
 mod project;
 mod prompt;
 mod question;
