@@ -35,6 +35,14 @@ pub struct Journal {
 impl Journal {
     /// The entries at `path`, without a torn last line.
     pub fn open<E: Stored + DeserializeOwned>(path: &Path) -> Result<(Self, Vec<Entry<E>>)> {
+        Self::open_with(path, Err)
+    }
+
+    /// Like [`Self::open`]. `on_damage` gets the error of each damaged line, and may pass over it.
+    pub(crate) fn open_with<E: Stored + DeserializeOwned>(
+        path: &Path,
+        mut on_damage: impl FnMut(Error) -> Result<()>,
+    ) -> Result<(Self, Vec<Entry<E>>)> {
         let bytes = disk::read_if_present(path)?.unwrap_or_default();
         let mut entries = Vec::new();
         let mut length = 0;
@@ -47,7 +55,10 @@ impl Journal {
                 break;
             }
             if !line.trim_ascii().is_empty() {
-                entries.push(parse_line(path, lines_before, line.trim_ascii())?);
+                match parse_line(path, lines_before, line.trim_ascii()) {
+                    Err(damage @ Error::Damaged { .. }) => on_damage(damage)?,
+                    parsed => entries.push(parsed?),
+                }
             }
             length += line.len();
         }

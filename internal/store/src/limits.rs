@@ -151,17 +151,22 @@ impl Root {
                 usage,
             },
         };
-        Journal::open::<Charge>(&path)?.0.append(&entry)
+        let (mut journal, _) = Journal::open_with::<Charge>(&path, |_| Ok(()))?;
+        journal.append(&entry)
     }
 
+    /// What all agents used on one day. A damaged line counts as a run of unknown cost.
     pub fn spent_on(&self, day: Date) -> Result<Usage> {
-        let charges = Journal::open::<Charge>(&self.spend_file(day))?
-            .1
-            .into_iter();
+        let mut total = Usage::default();
+        let (_, charges) = Journal::open_with::<Charge>(&self.spend_file(day), |damage| {
+            tracing::debug!("passing over a charge: {damage}");
+            total.unpriced_runs += 1;
+            Ok(())
+        })?;
         let by_run: BTreeMap<String, Usage> = charges
+            .into_iter()
             .map(|entry| (entry.event.run, entry.event.usage))
             .collect();
-        let mut total = Usage::default();
         by_run.into_values().for_each(|usage| total += usage);
         Ok(total)
     }
@@ -184,6 +189,23 @@ impl Root {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_damaged_charge_is_a_run_of_unknown_cost_and_hides_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = Root::at(folder.path()).unwrap();
+        let day = Date::constant(2030, 1, 2);
+        let usage = Usage {
+            cost_usd: Some(1.5),
+            ..Usage::default()
+        };
+        root.charge(day, "a", usage).unwrap();
+        let line = fs::read_to_string(root.spend_file(day)).unwrap();
+        fs::write(root.spend_file(day), format!("nonsense\n{line}")).unwrap();
+        root.charge(day, "b", usage).unwrap();
+        let spent = root.spent_on(day).unwrap();
+        assert_eq!((spent.cost_usd, spent.unpriced_runs), (Some(3.0), 1));
+    }
 
     #[test]
     fn a_run_charged_twice_counts_once() {
