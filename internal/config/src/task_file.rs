@@ -14,6 +14,7 @@ pub struct TaskPeek {
     pub goal: String,
     pub cwd: Option<String>,
     pub tags: Vec<String>,
+    pub depends_on: Vec<TaskId>,
     pub status: Option<Status>,
     pub pr_url: Option<String>,
     pub pr_status: Option<String>,
@@ -26,6 +27,7 @@ pub fn peek_task(path: &Path) -> TaskPeek {
     let (decoded, _) = encoding::decode(&bytes.unwrap_or_default());
     let root = tree::parse(&decoded.text).0;
     let text = |keys: &[&str]| root.as_ref()?.text_at(keys).map(str::to_owned);
+    let list = |key| root.iter().flat_map(move |root| texts_at(root, key));
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     TaskPeek {
         id: text(&["id"])
@@ -33,23 +35,24 @@ pub fn peek_task(path: &Path) -> TaskPeek {
             .unwrap_or_else(|| TaskId::from_file_name(&file_name)),
         goal: text(&["goal"]).unwrap_or_default(),
         cwd: text(&["scope", "cwd"]),
-        tags: root.as_deref().map(tags_of).unwrap_or_default(),
+        tags: list("tags").flat_map(crate::parse_tag).collect(),
+        depends_on: list("depends_on").flat_map(str::parse).collect(),
         status: text(&["status"]).and_then(|status| Status::named(&status)),
         pr_url: text(&["pr", "url"]),
         pr_status: text(&["pr", "status"]),
     }
 }
 
-fn tags_of(root: &Node) -> Vec<String> {
-    let Some(entry) = root.entry("tags") else {
+/// The texts in the list at `key`. One text counts as a list of one.
+fn texts_at<'a>(root: &'a Node, key: &str) -> Vec<&'a str> {
+    let Some(entry) = root.entry(key) else {
         return Vec::new();
     };
     let items = match &entry.value.kind {
         Kind::List(items) => items.as_slice(),
         _ => std::slice::from_ref(&entry.value),
     };
-    let texts = items.iter().filter_map(|item| item.text());
-    texts.flat_map(crate::parse_tag).collect()
+    items.iter().filter_map(|item| item.text()).collect()
 }
 
 /// The file with only the value of its top-level `status:` changed, or `None` if there is nothing

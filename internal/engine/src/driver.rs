@@ -209,7 +209,11 @@ fn event_for_error(
         return Some(stopped(failure));
     }
     let task = &claimed.task;
-    if let Some(gone) = task.admitted.as_deref().and_then(steps::missing_repository) {
+    if let Some(gone) = task
+        .admitted
+        .as_ref()
+        .and_then(|it| steps::missing_repository(&it.repo))
+    {
         return Some(stopped(Failure::new(
             Phase::Workspace,
             FailureKind::WorkspaceFailed,

@@ -265,9 +265,10 @@ impl Engine {
         self.journal_stamp(&task.id).with_file(&self.file_of(task))
     }
 
-    /// Changes when the task's journal or its activity grows.
+    /// Changes when the task's journal or its activity grows, or the process that runs it dies.
     pub fn activity_stamp(&self, id: &TaskId) -> Stamp {
-        self.journal_stamp(id).with(self.activity(id).length())
+        let stamp = self.journal_stamp(id).with(self.activity(id).length());
+        stamp.with(self.is_claimed(id))
     }
 }
 

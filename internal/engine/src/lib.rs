@@ -64,7 +64,7 @@ pub use view::InstructionView;
 pub use view::{
     ApprovalView, AttemptView, CheckView, CriterionView, Earlier, FindingView, Lines, Mark, PrView,
     ProfileView, Remarks, ReportView, ReportedTask, RoundView, RulingView, SettingView, Stamp,
-    SubjectView, Summary, TaskFilter, TaskView, Totals, parse_past_time, words,
+    SubjectView, Summary, TaskFilter, TaskState, TaskView, Totals, parse_past_time, words,
 };
 
 type Result<T = (), E = galley_contract::Error> = std::result::Result<T, E>;

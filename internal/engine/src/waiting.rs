@@ -21,6 +21,27 @@ pub(crate) struct Explanation {
     pub text: String,
     /// Whether it will not pass soon unless a person acts.
     pub is_lasting: bool,
+    /// What a person has to do for this task alone, in a sentence. A wait that holds the whole
+    /// queue has none, and nor has one for a task that may yet be accepted.
+    pub remedy: Option<String>,
+}
+
+impl Explanation {
+    fn new(text: String, is_lasting: bool) -> Self {
+        Self {
+            text,
+            is_lasting,
+            remedy: None,
+        }
+    }
+
+    fn with_remedy(text: String, remedy: String) -> Self {
+        Self {
+            text,
+            is_lasting: true,
+            remedy: Some(remedy),
+        }
+    }
 }
 
 /// What holds a queued task back, if a free slot would not start it.
@@ -32,10 +53,7 @@ pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation
         return Some(wait);
     }
     if let Some(text) = full_disk(&services.root, task) {
-        return Some(Explanation {
-            text,
-            is_lasting: true,
-        });
+        return Some(Explanation::new(text, true));
     }
     let reason = task.hold.as_ref()?;
     let is_new_daemon = services.started_at > Some(task.updated_at);
@@ -58,6 +76,7 @@ pub(crate) fn for_dependencies(services: &Services, task: &Summary) -> Option<Ex
     (!unmet.is_empty()).then(|| Explanation {
         text: format!("it depends on {}", texts.join(", and on ")),
         is_lasting: unmet.iter().any(|unmet| unmet.is_lasting),
+        remedy: unmet.iter().find_map(|unmet| unmet.remedy.clone()),
     })
 }
 
@@ -97,7 +116,7 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
             if pause.until <= Timestamp::now() {
                 return None;
             }
-            let until = words::local(pause.until, "%a %H:%M:%S");
+            let until = words::moment(pause.until);
             let then = if pause.needs_person {
                 ", then run `galley daemon resume`"
             } else {
@@ -108,22 +127,16 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
                 pause.name(),
                 pause.reason
             );
-            Some(Explanation {
-                text,
-                is_lasting: pause.needs_person,
-            })
+            Some(Explanation::new(text, pause.needs_person))
         }
-        WaitReason::Retry { at, cause } => (*at > Timestamp::now()).then(|| Explanation {
-            text: format!(
-                "it is tried again at {}, since {cause}",
-                words::local(*at, "%H:%M:%S")
-            ),
-            is_lasting: false,
+        WaitReason::Retry { at, cause } => (*at > Timestamp::now()).then(|| {
+            let at = words::moment(*at);
+            Explanation::new(format!("it is tried again at {at}, since {cause}"), false)
         }),
-        WaitReason::Sandbox { cause, .. } => Some(Explanation {
-            text: cause.clone(),
-            is_lasting: true,
-        }),
+        WaitReason::Sandbox { cause, .. } => Some(Explanation::with_remedy(
+            cause.clone(),
+            "`galley doctor` says what the sandbox needs.".to_owned(),
+        )),
         WaitReason::DailySpend => {
             let cap = services.config.max_daily_cost_usd?;
             let today = services
@@ -135,63 +148,92 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
                 "today's spending of ${spent:.2} has reached max_daily_cost_usd (${cap:.2}). It \
                  goes on tomorrow, or when you raise that in daemon.yaml"
             );
-            (spent >= cap).then_some(Explanation {
-                text,
-                is_lasting: true,
-            })
+            (spent >= cap).then_some(Explanation::new(text, true))
         }
     }
 }
 
 fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
-    let lasting = |text: String| {
-        Some(Explanation {
-            text,
-            is_lasting: true,
-        })
+    let stuck = |text: String, remedy: String| {
+        let remedy = format!("{remedy}, or correct `depends_on` in this task's file.");
+        Some(Explanation::with_remedy(text, remedy))
     };
     let see = format!("see `galley task show {id}`");
     let task = match services.tasks.dependency(id).or_log("read a dependency") {
-        None => return lasting(format!("{id}, whose history cannot be read; {see}")),
-        Some(None) => return lasting(format!("{id}, which has not been queued")),
+        None => {
+            let text = format!("{id}, whose history cannot be read; {see}");
+            return stuck(text, format!("Mend the history of {id}"));
+        }
+        Some(None) => {
+            return stuck(
+                format!("{id}, which has not been queued"),
+                format!("Queue {id}"),
+            );
+        }
         Some(Some(task)) => task,
     };
     if task.accepted && task.status != Status::Closed {
         return None;
     }
-    if task.status.folder() == Folder::Failed {
-        return lasting(format!("{id}, which {}; {see}", task.predicate()));
-    }
+    let text = format!("{id}, which {}", task.predicate());
     let is_lasting = match task.status {
         Status::Running => !services.root.run(id).is_claimed() && has_no_daemon(&services.root),
         Status::Queued => has_no_daemon(&services.root),
-        _ => true,
+        status if status.folder() == Folder::Failed => {
+            return stuck(format!("{text}; {see}"), format!("Get {id} accepted"));
+        }
+        _ => return stuck(text, format!("Requeue {id}")),
     };
-    Some(Explanation {
-        text: format!("{id}, which {}", task.predicate()),
-        is_lasting,
-    })
+    Some(Explanation::new(text, is_lasting))
 }
 
-/// Says why each of the queued tasks has not started. One that is about to waits for nothing.
+/// Says why each of the queued tasks has not started, and which tasks are stuck. One that is about
+/// to start waits for nothing.
 pub(crate) fn fill_in(services: &Services, tasks: &mut [Summary]) {
     let root = &services.root;
     let forecast = LazyCell::new(|| Forecast::of(services));
-    for task in tasks.iter_mut().filter(|it| it.status == Status::Queued) {
-        task.waiting = if !is_filed(root, task) {
-            Some(format!(
-                "its file {} is no longer in tasks/queued; put it back, or requeue or archive the \
-                 task",
-                task.file
-            ))
-        } else if let Some(wait) = explain(services, task) {
-            Some(wait.text)
-        } else if task.is_landing() {
-            Some("its landing was interrupted".to_owned())
-        } else {
-            forecast.wait_of(&task.id).map(str::to_owned)
-        };
+    for task in tasks {
+        match task.status {
+            Status::Running => task.stuck = interruption(services, task),
+            Status::Queued if !is_filed(root, task) => {
+                let text = format!("file {} is no longer in tasks/queued", task.file);
+                let remedy = "it back, or requeue or archive the task";
+                task.stuck = Some(format!("Its {text}. Put {remedy}."));
+                task.waiting = Some(format!("its {text}; put {remedy}"));
+            }
+            Status::Queued => {
+                if let Some(Explanation { text, remedy, .. }) = explain(services, task) {
+                    let cause = text.trim_end_matches('.');
+                    task.stuck = remedy.map(|remedy| format!("It cannot start: {cause}. {remedy}"));
+                    task.waiting = Some(text);
+                } else if task.is_landing() {
+                    task.stuck = interruption(services, task);
+                    task.waiting = Some("its landing was interrupted".to_owned());
+                } else {
+                    task.waiting = forecast.wait_of(&task.id).map(str::to_owned);
+                }
+            }
+            _ => {}
+        }
     }
+}
+
+/// What to do for a task that has begun, if no process is at work on it and no daemon will be.
+fn interruption(services: &Services, task: &Summary) -> Option<String> {
+    let root = &services.root;
+    if root.run(&task.id).is_claimed() || !has_no_daemon(root) {
+        return None;
+    }
+    // Its holder may have finished since it was read.
+    if services.tasks.summary_if_readable(&task.id)?.status != task.status {
+        return None;
+    }
+    Some(if task.is_landing() {
+        let command = task.land_command();
+        format!("Its landing was interrupted. `{command}` goes on with it.")
+    } else {
+        "Its daemon has died. `galley daemon start` goes on from the last finished step.".to_owned()
+    })
 }
 
 /// What a person has to type before a task that nobody is running can go on, if anything.

@@ -105,9 +105,8 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
             ))
             .hint(format!("`galley task archive {id}` puts a task away")),
         ),
-        // Only a command moves a user's branch, so no other interface offers it.
         Action::Land => match check_landable(id, task, status) {
-            Ok(()) => Availability::Allowed,
+            Ok(()) => Availability::offered_if(status == Status::Accepted),
             Err(error) => Availability::Refused(error),
         },
         Action::Approve => match check_approvable(id, task) {
@@ -136,7 +135,7 @@ fn check_landable(id: &TaskId, task: &Task, status: Status) -> Result<(), Error>
         return Err(Error::conflict(format!("{id} has been taken over")).hint(hint));
     }
     if status == Status::Archived {
-        let hint = format!("Bring it back with `galley task requeue {id} --update`");
+        let hint = format!("Bring it back with `galley task requeue {id}`");
         return Err(Error::conflict(format!("{id} is archived")).hint(hint));
     }
     if !task.is_accepted() || task.is_active() {

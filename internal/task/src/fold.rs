@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use crate::repeats::Point;
 use crate::{
-    AgentRun, Approval, Attempt, AttemptStanding, Author, Baseline, BranchOwner, CheckRun,
-    Checkout, Configuration, Delivery, Event, FolderState, ForgeEvent, Freshness, Lifecycle,
-    Progress, Repeats, RoundState, RunResult, Skeletons, Staged, Task, WaitReason, WorktreePlan,
+    AgentRun, Attempt, AttemptStanding, Author, Baseline, BranchOwner, CheckRun, Checkout,
+    Configuration, Delivery, Event, FolderState, ForgeEvent, Freshness, Lifecycle, Progress,
+    Repeats, RoundState, RunResult, Skeletons, Staged, Task, WaitReason, WorktreePlan,
 };
 
 /// The number by which an event of version 1 names its attempt.
@@ -22,6 +22,7 @@ impl Task {
         if !matches!(event, Event::Pruned) {
             self.updated_at = at;
         }
+        self.keep_accepted_state(&event);
         self.follow_in_landing(&event);
         self.follow_in_takeover(&event);
         match event {
@@ -203,17 +204,16 @@ impl Task {
                 finding,
                 reason,
                 by,
-            } => {
-                self.review
-                    .ledger
-                    .dismiss(finding, &reason, &by)
-                    .or_log("replay a dismissal");
-            }
+            } => self.dismiss(finding, &reason, &by),
             Event::Approved(approval) => self.approve(approval),
             Event::Archived => self.lifecycle = Lifecycle::Archived(self.failure().cloned()),
+            Event::Restored { .. } => self.restore(),
             Event::Pruned => self.is_pruned = true,
             Event::Forge(event) => self.apply_forge_event(event),
             Event::Landing(event) => self.apply_landing_event(event, at),
+        }
+        if !matches!(self.lifecycle, Lifecycle::Queued(_)) {
+            self.before_requeue = None;
         }
     }
 
@@ -406,14 +406,6 @@ impl Task {
         self.cancellation = None;
         self.deaths = Repeats::default();
         self.lifecycle = Lifecycle::Stopped(failure);
-    }
-
-    fn approve(&mut self, approval: Approval) {
-        self.lifecycle = Lifecycle::Running;
-        self.approval = Some(approval);
-        self.questions.close(None);
-        self.instructions.mark_heard();
-        self.work.sync = None;
     }
 
     fn apply_forge_event(&mut self, event: ForgeEvent) {

@@ -1,9 +1,10 @@
 //! What requests share. Every method may block.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use galley_config::DaemonOverrides;
-use galley_contract::{CommitId, ErrorKind, OrLog, TaskId, TreeId};
+use galley_contract::{CommitId, Error, ErrorKind, OrLog, TaskId, TreeId};
 use galley_engine::{Engine, Patch, Summary, TaskView};
 
 use crate::listing::Listings;
@@ -18,12 +19,17 @@ const PATCHES_KEPT: usize = 4;
 pub struct App {
     engine: Engine,
     pub listings: Listings,
+    /// The repository in which the dashboard was started, if it was started in one.
+    pub home_repo: Option<PathBuf>,
     patches: Mutex<Vec<(PatchKey, Arc<Patch>)>>,
 }
 
 impl App {
     pub fn new(engine: Engine) -> Self {
+        let repo = engine.repo_at(Path::new("."));
+        let repo = repo.or_log("find the current repository");
         Self {
+            home_repo: repo.map(|repo| repo.root().to_owned()),
             engine,
             listings: Listings::default(),
             patches: Mutex::default(),
@@ -37,18 +43,18 @@ impl App {
 
     /// With daemon.yaml as it is now. Looking works even when that is broken.
     pub fn reader(&self) -> Engine {
-        self.engine
-            .configured(&DaemonOverrides::default())
-            .or_log("read daemon.yaml")
-            .unwrap_or_else(|| self.engine.clone())
+        let engine = self.configured().or_log("read daemon.yaml");
+        engine.unwrap_or_else(|| self.engine.clone())
+    }
+
+    /// With daemon.yaml as it is now, or else what is wrong with that.
+    pub fn configured(&self) -> std::result::Result<Engine, Error> {
+        self.engine.configured(&DaemonOverrides::default())
     }
 
     /// With sound settings and a root to write to.
     pub fn writer(&self) -> Result<Engine> {
-        Ok(self
-            .engine
-            .configured(&DaemonOverrides::default())?
-            .created()?)
+        Ok(self.configured()?.created()?)
     }
 
     /// By its whole id. A prefix or a file's path would do for a command, but an address must keep

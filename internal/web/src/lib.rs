@@ -12,14 +12,18 @@ mod access;
 mod actions;
 mod app;
 mod changes;
+mod comments;
 mod evidence;
+mod graph;
 mod highlight;
 mod listing;
 mod live;
 mod pages;
 mod problem;
+mod repositories;
 mod routes;
 mod words;
+mod writing;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};

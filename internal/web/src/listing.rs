@@ -8,6 +8,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use crate::problem::Result;
+use crate::repositories::Repositories;
 use crate::words::today;
 
 const DAYS_CHARTED: i64 = 14;
@@ -20,6 +21,7 @@ pub struct Listing {
     pub schedules: Vec<ScheduleView>,
     /// Oldest first, up to yesterday.
     pub spending: Vec<(Date, Usage)>,
+    pub repositories: Repositories,
     stamp: Option<Stamp>,
 }
 
@@ -39,8 +41,10 @@ impl Listings {
         // Taken first, so that a change during the listing is noticed next time.
         let stamp = Some(kept.sources(engine));
         if kept.stamp != stamp {
+            let tasks = engine.list()?;
             *kept = Arc::new(Listing {
-                tasks: engine.list()?,
+                repositories: Repositories::new(tasks.iter().filter_map(|it| it.repo.as_deref())),
+                tasks,
                 schedules: engine.schedules()?,
                 spending: past_spending(engine)?,
                 stamp,
@@ -57,7 +61,7 @@ impl Listing {
 
     /// Most changes move a task file. Those that don't, such as an edit or a merge, happen to tasks
     /// that are not over. Running tasks change all the time, so the board looks each of them up
-    /// itself.
+    /// itself, and only the death of their process counts here.
     pub fn sources(&self, engine: &Engine) -> Stamp {
         let open = [
             Status::NeedsSupervisorReview,
@@ -69,9 +73,11 @@ impl Listing {
         let watched = open
             .into_iter()
             .flat_map(|status| self.with_status(status).take(MAX_WATCHED));
-        watched.fold(engine.queue_stamp().with(today()), |stamp, task| {
-            stamp.with(engine.task_stamp(task))
-        })
+        let mut stamp = engine.queue_stamp().with(today());
+        for task in self.with_status(Status::Running) {
+            stamp = stamp.with(engine.is_claimed(&task.id));
+        }
+        watched.fold(stamp, |stamp, task| stamp.with(engine.task_stamp(task)))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::app::App;
 
 const TICK: Duration = Duration::from_millis(400);
 
-/// What a page shows: the board, a task as it happens, or only what a task's journal has settled.
+/// What a page shows: one task or all, as things happen or only as far as they are settled.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Topic {
     task: Option<TaskId>,
@@ -47,12 +47,13 @@ impl Topic {
 
     /// Call it before reading what the page shows, so that no change falls between the two.
     pub fn subscribe(&self, app: &App) -> Subscription {
-        let query = self
-            .task
-            .as_ref()
-            .map(|id| format!("?task={id}&settled={}", self.settled));
+        let task = self.task.as_ref().map(|id| format!("&task={id}"));
         Subscription {
-            address: format!("/events{}", query.unwrap_or_default()),
+            address: format!(
+                "/events?settled={}{}",
+                self.settled,
+                task.unwrap_or_default()
+            ),
             stamp: self.stamp(app),
         }
     }
@@ -62,11 +63,15 @@ impl Topic {
         let engine = app.engine();
         let minute = Timestamp::now().as_second() / 60;
         match &self.task {
-            Some(id) if self.settled => engine.queue_stamp().with(engine.journal_stamp(id)),
+            Some(id) if self.settled => {
+                let stamp = engine.queue_stamp().with(engine.journal_stamp(id));
+                stamp.with(engine.is_claimed(id))
+            }
             Some(id) => engine
                 .queue_stamp()
                 .with(minute)
                 .with(engine.activity_stamp(id)),
+            None if self.settled => app.listings.last().sources(engine),
             None => {
                 let listing = app.listings.last();
                 let stamp = listing.sources(engine).with(minute);

@@ -3,10 +3,13 @@
 use std::fmt::{self, Display};
 
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Response};
-use galley_contract::{Error, ErrorKind};
+use galley_contract::{Error, ErrorKind, one_line};
 
 use crate::pages;
+
+const MAX_CAUSE_BYTES: usize = 1 << 16;
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
@@ -55,6 +58,24 @@ impl Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.status, self.message)
     }
+}
+
+/// Makes a page of the bare text with which the server refuses a malformed address or form.
+pub async fn explain_rejection(response: Response) -> Response {
+    let kind = response.headers().get(CONTENT_TYPE);
+    let is_page = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    let status = response.status();
+    if is_page || !status.is_client_error() {
+        return response;
+    }
+    let cause = axum::body::to_bytes(response.into_body(), MAX_CAUSE_BYTES).await;
+    let cause = one_line(&String::from_utf8_lossy(&cause.unwrap_or_default()), 300);
+    let problem = Problem {
+        status,
+        message: format!("The dashboard cannot use this request ({status}). {cause}"),
+        hints: vec!["Start again from the board".to_owned()],
+    };
+    problem.into_response()
 }
 
 impl IntoResponse for Problem {

@@ -1,4 +1,4 @@
-//! Which address leads where. Only the actions take POST, and nothing else changes a task.
+//! Which address leads where. Nothing but a POST changes anything.
 
 use std::sync::Arc;
 
@@ -10,9 +10,10 @@ use axum::{Router, middleware};
 use maud::Markup;
 
 use crate::access::{self, Access};
-use crate::actions::{Action, Fields};
+use crate::actions::{Action, Drafts, Fields, QueueAction};
 use crate::app::App;
-use crate::problem::{Problem, Result};
+use crate::problem::{self, Problem, Result};
+use crate::writing::TaskForm;
 use crate::{evidence, live, pages};
 
 type Shared = State<Arc<App>>;
@@ -22,11 +23,33 @@ const STYLE: &str = concat!(
     include_str!("../assets/board.css"),
     include_str!("../assets/task.css"),
     include_str!("../assets/diff.css"),
+    include_str!("../assets/forms.css"),
+    include_str!("../assets/plans.css"),
 );
 
+const SCRIPTS: [(&str, &str); 7] = [
+    ("/app.js", include_str!("../assets/app.js")),
+    ("/comments.js", include_str!("../assets/comments.js")),
+    ("/forms.js", include_str!("../assets/forms.js")),
+    ("/keys.js", include_str!("../assets/keys.js")),
+    ("/live.js", include_str!("../assets/live.js")),
+    ("/patch.js", include_str!("../assets/patch.js")),
+    ("/writing.js", include_str!("../assets/writing.js")),
+];
+
 pub fn router(app: Arc<App>, access: Arc<Access>) -> Router {
-    Router::new()
+    let mut router = Router::new();
+    for (path, script) in SCRIPTS {
+        router = router.route(path, asset("text/javascript; charset=utf-8", script));
+    }
+    router
         .route("/", get(board))
+        .route("/new", get(new_task).post(queue_task))
+        .route("/new/check", post(check_task))
+        .route("/plans", get(plans))
+        .route("/plans/queue", post(queue_drafts))
+        .route("/queue/{action}", post(act_on_queue))
+        .route("/report", get(report))
         .route("/events", get(live::events))
         .route("/tasks/{id}", get(task))
         .route("/tasks/{id}/diff", get(diff))
@@ -35,18 +58,12 @@ pub fn router(app: Arc<App>, access: Arc<Access>) -> Router {
         .route("/tasks/{id}/actions/{action}", post(act))
         .route("/style.css", asset("text/css; charset=utf-8", STYLE))
         .route(
-            "/app.js",
-            asset(
-                "text/javascript; charset=utf-8",
-                include_str!("../assets/app.js"),
-            ),
-        )
-        .route(
             "/icon.svg",
             asset("image/svg+xml", include_str!("../assets/icon.svg")),
         )
         .fallback(async || Problem::missing("There is no page at this address."))
         .with_state(app)
+        .layer(middleware::map_response(problem::explain_rejection))
         .layer(middleware::from_fn_with_state(access, access::guard))
 }
 
@@ -73,6 +90,40 @@ async fn board(
     page(move || pages::board::page(&app, &filter)).await
 }
 
+async fn new_task(State(app): Shared) -> impl IntoResponse {
+    page(move || pages::new_task::page(&app)).await
+}
+
+async fn check_task(State(app): Shared, Form(form): Form<TaskForm>) -> impl IntoResponse {
+    page(move || Ok(pages::new_task::preview(&app, &form))).await
+}
+
+async fn queue_task(State(app): Shared, Form(form): Form<TaskForm>) -> impl IntoResponse {
+    let queued = blocking(move || form.queue(&app)).await;
+    queued.map(|id| Redirect::to(&format!("/tasks/{id}")))
+}
+
+async fn plans(State(app): Shared) -> impl IntoResponse {
+    page(move || pages::plans::page(&app)).await
+}
+
+async fn queue_drafts(State(app): Shared, Form(drafts): Form<Drafts>) -> impl IntoResponse {
+    let queued = blocking(move || drafts.queue(&app)).await;
+    queued.map(|()| Redirect::to("/plans"))
+}
+
+async fn act_on_queue(State(app): Shared, Path(action): Path<QueueAction>) -> impl IntoResponse {
+    let done = blocking(move || action.perform(&app)).await;
+    done.map(|()| Redirect::to("/"))
+}
+
+async fn report(
+    State(app): Shared,
+    Query(options): Query<pages::report::Options>,
+) -> impl IntoResponse {
+    page(move || pages::report::page(&app, &options)).await
+}
+
 async fn task(
     State(app): Shared,
     Path(id): Path<String>,
@@ -86,7 +137,8 @@ async fn diff(
     Path(id): Path<String>,
     Query(options): Query<pages::diff::Options>,
 ) -> impl IntoResponse {
-    page(move || pages::diff::page(&app, &id, &options)).await
+    let page = blocking(move || pages::diff::page(&app, &id, &options)).await;
+    page.map(|(status, page)| (status, Html(page.into_string())))
 }
 
 async fn evidence_list(State(app): Shared, Path(id): Path<String>) -> impl IntoResponse {

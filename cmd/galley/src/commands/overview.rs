@@ -54,7 +54,7 @@ pub fn run(context: &Context) -> Result {
             text += &format!(" Today: {}.", words::cost(&daemon.spent_today));
         }
         text.extend(daemon.providers.iter().map(|pause| {
-            let until = galley_engine::words::local(pause.until, "%a %H:%M");
+            let until = galley_engine::words::moment(pause.until);
             let paused = format!("{} is paused until {until}: {}", pause.name(), pause.reason);
             format!("\n{}", table::paragraph(&paused, 0).trim_end())
         }));

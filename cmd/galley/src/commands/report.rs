@@ -1,7 +1,5 @@
 use galley_contract::{Status, Usage, count, one_line};
-use galley_engine::{
-    FindingCounts, Lines, ReportView, ReportedTask, ScheduleView, parse_past_time,
-};
+use galley_engine::{FindingCounts, ReportView, ReportedTask, ScheduleView, parse_past_time};
 use jiff::Timestamp;
 
 use crate::context::{Context, Result};
@@ -83,9 +81,9 @@ fn totals(view: &ReportView) -> Vec<String> {
     let mut lines = vec![format!("{tasks} changed, {} accepted.", totals.accepted)];
     let mut figures = Vec::new();
     if totals.lines.files > 0 {
-        figures.push(format!("{} accepted", size(totals.lines)));
+        figures.push(format!("{} accepted", totals.lines));
     }
-    figures.extend(effort(totals.attempts, totals.duration_ms));
+    figures.extend(words::effort(totals.attempts, totals.duration_ms));
     if totals.usage != Usage::default() {
         figures.push(words::cost(&totals.usage));
     }
@@ -95,26 +93,17 @@ fn totals(view: &ReportView) -> Vec<String> {
     lines
 }
 
-fn size(lines: Lines) -> String {
-    let files = count(lines.files, "file");
-    format!("+{} -{} lines in {files}", lines.added, lines.removed)
-}
-
-fn effort(attempts: usize, duration_ms: u64) -> Vec<String> {
-    if attempts == 0 {
-        return Vec::new();
-    }
-    let seconds = duration_ms.div_ceil(1000).try_into().unwrap_or(i64::MAX);
-    vec![count(attempts, "attempt"), words::duration(seconds)]
-}
-
 fn item(task: &ReportedTask) -> Item {
     let summary = &task.summary;
     let mut facts = vec![summary.label().to_owned()];
     let repo = summary.repo.as_ref().and_then(|repo| repo.file_name());
     facts.extend(repo.map(|name| name.to_string_lossy().into_owned()));
-    facts.extend(task.lines.filter(|lines| lines.files > 0).map(size));
-    facts.extend(effort(summary.attempt_count, task.duration_ms));
+    facts.extend(
+        task.lines
+            .filter(|lines| lines.files > 0)
+            .map(|it| it.to_string()),
+    );
+    facts.extend(words::effort(summary.attempt_count, task.duration_ms));
     if summary.usage.cost_usd.is_some() {
         facts.push(words::short_cost(&summary.usage));
     }
@@ -126,7 +115,8 @@ fn item(task: &ReportedTask) -> Item {
         facts.extend(landing.headline());
         details.extend(landing.reason.iter().map(|why| ("Not landed", why.clone())));
     }
-    details.extend(summary.waiting.iter().map(|why| ("Waits", why.clone())));
+    let waits = summary.stuck.as_ref().or(summary.waiting.as_ref());
+    details.extend(waits.map(|why| ("Waits", why.clone())));
     if let Some(pr) = &summary.pr {
         details.push(("Pull request", pr.url.clone()));
         if summary.status == Status::PrOpened && !pr.failing_checks.is_empty() {
@@ -163,21 +153,10 @@ fn item(task: &ReportedTask) -> Item {
 
 /// What became of one reviewer's findings.
 fn reviewer((name, counts): (&String, &FindingCounts)) -> Item {
-    let outcomes = [
-        (counts.fixed, "fixed"),
-        (counts.open, "open"),
-        (counts.dismissed, "dismissed"),
-        (counts.refuted, "refuted"),
-        (counts.held, "held"),
-        (counts.obsolete, "obsolete"),
-    ];
-    let outcomes = outcomes.into_iter().filter(|(number, _)| *number > 0);
     Item {
         name: name.clone(),
         title: count(counts.raised, "finding"),
-        facts: outcomes
-            .map(|(number, word)| format!("{number} {word}"))
-            .collect(),
+        facts: counts.outcomes(),
         ..Item::default()
     }
 }

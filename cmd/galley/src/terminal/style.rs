@@ -30,6 +30,9 @@ pub fn status_label(task: &Summary) -> String {
     if task.is_cancelled() {
         return paint(FAINT, task.label());
     }
+    if task.stuck.is_some() {
+        return paint(CAUTION, task.label());
+    }
     paint(of_status(task.status), task.label())
 }
 

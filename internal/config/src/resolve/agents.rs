@@ -20,6 +20,16 @@ pub(crate) fn is_built_in(name: &str) -> bool {
         .any(|known| known.eq_ignore_ascii_case(name))
 }
 
+impl DaemonConfig {
+    /// The agents that a task can choose by name alone: the user's own, then the built-in ones.
+    pub fn agent_names(&self) -> Vec<&str> {
+        let needs_no_more = |name: &&str| !["command", "checks"].contains(name);
+        let built_in = BUILT_IN.into_iter().filter(needs_no_more);
+        let own = self.agents.keys().map(String::as_str);
+        own.chain(built_in).collect()
+    }
+}
+
 /// Whether `name` is fit to be part of a file's name.
 pub(crate) fn is_safe_name(name: &str) -> bool {
     (1..=60).contains(&name.len()) && slug(name) == name && !name.contains("..")

@@ -81,6 +81,7 @@ fn any_file_can_be_listed() {
     assert_eq!(
         full,
         TaskPeek {
+            depends_on: Vec::new(),
             id: "007".parse().unwrap(),
             goal: "g".into(),
             cwd: Some("/a".into()),

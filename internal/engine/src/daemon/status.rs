@@ -38,6 +38,14 @@ pub struct DaemonStatus {
     pub max_daily_cost_usd: Option<f64>,
 }
 
+impl DaemonStatus {
+    /// The daily cap, if today's spending has reached it.
+    pub fn reached_cap(&self) -> Option<f64> {
+        let spent = self.spent_today.metered_usd();
+        self.max_daily_cost_usd.filter(|cap| spent >= *cap)
+    }
+}
+
 pub(crate) fn status(services: &Services) -> Result<DaemonStatus> {
     let root = &services.root;
     Ok(DaemonStatus {

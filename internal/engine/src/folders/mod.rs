@@ -202,7 +202,7 @@ impl QueueFolders {
         let busy_since = self.busy.remove(&place.name);
         match receive(services, place) {
             Ok(Arrival::Ready(claimed)) => return Some(*claimed),
-            Ok(Arrival::Refused(claimed)) => {
+            Ok(Arrival::Ended(claimed)) => {
                 self.changes
                     .push(QueueChange::Ended(Box::new(claimed.summary())));
             }

@@ -18,8 +18,8 @@ use crate::{Result, TaskSource, driver, intake, requests};
 /// What a file in `tasks/queued` turned out to be.
 pub(crate) enum Arrival {
     Ready(Box<ClaimedTask>),
-    /// It has faults, and is in `tasks/failed` now.
-    Refused(Box<ClaimedTask>),
+    /// It has left the queue again: it has faults, or its task only needed to be restored.
+    Ended(Box<ClaimedTask>),
     /// Another process has its id just now.
     Busy,
     Gone,
@@ -56,6 +56,7 @@ pub(crate) fn receive(services: &Services, place: &Place) -> Result<Arrival> {
     let accepted = TaskSource::dropped(&path)
         .and_then(|source| requests::accept_file(services, &mut claimed, &source));
     match accepted {
+        Ok(()) if !claimed.task.is_active() => Ok(Arrival::Ended(Box::new(claimed))),
         Ok(()) => {
             note_file(&mut claimed, place.clone())?;
             Ok(Arrival::Ready(Box::new(claimed)))
@@ -129,7 +130,7 @@ fn refuse(
     claimed.place = Some(place.clone());
     refile(&services.root, &mut claimed)?;
     driver::report_outcome(services, &claimed);
-    Ok(Arrival::Refused(Box::new(claimed)))
+    Ok(Arrival::Ended(Box::new(claimed)))
 }
 
 /// Recovers every task in `tasks/running` that nobody holds, and says how many that was.

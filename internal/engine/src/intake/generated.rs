@@ -13,10 +13,12 @@ use crate::services::Services;
 /// What stands for the folder of a task that flags made, where its faults are shown.
 const COMMAND_LINE: &str = "(command line)";
 
-/// The keys of a task that a command line can set.
+/// The keys of a task that a command line or a form can set.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TaskOverrides {
     pub id: Option<TaskId>,
+    /// What must be true, in words.
+    pub criteria: Vec<String>,
     /// Shell commands that must pass. Each becomes the check of a criterion.
     pub checks: Vec<String>,
     pub executor: Option<String>,
@@ -29,6 +31,12 @@ impl TaskOverrides {
     /// Replaces the task's id and agents, and adds to its lists.
     pub(crate) fn apply(&self, task: &mut Task) {
         task.id = self.id.clone().or(task.id.take());
+        for text in &self.criteria {
+            task.acceptance_criteria.push(CriterionSpec {
+                text: text.clone(),
+                ..CriterionSpec::default()
+            });
+        }
         for check in &self.checks {
             // The goal is a criterion only while there is no other, so it goes with the first.
             let text = if task.acceptance_criteria.is_empty() {
@@ -69,6 +77,11 @@ fn add_new<T: PartialEq + Clone>(list: &mut Vec<T>, more: &[T]) {
 }
 
 impl TaskSource {
+    /// The task's file, as text.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.content).into_owned()
+    }
+
     /// This task with `overrides` written into a copy of it. The error holds the file's own faults.
     pub fn with(self, overrides: &TaskOverrides) -> Result<Self> {
         if *overrides == TaskOverrides::default() {

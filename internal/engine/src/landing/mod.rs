@@ -16,7 +16,7 @@ use galley_vcs::Repo;
 pub(crate) use self::commits::{OwnCommits, find_merged, fork_point, incoming};
 pub(crate) use self::dependencies::check_dependencies;
 pub use self::queue::LandingResult;
-pub(crate) use self::queue::{land, landable, settle_if_merged};
+pub(crate) use self::queue::{land, land_as_seen, landable, settle_if_merged};
 pub use self::view::{LandingStatus, LandingView};
 use crate::Result;
 

@@ -58,6 +58,15 @@ fn is_unfiled(services: &Services, task: &Summary) -> bool {
     task.status == Status::Merged && task.landing.is_some() && services.root.file(&running).exists()
 }
 
+/// Who asks for a landing, and where to.
+struct LandingOptions<'a> {
+    into: Option<&'a str>,
+    actor: Actor,
+    /// A task that lands only if it still has this version.
+    seen: Option<(&'a TaskId, &'a str)>,
+    control: &'a DaemonControl,
+}
+
 /// Lands `tasks` in turn, each after those that it depends on. One that stops holds up only those.
 pub(crate) fn land(
     services: &Services,
@@ -65,8 +74,47 @@ pub(crate) fn land(
     into: Option<&str>,
     control: &DaemonControl,
 ) -> Result<Vec<LandingResult>> {
-    let into = into.map(|branch| branch.strip_prefix("refs/heads/").unwrap_or(branch));
-    if let (Some(branch), Some(folder)) = (into, tasks.iter().find_map(|it| it.repo.as_ref())) {
+    let options = LandingOptions {
+        into: into.map(|branch| branch.strip_prefix("refs/heads/").unwrap_or(branch)),
+        actor: Actor::Terminal,
+        seen: None,
+        control,
+    };
+    land_in_order(services, tasks, &options)
+}
+
+/// Lands one task where it was last asked to. The error says why it has not landed.
+pub(crate) fn land_as_seen(
+    services: &Services,
+    task: &Summary,
+    seen: Option<&str>,
+    actor: Actor,
+) -> Result {
+    let other = task.landing.as_ref().filter(|it| it.other_branch);
+    let options = LandingOptions {
+        into: other.and_then(|landing| landing.branch.as_deref()),
+        actor,
+        seen: seen.map(|version| (&task.id, version)),
+        control: &DaemonControl::default(),
+    };
+    let mut results = land_in_order(services, std::slice::from_ref(task), &options)?;
+    match results.pop().and_then(|result| result.reason) {
+        Some(reason) => Err(Error::conflict(format!(
+            "{} has not landed: {reason}",
+            task.id
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn land_in_order(
+    services: &Services,
+    tasks: &[Summary],
+    options: &LandingOptions,
+) -> Result<Vec<LandingResult>> {
+    if let (Some(branch), Some(folder)) =
+        (options.into, tasks.iter().find_map(|it| it.repo.as_ref()))
+    {
         tip_of(&services.repo_at(folder)?, branch)?;
     }
     let mut queue = Vec::new();
@@ -77,7 +125,7 @@ pub(crate) fn land(
     let _awake = KeepAwake::start();
     let mut results = Vec::new();
     for listed in queue {
-        let outcome = land_one(services, &listed, into, control);
+        let outcome = land_one(services, &listed, options);
         let task = services
             .tasks
             .summary_if_readable(&listed.id)
@@ -122,19 +170,15 @@ fn add_in_order(
 }
 
 /// Runs one task until it has landed, waiting out rate limits and whoever else has it.
-fn land_one(
-    services: &Services,
-    listed: &Summary,
-    into: Option<&str>,
-    control: &DaemonControl,
-) -> Result {
+fn land_one(services: &Services, listed: &Summary, options: &LandingOptions) -> Result {
     let id = &listed.id;
     if services.tasks.summary(id)?.is_none() {
         return Err(tasks::never_queued(id));
     }
     let mut is_wanted = listed.is_landing();
+    let mut has_begun = false;
     let mut last_reported = None;
-    while !control.is_stopping() {
+    while !options.control.is_stopping() {
         let summary = required(services.tasks.summary(id)?, "start")?;
         let wait = waiting::explain(services, &summary);
         // A daemon that has taken over an interrupted landing brings the task as far as `accepted`.
@@ -148,7 +192,14 @@ fn land_one(
             Some(wait) => wait.text,
             None => match ClaimedTask::try_claim(services, id)? {
                 Some(mut claimed) => {
-                    run(services, &mut claimed, into, control)?;
+                    if let Some((seen_id, version)) = options.seen
+                        && seen_id == id
+                        && !has_begun
+                    {
+                        claimed.summary().check_version(Some(version))?;
+                    }
+                    has_begun = true;
+                    run(services, &mut claimed, options)?;
                     if !claimed.task.is_active() {
                         return outcome(&claimed);
                     }
@@ -170,18 +221,13 @@ fn land_one(
 }
 
 /// Asks a claimed task to land, and drives it as far as it goes.
-fn run(
-    services: &Services,
-    claimed: &mut ClaimedTask,
-    into: Option<&str>,
-    control: &DaemonControl,
-) -> Result {
+fn run(services: &Services, claimed: &mut ClaimedTask, options: &LandingOptions) -> Result {
     let id = claimed.id.clone();
     let was_interrupted = claimed.task.landing.run != LandingRun::Idle;
     if !was_interrupted && claimed.summary().is_merged() {
         return folders::refile(&services.root, claimed);
     }
-    let branch = target(&id, &claimed.task, into).map(str::to_owned);
+    let branch = target(&id, &claimed.task, options.into).map(str::to_owned);
     if let Ok(branch) = &branch
         && !was_interrupted
         && settle_if_merged(services, claimed, branch)?
@@ -203,9 +249,9 @@ fn run(
     }
     claimed.record(Event::Landing(LandingEvent::Requested {
         branch,
-        actor: Actor::Terminal,
+        actor: options.actor,
     }))?;
-    driver::drive(services, claimed, &control.signal())
+    driver::drive(services, claimed, &options.control.signal())
 }
 
 fn outcome(claimed: &ClaimedTask) -> Result {

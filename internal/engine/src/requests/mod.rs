@@ -16,13 +16,13 @@ use galley_task::{Action, Actor, Task, availability};
 pub(crate) use self::answer::answer;
 pub(crate) use self::queue::{accept_file, admit};
 pub use self::remove::Removal;
-pub(crate) use self::requeue::requeue_claimed;
+pub(crate) use self::requeue::{requeue_claimed, restore};
 pub use self::rulings::EditsLeftOut;
 pub(crate) use self::rulings::ruling_error;
 pub(crate) use self::takeover::conversation;
 use crate::claim::ClaimedTask;
 use crate::services::Services;
-use crate::{Batch, Result, Summary, TaskSource};
+use crate::{Batch, Result, Summary, TaskSource, landing};
 
 /// A change that is asked of the engine.
 #[derive(Debug, Clone)]
@@ -43,6 +43,8 @@ pub enum Request {
     Task {
         task: Box<Summary>,
         request: TaskRequest,
+        /// The [`Summary::version`] that the asker saw. If the task has moved on, nothing is done.
+        seen: Option<String>,
     },
     /// Deletes a task with its file, history, evidence, worktree and refs. With `force`, work that
     /// nothing else holds goes too.
@@ -82,6 +84,9 @@ pub enum TaskRequest {
     Cancel,
     /// Removes the worktree and puts the file away. The branch, saved work and evidence stay.
     Archive,
+    /// Lands the task on the branch that it was last asked to, or else started from, after those
+    /// that it depends on. It returns once the task has landed or cannot.
+    Land,
 }
 
 /// The details of a requeue.
@@ -106,9 +111,15 @@ pub enum Response {
 impl TaskRequest {
     /// This request, for `task`.
     pub fn on(self, task: &Summary) -> Request {
+        self.on_version(task, None)
+    }
+
+    /// This request, for `task` if its version is still the one that was `seen`.
+    pub fn on_version(self, task: &Summary, seen: Option<String>) -> Request {
         Request::Task {
             task: Box::new(task.clone()),
             request: self,
+            seen,
         }
     }
 }
@@ -135,9 +146,13 @@ pub(crate) fn handle(services: &Services, request: Request, actor: Actor) -> Res
             reason,
             take,
         } => batch::queue(services, batch, reason, take, actor).map(|()| Response::Done),
-        Request::Task { task, request } => {
+        Request::Task {
+            task,
+            request,
+            seen,
+        } => {
             let _span = tracing::debug_span!("task", id = %task.id).entered();
-            handle_for_task(services, &task, request, actor).map(Response::Task)
+            handle_for_task(services, &task, seen.as_deref(), request, actor).map(Response::Task)
         }
         Request::Remove { task, force } => {
             remove::remove(services, &task, force).map(Response::Removed)
@@ -157,19 +172,29 @@ pub(crate) fn handle(services: &Services, request: Request, actor: Actor) -> Res
 fn handle_for_task(
     services: &Services,
     task: &Summary,
+    seen: Option<&str>,
     request: TaskRequest,
     actor: Actor,
 ) -> Result<TaskId> {
+    task.check_version(seen)?;
+    let claim = |action| claim_for(services, task, seen, action);
     match request {
-        TaskRequest::Requeue(how) => return requeue::requeue(services, task, how, actor),
+        TaskRequest::Requeue(how) => {
+            let action = match how.revision_request {
+                Some(_) => Action::Revise,
+                None => Action::Requeue,
+            };
+            return requeue::requeue(services, claim(action)?, task, how, actor);
+        }
+        TaskRequest::Land => landing::land_as_seen(services, task, seen, actor)?,
         TaskRequest::Answer { text } => {
-            let claimed = claim_for(services, task, Action::Answer)?;
+            let claimed = claim(Action::Answer)?;
             answer::answer(services, claimed, &text, actor)?;
         }
         TaskRequest::Tell { text, now } => tell::tell(services, task, &text, now, actor)?,
         TaskRequest::Take => takeover::take(services, task, actor)?,
         TaskRequest::Submit { commit_message } => {
-            let claimed = claim_for(services, task, Action::Submit)?;
+            let claimed = claim(Action::Submit)?;
             takeover::submit(services, claimed, commit_message, actor)?;
         }
         TaskRequest::Approve {
@@ -177,16 +202,16 @@ fn handle_for_task(
             tree,
             may_leave_out,
         } => {
-            let claimed = claim_for(services, task, Action::Approve)?;
+            let claimed = claim(Action::Approve)?;
             rulings::approve(services, claimed, reason, tree, may_leave_out)?;
         }
         TaskRequest::Dismiss { finding, reason } => {
-            let claimed = claim_for(services, task, Action::Dismiss)?;
+            let claimed = claim(Action::Dismiss)?;
             rulings::dismiss(services, claimed, finding, reason)?;
         }
         TaskRequest::Cancel => stop::cancel(services, task, actor)?,
         TaskRequest::Archive => {
-            let mut claimed = claim_for(services, task, Action::Archive)?;
+            let mut claimed = claim(Action::Archive)?;
             stop::archive(services, &mut claimed, task)?;
         }
     }
@@ -194,13 +219,19 @@ fn handle_for_task(
 }
 
 /// Claims a task, if it allows `action` as it stands under the claim.
-fn claim_for(services: &Services, summary: &Summary, action: Action) -> Result<ClaimedTask> {
+fn claim_for(
+    services: &Services,
+    summary: &Summary,
+    seen: Option<&str>,
+    action: Action,
+) -> Result<ClaimedTask> {
     // That a task is running is not why these are refused, and waiting would not help.
     if matches!(action, Action::Answer | Action::Submit) && summary.is_active() {
         availability(&summary.id, &Task::default(), summary.status, action).into_result()?;
     }
     let claimed = ClaimedTask::claim(services, &summary.id)?;
     let status = if claimed.task.exists() {
+        claimed.summary().check_version(seen)?;
         claimed.task.status()
     } else {
         summary.status

@@ -133,6 +133,9 @@ pub(crate) fn accept_file(
         validated.ok_or(report)?,
         is_waiting,
     )?);
+    if claimed.task.only_needs_restoring(&admitted) {
+        return super::restore(services, claimed, Actor::QueueFolder);
+    }
     let actor = Some(Actor::QueueFolder);
     if claimed.task.checkout.is_none() {
         let file = source.file_name();

@@ -1,26 +1,21 @@
 //! Putting a task back in the queue, to go on from its saved work.
 
-use galley_contract::{Error, Folder, Status, TaskId};
-use galley_task::{Action, Actor, AdmittedTask, Event, Task};
+use galley_contract::{ActivityKind, Error, Folder, Status, TaskId};
+use galley_task::{Actor, AdmittedTask, Event, Task};
 
+use super::Requeue;
 use super::queue::{admit, admit_again};
-use super::{Requeue, claim_for};
 use crate::claim::ClaimedTask;
 use crate::services::Services;
 use crate::{Result, Summary, TaskSource, agents, folders, intake, landing, pulls};
 
 pub(super) fn requeue(
     services: &Services,
+    mut claimed: ClaimedTask,
     summary: &Summary,
     how: Requeue,
     actor: Actor,
 ) -> Result<TaskId> {
-    let action = if how.revision_request.is_some() {
-        Action::Revise
-    } else {
-        Action::Requeue
-    };
-    let mut claimed = claim_for(services, summary, action)?;
     if claimed.task.admitted.is_none() {
         claimed = queue_as_new(services, claimed, summary, how.reason.clone(), actor)?;
         if how.revision_request.is_none() && !how.update {
@@ -45,6 +40,9 @@ pub(crate) fn requeue_claimed(
         .as_deref()
         .map(str::trim)
         .filter(|text| !text.is_empty());
+    if !how.update && request.is_none() && claimed.task.only_needs_restoring(&admitted) {
+        return restore(services, claimed, actor);
+    }
     if how.update && request.is_none() && claimed.summary().is_merged() {
         let message = format!("{id} was merged, so there is nothing to update");
         return Err(Error::conflict(message).hint("Ask for more with --revision-request"));
@@ -77,6 +75,23 @@ pub(crate) fn requeue_claimed(
         update: how.update,
         actor: Some(actor),
     })?;
+    folders::refile(&services.root, claimed)
+}
+
+/// Makes a task accepted again, as it was before it was archived or a revision was queued.
+pub(crate) fn restore(services: &Services, claimed: &mut ClaimedTask, actor: Actor) -> Result {
+    let text = if claimed.task.has_unstarted_revision() {
+        "The revision was cancelled before it began. The work that was accepted stands."
+    } else {
+        "Taken out of the archive. The work that was accepted stands."
+    };
+    claimed.record(Event::Restored { actor })?;
+    if claimed.task.forge.open_pull().is_some() {
+        pulls::follow(&services.root, &claimed.id)?;
+    }
+    services
+        .reporter
+        .emit(Some(&claimed.id), ActivityKind::Outcome, text);
     folders::refile(&services.root, claimed)
 }
 

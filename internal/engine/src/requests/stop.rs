@@ -22,6 +22,9 @@ pub(super) fn cancel(services: &Services, summary: &Summary, actor: Actor) -> Re
     let mut claimed = claim_or_interrupt(services, summary, &Message::Cancel { actor })?;
     // An instruction in the inbox may put the task back in the queue.
     claimed.read_inbox()?;
+    if claimed.task.has_unstarted_revision() {
+        return super::restore(services, &mut claimed, actor);
+    }
     if claimed.task.is_active() {
         let phase = next(&claimed.task).map_or(Phase::Intake, |step| step.failure_kind().0);
         outside_run(services, &mut claimed, |task, env| {
@@ -74,7 +77,7 @@ pub(super) fn try_claim_admitted(
         return ClaimedTask::try_claim(services, &summary.id);
     }
     Ok(match folders::receive(services, &summary.place())? {
-        Arrival::Ready(claimed) | Arrival::Refused(claimed) => Some(*claimed),
+        Arrival::Ready(claimed) | Arrival::Ended(claimed) => Some(*claimed),
         Arrival::Busy | Arrival::Gone => None,
     })
 }

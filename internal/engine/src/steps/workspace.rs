@@ -1,9 +1,11 @@
 //! A task's repository and worktree, opened on first use and kept from step to step.
 
+use std::path::Path;
+
 use galley_contract::{Error, Settings, TaskId, TreeId};
 use galley_process::ProcessScope;
 use galley_store::{Lock, Root, RunDir};
-use galley_task::{AdmittedTask, Task};
+use galley_task::Task;
 use galley_vcs::{Repo, Site, Start, Worktree};
 
 use super::env::Expected;
@@ -76,7 +78,7 @@ impl Workspace {
 
     fn discover(&self, task: &Task) -> Result<Repo> {
         let admitted = task.admission()?;
-        if let Some(gone) = missing_repository(admitted) {
+        if let Some(gone) = missing_repository(&admitted.repo) {
             return Err(gone);
         }
         Ok(Repo::discover(&admitted.repo, &self.scope)?)
@@ -100,8 +102,7 @@ impl Workspace {
 }
 
 /// The error for a task whose repository is no longer where it was.
-pub(crate) fn missing_repository(admitted: &AdmittedTask) -> Option<Error> {
-    let folder = &admitted.repo;
+pub(crate) fn missing_repository(folder: &Path) -> Option<Error> {
     (!folder.is_dir()).then(|| {
         Error::not_found(format!("the repository {} is gone", folder.display()))
             .hint("Put it back, or correct `scope.cwd` if it was moved, and requeue the task")

@@ -25,6 +25,9 @@ pub(crate) fn diff(
         Some(number) => submission(task, number)?,
         None => last.clone(),
     };
+    if let Some(gone) = steps::missing_repository(repo) {
+        return Err(gone);
+    }
     diff_to(&services.repo_at(repo)?, task, since, &to)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-use galley_contract::{OrLog, Status, Usage};
+use galley_contract::{OrLog, Status, Usage, count};
 use galley_review::Ledger;
 use galley_store::{Journal, ProviderPause};
 use galley_task::{Attempt, Event, Lifecycle, Task};
@@ -68,6 +68,13 @@ pub struct Lines {
     pub files: usize,
 }
 
+impl std::fmt::Display for Lines {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let files = count(self.files, "file");
+        write!(f, "+{} -{} lines in {files}", self.added, self.removed)
+    }
+}
+
 /// The sums over the tasks that changed in a report's period.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Totals {
@@ -126,8 +133,8 @@ pub(crate) fn report(services: &Services, since: Option<Timestamp>) -> Result<Re
                 count_findings(&ledger, &mut view.reviewers);
             }
             group.push(reported);
-        } else if let Some(count) = left_out {
-            *count += 1;
+        } else if let Some(number) = left_out {
+            *number += 1;
         }
     }
     Ok(view)

@@ -40,3 +40,20 @@ pub(super) fn count_findings(ledger: &Ledger, reviewers: &mut BTreeMap<String, F
         }
     }
 }
+
+impl FindingCounts {
+    /// What became of the findings, as in "2 fixed".
+    pub fn outcomes(&self) -> Vec<String> {
+        let outcomes = [
+            (self.fixed, "fixed"),
+            (self.open, "open"),
+            (self.dismissed, "dismissed"),
+            (self.refuted, "refuted"),
+            (self.held, "held"),
+            (self.obsolete, "obsolete"),
+        ];
+        let outcomes = outcomes.into_iter().filter(|(number, _)| *number > 0);
+        let words = outcomes.map(|(number, word)| format!("{number} {word}"));
+        words.collect()
+    }
+}

@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use galley_config::peek_task;
-use galley_contract::{CommitId, Failure, FailureKind, Folder, Status, TaskId, Usage};
+use galley_contract::{
+    CommitId, Error, Failure, FailureKind, Folder, Status, TaskId, Usage, digest,
+};
 use galley_store::{Place, Root};
 use galley_task::{Task, WaitReason};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Mark, Remarks};
-use crate::LandingView;
+use super::{Mark, Remarks, TaskState};
 use crate::folders::modified;
+use crate::{LandingView, Result};
 
 const OPEN: &str = "open";
 
@@ -27,6 +29,9 @@ pub struct Summary {
     pub commit: Option<CommitId>,
     /// Why a queued task has not started.
     pub waiting: Option<String>,
+    /// Why a queued or running task will not go on until a person acts, and what to do.
+    #[serde(default)]
+    pub stuck: Option<String>,
     pub error: Option<Failure>,
     pub pr: Option<PrView>,
     /// The number of the issue that its goal came from.
@@ -45,6 +50,9 @@ pub struct Summary {
     pub updated_at: Timestamp,
     /// Whether its work was accepted, whatever has become of the task since.
     pub accepted: bool,
+    /// When its work was last accepted. A cache that lacks this field is made again.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub accepted_at: Option<Timestamp>,
     /// The reasons to read its accepted work more closely.
     pub marks: Vec<Mark>,
     /// Whether `gc` has removed its branch, refs and evidence.
@@ -78,6 +86,8 @@ impl Summary {
         let was_accepted = task.is_accepted() || task.forge.finished_status() == Status::Merged;
         let accepted =
             was_accepted && matches!(task.status().folder(), Folder::Done | Folder::Archived);
+        let attempts = task.attempts.iter().rev();
+        let mut judged = attempts.filter(|it| !task.landing.carried.contains(&it.number));
         Self {
             id: id.clone(),
             status: task.status(),
@@ -89,6 +99,7 @@ impl Summary {
                 .map(|checkout| checkout.plan.path.clone()),
             commit: task.commit().cloned(),
             waiting: None,
+            stuck: None,
             error: task.failure().cloned(),
             pr: task.forge.pull.as_ref().map(|pull| PrView {
                 url: pull.url.clone(),
@@ -110,6 +121,7 @@ impl Summary {
             queued_at: task.queued_at,
             updated_at: task.updated_at,
             accepted,
+            accepted_at: judged.find_map(|attempt| attempt.accepted_at),
             marks: if accepted {
                 Remarks::of(task).marks()
             } else {
@@ -137,6 +149,7 @@ impl Summary {
                 .unwrap_or(by_folder),
             goal: peek.goal,
             tags: peek.tags,
+            depends_on: peek.depends_on,
             repo: peek.cwd.map(PathBuf::from),
             pr: peek.pr_url.map(|url| PrView {
                 url,
@@ -166,7 +179,11 @@ impl Summary {
 
     /// Its status as a person is told it, such as "needs you".
     pub fn label(&self) -> &'static str {
-        self.status.label(self.failure_kind())
+        match self.state() {
+            TaskState::Interrupted => "interrupted",
+            TaskState::Blocked => "blocked",
+            _ => self.status.label(self.failure_kind()),
+        }
     }
 
     /// Its status as the rest of a sentence that starts with its id.
@@ -185,16 +202,38 @@ impl Summary {
         matches!(self.status, Status::Queued | Status::Running)
     }
 
-    /// Whether it waits for a person. Whoever cancelled a task has already decided.
+    /// Whether it waits for a person.
     pub fn needs_person(&self) -> bool {
-        match self.status {
-            Status::PrOpened => self
-                .pr
-                .as_ref()
-                .is_some_and(|pr| pr.conflicts || !pr.failing_checks.is_empty()),
-            Status::Accepted => self.landing.as_ref().is_some_and(|it| it.reason.is_some()),
-            status => status.folder() == Folder::Failed && !self.is_cancelled(),
+        self.state().needs_person()
+    }
+
+    /// A digest of what a person decides on. It changes when the task stops, is queued again or
+    /// gets another commit, and not while it goes from step to step.
+    pub fn version(&self) -> String {
+        let mut text = self.queued_at.to_string();
+        if !self.is_active() {
+            let state = (
+                self.status,
+                self.failure_kind(),
+                self.attempt_count,
+                &self.commit,
+            );
+            text += &format!("{state:?}");
         }
+        format!("{:.16}", digest(text))
+    }
+
+    /// Fails if someone has `seen` another version of the task than this.
+    pub fn check_version(&self, seen: Option<&str>) -> Result {
+        if seen.is_none_or(|seen| seen == self.version()) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} has moved on since you saw it, so nothing was done. It {} now",
+            self.id,
+            self.predicate()
+        );
+        Err(Error::conflict(message).hint("Look at it again"))
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use galley_contract::{
     ActivityKind, AnsweredQuestions, ChecksCheckout, CommitId, Criterion, CriterionStatus,
     Exclusion, ExecutorQuestion, Failure, FailureKind, Proof, RepoPath, Status, TreeId,
-    VerdictStatus,
+    VerdictStatus, digest,
 };
+use galley_review::Subject;
 use galley_store::RunDir;
 use galley_task::{Action, Approval, Attempt, Task, availability};
 use jiff::Timestamp;
@@ -217,13 +218,8 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
 
 /// The step that a task in `tasks/running` is on.
 fn doing(task: &Summary, dir: &RunDir) -> Option<String> {
-    if !dir.is_claimed() {
-        if task.is_landing() {
-            return Some("Its landing was interrupted.".to_owned());
-        }
-        let text =
-            "Its daemon has died. `galley daemon start` goes on from the last finished step.";
-        return Some(text.to_owned());
+    if task.stuck.is_some() {
+        return task.stuck.clone();
     }
     let activity = ActivityReader::new(dir).read_new();
     activity
@@ -268,14 +264,14 @@ impl AttemptView {
     }
 }
 
-/// Each criterion, as its own check or else the supervisor last ruled on it.
+/// Each criterion, as its own check or else the supervisor ruled on it for the last submission.
 pub(crate) fn criteria(task: &Task) -> Vec<CriterionView> {
-    let checks = task
-        .attempts
-        .iter()
-        .rev()
-        .find_map(Attempt::checks)
-        .unwrap_or_default();
+    let attempt = task.last_submitted();
+    let checks = attempt.and_then(Attempt::checks).unwrap_or_default();
+    let standing = task.review.ledger.supervisor();
+    let is_current = standing
+        .zip(attempt)
+        .is_some_and(|(standing, attempt)| is_about(task, attempt, &standing.subject));
     let rulings = task.review.ledger.acceptance();
     let view = |Criterion {
                     id, text, check, ..
@@ -291,10 +287,14 @@ pub(crate) fn criteria(task: &Task) -> Vec<CriterionView> {
                 Some(CriterionStatus::NotSatisfied),
                 format!("`{}` failed", result.command),
             ),
-            (_, Some(ruling)) => (Some(ruling.status), ruling.evidence.clone()),
-            (Some(result), None) => (
+            (_, Some(ruling)) if is_current => (Some(ruling.status), ruling.evidence.clone()),
+            (Some(result), _) => (
                 Some(CriterionStatus::Satisfied),
                 format!("`{}` passed", result.command),
+            ),
+            (None, Some(_)) => (
+                None,
+                "The supervisor has ruled only on an earlier submission.".to_owned(),
             ),
             (None, None) => (None, String::new()),
         };
@@ -306,6 +306,17 @@ pub(crate) fn criteria(task: &Task) -> Vec<CriterionView> {
         }
     };
     task.criteria().into_iter().map(view).collect()
+}
+
+/// Whether a verdict on `subject` is about `attempt`, or about its patch on an older base.
+fn is_about(task: &Task, attempt: &Attempt, subject: &Subject) -> bool {
+    let acceptance = task.landing.acceptance.as_ref();
+    let accepted = acceptance.filter(|it| it.attempt == attempt.number);
+    let carried = task
+        .carried_judgement(attempt)
+        .or(accepted.map(|it| &it.judgement));
+    let tree = carried.map(|judgement| &judgement.tree).or(attempt.tree());
+    tree == Some(&subject.tree) && task.report(attempt).map(digest) == subject.report
 }
 
 /// The choices that the executor last listed.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use galley_contract::printable;
+use galley_contract::{count, printable};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -13,6 +13,15 @@ pub fn duration(seconds: i64) -> String {
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
     }
+}
+
+/// The attempts and the time that some work took, unless it has not begun.
+pub fn effort(attempts: usize, duration_ms: u64) -> Vec<String> {
+    if attempts == 0 {
+        return Vec::new();
+    }
+    let seconds = duration_ms.div_ceil(1000).try_into().unwrap_or(i64::MAX);
+    vec![count(attempts, "attempt"), duration(seconds)]
 }
 
 pub fn ago(then: Timestamp) -> String {
@@ -34,6 +43,15 @@ pub fn local(time: Timestamp, format: &str) -> String {
         .to_datetime(time)
         .strftime(format)
         .to_string()
+}
+
+/// A moment to come: its time if that is today, and else its day too.
+pub fn moment(time: Timestamp) -> String {
+    if TimeZone::system().to_datetime(time).date() == today() {
+        local(time, "%H:%M:%S")
+    } else {
+        local(time, "%a %F %H:%M")
+    }
 }
 
 pub fn dollars(amount: f64) -> String {

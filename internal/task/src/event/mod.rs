@@ -260,6 +260,11 @@ pub enum Event {
     },
     Approved(Approval),
     Archived,
+    /// The task is accepted as it was before: a revision was cancelled before it began, or the task
+    /// was taken out of the archive.
+    Restored {
+        actor: Actor,
+    },
     /// The branch, refs and evidence of a merged task have been deleted.
     Pruned,
     #[serde(rename = "pull")]

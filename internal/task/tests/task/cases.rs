@@ -231,7 +231,7 @@ fn each_status_offers_its_own_actions() {
             Task::default().then([queued(), stopped(FailureKind::SetupFailed)]),
             ".-++-+-",
         ),
-        (committed().then([Event::Finished]), "+-.+-+."),
+        (committed().then([Event::Finished]), "+-.+-++"),
         (opened(), "+-.+-+-"),
         (ended(PullEnding::Merged), ".-..-+-"),
         (ended(PullEnding::Closed), ".-..-+-"),

@@ -1,12 +1,12 @@
 //! A task's attempts as a timeline, the latest first.
 
-use galley_contract::{Status, VerdictStatus, count, printable, some_of};
+use galley_contract::{VerdictStatus, count, printable, some_of};
 use galley_engine::CheckView;
 use galley_engine::{AttemptView, TaskView};
 use maud::{Markup, html};
 
 use super::evidence;
-use super::parts::{Tone, bullets, card, prose, stopwatch};
+use super::parts::{Tone, bullets, card, is_working, prose, stopwatch};
 use crate::words;
 
 const MAX_EXCLUSIONS: usize = 100;
@@ -42,7 +42,7 @@ fn outcome(attempt: &AttemptView, is_running: bool) -> (Tone, &'static str) {
 }
 
 fn attempt(task: &TaskView, attempt: &AttemptView, is_latest: bool) -> Markup {
-    let (tone, outcome) = outcome(attempt, is_latest && task.summary.status == Status::Running);
+    let (tone, outcome) = outcome(attempt, is_latest && is_working(&task.summary));
     let setback = attempt
         .sent_back
         .as_ref()

@@ -1,14 +1,15 @@
 //! The board: what needs the owner, what is under way, what finished and what it cost.
 
-use galley_contract::{OrLog, Status, Usage, count, one_line};
-use galley_engine::{ActivityKind, DaemonStatus, Engine, ScheduleView, Summary};
+use galley_contract::{Status, Usage, count};
+use galley_engine::{DaemonStatus, Engine, ScheduleView, Summary};
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{self, StatusLabel, Tone, ago, card, prose, repo_name, stopwatch};
-use super::{charts, frame};
+use super::parts::{Tone, ago, card, prose};
+use super::{banners, charts, forms, rows, section_frame};
 use crate::app::App;
+use crate::listing::Listing;
 use crate::live::Topic;
 use crate::problem::Result;
 use crate::words;
@@ -106,7 +107,7 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
     let found: Vec<&Summary> = listing
         .tasks
         .iter()
-        .filter(|task| sought.is_empty() || mentions(task, &sought))
+        .filter(|task| sought.is_empty() || mentions(&listing, task, &sought))
         .collect();
     let groups = Group::ALL
         .into_iter()
@@ -124,24 +125,30 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
         .filter(|task| Group::of(task) == Group::Attention)
         .count();
 
+    let banners = banners::all(app, &status);
+    let is_held = !banners.0.is_empty();
+
     let content = html! {
         h1.unseen { "Board" }
-        @if !listing.tasks.is_empty() { (tiles(&listing.tasks, needing, &status, &yesterday)) }
-        (holds(&status))
+        @if !listing.tasks.is_empty() { (tiles(&listing.tasks, is_held, &status, &yesterday)) }
+        (banners)
         div #columns .columns {
             div.stack {
                 @if listing.tasks.is_empty() { (welcome()) } @else if groups.is_empty() {
                     div #nothing .card.empty {
                         h2 { "No task here" }
                         p { @if sought.is_empty() { "Nothing is in this state just now." } @else {
-                            "No goal, id, tag or repository has “" (filter.q.trim()) "” in it."
+                            "No task has all the words of “" (filter.q.trim())
+                            "” in its goal, id, tags or repository."
                         } }
                         a.button href="/" { "Show the whole board" }
                     }
                 } @else if filter.show.is_some() || !sought.is_empty() {
                     nav #back .crumbs { a href="/" { "← The whole board" } }
                 }
-                @for (group, members) in &groups { (section(&engine, *group, members, filter)) }
+                @for (group, members) in &groups {
+                    (section(&engine, &listing, *group, members, filter))
+                }
             }
             aside.stack {
                 form #search role="search" action="/" {
@@ -155,7 +162,8 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
             }
         }
     };
-    Ok(frame(
+    Ok(section_frame(
+        "/",
         &if needing > 0 {
             format!("({needing}) Board")
         } else {
@@ -166,20 +174,21 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
     ))
 }
 
-fn mentions(task: &Summary, sought: &str) -> bool {
-    let repo = repo_name(task).unwrap_or_default();
-    [task.id.as_str(), &task.goal, &repo]
-        .into_iter()
-        .chain(task.tags.iter().map(String::as_str))
-        .any(|text| text.to_lowercase().contains(sought))
+/// Whether each word of `sought`, which is in lower case, is somewhere in the task.
+fn mentions(listing: &Listing, task: &Summary, sought: &str) -> bool {
+    let repo = listing.repositories.name_of(task.repo.as_deref());
+    let tags = task.tags.join(" ");
+    let texts = [task.id.as_str(), &task.goal, repo.unwrap_or(""), &tags];
+    let text = texts.join(" ").to_lowercase();
+    sought.split_whitespace().all(|word| text.contains(word))
 }
 
-fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &Usage) -> Markup {
-    let among = |status| tasks.iter().filter(|task| task.status == status).count();
+fn tiles(tasks: &[Summary], is_held: bool, status: &DaemonStatus, yesterday: &Usage) -> Markup {
+    let among = |group| tasks.iter().filter(|task| Group::of(task) == group).count();
     let since = Timestamp::now() - SignedDuration::from_hours(24);
     let accepted = tasks
         .iter()
-        .filter(|it| StatusLabel::of(it).tone == Tone::Good && it.updated_at > since)
+        .filter(|it| it.accepted_at > Some(since))
         .count();
     let tile = |group: Group, tone: Tone, title: &str, number: usize, note: &str| {
         html! { a class={ "tile " @if number > 0 { (tone.class()) } } href={ "/?show="
@@ -187,17 +196,21 @@ fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &U
             span { (title) } strong { (number) } small { (note) }
         } }
     };
+    let needing = among(Group::Attention);
+    let verdict = match needing {
+        0 if is_held => "but the queue is held up",
+        0 => "all clear",
+        _ => "to decide or mend",
+    };
     let today = &status.spent_today;
     let mut notes = words::cost_notes(today);
     notes
         .extend(words::has_run(yesterday).then(|| format!("yesterday {}", words::cost(yesterday))));
     html! { div #tiles .tiles {
-        (tile(Group::Attention, Tone::Caution, "Needs you", needing, if needing > 0 {
-            "to decide or mend"
-        } else { "all clear" }))
+        (tile(Group::Attention, Tone::Caution, "Needs you", needing, verdict))
         (tile(Group::Finished, Tone::Good, "Accepted", accepted, "in the last 24 hours"))
-        (tile(Group::Running, Tone::Busy, "Running", among(Status::Running), &format!("{} queued",
-            among(Status::Queued))))
+        (tile(Group::Running, Tone::Busy, "Running", among(Group::Running), &format!("{} queued",
+            among(Group::Queued))))
         a.tile href="#spending" {
             span { "Spent today" }
             strong { (words::cost(today)) }
@@ -208,31 +221,6 @@ fn tiles(tasks: &[Summary], needing: usize, status: &DaemonStatus, yesterday: &U
             }
         }
     } }
-}
-
-/// What keeps the queue from moving.
-fn holds(status: &DaemonStatus) -> Markup {
-    let notice = |id: &str, text: Markup| {
-        html! {
-            p.notice.caution id=(id) { (Tone::Caution.icon()) span { (text) } }
-        }
-    };
-    html! {
-        @if status.paused {
-            (notice("paused", html! {
-                b { "The queue is paused." } " Go on with " code { "galley daemon resume" } "."
-            }))
-        }
-        @for pause in &status.providers {
-            (notice(&format!("provider-{}", pause.provider), html! {
-                b {
-                    (pause.name()) " is paused until " (words::local(pause.until, "%a %H:%M")) ". "
-                }
-                (prose(&pause.reason))
-                @if pause.needs_person { " Then run " code { "galley daemon resume" } "." }
-            }))
-        }
-    }
 }
 
 fn daemon(status: &DaemonStatus) -> Markup {
@@ -251,6 +239,7 @@ fn daemon(status: &DaemonStatus) -> Markup {
         @if let Some(cap) = status.max_daily_cost_usd {
             p { "New work stops at " (words::dollars(cap)) " a day." }
         }
+        @if !status.paused { (forms::button("pause", "/queue/pause", "Pause the queue", html! {})) }
     } };
     card("daemon", "Daemon", tone.badge(state), body)
 }
@@ -285,13 +274,20 @@ fn welcome() -> Markup {
     html! { div #welcome .card.empty {
         h2 { "No tasks yet" }
         p { "A task appears here as soon as it is queued." }
+        a.button.primary href="/new" { "Write a task" }
         dl.steps {
             @for (purpose, command) in steps { dt { (purpose) } dd { code.command { (command) } } }
         }
     } }
 }
 
-fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter) -> Markup {
+fn section(
+    engine: &Engine,
+    listing: &Listing,
+    group: Group,
+    members: &[&Summary],
+    filter: &Filter,
+) -> Markup {
     let (name, title) = group.names();
     let pages = members.len().div_ceil(ROWS_ON_PAGE).max(1);
     let page = filter.page.clamp(1, pages);
@@ -302,7 +298,9 @@ fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter)
         None => (0, ROWS_ON_BOARD),
     };
     let body = html! {
-        ul.rows { @for task in members.iter().skip(skipped).take(most) { (row(engine, task)) } }
+        ul.rows { @for task in members.iter().skip(skipped).take(most) {
+            (rows::row(engine, &listing.repositories, task, html! {}))
+        } }
         @if members.len() > most { footer {
             @if filter.show.is_none() {
                 a href=(group.address(filter, 1)) { "Show " (count(members.len(), "task")) " →" }
@@ -318,58 +316,4 @@ fn section(engine: &Engine, group: Group, members: &[&Summary], filter: &Filter)
         } }
     };
     card(name, title, html! { span.count { (members.len()) } }, body)
-}
-
-fn row(engine: &Engine, listed: &Summary) -> Markup {
-    let is_running = listed.status == Status::Running;
-    let fresh = if is_running {
-        engine
-            .find(listed.id.as_str())
-            .or_log("read a running task")
-    } else {
-        None
-    };
-    let task = fresh.as_ref().unwrap_or(listed);
-    let standing = StatusLabel::of(listed);
-    let activity = if is_running {
-        engine.activity(&task.id).read_new()
-    } else {
-        Vec::new()
-    };
-    let step = activity.iter().rfind(|it| it.kind == ActivityKind::Step);
-    let doing = activity.last().filter(|it| it.kind == ActivityKind::Agent);
-    html! { li id={ "task-" (task.id) } {
-        a.row data-stop href={ "/tasks/" (task.id) } {
-            (standing.tone.icon())
-            span.what {
-                span.goal { (parts::title(task, 200)) }
-                @if let Some(reason) = parts::reason(listed) {
-                    span.why { (prose(&one_line(reason.lines().next().unwrap_or_default(), 240))) }
-                }
-                @if let Some(step) = step { span.why {
-                    (one_line(&step.text, 120))
-                    @if let Some(doing) = doing { span.muted { " · " (doing.text) } }
-                } }
-                span.meta {
-                    span class={ "state " (standing.tone.class()) } { (standing.label) }
-                    @for mark in &task.marks { (Tone::Caution.badge(mark.label())) }
-                    span.mono { (task.id) }
-                    @if let Some(repo) = repo_name(task) { span { (repo) } }
-                    @if task.attempt_count > 1 { span { (count(task.attempt_count, "attempt")) } }
-                }
-            }
-            span.figures {
-                @if words::has_run(&task.usage) {
-                    @let notes = words::cost_notes(&task.usage).join("; ");
-                    span.cost.muted[task.usage.cost_usd.is_none()]
-                        title=[(!notes.is_empty()).then_some(&notes)] {
-                        @if task.usage.cost_usd.is_none() { "cost " }
-                        (words::cost(&task.usage))
-                        @if task.usage.notional_usd > 0.0 { small.muted { " notional" } }
-                    }
-                }
-                @if let Some(step) = step { (stopwatch(step.at)) } @else { (ago(task.updated_at)) }
-            }
-        }
-    } }
 }

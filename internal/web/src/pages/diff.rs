@@ -1,14 +1,15 @@
 //! A task's change: the list of files, the switch between rounds, and which files come with the
 //! page.
 
+use axum::http::StatusCode;
 use galley_contract::{FileDiff, OrLog, RepoPath, count, digest};
 use galley_engine::{FindingView, TaskView};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::file_diff::{self, Placed};
-use super::parts::card;
-use super::{Tab, findings, task_frame};
+use super::parts::{Tone, card, notice};
+use super::{Tab, explanation, findings, forms, outcome, task_frame};
 use crate::app::App;
 use crate::changes::carry;
 use crate::live::Topic;
@@ -51,18 +52,34 @@ pub fn address_of(task: &TaskView, finding: &FindingView) -> String {
     format!("/tasks/{}/diff#{}", task.summary.id, finding.id)
 }
 
-pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
+/// A change that cannot be shown still has the task's heading and actions above the reason.
+pub fn page(app: &App, id: &str, options: &Options) -> Result<(StatusCode, Markup)> {
     let live = Topic::task(id).settled().subscribe(app);
     let task = app.show(id)?;
     let content = if task.tree.is_some() {
-        changes(app, &task, options)?
+        match changes(app, &task, options) {
+            Ok(changes) => changes,
+            Err(problem) => {
+                let content = html! { div #nothing .card.empty {
+                    h2 { "The changes cannot be shown" }
+                    p #problem .text { (explanation(&problem)) }
+                } };
+                return Ok((
+                    problem.status,
+                    task_frame(&task, Tab::Changes, &live, content),
+                ));
+            }
+        }
     } else {
         html! { div #nothing .card.empty {
             h2 { "Nothing has been submitted yet" }
             p { "The diff appears here when the executor finishes an attempt." }
         } }
     };
-    Ok(task_frame(&task, Tab::Changes, &live, content))
+    Ok((
+        StatusCode::OK,
+        task_frame(&task, Tab::Changes, &live, content),
+    ))
 }
 
 fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
@@ -85,7 +102,9 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
         let entry = entries.iter().find(|entry| entry.key() == *key);
         let entry =
             entry.ok_or_else(|| Problem::missing("That file is no longer part of this change."))?;
-        return Ok(html! { (switch(task, options, &patch.files)) (file(entry, body(entry))) });
+        return Ok(html! {
+            (switch(task, options, &patch.files)) (file(entry, body(entry))) (forms::comments(task))
+        });
     }
     let mut allowance = SENT_AT_ONCE;
     let mut body_or_link = |entry: &Entry| {
@@ -104,7 +123,9 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
             @if is_large { "This diff is large. Show it" } @else { "Show this file" }
         } }
     };
+    let uncommitted = outcome::uncommitted(task);
     Ok(html! {
+        @if !uncommitted.0.is_empty() { (notice("uncommitted", Tone::Caution, uncommitted)) }
         (switch(task, options, &patch.files))
         div #changes .changes {
             @if !entries.is_empty() { (file_list(&entries)) }
@@ -128,6 +149,7 @@ fn changes(app: &App, task: &TaskView, options: &Options) -> Result<Markup> {
                 @for entry in &entries { (file(entry, body_or_link(entry))) }
             }
         }
+        (forms::comments(task))
     })
 }
 
@@ -193,6 +215,7 @@ fn switch(task: &TaskView, options: &Options, files: &[FileDiff]) -> Markup {
                 }
             }
         }
+        p.muted.comment-hint { "Click a line's number to comment on it." }
         p.muted { (count(files.len(), "file")) " " (tally(added, removed)) }
     } }
 }
@@ -229,7 +252,7 @@ fn file(entry: &Entry, body: Markup) -> Markup {
             Renamed => Some("renamed"),
             Modified => None,
         });
-    html! { details.file id={ "file-" (entry.key()) } open {
+    html! { details.file id={ "file-" (entry.key()) } data-path=(entry.path) open {
         summary data-stop {
             span.mono.path {
                 @if let Some(from) = entry.diff.and_then(|diff| diff.renamed_from.as_ref()) {

@@ -69,6 +69,9 @@ pub fn body(
     };
     html! {
         @if let Some(remark) = remark { p.remark { (prose(&remark)) } }
+        @if has_mixed_ends(&lines) {
+            p.remark { "The line ends differ. Lines that end in CRLF are marked, and others end in LF." }
+        }
         @if !unplaced.is_empty() { div.findings { @for it in unplaced {
             (findings::finding(task, it.finding, html! {
                 @if let Some(line) = it.line { span { "line " (line) } }
@@ -94,22 +97,30 @@ fn section(task: &TaskView, patch: &Patch, diff: &FileDiff) -> Result<String, St
     }
 }
 
+/// What changed about a file besides its lines. Git shows a change of type as two files of one name.
 fn mode_change(section: &str) -> Option<String> {
-    let header = |name| {
-        section
-            .lines()
-            .take(4)
-            .find_map(|line| line.strip_prefix(name))
+    // No line of content can look like these, since each starts with a sign or a space.
+    let header = |name| section.lines().find_map(|line| line.strip_prefix(name));
+    let kind = |mode| match mode {
+        "120000" => "a symbolic link",
+        "160000" => "a submodule",
+        _ => "a regular file",
     };
-    match (
-        header("old mode "),
-        header("new mode "),
-        header("new file mode "),
-    ) {
-        (Some(old), Some(new), _) => Some(format!("The mode changed from {old} to {new}.")),
-        (_, _, Some("120000")) => Some("A symbolic link.".to_owned()),
+    if let Some((old, new)) = header("old mode ").zip(header("new mode ")) {
+        return Some(format!("The mode changed from {old} to {new}."));
+    }
+    match (header("deleted file mode "), header("new file mode ")) {
+        (Some(old), Some(new)) => Some(format!("It was {}, and is now {}.", kind(old), kind(new))),
+        (Some("120000"), _) | (_, Some("120000")) => Some("A symbolic link.".to_owned()),
+        _ if header("index ")?.ends_with(" 120000") => Some("A symbolic link.".to_owned()),
         _ => None,
     }
+}
+
+/// Whether some lines end in CRLF and others in LF. The page would show no difference otherwise.
+fn has_mixed_ends(lines: &[Line]) -> bool {
+    let is_crlf = |line: &Line| line.text.ends_with('\r');
+    lines.iter().any(is_crlf) && lines.iter().any(|it| !is_crlf(it) && !it.lacks_newline)
 }
 
 fn why_no_lines(diff: &FileDiff) -> &'static str {
@@ -125,6 +136,7 @@ fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) ->
     let mut before = fresh;
     let mut after = fresh;
     let mut expected = 1;
+    let marks_ends = has_mixed_ends(lines);
     let mut row = |line: &Line| {
         let skipped = line.new.saturating_sub(expected);
         if skipped > 0 {
@@ -153,6 +165,7 @@ fn table(task: &TaskView, path: &RepoPath, lines: &[Line], placed: &[Placed]) ->
                 td {
                     (code)
                     @if cut > 0 { small { " … " (cut) " more bytes" } }
+                    @if marks_ends && line.text.ends_with('\r') { small.ending { "CRLF" } }
                     @if line.lacks_newline { small { " no newline at the end" } }
                 }
             }

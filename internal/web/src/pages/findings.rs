@@ -1,7 +1,7 @@
 //! A finding, the same in a list and between the lines of a diff.
 
-use galley_contract::{FindingState, Severity, Status, printable};
-use galley_engine::{FindingView, TaskView};
+use galley_contract::{FindingState, Severity, printable};
+use galley_engine::{Action, FindingView, TaskView};
 use galley_review::RulingKind;
 use maud::{Markup, html};
 
@@ -64,9 +64,8 @@ pub fn finding(task: &TaskView, finding: &FindingView, place: Markup) -> Markup 
                     }
                     @if finding.pre_existing { span { "there before this change" } }
                 }
-                // A running task is its daemon's, and takes no ruling.
-                @if !is_closed && task.summary.status != Status::Running {
-                    (forms::dismiss(&task.summary.id, finding))
+                @if !is_closed && task.actions.contains(&Action::Dismiss) {
+                    (forms::dismiss(task, finding))
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! The forms behind the buttons. Each says what it will do before it does it.
 
-use galley_contract::{Status, TaskId};
+use galley_contract::Status;
 use galley_engine::{Action, FindingView, TaskView};
 use maud::{Markup, html};
 
@@ -78,7 +78,8 @@ const QUEUE: Form = Form {
 const CANCEL: Form = Form {
     action: "cancel",
     button: "Cancel",
-    explanation: "Ends the task's processes and saves its work. A requeue goes on from there.",
+    explanation: "Ends the task's processes and saves its work. A requeue goes on from there. If it \
+        is a revision that has not begun, the task stays accepted.",
     text: Text::None,
     confirm: "Cancel the task",
 };
@@ -90,6 +91,31 @@ const ARCHIVE: Form = Form {
     text: Text::None,
     confirm: "Archive the task",
 };
+const RESTORE: Form = Form {
+    action: "requeue",
+    button: "Restore",
+    explanation: "Takes the task out of the archive, accepted as it was. An agent runs only if its \
+        file asks for something new.",
+    text: Text::None,
+    confirm: "Restore the task",
+};
+const LAND: Form = Form {
+    action: "land",
+    button: "Land",
+    explanation: "Puts the change on the branch that it started from, after the tasks that it \
+        depends on. If that branch has moved, the checks run again, and a conflict goes to the \
+        executor. Edits that you have not committed are never overwritten.",
+    text: Text::None,
+    confirm: "Land the task",
+};
+const COMMENTS: Form = Form {
+    action: "revise",
+    button: "Send the comments",
+    explanation: "The executor gets the comments as one request, and the supervisor checks it like \
+        a criterion.",
+    text: Text::Optional("Anything else"),
+    confirm: "Send as one request",
+};
 const DISMISS: Form = Form {
     action: "dismiss",
     button: "Dismiss",
@@ -99,7 +125,6 @@ const DISMISS: Form = Form {
 };
 
 pub fn task_actions(task: &TaskView) -> Markup {
-    let id = &task.summary.id;
     let form_for = |action: &Action| match action {
         Action::Answer => Some(ANSWER),
         Action::Tell => Some(TELL),
@@ -108,29 +133,57 @@ pub fn task_actions(task: &TaskView) -> Markup {
         Action::Revise => Some(REVISE),
         Action::Approve => Some(APPROVE),
         Action::Requeue if task.summary.status == Status::Draft => Some(QUEUE),
+        Action::Requeue if task.summary.accepted => Some(RESTORE),
         Action::Requeue => Some(REQUEUE),
         Action::Cancel => Some(CANCEL),
         Action::Archive => Some(ARCHIVE),
+        Action::Land => Some(LAND),
         // Each finding has a form of its own.
-        Action::Dismiss | Action::Land => None,
+        Action::Dismiss => None,
     };
-    let shown =
-        html! { @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); } };
     html! { div.actions { @for form in task.actions.iter().filter_map(form_for) {
-        (form.render(form.action, id, &shown))
+        (form.render(form.action, task, html! {}))
     } } }
 }
 
-pub fn dismiss(task: &TaskId, finding: &FindingView) -> Markup {
+pub fn dismiss(task: &TaskView, finding: &FindingView) -> Markup {
     let which = html! { input type="hidden" name="finding" value=(finding.id); };
-    DISMISS.render(&format!("dismiss-{}", finding.id), task, &which)
+    DISMISS.render(&format!("dismiss-{}", finding.id), task, which)
+}
+
+/// The form that sends comments on the diff, if the task can take a request. The script fills it.
+pub fn comments(task: &TaskView) -> Markup {
+    let form = if task.actions.contains(&Action::Revise) {
+        COMMENTS
+    } else if task.actions.contains(&Action::Tell) {
+        Form {
+            action: TELL.action,
+            ..COMMENTS
+        }
+    } else {
+        return html! {};
+    };
+    html! { div #comment-bar data-task=(task.summary.id) data-tree=[&task.tree] {
+        b #comment-count data-own {}
+        (form.render("comments", task, html! { ul #comment-list data-own {} }))
+    } }
+}
+
+/// A button that acts at once, for what is about no one task.
+pub fn button(id: &str, address: &str, label: &str, hidden: Markup) -> Markup {
+    html! { form.single id=(id) method="post" action=(address) {
+        button.button { (label) } output.text {} (hidden)
+    } }
 }
 
 impl Form {
-    fn render(&self, id: &str, task: &TaskId, hidden: &Markup) -> Markup {
-        html! { details.action id=(id) name="action" {
+    /// While the form is open, the script keeps the version and the tree that it was opened on.
+    fn render(&self, id: &str, task: &TaskView, more: Markup) -> Markup {
+        let version = task.summary.version();
+        html! { details.action id=(id) name="action" data-seen=(version) {
             summary.button { (self.button) }
-            form method="post" action={ "/tasks/" (task) "/actions/" (self.action) } {
+            form method="post" action={ "/tasks/" (task.summary.id) "/actions/" (self.action) } {
+                (more)
                 @match self.text {
                     Text::None => {}
                     Text::Optional(label) => label {
@@ -145,8 +198,13 @@ impl Form {
                 }
                 p.muted { (self.explanation) }
                 output.text {}
+                p.moved role="alert" {
+                    "The task has moved on since you opened this form, so the form does nothing. \
+                     Close it, and look at the task again."
+                }
                 button.button.primary { (self.confirm) }
-                (hidden)
+                input type="hidden" name="seen" value=(version);
+                @if let Some(tree) = &task.tree { input type="hidden" name="tree" value=(tree); }
             }
         } }
     }

@@ -5,27 +5,48 @@
 pub mod board;
 pub mod diff;
 pub mod evidence;
+pub mod new_task;
+pub mod plans;
+pub mod report;
 pub mod task;
 
 mod attempts;
+mod banners;
 mod charts;
 mod file_diff;
 mod findings;
 mod forms;
+mod outcome;
 mod parts;
 mod people;
+mod rows;
 
 use galley_contract::one_line;
 use galley_engine::TaskView;
 use maud::{DOCTYPE, Markup, html};
 
-use self::parts::{StatusLabel, ago, prose, repo_name};
+use self::parts::{StatusLabel, ago, prose};
 use crate::live::Subscription;
 use crate::problem::Problem;
+use crate::words;
 
 const MAX_TITLE: usize = 160;
 
+/// The pages that the masthead leads to.
+const SECTIONS: [(&str, &str); 3] = [("/", "Board"), ("/plans", "Plans"), ("/report", "Report")];
+
+/// A page that the masthead does not lead to.
 fn frame(title: &str, live: Option<&Subscription>, content: Markup) -> Markup {
+    section_frame("", title, live, content)
+}
+
+/// The page at `address`.
+fn section_frame(
+    address: &str,
+    title: &str,
+    live: Option<&Subscription>,
+    content: Markup,
+) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -41,9 +62,13 @@ fn frame(title: &str, live: Option<&Subscription>, content: Markup) -> Markup {
             body {
                 a.skip href="#main" { "Skip to the content" }
                 header.masthead {
-                    a.brand href="/" { img src="/icon.svg" alt="" width="22" height="22"; "Galley" }
+                    a.brand href="/" { img src="/icon.svg" alt="" width="22" height="22"; span { "Galley" } }
+                    nav.sections aria-label="Pages" { @for (each, name) in SECTIONS {
+                        a href=(each) aria-current=[(each == address).then_some("page")] { (name) }
+                    } }
                     span #connection role="status" {}
                     span.keys { kbd { "j" } kbd { "k" } " move " kbd { "b" } " board" }
+                    a #new-task .button href="/new" { "New task" }
                 }
                 main #main data-events=[live.map(|it| &it.address)]
                     data-stamp=[live.map(|it| it.stamp)] { (content) }
@@ -73,7 +98,7 @@ fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -
             h1 { (parts::title(summary, MAX_TITLE)) }
             p.meta {
                 span #status { (StatusLabel::of(summary).badge()) }
-                @if let Some(repo) = repo_name(summary) { span { (repo) } }
+                @if let Some(repo) = &summary.repo { span { (words::path(repo)) } }
                 @if let Some(branch) = &summary.branch { span.mono { (branch) } }
                 (ago(summary.updated_at))
             }
@@ -92,19 +117,24 @@ fn task_frame(task: &TaskView, tab: Tab, live: &Subscription, content: Markup) -
     frame(&one_line(id.as_str(), 60), Some(live), page)
 }
 
+/// A problem's cause, and what to do about it.
+fn explanation(problem: &Problem) -> Markup {
+    html! {
+        (prose(&problem.message))
+        @for hint in &problem.hints { "\n" (prose(hint)) "." }
+    }
+}
+
 pub fn problem(problem: &Problem) -> Markup {
     let title = match problem.status.as_u16() {
         404 => "Not found",
-        409 => "That cannot be done",
+        400..500 => "That cannot be done",
         _ => "Something went wrong",
     };
     let page = html! {
         div.card.empty {
             h1 { (title) }
-            p #problem .text {
-                (prose(&problem.message))
-                @for hint in &problem.hints { "\n" (prose(hint)) "." }
-            }
+            p #problem .text { (explanation(problem)) }
             a.button href="/" { "Back to the board" }
         }
     };

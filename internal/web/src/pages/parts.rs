@@ -1,7 +1,7 @@
 //! Small pieces that several pages use.
 
-use galley_contract::{Status, one_line, printable, some_of};
-use galley_engine::{PrView, Summary};
+use galley_contract::{one_line, printable};
+use galley_engine::{Summary, TaskState};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -51,7 +51,7 @@ impl Tone {
     }
 }
 
-/// A task's status, as it matters to its owner.
+/// A task's state, as a word and a colour.
 pub struct StatusLabel {
     pub tone: Tone,
     pub label: &'static str,
@@ -59,25 +59,25 @@ pub struct StatusLabel {
 
 impl StatusLabel {
     pub fn of(task: &Summary) -> Self {
-        let (tone, label) = match task.status {
-            Status::Failed if task.is_cancelled() => (Tone::Quiet, "Cancelled"),
-            Status::Failed => (Tone::Bad, "Failed"),
-            Status::NeedsSupervisorReview => match task.error.as_ref().map(|error| error.kind) {
-                Some(galley_contract::FailureKind::Question) => (Tone::Caution, "Has a question"),
-                Some(galley_contract::FailureKind::Taken) => (Tone::Caution, "Taken over"),
-                _ => (Tone::Caution, "Needs a decision"),
-            },
-            Status::Running if task.is_landing() => (Tone::Busy, "Landing"),
-            Status::Running => (Tone::Busy, "Running"),
-            Status::Queued => (Tone::Waiting, "Queued"),
-            Status::PrOpened if task.needs_person() => (Tone::Caution, "Pull request blocked"),
-            Status::PrOpened => (Tone::Good, "Pull request open"),
-            Status::Accepted if task.needs_person() => (Tone::Caution, "Not landed"),
-            Status::Accepted => (Tone::Good, "Accepted"),
-            Status::Merged => (Tone::Good, "Merged"),
-            Status::Closed => (Tone::Quiet, "Closed"),
-            Status::Draft => (Tone::Quiet, "Draft"),
-            Status::Archived => (Tone::Quiet, "Archived"),
+        let (tone, label) = match task.state() {
+            TaskState::Draft => (Tone::Quiet, "Draft"),
+            TaskState::Queued => (Tone::Waiting, "Queued"),
+            TaskState::Blocked => (Tone::Caution, "Blocked"),
+            TaskState::Running => (Tone::Busy, "Running"),
+            TaskState::Landing => (Tone::Busy, "Landing"),
+            TaskState::Interrupted => (Tone::Caution, "Interrupted"),
+            TaskState::Question => (Tone::Caution, "Has a question"),
+            TaskState::TakenOver => (Tone::Caution, "Taken over"),
+            TaskState::Decision => (Tone::Caution, "Needs a decision"),
+            TaskState::Failed => (Tone::Bad, "Failed"),
+            TaskState::Cancelled => (Tone::Quiet, "Cancelled"),
+            TaskState::Accepted => (Tone::Good, "Accepted"),
+            TaskState::NotLanded => (Tone::Caution, "Not landed"),
+            TaskState::PullRequestOpen => (Tone::Good, "Pull request open"),
+            TaskState::PullRequestBlocked => (Tone::Caution, "Pull request blocked"),
+            TaskState::Merged => (Tone::Good, "Merged"),
+            TaskState::Closed => (Tone::Quiet, "Closed"),
+            TaskState::Archived => (Tone::Quiet, "Archived"),
         };
         Self { tone, label }
     }
@@ -87,28 +87,14 @@ impl StatusLabel {
     }
 }
 
-/// Why a task waits, or why it stopped.
-pub fn reason(task: &Summary) -> Option<String> {
-    let of_pr = |pr: &PrView| {
-        let mut reasons = Vec::new();
-        if !pr.failing_checks.is_empty() {
-            let failing = some_of(&pr.failing_checks, 5);
-            reasons.push(format!("Failing on the pull request: {failing}."));
-        }
-        if pr.conflicts {
-            reasons.push("It conflicts with its base.".to_owned());
-        }
-        reasons.join(" ")
-    };
-    match task.status {
-        Status::Queued => task.waiting.as_ref().map(|why| format!("Waiting: {why}")),
-        Status::Failed | Status::NeedsSupervisorReview => {
-            task.error.as_ref().map(|error| error.message.clone())
-        }
-        Status::Accepted => task.why_not_landed(),
-        Status::PrOpened if task.needs_person() => task.pr.as_ref().map(of_pr),
-        _ => None,
-    }
+/// Whether a process is at work on the task, so that a clock may run.
+pub fn is_working(task: &Summary) -> bool {
+    matches!(task.state(), TaskState::Running | TaskState::Landing)
+}
+
+/// A message that stands across the page.
+pub fn notice(id: &str, tone: Tone, content: Markup) -> Markup {
+    html! { div id=(id) class={ "notice " (tone.class()) } { (tone.icon()) div { (content) } } }
 }
 
 /// The goal's first paragraph. A file that could not be read has only its id.
@@ -122,19 +108,16 @@ pub fn title(task: &Summary, width: usize) -> String {
     one_line(first.unwrap_or(task.id.as_str()), width)
 }
 
-pub fn repo_name(task: &Summary) -> Option<String> {
-    Some(printable(
-        &task.repo.as_ref()?.file_name()?.to_string_lossy(),
-    ))
+/// Text from anyone, with what stands between backticks on one line as code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for line in printable(text.trim()).split_inclusive('\n') { (prose_line(line)) } }
 }
 
-/// Text from anyone, with what stands between backticks as code.
-pub fn prose(text: &str) -> Markup {
-    let text = printable(text.trim());
-    let pieces: Vec<&str> = text.split('`').collect();
-    let is_span = |piece: &&str| !piece.is_empty() && !piece.contains('\n');
-    if pieces.len().is_multiple_of(2) || !pieces.iter().skip(1).step_by(2).all(is_span) {
-        return html! { (text) };
+fn prose_line(line: &str) -> Markup {
+    let pieces: Vec<&str> = line.split('`').collect();
+    let mut spans = pieces.iter().skip(1).step_by(2);
+    if pieces.len().is_multiple_of(2) || spans.any(|span| span.is_empty()) {
+        return html! { (line) };
     }
     html! { @for (number, piece) in pieces.iter().enumerate() {
         @if number % 2 == 1 { code { (piece) } } @else { (piece) }

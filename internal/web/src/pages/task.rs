@@ -1,13 +1,13 @@
 //! One task: its outcome and the next step first, then what was asked, what was found and what
 //! happened.
 
-use galley_contract::{CriterionStatus, ProofResult, Status, count, head_and_tail, printable};
+use galley_contract::{CriterionStatus, ProofResult, count};
 use galley_engine::{Activity, ActivityKind, TaskView};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{self, StatusLabel, Tone, bullets, card, prose, stopwatch};
-use super::{MAX_TITLE, Tab, attempts, charts, diff, findings, people, task_frame};
+use super::parts::{self, Tone, bullets, card, prose};
+use super::{MAX_TITLE, Tab, attempts, charts, diff, findings, outcome, people, plans, task_frame};
 use crate::app::App;
 use crate::live::Topic;
 use crate::problem::Result;
@@ -26,14 +26,21 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
     let task = app.show(id)?;
     let summary = &task.summary;
     let activity = app.engine().activity(&task.summary.id).read_new();
+    let listing = app.listings.current(&app.reader())?;
     let goal_is_cut = !summary
         .goal
         .split_whitespace()
         .eq(parts::title(summary, MAX_TITLE).split_whitespace());
-    let text =
-        |id, title, text: &str| card(id, title, html! {}, html! { p.body.text { (prose(text)) } });
+    let text = |id, title, text: &str| {
+        card(
+            id,
+            title,
+            html! {},
+            html! { div.body { p.text { (prose(text)) } } },
+        )
+    };
     let content = html! {
-        (outcome(&task, &activity))
+        (outcome::banner(&task, &activity))
         div #columns .columns {
             div.stack {
                 @if let Some(report) = &task.report { (text("report", "Report", report)) }
@@ -41,10 +48,12 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
                     (text("goal", "Goal", &summary.goal))
                 }
                 (criteria(&task))
+                (notices(&task))
                 (people::answers(&task))
                 (people::instructions(&task))
                 (proof(&task))
                 (found(&task))
+                (plans::card_of(&listing.tasks, &summary.id))
                 (attempts::timeline(&task))
                 (log(&task, &activity, options))
             }
@@ -52,67 +61,6 @@ pub fn page(app: &App, id: &str, options: &Options) -> Result<Markup> {
         }
     };
     Ok(task_frame(&task, Tab::Overview, &live, content))
-}
-
-fn outcome(task: &TaskView, activity: &[Activity]) -> Markup {
-    let summary = &task.summary;
-    let status = StatusLabel::of(&task.summary);
-    let step = match summary.status {
-        Status::Running => activity.iter().rfind(|it| it.kind == ActivityKind::Step),
-        _ => None,
-    };
-    let doing = activity.last().filter(|it| it.kind == ActivityKind::Agent);
-    html! { div #outcome class={ "notice " (status.tone.class()) } {
-        (status.tone.icon())
-        div {
-            @if let Some(step) = step {
-                p { b { (step.text) } " " span.muted { (stopwatch(step.at)) } }
-                @if let Some(doing) = doing { p { (doing.text) } }
-            } @else if let Some(reason) = parts::reason(summary) {
-                p.text { (prose(&head_and_tail(&reason, 4000))) }
-            } @else if let Some(landing) = summary.landed() {
-                p { b { (printable(&landing.headline().unwrap_or_default())) "." } }
-                @if let Some(relation) = landing.relation() { p { (relation) } }
-            } @else if let Some((commit, branch)) =
-                summary.commit.as_ref().zip(summary.branch.as_ref()) {
-                p {
-                    b { (status.label) "." }
-                    " Committed as " code { (commit.short()) } " on " code { (branch) } "."
-                }
-            } @else if summary.accepted && task.report.is_none() {
-                p { b { (status.label) "." } " There was nothing to change." }
-            } @else {
-                p { b { (status.label) "." } }
-            }
-            @if summary.error.is_some() && let Some(why) = summary.why_not_landed() {
-                p.text { (prose(&why)) }
-            }
-            @if let Some(approval) = &task.approval {
-                p.text {
-                    "Approved by " (printable(&approval.by))
-                    @if let Some(reason) = &approval.reason { ": " (prose(reason)) }
-                }
-                (bullets("Overruled", &approval.overruled))
-                @if let Some(edits) = &approval.left_out { p.text { (prose(&edits.to_string())) } }
-            }
-            (bullets("Notices", &task.notices))
-            @if let Some(pr) = &summary.pr {
-                // A task file can supply this address, so it is a link only if it leads to a web
-                // page.
-                @if pr.url.starts_with("https://") || pr.url.starts_with("http://") {
-                    p { a href=(pr.url) rel="noreferrer" target="_blank" { (printable(&pr.url)) } }
-                } @else { p { (printable(&pr.url)) } }
-            }
-            @if task.summary.needs_person() && let Some(next) = &task.next {
-                p.muted { "In a terminal: " code.command { (next) } }
-            } @else if summary.is_ready_to_land() {
-                p.muted {
-                    "To put it on your branch: "
-                    code.command { (printable(&summary.land_command())) }
-                }
-            }
-        }
-    } }
 }
 
 fn criteria(task: &TaskView) -> Markup {
@@ -125,7 +73,7 @@ fn criteria(task: &TaskView) -> Markup {
         @let (tone, ruling) = match criterion.status {
             Some(CriterionStatus::Satisfied) => (Tone::Good, "met"),
             Some(CriterionStatus::NotSatisfied) => (Tone::Bad, "not met"),
-            None => (Tone::Waiting, "not judged yet"),
+            None => (Tone::Waiting, "not judged"),
         };
         li.row {
             (tone.icon())
@@ -141,6 +89,14 @@ fn criteria(task: &TaskView) -> Markup {
     html! { @if !task.criteria.is_empty() {
         (card("criteria", "Criteria", html! { (met) " of " (task.criteria.len()) " met" }, body))
     } }
+}
+
+/// What Galley noticed by itself, such as the hosts that the sandbox refused.
+fn notices(task: &TaskView) -> Markup {
+    let body = html! { ul.rows { @for notice in &task.notices {
+        li.row { (Tone::Caution.icon()) div.what { p.text { (prose(notice)) } } }
+    } } };
+    html! { @if !task.notices.is_empty() { (card("notices", "Notices", html! {}, body)) } }
 }
 
 fn proof(task: &TaskView) -> Markup {
@@ -219,7 +175,7 @@ fn log(task: &TaskView, activity: &[Activity], options: &Options) -> Markup {
     };
     // While the task runs, the style sheet moves the log to the top.
     html! {
-        div #log-place .first[task.summary.status == Status::Running] {
+        div #log-place .first[parts::is_working(&task.summary)] {
             (card("log", "Log", earlier, body))
         }
     }

@@ -69,6 +69,7 @@ impl TaskFlags {
         };
         Ok(TaskOverrides {
             id: self.id.clone(),
+            criteria: Vec::new(),
             checks: self.checks.clone(),
             executor: self.executor.clone(),
             supervisor: self.supervisor.clone(),

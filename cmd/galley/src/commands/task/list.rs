@@ -171,7 +171,7 @@ fn what(task: &Summary) -> String {
         [] => task.goal.clone(),
         tags => format!("[{}] {}", tags.join(", "), task.goal),
     };
-    match (&task.error, &task.waiting) {
+    match (&task.error, task.waiting.as_ref().or(task.stuck.as_ref())) {
         (Some(error), _) if task.unlabelled_kind().is_some() => {
             format!(
                 "{}: {}",

@@ -1,0 +1,82 @@
+//! The form for a new task.
+//!
+//! It takes words and names only. No command and no path that Galley does not know already can
+//! enter a task through the browser.
+
+use std::path::{Path, PathBuf};
+
+use galley_contract::TaskId;
+use galley_engine::{Actor, Engine, Request, TaskOverrides, TaskSource};
+use serde::Deserialize;
+
+use crate::app::App;
+use crate::problem::{Problem, Result};
+
+/// What a person has filled in.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct TaskForm {
+    goal: String,
+    /// One on each line.
+    criteria: String,
+    repo: String,
+    /// Empty for the agent that the profiles choose.
+    executor: String,
+    supervisor: String,
+}
+
+/// The repository in which the dashboard was started, then those of earlier tasks that still exist.
+pub fn known_repos(app: &App, engine: &Engine) -> Result<Vec<PathBuf>> {
+    let listing = app.listings.current(engine)?;
+    let home = app.home_repo.as_deref();
+    let is_other = |path: &&Path| Some(*path) != home && path.is_absolute() && path.is_dir();
+    let others = listing.repositories.paths().filter(is_other);
+    Ok(home.into_iter().chain(others).map(Path::to_owned).collect())
+}
+
+impl TaskForm {
+    pub fn has_goal(&self) -> bool {
+        !self.goal.trim().is_empty()
+    }
+
+    /// The task file that the form stands for.
+    pub fn source(&self, app: &App, engine: &Engine) -> Result<TaskSource> {
+        if !self.has_goal() {
+            return Err(Problem::refused("Say what should be done."));
+        }
+        let repos = known_repos(app, engine)?;
+        let repo = repos.iter().find(|it| it.to_string_lossy() == self.repo);
+        let repo = repo.ok_or_else(|| Problem::refused("Choose a repository from the list."))?;
+        let agent = |name: &str| match name {
+            "" => Ok(None),
+            _ if engine.config().agent_names().contains(&name) => Ok(Some(name.to_owned())),
+            _ => Err(Problem::refused("Choose an agent from the list.")),
+        };
+        let criteria = self.criteria.lines().map(without_bullet);
+        let overrides = TaskOverrides {
+            criteria: criteria.filter(|it| !it.is_empty()).collect(),
+            executor: agent(&self.executor)?,
+            supervisor: agent(&self.supervisor)?,
+            ..TaskOverrides::default()
+        };
+        let goal = self.goal.trim().replace("\r\n", "\n");
+        Ok(engine.source_for_goal(&goal, repo, &overrides)?)
+    }
+
+    pub fn queue(&self, app: &App) -> Result<TaskId> {
+        let engine = app.writer()?;
+        let request = Request::Queue {
+            source: self.source(app, &engine)?,
+            reason: None,
+            take: false,
+        };
+        Ok(engine.handle(request, Actor::Dashboard)?.into_task()?)
+    }
+}
+
+/// A line of a list that may have been pasted from Markdown.
+fn without_bullet(line: &str) -> String {
+    let line = line.trim();
+    let item = line.strip_prefix("- ").or(line.strip_prefix("* "));
+    item.unwrap_or(line).trim().to_owned()
+}
