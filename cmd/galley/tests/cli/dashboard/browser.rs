@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Ui, http};
 
+pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+
 const BROWSERS: [&str; 3] = ["chromium", "google-chrome", "chrome"];
 const OFFLINE: [&str; 8] = [
     "--headless",
@@ -19,12 +22,23 @@ const OFFLINE: [&str; 8] = [
 
 pub struct Browser {
     _driver: Running,
+    /// The dashboard, if it was started for this browser alone.
+    _ui: Option<Ui>,
     port: u16,
     session: String,
     origin: String,
 }
 
 impl Browser {
+    /// Starts a dashboard, and opens it at `path`. `None` if the test has to be skipped.
+    pub fn at(world: &World, path: &str) -> Option<Self> {
+        let ui = Ui::start(world);
+        let mut browser = Self::open(world, &ui)?;
+        browser._ui = Some(ui);
+        browser.visit(path);
+        Some(browser)
+    }
+
     /// Logged in, and on the board. `None` if the test has to be skipped.
     pub fn open(world: &World, ui: &Ui) -> Option<Self> {
         let name = BROWSERS
@@ -59,6 +73,7 @@ impl Browser {
 
         let mut browser = Self {
             _driver: driver,
+            _ui: None,
             port: port?,
             session: "/session".into(),
             origin: ui.origin(),
@@ -84,6 +99,29 @@ impl Browser {
 
     pub fn visit(&self, path: &str) {
         self.post("/url", json!({"url": format!("{}{path}", self.origin)}));
+    }
+
+    pub fn back(&self) {
+        self.post("/back", json!({}));
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        self.post("/window/rect", json!({"width": width, "height": height}));
+    }
+
+    #[track_caller]
+    pub fn wait_until(&self, expression: &str) {
+        wait_until(expression, || self.eval(expression) == true);
+    }
+
+    /// Opens the form called `id`, types `text` if there is any, and sends it.
+    #[track_caller]
+    pub fn act(&self, id: &str, text: &str) {
+        self.click(&format!("#{id} > summary"));
+        if !text.is_empty() {
+            self.type_in(&format!("#{id} textarea"), text);
+        }
+        self.click(&format!("#{id} > form > button"));
     }
 
     #[track_caller]

@@ -4,10 +4,8 @@ use galley_testkit::{accept, finding, revise, sh};
 use serde_json::json;
 
 use super::Ui;
-use super::browser::Browser;
+use super::browser::{Browser, ENTER};
 use crate::world;
-
-const ENTER: &str = "\u{e007}";
 
 #[test]
 fn a_running_task_is_followed_to_acceptance_without_a_reload() {

@@ -7,6 +7,9 @@ mod in_browser;
 mod many_tasks;
 mod pages;
 mod people;
+mod reading;
+mod states;
+mod whole_job;
 
 use galley_testkit::{Running, World, wait_until};
 
@@ -76,3 +79,16 @@ impl Ui {
 }
 
 const FORM: &str = "Content-Type: application/x-www-form-urlencoded";
+
+/// Records two dollars as spent today, after the lines `before`. A script reports no cost.
+fn spend(world: &World, before: &str) {
+    let usage = serde_json::json!({"input_tokens": 1, "output_tokens": 1, "cost_usd": 2.0});
+    let now = jiff::Timestamp::now();
+    let today = galley_engine::words::today();
+    let line = serde_json::json!({"version": 1, "at": now, "run": "r", "usage": usage});
+    // Midnight may pass during a test.
+    for day in [today, today.tomorrow().unwrap()] {
+        let file = world.root.join(format!("spend/{day}.jsonl"));
+        world.write(file, format!("{before}{line}\n"));
+    }
+}
