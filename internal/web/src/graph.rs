@@ -9,8 +9,8 @@ use galley_engine::Summary;
 pub const MAX_TASKS: usize = 60;
 
 pub const BOX_WIDTH: u32 = 216;
-pub const BOX_HEIGHT: u32 = 64;
-const ROW_GAP: u32 = 36;
+pub const BOX_HEIGHT: u32 = 76;
+const ROW_GAP: u32 = 44;
 const GAP: u32 = 16;
 
 /// All tasks, with their dependencies in both directions.

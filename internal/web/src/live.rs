@@ -71,15 +71,17 @@ impl Topic {
                 .queue_stamp()
                 .with(minute)
                 .with(engine.activity_stamp(id)),
-            None if self.settled => app.listings.last().sources(engine),
             None => {
                 let listing = app.listings.last();
-                let stamp = listing.sources(engine).with(minute);
-                listing
-                    .with_status(Status::Running)
-                    .fold(stamp, |stamp, task| {
-                        stamp.with(engine.activity_stamp(&task.id))
-                    })
+                let mut stamp = listing.sources(engine).with(minute);
+                for task in listing.with_status(Status::Running) {
+                    stamp = stamp.with(if self.settled {
+                        engine.journal_stamp(&task.id)
+                    } else {
+                        engine.activity_stamp(&task.id)
+                    });
+                }
+                stamp
             }
         }
     }

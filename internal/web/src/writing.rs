@@ -29,7 +29,7 @@ pub struct TaskForm {
 pub fn known_repos(app: &App, engine: &Engine) -> Result<Vec<PathBuf>> {
     let listing = app.listings.current(engine)?;
     let home = app.home_repo.as_deref();
-    let is_other = |path: &&Path| Some(*path) != home && path.is_absolute() && path.is_dir();
+    let is_other = |path: &&Path| Some(*path) != home && path.is_dir();
     let others = listing.repositories.paths().filter(is_other);
     Ok(home.into_iter().chain(others).map(Path::to_owned).collect())
 }

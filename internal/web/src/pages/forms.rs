@@ -187,7 +187,8 @@ impl Form {
                 @match self.text {
                     Text::None => {}
                     Text::Optional(label) => label {
-                        (label) " " span.muted { "(optional)" } textarea name="text" rows="2" {}
+                        span { (label) " " span.muted { "(optional)" } }
+                        textarea name="text" rows="2" {}
                     },
                     Text::Required(label) | Text::Urgent(label) => label {
                         (label) textarea name="text" rows="3" required {}

@@ -19,7 +19,7 @@ pub fn page(app: &App) -> Result<Markup> {
         html! { label {
             (label)
             select name=(name) {
-                option value="" { "As the settings say" }
+                option value="" { "Default" }
                 @for agent in &agents { option { (agent) } }
             }
         } }

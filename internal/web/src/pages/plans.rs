@@ -16,6 +16,8 @@ use crate::problem::Result;
 const MAX_PLANS: usize = 20;
 /// Room round the picture for the outline of a box.
 const MARGIN: u32 = 4;
+/// How much of an arrow is straight before it meets a box.
+const STRAIGHT_END: u32 = 10;
 
 pub fn page(app: &App) -> Result<Markup> {
     let live = Topic::default().settled().subscribe(app);
@@ -130,11 +132,15 @@ fn task_box(id: &TaskId, task: Option<&Summary>, is_current: bool) -> Markup {
 fn arrow(points: &[Point]) -> String {
     let mut path = String::new();
     for [from, to] in points.array_windows() {
-        let middle = from.y.midpoint(to.y);
+        let end = to.y - STRAIGHT_END;
+        let middle = from.y.midpoint(end);
         if path.is_empty() {
             path = format!("M{} {}", from.x, from.y);
         }
-        path += &format!("C{0} {middle} {1} {middle} {1} {2}", from.x, to.x, to.y);
+        path += &format!(
+            "C{0} {middle} {1} {middle} {1} {end}V{2}",
+            from.x, to.x, to.y
+        );
     }
     path + "m-4 -6l4 6l4 -6"
 }

@@ -100,7 +100,8 @@ fn row(engine: &Engine, repositories: &Repositories, task: &ReportedTask) -> Mar
     let remarks: Vec<_> = no_proof.chain(warnings).chain(notes).collect();
     let lines = task.lines.filter(|lines| lines.files > 0);
     let mut facts = Vec::from_iter(lines.map(|lines| lines.to_string()));
-    facts.extend(words::effort(task.summary.attempt_count, task.duration_ms).pop());
+    let time = words::effort(task.summary.attempt_count, task.duration_ms).pop();
+    facts.extend(time.map(|time| format!("ran for {time}")));
     facts.extend(task.summary.landing.as_ref().and_then(|it| it.headline()));
     let more = html! {
         @for (label, text) in remarks.iter().take(MAX_REMARKS) {
