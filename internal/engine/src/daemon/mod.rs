@@ -1,5 +1,6 @@
 //! The daemon: one thread that sleeps until something happens, and one more for each running task.
 
+mod blocked;
 mod control;
 mod following;
 mod forecast;

@@ -13,6 +13,7 @@ use galley_store::Slots;
 use jiff::Timestamp;
 use rustix::process::{Resource, getrlimit};
 
+use super::blocked::BlockedTasks;
 use super::control::{DaemonControl, Wake};
 use crate::claim::ClaimedTask;
 use crate::folders::{QueueChange, QueueFolders};
@@ -35,6 +36,7 @@ pub(super) struct Scheduler {
     control: DaemonControl,
     queue: BTreeMap<Rank, Summary>,
     ranks: HashMap<TaskId, Rank>,
+    blocked: BlockedTasks,
     /// Each running task's repository.
     running: HashMap<TaskId, Option<PathBuf>>,
     /// The tasks that are not to be tried again at once, and until when.
@@ -55,6 +57,7 @@ impl Scheduler {
             control,
             queue: BTreeMap::new(),
             ranks: HashMap::new(),
+            blocked: BlockedTasks::default(),
             running: HashMap::new(),
             resting: HashMap::new(),
             limited: once.then(HashSet::new),
@@ -90,15 +93,12 @@ impl Scheduler {
             self.report(services, "The queue is held", &full);
         }
         let slots = slots(&services.config).in_all;
+        self.blocked.update(services);
         while self.running.len() < slots
             && !services.root.is_paused()
             && !self.control.is_stopping()
         {
-            let mut settled = self
-                .queue
-                .values()
-                .filter(|task| !folders.is_being_edited(task));
-            let Some(task) = settled.find(|task| self.can_start(services, task)).cloned() else {
+            let Some(task) = self.first_ready(services, folders) else {
                 break;
             };
             self.withdraw(&task.id);
@@ -125,6 +125,7 @@ impl Scheduler {
         outcome: Result<Box<Summary>>,
     ) {
         self.running.remove(id);
+        self.blocked.forget_all();
         match outcome {
             Ok(task) if task.status == Status::Queued => {
                 if task.hold.is_some() {
@@ -169,18 +170,40 @@ impl Scheduler {
     }
 
     fn withdraw(&mut self, id: &TaskId) {
+        self.blocked.forget(id);
         if let Some(rank) = self.ranks.remove(id) {
             self.queue.remove(&rank);
         }
     }
 
-    fn can_start(&self, services: &Services, task: &Summary) -> bool {
+    /// The first task in the queue that can start now.
+    fn first_ready(&mut self, services: &Services, folders: &QueueFolders) -> Option<Summary> {
+        for task in self.queue.values() {
+            if self.has_room_for(services, task)
+                && !folders.is_being_edited(task)
+                && !self.blocked.is_blocked(services, task)
+                && self.can_start(services, task)
+            {
+                return Some(task.clone());
+            }
+        }
+        None
+    }
+
+    fn has_room_for(&self, services: &Services, task: &Summary) -> bool {
+        let limit = services.config.max_concurrent_per_repo();
+        if limit == 0 || self.running.len() < limit {
+            return true;
+        }
         let own = self.main_checkout(&task.repo);
         let same_repo = self
             .running
             .values()
             .filter(|repo| self.main_checkout(repo) == own);
-        let limit = services.config.max_concurrent_per_repo();
+        same_repo.count() < limit
+    }
+
+    fn can_start(&self, services: &Services, task: &Summary) -> bool {
         self.resting
             .get(&task.id)
             .is_none_or(|until| *until <= Instant::now())
@@ -189,7 +212,7 @@ impl Scheduler {
                 .as_ref()
                 .is_some_and(|limited| limited.contains(&task.id))
             && !self.is_running(&task.id)
-            && (limit == 0 || same_repo.count() < limit)
+            && self.has_room_for(services, task)
             && waiting::explain(services, task).is_none()
     }
 
