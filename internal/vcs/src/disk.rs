@@ -6,7 +6,10 @@ use std::path::Path;
 
 use fs_err::{self as fs, File};
 
-use crate::files;
+use crate::{files, threads};
+
+/// How many syncs may be under way at once.
+const MAX_SYNCS_AT_ONCE: usize = 16;
 
 /// Replaces the file at `path`, so that a power cut leaves either the old content or the new.
 pub(crate) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -36,6 +39,14 @@ pub(crate) fn sync(path: &Path) -> io::Result<()> {
         Err(rustix::io::Errno::INVAL) => Ok(()),
         synced => Ok(synced?),
     }
+}
+
+/// Syncs each of `paths`, in no order. A disk takes syncs that come together in one flush.
+pub(crate) fn sync_all<P: AsRef<Path> + Sync>(paths: &[P]) -> io::Result<()> {
+    let share = paths.len().div_ceil(MAX_SYNCS_AT_ONCE);
+    let sync_each = |share: &[P]| share.iter().try_for_each(|path| sync(path.as_ref()));
+    let results = threads::in_shares(paths, share, sync_each);
+    results.into_iter().collect()
 }
 
 /// Makes the creation, renaming or removal of `path` last.

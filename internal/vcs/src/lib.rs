@@ -39,6 +39,7 @@ mod repo;
 mod revision;
 mod snapshot;
 mod stale_locks;
+mod threads;
 mod user_branch;
 mod worktree;
 

@@ -122,10 +122,10 @@ impl Repo {
         // Git syncs the ref's file, but not the folders that name it.
         let file = self.common.join(name);
         let folders = file.ancestors().skip(1);
-        for folder in folders.take_while(|folder| *folder != self.common) {
-            disk::sync(folder)?;
-        }
-        Ok(disk::sync(&self.common.join("reftable"))?)
+        let mut folders = Vec::from_iter(folders.take_while(|folder| *folder != self.common));
+        let tables = self.common.join("reftable");
+        folders.push(&tables);
+        Ok(disk::sync_all(&folders)?)
     }
 
     /// Whether two commits record the tree that `name` ends in, and differ only in their dates.
@@ -168,15 +168,12 @@ impl Repo {
         if loose.len() > MAX_SYNCED_ONE_BY_ONE {
             return Ok(disk::sync_file_system(&store)?);
         }
-        let folders: BTreeSet<_> = loose.iter().filter_map(|file| file.parent()).collect();
-        for file in &loose {
-            disk::sync(file)?;
+        let mut paths = BTreeSet::from([store.join("pack"), store]);
+        for file in loose {
+            paths.extend(file.parent().map(PathBuf::from));
+            paths.insert(file);
         }
-        for folder in folders {
-            disk::sync(folder)?;
-        }
-        disk::sync(&store.join("pack"))?;
-        Ok(disk::sync(&store)?)
+        Ok(disk::sync_all(&Vec::from_iter(paths))?)
     }
 
     fn loose_file(&self, id: &ObjectId) -> PathBuf {

@@ -37,17 +37,19 @@ pub(super) fn attach(repo: &Repo, path: &Path, head: &str) -> Result<PathBuf> {
     let draft = new_draft(repo)?;
     fs::create_dir(&draft)?;
     let link = path.join(".git");
-    disk::write_new(&draft.join("commondir"), COMMON_FOLDER)?;
-    disk::write_new(&draft.join("gitdir"), &line("", &link))?;
-    disk::write_new(&draft.join(MARK), &line("", path))?;
+    fs::write(draft.join("commondir"), COMMON_FOLDER)?;
+    fs::write(draft.join("gitdir"), line("", &link))?;
+    fs::write(draft.join(MARK), line("", path))?;
     write_head(repo, &draft, head)?;
     copy_settings(repo, &draft)?;
     share_keys(repo, &draft)?;
-    disk::sync(&draft)?;
     // The link comes first, because `git worktree prune` removes a folder that has none.
     fs::create_dir_all(path)?;
     files::remove(&link)?;
-    disk::write_new(&link, &line("gitdir: ", &admin))?;
+    fs::write(&link, line("gitdir: ", &admin))?;
+    let mut written = files::entries(&draft);
+    written.extend([link, draft.clone()]);
+    disk::sync_all(&written)?;
     files::create_parent(&admin)?;
     fs::rename(&draft, &admin)?;
     disk::sync_parent(&admin)?;
@@ -189,10 +191,10 @@ fn remove_drafts(repo: &Repo) {
 fn write_head(repo: &Repo, draft: &Path, head: &str) -> Result<()> {
     let file = draft.join("HEAD");
     if !repo.common.join("reftable").is_dir() {
-        return Ok(disk::write_new(&file, format!("{head}\n").as_bytes())?);
+        return Ok(fs::write(&file, format!("{head}\n"))?);
     }
     // With reftable, the file only marks a git folder, and the real HEAD is in the tables.
-    disk::write_new(&file, b"ref: refs/heads/.invalid\n")?;
+    fs::write(&file, "ref: refs/heads/.invalid\n")?;
     let tables = draft.join("reftable");
     fs::create_dir(&tables)?;
     repo.git()

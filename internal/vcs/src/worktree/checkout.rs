@@ -194,10 +194,10 @@ impl Worktree {
             .notes
             .conflicted
             .extend(start.conflicts.iter().cloned());
-        if moves_branch {
-            self.point_branch()?;
-        }
-        files::copy_index(index, &self.real_index())?;
+        self.hand_index_to_git(index, || match moves_branch {
+            true => self.point_branch(),
+            false => Ok(()),
+        })?;
         self.populate_submodules()?;
         self.adopt(index, start.tree.clone(), changed)
     }

@@ -14,7 +14,7 @@ use galley_contract::{RepoPath, TreeId};
 use gix_hash::ObjectId;
 
 use super::pooled::Checkout;
-use crate::{Error, Objects, Repo, Result, files, objects};
+use crate::{Error, Objects, Repo, Result, files, objects, threads};
 
 /// Fewer folders than this are not worth a thread.
 const FOLDERS_FOR_A_THREAD: usize = 16;
@@ -45,21 +45,10 @@ impl Cleaner<'_> {
         let mut level = vec![(self.top.to_owned(), Some(objects::id(tree.as_str())?))];
         let mut emptied = Vec::new();
         let mut folders = Vec::new();
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         while !level.is_empty() {
-            let shares = level.chunks(level.len().div_ceil(threads).max(FOLDERS_FOR_A_THREAD));
-            let cleaned: Vec<_> = std::thread::scope(|scope| {
-                let working: Vec<_> = shares
-                    .map(|share| scope.spawn(|| self.folders(share)))
-                    .collect();
-                working
-                    .into_iter()
-                    .map(|it| {
-                        it.join()
-                            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                    })
-                    .collect()
-            });
+            let share = level.len().div_ceil(cores).max(FOLDERS_FOR_A_THREAD);
+            let cleaned = threads::in_shares(&level, share, |share| self.folders(share));
             level = Vec::new();
             for share in cleaned {
                 let (inner, without_files) = share?;

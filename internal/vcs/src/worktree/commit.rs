@@ -28,6 +28,9 @@ const COMMIT_HOOKS: [&str; 4] = [
     "post-commit",
 ];
 
+/// The hooks that `git commit` runs too, though they are not about commits.
+const OTHER_HOOKS: [&str; 2] = ["reference-transaction", "post-index-change"];
+
 /// How a program ends the line in which it reports that the system has run out of something.
 const SHORTAGES: [&str; 5] = [
     "No space left on device",
@@ -217,7 +220,10 @@ impl Worktree {
     ) -> Result<(Finished, Option<TreeId>)> {
         let signing_limit = limit.min(SIGNING_LIMIT);
         let mut message = draft.text.as_bytes().to_vec();
-        if has_hooks || self.repo.sandboxes().is_none() {
+        // `git commit` scans every file, so it is used only where a hook or a merge needs it.
+        let has_other_hooks = OTHER_HOOKS.iter().any(|hook| self.has_hook(config, hook));
+        let needs_git_commit = has_other_hooks || !draft.merged.is_empty();
+        if has_hooks || needs_git_commit && self.repo.sandboxes().is_none() {
             let (git, sandbox) = self.git_for_hooks(config)?;
             let ran = git
                 .args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"])

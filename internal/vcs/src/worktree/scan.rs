@@ -13,7 +13,7 @@ use self::survey::{RULE_FILES, Survey};
 use super::Worktree;
 use crate::git::fields;
 use crate::path_set::{Differences, PathSet};
-use crate::{Error, Objects, Result, files, objects};
+use crate::{Error, Objects, Result, files, objects, threads};
 
 /// More new files than this go into a pack. It is where git itself stops unpacking what it fetches.
 const MAX_LOOSE_OBJECTS: usize = 100;
@@ -102,18 +102,13 @@ impl Worktree {
             "--no-renames",
             "--ignore-submodules=dirty",
         ];
-        let (tracked, untracked) = std::thread::scope(|scope| {
-            let span = tracing::Span::current();
-            let untracked = scope.spawn(move || {
-                let _entered = span.enter();
-                self.git(index)
-                    .args(["ls-files", "-z", "--others", "--exclude-standard"])
-                    .run()
-            });
-            (self.git(index).args(tracked).run(), untracked.join())
-        });
+        let untracked = ["ls-files", "-z", "--others", "--exclude-standard"];
+        let (tracked, untracked) = threads::both(
+            || self.git(index).args(tracked).run(),
+            || self.git(index).args(untracked).run(),
+        );
         let tracked = tracked?;
-        let untracked = untracked.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let untracked = untracked?;
 
         let mut scan = Scan {
             untracked: fields(&untracked).map(<[u8]>::to_vec).collect(),

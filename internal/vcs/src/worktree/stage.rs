@@ -12,7 +12,7 @@ use galley_contract::{ChangedLine, Exclusion, OrLog, RepoPath, TreeId};
 use super::Worktree;
 use super::scan::Scan;
 use crate::path_set::PathSet;
-use crate::{Patch, Result, files};
+use crate::{Patch, Result, disk, files, threads};
 
 /// The tree that checks and reviewers judge. Only staging can make one.
 #[derive(Debug)]
@@ -97,8 +97,7 @@ impl Worktree {
 
         self.add_exclusions(&mut set, &tree, &paths)?;
         if unfinished.is_none() {
-            self.put_head_back()?;
-            files::copy_index(&index, &self.real_index())?;
+            self.hand_index_to_git(&index, || self.put_head_back())?;
         }
         self.adopt(&index, tree.clone(), paths.iter().cloned().collect())?;
         self.restore_context(|path| files::metadata(&self.on_disk(path)).is_none())?;
@@ -127,15 +126,12 @@ impl Worktree {
         inspect: &mut dyn FnMut(ChangedLine),
     ) -> Result<Patch> {
         let base = self.repo.objects()?.tree_of(&self.state.base)?;
-        let span = tracing::Span::current();
-        std::thread::scope(|scope| {
-            let pinning = scope.spawn(|| span.in_scope(|| self.pin_tree(name, tree)));
-            let patch = self.repo.inspect_diff(&base, tree, Some(patch), inspect);
-            pinning
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            patch
-        })
+        let (patch, pinned) = threads::both(
+            || self.repo.inspect_diff(&base, tree, Some(patch), inspect),
+            || self.pin_tree(name, tree),
+        );
+        pinned?;
+        patch
     }
 
     /// Announces in `set` what someone might expect in `tree`, which changes `paths`, and will not
@@ -327,6 +323,20 @@ impl Worktree {
         let subject = format!("{task}: {name}");
         let commit = self.repo.record(tree, &self.state.head, &subject)?;
         self.repo.pin(task, name, &commit)
+    }
+
+    /// Makes the real index a copy of `index`, while `move_head` runs, and puts both on disk.
+    pub(super) fn hand_index_to_git(
+        &self,
+        index: &Path,
+        move_head: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let copy = || files::copy_index(index, &self.real_index());
+        let (moved, (copied, synced)) =
+            threads::both(move_head, || threads::both(copy, || disk::sync(index)));
+        moved?;
+        copied?;
+        Ok(synced?)
     }
 
     /// Makes `index`, which holds `tree`, the last submission.

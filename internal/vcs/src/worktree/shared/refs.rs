@@ -109,10 +109,9 @@ impl Worktree {
     }
 
     /// A sentence for each branch and entry of the stash that someone but Galley has changed.
-    pub(super) fn ref_changes(&self, before: &Refs) -> Result<Vec<String>> {
-        let now = self.repo.refs()?;
+    pub(super) fn ref_changes(&self, before: &Refs, now: &Refs) -> Result<Vec<String>> {
         let mut sentences = Vec::new();
-        for name in self.moved_by_others(before, &now)? {
+        for name in self.moved_by_others(before, now)? {
             let change = match (before.branches.get(name), now.branches.get(name)) {
                 (Some(old), Some(new)) => format!("moved from {old:.12} to {new:.12}"),
                 (Some(old), None) => format!("was deleted; it was at {old:.12}"),

@@ -13,7 +13,7 @@ use super::refs::Refs;
 use super::settings::{self, Entry, Settings};
 use super::versions::{self, Version};
 use crate::worktree::{Tool, Worktree};
-use crate::{Result, disk, files};
+use crate::{Result, disk, files, threads};
 
 const VERSION: u32 = 1;
 const FILE: &str = "watch.json";
@@ -67,7 +67,7 @@ impl Worktree {
     /// Call it before set-up and before each attempt. A file need not exist yet.
     pub fn watch(&mut self, files: &[PathBuf]) -> Result<()> {
         let earlier = Watch::load(&self.site.private)?;
-        let entries = self.config_entries()?;
+        let (entries, refs) = self.config_and_refs()?;
         let config = settings::in_effect(&entries);
         let mut paths: BTreeSet<PathBuf> = files.iter().cloned().collect();
         paths.extend(["info/exclude", "info/attributes"].map(|it| self.repo.common.join(it)));
@@ -93,7 +93,7 @@ impl Worktree {
         let watch = Watch {
             version: VERSION,
             settings: settings::masked(&entries),
-            refs: self.repo.refs()?,
+            refs,
             originals: self.originals(earlier, &entries, &hooks)?,
             files,
             hook_folders: folders.into_iter().map(OsString::from).collect(),
@@ -125,10 +125,16 @@ impl Worktree {
                 sentences.extend(self.file_change("hook", &versions::absent(&hook))?);
             }
         }
-        let now = settings::masked(&self.config_entries()?);
+        let (entries, refs) = self.config_and_refs()?;
+        let now = settings::masked(&entries);
         sentences.extend(settings::changes(&watch.settings, &now));
-        sentences.extend(self.ref_changes(&watch.refs)?);
+        sentences.extend(self.ref_changes(&watch.refs, &refs)?);
         Ok(sentences)
+    }
+
+    fn config_and_refs(&self) -> Result<(Vec<Entry>, Refs)> {
+        let (entries, refs) = threads::both(|| self.config_entries(), || self.repo.refs());
+        Ok((entries?, refs?))
     }
 
     /// The folders from which git may take hooks in the user's checkout.
