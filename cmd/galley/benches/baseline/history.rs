@@ -55,10 +55,29 @@ pub fn history() {
     Comparison::of(runs(51), || (start(&many), start(&none))).print("Daemon start, the same", 1.5);
     let daemons = [&many, &none].map(|project| started_daemon(project).0);
     Comparison::of(runs(31), || (pickup(&many), pickup(&none))).print("Pickup, the same", 1.5);
-    idle(daemons[0].pid());
+    idle("An idle daemon, 10,000 finished", daemons[0].pid(), 0.1);
 }
 
-fn idle(pid: u32) {
+/// A chain of tasks, each of which waits for the one before it. The first waits in vain.
+pub fn blocked() {
+    let project = Project::new(100);
+    let world = &project.world;
+    let template = world.task("t");
+    for number in 1..=1000 {
+        let task = template.clone().set("id", format!("t{number}"));
+        let task = task.set("depends_on", json!([format!("t{}", number - 1)]));
+        let file = world.root.join(format!("tasks/queued/t{number}.yaml"));
+        world.write(file, task.yaml());
+    }
+    time(world.galley_command(&["daemon", "run", "--once"]));
+    let daemon = started_daemon(&project).0;
+    // The daemon first reads every file.
+    std::thread::sleep(Duration::from_secs(5));
+    idle("An idle daemon, 1,000 blocked", daemon.pid(), 0.2);
+}
+
+/// `target` is in percent of a core.
+fn idle(what: &str, pid: u32, target: f64) {
     let busy_ns = || -> f64 {
         let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
         let stats =
@@ -79,14 +98,13 @@ fn idle(pid: u32) {
         .trim()
         .trim_end_matches(" kB");
     let megabytes = kilobytes.parse::<f64>().unwrap() / 1024.0;
-    let missed = if megabytes < 30.0 && percent < 0.1 {
+    let missed = if megabytes < 30.0 && percent < target {
         ""
     } else {
         ", **missed**"
     };
     println!(
-        "| An idle daemon, 10,000 finished | {megabytes:.1} MB, {percent:.3}% of a \
-         core | | | 30 MB, 0.1%{missed} |"
+        "| {what} | {megabytes:.1} MB, {percent:.3}% of a core | | | 30 MB, {target}%{missed} |"
     );
 }
 

@@ -4,12 +4,18 @@
 
 mod figures;
 mod history;
+mod landing;
 mod project;
+mod steps;
 mod tasks;
 
 fn main() {
-    let groups: [(&str, fn()); 5] = [
+    let groups: [(&str, fn()); 9] = [
         ("small", tasks::small),
+        ("medium", tasks::medium),
+        ("steps", steps::steps),
+        ("landing", landing::landing),
+        ("blocked", history::blocked),
         ("hook", history::hook),
         ("queue", tasks::queue),
         ("history", history::history),

@@ -1,6 +1,6 @@
 //! A generated repository, with a task for Galley and the same work as a script.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fmt::Write as _;
 use std::fs;
 use std::path::PathBuf;
@@ -20,6 +20,8 @@ pub struct Project {
     pub world: World,
     change: PathBuf,
     tasks: Cell<usize>,
+    /// A command that both sides run before the review.
+    check: OnceCell<String>,
 }
 
 /// How long a whole task took, and its staging and diff alone.
@@ -56,6 +58,7 @@ impl Project {
             world,
             change,
             tasks: Cell::new(0),
+            check: OnceCell::new(),
         }
     }
 
@@ -80,6 +83,19 @@ impl Project {
         self.world
             .write(self.world.out.join("verdict"), verdict.to_string());
         id
+    }
+
+    pub fn require_check(&self, command: &str) {
+        let checks = [json!({"id": "test", "preferred_commands": [command], "required": true})];
+        let profile = json!({"required_checks": checks});
+        self.world.profile("quality", &profile);
+        self.check.set(command.to_owned()).unwrap();
+    }
+
+    /// How long a whole task takes Galley, and then the script.
+    pub fn both(&self, edits: usize, new_files: usize) -> (Duration, Duration) {
+        let galley = self.by_galley(edits, new_files);
+        (galley.whole, self.by_script(edits, new_files).whole)
     }
 
     /// Commits 20 edits to the branch that tasks start from.
@@ -159,6 +175,9 @@ impl Project {
         run(&worktree, "sh", &["-c", EXECUTOR, &change]);
         let staging = run(&worktree, "git", &["add", "-A"])
             + run(&worktree, "git", &["diff", "--cached", "--output", &patch]);
+        if let Some(check) = self.check.get() {
+            run(&worktree, "sh", &["-c", check]);
+        }
         let mut reviewer = self.world.command("sh");
         reviewer
             .args(["-c", REVIEWER, &verdict])

@@ -33,7 +33,7 @@ pub fn large() {
     }
     reused.print(
         "A whole task, 100,000 files, in a reused worktree; the script",
-        0.3,
+        0.15,
     );
     moved.print("The same, after a commit to the base", 0.3);
     first.print("The same, as the first task; the script", 1.3);
@@ -50,14 +50,32 @@ pub fn large() {
         )
     });
     many.print("The same, 10,000 new files, first task", 1.3);
+
+    project.require_check("test -d src");
+    project.by_galley(20, 200);
+    let checked = Comparison::of(runs(5), || project.both(20, 200));
+    checked.print(
+        "A whole task with a check, in reused checkouts; the script",
+        0.3,
+    );
+}
+
+pub fn medium() {
+    let project = Project::new(1000);
+    let whole = Comparison::of(runs(31), || project.both(20, 200));
+    whole.print(
+        "A whole task, 1,000 files, 20 edits and 200 new; the script",
+        1.0,
+    );
 }
 
 pub fn small() {
     let project = Project::new(100);
-    let whole = Comparison::of(runs(31), || {
-        (project.by_galley(2, 2).whole, project.by_script(2, 2).whole)
-    });
-    whole.print("A whole task, 100 files; the script", 4.0);
+    let whole = Comparison::of(runs(31), || project.both(2, 2));
+    whole.print(
+        "A whole task, 100 files, 2 edits and 2 new; the script",
+        2.0,
+    );
     let _daemon = started_daemon(&project).0;
     let pickup = Comparison::of(runs(31), || (pickup(&project), POLL_INTERVAL));
     pickup.print(
