@@ -1,5 +1,6 @@
 //! What every command has in common.
 
+use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser};
 
@@ -43,6 +44,13 @@ impl Cli {
     /// Exits on wrong usage. Someone who types `galley list` is pointed to `galley task list`.
     pub fn from_arguments() -> Self {
         let cli = Self::try_parse().unwrap_or_else(|mut error| {
+            // Grouping the help takes time that no other run should pay for.
+            if matches!(
+                error.kind(),
+                DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand
+            ) {
+                crate::help::command().get_matches();
+            }
             if let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) {
                 let galley = Self::command();
                 let groups = galley

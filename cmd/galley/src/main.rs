@@ -6,6 +6,7 @@
 mod cli;
 mod commands;
 mod context;
+mod help;
 mod log_file;
 mod logging;
 mod signals;
