@@ -10,6 +10,7 @@
 mod document;
 mod duration;
 mod formats;
+mod model_task;
 mod report;
 mod resolve;
 mod schema;
@@ -28,6 +29,7 @@ pub use formats::{
     ServiceSpec, SetupCommandSpec, SetupSpec, Shell, SkeletonSpec, SupervisorSpec, Task,
     TeardownSpec, WorktreePolicy, WorktreeSpec, parse_tag,
 };
+pub use model_task::model_task_schema;
 pub use report::{Diagnostic, Report};
 pub use resolve::sources::{Layer, Setting, effective_settings};
 pub use resolve::{Profiles, Resolved, resolve};

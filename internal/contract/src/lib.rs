@@ -10,6 +10,7 @@
 
 mod activity;
 mod answer;
+mod attribution;
 mod diff;
 mod encoding;
 mod error;
@@ -34,6 +35,7 @@ pub use answer::{
     ExecutorStatus, FixStatus, FixVerification, ReportedFinding, Selection, SetupPlan, Severity,
     Skeleton, SkeletonAnswer, Usage, Verdict, VerdictStatus,
 };
+pub use attribution::{MODEL_LABEL, is_from_model};
 pub use diff::{Change, ChangedLine, FileDiff, Hunk};
 pub use encoding::{DecodedText, decode_text};
 pub use error::{Error, ErrorKind, OrLog};

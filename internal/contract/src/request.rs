@@ -18,6 +18,9 @@ pub struct ExecutorRequest {
     /// Attempts left after this one; `None` is unlimited.
     pub attempts_left: Option<u32>,
     pub goal: String,
+    /// Whether a model wrote the goal and the criteria.
+    #[serde(default)]
+    pub by_model: bool,
     pub acceptance_criteria: Vec<Criterion>,
     /// The task's folder, if it is not the repository's root.
     pub folder: Option<RepoPath>,
@@ -92,6 +95,8 @@ pub struct ReviewBackground {
     pub project_notes: Option<String>,
     /// Whether the change is a person's own, with no task and no executor.
     pub is_own_work: bool,
+    /// Whether a model wrote the task, or asked for the review.
+    pub by_model: bool,
     /// The messages of a person's commits, oldest first.
     pub commit_messages: Vec<String>,
 }

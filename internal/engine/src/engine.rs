@@ -360,6 +360,26 @@ impl Engine {
         intake::from_stream(&self.0, stream, folder)
     }
 
+    /// The task that a model in `folder` describes with `keys`, which are those of a task file.
+    /// Only such a task can be queued by [`Actor::Model`].
+    pub fn source_for_model(
+        &self,
+        keys: serde_json::Map<String, serde_json::Value>,
+        folder: &Path,
+    ) -> Result<TaskSource> {
+        intake::from_model(&self.0, keys, folder)
+    }
+
+    /// Fails unless a model that was started at `origin` may start work in `repo`.
+    pub fn check_repository_for_model(&self, repo: &Repo, origin: &Path) -> Result {
+        crate::models::check_repository(&self.0, repo, Some(origin))
+    }
+
+    /// Whether `folder` is in a checkout in which Galley is running agents.
+    pub fn runs_agents_in(&self, folder: &Path) -> Result<bool> {
+        crate::models::runs_agents_in(&self.0, folder)
+    }
+
     /// An id of the goal's first words that no task has, and whose branch is free in `repo`.
     pub fn id_for_goal(
         &self,

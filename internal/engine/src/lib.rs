@@ -24,6 +24,7 @@ mod gc;
 mod inbox;
 mod intake;
 mod landing;
+mod models;
 mod notifications;
 mod planning;
 mod profiles;

@@ -16,7 +16,7 @@ use crate::Reclaimed;
 use crate::Result;
 use crate::services::Services;
 
-const SCRATCH_DIRS: &str = "review-runs";
+pub(crate) const SCRATCH_DIRS: &str = "review-runs";
 const IN_USE: &str = "in-use.json";
 const CLEAN: &str = "clean";
 const EVIDENCE: &str = "evidence";

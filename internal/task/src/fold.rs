@@ -49,7 +49,11 @@ impl Task {
             } => {
                 self.requeue(*admitted, request, update, at);
             }
-            Event::Answered { admitted, text, .. } => self.answer(*admitted, text, at),
+            Event::Answered {
+                admitted,
+                text,
+                actor,
+            } => self.answer(*admitted, actor.attribute(&text), at),
             Event::Told(instruction) => self.instruct(instruction, at),
             Event::TakeRequested { .. } => self.takeover.turn = crate::Turn::Requested,
             Event::Taken { .. } => self.take(),

@@ -35,7 +35,7 @@ impl Instructions {
 impl Task {
     /// Gives the executor a new loop budget for `instruction`, even if the task has just ended.
     pub(crate) fn instruct(&mut self, instruction: Instruction, at: Timestamp) {
-        self.revision_requests.push(instruction.text.clone());
+        self.revision_requests.push(instruction.attributed_text());
         self.instructions.all.push(instruction);
         self.approval = None;
         self.renew_budget();

@@ -127,7 +127,7 @@ impl Task {
 
     /// Whether this run has the user's leave to move a branch of theirs.
     pub fn may_move_branch(&self, settings: &Settings) -> bool {
-        let is_automatic = settings.auto_land && !settings.pr.enabled;
+        let is_automatic = settings.auto_land && !settings.pr.enabled && !self.has_model_input();
         self.commit().is_some()
             && self.forge.pull.is_none()
             && (self.landing.run == LandingRun::Requested || is_automatic)
@@ -155,6 +155,10 @@ impl Task {
                 landing.run = LandingRun::Interrupted;
             }
             Event::Finished | Event::Stopped { .. } | Event::Taken { .. } | Event::Archived => {
+                landing.run = LandingRun::Idle;
+            }
+            // The person who asked for the landing has not seen what this will change.
+            Event::Told(told) if told.actor == crate::Actor::Model => {
                 landing.run = LandingRun::Idle;
             }
             Event::Requeued { .. } | Event::SubmittedByHand { .. } => {

@@ -16,6 +16,7 @@ mod forge;
 mod instructions;
 mod landing;
 mod message;
+mod models;
 mod next;
 mod no_change;
 mod participants;

@@ -21,6 +21,7 @@ pub fn work_order(
         attempt: task.attempts.len().max(1) as u32,
         attempts_left: (budget > 0).then(|| budget.saturating_sub(used)),
         goal: admitted.spec.goal.clone(),
+        by_model: admitted.spec.by_model,
         acceptance_criteria: admitted.spec.criteria(),
         folder: admitted.folder.clone(),
         permission: settings.permission,
@@ -56,7 +57,7 @@ pub fn work_order(
         open_findings: task.review.ledger.open_findings(&settings.review),
         revision_requests,
         new_requests: (task.instructions.unheard().iter())
-            .map(|told| told.text.clone())
+            .map(|told| told.attributed_text())
             .collect(),
         answers: task.questions.answered.clone(),
         hand_edits: task.takeover.edits.clone(),

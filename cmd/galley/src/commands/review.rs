@@ -76,6 +76,13 @@ enum Action {
     },
 }
 
+/// Whether the environment asks for reviews that read and write no history.
+pub fn history_is_off() -> bool {
+    std::env::var("GALLEY_REVIEW_HISTORY").is_ok_and(|value| {
+        ["0", "false", "no", "off"].contains(&value.trim().to_lowercase().as_str())
+    })
+}
+
 impl Args {
     pub fn run(self, context: &Context) -> Result {
         self.check_usage();
@@ -84,9 +91,7 @@ impl Args {
         let again = self.target_flags();
         let order = ReviewOptions {
             fresh: matches!(self.action, Some(Action::Fresh)),
-            no_history: std::env::var("GALLEY_REVIEW_HISTORY").is_ok_and(|value| {
-                ["0", "false", "no", "off"].contains(&value.trim().to_lowercase().as_str())
-            }),
+            no_history: history_is_off(),
             base: self.base,
             head: self.head,
             pr: self.pr,
@@ -97,6 +102,7 @@ impl Args {
             goal: self.goal,
             supervisor: self.supervisor,
             fix: self.fix,
+            by_model: false,
         };
         let progress = Arc::new(Progress::new(terminal::note));
         let shown = progress.clone();

@@ -98,7 +98,11 @@ pub(crate) fn work_order(request: &ExecutorRequest) -> String {
             MAX_ACCOUNT_BYTES,
         )
     });
+    let mut requests = request.revision_requests.iter();
+    let model_requests = requests.any(|text| galley_contract::is_from_model(text));
     let values = context! {
+        model_requests => model_requests,
+        models => people::models(request.by_model, model_requests, &request.answers),
         parents => join(parents, "\n\n"),
         earlier => join(earlier, ""),
         task_id => request.task_id.as_str(),

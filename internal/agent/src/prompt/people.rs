@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use galley_contract::{AnsweredQuestions, HandEdit};
+use galley_contract::{AnsweredQuestions, HandEdit, MODEL_LABEL, is_from_model};
 use minijinja::context;
 
-use super::markdown::{join, output};
+use super::markdown::{bullets, join, output};
 use super::{MAX_FEEDBACK_BYTES, paths, render};
 
 /// The section of questions and their answers, or nothing. Only the answers are instructions.
@@ -18,14 +18,41 @@ pub(super) fn answers(answered: &[AnsweredQuestions]) -> String {
         .map(|AnsweredQuestions { questions, answer }| {
             let asked = output(&join(questions, "\n"), MAX_FEEDBACK_BYTES);
             match answer {
+                // In a list item, its later lines cannot pass for another section or answer.
+                Some(answer) if is_from_model(answer) => {
+                    format!("{asked}\n\nThe answer:\n\n{}", bullets([answer]))
+                }
                 Some(answer) => format!("{asked}\n\nThe answer: {}", answer.trim()),
                 None => {
                     format!("{asked}\n\nThe person gave no answer, and left it to the executor.")
                 }
             }
         });
-    let values = context! { exchanges => join(exchanges, "\n\n") };
+    let values = context! {
+        exchanges => join(exchanges, "\n\n"),
+        by_model => has_model_answer(answered),
+    };
     let section = render(include_str!("../../prompts/answers.md"), values);
+    section.trim_end().to_owned()
+}
+
+fn has_model_answer(answered: &[AnsweredQuestions]) -> bool {
+    let mut answers = answered.iter().filter_map(|it| it.answer.as_deref());
+    answers.any(is_from_model)
+}
+
+/// The section that says which parts of a task came from a model, or nothing.
+pub(super) fn models(
+    wrote_goal: bool,
+    made_requests: bool,
+    answered: &[AnsweredQuestions],
+) -> String {
+    let labelled = made_requests || has_model_answer(answered);
+    if !wrote_goal && !labelled {
+        return String::new();
+    }
+    let values = context! { by_model => wrote_goal, labelled => labelled, label => MODEL_LABEL };
+    let section = render(include_str!("../../prompts/models.md"), values);
     section.trim_end().to_owned()
 }
 

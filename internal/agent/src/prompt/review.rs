@@ -104,7 +104,11 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
         .checks
         .iter()
         .map(|it| check(it, background.failing_on_base.contains(&it.id)));
+    let mut asked = request.acceptance_criteria.iter();
+    let model_requests = asked.any(|it| galley_contract::is_from_model(&it.text));
+    let model_goal = background.by_model && !background.is_own_work;
     let values = context! {
+        models => people::models(model_goal, model_requests, &request.answers),
         own_work => background.is_own_work,
         commits => output(&background.commit_messages.join("\n\n"), MAX_FEEDBACK_BYTES),
         notes => fence("markdown", background.project_notes.as_deref().unwrap_or("")),
@@ -149,7 +153,8 @@ pub(crate) fn review(request: &ReviewRequest, supervisor: bool, root: Option<&Pa
 /// The opening of the prompt, which tells the reviewer what its part is.
 fn role(request: &ReviewRequest, supervisor: bool) -> String {
     if supervisor && request.background.is_own_work {
-        return include_str!("../../prompts/own_work.md").to_owned();
+        let values = context! { by_model => request.background.by_model };
+        return render(include_str!("../../prompts/own_work.md"), values);
     }
     if supervisor {
         return include_str!("../../prompts/supervisor.md").to_owned();
@@ -161,6 +166,7 @@ fn role(request: &ReviewRequest, supervisor: bool) -> String {
     let values = context! {
         name => request.reviewer.as_str(),
         own_work => request.background.is_own_work,
+        by_model => request.background.by_model,
         focus => focus.unwrap_or_default(),
     };
     render(include_str!("../../prompts/reviewer.md"), values)

@@ -63,6 +63,10 @@ pub struct Task {
     /// The issue that the goal came from. The pull request closes it, and stops are posted there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issue: Option<IssueSpec>,
+    /// Set by `galley mcp`: a model wrote this task. It then cannot loosen the profiles, and only a
+    /// person lands it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_model: bool,
     /// Choices already made, passed to the executor.
     pub decisions: Vec<Value>,
     /// Known risks, passed to the executor.

@@ -4,6 +4,7 @@
 pub(crate) mod agents;
 mod guidance;
 mod inputs;
+mod model;
 mod paths;
 mod pr;
 pub(crate) mod project;
@@ -111,7 +112,7 @@ pub fn resolve(
         .environment(|layer| layer.worktree.keep.as_ref())
         .into_iter()
         .flatten();
-    let settings = Settings {
+    let mut settings = Settings {
         executor: executor(task, profiles, daemon, problems),
         review: review(task, folder, profiles, daemon, problems),
         checks: checks(task, profiles),
@@ -168,6 +169,9 @@ pub fn resolve(
         teardown: project::teardown(profiles),
         sandbox: sandbox::for_task(task, profiles, daemon),
     };
+    if task.by_model {
+        model::limit(task, profiles, daemon, &mut settings, problems);
+    }
     let inputs = inputs::place(&task.files, folder, &settings, problems);
     problems.extend(unchecked_criteria(task, &settings));
     problems.extend(project::missing_services(&settings));

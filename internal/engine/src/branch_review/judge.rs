@@ -337,6 +337,7 @@ impl Judge<'_> {
                 goal: target.goal(review.options.goal.as_deref()),
                 background: ReviewBackground {
                     is_own_work: true,
+                    by_model: review.options.by_model,
                     commit_messages: commits.into_iter().map(|commit| commit.message).collect(),
                     ..ReviewBackground::default()
                 },

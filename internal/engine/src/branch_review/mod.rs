@@ -30,10 +30,10 @@ use crate::error::StepError;
 use crate::sandboxes;
 use crate::scratch::{self, ScratchDir};
 use crate::services::Services;
-use crate::{DaemonControl, FindingView, Result, profiles, requests, waiting};
+use crate::{DaemonControl, FindingView, Result, models, profiles, requests, waiting};
 
 /// What to review, and how. By default that is the working tree against the default branch.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ReviewOptions {
     pub base: Option<String>,
     pub head: Option<String>,
@@ -54,6 +54,8 @@ pub struct ReviewOptions {
     pub supervisor: Option<String>,
     /// Whether a task is to mend the findings, for which the change has to be committed.
     pub fix: bool,
+    /// Whether a model asked for the review.
+    pub by_model: bool,
 }
 
 /// A target that this process alone is reviewing.
@@ -182,6 +184,9 @@ impl<'a> BranchReview<'a> {
 
     /// The profiles come from the base, so that a change cannot choose its own reviewers.
     fn settings(&self) -> Result<Settings> {
+        if self.options.by_model && self.options.base.is_some() {
+            models::check_review_base(&self.repo, &self.target.base_tip)?;
+        }
         let (layers, report) =
             profiles::read(&self.services.root, &self.repo, Some(&self.target.base_tip))?;
         if !report.is_valid() {

@@ -1,9 +1,10 @@
-//! Tasks that have no file of their own: a goal with flags, or a document on stdin.
+//! Tasks that have no file of their own: a goal with flags, a document on stdin, or a model's.
 
 use std::path::{Path, PathBuf};
 
-use galley_config::{AgentSpec, CriterionSpec, Document, Task, expand_path};
+use galley_config::{AgentSpec, CriterionSpec, Document, Format, Task, expand_path};
 use galley_contract::{ErrorKind, Folder, OrLog, TaskId};
+use serde_json::{Map, Value};
 
 use super::ids::first_words;
 use super::{TaskSource, free_id, id_for_goal, id_in_use};
@@ -150,6 +151,36 @@ pub(crate) fn from_stream(services: &Services, stream: &[u8], folder: &Path) -> 
         ids.push(id);
     }
     sources
+}
+
+/// The task that a model describes with `keys`, which are those of a task file.
+pub(crate) fn from_model(
+    services: &Services,
+    mut keys: Map<String, Value>,
+    folder: &Path,
+) -> Result<TaskSource> {
+    keys.insert("by_model".into(), true.into());
+    let mut content = Value::from(keys);
+    let scope = &content["scope"];
+    if (scope.is_null() || scope.is_object()) && scope["cwd"].is_null() {
+        let repo = services.repo_at(folder).map_err(|error| {
+            error.hint("Name a repository that `galley init` has set up in `scope.cwd`")
+        })?;
+        content["scope"]["cwd"] = repo.root().to_string_lossy().into();
+    }
+    if content["id"].is_null() {
+        let text = Task::yaml_of(&content);
+        let task = Document::<Task>::parse(Path::new(""), text.as_bytes()).value;
+        let is_usable = |id: &TaskId| has_no_file(services, id);
+        let id = new_id(services, &task.unwrap_or_default(), folder, is_usable);
+        content["id"] = id.as_str().into();
+    }
+    Ok(TaskSource {
+        // The file is named after its id once it is in the queue.
+        path: "(the task)".into(),
+        content: Task::yaml_of(&content).into_bytes(),
+        origin: Some(folder.to_owned()),
+    })
 }
 
 fn new_id(

@@ -12,7 +12,7 @@ mod validate;
 pub use batch::Batch;
 pub(crate) use batch::validate_all;
 pub use generated::TaskOverrides;
-pub(crate) use generated::{from_goal, from_stream};
+pub(crate) use generated::{from_goal, from_model, from_stream};
 pub(crate) use ids::{finished_twin, free_id, id_for_goal, id_in_use};
 pub(crate) use inputs::{copy_inputs, input_copy};
 pub use source::TaskSource;

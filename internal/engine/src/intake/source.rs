@@ -41,6 +41,11 @@ impl TaskSource {
         }
     }
 
+    /// What its faults call it.
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
     pub(crate) fn file_name(&self) -> String {
         self.path
             .file_name()

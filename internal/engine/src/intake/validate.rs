@@ -12,7 +12,7 @@ use galley_vcs::Repo;
 use super::dependencies::{self, Together};
 use super::{TaskSource, inputs};
 use crate::services::Services;
-use crate::{Result, agents, folders, profiles, schedules};
+use crate::{Result, agents, folders, models, profiles, schedules};
 
 /// A task with no faults.
 #[derive(Debug, Clone)]
@@ -128,6 +128,16 @@ pub(crate) fn inspect(
     }
     if resolved.problems.is_empty() {
         check_agents(services, &resolved, &mut document);
+    }
+    if let Some(repo) = &repo {
+        let admission = models::Admission {
+            spec: &spec,
+            repo,
+            origin: origin.as_deref(),
+            earlier,
+            settings: &resolved.settings,
+        };
+        admission.check(services, &mut document)?;
     }
     dependencies::check_cycles(services, &Together::new(), &mut document);
 

@@ -29,7 +29,7 @@ pub(crate) fn answer(
         text: text.to_owned(),
         actor,
     })?;
-    let note = format!("Answered: {}", one_line(text, 300));
+    let note = format!("Answered: {}", one_line(&actor.attribute(text), 300));
     services.reporter.emit(Some(&id), ActivityKind::Note, &note);
     folders::refile(&services.root, &mut claimed)
 }

@@ -135,6 +135,9 @@ impl Response {
 }
 
 pub(crate) fn handle(services: &Services, request: Request, actor: Actor) -> Result<Response> {
+    if actor == Actor::Model {
+        crate::models::check_request(&request)?;
+    }
     match request {
         Request::Queue {
             source,

@@ -73,7 +73,7 @@ pub(super) fn tell(
             );
         }
     }
-    let note = format!("Told: {}", one_line(text, 300));
+    let note = format!("Told: {}", one_line(&actor.attribute(text), 300));
     services.reporter.emit(Some(id), ActivityKind::Note, &note);
     Ok(())
 }

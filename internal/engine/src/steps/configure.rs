@@ -203,6 +203,10 @@ fn choose_base(task: &Task, env: &mut StepEnv) -> StepResult<(Repo, CommitId)> {
 /// The commit whose `.galley/` applies. A fetched base that has yet to get that folder must not
 /// switch off the gates that the task was queued under.
 fn profile_source(admitted: &AdmittedTask, repo: &Repo, base: &CommitId) -> Result<CommitId> {
+    // A dependency's commit may have other profiles, and a model must not choose its own.
+    if admitted.spec.by_model && !admitted.spec.depends_on.is_empty() {
+        return Ok(first_seen_base(admitted)?.clone());
+    }
     if let Some(first_seen) = &admitted.base
         && first_seen != base
         && profiles::committed(repo, base)?.is_empty()

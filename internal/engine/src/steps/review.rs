@@ -167,6 +167,7 @@ fn briefing(task: &Task, env: &mut StepEnv) -> StepResult<Briefing> {
         .filter(|(_, passed)| !**passed);
     Ok(Briefing {
         background: ReviewBackground {
+            by_model: task.is_by_model(),
             failing_on_base: failed_on_base.map(|(id, _)| id.clone()).collect(),
             scope_reasons: answer
                 .map(|it| it.scope_expansions.clone())

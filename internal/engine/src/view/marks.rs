@@ -57,9 +57,10 @@ impl Remarks {
     }
 }
 
-/// What a person who merges should know: an approval, findings that stand, and points to discuss.
+/// What a person who merges should know: a model's part, an approval, findings that stand, and
+/// points to discuss.
 pub(crate) fn notes(task: &Task) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = crate::models::notes(task);
     if let Some(approval) = &task.approval {
         let reason = approval
             .reason

@@ -17,7 +17,7 @@ pub struct InstructionView {
 /// The instructions in the journal, and then those that are still in the inbox.
 pub(super) fn instructions(task: &Task, dir: &RunDir) -> Vec<InstructionView> {
     let view = |told: &Instruction, waiting| InstructionView {
-        text: told.text.clone(),
+        text: told.attributed_text(),
         waiting,
     };
     let recorded = &task.instructions;

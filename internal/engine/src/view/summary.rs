@@ -37,6 +37,9 @@ pub struct Summary {
     /// The number of the issue that its goal came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub issue: Option<u64>,
+    /// Whether a model wrote and queued it.
+    #[serde(default)]
+    pub by_model: bool,
     pub landing: Option<LandingView>,
     pub usage: Usage,
     pub attempt_count: usize,
@@ -111,6 +114,7 @@ impl Summary {
                 conflicts: pull.health.conflicts,
             }),
             issue: task.issue(),
+            by_model: task.is_by_model(),
             landing: LandingView::of(task),
             usage: task.usage,
             attempt_count: task.attempts.len(),

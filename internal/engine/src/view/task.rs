@@ -191,7 +191,7 @@ pub(crate) fn show(services: &Services, listed: &Summary) -> Result<TaskView> {
             .find_map(|attempt| attempt.check_run()?.checkout),
         proof: task.proof().to_vec(),
         sandbox: task.settings().map(|_| task.sandbox),
-        notices: task.notices.clone(),
+        notices: [crate::models::notes(&task), task.notices.clone()].concat(),
         ran: task.participants.clone(),
         same_vendor: task.vendor_on_both_sides().map(str::to_owned),
         findings: ledger.findings().iter().map(FindingView::of).collect(),

@@ -56,14 +56,14 @@ pub enum Event {
         #[serde(default)]
         actor: Option<Actor>,
     },
-    /// A person answered the executor's questions, and the task's file was read again.
+    /// Someone answered the executor's questions, and the task's file was read again.
     Answered {
         #[serde(rename = "order")]
         admitted: Box<AdmittedTask>,
         text: String,
         actor: Actor,
     },
-    /// A person gave the task an instruction, which the executor has to act on.
+    /// Someone gave the task an instruction, which the executor has to act on.
     Told(Instruction),
     /// A message in the task's inbox asked for it to stop, so that a person can take it over.
     TakeRequested {

@@ -23,6 +23,8 @@ pub enum Actor {
     Schedule,
     /// A label on an issue, or a comment there.
     Issue,
+    /// A model called a tool of `galley mcp`.
+    Model,
 }
 
 /// A task as it entered the queue, with everything that was relative made absolute.
@@ -198,7 +200,7 @@ pub struct Approval {
     pub left_out: Option<LeftOut>,
 }
 
-/// Something that a person told a task while it was queued or running.
+/// Something that a person or a model told a task while it was queued or running.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instruction {
     /// Tells it from every other instruction, also from one of the same text.

@@ -308,3 +308,27 @@ fn a_conflict_in_a_persons_submission_goes_back_to_the_person() {
     };
     assert_eq!(failure.kind, FailureKind::MergeConflict);
 }
+
+#[test]
+fn a_models_instruction_ends_a_persons_leave_to_land() {
+    let may_land_after = |actor| {
+        let requested = LandingEvent::Requested {
+            branch: "main".into(),
+            actor: Actor::Terminal,
+        };
+        let instruction = Instruction {
+            id: "1".into(),
+            text: "Also this".into(),
+            now: false,
+            actor,
+        };
+        let task = committed().then([
+            Event::Finished,
+            Event::Landing(requested),
+            Event::Told(instruction),
+        ]);
+        task.landing.run == LandingRun::Requested
+    };
+    assert!(may_land_after(Actor::Terminal));
+    assert!(!may_land_after(Actor::Model));
+}
