@@ -9,6 +9,7 @@ mod gc;
 mod hook;
 mod init;
 mod manual;
+mod mcp;
 mod overview;
 mod plan;
 mod profile;
@@ -36,6 +37,7 @@ pub enum Command {
     Eval(eval::Args),
     Daemon(daemon::Args),
     Ui(ui::Args),
+    Mcp(mcp::Args),
     Doctor(doctor::Args),
     Sandbox(sandbox::Args),
     #[command(subcommand)]
@@ -62,6 +64,7 @@ pub fn run(command: Option<Command>, context: &Context) -> Result {
         Some(Command::Eval(args)) => args.run(context),
         Some(Command::Daemon(args)) => args.run(context),
         Some(Command::Ui(args)) => args.run(context),
+        Some(Command::Mcp(args)) => args.run(context),
         Some(Command::Doctor(args)) => args.run(context),
         Some(Command::Sandbox(args)) => args.run(context),
         Some(Command::Profile(command)) => command.run(context),

@@ -9,6 +9,7 @@ mod landing;
 mod logging;
 mod manual;
 mod many_tasks;
+mod mcp;
 mod night;
 mod onboarding;
 mod pipeline;

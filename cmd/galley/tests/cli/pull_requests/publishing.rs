@@ -208,3 +208,23 @@ fn only_the_tasks_own_commit_message_may_close_an_issue() {
         "Fixes #\u{200b}2\nFixes #1"
     );
 }
+
+#[test]
+fn the_description_says_what_came_from_a_model() {
+    let team = Team::new();
+    let scripted = team.task("t");
+    let profile = json!({
+        "pr": {"enabled": true, "base": "main"},
+        "executor": scripted.executor.config(),
+        "supervisor": scripted.supervisor.config(),
+    });
+    team.profile("environment", &profile);
+    let mut client = crate::mcp::Client::new(&team);
+    client.call("queue_task", json!({"id": "t", "goal": "Add a file"}));
+    client.call("tell_task", json!({"id": "t", "text": "Keep it short"}));
+    team.drain_to("t", "pr_opened");
+    let body = team.forge.pull(1).body;
+    for part in ["A model wrote and queued", "(From a model) Keep it short"] {
+        assert!(body.contains(part), "{body}");
+    }
+}
