@@ -25,7 +25,7 @@ macro_rules! embedded {
     };
 }
 
-const FILES: [(&str, &str); 10] = [
+const FILES: [(&str, &str); 11] = [
     embedded!(".claude-plugin/marketplace.json" from "claude-marketplace.json"),
     embedded!(".agents/plugins/marketplace.json" from "codex-marketplace.json"),
     embedded!("plugins/galley/.claude-plugin/plugin.json" from "claude-plugin.json"),
@@ -33,6 +33,7 @@ const FILES: [(&str, &str); 10] = [
     embedded!("commands/review.md"),
     embedded!("hooks/hooks.json"),
     embedded!("skills/galley/SKILL.md"),
+    embedded!("skills/galley/references/commands.md"),
     embedded!("skills/galley/references/diagnosis.md"),
     embedded!("skills/galley/references/profiles.md"),
     embedded!("skills/galley/references/tasks.md"),

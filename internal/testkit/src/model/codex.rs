@@ -62,7 +62,15 @@ pub(super) fn events(turn: Turn, id: &str) -> Vec<Value> {
         }
         Turn::Run(command) => run(command),
         Turn::Read(path) => run(format!("cat -- '{}'", path.replace('\'', r"'\''"))),
-        Turn::Tool(name, input) => call(&name, input),
+        Turn::Tool(name, input) => match name.rsplit_once("__") {
+            // An MCP server's tools are in a namespace, such as `mcp__galley`.
+            Some((namespace, name)) => {
+                let mut item = call(name, input);
+                item["namespace"] = namespace.into();
+                item
+            }
+            None => call(&name, input),
+        },
         Turn::Answer(answer) => say(answer.to_string()),
         Turn::Prose(text) => say(text),
         Turn::Http(_) | Turn::Refuse(..) | Turn::Disconnect | Turn::Hang => {

@@ -6,6 +6,7 @@ mod files;
 mod hooks;
 mod init;
 mod plugin;
+mod plugin_server;
 mod preparing;
 mod teams;
 

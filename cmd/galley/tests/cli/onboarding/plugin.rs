@@ -11,7 +11,7 @@ const BAD_TASK: &str = "goal: Add a flag\nscope:\n  forbiden_paths: [.env]\n";
 /// Codex offers its patch tool only to models that it knows.
 const CODEX_MODEL: &str = "gpt-6.3-astra";
 
-fn world_with_agents() -> Option<(World, ModelServer)> {
+pub(super) fn world_with_agents() -> Option<(World, ModelServer)> {
     let mut world = crate::world();
     let server = ModelServer::start();
     let variables = server.environment(&world.home)?;
@@ -40,7 +40,7 @@ fn world_with_agents() -> Option<(World, ModelServer)> {
 }
 
 #[track_caller]
-fn run(world: &World, program: &str, args: &[&str]) -> Outcome {
+pub(super) fn run(world: &World, program: &str, args: &[&str]) -> Outcome {
     let mut command = world.command(tool(program).unwrap());
     command.args(args);
     Running::start(command).wait().exits(0)
