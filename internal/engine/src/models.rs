@@ -158,7 +158,7 @@ pub(crate) fn notes(task: &Task) -> Vec<String> {
         .settings()
         .is_some_and(|settings| settings.auto_land && !settings.pr.enabled);
     if would_land && task.has_model_input() && task.landing.landed.is_none() {
-        notes.push("So `land.auto` does not apply, and a person has to land it.".to_owned());
+        notes.push("`land.auto` skips such work, so a person has to land it.".to_owned());
     }
     notes
 }

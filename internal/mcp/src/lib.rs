@@ -72,8 +72,9 @@ async fn converse(session: Arc<Session>, is_in_run: bool) -> Result {
         // A client may ask what the server offers, and then leave.
         Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         Err(error) => {
+            tracing::debug!("the handshake failed: {error}");
             return Err(
-                Error::invalid(format!("the client did not begin as MCP asks: {error}"))
+                Error::invalid("the client did not complete an MCP handshake")
                     .hint("Have an MCP client start `galley mcp`, with stdio as its transport"),
             );
         }

@@ -24,6 +24,9 @@ const TOOLS_FOR_COMMANDS: [(&str, &str); 6] = [
     ("galley task validate", "validate_task"),
 ];
 
+/// The flags that errors name, and that a tool takes as arguments.
+const FLAGS: [&str; 4] = ["base", "head", "checks", "live"];
+
 /// A JSON object, and perhaps a text that is easier to read outside it.
 #[derive(Debug)]
 pub(crate) struct Reply {
@@ -197,12 +200,18 @@ fn fitting_length(bytes: &[u8]) -> usize {
     length
 }
 
+/// A fault and its fix, as one line.
+pub(crate) fn with_fix(cause: &str, fix: &str) -> String {
+    let stop = if cause.ends_with(['?', '.']) { "" } else { "." };
+    format!("{cause}{stop} Fix: {fix}")
+}
+
 /// The text of a tool error: the cause, and then what a model can do next.
 pub(crate) fn explain(error: &Error) -> String {
     let text = match error.find_source::<Report>() {
         Some(report) => {
             let faults = report.errors.iter();
-            let lines = faults.map(|fault| format!("{fault}. Fix: {}", fault.fix));
+            let lines = faults.map(|fault| with_fix(&fault.to_string(), &fault.fix));
             Vec::from_iter(lines).join("\n")
         }
         None => error.to_string(),
@@ -217,7 +226,12 @@ pub(crate) fn explain(error: &Error) -> String {
         }
     }
     if commands > 0 {
-        text += "\nA command that has no tool is for the user to run.";
+        text += "\nLeave a `galley` command that has no tool to the user.";
+    }
+    for argument in FLAGS {
+        if text.contains(&format!("--{argument}")) {
+            text += &format!("\nIn a tool, --{argument} is the argument `{argument}`.");
+        }
     }
     text
 }

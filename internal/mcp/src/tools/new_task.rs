@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Effect, Tool, show};
 use crate::Result;
-use crate::reply::Reply;
+use crate::reply::{Reply, with_fix};
 use crate::session::{Caller, Session};
 
 #[derive(Deserialize)]
@@ -98,7 +98,7 @@ fn describe(faults: &[Diagnostic], source: &TaskSource) -> Vec<String> {
         } else {
             format!("{}: {}", fault.path, fault.message)
         };
-        format!("{cause}. Fix: {}", fault.fix)
+        with_fix(&cause, &fault.fix)
     };
     faults.iter().map(sentence).collect()
 }

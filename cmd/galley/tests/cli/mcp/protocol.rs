@@ -92,7 +92,7 @@ fn wrong_input_gets_its_cause_and_a_next_step_and_the_log_stays_off_stdout() {
         ("queue_task", json!({"goal": "a", "id": "../a"}), "id: "),
         ("queue_task", json!({"goal": "a", "scope": 3}), "scope: "),
         ("queue_task", json!({"goal": "a", "tgas": ["b"]}), "`tags`"),
-        ("review", json!({"base": "nowhere"}), "names no commit"),
+        ("review", json!({"base": "nowhere"}), "the argument `base`"),
         ("review", json!({"part": "findings"}), "no result"),
     ] {
         assert_has(client.fails(tool, arguments), expected);
