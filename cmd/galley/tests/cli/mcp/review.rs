@@ -10,7 +10,7 @@ fn held_review(verdict: Step) -> (World, Agent) {
     let world = crate::world();
     world.git(&["switch", "-qc", "feature"]);
     world.write("a.txt", "new\n");
-    let step = verdict.sh(r#"echo $$ > "$OUT/pid""#).held_until("go");
+    let step = verdict.sh(r#"echo $PPID > "$OUT/pid""#).held_until("go");
     let supervisor = world.agent([step]);
     world.profile("environment", &json!({"supervisor": supervisor.config()}));
     (world, supervisor)
@@ -23,6 +23,14 @@ fn connect(world: &World, wait: &str) -> Client {
 fn start_review(client: &mut Client) -> u64 {
     let params = json!({"name": "review", "_meta": {"progressToken": "p"}});
     client.send("tools/call", params)
+}
+
+/// Waits for the supervisor to start, and gives its pid.
+#[track_caller]
+fn reviewer(world: &World) -> u32 {
+    let pid = world.pid("pid");
+    assert!(is_alive(pid));
+    pid
 }
 
 #[track_caller]
@@ -46,7 +54,7 @@ fn a_review_outlasts_its_call_and_a_later_call_collects_it() {
     let mut client = connect(&world, "0");
     let arguments = json!({"goal": "Add a word"});
     assert_eq!(client.call("review", arguments.clone())["running"], true);
-    world.pid("pid");
+    reviewer(&world);
     assert_has(client.fails("review", json!({})), "still running");
 
     world.release("go");
@@ -73,7 +81,7 @@ fn a_waiting_call_reports_progress_holds_up_no_other_and_can_be_cancelled() {
     let (world, _) = held_review(accept());
     let mut client = connect(&world, "1h");
     let id = start_review(&mut client);
-    let pid = world.pid("pid");
+    let pid = reviewer(&world);
     wait_until("progress", || {
         let mut messages = client.messages().into_iter();
         messages.any(|it| it["params"]["progressToken"] == "p")
@@ -92,7 +100,7 @@ fn a_review_in_the_background_ends_on_request() {
     let (world, _) = held_review(accept());
     let mut client = connect(&world, "0");
     client.call("review", json!({}));
-    let pid = world.pid("pid");
+    let pid = reviewer(&world);
     let cancel = json!({"cancel": true});
     assert_eq!(client.call("review", cancel.clone())["cancelled"], true);
     assert_cleared(&world, pid);
@@ -105,7 +113,7 @@ fn nothing_is_left_when_stdin_closes_or_a_signal_comes() {
         let (world, _) = held_review(accept());
         let mut client = connect(&world, wait);
         let id = start_review(&mut client);
-        let pid = world.pid("pid");
+        let pid = reviewer(&world);
         let ended = client.leave().exits(0);
         assert_cleared(&world, pid);
         // The open call is answered, so the review ended before the server gave up on that.
@@ -114,7 +122,7 @@ fn nothing_is_left_when_stdin_closes_or_a_signal_comes() {
     let (world, _) = held_review(accept());
     let mut client = connect(&world, "1h");
     start_review(&mut client);
-    let pid = world.pid("pid");
+    let pid = reviewer(&world);
     client.server.terminate();
     wait_until("the server to end", || !is_alive(client.server.pid()));
     assert_cleared(&world, pid);
