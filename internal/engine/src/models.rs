@@ -23,6 +23,7 @@ pub(crate) fn check_request(request: &Request) -> Result {
         Request::Task {
             task,
             request: TaskRequest::Tell { .. },
+            ..
         } if task.is_landing() => {
             return Err(Error::conflict(format!("a person is landing {}", task.id))
                 .hint("Ask for more in a new task"));

@@ -75,7 +75,7 @@ impl Tool for ListTasks {
 
 fn row(task: &Summary) -> Value {
     let reason = task.error.as_ref().map(|error| &error.message);
-    let reason = task.waiting.as_ref().or(reason);
+    let reason = task.stuck.as_ref().or(task.waiting.as_ref()).or(reason);
     json!({
         "id": task.id,
         "status": task.status,

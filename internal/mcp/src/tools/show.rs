@@ -61,6 +61,7 @@ pub(super) fn standing(engine: &Engine, id: &TaskId, warnings: Vec<String>) -> R
         "status": task.status,
         "repo": task.repo.as_ref().map(|repo| repo.to_string_lossy()),
         "waiting": task.waiting,
+        "stuck": task.stuck,
         "warnings": warnings,
     });
     Ok(Reply::small(&result).note(daemon_note(engine, [&task])?))

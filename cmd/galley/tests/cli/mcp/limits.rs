@@ -186,7 +186,8 @@ fn the_engine_refuses_a_model_every_other_request() {
         take: false,
     };
     let archive = TaskRequest::Archive.on(&task);
-    for request in [approve.on(&task), archive, unmarked, Request::Resume] {
+    let land = TaskRequest::Land.on(&task);
+    for request in [approve.on(&task), land, archive, unmarked, Request::Resume] {
         let refusal = engine.handle(request, Actor::Model).unwrap_err();
         assert_has(refusal, "a model may only");
     }
