@@ -124,7 +124,8 @@ fn unconfigured_executor(
         return None;
     }
     let message = format!(
-        "a model's task can only choose an agent that the user's settings name, and `{}` is not one",
+        "a model's task can only choose an agent that the user's settings name, and `{}` is not \
+         one",
         one_line(wanted, 60)
     );
     let mut fix = "leave `executor` out".to_owned();

@@ -91,8 +91,8 @@ impl Admission<'_> {
     }
 }
 
-/// Fails unless the user chose `repo`: by starting the model at `origin`, or by giving it a profile.
-/// One that a model made would have no profile, and so no sandbox.
+/// Fails unless the user chose `repo`: by starting the model at `origin`, or by giving it a
+/// profile. One that a model made would have no profile, and so no sandbox.
 pub(crate) fn check_repository(services: &Services, repo: &Repo, origin: Option<&Path>) -> Result {
     let top = repo.root();
     let started_in = origin.and_then(|folder| services.repo_at(folder).or_log("find a repository"));

@@ -42,7 +42,7 @@ pub struct Options {
     pub is_in_run: bool,
 }
 
-/// Serves until stdin closes or a signal comes, and returns once nothing that it started is running.
+/// Serves until stdin closes or a signal comes, and returns once its programs have ended.
 ///
 /// `engine` only names the root. Its settings are read for each call, so edits to them count.
 pub fn serve(engine: Engine, options: Options) -> Result {
