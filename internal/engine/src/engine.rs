@@ -74,9 +74,15 @@ impl Engine {
 
     /// Queues a task and runs it here, waiting out dependencies and rate limits.
     ///
-    /// The task is left in the queue if it needs a person, or if `control` says stop.
-    pub fn run_now(&self, source: &TaskSource, control: &DaemonControl) -> Result<TaskId> {
-        foreground::run(&self.0, source, control)
+    /// The task is left in the queue if it needs a person, or if `control` says stop. `warn` is
+    /// shown the warnings about its file before it is queued.
+    pub fn run_now(
+        &self,
+        source: &TaskSource,
+        control: &DaemonControl,
+        warn: impl FnOnce(&Report),
+    ) -> Result<TaskId> {
+        foreground::run(&self.0, source, control, warn)
     }
 
     /// Lands `tasks` here, each after those that it depends on, on the branch `into` or else the

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use galley_config::Report;
 use galley_contract::{ActivityKind, Status, TaskId};
 use galley_process::KeepAwake;
 use galley_task::Actor;
 
 use crate::claim::ClaimedTask;
 use crate::services::Services;
-use crate::{DaemonControl, Result, TaskSource, driver, requests, tasks, waiting};
+use crate::{DaemonControl, Result, TaskSource, driver, intake, requests, tasks, waiting};
 
 /// How often a task that has to wait is looked at.
 const TICK: Duration = Duration::from_millis(200);
@@ -17,8 +18,11 @@ pub(crate) fn run(
     services: &Services,
     source: &TaskSource,
     control: &DaemonControl,
+    warn: impl FnOnce(&Report),
 ) -> Result<TaskId> {
-    let claimed = requests::admit(services, source, None, Actor::Terminal)?;
+    let (validated, warnings) = intake::validate_with_warnings(services, source)?;
+    warn(&warnings);
+    let claimed = requests::admit_validated(services, source, validated, None, Actor::Terminal)?;
     let id = claimed.id.clone();
     let mut held = Some(claimed);
     let _awake = KeepAwake::start();

@@ -5,6 +5,7 @@ use galley_contract::{Error, OrLog, Status, one_line};
 use galley_engine::{ActivityKind, Engine, TaskSource, TaskView};
 
 use super::task::add::TaskFlags;
+use super::task::validate::show_warnings;
 use crate::context::{Context, Result, exit};
 use crate::signals::stop_on_signals;
 use crate::terminal;
@@ -33,7 +34,6 @@ impl Args {
         }
         let engine = context.engine()?;
         let draft = self.source(&engine)?;
-        super::task::validate::warn(&engine, &draft)?;
         // As text, the result says how it ended.
         let task = watch(engine, &draft, context.json)?;
         context.print(&task, || super::task::show::outcome(&task))?;
@@ -137,7 +137,7 @@ pub fn watch(engine: Engine, draft: &TaskSource, with_outcome: bool) -> Result<T
         activity.text = one_line(&activity.text, 300);
         shown.show(&activity);
     });
-    let ran = engine.run_now(draft, &stop_on_signals(true)?);
+    let ran = engine.run_now(draft, &stop_on_signals(true)?, show_warnings);
     progress.finish();
     if progress.has_shown_anything() {
         terminal::note("");

@@ -81,6 +81,20 @@ pub(crate) fn validate_all(
     Ok(report)
 }
 
+/// A task that is about to be queued, and the warnings about it. The error holds its faults.
+pub(crate) fn validate_with_warnings(
+    services: &Services,
+    source: &TaskSource,
+) -> Result<(ValidatedTask, Report)> {
+    let (validated, mut report) = inspect(services, source, source.parse(), None)?;
+    let Some(task) = validated else {
+        return Err(report.into());
+    };
+    let queued = std::slice::from_ref(source);
+    report.extend(uncommitted::warning(services, &task, source, queued)?);
+    Ok((task, report))
+}
+
 /// A warning for each repository whose checkout has changes that its tasks will not see.
 fn unseen_changes(
     services: &Services,

@@ -10,7 +10,7 @@ mod uncommitted;
 mod validate;
 
 pub use batch::Batch;
-pub(crate) use batch::validate_all;
+pub(crate) use batch::{validate_all, validate_with_warnings};
 pub use generated::TaskOverrides;
 pub(crate) use generated::{from_goal, from_model, from_stream};
 pub(crate) use ids::{finished_twin, free_id, id_for_goal, id_in_use};

@@ -14,7 +14,7 @@ use galley_contract::{Error, FindingId, TaskId, TreeId};
 use galley_task::{Action, Actor, Task, availability};
 
 pub(crate) use self::answer::answer;
-pub(crate) use self::queue::{accept_file, admit};
+pub(crate) use self::queue::{accept_file, admit, admit_validated};
 pub use self::remove::Removal;
 pub(crate) use self::requeue::{requeue_claimed, restore};
 pub use self::rulings::EditsLeftOut;

@@ -31,6 +31,17 @@ pub(crate) fn admit(
     actor: Actor,
 ) -> Result<ClaimedTask> {
     let validated = intake::validate(services, source, None)?;
+    admit_validated(services, source, validated, reason, actor)
+}
+
+/// Like [`admit`], for a file that has been checked already.
+pub(crate) fn admit_validated(
+    services: &Services,
+    source: &TaskSource,
+    validated: ValidatedTask,
+    reason: Option<String>,
+    actor: Actor,
+) -> Result<ClaimedTask> {
     let (mut claimed, admitted) = reserve(services, source, validated)?;
     let place = put_in_queue(&services.root, source, &claimed.id)?;
     record_queued(&mut claimed, admitted, &place, reason, actor)?;

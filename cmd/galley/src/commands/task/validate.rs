@@ -48,8 +48,12 @@ pub fn conclude(context: &Context, report: &Report, files: &[PathBuf]) -> Result
 pub fn warn(engine: &Engine, draft: &TaskSource) -> Result<()> {
     let mut report = engine.validate_for_queue(std::slice::from_ref(draft))?;
     report.warnings.retain(|warning| warning.path != "id");
-    if report.is_valid() && !report.warnings.is_empty() {
-        terminal::note(&terminal::faults(&report));
-    }
+    show_warnings(&report);
     Ok(())
+}
+
+pub fn show_warnings(report: &galley_config::Report) {
+    if report.is_valid() && !report.warnings.is_empty() {
+        terminal::note(&terminal::faults(report));
+    }
 }
