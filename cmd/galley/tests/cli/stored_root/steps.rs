@@ -191,6 +191,16 @@ fn assert_keeps(now: &Value, released: &Value, place: &str) {
                 assert_keeps(&now[index], value, &format!("{place}[{index}]"));
             }
         }
+        // The release went on calling a finding open after it was dismissed.
+        (Value::String(now), Value::String(released)) if place.ends_with("error.message") => {
+            assert_eq!(now.lines().count(), released.lines().count(), "{place}");
+            for (now, released) in now.lines().zip(released.lines()) {
+                match now.strip_suffix(" has been dismissed since.") {
+                    Some(finding) => assert!(released.starts_with(finding), "{place}"),
+                    None => assert_eq!(now, released, "{place} has changed"),
+                }
+            }
+        }
         _ => assert_eq!(now, released, "{place} has changed"),
     }
 }
