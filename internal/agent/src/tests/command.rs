@@ -170,7 +170,8 @@ fn activity_is_plain_and_bounded() {
         activity[0].starts_with("Using ") && !activity[0].contains(&token()) && activity[1] == "1",
         "{activity:?}"
     );
-    assert!(activity.len() <= 31 + seconds);
+    assert!(activity.len() <= 33 + 2 * seconds);
+    assert_eq!(activity.last().unwrap(), "200000");
 }
 
 #[test]
