@@ -82,3 +82,19 @@ fn without_values(words: &[&str]) -> String {
         None => command,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_command_is_read() {
+        let samples = [
+            ". .venv/bin/activate",
+            "export A='b c' D=$E; cd f && source g",
+        ];
+        galley_testkit::fuzz(&samples, |text| {
+            setup_command_warning(text);
+        });
+    }
+}

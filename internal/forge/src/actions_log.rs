@@ -52,4 +52,14 @@ mod tests {
         assert_eq!(failure_in("one two\nthree\n"), "one two\nthree");
         assert_eq!(failure_in(""), "");
     }
+
+    #[test]
+    fn any_log_is_read() {
+        let samples = [
+            "2026-01-02T03:04:05.6Z ##[group]Run a\n##[endgroup]\nb\n2026-01-02T03:04:06.1Z ##[error]c",
+        ];
+        galley_testkit::fuzz(&samples, |text| {
+            failure_in(text);
+        });
+    }
 }

@@ -76,4 +76,17 @@ mod tests {
             assert_eq!(without_ssh_alias(url, |_| Some(real.into())), expected);
         }
     }
+
+    #[test]
+    fn a_url_with_no_alias_stays_as_it_is() {
+        let samples = [
+            "git@work:a/b.git",
+            "ssh://git@work:22/a/b",
+            "https://[::1]/a",
+        ];
+        galley_testkit::fuzz(&samples, |text| {
+            assert_eq!(without_ssh_alias(text, |_| None), text);
+            without_ssh_alias(text, |_| Some("example.com".into()));
+        });
+    }
 }

@@ -193,4 +193,13 @@ mod tests {
         let body = filled(&with_places(&"A line\n".repeat(2_000), 4_000), 1);
         assert!(length(&body) <= 4_000 && body.contains("Rest1"));
     }
+
+    #[test]
+    fn any_template_is_filled_again_and_again() {
+        let samples = ["## Summary\n<!-- a -->\n\nTesting\n---\n- [ ] b\n```\n# c\n```\n**Why**\n"];
+        galley_testkit::fuzz(&samples, |text| {
+            let first = filled(&with_places(text, 2000), 1);
+            assert!(filled(&first, 2).contains("Rest2"));
+        });
+    }
 }

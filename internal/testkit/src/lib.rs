@@ -8,6 +8,7 @@
 
 mod agent;
 pub mod forge;
+mod fuzz;
 mod model;
 mod running;
 mod scratch;
@@ -17,6 +18,7 @@ mod wait;
 mod world;
 
 pub use agent::{Agent, Call, Step, accept, answer, decline, finding, rate_limited, revise, sh};
+pub use fuzz::fuzz;
 pub use model::{ModelRequest, ModelServer, Turn, Wire};
 pub use running::{Outcome, Running};
 pub use scratch::Scratch;

@@ -192,4 +192,13 @@ mod tests {
             [2, 3, 9].map(|it| (new.clone(), Some(it)))
         );
     }
+
+    #[test]
+    fn any_patch_is_read() {
+        let samples = ["--- a/x\n+++ b/x\n@@ -4,2 +4294967295,0 @@ f\n a\n-b\n+c\n\\ No newline\n"];
+        galley_testkit::fuzz(&samples, |text| {
+            let mut lines = parse(text);
+            reveal(&mut lines, text, 2);
+        });
+    }
 }

@@ -125,3 +125,20 @@ pub(crate) fn names_one_model(message: &str) -> bool {
     let message = message.to_lowercase();
     ONE_MODEL.iter().any(|phrase| message.contains(phrase))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_message_is_read() {
+        let samples = [
+            "API Error: 429 rate limit for model a",
+            "unexpected status 503: overloaded",
+        ];
+        galley_testkit::fuzz(&samples, |text| {
+            kind_of(text, status_in(text), None);
+            names_one_model(text);
+        });
+    }
+}

@@ -249,4 +249,14 @@ mod tests {
         assert_eq!(split("goal: a\n----: b"), ["goal: a\n----: b"]);
         assert_eq!(split("\n# Nothing\n---"), [""; 0]);
     }
+
+    #[test]
+    fn any_stream_is_split_into_parts_of_itself() {
+        let samples = ["\u{feff}# a\n---\ngoal: |\n  ---\n...\n%YAML 1.2\n--- {goal: b}\r\n---"];
+        galley_testkit::fuzz(&samples, |text| {
+            let parts = documents(text.as_bytes());
+            assert!(parts.concat().len() <= text.len());
+            assert!(parts.iter().all(|part| !part.is_empty()));
+        });
+    }
 }

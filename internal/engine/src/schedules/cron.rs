@@ -165,4 +165,16 @@ mod tests {
             assert!(fault.contains(reason), "{text}: {fault}");
         }
     }
+
+    #[test]
+    fn any_expression_is_refused_or_due_later() {
+        let samples = ["30 2 * * mon-fri", "*/5 0-23/2 1,L 2 5#3", "@daily"];
+        galley_testkit::fuzz(&samples, |text| {
+            let now = at("2026-03-01T00:00:00+01:00");
+            if let Ok(cron) = Cron::parse(text) {
+                let next = cron.after(now.timestamp(), &now);
+                assert!(next.is_none_or(|next| next.timestamp() > now.timestamp()));
+            }
+        });
+    }
 }

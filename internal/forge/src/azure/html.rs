@@ -46,4 +46,13 @@ mod tests {
         let text = "<!-- galley:x -->\nf(&a)\n\n<script>";
         assert_eq!(to_text(&from_text(text)), text);
     }
+
+    #[test]
+    fn any_html_is_read_and_no_text_becomes_markup() {
+        let samples = ["<div>a &lt;b&gt;</div><ul><li>c<br/></li></ul><!-- d --><a href=\"e\">f"];
+        galley_testkit::fuzz(&samples, |text| {
+            to_text(text);
+            assert!(!from_text(text).replace("<br>", "").contains('<'));
+        });
+    }
 }

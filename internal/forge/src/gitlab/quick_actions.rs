@@ -38,4 +38,12 @@ mod tests {
             "/·merge\r\n /·Label ~a/b\n\r/·clo\rse\n/usr/bin\n// note\na /b\n/tmp\n/·approve"
         );
     }
+
+    #[test]
+    fn no_new_line_is_left_as_an_action() {
+        let samples = ["/merge\na\n /close b\r\n```\n/approve\n```"];
+        galley_testkit::fuzz(&samples, |text| {
+            assert!(!disarm(text, "").lines().any(is_action));
+        });
+    }
 }

@@ -179,3 +179,21 @@ fn a_shell_line_runs_its_programs_and_their_scripts() {
     }
     assert_eq!(files_run_by(" "), [""; 0]);
 }
+
+#[test]
+fn any_changed_line_is_inspected() {
+    let samples = [
+        "#[test]\n#[ignore]\nfn a() { assert_eq!(b, 1); }\nit.skip(\"c\", () => expect(d).toBe(2));",
+        "@pytest.mark.skip\ndef test_a():\nexport API_KEY=\"abcdefghij0123456789\"\nURL=a://b:c@d/e",
+        "cd a && FOO=1 ./b.sh | xargs c; npm run d",
+    ];
+    galley_testkit::fuzz(&samples, |text| {
+        let lines = text.split('\n').zip(["+", "-"].iter().cycle());
+        let hunk: String = lines
+            .map(|(line, sign)| format!("{sign}{line}\n"))
+            .collect();
+        inspected(&["tests/a.rs", "test_a.py", "a.spec.ts", ".env"].map(|name| (name, &*hunk)));
+        files_run_by(text);
+        redact(text);
+    });
+}

@@ -232,3 +232,22 @@ fn answer(mut client: &TcpStream, status: &str, text: &str) -> io::Result<()> {
     client.write_all(format!("{head}\r\n\r\n{text}\n").as_bytes())?;
     client.shutdown(Shutdown::Write)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_request_is_passed_on_with_one_head_or_refused() {
+        let samples = [
+            "CONNECT a.example:443 HTTP/1.1\r\nHost: a\r\n\r\n",
+            "POST http://[::1]:80/a?b HTTP/1.1\r\nContent-Length: 3\r\n\r\n",
+        ];
+        galley_testkit::fuzz(&samples, |text| {
+            if let Some(request) = Request::parse(text.as_bytes()) {
+                let head = String::from_utf8_lossy(&request.head(None)).into_owned();
+                assert_eq!(head.matches("\r\n\r\n").count(), 1);
+            }
+        });
+    }
+}

@@ -352,4 +352,15 @@ mod tests {
             assert_eq!(check(Admission::IfPublic, address), Ok(()), "{address}");
         }
     }
+
+    #[test]
+    fn any_pattern_is_read_or_refused() {
+        let samples = ["*.example.com:443", "[::1]:80", "10.0.0.1"];
+        galley_testkit::fuzz(&samples, |text| {
+            is_host_pattern(text);
+            if let Ok(uri) = text.parse() {
+                Destination::of(&uri);
+            }
+        });
+    }
 }

@@ -76,3 +76,16 @@ impl Upstream {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_proxy_address_is_read_or_refused() {
+        let samples = ["http://a:b%40c@proxy.example:3128/", "proxy:8080"];
+        galley_testkit::fuzz(&samples, |text| {
+            Upstream::parse(text);
+        });
+    }
+}

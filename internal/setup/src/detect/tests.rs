@@ -247,3 +247,21 @@ fn a_workspace_that_builds_before_its_tests_is_not_built_twice() {
     ]);
     assert_eq!(found, "pnpm install; tests: pnpm test");
 }
+
+#[test]
+fn any_project_file_is_read() {
+    let samples = [
+        "A := $(B) c\nB = $(A)\n.PHONY: test\ntest lint: test\n\t@$(MAKE) -C a ${A} \\\n --fix\n",
+        r#"{"workspaces":["a/*"],"scripts":{"test":"run-s t:* && npm run test","t:a":"eslint --fix ."}}"#,
+        "[project]\nname = 'a'\ndependencies = ['pytest>=1; b']\n[dependency-groups]\ndev = ['ruff']\n",
+    ];
+    galley_testkit::fuzz(&samples, |text| {
+        let names = [
+            "Makefile",
+            "package.json",
+            "pyproject.toml",
+            "requirements.txt",
+        ];
+        detect(&names.map(|name| (name, text)));
+    });
+}
