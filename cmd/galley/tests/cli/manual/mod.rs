@@ -1,5 +1,9 @@
 //! The manual says what the program does.
 
+mod reader;
+mod recipes;
+mod tutorial;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -102,7 +106,7 @@ fn every_link_between_pages_leads_somewhere() {
                     .trim_start_matches(['#', ' '])
                     .to_lowercase()
                     .replace(' ', "-")
-                    .replace(['`', ',', '.'], "")
+                    .replace(['`', ',', '.', '\''], "")
             };
             let has_anchor = || {
                 fs::read_to_string(&target)
