@@ -30,7 +30,7 @@ struct State {
 
 impl Background {
     /// Starts the thread that copies the program's output and, in the end, ends it.
-    pub(crate) fn watch(running: Running, pipes: Pipes<'static>) -> io::Result<Self> {
+    pub(crate) fn watch(running: Running, pipes: Pipes) -> io::Result<Self> {
         let state = Arc::<State>::default();
         let shared = Arc::clone(&state);
         let span = tracing::Span::current();
@@ -73,7 +73,7 @@ impl Drop for Background {
 }
 
 /// Copies output until the program is no longer wanted, and then ends it.
-fn copy_output(mut running: Running, mut pipes: Pipes<'_>, state: &State) {
+fn copy_output(mut running: Running, mut pipes: Pipes, state: &State) {
     while !state.is_dropped.load(Ordering::Relaxed) && !running.should_stop() {
         // The ending is made known after the pump, so that the log has the last output by then.
         let ending = running.ending();

@@ -2,7 +2,7 @@
 //!
 //! A [`ProcessScope`] stands for everything started on behalf of one task. A [`Program`] runs one
 //! program in that scope, under a [`Policy`] that says what it may inherit and which sandbox
-//! confines it. It sends its output to [`Sink`]s
+//! confines it. It reads an [`Input`], sends its output to [`Sink`]s
 //! and reports how it ended as [`Finished`], or runs beside its caller as a
 //! [`Background`]. Each process inherits a mark of its scope and program, so strays are found even
 //! after Galley itself was killed.
@@ -16,6 +16,7 @@ mod background;
 mod command_log;
 mod ending;
 mod find;
+mod input;
 mod limits;
 mod lines;
 mod mark;
@@ -33,6 +34,7 @@ pub use background::Background;
 pub use command_log::mask_credentials;
 pub use ending::{Ending, Finished};
 pub use find::find_program;
+pub use input::Input;
 pub use limits::Activity;
 pub use mark::VARIABLE as MARK_VARIABLE;
 pub use policy::Policy;

@@ -15,6 +15,8 @@ const WORKING_SHARE: u32 = 10;
 /// What a line of output says about the program that printed it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
+    /// It says nothing of the program, not even that it is alive.
+    Noise,
     /// It is alive; nothing else changes.
     Output,
     /// It is inside a tool call, so the idle limit is off until `Waiting`. This takes back a
@@ -53,9 +55,8 @@ impl Limits {
     }
 
     pub fn observe(&mut self, activity: Activity) {
-        self.last_sign_of_life = self.now;
-        self.sample = None;
         match activity {
+            Activity::Noise => return,
             Activity::Output => {}
             Activity::Busy => {
                 self.in_tool_call = true;
@@ -67,6 +68,8 @@ impl Limits {
             }
             Activity::Done => self.done_at = self.done_at.or(Some(self.now)),
         }
+        self.last_sign_of_life = self.now;
+        self.sample = None;
     }
 
     /// Why the program must end now, if it must. `cpu_use` is called at most twice in one idle

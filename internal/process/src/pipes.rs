@@ -1,6 +1,6 @@
 //! Feeding a program and reading it, on one thread and without ever blocking on it.
 
-use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
+use crate::Input;
 use crate::sink::{Collector, Log, Sink};
 
 const CHUNK: usize = 64 * 1024;
@@ -19,14 +20,14 @@ pub enum Stream {
 }
 
 /// Galley's ends of a program's standard streams.
-pub struct Pipes<'a> {
-    input: Option<Input<'a>>,
+pub struct Pipes {
+    stdin: Option<Stdin>,
     outputs: Vec<Output>,
     buffer: Vec<u8>,
 }
 
-struct Input<'a> {
-    unsent: &'a [u8],
+struct Stdin {
+    input: Input,
     writer: PipeWriter,
     /// While we hold a reading end too, a program that closes its input cannot send us SIGPIPE.
     _reader: PipeReader,
@@ -39,30 +40,30 @@ struct Output {
     collector: Collector,
 }
 
-impl<'a> Pipes<'a> {
+impl Pipes {
     /// Sets the three standard streams of `command`, which must be dropped once it is spawned.
     pub fn attach(
         command: &mut Command,
-        stdin: &'a [u8],
+        input: Option<Input>,
         stdout: Sink,
         stderr: Sink,
     ) -> io::Result<Self> {
         let mut pipes = Self {
-            input: None,
+            stdin: None,
             outputs: Vec::new(),
             buffer: vec![0; CHUNK],
         };
-        if stdin.is_empty() {
-            command.stdin(Stdio::null());
-        } else {
+        if let Some(input) = input {
             let (reader, writer) = io::pipe()?;
             ioctl_fionbio(&writer, true)?;
             command.stdin(reader.try_clone()?);
-            pipes.input = Some(Input {
-                unsent: stdin,
+            pipes.stdin = Some(Stdin {
+                input,
                 writer,
                 _reader: reader,
             });
+        } else {
+            command.stdin(Stdio::null());
         }
         let out = pipes.open(Stream::Stdout, stdout)?;
         let err = if matches!(stderr, Sink::Stdout) {
@@ -94,6 +95,11 @@ impl<'a> Pipes<'a> {
         self.outputs.iter().any(|output| output.reader.is_some())
     }
 
+    /// Sends the input's interruption, and says whether it has one.
+    pub fn interrupt(&self) -> bool {
+        self.stdin.as_ref().is_some_and(|it| it.input.interrupt())
+    }
+
     /// Waits up to `wait` for a pipe or `event` to be ready, and moves one chunk through each pipe
     /// that is. Says whether `event` is ready.
     pub fn pump(
@@ -102,6 +108,7 @@ impl<'a> Pipes<'a> {
         event: Option<BorrowedFd<'_>>,
         mut seen: impl FnMut(Stream, &[u8]),
     ) -> io::Result<bool> {
+        self.stdin.take_if(|stdin| stdin.input.has_ended());
         let readers = self
             .outputs
             .iter()
@@ -111,11 +118,8 @@ impl<'a> Pipes<'a> {
             .chain(readers)
             .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
             .collect();
-        fds.extend(
-            self.input
-                .iter()
-                .map(|input| PollFd::new(&input.writer, PollFlags::OUT)),
-        );
+        let waiting = self.stdin.iter().filter(|stdin| stdin.input.backlog() > 0);
+        fds.extend(waiting.map(|stdin| PollFd::new(&stdin.writer, PollFlags::OUT)));
         match poll(&mut fds, Some(&wait.try_into().unwrap_or_default())) {
             Err(Errno::INTR) => return Ok(false),
             other => other?,
@@ -140,18 +144,18 @@ impl<'a> Pipes<'a> {
         Ok(happened)
     }
 
-    fn feed(&mut self) -> io::Result<()> {
-        let Some(input) = &mut self.input else {
+    fn feed(&self) -> io::Result<()> {
+        let Some(stdin) = &self.stdin else {
             return Ok(());
         };
-        match input.writer.write(input.unsent) {
-            Ok(sent) if sent == input.unsent.len() => self.input = None,
-            Ok(sent) => input.unsent = &input.unsent[sent..],
+        match stdin.input.write_to(&stdin.writer) {
             Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-            Err(error) => return Err(error),
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                Ok(())
+            }
+            written => written,
         }
-        Ok(())
     }
 
     /// Takes what is in the pipes now, without waiting for a stray writer, and gives stdout and

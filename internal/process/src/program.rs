@@ -10,7 +10,9 @@ use galley_sandbox::Sandbox;
 
 use crate::pipes::Pipes;
 use crate::running::{Running, Watcher};
-use crate::{Activity, Background, Ending, Finished, Policy, ProcessScope, Sink, command_log};
+use crate::{
+    Activity, Background, Ending, Finished, Input, Policy, ProcessScope, Sink, command_log,
+};
 
 /// One run of one program, in a process group of its own and with no terminal to prompt on.
 ///
@@ -22,7 +24,7 @@ pub struct Program<'a> {
     command: Command,
     sandbox: Option<Arc<Sandbox>>,
     scope: ProcessScope,
-    stdin: &'a [u8],
+    stdin: Option<Input>,
     stdout: Sink,
     stderr: Sink,
     contain: bool,
@@ -43,7 +45,7 @@ impl<'a> Program<'a> {
             command,
             sandbox: policy.sandbox.clone(),
             scope,
-            stdin: &[],
+            stdin: None,
             stdout: Sink::Capture,
             stderr: Sink::Capture,
             contain: false,
@@ -52,8 +54,22 @@ impl<'a> Program<'a> {
     }
 
     /// Input that the program may read, or not. Without any it reads `/dev/null`.
-    pub fn stdin(self, stdin: &'a [u8]) -> Self {
+    pub fn stdin(self, bytes: &[u8]) -> Self {
+        let input = Input::default();
+        input.send(bytes);
+        input.close();
+        let stdin = if bytes.is_empty() { None } else { Some(input) };
         Self { stdin, ..self }
+    }
+
+    /// Input that stays open, for a program that is answered from [`Self::on_line`].
+    ///
+    /// Only what `on_line` makes of its lines is then a sign of life, so a program that prints
+    /// anything but its protocol reaches the idle limit.
+    pub fn dialogue(mut self, input: Input) -> Self {
+        self.stdin = Some(input);
+        self.watcher.counts_only_lines = true;
+        self
     }
 
     /// Where standard output goes. It is captured unless this is called.
@@ -122,7 +138,7 @@ impl<'a> Program<'a> {
     pub fn start(mut self) -> io::Result<Background> {
         let _entered = command_log::start_span(&self.command).entered();
         self.confine();
-        let pipes = Pipes::attach(&mut self.command, &[], self.stdout, self.stderr)?;
+        let pipes = Pipes::attach(&mut self.command, None, self.stdout, self.stderr)?;
         if self.scope.should_stop() {
             return Ok(Background::stopped());
         }

@@ -23,6 +23,8 @@ use crate::{Activity, Ending, ProcessScope};
 pub const TICK: Duration = Duration::from_millis(50);
 /// How long a filter such as `tee` gets to pass on a contained program's last output.
 const DRAIN_TIME: Duration = Duration::from_millis(200);
+/// How long a program gets to exit after its input has asked it to.
+const INTERRUPTION_TIME: Duration = Duration::from_secs(3);
 
 type OnLine<'a> = Box<dyn FnMut(&[u8]) -> Activity + 'a>;
 
@@ -33,11 +35,15 @@ pub struct Watcher<'a> {
     lines: Lines,
     pub on_line: Option<OnLine<'a>>,
     pub receipt: Option<PathBuf>,
+    /// Whether `on_line` alone says what is a sign of life.
+    pub counts_only_lines: bool,
 }
 
 impl Watcher<'_> {
     pub fn see(&mut self, stream: Stream, bytes: &[u8]) {
-        self.limits.observe(Activity::Output);
+        if !self.counts_only_lines {
+            self.limits.observe(Activity::Output);
+        }
         if let (Stream::Stdout, Some(on_line)) = (stream, &mut self.on_line) {
             self.lines
                 .push(bytes, |line| self.limits.observe(on_line(line)));
@@ -102,7 +108,7 @@ impl Running {
     /// Gives how the program ended, and the names of what it left running when it exited.
     pub fn run_to_end(
         mut self,
-        pipes: &mut Pipes<'_>,
+        pipes: &mut Pipes,
         watcher: &mut Watcher<'_>,
     ) -> io::Result<(Ending, Vec<String>)> {
         let verdict = self.watch(pipes, watcher)?;
@@ -116,6 +122,12 @@ impl Running {
                 watcher.see(stream, bytes)
             })?;
             fs_err::write(receipt, "").or_log("write the receipt");
+        }
+        if verdict.is_some() && pipes.interrupt() {
+            let asked = Instant::now();
+            while self.ending().is_none() && asked.elapsed() < INTERRUPTION_TIME {
+                pipes.pump(TICK, None, |stream, bytes| watcher.see(stream, bytes))?;
+            }
         }
         let mut strays = Vec::new();
         if verdict.is_some() || self.contain {
@@ -144,7 +156,7 @@ impl Running {
     /// Reading goes on meanwhile, or a process that prints while it tidies up would block.
     pub fn end_all(
         &self,
-        pipes: &mut Pipes<'_>,
+        pipes: &mut Pipes,
         mut seen: impl FnMut(Stream, &[u8]),
     ) -> io::Result<Vec<String>> {
         let mut failure = None;
@@ -161,11 +173,7 @@ impl Running {
     }
 
     /// Moves input and output until the program exits (`None`) or has to be ended.
-    fn watch(
-        &self,
-        pipes: &mut Pipes<'_>,
-        watcher: &mut Watcher<'_>,
-    ) -> io::Result<Option<Ending>> {
+    fn watch(&self, pipes: &mut Pipes, watcher: &mut Watcher<'_>) -> io::Result<Option<Ending>> {
         let exit = platform::exit_notice(Pid::from_child(&self.child))?;
         let mut ticked = Instant::now();
         loop {

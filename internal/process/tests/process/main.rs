@@ -2,6 +2,7 @@
 
 mod awake;
 mod background;
+mod dialogue;
 mod limits;
 mod output;
 mod policy;
