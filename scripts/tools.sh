@@ -4,7 +4,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-npm_packages=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 typescript@5.9.3)
+# Later releases of Qwen Code need Node 22.
+npm_packages=(
+    @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 typescript@5.9.3
+    @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @qwen-code/qwen-code@0.15.10
+)
 conda_packages=(gitea=1.25.5 glab=1.91.0)
 
 has() {

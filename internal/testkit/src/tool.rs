@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// A copy on `PATH` is the developer's own, with their version and their account.
-const NEVER_FROM_PATH: [&str; 2] = ["claude", "codex"];
+const NEVER_FROM_PATH: [&str; 5] = ["claude", "codex", "gemini", "opencode", "qwen"];
 
 /// The program `name` from `target/tools`, else from `PATH`.
 ///

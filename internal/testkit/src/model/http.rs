@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use super::ModelRequest;
 
-/// The path and the request.
-pub(super) fn read(stream: &TcpStream) -> io::Result<(String, ModelRequest)> {
+pub(super) fn read(stream: &TcpStream) -> io::Result<ModelRequest> {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> = reader
         .by_ref()
@@ -34,13 +33,11 @@ pub(super) fn read(stream: &TcpStream) -> io::Result<(String, ModelRequest)> {
             .unwrap_or(0)
     ];
     reader.read_exact(&mut body)?;
-    Ok((
+    Ok(ModelRequest {
         path,
-        ModelRequest {
-            headers,
-            body: serde_json::from_slice(&body).unwrap_or_default(),
-        },
-    ))
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    })
 }
 
 pub(super) fn refuse(stream: &mut TcpStream, status: u16, message: &str) -> io::Result<()> {
@@ -55,12 +52,13 @@ pub(super) fn refuse(stream: &mut TcpStream, status: u16, message: &str) -> io::
 }
 
 pub(super) fn send_events(stream: &mut TcpStream, events: &[Value]) -> io::Result<()> {
-    let events = events.iter().map(|event| {
-        format!(
-            "event: {}\ndata: {event}\n\n",
-            event["type"].as_str().unwrap()
-        )
-    });
+    let events = events
+        .iter()
+        .map(|event| match (event["type"].as_str(), event.as_str()) {
+            (Some(name), _) => format!("event: {name}\ndata: {event}\n\n"),
+            (None, Some(word)) => format!("data: {word}\n\n"),
+            (None, None) => format!("data: {event}\n\n"),
+        });
     send(
         stream,
         200,

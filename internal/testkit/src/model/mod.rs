@@ -1,13 +1,16 @@
-//! A scripted stand-in for the model services, on loopback, for the real `claude` and `codex` to
-//! talk to.
+//! A scripted stand-in for the model services, on loopback, for the real agent programs to talk
+//! to.
 
+mod acp_programs;
+mod chat;
 mod claude;
 mod codex;
+mod gemini;
 mod http;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -19,6 +22,35 @@ use serde_json::Value;
 pub enum Wire {
     Claude,
     Codex,
+    Gemini,
+    OpenCode,
+    Qwen,
+}
+
+impl Wire {
+    /// The name of the program, which is also its `cli`.
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::OpenCode => "opencode",
+            Self::Qwen => "qwen",
+        }
+    }
+}
+
+/// This process's `PATH` with the pinned programs first, or `None` if one of `wires` is missing.
+fn path_with(wires: &[Wire]) -> Option<OsString> {
+    let mut folders = Vec::new();
+    for wire in wires {
+        folders.push(crate::tool(wire.program())?.parent()?.to_owned());
+    }
+    folders.dedup();
+    folders.extend(std::env::split_paths(
+        &std::env::var_os("PATH").unwrap_or_default(),
+    ));
+    std::env::join_paths(folders).ok()
 }
 
 /// What the model does in reply to one request.
@@ -71,6 +103,7 @@ impl Turn {
 
 #[derive(Debug, Clone)]
 pub struct ModelRequest {
+    pub path: String,
     /// Names are in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Value,
@@ -88,9 +121,11 @@ impl ModelRequest {
         let items = self.body["messages"]
             .as_array()
             .or(self.body["input"].as_array())
+            .or(self.body["contents"].as_array())
             .map_or(&[][..], Vec::as_slice);
         let is_model = |item: &Value| {
             item["role"] == "assistant"
+                || item["role"] == "model"
                 || item["type"] == "function_call"
                 || item["type"] == "custom_tool_call"
         };
@@ -188,18 +223,11 @@ impl ModelServer {
             .collect()
     }
 
-    /// The whole environment for either program, or for a Galley that starts them: use it after
-    /// `env_clear`. Writes Codex's settings into the scratch folder `home`. `None` if the pinned
-    /// programs are missing; see [`crate::tool`].
+    /// The whole environment for Claude Code and Codex, or for a Galley that starts them: use it
+    /// after `env_clear`. Writes Codex's settings into the scratch folder `home`. `None` if the
+    /// pinned programs are missing; see [`crate::tool`].
     pub fn environment(&self, home: &Path) -> Option<Vec<(String, OsString)>> {
-        let tools = crate::tool("codex")
-            .and(crate::tool("claude"))?
-            .parent()?
-            .to_owned();
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path =
-            std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&inherited)))
-                .ok()?;
+        let path = path_with(&[Wire::Codex, Wire::Claude])?;
         std::fs::create_dir_all(home.join(".codex")).expect("the scratch home is writable");
         std::fs::write(home.join(".codex/config.toml"), codex::config(&self.url()))
             .expect("the scratch home is writable");
@@ -233,12 +261,24 @@ impl Drop for ModelServer {
 }
 
 fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
-    let (path, request) = http::read(&stream)?;
-    let wire = match path.split('?').next() {
+    let mut request = http::read(&stream)?;
+    // As a proxy it leads only to itself. Qwen Code uses one even for the loopback.
+    if request.path == stream.local_addr()?.to_string() {
+        stream.write_all(b"HTTP/1.1 200 Connected\r\n\r\n")?;
+        request = http::read(&stream)?;
+    }
+    let wire = match request.path.split('?').next() {
         Some("/v1/messages") => Wire::Claude,
         Some("/v1/responses") => Wire::Codex,
+        Some("/opencode/v1/chat/completions") => Wire::OpenCode,
+        Some("/qwen/v1/chat/completions") => Wire::Qwen,
+        Some(path) if path.ends_with(":streamGenerateContent") => Wire::Gemini,
         _ => return http::refuse(&mut stream, 404, "the stand-in has no such path"),
     };
+    if matches!(wire, Wire::OpenCode | Wire::Qwen) && chat::is_aside(&request) {
+        let events = chat::events(Turn::prose("A title"), "aside", wire);
+        return http::send_events(&mut stream, &events);
+    }
     let mut state = state.lock().unwrap();
     state.requests.push((wire, request.clone()));
     if let Some(fault) = codex::strict_schema_fault(&request.body["text"]["format"]["schema"]) {
@@ -267,5 +307,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             http::send_events(&mut stream, &claude::events(turn, &id, &request))
         }
         (Some(turn), Wire::Codex) => http::send_events(&mut stream, &codex::events(turn, &id)),
+        (Some(turn), Wire::Gemini) => http::send_events(&mut stream, &gemini::events(turn)),
+        (Some(turn), Wire::OpenCode | Wire::Qwen) => {
+            http::send_events(&mut stream, &chat::events(turn, &id, wire))
+        }
     }
 }

@@ -72,6 +72,7 @@ fn converse(
             &["-p", prompt, "--permission-mode", "acceptEdits"],
         ),
         Wire::Codex => run(world, "codex", &codex),
+        other => unreachable!("the plugin is not for {other:?}"),
     };
     server.requests(wire)[earlier..]
         .iter()
