@@ -48,7 +48,8 @@ impl<'a> Narrator<'a> {
         ));
     }
 
-    fn emit(&mut self, text: &str) {
+    /// Passes on a line in Galley's own words.
+    pub fn emit(&mut self, text: &str) {
         self.pacer.offer(text);
     }
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 use galley_config::DaemonConfig;
-use galley_contract::{Agent, Cli, Error, Permission, Session};
+use galley_contract::{AcpProgram, Agent, Cli, Error, Permission, Session};
 use galley_process::Policy;
 use serde_json::{Map, json};
 use tempfile::NamedTempFile;
 
 use crate::AgentSandbox;
+use crate::cli::acp::programs::model_flag;
 use crate::cli::claude;
 use crate::environment::Environment;
 use crate::ready::check_in;
@@ -42,10 +43,19 @@ impl Interactive {
             Cli::Claude | Cli::Glm | Cli::Kimi | Cli::Grok => {
                 command.args(["--resume", &session.id])
             }
-            Cli::Command { .. } => return Err(Error::conflict("its executor has no conversation")),
+            Cli::Command { .. } | Cli::Acp { .. } => match cli.acp_program() {
+                Some(AcpProgram::OpenCode) => command.args(["--session", &session.id]),
+                Some(AcpProgram::Gemini | AcpProgram::Qwen) => {
+                    command.args(["--resume", &session.id])
+                }
+                None => return Err(Error::conflict("its executor has no conversation")),
+            },
         };
         if let Some(model) = &agent.model {
-            command.args(["--model", model]);
+            match cli {
+                Cli::Acp { .. } => command.arg(model_flag(model)),
+                _ => command.args(["--model", model]),
+            };
         }
         let policy = Policy::agent(None);
         let inherited = sandbox

@@ -67,8 +67,12 @@ pub(crate) fn launch(
 
     let mut narrator = Narrator::new(invocation.on_activity, invocation.worktree);
     let pacer = narrator.pacer();
-    let mut process = Program::new(command, invocation.scope, &policy)
-        .stdin(prompt.as_bytes())
+    let process = Program::new(command, invocation.scope, &policy);
+    let process = match driver.dialogue(prompt) {
+        Some(input) => process.dialogue(input),
+        None => process.stdin(prompt.as_bytes()),
+    };
+    let mut process = process
         .timeout(invocation.timeout)
         .stdout(Sink::Log(evidence.path(STDOUT)))
         .stderr(Sink::Log(evidence.path(STDERR)))

@@ -24,6 +24,7 @@ mod invocation;
 mod launch;
 mod limit;
 mod pacer;
+pub mod paths;
 mod project;
 mod prompt;
 mod question;
@@ -40,6 +41,7 @@ use galley_contract::{
     SkeletonAnswer, Verdict, VerifierAnswer, VerifierRequest,
 };
 
+pub use crate::cli::acp::greet;
 use crate::environment::Environment;
 pub use crate::guard::Guard;
 pub use crate::interactive::Interactive;

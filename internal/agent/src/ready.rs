@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use galley_config::DaemonConfig;
-use galley_contract::{Agent, Cli, Error, Permission, one_line};
+use galley_contract::{AcpProgram, Agent, Cli, Error, Permission, one_line};
 
-use crate::cli::{claude, codex, grok};
+use crate::cli::{acp, claude, codex, grok};
 use crate::environment::{Environment, is_program};
 
 /// How an agent's runs are paid for, as far as the environment and its login files show.
@@ -31,7 +31,10 @@ pub(crate) fn billing_in(environment: &Environment, cli: &Cli) -> Billing {
         Cli::Grok if environment.get("XAI_API_KEY").is_some() => {
             Billing::ApiKey("XAI_API_KEY".into())
         }
-        Cli::Grok | Cli::Command { .. } => Billing::Unknown,
+        Cli::Acp { .. } if cli.acp_program() == Some(AcpProgram::Gemini) => {
+            acp::programs::gemini_billing(environment)
+        }
+        Cli::Grok | Cli::Command { .. } | Cli::Acp { .. } => Billing::Unknown,
     }
 }
 
@@ -63,7 +66,7 @@ pub fn required_flags(cli: &Cli) -> Vec<&'static str> {
         Cli::Claude | Cli::Glm | Cli::Kimi => claude::FLAGS.to_vec(),
         Cli::Codex => codex::FLAGS.to_vec(),
         Cli::Grok => grok::FLAGS.to_vec(),
-        Cli::Command { .. } => Vec::new(),
+        Cli::Command { .. } | Cli::Acp { .. } => Vec::new(),
     }
 }
 
@@ -103,16 +106,19 @@ pub(crate) fn check_in(
         );
     }
     if !program.contains('/') && environment.find_on_path(program).is_none() {
-        let remedy = match cli {
-            Cli::Claude | Cli::Glm | Cli::Kimi => {
-                "Install it with `npm install -g @anthropic-ai/claude-code`"
-            }
-            Cli::Codex => "Install it with `npm install -g @openai/codex`",
-            Cli::Grok | Cli::Command { .. } => "Install it, or add its folder to PATH",
+        let package = match cli {
+            Cli::Claude | Cli::Glm | Cli::Kimi => Some("@anthropic-ai/claude-code"),
+            Cli::Codex => Some("@openai/codex"),
+            Cli::Acp { .. } => cli.acp_program().map(AcpProgram::package),
+            Cli::Grok | Cli::Command { .. } => None,
+        };
+        let remedy = match package {
+            Some(package) => format!("Install it with `npm install -g {package}`"),
+            None => "Install it, or add its folder to PATH".to_owned(),
         };
         return missing(
             format!("`{shown}` is not found on the PATH that Galley runs with"),
-            remedy,
+            &remedy,
         );
     }
     let is_claude_code = matches!(cli, Cli::Claude | Cli::Glm | Cli::Kimi);

@@ -95,16 +95,16 @@ impl<A: Answer> Question<A> {
         if plan.key != call.invocation.key {
             return Ok(nothing);
         }
-        let mut driver = cli::driver(&call.invocation.agent.cli);
+        let call = Call {
+            resume: plan.resumed,
+            ..*call
+        };
+        let mut driver = cli::driver(&call);
         let mut narrator = Narrator::new(&|_| {}, call.invocation.worktree);
         let stdout = evidence.read(STDOUT)?;
         for line in stdout.lines() {
             driver.read_line(line, &mut narrator);
         }
-        let call = Call {
-            resume: plan.resumed,
-            ..*call
-        };
         // A power cut can keep the receipt, and leave zeros in place of what came before it.
         let is_damaged = stdout.ends_with('\0') || evidence.read(RESULT)?.ends_with('\0');
         let exit = if evidence.path(RECEIPT).exists() && !is_damaged {
@@ -167,7 +167,7 @@ impl<A: Answer> Question<A> {
         let request = self.request.as_ref();
         let request = request.map_err(|error| io::Error::other(error.to_string()))?;
         evidence.write_json(REQUEST, request)?;
-        let mut driver = cli::driver(&call.invocation.agent.cli);
+        let mut driver = cli::driver(call);
         let launched = launch(call, &mut *driver, &evidence.keys.hide(&prompt));
         let scrubbed = call.collect_result().and_then(|()| evidence.scrub());
         let finished = match launched? {

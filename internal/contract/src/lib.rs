@@ -11,6 +11,7 @@
 mod activity;
 mod answer;
 mod attribution;
+mod cli;
 mod diff;
 mod encoding;
 mod error;
@@ -36,6 +37,7 @@ pub use answer::{
     Skeleton, SkeletonAnswer, Usage, Verdict, VerdictStatus,
 };
 pub use attribution::{MODEL_LABEL, is_from_model};
+pub use cli::{AcpProgram, Cli};
 pub use diff::{Change, ChangedLine, FileDiff, Hunk};
 pub use encoding::{DecodedText, decode_text};
 pub use error::{Error, ErrorKind, OrLog};
@@ -56,7 +58,7 @@ pub use second_opinion::{
 };
 pub use session::{Session, SessionTotals};
 pub use settings::{
-    Agent, Check, Cli, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings, Remotes,
+    Agent, Check, Criterion, Dimension, Limits, PassPolicy, Permission, PrSettings, Remotes,
     ReviewSettings, Reviewer, SUPERVISOR, Settings, SetupCommand, SkeletonSettings, Vendor,
 };
 pub use status::{Failure, FailureKind, FindingState, Folder, Phase, Role, Status};

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, PathRules, Severity};
+use crate::{CheckResult, Cli, PathRules, Severity};
 use crate::{ChecksCheckout, ProjectEnvironment};
 
 /// Everything that a task runs with, with every default filled in.
@@ -86,57 +86,6 @@ impl Agent {
         match &self.model {
             Some(model) => format!("{} {model}", self.cli.name()),
             None => self.cli.name().to_owned(),
-        }
-    }
-}
-
-/// The program that runs an agent.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cli {
-    #[default]
-    Claude,
-    Codex,
-    Glm,
-    Kimi,
-    Grok,
-    /// Any program. `name` is `command`, or its name under `agents:` in daemon.yaml.
-    Command {
-        name: String,
-        argv: Vec<String>,
-    },
-}
-
-impl Cli {
-    /// The name, as it is written after `cli:`.
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Glm => "glm",
-            Self::Kimi => "kimi",
-            Self::Grok => "grok",
-            Self::Command { name, .. } => name,
-        }
-    }
-
-    /// The program that has to be installed.
-    pub fn program(&self) -> &str {
-        match self {
-            Self::Glm | Self::Kimi => "claude",
-            Self::Command { argv, .. } => argv.first().map_or("", String::as_str),
-            _ => self.name(),
-        }
-    }
-
-    /// What a rate limit or a failed login pauses. Unnamed commands share a limit only if they are
-    /// the same command.
-    pub fn provider(&self) -> String {
-        match self {
-            Self::Command { name, argv } if name == "command" => {
-                format!("command-{}", &crate::digest(argv.join("\0"))[..8])
-            }
-            _ => self.name().to_owned(),
         }
     }
 }

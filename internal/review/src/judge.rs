@@ -52,6 +52,7 @@ fn settings_digest(agent: &Agent, focus: Option<&str>, settings: &ReviewSettings
     let mut add = |label: &str, value: &str| text += &format!("{label} {} {value}\n", value.len());
     match &agent.cli {
         Cli::Command { argv, .. } => argv.iter().for_each(|word| add("argv", word)),
+        Cli::Acp { argv, .. } => argv.iter().for_each(|word| add("acp", word)),
         built_in => add("cli", built_in.name()),
     }
     add("model", agent.model.as_deref().unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use galley_contract::{Confinement, Error, Remotes, RepoPath, SandboxMode, printable};
+use galley_contract::{AcpProgram, Confinement, Error, Remotes, RepoPath, SandboxMode, printable};
 use galley_engine::Engine;
 use galley_process::find_program;
 use galley_sandbox::{Backend, Helper, remedy};
@@ -96,6 +96,7 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
         project: Project::detect(&files),
         agents: ["claude", "codex", "grok"]
             .into_iter()
+            .chain(AcpProgram::ALL.map(AcpProgram::name))
             .filter(|cli| find_program(cli).is_some())
             .collect(),
         local_files: ignored

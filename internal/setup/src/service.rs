@@ -14,11 +14,17 @@ use crate::Result;
 use crate::doctor::KEY_ENDINGS;
 
 const SSH_AGENT: &str = "SSH_AUTH_SOCK";
-const LOGINS: [&str; 19] = [
+const LOGINS: [&str; 25] = [
     "CODEX_API_KEY",
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
+    "OPENAI_MODEL",
     "XAI_API_KEY",
+    "GEMINI_API_KEY",
+    "GEMINI_MODEL",
+    "GOOGLE_GEMINI_BASE_URL",
+    "OPENCODE_API_KEY",
+    "DASHSCOPE_API_KEY",
     "GH_TOKEN",
     "GH_HOST",
     "GITHUB_TOKEN",

@@ -117,7 +117,8 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
 
     text += "\n# Who does the work, and who rules on it: claude (the default), codex, glm, kimi, \
         grok,\n\
-        # or a name under `agents` in daemon.yaml. Each also takes `model` and `effort`.\n";
+        # gemini, opencode, qwen, or a name under `agents` in daemon.yaml.\n\
+        # Each also takes `model` and `effort`.\n";
     text += &match survey.agents.first().filter(|cli| **cli != "claude") {
         Some(cli) => format!("executor: {{cli: {cli}}}\nsupervisor: {{cli: {cli}}}\n"),
         None => "# executor: {cli: claude}\n# supervisor: {cli: codex}\n".to_owned(),

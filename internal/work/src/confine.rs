@@ -116,6 +116,7 @@ impl<'a> JobSite<'a> {
         }
         let request = SandboxRequest {
             cli: &agent.cli,
+            model: agent.model.as_deref(),
             cwd: &self.folder(call.folder.as_ref())?,
             timeout: Duration::from_millis(call.timeout_ms),
             is_interactive: false,

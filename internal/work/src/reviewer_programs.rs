@@ -66,7 +66,7 @@ pub(crate) fn trusted_agents(
     let folder = site.evidence.join(job.evidence.join("base"));
     let base = BaseFiles::export(repo, &job.trusted_tree, folder)?;
     for (call, agent) in job.calls.iter().zip(&mut agents) {
-        let Cli::Command { argv, .. } = &mut agent.cli else {
+        let (Cli::Command { argv, .. } | Cli::Acp { argv, .. }) = &mut agent.cli else {
             continue;
         };
         for index in code_arguments(site, call) {
@@ -83,7 +83,7 @@ pub(crate) fn trusted_agents(
 
 /// The places in a command's arguments that name code by a relative path.
 fn code_arguments(site: &JobSite, call: &AgentCall) -> Vec<usize> {
-    let Cli::Command { argv, .. } = &call.agent.cli else {
+    let (Cli::Command { argv, .. } | Cli::Acp { argv, .. }) = &call.agent.cli else {
         return Vec::new();
     };
     let name = program_name(&call.agent);
@@ -132,7 +132,7 @@ pub fn check_reviewer_programs(
 
 /// The relative path of a command's program or script, where it can be nothing else.
 fn own_code(agent: &Agent) -> Option<&str> {
-    let Cli::Command { argv, .. } = &agent.cli else {
+    let (Cli::Command { argv, .. } | Cli::Acp { argv, .. }) = &agent.cli else {
         return None;
     };
     let takes_script = SCRIPT_RUNNERS.contains(&program_name(agent));

@@ -330,7 +330,10 @@ fn survey_text(survey: &Survey) -> String {
             paint(CAUTION, "no command found; one belongs in quality.yaml"),
         ));
     }
-    let none = paint(CAUTION, "none found; install Claude Code or Codex");
+    let none = paint(
+        CAUTION,
+        "none found; install Claude Code, Codex, Gemini CLI or OpenCode",
+    );
     rows.push((
         "agents",
         if survey.agents.is_empty() {

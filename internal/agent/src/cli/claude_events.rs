@@ -19,9 +19,6 @@ use crate::{Billing, LimitKind};
 /// for minutes. A token that only needed refreshing works by then.
 const AUTH_RETRIES: u64 = 3;
 
-/// The most denials that are reported of one run.
-const MAX_DENIALS: usize = 20;
-
 /// What the events of one run have said so far.
 #[derive(Default)]
 pub(super) struct Claude {
@@ -251,21 +248,11 @@ impl Claude {
 
     /// What `edit` denied, each once.
     fn denied(&self, call: &Call) -> Vec<String> {
-        let mut lines = Vec::new();
         if call.permission() != Permission::Edit {
-            return lines;
+            return Vec::new();
         }
-        for denial in &self.denials {
-            let line = describe_denial(denial, call.invocation.worktree);
-            if !line.is_empty() && !lines.contains(&line) {
-                lines.push(line);
-            }
-        }
-        if lines.len() > MAX_DENIALS {
-            let more = lines.split_off(MAX_DENIALS).len();
-            lines.push(format!("and {more} more"));
-        }
-        lines
+        let describe = |denial| describe_denial(denial, call.invocation.worktree);
+        super::summarize_denials(self.denials.iter().map(describe))
     }
 
     fn reply(&self, cli: &Cli, exit: Exit) -> Option<Reply> {

@@ -1,5 +1,6 @@
 //! One driver for each agent program: how to start it, and how to read what it prints.
 
+pub(crate) mod acp;
 pub(crate) mod claude;
 mod claude_events;
 mod claude_refusal;
@@ -15,7 +16,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use galley_contract::{Cli, OrLog, Permission, Session, SessionTotals, Usage};
-use galley_process::Activity;
+use galley_process::{Activity, Input};
 use serde_json::Value;
 
 use self::scratch::Scratch;
@@ -24,6 +25,9 @@ use crate::environment::Environment;
 use crate::evidence::Evidence;
 use crate::files::if_present;
 use crate::{AgentSandbox, Invocation, Limit};
+
+/// The most denials that are reported of one run.
+const MAX_DENIALS: usize = 20;
 
 /// What an agent is asked to do, which decides what it may touch and load.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,7 +101,7 @@ impl Call<'_> {
     fn session(&self, id: &str, counted: SessionTotals) -> Option<Session> {
         // It goes back on a command line, where it must not pass for an option.
         let is_plain = id.starts_with(char::is_alphanumeric)
-            && id.chars().all(|c| c.is_alphanumeric() || c == '-');
+            && id.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
         if !is_plain {
             return None;
         }
@@ -213,6 +217,11 @@ pub(crate) trait Driver {
     /// Says how to start the program.
     fn plan(&self, call: &Call) -> io::Result<Plan>;
 
+    /// The input of a program that is spoken to while it runs. Any other reads `prompt` on stdin.
+    fn dialogue(&mut self, _prompt: &str) -> Option<Input> {
+        None
+    }
+
     /// Takes in one line of standard output.
     fn read_line(&mut self, line: &str, narrator: &mut Narrator) -> Activity;
 
@@ -220,13 +229,29 @@ pub(crate) trait Driver {
     fn report(&self, call: &Call, exit: Exit) -> io::Result<Report>;
 }
 
-pub(crate) fn driver(cli: &Cli) -> Box<dyn Driver> {
-    match cli {
+pub(crate) fn driver(call: &Call) -> Box<dyn Driver> {
+    match &call.invocation.agent.cli {
+        Cli::Acp { .. } => Box::new(acp::Client::new(call)),
         Cli::Claude | Cli::Glm | Cli::Kimi => Box::<claude_events::Claude>::default(),
         Cli::Codex => Box::<codex_events::Codex>::default(),
         Cli::Grok => Box::new(grok::Grok),
         Cli::Command { argv, .. } => Box::new(command::AnyProgram { argv: argv.clone() }),
     }
+}
+
+/// Each of `denials` once, with those past the first few only counted.
+fn summarize_denials(denials: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in denials {
+        if !line.is_empty() && !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    if lines.len() > MAX_DENIALS {
+        let more = lines.split_off(MAX_DENIALS).len();
+        lines.push(format!("and {more} more"));
+    }
+    lines
 }
 
 /// A string in an event, or nothing: events differ between versions, and a strange one must not end

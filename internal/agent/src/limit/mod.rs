@@ -2,7 +2,7 @@
 
 pub(crate) mod wording;
 
-use galley_contract::{Cli, one_line};
+use galley_contract::{AcpProgram, Cli, one_line};
 use galley_review::redact;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -72,7 +72,18 @@ impl Limit {
                     Cli::Glm => "correct glm_api_key in daemon.yaml",
                     Cli::Kimi => "correct kimi_api_key in daemon.yaml",
                     Cli::Grok => "run `grok login`, or correct XAI_API_KEY where Galley runs",
-                    Cli::Command { .. } => "sign in to it again",
+                    Cli::Command { .. } | Cli::Acp { .. } => match cli.acp_program() {
+                        Some(AcpProgram::Gemini) => {
+                            "run `gemini` and sign in, or correct GEMINI_API_KEY where Galley runs"
+                        }
+                        Some(AcpProgram::OpenCode) => {
+                            "run `opencode auth login`, or correct its API key where Galley runs"
+                        }
+                        Some(AcpProgram::Qwen) => {
+                            "run `qwen` and sign in, or correct its API key where Galley runs"
+                        }
+                        None => "sign in to it again",
+                    },
                 };
                 format!("{name} failed authentication{said}; {remedy}")
             }

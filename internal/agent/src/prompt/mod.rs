@@ -143,6 +143,14 @@ pub(crate) fn sandbox(spec: &galley_sandbox::Spec, is_full: bool) -> String {
     render(include_str!("../../prompts/sandbox.md"), values)
 }
 
+/// What an agent is told if it ends its turn at a refusal.
+pub(crate) fn refused(reason: &str) -> String {
+    render(
+        include_str!("../../prompts/refused.md"),
+        context! { reason },
+    )
+}
+
 pub(crate) fn selection(request: &SelectionRequest) -> String {
     let reviewers = request.reviewers.iter().map(|(name, focus)| {
         let focus = if focus.trim().is_empty() { name } else { focus };

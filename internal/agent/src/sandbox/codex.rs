@@ -119,9 +119,7 @@ fn add_provider(needs: &mut Needs, config: &Value) {
         .chain([&provider["env_key"]])
         .map(text)
     {
-        if let Some(value) = needs.environment.get(variable) {
-            needs.variables.insert(variable.into(), value.into());
-        }
+        needs.pass_one(variable);
     }
     let from_variable = needs
         .environment

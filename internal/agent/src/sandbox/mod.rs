@@ -2,7 +2,11 @@
 
 mod claude;
 mod codex;
+mod gemini;
 mod login;
+mod opencode;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fs_err as fs;
-use galley_contract::{Cli, Error};
+use galley_contract::{AcpProgram, Cli, Error};
 use galley_process::ProcessScope;
 use galley_sandbox::{HomeMount, Sandbox, Sandboxes, Spec, remove_folder};
 
@@ -28,6 +32,7 @@ const LOGIN_MARGIN: Duration = Duration::from_secs(10 * 60);
 /// What an [`AgentSandbox`] is made for.
 pub struct SandboxRequest<'a> {
     pub cli: &'a Cli,
+    pub model: Option<&'a str>,
     /// Where the program starts.
     pub cwd: &'a Path,
     pub timeout: Duration,
@@ -70,23 +75,8 @@ impl AgentSandbox {
         spec: Spec,
         request: &SandboxRequest,
     ) -> Result<Self, Error> {
-        let mut needs = Needs {
-            request,
-            environment: &Environment::current(),
-            spec,
-            variables: BTreeMap::new(),
-            login: None,
-        };
-        needs.add_program();
-        match request.cli {
-            Cli::Claude | Cli::Glm | Cli::Kimi => claude::add_needs(&mut needs)?,
-            Cli::Codex => codex::add_needs(&mut needs)?,
-            Cli::Grok => {
-                needs.pass(&["XAI_", "GROK_"]);
-                needs.spec.model_urls.push("https://api.x.ai".into());
-            }
-            Cli::Command { argv, .. } => needs.add_command(argv)?,
-        }
+        let environment = Environment::current();
+        let needs = Needs::gather(request, &environment, spec)?;
         let sandbox = sandboxes.start(&needs.spec)?;
         let login = needs.login.map(|login| LoginSync::start(login, &sandbox));
         Ok(Self {
@@ -133,7 +123,42 @@ impl AgentSandbox {
     }
 }
 
-impl Needs<'_> {
+impl<'a> Needs<'a> {
+    /// `spec`, with what the request's program needs.
+    fn gather(
+        request: &'a SandboxRequest<'a>,
+        environment: &'a Environment,
+        spec: Spec,
+    ) -> io::Result<Self> {
+        let mut needs = Self {
+            request,
+            environment,
+            spec,
+            variables: BTreeMap::new(),
+            login: None,
+        };
+        needs.add_program();
+        match request.cli {
+            Cli::Claude | Cli::Glm | Cli::Kimi => claude::add_needs(&mut needs)?,
+            Cli::Codex => codex::add_needs(&mut needs)?,
+            Cli::Grok => {
+                needs.pass(&["XAI_", "GROK_"]);
+                needs.spec.model_urls.push("https://api.x.ai".into());
+            }
+            Cli::Command { argv, .. } => needs.add_command(argv)?,
+            Cli::Acp { argv, .. } => {
+                needs.show_arguments(argv);
+                match request.cli.acp_program() {
+                    Some(AcpProgram::Gemini) => gemini::add_needs(&mut needs)?,
+                    Some(AcpProgram::OpenCode) => opencode::add_needs(&mut needs)?,
+                    Some(AcpProgram::Qwen) => gemini::add_needs_of_qwen(&mut needs)?,
+                    None => {}
+                }
+            }
+        }
+        Ok(needs)
+    }
+
     fn add_program(&mut self) {
         let program = self
             .environment
@@ -152,6 +177,14 @@ impl Needs<'_> {
 
     /// Gives a `command` agent its outbox, and the files that its arguments name.
     fn add_command(&mut self, argv: &[String]) -> io::Result<()> {
+        self.show_arguments(argv);
+        fs::create_dir_all(&self.request.outbox)?;
+        self.spec.write.push(self.request.outbox.clone());
+        Ok(())
+    }
+
+    /// Shows the files and folders that the program's arguments name.
+    fn show_arguments(&mut self, argv: &[String]) {
         for word in argv.iter().skip(1) {
             let value = word.split_once('=').map(|(_, value)| value);
             for path in [word.as_str()].into_iter().chain(value).map(Path::new) {
@@ -160,9 +193,18 @@ impl Needs<'_> {
                 }
             }
         }
-        fs::create_dir_all(&self.request.outbox)?;
-        self.spec.write.push(self.request.outbox.clone());
-        Ok(())
+    }
+
+    /// The value of one of Galley's own variables, as text.
+    fn variable(&self, name: &str) -> Option<String> {
+        Some(self.environment.get(name)?.to_str()?.to_owned())
+    }
+
+    /// Lets the program inherit the variable of exactly this name.
+    fn pass_one(&mut self, name: &str) {
+        if let Some(value) = self.environment.get(name) {
+            self.variables.insert(name.into(), value.into());
+        }
     }
 
     /// Lets the program inherit the variables whose names start with one of `prefixes`.

@@ -1,6 +1,7 @@
 //! Whole runs. They are not integration tests because each gives its runs a cleared environment of
 //! their own.
 
+mod acp;
 mod background;
 mod command;
 mod events;

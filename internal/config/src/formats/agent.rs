@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AgentSpec {
-    /// claude, codex, glm, kimi, grok, command, or a name under `agents` in daemon.yaml. A
-    /// supervisor may be `checks`.
-    #[schemars(extend("examples" = ["claude", "codex", "glm", "kimi", "grok", "command"]))]
+    /// claude, codex, glm, kimi, grok, gemini, opencode, qwen, command, or a name under `agents` in
+    /// daemon.yaml. A supervisor may be `checks`.
+    #[schemars(extend("examples" = [
+        "claude", "codex", "glm", "kimi", "grok", "gemini", "opencode", "qwen", "command",
+    ]))]
     pub cli: Option<String>,
     /// For `cli: command`: the program and its arguments. No shell reads them.
     #[schemars(extend("x-kind" = "argv"))]
@@ -67,8 +69,8 @@ impl From<&FallbackSpec> for AgentSpec {
 pub struct ExecutorSpec {
     #[serde(flatten)]
     pub agent: AgentSpec,
-    /// Tools that it may use besides those of `scope.permission`, in Claude Code's own words. A
-    /// list, even an empty one, replaces a profile's.
+    /// Tools that it may use besides those of `scope.permission`, in Claude Code's own words or as
+    /// ACP's kinds of tool. A list, even an empty one, replaces a profile's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_tools: Option<Vec<String>>,
 }

@@ -47,7 +47,8 @@ pub struct DaemonConfig {
     pub glm_api_key: Option<String>,
     /// The key for `cli: kimi`.
     pub kimi_api_key: Option<String>,
-    /// Programs that tasks and profiles can name as their `cli`.
+    /// Programs that tasks and profiles can name as their `cli`. One that is called gemini,
+    /// opencode or qwen replaces the built-in agent of that name.
     pub agents: BTreeMap<String, NamedAgent>,
     /// A command to run when a task ends.
     pub notifications: Notifications,
@@ -69,13 +70,42 @@ impl TryFrom<String> for Interval {
     }
 }
 
+/// A program that is an agent. It has either `command` or `acp`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(extend("required" = ["command"]))]
 pub struct NamedAgent {
     /// The program and its arguments. No shell reads them, and the prompt is on stdin.
     #[schemars(extend("x-kind" = "argv"))]
     pub command: Vec<String>,
+    /// The program and the arguments with which it speaks the Agent Client Protocol on stdin and
+    /// stdout. No shell reads them.
+    #[schemars(extend("x-kind" = "argv"))]
+    pub acp: Vec<String>,
+}
+
+impl NamedAgent {
+    /// What is wrong with the agent's program, if anything is.
+    fn problem(&self, name: &str) -> Option<Diagnostic> {
+        let (key, program) = match (self.command.first(), self.acp.first()) {
+            (Some(_), Some(_)) => {
+                return Some(Diagnostic::new(
+                    format!("agents.{name}.acp"),
+                    format!("`{name}` has both `command` and `acp`"),
+                    "keep `acp` if the program speaks the Agent Client Protocol, or else `command`",
+                ));
+            }
+            (None, Some(program)) => ("acp", program.as_str()),
+            (program, None) => ("command", program.map_or("", String::as_str)),
+        };
+        program.trim().is_empty().then(|| {
+            Diagnostic::new(
+                format!("agents.{name}.{key}"),
+                format!("`{name}` names no program"),
+                "write `command: [program, arg]`, or `acp: [program, arg]` if it speaks the Agent \
+                 Client Protocol",
+            )
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -149,7 +179,7 @@ impl DaemonConfig {
         }
         for (name, agent) in &self.agents {
             let key = format!("agents.{name}");
-            if agents::is_built_in(name) {
+            if agents::is_reserved(name) {
                 problems.push(Diagnostic::new(
                     key,
                     format!("`{name}` is a built-in cli"),
@@ -161,12 +191,8 @@ impl DaemonConfig {
                     format!("`{name}` cannot name an agent"),
                     agents::SAFE_NAME,
                 ));
-            } else if agent.command.first().is_none_or(String::is_empty) {
-                problems.push(Diagnostic::new(
-                    key + ".command",
-                    format!("`{name}` names no program"),
-                    "write `command: [program, arg]`",
-                ));
+            } else {
+                problems.extend(agent.problem(name));
             }
         }
         if self.notifications.enabled == Some(true) && self.notifications.command.is_empty() {

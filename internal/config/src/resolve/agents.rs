@@ -1,21 +1,22 @@
 //! Who executes, supervises and reviews.
 
-use galley_contract::{Agent, Cli, RepoPath, Reviewer, SUPERVISOR, one_line, slug};
+use galley_contract::{AcpProgram, Agent, Cli, RepoPath, Reviewer, SUPERVISOR, one_line, slug};
 
 use super::paths::path_list;
 use crate::formats::repeats;
 use crate::yaml::did_you_mean;
 use crate::{AgentSpec, DaemonConfig, Diagnostic, ExecutorSpec, SupervisorSpec, expand_path};
 
-const BUILT_IN: [&str; 7] = [
+/// The names that no agent in daemon.yaml may take. It may take that of an [`AcpProgram`].
+const RESERVED: [&str; 7] = [
     "claude", "codex", "glm", "kimi", "grok", "command", "checks",
 ];
 const VERIFIER_KEY: &str = "supervisor.verifier";
 pub(crate) const SAFE_NAME: &str =
     "use up to 60 letters, digits, `.`, `_` and `-`, with a letter or digit at each end";
 
-pub(crate) fn is_built_in(name: &str) -> bool {
-    BUILT_IN
+pub(crate) fn is_reserved(name: &str) -> bool {
+    RESERVED
         .iter()
         .any(|known| known.eq_ignore_ascii_case(name))
 }
@@ -24,9 +25,14 @@ impl DaemonConfig {
     /// The agents that a task can choose by name alone: the user's own, then the built-in ones.
     pub fn agent_names(&self) -> Vec<&str> {
         let needs_no_more = |name: &&str| !["command", "checks"].contains(name);
-        let built_in = BUILT_IN.into_iter().filter(needs_no_more);
-        let own = self.agents.keys().map(String::as_str);
-        own.chain(built_in).collect()
+        let mut names: Vec<&str> = self.agents.keys().map(String::as_str).collect();
+        let built_in = RESERVED.into_iter().filter(needs_no_more);
+        for name in built_in.chain(AcpProgram::ALL.map(AcpProgram::name)) {
+            if !names.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+                names.push(name);
+            }
+        }
+        names
     }
 }
 
@@ -78,17 +84,40 @@ fn specs(executor: Option<&ExecutorSpec>, supervisor: &SupervisorSpec) -> Vec<(S
     all
 }
 
-fn unknown_name(key: &str, name: &str, daemon: &DaemonConfig) -> Diagnostic {
-    let known = || {
-        BUILT_IN
-            .into_iter()
-            .chain(daemon.agents.keys().map(String::as_str))
+/// The agent that daemon.yaml defines as `name`, or else the built-in ACP agent of that name.
+fn named_agent(name: &str, daemon: &DaemonConfig) -> Option<Cli> {
+    let mut defined = daemon.agents.iter();
+    let Some((name, agent)) = defined.find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+        return AcpProgram::named(name).map(AcpProgram::cli);
     };
-    let known = || known().filter(|name| *name != "checks" || key == SUPERVISOR);
-    let guess = did_you_mean(name, known());
+    let name = name.clone();
+    Some(if agent.acp.is_empty() {
+        let argv = with_home(&agent.command);
+        Cli::Command { name, argv }
+    } else {
+        let argv = with_home(&agent.acp);
+        Cli::Acp { name, argv }
+    })
+}
+
+fn unknown_name(key: &str, name: &str, daemon: &DaemonConfig) -> Diagnostic {
+    if name == "acp" {
+        return Diagnostic::new(
+            format!("{key}.cli"),
+            "`acp` is a protocol, and names no agent",
+            "use gemini, opencode or qwen, or write `agents: {NAME: {acp: [program, arg]}}` in \
+             daemon.yaml and use NAME",
+        );
+    }
+    let mut known = daemon.agent_names();
+    known.push("command");
+    if key == SUPERVISOR {
+        known.push("checks");
+    }
+    let guess = did_you_mean(name, known.iter().copied());
     let fix = format!(
         "use one of {}, or define it under `agents` in daemon.yaml",
-        known().collect::<Vec<_>>().join(", ")
+        known.join(", ")
     );
     Diagnostic::new(
         format!("{key}.cli"),
@@ -103,13 +132,7 @@ pub(crate) fn unknown_names(
     supervisor: &SupervisorSpec,
     daemon: &DaemonConfig,
 ) -> Vec<Diagnostic> {
-    let is_known = |name: &str| {
-        is_built_in(name)
-            || daemon
-                .agents
-                .keys()
-                .any(|known| known.eq_ignore_ascii_case(name))
-    };
+    let is_known = |name: &str| is_reserved(name) || named_agent(name, daemon).is_some();
     let unknown = |(key, spec): (String, AgentSpec)| {
         cli_name(&spec)
             .filter(|name| !is_known(name))
@@ -222,15 +245,8 @@ pub(super) fn choose(
                 argv: argv.map(|argv| with_home(argv)).unwrap_or_default(),
             }
         }
-        name => match daemon
-            .agents
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-        {
-            Some((name, agent)) => Cli::Command {
-                name: name.clone(),
-                argv: with_home(&agent.command),
-            },
+        name => match named_agent(name, daemon) {
+            Some(cli) => cli,
             None => {
                 let mut problem = unknown_name(key, name, daemon);
                 if naming_layer.as_ref().is_some_and(|(index, _)| *index > 0) {

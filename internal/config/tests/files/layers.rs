@@ -112,6 +112,50 @@ fn the_supervisor_comes_from_the_strongest_layer() {
 }
 
 #[test]
+fn a_users_own_agent_outranks_a_built_in_acp_agent_of_its_name() {
+    let cli = |daemon: &str| settings("executor: Qwen", &[], &[], daemon).executor.cli;
+    let name = || "qwen".to_owned();
+    let argv = |word: &str| vec![name(), word.to_owned()];
+    assert_eq!(
+        cli(""),
+        Cli::Acp {
+            name: name(),
+            argv: argv("--acp")
+        }
+    );
+    assert_eq!(
+        cli("agents: {qwen: {command: [qwen, --yolo]}}"),
+        Cli::Command {
+            name: name(),
+            argv: argv("--yolo")
+        }
+    );
+    assert_eq!(
+        cli("agents: {qwen: {acp: [qwen, --other]}}"),
+        Cli::Acp {
+            name: name(),
+            argv: argv("--other")
+        }
+    );
+}
+
+#[test]
+fn a_named_agent_has_exactly_one_program() {
+    for (agent, expected) in [
+        ("{command: [a], acp: [b]}", "has both `command` and `acp`"),
+        ("{acp: ['', b]}", "names no program"),
+        ("{acp: []}", "names no program"),
+        ("{}", "names no program"),
+    ] {
+        let report = crate::parse::<DaemonConfig>(format!("agents: {{mine: {agent}}}")).report;
+        assert!(
+            format!("{report:?}").contains(expected),
+            "{agent}: {report:?}"
+        );
+    }
+}
+
+#[test]
 fn reviewers_are_inherited_unless_a_stronger_layer_lists_its_own() {
     let profile =
         "supervisor: {cli: claude, select: auto, reviewers: [{name: sql, model: opus, paths: db}]}";

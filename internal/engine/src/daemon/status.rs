@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use galley_agent::Billing;
 use galley_config::DaemonConfig;
-use galley_contract::{Cli, Folder, Usage};
+use galley_contract::{AcpProgram, Cli, Folder, Usage};
 use galley_store::{DaemonInfo, ProviderPause};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -60,7 +60,7 @@ pub(crate) fn status(services: &Services) -> Result<DaemonStatus> {
 }
 
 pub(crate) fn api_keys(config: &DaemonConfig) -> BTreeMap<String, String> {
-    let mut clis = vec![Cli::Claude, Cli::Codex, Cli::Grok];
+    let mut clis = vec![Cli::Claude, Cli::Codex, Cli::Grok, AcpProgram::Gemini.cli()];
     if config.glm_api_key.is_some() {
         clis.push(Cli::Glm);
     }

@@ -130,6 +130,11 @@ pub(crate) fn conversation(services: &Services, id: &TaskId) -> Result<Interacti
     let mut agents = settings.executor.with_fallbacks();
     let holder = agents.find(|agent| task.executor.resumable(&name, agent).is_some());
     let agent = holder.unwrap_or(&settings.executor);
+    if matches!(agent.cli, Cli::Acp { .. }) && agent.cli.acp_program().is_none() {
+        return Err(none(
+            "Galley does not know how its executor's program opens one",
+        ));
+    }
     let session = task.executor.resumable(&name, agent);
     let session = session.ok_or_else(|| match agent.cli {
         Cli::Command { .. } => none("its executor is a `command` program"),
@@ -146,6 +151,7 @@ pub(crate) fn conversation(services: &Services, id: &TaskId) -> Result<Interacti
         let conversation = conversation_folder(&AgentRun::name_for(Role::Executor));
         let request = SandboxRequest {
             cli: &agent.cli,
+            model: agent.model.as_deref(),
             cwd: Path::new(&session.cwd),
             timeout: LONGEST_TALK,
             is_interactive: true,

@@ -1,8 +1,10 @@
 //! Whether the agents can start, and who pays for them.
 
-use galley_agent::{Billing, billing, codex_sandbox_probe, readiness, required_flags};
+use std::path::Path;
+
+use galley_agent::{Billing, billing, codex_sandbox_probe, greet, readiness, required_flags};
 use galley_config::{Profiles, Task, resolve};
-use galley_contract::{Agent, Cli, Error, Permission, Settings, one_line};
+use galley_contract::{AcpProgram, Agent, Cli, Error, Permission, Settings, one_line};
 use galley_engine::Engine;
 
 use super::{Diagnosis, Health, output_of, probe};
@@ -16,9 +18,14 @@ pub(super) fn agents_health(engine: &Engine, settings: &Settings) -> Vec<Diagnos
 
     let mut known: Vec<Cli> = used.iter().map(|agent| agent.cli.clone()).collect();
     known.extend([Cli::Claude, Cli::Codex, Cli::Glm, Cli::Kimi, Cli::Grok]);
-    for name in engine.config().agents.keys() {
+    let defined = engine.config().agents.keys().map(String::as_str);
+    for name in AcpProgram::ALL
+        .map(|it| it.name())
+        .into_iter()
+        .chain(defined)
+    {
         let mut task = Task::default();
-        task.executor.agent.cli = Some(name.clone());
+        task.executor.agent.cli = Some(name.to_owned());
         let resolved = resolve(&task, None, &Profiles::default(), engine.config());
         known.push(resolved.settings.executor.cli);
     }
@@ -41,7 +48,8 @@ pub(super) fn agents_health(engine: &Engine, settings: &Settings) -> Vec<Diagnos
 /// The state of one agent, or `None` for a built-in one that is neither used nor installed.
 fn agent_health(engine: &Engine, cli: &Cli, is_used: bool, is_confined: bool) -> Option<Diagnosis> {
     let name = cli.name();
-    let is_own_program = matches!(cli, Cli::Command { .. });
+    let is_own_program =
+        matches!(cli, Cli::Command { .. }) || engine.config().agents.contains_key(name);
     let failure = |error: Error| {
         let mut diagnosis = Diagnosis::of_error(name, &error, "Install it again");
         if !is_used {
@@ -62,14 +70,39 @@ fn agent_health(engine: &Engine, cli: &Cli, is_used: bool, is_confined: bool) ->
         Err(error) if is_own_program => return Some(failure(error)),
         Err(_) => return None,
     }
-    // There is no telling what the user's own program would make of `--version`.
-    if is_own_program {
+    if is_used && can_be_greeted(cli) {
+        return Some(match greet(cli, &engine.new_scope()) {
+            Ok(version) if cli.acp_program() == Some(AcpProgram::Gemini) => {
+                billing_health(cli, &version, is_used)
+            }
+            Ok(version) => Diagnosis::ok(name, version),
+            Err(error) => failure(error),
+        });
+    }
+    // There is no telling what the user's own program would make of `--version`, and an ACP agent
+    // takes seconds to start.
+    if is_own_program || matches!(cli, Cli::Acp { .. }) {
         return Some(Diagnosis::ok(name, format!("runs {}", cli.program())));
     }
     Some(match working_version(engine, cli, is_confined) {
         Ok(version) => billing_health(cli, &version, is_used),
         Err(error) => failure(error),
     })
+}
+
+/// Whether it is an ACP agent that can start outside a worktree, as none of its words is a relative
+/// path.
+fn can_be_greeted(cli: &Cli) -> bool {
+    let Cli::Acp { argv, .. } = cli else {
+        return false;
+    };
+    let is_relative = |word: &String| Path::new(word).is_relative();
+    let program_is_relative = argv
+        .iter()
+        .take(1)
+        .any(|it| is_relative(it) && it.contains('/'));
+    let mut arguments = argv.iter().skip(1);
+    !program_is_relative && !arguments.any(|it| is_relative(it) && Path::new(it).is_file())
 }
 
 /// The program's version, once it has shown that it can run as Galley starts it.
@@ -79,7 +112,7 @@ fn working_version(engine: &Engine, cli: &Cli, is_confined: bool) -> Result<Stri
     let update = match cli {
         Cli::Codex => "Update it with `npm install -g @openai/codex@latest`",
         Cli::Claude | Cli::Glm | Cli::Kimi => "Update it with `claude update`",
-        Cli::Grok | Cli::Command { .. } => "Update it to its latest version",
+        Cli::Grok | Cli::Command { .. } | Cli::Acp { .. } => "Update it to its latest version",
     };
     let outdated = |cause: &str| Error::needs_user(format!("{version} {cause}")).hint(update);
 

@@ -9,7 +9,6 @@ mod effects;
 mod event;
 mod guard;
 mod patch;
-mod paths;
 mod script;
 #[cfg(test)]
 mod tests;
@@ -19,7 +18,7 @@ use std::path::Path;
 
 pub use event::HookEvent;
 use event::Moment;
-use galley_agent::Guard;
+use galley_agent::{Guard, paths};
 use serde_json::{Value, json};
 
 use galley_contract::OrLog;

@@ -31,9 +31,11 @@ shutdown_timeout: 5m
 # glm_api_key: your-key
 # kimi_api_key: your-key
 
-# Programs that a task can name as its `cli`. The prompt is on stdin.
+# Programs that a task can name as its `cli`. A `command` has the prompt on stdin, and
+# an `acp` program speaks the Agent Client Protocol. gemini, opencode and qwen are built in.
 # agents:
 #   aider: {command: [aider, --yes, --message-file, /dev/stdin]}
+#   mine: {acp: [my-agent, --acp]}
 
 # A command to run when a task ends with one of these statuses.
 # notifications:

@@ -15,17 +15,9 @@ fn pairs(executor: Wire, supervisor: Wire) -> impl Iterator<Item = Pair> {
     ["bubblewrap", "landlock"]
         .into_iter()
         .filter_map(move |back_end| {
-            let mut world = confined(back_end)?;
+            let world = confined(back_end)?;
             world.daemon_config(&json!({"sandbox": {"mode": "auto"}}));
-            let server = ModelServer::start();
-            let environment = server.environment(&world.home)?;
-            world.env.extend(environment);
-            Some(Pair {
-                world,
-                server,
-                executor,
-                supervisor,
-            })
+            Pair::within(world, executor, supervisor)
         })
 }
 

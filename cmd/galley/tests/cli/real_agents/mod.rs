@@ -1,5 +1,4 @@
-//! The real Claude Code and Codex, against a scripted model service, from a dropped file to the
-//! commit.
+//! The real agent programs, against a scripted model service, from a dropped file to the commit.
 
 /// Makes two tests of each story: each program is the executor once, with the other as its
 /// supervisor.
@@ -21,6 +20,7 @@ macro_rules! both_ways {
     )*};
 }
 
+mod acp;
 mod confined;
 mod pipeline;
 mod planner;
@@ -40,9 +40,16 @@ struct Pair {
 impl Pair {
     /// `None` if the programs are not installed.
     fn start(executor: Wire, supervisor: Wire) -> Option<Self> {
-        let mut world = crate::world();
+        Self::within(crate::world(), executor, supervisor)
+    }
+
+    /// Both programs speak ACP, or neither does.
+    fn within(mut world: World, executor: Wire, supervisor: Wire) -> Option<Self> {
         let server = ModelServer::start();
-        let environment = server.environment(&world.home)?;
+        let environment = match executor {
+            Wire::Claude | Wire::Codex => server.environment(&world.home)?,
+            Wire::Gemini | Wire::OpenCode | Wire::Qwen => server.acp_environment(&world.home)?,
+        };
         world.env.extend(environment);
         Some(Self {
             world,
@@ -75,7 +82,7 @@ impl Pair {
 }
 
 fn cli(wire: Wire) -> Value {
-    json!({"cli": if wire == Wire::Claude { "claude" } else { "codex" }})
+    json!({"cli": wire.program()})
 }
 
 fn done() -> Turn {

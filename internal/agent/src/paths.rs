@@ -6,12 +6,12 @@ use std::path::{Component, Path, PathBuf};
 const MAX_LINKS: u32 = 40;
 
 /// The absolute `path` with every symlink followed, dangling ones too.
-pub(super) fn followed(path: &Path) -> PathBuf {
+pub fn followed(path: &Path) -> PathBuf {
     walk(PathBuf::new(), path, &mut { MAX_LINKS })
 }
 
 /// Like [`followed`], but a symlink at the end stands for itself, as it does for `rm`.
-pub(super) fn entry(path: &Path) -> PathBuf {
+pub fn entry(path: &Path) -> PathBuf {
     path.parent().zip(path.file_name()).map_or_else(
         || followed(path),
         |(folder, name)| followed(folder).join(name),
@@ -19,7 +19,7 @@ pub(super) fn entry(path: &Path) -> PathBuf {
 }
 
 /// With each `..` taken from the text, as `cd` and the agents' own tools do.
-pub(super) fn tidied(path: &Path) -> PathBuf {
+pub fn tidied(path: &Path) -> PathBuf {
     walk(PathBuf::new(), path, &mut 0)
 }
 
