@@ -9,7 +9,9 @@ use fs_err::{self as fs, File};
 use crate::{files, threads};
 
 /// How many syncs may be under way at once.
-const MAX_SYNCS_AT_ONCE: usize = 16;
+const MAX_SYNCS_AT_ONCE: usize = 8;
+/// Fewer syncs than this are not worth a thread.
+const SYNCS_FOR_A_THREAD: usize = 4;
 
 /// Replaces the file at `path`, so that a power cut leaves either the old content or the new.
 pub(crate) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -43,7 +45,10 @@ pub(crate) fn sync(path: &Path) -> io::Result<()> {
 
 /// Syncs each of `paths`, in no order. A disk takes syncs that come together in one flush.
 pub(crate) fn sync_all<P: AsRef<Path> + Sync>(paths: &[P]) -> io::Result<()> {
-    let share = paths.len().div_ceil(MAX_SYNCS_AT_ONCE);
+    let share = paths
+        .len()
+        .div_ceil(MAX_SYNCS_AT_ONCE)
+        .max(SYNCS_FOR_A_THREAD);
     let sync_each = |share: &[P]| share.iter().try_for_each(|path| sync(path.as_ref()));
     let results = threads::in_shares(paths, share, sync_each);
     results.into_iter().collect()

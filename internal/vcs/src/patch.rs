@@ -1,7 +1,7 @@
 //! The difference between two trees: a patch on disk that `git apply` takes, and an outline of it
 //! in memory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::os::unix::fs::FileExt;
@@ -9,10 +9,11 @@ use std::path::Path;
 
 use fs_err as fs;
 use galley_contract::{ChangedLine, FileDiff, RepoPath, TreeId};
+use gix_object::tree::EntryKind;
 
-use crate::git::{self, Git};
+use crate::git::Git;
 use crate::outline::{Outline, read_records};
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, objects};
 
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -158,20 +159,33 @@ impl Repo {
 
     /// The paths that differ between two trees, with no search for renames.
     pub fn changed_paths(&self, from: &TreeId, to: &TreeId) -> Result<Vec<RepoPath>> {
-        let names = [
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--ignore-submodules=none",
-        ];
-        let listing = self
-            .git()
-            .args(names)
-            .args([from.as_str(), to.as_str()])
-            .run()?;
-        git::paths(&listing)
+        let objects = self.objects()?;
+        let mut changed = BTreeSet::new();
+        let tops = [objects::id(from.as_str())?, objects::id(to.as_str())?];
+        let mut folders = vec![(Vec::new(), tops.map(Some))];
+        while let Some((folder, trees)) = folders.pop() {
+            let list = |tree: Option<_>| tree.map_or(Ok(HashMap::new()), |it| objects.listing(it));
+            let old = list(trees[0])?;
+            let new = list(trees[1])?;
+            let added = new.keys().filter(|name| !old.contains_key(*name));
+            for name in old.keys().chain(added) {
+                // Old versions of git wrote modes that mean the same as today's.
+                let entries = [&old, &new].map(|it| it.get(name).map(|it| (it.0.kind(), it.1)));
+                if entries[0] == entries[1] {
+                    continue;
+                }
+                let path = [folder.as_slice(), name].concat();
+                if entries.iter().flatten().any(|it| it.0 != EntryKind::Tree) {
+                    changed.insert(RepoPath::new(&path).map_err(Error::unreadable)?);
+                }
+                let trees = entries.map(|it| it.filter(|it| it.0 == EntryKind::Tree));
+                if trees.iter().any(Option::is_some) {
+                    let trees = trees.map(|tree| tree.map(|(_, id)| id));
+                    folders.push(([path.as_slice(), b"/"].concat(), trees));
+                }
+            }
+        }
+        Ok(changed.into_iter().collect())
     }
 
     /// A git that sees this repository's objects and nothing else, so that no attribute or setting,

@@ -1,11 +1,11 @@
 //! Questions about revisions, branches and ancestry.
 
 use bstr::ByteSlice;
-use galley_contract::CommitId;
+use galley_contract::{CommitId, OrLog};
 use galley_process::Ending;
 
 use crate::git::{self, message};
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, files};
 
 impl Repo {
     /// The commit that a branch, tag or other revision names. A damaged ref is an error.
@@ -26,7 +26,23 @@ impl Repo {
 
     /// The commit that a local branch is at, if there is such a branch.
     pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        self.resolve(&format!("refs/heads/{branch}"))
+        match self.loose_tip(branch) {
+            Some(tip) => Ok(Some(tip)),
+            None => self.resolve(&format!("refs/heads/{branch}")),
+        }
+    }
+
+    /// The commit that a branch's own file names, which wins over a packed ref. In every other
+    /// case this is `None`, and git has to be asked.
+    pub(crate) fn loose_tip(&self, branch: &str) -> Option<CommitId> {
+        if !is_plain_name(branch) {
+            return None;
+        }
+        let text = files::read(&self.common.join("refs/heads").join(branch))?;
+        let tip = git::parse(&text).or_log("read a branch's file")?;
+        let objects = self.objects().or_log("open the objects")?;
+        objects.tree_of(&tip).or_log("read a branch's commit")?;
+        Some(tip)
     }
 
     /// The branch that a revision such as `HEAD`, `main` or `origin/main` names, as a full ref.
@@ -44,6 +60,9 @@ impl Repo {
         if name == "HEAD" || name.starts_with('-') || name.contains('\0') {
             return Ok(false);
         }
+        if is_plain_name(name) {
+            return Ok(true);
+        }
         self.git()
             .args(["check-ref-format", &format!("refs/heads/{name}")])
             .test()
@@ -51,6 +70,9 @@ impl Repo {
 
     /// Whether `newer` is `older` or descends from it.
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
+        if self.is_or_follows(newer, older) {
+            return Ok(true);
+        }
         let answer = self
             .git()
             .args([
@@ -77,9 +99,25 @@ impl Repo {
 
     /// The last commit that both descend from, or `None` if they share no history.
     pub fn fork_point(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        for (newer, older) in [(one, other), (other, one)] {
+            if self.is_or_follows(newer, older) {
+                return Ok(Some(older.clone()));
+            }
+        }
         self.git()
             .args(["merge-base", one.as_str(), other.as_str()])
             .ask()
+    }
+
+    /// Whether `newer` is `older` or a child of it, which takes no git to tell.
+    fn is_or_follows(&self, newer: &CommitId, older: &CommitId) -> bool {
+        let follows = || {
+            let objects = self.objects()?;
+            let follows = newer == older || objects.parents(newer)?.contains(older);
+            // A shallow clone lacks the parents of its first commits.
+            Ok::<_, Error>(follows && objects.tree_of(older).is_ok())
+        };
+        follows().or_log("read a commit's parents") == Some(true)
     }
 
     /// The full name of the ref that `revision` is, if it is one.
@@ -119,6 +157,13 @@ impl Repo {
             }),
         }
     }
+}
+
+/// Whether `name` is made only of what git allows anywhere in a branch's name.
+fn is_plain_name(name: &str) -> bool {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || it == '-' || it == '_';
+    name.split('/')
+        .all(|part| !part.is_empty() && part.chars().all(is_plain))
 }
 
 fn damaged(detail: &str) -> Error {

@@ -36,17 +36,12 @@ impl Worktree {
     /// Puts HEAD on the task's branch and the branch where it belongs. Commits made meanwhile stay
     /// reachable.
     pub(super) fn put_head_back(&self) -> Result<()> {
-        let git = || self.git(&self.real_index());
         let wanted = self
             .site
             .branch
             .as_ref()
             .map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
-        let found = git()
-            .args(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"])
-            .try_run()?;
-        let expected = format!("{}\n{wanted}\n", self.state.head);
-        if found.is_some_and(|found| found.starts_with(expected.as_bytes())) {
+        if self.is_head_in_place(&wanted)? {
             self.mark_at_rest();
             return Ok(());
         }
@@ -56,6 +51,23 @@ impl Worktree {
             self.repo.check_not_checked_out(branch, &self.site.path)?;
         }
         self.point_branch()
+    }
+
+    /// Whether HEAD is the ref called `wanted`, and at the commit where it belongs.
+    fn is_head_in_place(&self, wanted: &str) -> Result<bool> {
+        let head = files::read(&self.state.admin.join("HEAD"));
+        let branch = self.site.branch.as_deref();
+        let tip = branch.and_then(|branch| self.repo.loose_tip(branch));
+        if head == Some(format!("ref: {wanted}\n").into()) && tip.as_ref() == Some(&self.state.head)
+        {
+            return Ok(true);
+        }
+        let found = self
+            .git(&self.real_index())
+            .args(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"])
+            .try_run()?;
+        let expected = format!("{}\n{wanted}\n", self.state.head);
+        Ok(found.is_some_and(|found| found.starts_with(expected.as_bytes())))
     }
 
     /// Keeps the commit that `name` points to, unless it is the one that Galley put there.

@@ -79,9 +79,11 @@ fn a_git_that_crashes_or_fails_never_says_no() {
             fixture.scratch.script(&git, script);
             assert!(repo.resolve("main").is_err());
             assert!(repo.branch_named("main").is_err());
-            assert!(repo.is_branch_name("main").is_err());
-            assert!(repo.is_ancestor(&head, &head).is_err());
-            assert!(repo.fork_point(&head, &head).is_err());
+            assert!(repo.is_branch_name("v1.0").is_err());
+            let other = ABSENT.parse().unwrap();
+            assert!(repo.is_ancestor(&other, &head).is_err());
+            assert!(repo.fork_point(&other, &head).is_err());
+            assert!(repo.branch_tip("absent").is_err());
             assert!(repo.setting("user.name").is_err());
             assert!(repo.remote_url("origin").is_err());
             assert!(repo.fetch("refs/heads/main").is_err());
@@ -155,5 +157,32 @@ fn a_stop_can_be_found_behind_the_shared_error() {
             error.find_source(),
             Some(galley_vcs::Error::Stopped)
         ));
+    });
+}
+
+#[test]
+fn changed_paths_are_those_that_git_lists() {
+    isolated(|fixture| {
+        let scratch = &fixture.scratch;
+        let tree = |script: &str| {
+            let written = scratch.sh(&format!("{script}; git add -A; git write-tree"));
+            written.trim().parse::<galley_contract::TreeId>().unwrap()
+        };
+        let trees = [
+            tree("mkdir -p a/b c; touch a/b/x a.b c/y d e f"),
+            tree("rm -r c d f; touch c; mkdir d; touch d/z a/b/w; chmod +x e; ln -s e f"),
+            tree(
+                "rm -r a; git init -q g; git -C g -c user.name=G -c user.email=g@g commit -qm g --allow-empty",
+            ),
+        ];
+        for (from, to) in trees
+            .iter()
+            .flat_map(|from| trees.iter().map(move |to| (from, to)))
+        {
+            let by_git =
+                scratch.git(&["diff-tree", "-r", "--name-only", from.as_str(), to.as_str()]);
+            let changed = fixture.repo.changed_paths(from, to).unwrap();
+            assert_eq!(crate::names(&changed).join("\n"), by_git);
+        }
     });
 }
