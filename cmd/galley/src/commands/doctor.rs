@@ -13,11 +13,11 @@ use crate::terminal::progress::Progress;
 use crate::terminal::style::{BAD, CAUTION, FAINT, GOOD, paint};
 use crate::terminal::table::hang;
 
-/// Check that tasks can run here, and say how to mend what would stop them
+/// Check that tasks can run here, and say how to fix what would stop them
 ///
 /// Looks at git, the agents and their billing, the root and the disk, and at this repository's
 /// profiles, signing and push access. If a daemon is running, it looks with that daemon's PATH and
-/// logins. Exits 1 for a fault, not for a warning.
+/// logins. Exits 1 for an error, not for a warning.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Also run the set-up and the checks, in a clean checkout of HEAD
@@ -121,6 +121,6 @@ pub fn text(checks: &[Diagnosis]) -> String {
     text + &match (number(Health::Fault), number(Health::Warning)) {
         (0, 0) => "\nAll is well.".to_owned(),
         (0, warnings) => format!("\nNo faults, and {}.", count(warnings, "warning")),
-        (faults, _) => format!("\n{} to mend.", count(faults, "fault")),
+        (faults, _) => format!("\n{} to fix.", count(faults, "error")),
     }
 }

@@ -8,7 +8,7 @@ use crate::terminal::{self, words};
 /// Check a profile, or show or find a repository's
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Report every fault in a profile or in daemon.yaml
+    /// Report every error in a profile or in daemon.yaml
     Validate {
         /// What the file is [default: told from its name, else its keys]
         #[arg(long, value_enum)]

@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, global = true)]
     post: bool,
     /// Run the profile's set-up and checks first. On someone else's pull request this runs their
-    /// code, with your rights and environment and no sandbox
+    /// code, which has your rights and environment unless the sandbox is on
     #[arg(long, global = true)]
     checks: bool,
     /// A path or pattern where what looks like a secret is test data; may be repeated
@@ -54,7 +54,7 @@ pub struct Args {
     /// The agent that rules on the change, in place of the profile's
     #[arg(long, global = true, value_name = "CLI", value_parser = filled)]
     supervisor: Option<String>,
-    /// Queue a task that mends the open findings. The change has to be committed
+    /// Queue a task that fixes the open findings. The change has to be committed
     #[arg(long, global = true)]
     fix: bool,
 }
@@ -63,7 +63,7 @@ pub struct Args {
 enum Action {
     /// Start again at round 1. The old record is kept
     Fresh,
-    /// Rule that a finding is no fault
+    /// Rule that a finding is not a real problem
     ///
     /// This only records the ruling. The next review goes on from it, and posts it if it has
     /// --post.

@@ -32,7 +32,7 @@ pub fn faults(report: &Report) -> String {
         text.push('\n');
     }
     if !report.is_valid() {
-        text += &format!("{} to mend.\n", count(report.errors.len(), "fault"));
+        text += &format!("{} to fix.\n", count(report.errors.len(), "error"));
     }
     text
 }

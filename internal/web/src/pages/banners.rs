@@ -15,8 +15,8 @@ pub fn all(app: &App, status: &DaemonStatus) -> Markup {
         @if let Err(fault) = app.configured() {
             (notice("settings", Tone::Bad, html! {
                 p {
-                    b { "daemon.yaml has a fault." }
-                    " Until it is mended, no daemon starts and no task can be queued here."
+                    b { "daemon.yaml has an error." }
+                    " Until it is fixed, no daemon starts and no task can be queued here."
                 }
                 p.text { (explanation(&fault.into())) }
             }))
@@ -46,7 +46,7 @@ pub fn all(app: &App, status: &DaemonStatus) -> Markup {
 
 pub fn provider(pause: &ProviderPause) -> Markup {
     let id = format!("provider-{}", pause.provider);
-    let label = "I have mended that; resume";
+    let label = "Resume, now that it is fixed";
     let content = html! {
         p.text {
             b { (pause.name()) " is paused until " (words::moment(pause.until)) ". " }

@@ -200,7 +200,7 @@ fn tiles(tasks: &[Summary], is_held: bool, status: &DaemonStatus, yesterday: &Us
     let verdict = match needing {
         0 if is_held => "but the queue is held up",
         0 => "all clear",
-        _ => "to decide or mend",
+        _ => "to decide or fix",
     };
     let today = &status.spent_today;
     let mut notes = words::cost_notes(today);

@@ -4,7 +4,7 @@ use super::Named;
 use crate::context::{Context, Result};
 use galley_engine::{Actor, TaskRequest};
 
-/// Rule that a finding is no fault
+/// Rule that a finding is not a real problem
 ///
 /// This only records the ruling. Requeue or approve the task to go on.
 #[derive(Debug, clap::Args)]

@@ -18,7 +18,7 @@ const SPARE_FILES: u64 = 256;
 /// Check task files and put a copy of each in the queue
 ///
 /// Their relative paths are resolved, their inputs copied and their bases fixed at this moment. If
-/// one of them has a fault, none is queued.
+/// one of them has an error, none is queued.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A task file, a folder of them, the id of a draft, or - for tasks on stdin

@@ -6,7 +6,7 @@ use galley_engine::{Engine, TaskSource};
 use crate::context::{Context, Result, exit};
 use crate::terminal::{self, words};
 
-/// Report every fault in task files, and change nothing
+/// Report every error in task files, and change nothing
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// One or more task files
