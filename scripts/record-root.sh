@@ -66,7 +66,7 @@ drop_prompts() {
 
 # Usage: replace TEXT PLACEHOLDER
 replace() {
-    { grep -rlIF -e "$1" . || true; } | while read -r file; do
+    { grep -rlIF -e "$1" . || true; find . -name galley-watched; } | while read -r file; do
         text=$1 placeholder=$2 perl -pi -e 's/\Q$ENV{text}\E/$ENV{placeholder}/g' "$file"
     done
 }
@@ -87,8 +87,12 @@ pack() {
 cd "$dir"
 pack repo @KEY@
 [[ ! -d team ]] || pack team @TEAM_KEY@
-rm -rf calls root/{daemons,locks,review-runs}
+rm -rf calls root/{daemons,locks,review-runs,pool,check-pool}
 replace "$dir" @DIR@
+# A watch holds paths as bytes, in which no placeholder can stand.
+find root -name watch.json -delete
+# A checkout that names another boot of the machine would be taken for the victim of a power cut.
+find root -name worktree.json -exec perl -pi -e 's/"mounting":"[^"]*"/"mounting":null/' {} +
 # Git cannot track a path called .git.
 find . -depth -name .git -execdir mv .git _git ';'
 if grep -rlF -e "$scratch" -e "$checkout" .; then

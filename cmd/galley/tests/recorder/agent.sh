@@ -18,7 +18,7 @@ set-up)
     ;;
 check)
     stop_at check
-    case $(pwd) in *+base) stop_at on-base ;; esac
+    [ -e on-base.txt ] || stop_at on-base
     [ ! -e broken ]
     exit
     ;;

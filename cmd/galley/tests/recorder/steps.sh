@@ -75,9 +75,10 @@ await_kill() {
     rm "$dir/trap"
 }
 
+# Usage: await_file PATTERN
 await_file() {
     for _ in $(seq 600); do
-        [[ ! -e $1 ]] || return 0
+        ! compgen -G "$1" >/dev/null || return 0
         sleep 0.1
     done
     echo "waited in vain for $1" >&2
@@ -121,7 +122,7 @@ set_aside rounds
 
 queue approved repo 1
 drain
-start 'git approved * commit *' task approve approved --reason "Good enough"
+start 'git approved * stripspace *' task approve approved --reason "Good enough"
 await_kill
 set_aside approved
 
@@ -148,9 +149,9 @@ crash review review
 queue disputed repo 2
 crash disputed supervise-2
 queue commit repo 1
-crash commit 'git commit * commit *'
+crash commit 'git commit * stripspace *'
 queue committed repo 1
-crash committed 'git committed * commit *'
+crash committed 'git committed * update-ref -m galley HEAD *'
 
 # No program runs in a release. So the files are those of the moment before the task is accepted,
 # and the journal is that of a run from there, cut after that event.
@@ -172,7 +173,7 @@ start wait-in-1 daemon run --once
 await_file "$dir/waiting"
 kill -STOP "$pid"
 "$galley" task cancel cancelling &
-await_file "$dir/root/runs/cancelling/cancel"
+await_file "$dir/root/runs/cancelling/inbox/*.json"
 kill -KILL $! "$pid"
 await_kill
 rm "$dir/waiting"
@@ -182,16 +183,9 @@ queue opened team 1
 drain
 set_aside opened
 queue publish team 1
-crash publish 'git publish * push *'
+crash publish 'git publish accepted * push *'
 
-# Version 0.1.0 commits this task, and then fails to publish it.
-queue stuck team 2
-start wait-in-2 daemon run --once
-await_file "$dir/waiting"
-"$galley" task cancel stuck
-wait "$pid" || true
-rm "$dir/trap" "$dir/waiting" "$dir/pid"
-"$galley" task approve stuck || true
+rm "$dir/pid"
 
 queue queued repo 1
 cp -R "$scratch/aside/." "$dir/root"

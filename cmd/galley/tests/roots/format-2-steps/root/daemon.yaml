@@ -1,0 +1,1 @@
+agents: {scripted: {command: [sh, @DIR@/agent]}}

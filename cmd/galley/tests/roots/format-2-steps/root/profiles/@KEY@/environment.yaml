@@ -1,0 +1,3 @@
+executor: scripted
+supervisor: scripted
+setup: {commands: [sh @DIR@/agent set-up]}

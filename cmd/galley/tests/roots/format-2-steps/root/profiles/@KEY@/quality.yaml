@@ -1,0 +1,1 @@
+required_checks: [{id: unbroken, preferred_commands: [sh @DIR@/agent check], retries: 0}]

@@ -1,0 +1,3 @@
+executor: scripted
+supervisor: scripted
+pr: {enabled: true, base: main}

@@ -1,0 +1,4 @@
+goal: Be on-base
+scope: {cwd: @DIR@/repo}
+execution_policy: {loop_budget: 3}
+

@@ -1,0 +1,4 @@
+goal: Be queued
+scope: {cwd: @DIR@/repo}
+execution_policy: {loop_budget: 1}
+

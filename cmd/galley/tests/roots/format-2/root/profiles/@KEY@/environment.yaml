@@ -1,0 +1,2 @@
+executor: {cli: command, command: [sh, @DIR@/agent]}
+supervisor: {cli: command, command: [sh, @DIR@/agent]}
