@@ -9,7 +9,6 @@ npm_packages=(
     @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 typescript@5.9.3
     @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @qwen-code/qwen-code@0.15.10
 )
-conda_packages=(gitea=1.25.5 glab=1.91.0)
 
 has() {
     case $1 in
@@ -23,6 +22,7 @@ package_of() {
     Linux:chromedriver) echo chromium-driver ;;
     Linux:ssh-keygen) echo openssh-client ;;
     Linux:ps) echo procps ;;
+    Linux:ip) echo iproute2 ;;
     Linux:bwrap) echo bubblewrap ;;
     Linux:pg_ctlcluster) echo postgresql ;;
     Darwin:npm) echo node ;;
@@ -30,7 +30,7 @@ package_of() {
     esac
 }
 
-[[ $(uname -s) != Linux ]] || set -- bwrap pg_ctlcluster "$@"
+[[ $(uname -s) != Linux ]] || set -- bwrap pg_ctlcluster ip "$@"
 
 missing=()
 for command in git git-lfs git-crypt gh ssh-keygen ps make curl tmux python3 npm chromium chromedriver "$@"; do
@@ -58,16 +58,28 @@ if [[ $(cat "$stamp" 2>/dev/null) != "${npm_packages[*]}" ]]; then
     echo "${npm_packages[*]}" >"$stamp"
 fi
 
-stamp=target/tools/installed-forges
-if [[ $(cat "$stamp" 2>/dev/null) != "${conda_packages[*]}" ]]; then
-    echo "Installing ${conda_packages[*]} under target/tools" >&2
-    if has micromamba && micromamba create --yes --quiet --prefix "$PWD/target/tools/forges" \
-        --override-channels --channel conda-forge "${conda_packages[@]}" >&2; then
-        # Only these two are linked, since the packages bring a git of their own.
+# install_from_conda FOLDER 'PROGRAM...' PACKAGE...
+# Only the programs are linked, since the packages bring a git and much else of their own.
+install_from_conda() {
+    local folder=$1 stamp=target/tools/installed-$1 programs program
+    read -ra programs <<<"$2"
+    shift 2
+    [[ $(cat "$stamp" 2>/dev/null) != "$*" ]] || return 0
+    echo "Installing $* under target/tools" >&2
+    if has micromamba && micromamba create --yes --quiet --prefix "$PWD/target/tools/$folder" \
+        --override-channels --channel conda-forge "$@" >&2; then
         mkdir -p target/tools/bin
-        ln -sf ../forges/bin/gitea ../forges/bin/glab target/tools/bin/
-        echo "${conda_packages[*]}" >"$stamp"
-    elif ! has gitea || ! has glab; then
-        echo "Could not install gitea and glab, which takes micromamba. The tests that need them are skipped, or fail if CI=true." >&2
+        for program in "${programs[@]}"; do
+            ln -sf "../$folder/$program" target/tools/bin/
+        done
+        echo "$*" >"$stamp"
+        return
     fi
-fi
+    for program in "${programs[@]##*/}"; do
+        has "$program" ||
+            echo "Could not install $program, which takes micromamba. The tests that need it are skipped, or fail if CI=true." >&2
+    done
+}
+
+install_from_conda forges 'bin/gitea bin/glab' gitea=1.25.5 glab=1.91.0
+install_from_conda servers 'bin/temporal sbin/nginx bin/openssl' temporalio-cli=1.7.0 nginx=1.31.1

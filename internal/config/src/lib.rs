@@ -29,6 +29,7 @@ pub use formats::{
     ServiceSpec, SetupCommandSpec, SetupSpec, Shell, SkeletonSpec, SupervisorSpec, Task,
     TeardownSpec, WorktreePolicy, WorktreeSpec, parse_tag,
 };
+pub use formats::{RunOn, TemporalSpec, WorkersSpec};
 pub use model_task::model_task_schema;
 pub use report::{Diagnostic, Report};
 pub use resolve::sources::{Layer, Setting, effective_settings};

@@ -87,7 +87,7 @@ fn is_task_id(text: &str) -> bool {
             || text.contains(".."))
 }
 
-fn is_name_character(character: char) -> bool {
+pub(crate) fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '.' | '_' | '-')
 }
 

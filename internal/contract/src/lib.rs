@@ -29,6 +29,7 @@ mod settings;
 mod status;
 mod stored;
 mod text;
+mod workers;
 
 pub use activity::ActivityKind;
 pub use answer::{
@@ -64,3 +65,4 @@ pub use settings::{
 pub use status::{Failure, FailureKind, FindingState, Folder, Phase, Role, Status};
 pub use stored::Stored;
 pub use text::{count, head_and_tail, is_unprintable, one_line, printable, some_of};
+pub use workers::{TemporalFault, TemporalSettings, WorkersSettings, job_remote_fault};

@@ -53,6 +53,9 @@ pub struct Settings {
     pub teardown: Vec<String>,
     #[serde(skip_serializing_if = "crate::SandboxSettings::is_off")]
     pub sandbox: crate::SandboxSettings,
+    /// Where its jobs go, unless they run on this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workers: Option<crate::WorkersSettings>,
 }
 
 /// One agent program, and how to ask it.

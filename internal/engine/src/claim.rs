@@ -42,6 +42,15 @@ impl Recorder<'_> {
         self.written.push(entry);
         Ok(())
     }
+
+    /// How the jobs of `task` stand, with what this step has recorded. One step may send several.
+    pub fn remote_state(&self, task: &Task) -> galley_task::RemoteState {
+        let mut state = task.remote.clone();
+        for entry in &self.written {
+            state.apply(&entry.event);
+        }
+        state
+    }
 }
 
 impl ClaimedTask {

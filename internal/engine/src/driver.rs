@@ -73,13 +73,10 @@ pub(crate) fn drive(
         claimed.record(Event::Started)?;
     }
     folders::refile(&services.root, claimed)?;
-    let ran = run_steps(
-        services,
-        claimed,
-        &mut Workspace::new(&services.root, &scope),
-        stop,
-        &step_yields,
-    );
+    let mut workspace = Workspace::new(&services.root, &scope);
+    workspace.shutdown = Some(stop.clone());
+    let ran = run_steps(services, claimed, &mut workspace, stop, &step_yields);
+    drop(workspace);
     claimed.end_scope(&scope);
     ran?;
     let is_being_taken = claimed.task.takeover.turn == Turn::Requested;

@@ -226,6 +226,21 @@ impl Engine {
         daemon::status(&self.0)
     }
 
+    /// Each queue of workers that the root's settings name, as Temporal sees it now.
+    pub fn workers(&self) -> Vec<crate::WorkersView> {
+        crate::dispatch::views(&self.0, true)
+    }
+
+    /// Like [`Self::workers`], without waiting for Temporal: its last answers, if there are any.
+    pub fn known_workers(&self) -> Vec<crate::WorkersView> {
+        crate::dispatch::views(&self.0, false)
+    }
+
+    /// Changes with [`Self::known_workers`], once that has been called.
+    pub fn workers_stamp(&self) -> Stamp {
+        Stamp::default().with(self.0.probes.digest())
+    }
+
     /// What has happened since a moment, by default in the last day.
     pub fn report(&self, since: Option<Timestamp>) -> Result<ReportView> {
         view::report(&self.0, since)

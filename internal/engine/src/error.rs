@@ -20,7 +20,11 @@ pub(crate) enum StepError {
 
 impl<E: Into<Error>> From<E> for StepError {
     fn from(error: E) -> Self {
-        Self::Failed(error.into())
+        let error: Error = error.into();
+        match error.find_source::<crate::dispatch::LeftRunning>() {
+            Some(_) => Self::Interrupted,
+            None => Self::Failed(error),
+        }
     }
 }
 

@@ -29,6 +29,7 @@ pub(crate) struct Services {
     pub tasks: Tasks,
     pub reporter: Reporter,
     pub notifier: Arc<Notifier>,
+    pub probes: Arc<crate::dispatch::Probes>,
     /// When the daemon that this belongs to started. It tries at once what failed before then.
     pub started_at: Option<Timestamp>,
 }
@@ -40,6 +41,7 @@ impl Services {
             tasks: Tasks::new(root.clone()),
             reporter: Reporter::new(root.clone()),
             notifier: Arc::default(),
+            probes: Arc::default(),
             started_at: None,
             root,
         }
@@ -94,7 +96,8 @@ impl Services {
         Err(Error::transient("the wait was interrupted"))
     }
 
-    fn spared_programs(&self) -> Vec<String> {
+    /// The names of the programs that no scope ends.
+    pub fn spared_programs(&self) -> Vec<String> {
         let mut spared = self.config.spare_processes.clone();
         spared.extend(USERS_OWN_SERVICES.map(String::from));
         spared

@@ -60,7 +60,9 @@ pub(crate) fn explain(services: &Services, task: &Summary) -> Option<Explanation
     if is_new_daemon && matches!(reason, WaitReason::Retry { .. }) {
         return None;
     }
-    if crate::sandboxes::is_worth_retrying(services, task, reason) {
+    if crate::sandboxes::is_worth_retrying(services, task, reason)
+        || crate::dispatch::is_worth_retrying(services, task, reason)
+    {
         return None;
     }
     explain_reason(services, reason)
@@ -137,6 +139,7 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
             cause.clone(),
             "`galley doctor` says what the sandbox needs.".to_owned(),
         )),
+        WaitReason::Workers { cause, .. } => Some(Explanation::new(cause.clone(), true)),
         WaitReason::DailySpend => {
             let cap = services.config.max_daily_cost_usd?;
             let today = services

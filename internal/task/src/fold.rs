@@ -25,6 +25,7 @@ impl Task {
         self.keep_accepted_state(&event);
         self.follow_in_landing(&event);
         self.follow_in_takeover(&event);
+        self.remote.apply(&event);
         match event {
             Event::Queued { file, admitted, .. } => {
                 self.file = file;
@@ -215,6 +216,7 @@ impl Task {
             Event::Pruned => self.is_pruned = true,
             Event::Forge(event) => self.apply_forge_event(event),
             Event::Landing(event) => self.apply_landing_event(event, at),
+            Event::Remote(_) => {}
         }
         if !matches!(self.lifecycle, Lifecycle::Queued(_)) {
             self.before_requeue = None;

@@ -103,7 +103,11 @@ pub(crate) fn reject_before_checks(
         return Some(Rejection::new(Cause::Escalation, failure));
     }
     if let Some(failure) = closed_gate {
-        return Some(Rejection::new(Cause::Gate, failure));
+        let mut rejection = Rejection::new(Cause::Gate, failure);
+        rejection
+            .feedback
+            .extend(task.remote.withheld_edits(attempt.number));
+        return Some(rejection);
     }
     if let Some(unresolved) = &staged.unresolved {
         let failure = Failure::new(Phase::Gates, FailureKind::MergeConflict, unresolved);

@@ -64,6 +64,7 @@ pub struct Task {
     pub landing: LandingState,
     /// The task as it was when it was last accepted and at rest, while a requeue waits to begin.
     pub before_requeue: Option<Arc<Task>>,
+    pub remote: crate::RemoteState,
     /// Whether only its history is left, so that it cannot go on.
     pub is_pruned: bool,
     pub usage: Usage,

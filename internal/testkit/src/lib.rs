@@ -7,22 +7,26 @@
 //! Everything here panics on failure, and writes only under the system's temporary folder.
 
 mod agent;
+mod fleet;
 pub mod forge;
 mod fuzz;
 mod model;
 mod running;
 mod scratch;
 mod task;
+mod temporal;
 mod tool;
 mod wait;
 mod world;
 
 pub use agent::{Agent, Call, Step, accept, answer, decline, finding, rate_limited, revise, sh};
+pub use fleet::Fleet;
 pub use fuzz::fuzz;
 pub use model::{ModelRequest, ModelServer, Turn, Wire};
 pub use running::{Outcome, Running};
 pub use scratch::Scratch;
 pub use task::Task;
+pub use temporal::{Port, TemporalServer};
 pub use tool::tool;
 pub use wait::{is_alive, wait_until};
 pub use world::World;

@@ -50,6 +50,10 @@ impl Running {
         self.child.id()
     }
 
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     /// What it has printed so far.
     pub fn stdout(&self) -> String {
         read(&self.stdout)

@@ -139,7 +139,7 @@ impl<'a> Objects<'a> {
         Ok(entries)
     }
 
-    fn load(&self, kind: &str, object: ObjectId) -> Result<Vec<u8>> {
+    pub(crate) fn load(&self, kind: &str, object: ObjectId) -> Result<Vec<u8>> {
         let mut buffer = Vec::new();
         let found = self.database.try_find(&object, &mut buffer);
         if let Some(found) = found.or_log("read an object without git").flatten() {

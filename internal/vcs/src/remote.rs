@@ -9,7 +9,8 @@ use std::time::Duration;
 use galley_contract::{CommitId, ErrorKind};
 use galley_process::Ending;
 
-use self::failure::{failure_kind, is_hooks_refusal, is_outage, refusal_kind};
+pub(crate) use self::failure::failure_kind;
+use self::failure::{is_hooks_refusal, is_outage, refusal_kind};
 use crate::git::{Git, message};
 use crate::{Error, Repo, Result, disk, files};
 
@@ -52,7 +53,8 @@ impl Repo {
         self.fetch_from(&self.remotes.push, &format!("refs/heads/{branch}"))
     }
 
-    fn fetch_from(&self, remote: &str, remote_ref: &str) -> Result<Option<CommitId>> {
+    /// Like [`Self::fetch`], from the remote of this name or URL.
+    pub fn fetch_from(&self, remote: &str, remote_ref: &str) -> Result<Option<CommitId>> {
         // Git would read these as a pattern or as a second half, and not as part of a name.
         if !remote_ref.starts_with("refs/") || remote_ref.contains([':', '*']) {
             let message = format!("{remote_ref:?} is not the name of a ref");
@@ -142,8 +144,7 @@ impl Repo {
             git = self.git();
         }
         // This keeps git's messages in English, and leaves the hook its locale.
-        let ran = self
-            .pushing(git.env("LANGUAGE", "en"))
+        let ran = pushing(git.env("LANGUAGE", "en"), &self.remotes.push)
             .args(self.sandboxes().map(|_| "--no-verify"))
             .arg(format!("{commit}:refs/heads/{branch}"))
             .time_limit(limit)
@@ -174,8 +175,12 @@ impl Repo {
 
     /// Asks the push remote whether this user may push at all. Nothing is sent, and no hook runs.
     pub fn check_may_push(&self, commit: &CommitId) -> Result<()> {
-        let tried = self
-            .pushing(self.git().untranslated())
+        self.check_may_push_to(&self.remotes.push, commit)
+    }
+
+    /// Like [`Self::check_may_push`], for the remote of this name or URL.
+    pub fn check_may_push_to(&self, remote: &str, commit: &CommitId) -> Result<()> {
+        let tried = pushing(self.git().untranslated(), remote)
             .args(["--dry-run", "--no-verify"])
             .arg(format!("{commit}:refs/heads/galley-{}", fastrand::u64(..)))
             .time_limit(Duration::from_secs(60))
@@ -186,16 +191,8 @@ impl Repo {
             Ending::Stopped => return Err(Error::Stopped),
             _ => failure_kind(&said),
         };
-        let message = format!("{} would refuse a push: {said}", self.remotes.push);
+        let message = format!("{remote} would refuse a push: {said}");
         Err(galley_contract::Error::new(kind, message).into())
-    }
-
-    /// `git` as a push of only the refs that are then added.
-    fn pushing<'a>(&self, git: Git<'a>) -> Git<'a> {
-        let remote = &self.remotes.push;
-        git.set(&format!("remote.{remote}.mirror"), "false")
-            .args(["push", "--porcelain", "--no-follow-tags"])
-            .args(["--recurse-submodules=no", remote])
     }
 
     /// Asks the base remote for a commit that no branch holds any more. A remote is free to refuse, and
@@ -245,6 +242,18 @@ impl Repo {
         });
         Ok(branch.map(str::to_owned))
     }
+}
+
+/// `git` as a push to `remote` of only the refs that are then added.
+fn pushing<'a>(git: Git<'a>, remote: &str) -> Git<'a> {
+    // Only a name can have settings, and git warns of a path in its place.
+    let git = if remote.starts_with('/') {
+        git
+    } else {
+        git.set(&format!("remote.{remote}.mirror"), "false")
+    };
+    git.args(["push", "--porcelain", "--no-follow-tags"])
+        .args(["--recurse-submodules=no", remote])
 }
 
 /// Gives the kind `Transient` to the error of a git command that found the network down.

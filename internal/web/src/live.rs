@@ -74,6 +74,7 @@ impl Topic {
             None => {
                 let listing = app.listings.last();
                 let mut stamp = listing.sources(engine).with(minute);
+                stamp = stamp.with(engine.workers_stamp());
                 for task in listing.with_status(Status::Running) {
                     stamp = stamp.with(if self.settled {
                         engine.journal_stamp(&task.id)

@@ -6,9 +6,10 @@ use std::process::Command;
 
 use galley_agent::ProjectVariables;
 use galley_contract::{Error, ErrorKind, ProjectEnvironment};
+use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::local::JobSite;
+use crate::{EvidenceName, Result};
 
 /// What a worker knows of the task that its checkout belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -19,7 +20,8 @@ pub struct TaskContext {
 }
 
 /// What a checkout is for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum CheckoutRole {
     /// The executor writes in it.
     #[default]
@@ -29,8 +31,16 @@ pub enum CheckoutRole {
 }
 
 impl CheckoutRole {
+    /// The folder for the output of its set-up.
+    pub fn setup_logs(self) -> EvidenceName {
+        EvidenceName::new(match self {
+            Self::Executor => "setup",
+            Self::Checks => "setup-for-checks",
+        })
+    }
+
     /// The value of `GALLEY_CHECKOUT`.
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Executor => "executor",
             Self::Checks => "checks",

@@ -43,6 +43,8 @@ pub struct DaemonConfig {
     pub spare_processes: Vec<String>,
     /// What confines agents, set-up, checks and hooks, in every repository.
     pub sandbox: crate::SandboxSpec,
+    /// Other machines that run the agents and the checks.
+    pub workers: crate::WorkersSpec,
     /// The key for `cli: glm`.
     pub glm_api_key: Option<String>,
     /// The key for `cli: kimi`.
@@ -61,6 +63,12 @@ pub struct DaemonConfig {
 #[serde(try_from = "String")]
 #[schemars(extend("x-kind" = "duration"))]
 pub struct Interval(pub Duration);
+
+impl serde::Serialize for Interval {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(self.0))
+    }
+}
 
 impl TryFrom<String> for Interval {
     type Error = String;
@@ -165,6 +173,7 @@ impl DaemonConfig {
         let mut problems = agents::unknown_names(executor, &self.supervisor, self);
         problems.extend(agents::layer_problems(executor, &self.supervisor, None));
         problems.extend(self.sandbox.problems());
+        problems.extend(self.workers.problems());
         for (key, interval) in [
             ("poll_interval", self.poll_interval),
             ("idle_timeout", self.idle_timeout),

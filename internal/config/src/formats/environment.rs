@@ -55,6 +55,9 @@ pub struct Environment {
     pub issues: IssuesSpec,
     /// Putting accepted tasks on your own branch. Not allowed in a repository's `.galley/`.
     pub land: LandSpec,
+    /// Other machines that run the agents and the checks. Not allowed in a repository's
+    /// `.galley/`.
+    pub workers: crate::WorkersSpec,
     /// What a worktree holds, and what happens to it after a task.
     pub worktree: WorktreePolicy,
     /// The version of this file format.
@@ -272,6 +275,7 @@ impl Environment {
             faults.push(Diagnostic::new("issues.label", message, fix));
         }
         faults.extend(self.sandbox.shared_profile_faults());
+        faults.extend(self.workers.shared_profile_fault());
         faults
     }
 }

@@ -7,6 +7,7 @@ mod environment;
 mod quality;
 mod sandbox;
 mod task;
+mod workers;
 
 pub use agent::{AgentSpec, ExecutorSpec, ReviewerSpec, Select, SupervisorSpec};
 pub use daemon::{DaemonConfig, DaemonOverrides, Interval, NamedAgent, Notifications};
@@ -20,6 +21,7 @@ pub use task::{
     CriterionSpec, ExecutionPolicy, InputFile, IssueSpec, Preflight, Scope, SkeletonSpec, Task,
     WorktreeSpec, parse_tag,
 };
+pub use workers::{RunOn, TemporalSpec, WorkersSpec};
 
 use std::collections::HashSet;
 

@@ -45,6 +45,9 @@ pub struct Task {
     pub executor: ExecutorSpec,
     /// The agent that rules on the work.
     pub supervisor: SupervisorSpec,
+    /// Where the agents and the checks run. Default: on the workers, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_on: Option<crate::RunOn>,
     /// Steps before the first attempt.
     pub preflight: Preflight,
     /// Default: the executor's, else one made from the goal.

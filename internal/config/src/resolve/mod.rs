@@ -11,6 +11,7 @@ pub(crate) mod project;
 mod sandbox;
 pub(crate) mod sources;
 mod sparse;
+mod workers;
 
 use std::path::PathBuf;
 
@@ -168,6 +169,7 @@ pub fn resolve(
         project: project::environment(profiles),
         teardown: project::teardown(profiles),
         sandbox: sandbox::for_task(task, profiles, daemon),
+        workers: workers::for_task(task, profiles, daemon, problems),
     };
     if task.by_model {
         model::limit(task, profiles, daemon, &mut settings, problems);
@@ -240,6 +242,7 @@ pub(crate) fn profile_problems(profile: &Environment) -> Vec<Diagnostic> {
     problems.extend(project::problems(profile));
     problems.extend(pr::problems(&profile.pr));
     problems.extend(profile.sandbox.problems());
+    problems.extend(profile.workers.problems());
     problems
 }
 

@@ -59,6 +59,7 @@ pub fn effective_settings(profiles: &Profiles, daemon: &DaemonConfig) -> Vec<Set
         executor: daemon.executor.clone(),
         supervisor: daemon.supervisor.clone(),
         sandbox: daemon.sandbox.clone(),
+        workers: daemon.workers.clone(),
         ..Environment::default()
     };
     layers.push((Layer::Daemon, values_of(&daemons_own)));
@@ -67,6 +68,7 @@ pub fn effective_settings(profiles: &Profiles, daemon: &DaemonConfig) -> Vec<Set
         drop_other_agents(role, &mut layers);
     }
     drop_other_shells(&mut layers);
+    drop_other_servers(&mut layers);
     drop_other_modes(json!(profiles.sandbox(daemon).mode), &mut layers);
 
     let mut settings: Vec<Setting> = Vec::new();
@@ -141,6 +143,15 @@ fn drop_other_shells(layers: &mut [(Layer, Values)]) {
             }
             is_chosen |= values.contains_key(key);
         }
+    }
+}
+
+/// The strongest layer that names a Temporal server says all that there is to say of it.
+fn drop_other_servers(layers: &mut [(Layer, Values)]) {
+    let mut is_chosen = false;
+    for (_, values) in layers {
+        values.retain(|key, _| !(is_chosen && key.starts_with("workers.temporal.")));
+        is_chosen |= values.contains_key("workers.temporal.address");
     }
 }
 

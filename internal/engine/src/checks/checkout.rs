@@ -78,6 +78,7 @@ pub(crate) struct CleanCheckout<'a> {
     plan: CheckoutPlan<'a>,
     record: Record,
     worktree: Option<Worktree>,
+    role: CheckoutRole,
     is_quiet: bool,
     /// What its jobs have had to say.
     pub notices: Vec<String>,
@@ -120,9 +121,21 @@ impl<'a> CleanCheckout<'a> {
             plan,
             record,
             worktree,
+            role: CheckoutRole::Checks,
             is_quiet: false,
             notices: Vec::new(),
         })
+    }
+
+    /// Says what the checkout is for. A worker keeps its executors' checkouts in the same way.
+    pub fn in_role(self, role: CheckoutRole) -> Self {
+        Self { role, ..self }
+    }
+
+    /// Has the checkout made anew when it is next prepared, since anything may be left in it.
+    pub fn distrust(&mut self) -> Result {
+        self.record.set_up = None;
+        self.save()
     }
 
     /// Makes the checkout hold `start`, with a set-up that fits it. The answer is the set-up command
@@ -255,7 +268,7 @@ impl<'a> CleanCheckout<'a> {
         self.worktree.is_some() && self.record.set_up.is_some()
     }
 
-    fn worktree(&mut self) -> Result<&mut Worktree> {
+    pub fn worktree(&mut self) -> Result<&mut Worktree> {
         required(self.worktree.as_mut(), "clean checkout")
     }
 
@@ -296,9 +309,11 @@ impl<'a> CleanCheckout<'a> {
     fn set_up(&mut self) -> Result<Option<String>> {
         let has_commands = !self.plan.setup.is_empty();
         if has_commands {
-            self.plan
-                .progress
-                .emit(ActivityKind::Note, "Setting up the checks' own checkout");
+            let text = match self.role {
+                CheckoutRole::Checks => "Setting up the checks' own checkout",
+                CheckoutRole::Executor => "Setting up the worker's checkout",
+            };
+            self.plan.progress.emit(ActivityKind::Note, text);
             self.record.set_up = None;
             self.record.owes_teardown = !self.plan.settings.teardown.is_empty();
             self.save()?;
@@ -307,7 +322,7 @@ impl<'a> CleanCheckout<'a> {
             inputs: self.plan.inputs.clone(),
             commands: self.plan.setup.to_vec(),
             shell: ShellSettings::of(self.plan.settings),
-            logs: EvidenceName::new("setup-for-checks"),
+            logs: self.role.setup_logs(),
         };
         let Outcome::SetUp { failure, notices } = self.run("set-up", &Job::SetUp(job))? else {
             return Err(wrong_outcome());
@@ -401,7 +416,7 @@ impl<'a> CleanCheckout<'a> {
         };
         let context = TaskContext {
             first_port: plan.first_port,
-            checkout: CheckoutRole::Checks,
+            checkout: self.role,
         };
         let worktree = required(self.worktree.as_mut(), "clean checkout")?;
         let worker = LocalWorker::new(worktree, plan.evidence, plan.config, &plan.scope);

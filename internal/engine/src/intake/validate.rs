@@ -293,6 +293,10 @@ fn find_base(
 }
 
 fn check_agents(services: &Services, resolved: &Resolved, document: &mut Document<Task>) {
+    // Workers have their own programs and logins.
+    if resolved.settings.workers.is_some() {
+        return;
+    }
     let mut reported = BTreeSet::new();
     for (key, agent, permission) in agents::all_agents(&resolved.settings) {
         if let Err(missing) = galley_agent::check_ready(agent, &services.config, permission)

@@ -9,6 +9,7 @@ use galley_work::EvidenceName;
 
 use super::clean_checkout::{self, check_in_worktree, setup_commands, wait_for_turn};
 use super::env::{Expected, StepEnv};
+use super::remote::{self, Checks, ChecksKind};
 use crate::Result;
 use crate::checks::BaselineCache;
 use crate::error::StepResult;
@@ -101,6 +102,27 @@ fn results(task: &Task, env: &mut StepEnv) -> StepResult<Option<Vec<CheckResult>
         ActivityKind::Step,
         "Running the required checks on the base",
     );
+    let checks = baseline_checks(settings).into_iter().cloned().collect();
+    let logs = EvidenceName::new("baseline");
+    if remote::is_in_use(task) && clean_checkout::is_in_use(task)? {
+        let kind = ChecksKind::Judge;
+        return match remote::check(
+            task,
+            env,
+            Checks {
+                start,
+                checks,
+                logs,
+                kind,
+            },
+        )? {
+            Ok(results) => {
+                cache.write(&results);
+                Ok(Some(results))
+            }
+            Err(failure) => clean_checkout::give_up(task, env, &failure).map(|()| None),
+        };
+    }
     let mut checkout = None;
     if clean_checkout::is_in_use(task)?
         && let Some(failure) = checkout
@@ -116,8 +138,6 @@ fn results(task: &Task, env: &mut StepEnv) -> StepResult<Option<Vec<CheckResult>
     if let Some(cached) = cache.read() {
         return Ok(Some(cached));
     }
-    let checks = baseline_checks(settings).into_iter().cloned().collect();
-    let logs = EvidenceName::new("baseline");
     let results = match checkout {
         Some(mut checkout) => {
             let results = checkout.check(checks, None, logs)?;

@@ -8,6 +8,7 @@ use galley_work::EvidenceName;
 
 use super::clean_checkout::{self, wait_for_turn};
 use super::env::{Expected, StepEnv};
+use super::remote::{self, Checks, ChecksKind};
 use crate::Result;
 use crate::error::{StepError, StepResult};
 
@@ -79,14 +80,29 @@ fn failure_on_base(
         .collect();
     let logs = EvidenceName::attempt(task.attempt()?.number).join("checks-on-base");
     let start = clean_checkout::base_start(task, &env.repo(task)?)?;
-    let mut checkout = clean_checkout::open(task, env)?;
-    let _turn = wait_for_turn(task, env)?;
-    let lender = env.worktree(task)?;
-    let tried = checkout.on_other_tree(&start, |checkout, _| {
-        checkout.borrow_dependencies(lender)?;
-        checkout.check(checks, None, logs)
-    })?;
-    env.task_notices(task, checkout.notices)?;
+    let tried = if remote::is_in_use(task) {
+        let kind = ChecksKind::Compare;
+        remote::check(
+            task,
+            env,
+            Checks {
+                start,
+                checks,
+                logs,
+                kind,
+            },
+        )?
+    } else {
+        let mut checkout = clean_checkout::open(task, env)?;
+        let _turn = wait_for_turn(task, env)?;
+        let lender = env.worktree(task)?;
+        let tried = checkout.on_other_tree(&start, |checkout, _| {
+            checkout.borrow_dependencies(lender)?;
+            checkout.check(checks, None, logs)
+        })?;
+        env.task_notices(task, checkout.notices)?;
+        tried
+    };
     match tried {
         Ok(mut results) => Ok(results.pop().filter(|result| !result.passed)),
         Err(failure) => {

@@ -3,7 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 
 use galley_config::expand_path;
-use galley_contract::{ActivityKind, Error, OrLog, PrSettings, Status, digest, slug};
+use galley_contract::{
+    ActivityKind, Error, OrLog, PrSettings, RepoPath, Status, TaskId, digest, slug,
+};
+use galley_store::Root;
 use galley_task::{Event, Task, WorktreePlan};
 use galley_vcs::{Pool, Repo, Worktree};
 
@@ -193,27 +196,51 @@ fn reserve(env: &StepEnv, name: &str, still_holds: impl Fn(&Summary) -> bool) ->
 }
 
 fn choose_folder(task: &Task, env: &StepEnv, repo: &Repo) -> Result<PathBuf> {
-    pooled_folder(task, env, repo, &env.services.pool(), env.dir.path(), "")
+    let services = env.services;
+    let wish = FolderWish {
+        owner: env.id,
+        keep: kept_folders(task),
+        suffix: "",
+    };
+    pooled_folder(
+        &services.root,
+        &wish,
+        repo,
+        &services.pool(),
+        env.dir.path(),
+    )
 }
 
-/// A folder for a checkout, whose name ends in `suffix`. An idle one from `pool` is moved into
-/// `holder` to fill it, if there is one.
+/// What decides the name of a checkout's folder.
+pub(crate) struct FolderWish<'a> {
+    pub owner: &'a TaskId,
+    /// The ignored folders that survive from one task to the next.
+    pub keep: Vec<RepoPath>,
+    /// How the name ends.
+    pub suffix: &'a str,
+}
+
+/// A folder for a checkout. An idle one from `pool` is moved into `holder` to fill it, if there is
+/// one.
 ///
 /// It is named after the task, unless folders are kept between tasks. Builds and virtual
 /// environments record their own path, so such a worktree keeps one that is no task's.
-pub(super) fn pooled_folder(
-    task: &Task,
-    env: &StepEnv,
+pub(crate) fn pooled_folder(
+    root: &Root,
+    wish: &FolderWish,
     repo: &Repo,
     pool: &Pool,
     holder: &Path,
-    suffix: &str,
 ) -> Result<PathBuf> {
-    let keep = kept_folders(task);
-    let worktrees = env.services.root.worktrees();
-    let former = pool.take(repo, holder, &keep)?;
+    let FolderWish {
+        owner,
+        keep,
+        suffix,
+    } = wish;
+    let worktrees = root.worktrees();
+    let former = pool.take(repo, holder, keep)?;
     if keep.is_empty() {
-        return Ok(resolved(&worktrees.join(format!("{}{suffix}", env.id))));
+        return Ok(resolved(&worktrees.join(format!("{owner}{suffix}"))));
     }
     let name = slug(
         &repo
@@ -233,7 +260,7 @@ pub(super) fn pooled_folder(
         Some(mark.len() == 8 && mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
     let reusable = former.filter(|path| is_shared(path) == Some(true) && !path.exists());
-    let mark = digest(format!("{} {}", env.id, jiff::Timestamp::now()));
+    let mark = digest(format!("{owner} {}", jiff::Timestamp::now()));
     Ok(resolved(&reusable.unwrap_or_else(|| {
         worktrees.join(format!("{name}.{mark:.8}{suffix}"))
     })))

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::clean_checkout::{self, check_in_worktree, task_folder, wait_for_turn};
 use super::env::{Expected, StepEnv};
+use super::remote::{self, Checks, ChecksKind};
 use super::stage::submission_stands;
 use crate::CheckView;
 use crate::error::StepResult;
@@ -29,6 +30,12 @@ pub(super) fn check(task: &Task, env: &mut StepEnv) -> StepResult {
     let logs = EvidenceName::attempt(attempt).join("checks");
     let checkout = task.checks.checkout(settings);
     let (results, lent) = match checkout {
+        ChecksCheckout::Clean if remote::is_in_use(task) => {
+            match check_on_worker(task, env, logs)? {
+                Some(results) => (results, Vec::new()),
+                None => return Ok(()),
+            }
+        }
         ChecksCheckout::Clean => match check_in_clean_checkout(task, env, logs)? {
             Some(checked) => checked,
             None => return Ok(()),
@@ -64,14 +71,12 @@ fn check_in_clean_checkout(
     let mut checkout = clean_checkout::open(task, env)?;
     if let Some(failure) = checkout.prepare(&clean_checkout::submission_start(task, &repo)?)? {
         env.wait_if_disk_is_full(task)?;
-        // The next run of set-up would write over the log of this one.
-        let log = logs.join("setup.log");
-        galley_store::write_atomic(&env.dir.path().join(&log), failure.as_bytes())?;
+        let result = broken_setup(env, &failure, &logs)?;
         if let Some(on_base) = checkout.prepare(&clean_checkout::base_start(task, &repo)?)? {
             clean_checkout::give_up(task, env, &on_base)?;
             return Ok(None);
         }
-        return Ok(Some((vec![broken_setup(&failure, &log)], Vec::new())));
+        return Ok(Some((vec![result], Vec::new())));
     }
     let lent = checkout.borrow_dependencies(env.worktree(task)?)?;
     if !lent.is_empty() {
@@ -93,9 +98,45 @@ fn check_in_clean_checkout(
     Ok(Some((results, lent)))
 }
 
+/// Like [`check_in_clean_checkout`], on a worker. Nothing is lent there.
+fn check_on_worker(
+    task: &Task,
+    env: &mut StepEnv,
+    logs: EvidenceName,
+) -> StepResult<Option<Vec<CheckResult>>> {
+    let repo = env.repo(task)?;
+    let on_submission = Checks {
+        start: clean_checkout::submission_start(task, &repo)?,
+        checks: task.run_settings()?.checks.clone(),
+        logs: logs.clone(),
+        kind: ChecksKind::Judge,
+    };
+    let failure = match remote::check(task, env, on_submission)? {
+        Ok(results) => return Ok(Some(results)),
+        Err(failure) => failure,
+    };
+    let only_setup = Checks {
+        start: clean_checkout::base_start(task, &repo)?,
+        checks: Vec::new(),
+        logs: logs.clone(),
+        kind: ChecksKind::Judge,
+    };
+    match remote::check(task, env, only_setup)? {
+        Ok(_) => Ok(Some(vec![broken_setup(env, &failure, &logs)?])),
+        Err(on_base) => clean_checkout::give_up(task, env, &on_base).map(|()| None),
+    }
+}
+
 /// A set-up that passes on the base and fails on the submission, as a required check that failed.
-fn broken_setup(failure: &str, log: &EvidenceName) -> CheckResult {
-    CheckResult {
+pub(super) fn broken_setup(
+    env: &StepEnv,
+    failure: &str,
+    logs: &EvidenceName,
+) -> crate::Result<CheckResult> {
+    // The next run of set-up would write over the log of this one.
+    let log = logs.join("setup.log");
+    galley_store::write_atomic(&env.dir.path().join(&log), failure.as_bytes())?;
+    Ok(CheckResult {
         id: "(set-up)".to_owned(),
         command: "the project's set-up, which passes on the base".to_owned(),
         required: true,
@@ -107,5 +148,5 @@ fn broken_setup(failure: &str, log: &EvidenceName) -> CheckResult {
         log: log.as_ref().to_owned(),
         timed_out: false,
         exit_code: None,
-    }
+    })
 }

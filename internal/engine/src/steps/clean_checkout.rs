@@ -11,7 +11,7 @@ use galley_vcs::{Repo, Site, Start, Worktree};
 use galley_work::{CheckJob, EvidenceName, Job, Outcome, ShellSettings};
 
 use super::env::{Expected, StepEnv};
-use super::{check_out, set_up, workspace};
+use super::{check_out, remote, set_up, workspace};
 use crate::Result;
 use crate::checks::{self, CheckoutPlan, CleanCheckout};
 use crate::error::{StepResult, wrong_outcome};
@@ -74,7 +74,7 @@ pub(super) fn prepare_during(
 ) -> StepResult {
     // Its services would take the ports on which the executor's listen.
     let needs_services = setup_commands(task)?.iter().any(|command| command.services);
-    if !is_in_use(task)? || needs_services {
+    if !is_in_use(task)? || needs_services || remote::is_in_use(task) {
         return work(env);
     }
     let start = base_start(task, &env.repo(task)?)?;
@@ -125,14 +125,13 @@ fn new_site(task: &Task, env: &mut StepEnv) -> Result<Site> {
         PathBuf::from(path)
     } else {
         let repo = env.repo(task)?;
-        check_out::pooled_folder(
-            task,
-            env,
-            &repo,
-            &env.services.check_pool(),
-            &folder,
-            "+checks",
-        )?
+        let wish = check_out::FolderWish {
+            owner: env.id,
+            keep: super::release::kept_folders(task),
+            suffix: "+checks",
+        };
+        let pool = env.services.check_pool();
+        check_out::pooled_folder(&env.services.root, &wish, &repo, &pool, &folder)?
     };
     let private = folder.join("git");
     // With its private folder there, it is a checkout whose record was damaged.
@@ -237,6 +236,9 @@ pub(super) fn check_in_worktree(
     checks: Vec<Check>,
     logs: EvidenceName,
 ) -> StepResult<Vec<CheckResult>> {
+    if remote::is_in_use(task) {
+        return remote::check_in_worktree(task, env, checks, logs);
+    }
     let job = CheckJob {
         tree: env.worktree(task)?.tree().clone(),
         checks,
@@ -257,6 +259,10 @@ pub(super) fn task_folder(task: &Task) -> Result<Option<RepoPath>> {
 }
 
 pub(super) fn wait_for_turn(task: &Task, env: &mut StepEnv) -> Result<Option<Lock>> {
+    // Each worker has its own turns.
+    if remote::is_in_use(task) {
+        return Ok(None);
+    }
     let repo = env.repo(task)?;
     checks::wait_for_turn(
         env.services,

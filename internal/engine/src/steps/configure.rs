@@ -39,6 +39,13 @@ pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
     if task.checkout.is_none() {
         spending::check_available(env.services, &resolved.settings.executor)?;
     }
+    // A person who takes a task over needs no worker.
+    if let Some(workers) = &resolved.settings.workers
+        && task.checkout.is_none()
+        && env.workspace.shutdown.is_some()
+    {
+        crate::dispatch::wait_for_workers(workers)?;
+    }
     super::confine::check(env, &repo, &resolved.settings)?;
     destination::check(task, env, &repo, &base, &resolved.settings)?;
     super::check_out::rename_refused_branch(task, env, &repo, &resolved.settings.pr)?;
@@ -152,6 +159,10 @@ fn check_usable(
     settings: &Settings,
 ) -> StepResult {
     repo.check_usable(tree, settings.permission != Permission::ReadOnly)?;
+    // Workers have their own programs and logins, and check them before each job.
+    if settings.workers.is_some() {
+        return Ok(());
+    }
     for (_, agent, permission) in agents::all_agents(settings) {
         galley_agent::check_ready(agent, &env.services.config, permission).map_err(|missing| {
             StepError::Stop(Failure::new(

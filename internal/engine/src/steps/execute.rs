@@ -9,7 +9,7 @@ use galley_task::{AgentRun, Event, RunResult, Task, work_order};
 use galley_work::{AgentCall, EvidenceName, Job, Outcome, Question, Reply};
 
 use super::env::{Expected, StepEnv};
-use super::{clean_checkout, watch};
+use super::{clean_checkout, remote, watch};
 use crate::agents::{RunEnding, settle_run};
 use crate::error::{StepResult, wrong_outcome};
 use crate::spending;
@@ -154,13 +154,18 @@ pub(super) fn call_executor(
         if let Question::Attempt(request) = &mut call.question {
             request.earlier_work = earlier_work.clone().filter(|_| call.resume.is_none());
         }
-        call.agent = spending::capped(&agent, &settings.limits, usage);
         number += 1;
         let key = format!("{role}-{number}");
-        let Outcome::Executed(run) =
-            env.run_job(task, &key, &Job::Execute(Box::new(call.clone())))?
-        else {
-            return Err(wrong_outcome().into());
+        let run = if remote::is_in_use(task) {
+            // The worker caps it, since its own login says whether the run is metered.
+            call.agent = agent;
+            remote::execute(task, env, &key, &mut call, usage)?
+        } else {
+            call.agent = spending::capped(&agent, &settings.limits, usage);
+            match env.run_job(task, &key, &Job::Execute(Box::new(call.clone())))? {
+                Outcome::Executed(run) => *run,
+                _ => return Err(wrong_outcome().into()),
+            }
         };
         if !run.denied.is_empty() {
             report_denials(task, env, role, &run.denied)?;
@@ -169,8 +174,7 @@ pub(super) fn call_executor(
         let is_outdated = run.had_other_prompt
             && role == Role::Executor
             && !task.instructions.unheard().is_empty();
-        let (run, mut ending) =
-            settle_run(env.services, &call, &format!("{}/{key}", env.id), *run)?;
+        let (run, mut ending) = settle_run(env.services, &call, &format!("{}/{key}", env.id), run)?;
         if let RunEnding::Crashed(..) = ending
             && let Err(full) = env.wait_if_disk_is_full(task)
         {

@@ -10,6 +10,7 @@ use galley_work::EvidenceName;
 
 use super::clean_checkout::{self, task_folder, wait_for_turn};
 use super::env::{Expected, StepEnv};
+use super::remote::{self, Checks, ChecksKind};
 use crate::Result;
 use crate::error::{StepResult, required};
 
@@ -87,32 +88,40 @@ fn try_without_change(
         .worktree(task)?
         .base_with(&staged.tree, &staged.test_files())?;
     let logs = EvidenceName::attempt(task.attempt()?.number).join("proof");
-    let mut checkout = clean_checkout::open(task, env)?;
-    let _turn = wait_for_turn(task, env)?;
-    let results = checkout.on_other_tree(
-        &clean_checkout::on_base(task, tree)?,
-        |checkout, had_built| {
-            // The profile's checks may build what a criterion's needs, which is now out of the way.
-            let mut all = if had_built {
-                baseline_checks(settings)
-            } else {
-                Vec::new()
-            };
-            all.retain(|check| !checks.contains(check));
-            let builders = all.len();
-            all.extend(checks);
-            // Failing is what is hoped for, so there is nothing to retry.
-            let once = all
-                .into_iter()
-                .map(|check| Check {
-                    retries: 0,
-                    ..check.clone()
-                })
-                .collect();
-            let results = checkout.check_quietly(once, task_folder(task)?, logs)?;
-            Ok(results.into_iter().skip(builders).collect())
-        },
-    )?;
+    let start = clean_checkout::on_base(task, tree)?;
+    // The profile's checks may build what a criterion's needs, which is out of the way there.
+    let with_builders = |needs_builders: bool| -> Vec<Check> {
+        let mut all = if needs_builders {
+            baseline_checks(settings)
+        } else {
+            Vec::new()
+        };
+        all.retain(|check| !checks.contains(check));
+        all.extend(checks);
+        // Failing is what is hoped for, so there is nothing to retry.
+        let once = |check: &Check| Check {
+            retries: 0,
+            ..check.clone()
+        };
+        all.into_iter().map(once).collect()
+    };
+    let results = if remote::is_in_use(task) {
+        // Only the worker that ran the checks would know whether they built anything.
+        let checks = Checks {
+            start,
+            checks: with_builders(true),
+            logs,
+            kind: ChecksKind::Prove,
+        };
+        remote::check(task, env, checks)?
+    } else {
+        let mut checkout = clean_checkout::open(task, env)?;
+        let _turn = wait_for_turn(task, env)?;
+        checkout.on_other_tree(&start, |checkout, had_built| {
+            checkout.check_quietly(with_builders(had_built), task_folder(task)?, logs)
+        })?
+    };
+    let results = results.map(|mut all| all.split_off(all.len().saturating_sub(checks.len())));
     env.wait_if_disk_is_full(task)?;
     Ok(results)
 }

@@ -54,6 +54,7 @@ pub(crate) fn release(
     else {
         return Ok(None);
     };
+    super::remote::recall(task, env);
     catch_up_with_commit(task, env)?;
     wind_down::tear_down(task, env)?;
     // A revision of an open pull request finds its builds warm.

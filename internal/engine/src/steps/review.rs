@@ -3,12 +3,12 @@
 use galley_contract::{ActivityKind, Agent, Phase, RepoPath, ReviewBackground, SUPERVISOR, count};
 use galley_review::Ledger;
 use galley_store::write_evidence;
-use galley_task::{Event, RunResult, Task};
+use galley_task::{AgentRun, Event, RunResult, Task};
 use galley_work::{EvidenceName, LocalWorker};
 
 use super::env::{Expected, StepEnv, executors_context};
 use super::stage::submission_stands;
-use super::watch;
+use super::{remote, watch};
 use crate::error::{StepResult, required};
 use crate::rounds::{Briefing, Round, RoundRunner, undone_edits_notice};
 use crate::services::Services;
@@ -87,13 +87,9 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
         briefing,
         permit: &permit,
     };
-    let worktree = required(env.workspace.worktree.as_mut(), "worktree")?;
-    let worker = LocalWorker::new(worktree, env.dir.path(), &services.config, &scope);
-    let worker = worker.with_context(executors_context(task));
     let summary = Summary::of(env.id, task);
-    let events = &mut *env.events;
     let mut answered = Vec::new();
-    let asked = runner.ask(round, &worker, &mut |run, mut result| {
+    let mut event_of = |run: AgentRun, mut result| {
         match result {
             RunResult::Reviewed(_) | RunResult::Verified(_) => answered.push(run.name.clone()),
             RunResult::Unusable(_) if disks.shortage(&services.root, &summary).is_some() => {
@@ -101,12 +97,27 @@ fn ask(task: &Task, env: &mut StepEnv, round: &Round) -> StepResult {
             }
             _ => {}
         }
-        events.record(Event::AgentRan {
+        Event::AgentRan {
             attempt,
             run,
             result,
-        })
-    })?;
+        }
+    };
+    let asked = if remote::is_in_use(task) {
+        remote::with_reviewers(task, env, |worker, record| {
+            runner.ask(round, worker, &mut |run, result| {
+                record(event_of(run, result))
+            })
+        })?
+    } else {
+        let worktree = required(env.workspace.worktree.as_mut(), "worktree")?;
+        let worker = LocalWorker::new(worktree, env.dir.path(), &services.config, &scope);
+        let worker = worker.with_context(executors_context(task));
+        let events = &mut *env.events;
+        runner.ask(round, &worker, &mut |run, result| {
+            events.record(event_of(run, result))
+        })?
+    };
     ask_again(task, env, answered, asked.undone)?;
     asked.error.map_or(Ok(()), Err)
 }

@@ -8,7 +8,7 @@ use galley_work::{EvidenceName, Job, JobInput, Outcome, Question, Reply, SetUpJo
 
 use super::env::{Expected, StepEnv};
 use super::execute::{Ending, call_executor};
-use super::{watch, wind_down};
+use super::{remote, watch, wind_down};
 use crate::error::{StepResult, wrong_outcome};
 use crate::{Result, intake, profiles};
 
@@ -18,7 +18,7 @@ pub(super) fn set_up(task: &Task, env: &mut StepEnv) -> StepResult {
     if task.preparation.owes_teardown {
         return wind_down::tear_down(task, env);
     }
-    if !settings.teardown.is_empty() {
+    if !settings.teardown.is_empty() && runs_here(task, env)? {
         env.record(Event::TeardownOwed)?;
     }
     let warnings = settings
@@ -106,15 +106,26 @@ fn commands_job(task: &Task, commands: &[SetupCommand], logs: &str) -> Result<Se
 }
 
 /// Gives the command that failed, with its output.
-fn run(task: &Task, env: &mut StepEnv, job: SetUpJob) -> StepResult<Option<String>> {
+fn run(task: &Task, env: &mut StepEnv, mut job: SetUpJob) -> StepResult<Option<String>> {
+    let commands = job.commands.clone();
+    if !runs_here(task, env)? {
+        job.commands.clear();
+    }
     let Outcome::SetUp { failure, notices } = env.run_job(task, "set-up", &Job::SetUp(job))? else {
         return Err(wrong_outcome().into());
     };
     env.task_notices(task, notices)?;
     if failure.is_some() {
         env.wait_if_disk_is_full(task)?;
+    } else if remote::is_in_use(task) && !commands.is_empty() {
+        return remote::set_up(task, env, &commands);
     }
     Ok(failure)
+}
+
+/// Whether the set-up commands run on this machine. With workers, only git's hooks need them here.
+fn runs_here(task: &Task, env: &mut StepEnv) -> Result<bool> {
+    Ok(!remote::is_in_use(task) || env.worktree(task)?.has_commit_hooks()?)
 }
 
 fn discover(task: &Task, env: &mut StepEnv, failed: Option<String>) -> StepResult {

@@ -8,27 +8,39 @@ use super::env::{Expected, StepEnv};
 use super::{set_up, watch};
 use crate::error::{StepResult, wrong_outcome};
 
-pub(super) fn stage(task: &Task, env: &mut StepEnv) -> StepResult {
-    let attempt = task.attempt()?;
+/// The job that stages the task's files, with its record in the folder `evidence`.
+pub(super) fn job(task: &Task, evidence: EvidenceName) -> crate::Result<StageJob> {
     let peoples_paths = &task.forge.peoples_paths;
-    let job = StageJob {
+    let answer = task.latest_attempt().and_then(|attempt| attempt.answer());
+    Ok(StageJob {
         base: task.base()?.clone(),
-        settings: task.run_settings()?.clone(),
+        settings: galley_contract::Settings {
+            workers: None,
+            ..task.run_settings()?.clone()
+        },
         context: set_up::inputs(task, false)?,
         seed: task.work.seed.clone(),
-        is_finished: attempt
-            .answer()
-            .is_some_and(|answer| answer.status != ExecutorStatus::HardStop),
+        is_finished: answer.is_some_and(|answer| answer.status != ExecutorStatus::HardStop),
         peoples_work: (task.forge.peoples_tree.clone()).map(|tree| PeoplesWork {
             tree,
             paths: peoples_paths.clone(),
         }),
-        evidence: EvidenceName::attempt(attempt.number),
-    };
+        evidence,
+    })
+}
+
+pub(super) fn stage(task: &Task, env: &mut StepEnv) -> StepResult {
+    let attempt = task.attempt()?;
+    let job = job(task, EvidenceName::attempt(attempt.number))?;
     let name = format!("attempt-{}", attempt.number);
-    let Outcome::Staged(staged) = env.run_job(task, &name, &Job::Stage(Box::new(job)))? else {
+    let Outcome::Staged(mut staged) = env.run_job(task, &name, &Job::Stage(Box::new(job)))? else {
         return Err(wrong_outcome().into());
     };
+    if let Some((number, notes)) = &task.remote.staging
+        && *number == attempt.number
+    {
+        notes.add_to(&mut staged);
+    }
     let text = match staged.paths.len() {
         0 => "Nothing to stage".to_owned(),
         paths => format!(

@@ -53,6 +53,9 @@ pub(crate) fn wind_down(task: &Task, env: &mut StepEnv, has_ended: bool) -> Step
     // This has to be done even while the task is being interrupted.
     env.workspace.scope().end_all();
     *env.workspace = Workspace::new(&env.services.root, &env.workspace.scope().unstoppable());
+    if has_ended {
+        super::remote::recall(task, env);
+    }
     if env
         .workspace
         .open_worktree(env.id, env.dir, task)?

@@ -24,6 +24,8 @@ pub(crate) struct Workspace {
     pub(super) landing_turn: Option<(String, Lock)>,
     /// What the present step has seen of the disks.
     pub disks: DiskWatch,
+    /// What tells the task's run to end, unless the step is taken outside one.
+    pub shutdown: Option<std::sync::Arc<crate::driver::StopSignal>>,
 }
 
 impl Workspace {
@@ -36,6 +38,7 @@ impl Workspace {
             worktree: None,
             landing_turn: None,
             disks: DiskWatch::default(),
+            shutdown: None,
         }
     }
 

@@ -33,6 +33,6 @@ pub use review::{CheckView, FindingView, RoundView, RulingView, SubjectView};
 pub use reviewers::FindingCounts;
 pub use stamp::Stamp;
 pub use state::TaskState;
-pub use summary::{PrView, Summary};
+pub use summary::{PlacementView, PrView, Summary};
 pub use task::{ApprovalView, AttemptView, CriterionView, TaskView};
 pub(crate) use task::{criteria, decisions, outside_scope, risks, show};

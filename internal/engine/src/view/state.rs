@@ -78,7 +78,9 @@ impl Summary {
     pub fn reason(&self) -> Option<String> {
         match self.status {
             _ if self.stuck.is_some() => self.stuck.clone(),
-            Status::Queued => self.waiting.as_ref().map(|why| format!("Waiting: {why}")),
+            Status::Queued | Status::Running => {
+                self.waiting.as_ref().map(|why| format!("Waiting: {why}"))
+            }
             Status::Failed | Status::NeedsSupervisorReview => {
                 self.error.as_ref().map(|error| error.message.clone())
             }

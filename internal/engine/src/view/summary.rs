@@ -27,11 +27,14 @@ pub struct Summary {
     pub branch: Option<String>,
     pub worktree: Option<PathBuf>,
     pub commit: Option<CommitId>,
-    /// Why a queued task has not started.
+    /// Why a queued task has not started, or what a running one's job waits for.
     pub waiting: Option<String>,
     /// Why a queued or running task will not go on until a person acts, and what to do.
     #[serde(default)]
     pub stuck: Option<String>,
+    /// Present if its jobs go to workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workers: Option<PlacementView>,
     pub error: Option<Failure>,
     pub pr: Option<PrView>,
     /// The number of the issue that its goal came from.
@@ -62,6 +65,36 @@ pub struct Summary {
     #[serde(default)]
     pub pruned: bool,
     pub(crate) hold: Option<WaitReason>,
+}
+
+/// Where a task's jobs run, if that is not this machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlacementView {
+    pub queue: String,
+    /// The worker that has the task's job just now.
+    pub worker: Option<String>,
+    /// The worker that last took one of its jobs.
+    pub last_worker: Option<String>,
+}
+
+impl PlacementView {
+    fn of(task: &Task) -> Option<Self> {
+        let workers = task.settings()?.workers.as_ref()?;
+        Some(Self {
+            queue: workers.temporal.queue.clone(),
+            worker: task.remote.unreturned().and_then(|job| job.worker.clone()),
+            last_worker: task.remote.last_worker.clone(),
+        })
+    }
+
+    /// The place in a few words, as after "runs on".
+    pub fn words(&self) -> String {
+        match (&self.worker, &self.last_worker) {
+            (Some(worker), _) => format!("the worker {worker}"),
+            (None, Some(last)) => format!("workers, last on {last}"),
+            (None, None) => "workers".to_owned(),
+        }
+    }
 }
 
 /// A task's pull request.
@@ -101,8 +134,12 @@ impl Summary {
                 .filter(|checkout| checkout.owns_folder())
                 .map(|checkout| checkout.plan.path.clone()),
             commit: task.commit().cloned(),
-            waiting: None,
             stuck: None,
+            waiting: match task.status() {
+                Status::Running => task.remote.unreturned().and_then(|job| job.waiting.clone()),
+                _ => None,
+            },
+            workers: PlacementView::of(task),
             error: task.failure().cloned(),
             pr: task.forge.pull.as_ref().map(|pull| PrView {
                 url: pull.url.clone(),

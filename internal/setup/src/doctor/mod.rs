@@ -7,6 +7,7 @@ mod publishing;
 mod repository;
 mod sandbox;
 mod trial;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -155,8 +156,12 @@ pub fn diagnose(engine: &Engine, folder: &Path) -> Vec<Diagnosis> {
             found.push(Diagnosis::fault("profiles", &problem.message, &problem.fix));
         }
     }
-    found.extend(repository::missing_programs(settings));
-    found.extend(agents_health(engine, settings));
+    if let Some(workers) = &settings.workers {
+        found.extend(workers::workers_health(repo.as_ref().ok(), workers));
+    } else {
+        found.extend(repository::missing_programs(settings));
+        found.extend(agents_health(engine, settings));
+    }
     found.extend(sandbox::sandbox_health(
         engine,
         repo.as_ref().ok(),

@@ -270,6 +270,7 @@ pub enum Event {
     #[serde(rename = "pull")]
     Forge(ForgeEvent),
     Landing(LandingEvent),
+    Remote(crate::JobEvent),
 }
 
 impl Stored for Event {

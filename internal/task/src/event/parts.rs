@@ -63,6 +63,12 @@ pub enum WaitReason {
         /// Why, with the remedy.
         cause: String,
     },
+    /// Temporal cannot be reached, or no worker is on the queue.
+    Workers {
+        workers: Box<galley_contract::WorkersSettings>,
+        /// Which, with the remedy.
+        cause: String,
+    },
     /// A step failed in a way that passes by itself, such as an outage.
     Retry {
         /// When the step is tried again.

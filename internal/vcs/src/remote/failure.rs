@@ -64,7 +64,7 @@ pub(super) fn is_outage(said: &str) -> bool {
 }
 
 /// Whether a failure to talk to the remote needs a person, or may pass by itself.
-pub(super) fn failure_kind(said: &str) -> ErrorKind {
+pub(crate) fn failure_kind(said: &str) -> ErrorKind {
     if !is_outage(said) && LASTING_FAILURES.iter().any(|words| said.contains(words)) {
         ErrorKind::NeedsUser
     } else {

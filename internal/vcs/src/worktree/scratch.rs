@@ -1,6 +1,7 @@
 //! A checkout in which nobody works, and which is moved from tree to tree to be checked.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use galley_contract::{RepoPath, TreeId};
 
@@ -94,10 +95,19 @@ impl Worktree {
 
     /// The tree of the base, with `paths` as `tree` has them.
     pub fn base_with(&self, tree: &TreeId, paths: &[RepoPath]) -> Result<TreeId> {
-        let objects = self.repo.objects()?;
         if paths.is_empty() {
-            return objects.tree_of(&self.state.base);
+            return self.repo.objects()?.tree_of(&self.state.base);
         }
+        self.tree_with(&self.base_index(), tree, paths)
+    }
+
+    /// The tree of the last submission, with `paths` as `tree` has them.
+    pub fn submission_with(&self, tree: &TreeId, paths: &[RepoPath]) -> Result<TreeId> {
+        self.tree_with(&self.submission_index(), tree, paths)
+    }
+
+    fn tree_with(&self, index: &Path, tree: &TreeId, paths: &[RepoPath]) -> Result<TreeId> {
+        let objects = self.repo.objects()?;
         let mut entries = Vec::new();
         for path in paths {
             let entry = match objects.entry(tree, path)? {
@@ -106,7 +116,7 @@ impl Worktree {
             };
             entries.extend([entry.as_bytes(), path.as_bytes(), b"\0"].concat());
         }
-        let index = self.draft_index(&self.base_index())?;
+        let index = self.draft_index(index)?;
         self.git(&index)
             .args(["update-index", "-z", "--index-info"])
             .input(entries)

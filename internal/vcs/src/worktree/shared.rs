@@ -21,6 +21,14 @@ impl Worktree {
         self.repo.has_hook(config, &self.site.path, name)
     }
 
+    /// Whether a commit or a push from here runs a hook, or would if the hooks were installed.
+    pub fn has_commit_hooks(&self) -> Result<bool> {
+        let config = self.repo.config()?;
+        let hooks = ["pre-commit", "prepare-commit-msg", "commit-msg", "pre-push"];
+        Ok(config.path("core.hookspath").is_some()
+            || hooks.iter().any(|name| self.has_hook(config, name)))
+    }
+
     /// Fails if the user's hooks are missing from the worktree.
     ///
     /// Git says nothing when `core.hooksPath` leads nowhere; it just commits without the hooks.

@@ -158,6 +158,7 @@ pub fn page(app: &App, filter: &Filter) -> Result<Markup> {
                 }
                 (charts::spending(&spending))
                 (daemon(&status))
+                (workers(&engine.known_workers()))
                 (schedules(&listing.schedules))
             }
         }
@@ -242,6 +243,17 @@ fn daemon(status: &DaemonStatus) -> Markup {
         @if !status.paused { (forms::button("pause", "/queue/pause", "Pause the queue", html! {})) }
     } };
     card("daemon", "Daemon", tone.badge(state), body)
+}
+
+fn workers(queues: &[galley_engine::WorkersView]) -> Markup {
+    let body = html! { div.body.muted { @for queue in queues {
+        p.text { (prose(&queue.to_string())) }
+    } } };
+    let state = match queues.iter().map(|it| it.workers.len()).sum::<usize>() {
+        0 => Tone::Caution.badge("None"),
+        number => html! { span.count { (number) } },
+    };
+    html! { @if !queues.is_empty() { (card("workers", "Workers", state, body)) } }
 }
 
 fn schedules(schedules: &[ScheduleView]) -> Markup {

@@ -61,6 +61,7 @@ fn headline(task: &TaskView, activity: &[Activity]) -> Markup {
         @if parts::is_working(summary) && let Some(step) = step {
             p { b { (step.text) } " " span.muted { (stopwatch(step.at)) } }
             @if let Some(doing) = doing { p { (doing.text) } }
+            @if let Some(why) = &summary.waiting { p.text { "Waiting: " (prose(why)) } }
         } @else if let Some(reason) = summary.reason() {
             p.text { (prose(&head_and_tail(&reason, MAX_REASON_BYTES))) }
         } @else if let Some(landing) = summary.landed() {

@@ -22,6 +22,10 @@ pub fn row(engine: &Engine, repositories: &Repositories, listed: &Summary, more:
         None
     };
     let task = fresh.as_ref().unwrap_or(listed);
+    let held_job = fresh
+        .as_ref()
+        .filter(|it| it.is_active())
+        .and_then(Summary::reason);
     let standing = StatusLabel::of(listed);
     let activity = if is_running {
         engine.activity(&task.id).read_new()
@@ -35,7 +39,7 @@ pub fn row(engine: &Engine, repositories: &Repositories, listed: &Summary, more:
             (standing.tone.icon())
             span.what {
                 span.goal { (parts::title(task, 200)) }
-                @if let Some(reason) = listed.reason() {
+                @if let Some(reason) = listed.reason().or(held_job) {
                     span.why.text { (prose(&head_and_tail(&reason, MAX_REASON_BYTES))) }
                 }
                 @if let Some(step) = step { span.why {
@@ -49,6 +53,9 @@ pub fn row(engine: &Engine, repositories: &Repositories, listed: &Summary, more:
                     span.mono { (task.id) }
                     @if let Some(repo) = repositories.name_of(task.repo.as_deref()) {
                         span.repo { (repo) }
+                    }
+                    @if let Some(worker) = task.workers.as_ref().and_then(|it| it.worker.as_ref()) {
+                        span { "on " (worker) }
                     }
                     @if task.attempt_count > 1 { span { (count(task.attempt_count, "attempt")) } }
                 }

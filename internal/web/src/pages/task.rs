@@ -205,6 +205,7 @@ fn facts(task: &TaskView) -> Markup {
         @if let Some(executor) = &task.executor { dt { "Executor" } dd { (executor) } }
         @if !reviewers.is_empty() { dt { "Reviewers" } dd { (reviewers.join(", ")) } }
         @if let Some(sandbox) = task.sandbox { dt { "Sandbox" } dd { (sandbox.to_string()) } }
+        @if let Some(place) = &task.summary.workers { dt { "Runs on" } dd { (place.words()) } }
         @if let Some(base) = &task.base { dt { "Base" } dd.mono title=(base) { (base.short()) } }
         @if let Some(tree) = &task.tree { dt { "Tree" } dd.mono title=(tree) { (tree.short()) } }
         @if let Some(landing) = task.summary.landed() {

@@ -24,6 +24,9 @@ shutdown_timeout: 5m
 # Confines agents, set-up, checks and hooks in every repository.
 # sandbox: {mode: auto}
 
+# Other machines that run the agents and the checks, through Temporal.
+# workers: {temporal: {address: "localhost:7243"}, remote: "git@example.com:team/app.git"}
+
 # Shared build servers that may outlive a step, where the sandbox is off.
 # spare_processes: [sccache]
 

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use galley_contract::{Usage, printable};
 use galley_engine::DaemonStatus;
-use galley_engine::{ProviderPause, ScheduleView};
+use galley_engine::{ProviderPause, ScheduleView, WorkersView};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use crate::context::{Context, Result};
 use crate::terminal::style::{CAUTION, COMMAND, FAINT, GOOD, paint};
 use crate::terminal::{table, words};
 
-/// Show the daemons, what holds the queue, the schedules, and today's spending
+/// Show the daemons, what holds the queue, the workers, the schedules, and today's spending
 ///
 /// Exits 0 whether or not a daemon is running.
 #[derive(Debug, clap::Args)]
@@ -25,6 +25,8 @@ struct Report {
     /// Why daemon.yaml is not being used.
     config_error: Option<String>,
     schedules: Vec<ScheduleView>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    workers: Vec<WorkersView>,
 }
 
 impl Args {
@@ -42,6 +44,7 @@ impl Args {
             status,
             api_keys,
             schedules: engine.schedules()?,
+            workers: engine.workers(),
             config_error: context.checker().err().map(|error| error.to_string()),
         };
         context.print(&report, || report.text())
@@ -96,6 +99,7 @@ impl Report {
                 .iter()
                 .map(|pause| ("Provider", provider(pause, &command("resume")))),
         );
+        rows.extend(self.workers.iter().map(|it| ("Workers", workers(it))));
         rows.extend(self.schedules.iter().map(|it| ("Schedule", schedule(it))));
         rows.push(("Today", spending(status)));
         rows.push(("Billing", billing(&self.api_keys)));
@@ -113,6 +117,14 @@ fn provider(pause: &ProviderPause, resume: &str) -> String {
     match pause.needs_person {
         true => format!("{paused}: {reason}, then run {resume}"),
         false => format!("{paused} for {} more: {reason}", words::duration(left)),
+    }
+}
+
+fn workers(view: &WorkersView) -> String {
+    let text = printable(&view.to_string());
+    match view.problem {
+        Some(_) => paint(CAUTION, text),
+        None => text,
     }
 }
 

@@ -288,6 +288,7 @@ fn facts(task: &TaskView) -> String {
             (!summary.tags.is_empty()).then(|| summary.tags.join(", ")),
         ),
         ("Sandbox", task.sandbox.map(|kind| kind.to_string())),
+        ("Runs on", summary.workers.as_ref().map(|it| it.words())),
         ("Repo", summary.repo.as_deref().map(words::path)),
         ("Branch", summary.branch.clone()),
         (

@@ -184,6 +184,9 @@ fn what(task: &Summary) -> String {
             )
         }
         (_, Some(why)) => format!("waits: {why} · {goal}"),
+        _ if let Some(worker) = task.workers.as_ref().and_then(|it| it.worker.as_ref()) => {
+            format!("on {worker} · {goal}")
+        }
         _ if !task.marks.is_empty() => {
             let marks = Vec::from_iter(task.marks.iter().map(|mark| mark.label()));
             format!("{} · {goal}", marks.join(", "))

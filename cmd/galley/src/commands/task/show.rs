@@ -124,7 +124,13 @@ fn status_text(task: &TaskView) -> String {
             (Some(why), true) => format!("It has not started: {}.", why.trim_end_matches('.')),
             (Some(why), false) => format!("It is waiting to go on: {}.", why.trim_end_matches('.')),
         },
-        (Status::Running, ..) => task.doing.clone().unwrap_or_default(),
+        (Status::Running, ..) => {
+            let doing = task.doing.clone().unwrap_or_default();
+            match &summary.waiting {
+                Some(why) => format!("{doing}\nIt waits: {why}."),
+                None => doing,
+            }
+        }
         (Status::Draft, ..) => format!("A draft, in {}", words::path(&task.task_file)),
         (Status::Archived, ..) if summary.pruned => "Put away.".to_owned(),
         (Status::Archived, ..) => match &task.worktree_kept_because {

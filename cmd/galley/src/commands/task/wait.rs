@@ -39,7 +39,7 @@ impl Args {
         for mut task in named {
             if let Some(why) = engine.show(&task)?.summary.waiting {
                 terminal::note(&terminal::table::paragraph(
-                    &format!("{} is queued: {why}", task.id),
+                    &format!("{} {}: {why}", task.id, task.predicate()),
                     0,
                 ));
             }
