@@ -156,6 +156,18 @@ pub(crate) fn explain_reason(services: &Services, reason: &WaitReason) -> Option
     }
 }
 
+/// Whether [`for_dependencies`] has anything to say, without the cost of finding the words.
+pub(crate) fn lacks_dependency(services: &Services, task: &Summary) -> bool {
+    awaited(task).iter().any(|id| {
+        let other = services.tasks.dependency(id).or_log("read a dependency");
+        !other.flatten().is_some_and(|other| can_be_built_on(&other))
+    })
+}
+
+fn can_be_built_on(dependency: &Summary) -> bool {
+    dependency.accepted && dependency.status != Status::Closed
+}
+
 fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
     let stuck = |text: String, remedy: String| {
         let remedy = format!("{remedy}, or correct `depends_on` in this task's file.");
@@ -175,7 +187,7 @@ fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
         }
         Some(Some(task)) => task,
     };
-    if task.accepted && task.status != Status::Closed {
+    if can_be_built_on(&task) {
         return None;
     }
     let text = format!("{id}, which {}", task.predicate());

@@ -35,7 +35,7 @@ impl BlockedTasks {
         if self.ids.contains(&task.id) {
             return true;
         }
-        waiting::for_dependencies(services, task).is_some() && self.ids.insert(task.id.clone())
+        waiting::lacks_dependency(services, task) && self.ids.insert(task.id.clone())
     }
 
     pub fn forget(&mut self, id: &TaskId) {

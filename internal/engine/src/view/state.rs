@@ -54,6 +54,9 @@ impl Summary {
         let is_blocked = self.pr.as_ref().is_some_and(|pr| pr.obstacles().is_some());
         match (self.status, self.failure_kind()) {
             (Status::Draft, _) => TaskState::Draft,
+            (Status::Queued, _) if self.stuck.is_some() && self.is_landing() => {
+                TaskState::Interrupted
+            }
             (Status::Queued, _) if self.stuck.is_some() => TaskState::Blocked,
             (Status::Queued, _) => TaskState::Queued,
             (Status::Running, _) if self.stuck.is_some() => TaskState::Interrupted,
