@@ -188,8 +188,8 @@ impl FailureKind {
         matches!(self, Self::Cancelled | Self::Question | Self::Taken)
     }
 
-    /// Whether one of the gates on changed paths refused the submission.
-    pub fn is_path_gate(self) -> bool {
+    /// Whether one of the path rules refused the submission.
+    pub fn is_path_rule(self) -> bool {
         matches!(
             self,
             Self::ForbiddenPath | Self::SecretDetected | Self::TooManyChanges

@@ -64,7 +64,7 @@ impl Gate<'_> {
             let gated = cleared.tree().short();
             let reviewed = tree.short();
             return Decision::NeedsPerson(format!(
-                "The path gates passed tree {gated}, but {reviewed} was reviewed."
+                "The path rules passed tree {gated}, but {reviewed} was reviewed."
             ));
         }
         let failed = self.failed_checks(true);
@@ -105,7 +105,7 @@ impl Gate<'_> {
 
     /// Decides on a tree whose patch has been accepted before, line for line, on an older base.
     ///
-    /// The path gates and the checks have to pass on it. The reviewers are not asked again.
+    /// The path rules and the checks have to pass on it. The reviewers are not asked again.
     pub fn decide_replayed(&self, cleared: &PathsCleared) -> Decision {
         let failed = self.failed_checks(true);
         if failed.is_empty() && *cleared.tree() == self.subject.tree {
@@ -114,7 +114,7 @@ impl Gate<'_> {
         self.decide(cleared)
     }
 
-    /// Accepts the tree that passed the path gates because a person says so, and lists what that
+    /// Accepts the tree that passed the path rules because a person says so, and lists what that
     /// overrules, a sentence each.
     pub fn overrule(&self, cleared: &PathsCleared) -> (AcceptedTree, Vec<String>) {
         let mut overruled = self.failed_checks(false);

@@ -9,7 +9,7 @@
 //! One round, call by call:
 //!
 //! ```ignore
-//! // The path gates.
+//! // The path rules.
 //! let mut inspection = Inspection::new([(&input_path, input_bytes)]);
 //! inspection.feed(line); // for each ChangedLine from the base to the tree
 //! let seen = inspection.finish(&whole_diff, &settings.checks);
@@ -74,7 +74,7 @@ mod ledger;
 mod lost_tests;
 mod matcher;
 mod panel;
-mod path_gates;
+mod path_rules;
 mod payload;
 mod policy;
 mod private_key;
@@ -97,7 +97,7 @@ pub use inspection::{Inspected, Inspection, SecretHit};
 pub use judge::{Judge, Judges, judges};
 pub use ledger::{Ledger, RulingError, Standing, Subject};
 pub use panel::{Look, Panel, Pick};
-pub use path_gates::{PathsCleared, check_inspected, check_paths};
+pub use path_rules::{PathsCleared, check_inspected, check_paths};
 pub use payload::MAX_DIFF_BYTES;
 pub use round::Round;
 pub use secrets::{redact, redact_value};

@@ -1,4 +1,4 @@
-//! The gates that nobody can overrule.
+//! The path rules, which nobody can overrule.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use crate::{Inspected, SecretHit, dependency_folders, redact};
 
 const MAX_NAMED: usize = 20;
 
-/// Proof that a tree passed the path gates. It can't be stored: a resume checks again.
+/// Proof that a tree passed the path rules. It can't be stored: a resume checks again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PathsCleared(TreeId);
 

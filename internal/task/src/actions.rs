@@ -110,10 +110,10 @@ pub fn availability(id: &TaskId, task: &Task, status: Status, action: Action) ->
             Err(error) => Availability::Refused(error),
         },
         Action::Approve => match check_approvable(id, task) {
-            // No approval lifts a path gate, but the profiles may have changed since it closed.
+            // No approval lifts a path rule, but the profiles may have changed since it closed.
             Ok(()) => Availability::offered_if(
                 task.failure()
-                    .is_none_or(|failure| !failure.kind.is_path_gate()),
+                    .is_none_or(|failure| !failure.kind.is_path_rule()),
             ),
             Err(error) => Availability::Refused(error.context(format!("{id} cannot be approved"))),
         },

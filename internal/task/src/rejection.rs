@@ -65,7 +65,7 @@ needs one, add it with `git add -f` or mend the ignore rule.",
 }
 
 impl Staged {
-    /// Puts the tree through the path gates. Their proof is never stored, so each user asks anew.
+    /// Puts the tree through the path rules. Their proof is never stored, so each user asks anew.
     pub fn check_paths(&self, settings: &Settings) -> Result<PathsCleared, Failure> {
         check_inspected(&self.tree, &self.paths, &self.inspected, settings)
     }

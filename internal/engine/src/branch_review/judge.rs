@@ -1,4 +1,4 @@
-//! One tree's way through the path gates, the checks, the reviewers and the gate.
+//! One tree's way through the path rules, the checks, the reviewers and the gate.
 
 pub(super) mod single_round;
 

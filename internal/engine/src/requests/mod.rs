@@ -69,7 +69,7 @@ pub enum TaskRequest {
     Take,
     /// Queues the worktree's files for the gates, the checks and review, with no executor.
     Submit { commit_message: Option<String> },
-    /// Commits the last submission over its checks and reviewers, but not over the path gates.
+    /// Commits the last submission over its checks and reviewers, but not over the path rules.
     Approve {
         reason: Option<String>,
         /// The submission that the person saw. If the task has another by now, nothing is done.

@@ -131,7 +131,7 @@ pub(super) fn approve(
 
 /// The tree that an approval would commit, and what it would overrule.
 fn pass_gates(services: &Services, claimed: &mut ClaimedTask) -> Result<(TreeId, Vec<String>)> {
-    // The path gates hold as the profiles have them now, not only as they were when the task ran.
+    // The path rules hold as the profiles have them now, not only as they were when the task ran.
     outside_run(services, claimed, steps::read_profiles_again)?;
     // What the others reported is overruled too, even if one reviewer never answered.
     outside_run(services, claimed, steps::close_partial_round)?;

@@ -141,7 +141,7 @@ pub(super) fn commit_approved(task: &Task, env: &mut StepEnv) -> StepResult {
     Err(error.into())
 }
 
-/// The last submission as a person may accept it, and what that would overrule. The path gates
+/// The last submission as a person may accept it, and what that would overrule. The path rules
 /// still hold.
 pub(crate) fn overrule(task: &Task) -> StepResult<(AcceptedTree, Vec<String>)> {
     let attempt = required(task.last_submitted(), "submission")?;

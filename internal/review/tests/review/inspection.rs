@@ -1,4 +1,4 @@
-//! The path gates and the warnings.
+//! The path rules and the warnings.
 
 use galley_contract::*;
 use galley_review::*;

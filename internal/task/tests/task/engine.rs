@@ -295,7 +295,7 @@ impl Engine {
             results: attempt.checks().unwrap(),
             since_round: task.earlier_rounds,
         };
-        match gate.decide(&staged.check_paths(settings).expect("open path gates")) {
+        match gate.decide(&staged.check_paths(settings).expect("open path rules")) {
             Decision::Accept(_) if self.fault(10) => sent_back(attempt.number, Cause::Hook),
             Decision::Accept(_) => self.accept(attempt),
             Decision::CatchUp(reviewers) => Event::CatchUpWanted { reviewers },

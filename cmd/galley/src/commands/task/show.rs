@@ -204,7 +204,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         Some(FailureKind::SpendLimit | FailureKind::Timeout) => {
             format!("after raising the limit in {file}")
         }
-        Some(kind) if kind.is_path_gate() => {
+        Some(kind) if kind.is_path_rule() => {
             format!("for the executor to mend it; or first allow it in {file}")
         }
         Some(FailureKind::ExecutorFailed | FailureKind::IdleTimeout) => {

@@ -94,7 +94,7 @@ fn profiles_and_rules_come_from_the_base() {
 }
 
 #[test]
-fn the_path_gates_come_before_any_reviewer() {
+fn the_path_rules_come_before_any_reviewer() {
     let (world, _) = feature([accept()]);
     let supervisor = world.agent([accept()]);
     world.profile(
