@@ -10,7 +10,7 @@
 # daemon and Temporal that are killed. docs/workers.md has that method.
 #
 # GALLEY names the binary; without it, the debug build is made and used. Power cuts and full disks
-# need root on Linux. docs/recovery.md has the method and the figures.
+# need root on Linux. docs/testing.md has the method and the figures.
 set -euo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
 
