@@ -1,5 +1,5 @@
 # Galley's settings for every repository. Each key is optional; the first seven show their defaults.
-# A running daemon reads this file again when it changes, and keeps its last good settings if it has faults.
+# A running daemon reads this file again when it changes, and keeps its last good settings if it has errors.
 
 # Who does the work and who rules on it, unless a task or a profile says otherwise.
 executor: claude
@@ -34,8 +34,8 @@ shutdown_timeout: 5m
 # glm_api_key: your-key
 # kimi_api_key: your-key
 
-# Programs that a task can name as its `cli`. A `command` has the prompt on stdin, and
-# an `acp` program speaks the Agent Client Protocol. gemini, opencode and qwen are built in.
+# Programs that a task can name as its `cli`. A `command` has the prompt on stdin.
+# An `acp` program speaks the Agent Client Protocol. gemini, opencode and qwen are built in.
 # agents:
 #   aider: {command: [aider, --yes, --message-file, /dev/stdin]}
 #   mine: {acp: [my-agent, --acp]}
