@@ -32,10 +32,10 @@ fn an_open_approval_does_not_move_to_a_newer_submission() {
     world.drain();
     browser.wait_for("#attempt-2", "Changes requested");
     browser.wait_for("#approve form", "The task has moved on");
-    browser.eval("document.querySelector('#approve form').requestSubmit()");
     // Even a page whose script lets the form through is refused.
-    browser.eval("document.querySelector('#approve').removeAttribute('data-stale')");
-    browser.eval("document.querySelector('#approve form').requestSubmit()");
+    let unmark = "document.querySelector('#approve').removeAttribute('data-stale')";
+    let submit = "document.querySelector('#approve form').requestSubmit()";
+    browser.eval(&format!("[{unmark}, {submit}]"));
     browser.wait_for("#approve output", "has moved on since you saw it");
     assert_eq!(world.show("t")["commit"], json!(null));
 
