@@ -24,7 +24,11 @@ pub fn start_log(is_wanted: bool) {
     if is_wanted {
         tracing_subscriber::registry()
             .with(Targets::new().with_target("galley", LevelFilter::DEBUG))
-            .with(tracing_subscriber::fmt::layer().with_writer(|| Log))
+            .with(
+                tracing_subscriber::fmt::layer()
+                    .with_ansi(false)
+                    .with_writer(|| Log),
+            )
             .init();
     }
 }

@@ -39,7 +39,7 @@ pub fn start(context: &Context) {
     };
     tracing_subscriber::registry()
         .with(Targets::new().with_target(OWN_CRATES, level))
-        .with(fmt::layer().with_writer(log))
+        .with(fmt::layer().with_ansi(false).with_writer(log))
         .init();
     tracing::debug!("galley {}", env!("CARGO_PKG_VERSION"));
 }

@@ -154,6 +154,7 @@ fn a_token_is_never_sent_unencrypted() {
 fn each_request_is_logged_without_the_token(world: &World) {
     let log = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
         .with_max_level(tracing::Level::DEBUG)
         .with_writer(log.reopen().unwrap())
         .finish();
