@@ -13,6 +13,9 @@ use crate::{Error, Repo, Result};
 /// Larger files are never held in memory.
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
+/// A tree's entries by name, each with its mode and id.
+pub(crate) type Listing = HashMap<Vec<u8>, (EntryMode, ObjectId)>;
+
 /// A repository's commits, trees and blobs, read by id without starting git.
 pub struct Objects<'a> {
     repo: &'a Repo,
@@ -126,10 +129,7 @@ impl<'a> Objects<'a> {
     }
 
     /// One tree's entries, by name.
-    pub(crate) fn listing(
-        &self,
-        tree: ObjectId,
-    ) -> Result<HashMap<Vec<u8>, (EntryMode, ObjectId)>> {
+    pub(crate) fn listing(&self, tree: ObjectId) -> Result<Listing> {
         let data = self.load("tree", tree)?;
         let mut entries = HashMap::new();
         for entry in TreeRefIter::from_bytes(&data, self.hash) {

@@ -78,12 +78,13 @@ impl Worktree {
             site,
             state,
             is_unchanged: false,
+            last_folder_change: None,
             patch: None,
         };
         let began = Instant::now();
         match &pooled {
             Some(pooled) if pooled.indexed == start.tree && folders.is_empty() => {
-                worktree.refill(&index)?
+                worktree.refill(&index, &pooled.stale)?
             }
             _ => worktree.write_files(&index, start)?,
         }

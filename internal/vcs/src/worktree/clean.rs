@@ -5,19 +5,34 @@
 //! a mode of 0600, is caught too.
 
 use std::collections::HashMap;
-use std::fs::Permissions;
+use std::ffi::OsStr;
+use std::fs::{Metadata, Permissions};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use galley_contract::{RepoPath, TreeId};
 use gix_hash::ObjectId;
+use gix_object::tree::EntryMode;
 
 use super::pooled::Checkout;
+use crate::objects::Listing;
 use crate::{Error, Objects, Repo, Result, files, objects, threads};
 
 /// Fewer folders than this are not worth a thread.
 const FOLDERS_FOR_A_THREAD: usize = 16;
+
+/// The link count of a folder with no folders in it, where the file system keeps that count.
+pub(super) const LINKS_OF_A_LEAF: u64 = 2;
+
+/// How much a cleaning looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    /// Enough to remove whatever was added. A file that was edited in place may stay.
+    Additions,
+    EveryFile,
+}
 
 /// Cleans the folder `top`, except for the folders in `keep`.
 pub(super) struct Cleaner<'a> {
@@ -25,40 +40,41 @@ pub(super) struct Cleaner<'a> {
     pub top: &'a Path,
     pub checkout: &'a Checkout,
     pub keep: &'a [RepoPath],
-}
-
-/// The folders that a cleaning left.
-pub(super) struct Cleaned {
-    /// Those of the folders to keep that are there.
-    pub kept: Vec<RepoPath>,
-    /// The folders below the top that were cleaned.
-    pub folders: Vec<RepoPath>,
+    pub depth: Depth,
 }
 
 /// A folder, and the tree that it should hold. One with no tree only leads to a kept folder.
 type Folder = (PathBuf, Option<ObjectId>);
 
+/// What the cleaning of some folders found.
+#[derive(Default)]
+struct Found {
+    /// The folders inside them that need cleaning too.
+    inner: Vec<Folder>,
+    /// Those of them in which no file is left.
+    emptied: Vec<PathBuf>,
+    /// The tree's files that are not there now.
+    missing: Vec<PathBuf>,
+}
+
 impl Cleaner<'_> {
-    /// Leaves only the untouched files of `tree`, and the folders to keep.
-    pub fn run(&self, tree: &TreeId) -> Result<Cleaned> {
+    /// Leaves only the untouched files of `tree`, and the folders to keep. The answer is the files
+    /// of `tree` that it found missing or removed.
+    pub fn run(&self, tree: &TreeId) -> Result<Vec<RepoPath>> {
         fs::set_permissions(self.top, Permissions::from_mode(self.checkout.folder_mode))?;
         let mut level = vec![(self.top.to_owned(), Some(objects::id(tree.as_str())?))];
         let mut emptied = Vec::new();
-        let mut folders = Vec::new();
+        let mut missing = Vec::new();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         while !level.is_empty() {
             let share = level.len().div_ceil(cores).max(FOLDERS_FOR_A_THREAD);
             let cleaned = threads::in_shares(&level, share, |share| self.folders(share));
             level = Vec::new();
-            for share in cleaned {
-                let (inner, without_files) = share?;
-                level.extend(inner);
-                emptied.extend(without_files);
-            }
-            for (folder, _) in &level {
-                let name = folder.strip_prefix(self.top).unwrap_or(folder);
-                let name = RepoPath::new(name.as_os_str().as_encoded_bytes());
-                folders.push(name.map_err(Error::unreadable)?);
+            for found in cleaned {
+                let found = found?;
+                level.extend(found.inner);
+                emptied.extend(found.emptied);
+                missing.extend(found.missing);
             }
         }
         // Deepest first. One that still holds a folder stays.
@@ -67,67 +83,92 @@ impl Cleaner<'_> {
                 files::remove_if_empty(folder);
             }
         }
-        let is_folder = |path: &RepoPath| files::is_folder(&self.top.join(path.as_path()));
-        let mut kept = self.keep.to_vec();
-        kept.retain(|path| is_folder(path) && path.folders().all(|folder| is_folder(&folder)));
-        Ok(Cleaned { kept, folders })
+        let names = missing.iter().map(|path| self.name_of(path).as_os_str());
+        names
+            .map(|name| RepoPath::new(name.as_bytes()).map_err(Error::unreadable))
+            .collect()
     }
 
-    /// Gives the folders inside these that need cleaning too, and those of these in which no file
-    /// is left.
-    fn folders(&self, folders: &[Folder]) -> Result<(Vec<Folder>, Vec<PathBuf>)> {
+    fn name_of<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.top).unwrap_or(path)
+    }
+
+    fn folders(&self, folders: &[Folder]) -> Result<Found> {
         let objects = self.repo.objects()?;
-        let mut inner = Vec::new();
-        let mut without_files = Vec::new();
+        let mut found = Found::default();
         for folder in folders {
-            if !self.folder(&objects, folder, &mut inner)? {
-                without_files.push(folder.0.clone());
-            }
+            self.folder(&objects, folder, &mut found)?;
         }
-        Ok((inner, without_files))
+        Ok(found)
     }
 
-    /// Cleans one folder, adds the folders in it to `inner`, and says whether any file is left.
-    fn folder(
-        &self,
-        objects: &Objects,
-        (folder, tree): &Folder,
-        inner: &mut Vec<Folder>,
-    ) -> Result<bool> {
-        let tracked = tree.map_or(Ok(HashMap::new()), |tree| objects.listing(tree))?;
+    /// Cleans one folder, but not the folders in it.
+    fn folder(&self, objects: &Objects, (folder, tree): &Folder, found: &mut Found) -> Result<()> {
+        let mut unseen = tree.map_or(Ok(HashMap::new()), |tree| objects.listing(tree))?;
         let mut has_files = false;
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            let found = entry.metadata()?;
-            let tracked = tracked.get(entry.file_name().as_encoded_bytes());
-            let is_untouched =
-                files::changed_at(&found).is_some_and(|changed| changed < self.checkout.finished);
-            if !found.is_dir()
-                && is_untouched
-                && tracked.is_some_and(|(mode, _)| mode.is_blob_or_symlink())
-            {
+            let on_disk = entry.metadata()?;
+            let name = entry.file_name();
+            let tracked = unseen.get(name.as_bytes()).copied();
+            if tracked.is_some_and(|(mode, _)| self.is_as_checked_out(&on_disk, mode)) {
                 has_files = true;
+                unseen.remove(name.as_bytes());
                 continue;
             }
             let path = entry.path();
-            let name = path.strip_prefix(self.top).unwrap_or(&path);
-            let may_be_kept = found.is_dir() && tracked.is_none();
+            let may_be_kept = on_disk.is_dir() && tracked.is_none();
             let keep = if may_be_kept { self.keep } else { &[] };
             let mut kept = keep.iter().map(RepoPath::as_path);
-            if kept.clone().any(|kept| kept == name) {
+            if kept.clone().any(|kept| kept == self.name_of(&path)) {
                 continue;
             }
             let subtree = tracked
                 .filter(|(mode, _)| mode.is_tree())
-                .map(|&(_, subtree)| subtree);
-            if found.mode() == self.checkout.folder_mode
-                && (subtree.is_some() || kept.any(|kept| kept.starts_with(name)))
+                .map(|(_, subtree)| subtree);
+            if on_disk.mode() == self.checkout.folder_mode
+                && (subtree.is_some() || kept.any(|kept| kept.starts_with(self.name_of(&path))))
             {
-                inner.push((path, subtree));
+                unseen.remove(name.as_bytes());
+                found.inner.push((path, subtree));
             } else {
                 files::remove(&path)?;
             }
         }
-        Ok(has_files)
+        if !has_files {
+            found.emptied.push(folder.clone());
+        }
+        add_files(objects, folder, unseen, &mut found.missing)
     }
+
+    /// Whether something that the tree has with `mode` can stay with no closer look.
+    fn is_as_checked_out(&self, on_disk: &Metadata, mode: EntryMode) -> bool {
+        let is_untouched =
+            files::changed_at(on_disk).is_some_and(|changed| changed < self.checkout.finished);
+        let is_enough = if on_disk.is_dir() {
+            // Adding to a folder changes it.
+            mode.is_tree() && self.depth == Depth::Additions && on_disk.nlink() == LINKS_OF_A_LEAF
+        } else {
+            mode.is_blob_or_symlink()
+        };
+        is_untouched && is_enough
+    }
+}
+
+/// Adds to `paths` each file among and under `entries`, which belong in `folder`.
+fn add_files(
+    objects: &Objects,
+    folder: &Path,
+    entries: Listing,
+    paths: &mut Vec<PathBuf>,
+) -> Result<()> {
+    for (name, (mode, id)) in entries {
+        let path = folder.join(OsStr::from_bytes(&name));
+        if mode.is_tree() {
+            add_files(objects, &path, objects.listing(id)?, paths)?;
+        } else {
+            paths.push(path);
+        }
+    }
+    Ok(())
 }

@@ -22,6 +22,7 @@ impl Worktree {
             site,
             state: *state,
             is_unchanged: false,
+            last_folder_change: None,
             patch: None,
         };
         // Git gets a folder of its own, since the agent may be changing the worktree's.

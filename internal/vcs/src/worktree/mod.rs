@@ -29,6 +29,7 @@ mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 pub(crate) use admin::MARK;
 pub use checkout::Start;
@@ -76,6 +77,9 @@ pub struct Worktree {
     /// Nothing has run here since the files were last seen to be the submission, so they need no
     /// new scan.
     is_unchanged: bool,
+    /// When a folder had last changed, at the time that the last submission was staged or checked
+    /// out.
+    last_folder_change: Option<SystemTime>,
     /// The patch from the base to the last submission, if staging has just read it.
     patch: Option<Arc<Patch>>,
 }
@@ -103,6 +107,7 @@ impl Worktree {
             site,
             state,
             is_unchanged: false,
+            last_folder_change: None,
             patch: None,
         };
         worktree.resume_restore()?;

@@ -4,6 +4,7 @@
 //! Only files and Galley's index of them are reused. Git's own folder for the worktree, with its
 //! config, flags and half-done operations, is always made anew.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -12,7 +13,7 @@ use fs_err as fs;
 use galley_contract::{OrLog, RepoPath, TreeId, digest};
 use serde::{Deserialize, Serialize};
 
-use super::clean::{Cleaned, Cleaner};
+use super::clean::{Cleaner, Depth};
 use super::{Site, Worktree, admin};
 use crate::{Repo, Result, disk, files};
 
@@ -37,19 +38,22 @@ pub(crate) struct PooledWorktree {
     version: u32,
     checkout: Checkout,
     /// The tree in its index.
-    pub(super) indexed: TreeId,
-    pub(super) kept: Vec<RepoPath>,
+    indexed: TreeId,
+    kept: Vec<RepoPath>,
     pub former_path: Option<String>,
     /// The mounting under which the files were written. They are never synced, so under any other
     /// they may be damaged. The first version did not record it.
     #[serde(default)]
     mounting: String,
-    /// The folders that were left, but for the top and the kept ones.
-    #[serde(default)]
-    folders: Vec<RepoPath>,
-    /// A digest of when each folder last changed, which shows a file that was put there since.
-    #[serde(default)]
-    folder_times: String,
+}
+
+/// A pooled worktree that has been moved to a site.
+pub(super) struct Reused {
+    /// The tree in its index.
+    pub indexed: TreeId,
+    /// The files of that tree that are missing or have other content.
+    pub stale: BTreeSet<RepoPath>,
+    pub kept: Vec<RepoPath>,
 }
 
 impl PooledWorktree {
@@ -91,18 +95,26 @@ impl PooledWorktree {
         }
     }
 
-    /// Cleans the files at `top` again, if anything was added to one of their folders.
-    fn remove_strays(&self, repo: &Repo, top: &Path) -> Result<()> {
-        if folder_times(top, &self.folders) != self.folder_times {
-            let cleaner = Cleaner {
-                repo,
-                top,
-                checkout: &self.checkout,
-                keep: &self.kept,
-            };
-            cleaner.run(&self.indexed)?;
+    /// Removes from `top` whatever has been touched since the checkout, and gives the files that
+    /// have to be written to match the index.
+    fn clean(&self, repo: &Repo, top: &Path) -> Result<BTreeSet<RepoPath>> {
+        let cleaner = Cleaner {
+            repo,
+            top,
+            checkout: &self.checkout,
+            keep: &self.kept,
+            depth: Depth::EveryFile,
+        };
+        let mut stale = BTreeSet::from_iter(cleaner.run(&self.indexed)?);
+        let objects = repo.objects()?;
+        // A checkout that began with work in it wrote these files, but not as the base has them.
+        for path in repo.changed_paths(&self.checkout.tree, &self.indexed)? {
+            let entry = objects.entry(&self.indexed, &path)?;
+            if entry.is_some_and(|(mode, _)| !mode.is_tree()) {
+                stale.insert(path);
+            }
         }
-        Ok(())
+        Ok(stale)
     }
 
     pub fn keep_only(&mut self, folder: &Path, keep: &[RepoPath]) -> Result<()> {
@@ -125,21 +137,24 @@ impl PooledWorktree {
         tree: &TreeId,
         conditions: &str,
         index: &Path,
-    ) -> Result<Option<Self>> {
+    ) -> Result<Option<Reused>> {
         let folder = site.pooled_folder();
         let mut moved = None;
         if let Some(pooled) = Self::load(&folder)
             && pooled.fits(repo, tree, conditions)
-            && pooled
-                .remove_strays(repo, &folder.join("files"))
+            && let Some(stale) = pooled
+                .clean(repo, &folder.join("files"))
                 .or_log("clean a pooled worktree")
-                .is_some()
         {
             let renamed = files::create_parent(&site.path)
                 .and_then(|()| fs::rename(folder.join("files"), &site.path));
             if renamed.or_log("reuse a pooled worktree").is_some() {
                 fs::rename(folder.join("index"), index)?;
-                moved = Some(pooled);
+                moved = Some(Reused {
+                    indexed: pooled.indexed,
+                    stale,
+                    kept: pooled.kept,
+                });
             }
         }
         site.clear_away(&folder)?;
@@ -161,18 +176,6 @@ impl PooledWorktree {
             .or_log("compare a pooled worktree's tree")
             .is_some_and(|changed| !changed.iter().any(is_attributes))
     }
-}
-
-/// The value for [`PooledWorktree::folder_times`].
-fn folder_times(top: &Path, folders: &[RepoPath]) -> String {
-    let changed_at = |folder: &Path| files::changed_at(&files::metadata(folder)?);
-    let mut times = vec![changed_at(top)];
-    times.extend(
-        folders
-            .iter()
-            .map(|folder| changed_at(&top.join(folder.as_path()))),
-    );
-    digest(format!("{times:?}"))
 }
 
 /// The value for [`Checkout::conditions`]. `probe` is a folder that this process has just made,
@@ -200,8 +203,10 @@ pub(super) fn conditions(repo: &Repo, probe: &Path, sparse: &[RepoPath]) -> Resu
 }
 
 impl Worktree {
-    /// Moves the files out of the site, and leaves those that nothing has touched, and the `keep`
-    /// folders, as a pooled worktree.
+    /// Moves the files out of the site, and leaves those of the base, and the `keep` folders, as a
+    /// pooled worktree.
+    ///
+    /// Whoever takes it has to look at every file anyway, so that is not done here.
     pub(super) fn keep_for_pool(&self, keep: &[RepoPath]) -> Result<()> {
         let Some(checkout) = self.state.notes.checkout.clone() else {
             return Ok(());
@@ -218,19 +223,23 @@ impl Worktree {
             .and_then(|_held| admin::forget(&self.repo, &self.site.path))?;
         fs::rename(&self.site.path, &top)?;
         // An input may lie inside a kept folder, and is not the next task's to read.
-        for path in self.state.notes.placed.keys() {
+        for path in self.state.notes.placed.keys().chain(&self.state.changed) {
             if files::is_stageable(&top, path) {
                 files::remove(&top.join(path.as_path()))?;
             }
         }
         let tree = self.repo.objects()?.tree_of(&self.state.base)?;
-        let Cleaned { kept, folders } = Cleaner {
+        let cleaner = Cleaner {
             repo: &self.repo,
             top: &top,
             checkout: &checkout,
             keep,
-        }
-        .run(&tree)?;
+            depth: Depth::Additions,
+        };
+        cleaner.run(&tree)?;
+        let is_folder = |path: &RepoPath| files::is_folder(&top.join(path.as_path()));
+        let mut kept = keep.to_vec();
+        kept.retain(|path| is_folder(path) && path.folders().all(|folder| is_folder(&folder)));
         fs::rename(self.base_index(), folder.join("index"))?;
         PooledWorktree {
             version: VERSION,
@@ -239,26 +248,15 @@ impl Worktree {
             kept,
             former_path: self.site.path.to_str().map(str::to_owned),
             mounting: disk::mounting(&folder)?,
-            folder_times: folder_times(&top, &folders),
-            folders,
         }
         .save(&folder)
     }
 
-    /// Writes the files of `index` that are missing or changed. Git looks for them on every core,
-    /// which a checkout does not.
-    pub(super) fn refill(&self, index: &Path) -> Result<()> {
-        let stale = [
-            "diff-files",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--ignore-submodules=dirty",
-        ];
-        let stale = self.git(index).args(stale).run()?;
+    /// Writes the `stale` files as `index` has them.
+    pub(super) fn refill(&self, index: &Path, stale: &BTreeSet<RepoPath>) -> Result<()> {
         self.git(index)
             .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
-            .input(stale)
+            .paths(stale)
             .execute()
     }
 

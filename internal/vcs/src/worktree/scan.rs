@@ -69,6 +69,21 @@ impl Worktree {
         Ok(scan)
     }
 
+    /// Whether the files are still the last submission's. Git need not list any folder for this, so
+    /// it is faster than a scan, and it says no if a folder has changed at all.
+    pub(super) fn is_untouched(&self) -> Result<bool> {
+        let Some(known) = self.last_folder_change else {
+            return Ok(false);
+        };
+        let survey = self.survey()?;
+        if survey.last_folder_change != Some(known) || !survey.unreadable.is_empty() {
+            return Ok(false);
+        }
+        let compare = ["diff-files", "--quiet", "--ignore-submodules=dirty"];
+        let compared = self.git(&self.submission_index()).args(compare).try_run()?;
+        Ok(compared.is_some())
+    }
+
     /// Like [`Self::scan`], but it renames nothing and makes nothing readable.
     pub(super) fn scan_as_it_is(&self, index: &Path) -> Result<Scan> {
         self.ask_git(index, Survey::default())

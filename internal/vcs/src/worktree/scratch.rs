@@ -41,6 +41,7 @@ impl Worktree {
         }
         // A check may have edited an input, or a file of the new tree may have replaced one.
         self.restore_context(|_| true)?;
+        self.last_folder_change = self.survey()?.last_folder_change;
         Ok(())
     }
 

@@ -102,6 +102,7 @@ impl Worktree {
         self.adopt(&index, tree.clone(), paths.iter().cloned().collect())?;
         self.restore_context(|path| files::metadata(&self.on_disk(path)).is_none())?;
         self.is_unchanged = unfinished.is_none();
+        self.last_folder_change = scan.survey.last_folder_change;
         self.patch = Some(patch.clone());
         let conflicted = self.state.notes.conflicted.clone();
         let ignored = self.in_short(self.new_ignored(&scan.survey.written)?)?;
@@ -353,6 +354,7 @@ impl Worktree {
         self.state.tree = tree;
         self.state.changed = changed;
         self.patch = None;
+        self.last_folder_change = None;
         self.save_state()?;
         if old == new {
             Ok(())

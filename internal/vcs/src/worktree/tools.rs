@@ -100,12 +100,14 @@ impl Worktree {
             let is_new_edit = |path: &RepoPath| now.contains(path) && !before.contains(path);
             undone.extend(self.restore_context(is_new_edit)?);
         }
-        for _ in 0..MAX_PASSES {
-            let more = self.tidy_once(tool, check_failed)?;
-            if more.is_empty() {
-                break;
+        if !self.is_untouched()? {
+            for _ in 0..MAX_PASSES {
+                let more = self.tidy_once(tool, check_failed)?;
+                if more.is_empty() {
+                    break;
+                }
+                undone.extend(more);
             }
-            undone.extend(more);
         }
         self.state
             .notes

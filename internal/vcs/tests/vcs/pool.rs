@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use galley_vcs::{Pool, Worktree};
+use galley_vcs::{Pool, Start, Worktree};
 
 use crate::{isolated, read};
 
@@ -92,6 +92,37 @@ fn a_pooled_worktree_brings_only_untouched_files_and_kept_folders() {
         assert_eq!(read(second.path().join("README.md")), "hello\n");
         let mode = |name: &str| second.path().join(name).metadata().unwrap().mode();
         assert_eq!(mode("old.txt"), mode("later.txt"));
+    });
+}
+
+#[test]
+fn a_pooled_worktree_loses_the_work_that_it_began_with_and_any_edit_made_in_the_pool() {
+    isolated(|fixture| {
+        let pool = Pool::at(fixture.scratch.root.join("pool"));
+        fixture.commit(&[("a/file", "a\n"), ("b/file", "b\n"), ("c/file", "c\n")]);
+        let base = fixture.start();
+        let work = fixture.commit(&[("a/file", "work\n"), ("b/new", "work\n")]);
+        fixture.scratch.git(&["reset", "-q", "--hard", "HEAD^"]);
+        let start = Start {
+            tree: fixture.tree_of(&work),
+            ..base.clone()
+        };
+        let first = Worktree::create(&fixture.repo, fixture.site("one"), &start).unwrap();
+        let inode = |worktree: &Worktree| worktree.path().join("old.txt").metadata().unwrap().ino();
+        let first_inode = inode(&first);
+        first.release(Some(&[])).unwrap();
+        pool.put(&fixture.repo, &fixture.run_folder("one")).unwrap();
+        let files = pool.entries()[0].join("files");
+        assert!(!files.join("b/new").exists());
+        fs_err::write(files.join("c/file"), "x\n").unwrap();
+
+        fs_err::create_dir_all(fixture.run_folder("two")).unwrap();
+        let run = fixture.run_folder("two");
+        pool.take(&fixture.repo, &run, &[]).unwrap();
+        let second = fixture.worktree("two");
+        assert_eq!(inode(&second), first_inode);
+        assert_eq!(fixture.sh(&second, "cat a/* b/* c/*"), "a\nb\nc");
+        assert_eq!(fixture.sh(&second, "git status --porcelain"), "");
     });
 }
 

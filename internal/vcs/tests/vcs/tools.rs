@@ -67,6 +67,27 @@ fn all_that_a_reviewer_wrote_is_undone_even_after_a_crash() {
 }
 
 #[test]
+fn a_single_write_is_found_after_a_review_wherever_it_is() {
+    let cases = [
+        ("true", "echo WORK > deep/er/file", "deep/er/file"),
+        ("true", "touch deep/er/new", "deep/er/new"),
+        ("true", "touch empty/new", "empty/new"),
+        ("touch deep/early", "true", "deep/early"),
+    ];
+    isolated(|fixture| {
+        for (number, (before, during, path)) in cases.into_iter().enumerate() {
+            let mut worktree = fixture.worktree(&format!("task-{number}"));
+            let work = "mkdir -p deep/er empty; echo work > deep/er/file";
+            fixture.attempt(&mut worktree, work);
+            fixture.sh(&worktree, before);
+            worktree.admit(Tool::Reviewer).unwrap();
+            fixture.sh(&worktree, during);
+            assert_eq!(names(&worktree.tidy().unwrap()), [path]);
+        }
+    });
+}
+
+#[test]
 fn the_stored_state_keeps_its_names_and_a_newer_one_is_refused() {
     isolated(|fixture| {
         let mut worktree = fixture.worktree("one");

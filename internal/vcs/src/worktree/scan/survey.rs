@@ -16,6 +16,7 @@ use galley_contract::project_files::{is_build_folder, is_dependency_folder};
 use galley_contract::{OrLog, RepoPath};
 
 use crate::worktree::Worktree;
+use crate::worktree::clean::LINKS_OF_A_LEAF;
 use crate::{Objects, Result, files, git};
 
 /// The files that git opens in a checkout, whatever they are.
@@ -23,9 +24,6 @@ pub(super) const RULE_FILES: [&[u8]; 3] = [b".gitignore", b".gitattributes", b".
 
 /// What is added to the name of a pipe, socket or device that git would open.
 const RENAMED: &str = ".not-a-file";
-
-/// The link count of a folder with no folders in it, where the file system keeps that count.
-const LINKS_OF_A_LEAF: u64 = 2;
 
 /// The name and the type of something in a folder.
 type Entry = (Vec<u8>, FileType);
@@ -39,6 +37,8 @@ pub(in crate::worktree) struct Survey {
     pub unreadable: BTreeMap<RepoPath, &'static str>,
     /// Files and inner repositories that have changed since the checkout, ignored or not.
     pub written: Vec<RepoPath>,
+    /// When a folder that git looks into last changed, as it does when it gets a new file.
+    pub last_folder_change: Option<SystemTime>,
 }
 
 impl Survey {
@@ -118,8 +118,10 @@ impl Walk<'_> {
     }
 
     /// The folder's entries and whether it has changed, unless there can be nothing to find.
-    fn list(&self, folder: &Path) -> io::Result<(Vec<Entry>, bool)> {
+    fn list(&mut self, folder: &Path) -> io::Result<(Vec<Entry>, bool)> {
         let found = fs::symlink_metadata(folder)?;
+        let latest = &mut self.survey.last_folder_change;
+        *latest = files::changed_at(&found).max(*latest);
         let has_changed = self.has_changed(&found);
         let mut entries = Vec::new();
         if has_changed || found.nlink() != LINKS_OF_A_LEAF {
