@@ -5,7 +5,7 @@ use galley_contract::{CommitId, RepoPath, TreeId};
 use sha2::{Digest, Sha256};
 
 use crate::git;
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, threads};
 
 /// How many paths go on a command line.
 const MAX_PATHSPECS: usize = 100;
@@ -90,7 +90,8 @@ impl Repo {
     ///
     /// A merge with no conflicts does not prove that: it follows renames, and runs merge drivers.
     pub fn is_same_patch(&self, one: Change, other: Change) -> Result<bool> {
-        Ok(self.patch_digest(one)? == self.patch_digest(other)?)
+        let (one, other) = threads::both(|| self.patch_digest(one), || self.patch_digest(other));
+        Ok(one? == other?)
     }
 
     /// A digest of everything in a patch but its context and line numbers.
@@ -130,6 +131,9 @@ impl Repo {
         tip: &CommitId,
         paths: &[RepoPath],
     ) -> Result<Vec<LoggedCommit>> {
+        if since == tip {
+            return Ok(Vec::new());
+        }
         let listing = self
             .git()
             .env("GIT_LITERAL_PATHSPECS", "1")

@@ -6,7 +6,7 @@ use galley_process::Ending;
 
 use crate::config::Config;
 use crate::git::{self, message};
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, threads};
 
 /// The result of merging two commits.
 #[derive(Debug, Clone)]
@@ -54,10 +54,12 @@ impl Repo {
     /// The change from `old_base` to `tree`, made again on `new_base`.
     pub fn replay(&self, tree: &TreeId, old_base: &CommitId, new_base: &CommitId) -> Result<Merge> {
         // Giving both sides the same parent picks the merge base, which git 2.39 has no option for.
-        let ours = self.record(tree, old_base, "The change")?;
         let new_tree = self.objects()?.tree_of(new_base)?;
-        let theirs = self.record(&new_tree, old_base, "The new base")?;
-        self.merge(&ours, &theirs)
+        let (ours, theirs) = threads::both(
+            || self.record(tree, old_base, "The change"),
+            || self.record(&new_tree, old_base, "The new base"),
+        );
+        self.merge(&ours?, &theirs?)
     }
 
     /// A merge commit that may be pushed, so it is the user's own and signed if theirs are.

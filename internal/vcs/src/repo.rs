@@ -78,11 +78,12 @@ impl Repo {
         Ok(repo)
     }
 
-    /// The same repository, for programs that belong to `scope`.
+    /// The same repository, for programs that belong to `scope`. Its settings are read anew.
     #[must_use]
     pub fn with_scope(&self, scope: &ProcessScope) -> Self {
         Self {
             runner: Runner::new(scope),
+            config: Arc::default(),
             ..self.clone()
         }
     }

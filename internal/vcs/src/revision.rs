@@ -26,9 +26,12 @@ impl Repo {
 
     /// The commit that a local branch is at, if there is such a branch.
     pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        match self.loose_tip(branch) {
-            Some(tip) => Ok(Some(tip)),
-            None => self.resolve(&format!("refs/heads/{branch}")),
+        if let Some(tip) = self.loose_tip(branch) {
+            return Ok(Some(tip));
+        }
+        match self.ref_named(&format!("refs/heads/{branch}"))? {
+            Some(name) => self.resolve(&name),
+            None => Ok(None),
         }
     }
 
@@ -72,6 +75,9 @@ impl Repo {
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
         if self.is_or_follows(newer, older) {
             return Ok(true);
+        }
+        if self.is_or_follows(older, newer) {
+            return Ok(false);
         }
         let answer = self
             .git()

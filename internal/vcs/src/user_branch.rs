@@ -37,13 +37,13 @@ impl UserBranch {
     /// Fails if the branch cannot be moved without disturbing someone, as in a rebase.
     pub fn open(repo: &Repo, name: &str) -> Result<Self> {
         // Nothing here may be cut short by a shutdown, or the user's files would be half written.
-        let repo = Repo::discover(repo.root(), &repo.runner.scope.unstoppable())?
-            .confined(repo.sandboxes().cloned());
+        let repo = repo.with_scope(&repo.runner.scope.unstoppable());
         check_no_operation(&repo, name)?;
         let mut folders = repo.checkouts_of(name)?;
         folders.retain(|folder| folder.join(".git").exists());
         let checkout = match folders.as_slice() {
             [] => None,
+            [folder] if folder == repo.root() => Some(repo.clone()),
             // Another repository may have taken the place of a checkout that was deleted.
             [folder] => Some(Repo::discover(folder, &repo.runner.scope)?)
                 .filter(|checkout| checkout.common == repo.common)

@@ -45,23 +45,35 @@ impl OwnCommits {
             subjects.join("\n- ")
         ))
     }
+}
 
-    /// The last of `commits` that carries one of these messages, if together they carry them all.
-    ///
-    /// This finds a cherry-pick, rebase or squash whose conflicts a person resolved.
-    fn last_copy<'a>(&self, id: &TaskId, commits: &'a [LoggedCommit]) -> Option<&'a CommitId> {
-        let copies: Vec<&LoggedCommit> = commits.iter().filter(|it| mentions(it, id) > 0).collect();
-        let mentioned: usize = copies.iter().map(|copy| mentions(copy, id)).sum();
-        let is_copied = |own: &LoggedCommit| {
-            copies
-                .iter()
-                .any(|copy| copy.message.contains(own.subject()))
-        };
-        if self.0.is_empty() || mentioned < self.0.len() || !self.0.iter().all(is_copied) {
-            return None;
-        }
-        copies.last().map(|copy| &copy.id)
+/// The last commit up to `tip` that carries one of the messages of the task's commits up to `head`,
+/// if together they carry them all.
+///
+/// This finds a cherry-pick, rebase or squash whose conflicts a person resolved.
+fn copy_by_message(
+    repo: &Repo,
+    id: &TaskId,
+    fork: &CommitId,
+    head: &CommitId,
+    tip: &CommitId,
+) -> Result<Option<CommitId>> {
+    let mut copies = repo.commits_since(fork, tip)?;
+    copies.retain(|commit| mentions(commit, id) > 0);
+    if copies.is_empty() {
+        return Ok(None);
     }
+    let OwnCommits(own) = OwnCommits::read(repo, id, fork, head)?;
+    let mentioned: usize = copies.iter().map(|copy| mentions(copy, id)).sum();
+    let is_copied = |own: &LoggedCommit| {
+        copies
+            .iter()
+            .any(|copy| copy.message.contains(own.subject()))
+    };
+    if own.is_empty() || mentioned < own.len() || !own.iter().all(is_copied) {
+        return Ok(None);
+    }
+    Ok(copies.pop().map(|copy| copy.id))
 }
 
 /// How often a message has the trailer of `id`. That of a squash quotes each message, indented.
@@ -110,20 +122,17 @@ pub(crate) fn find_merged(
     let Some(accepted) = &task.landing.acceptance else {
         return Ok(None);
     };
-    let holder = if repo.is_ancestor(&accepted.commit, tip)? {
-        Some(accepted.commit.clone())
+    let fork = fork_point(repo, &accepted.base, &accepted.commit, tip)?;
+    let holder = if fork == accepted.commit {
+        Some(fork)
     } else {
-        let fork = fork_point(repo, &accepted.base, &accepted.commit, tip)?;
-        let own = OwnCommits::read(repo, id, &fork, &accepted.commit)?;
-        match own.last_copy(id, &repo.commits_since(&fork, tip)?) {
-            Some(copy) => Some(copy.clone()),
-            None => repo.first_commit_holding(
-                Change {
-                    base: &fork,
-                    tree: &accepted.tree,
-                },
-                tip,
-            )?,
+        let change = Change {
+            base: &fork,
+            tree: &accepted.tree,
+        };
+        match copy_by_message(repo, id, &fork, &accepted.commit, tip)? {
+            Some(copy) => Some(copy),
+            None => repo.first_commit_holding(change, tip)?,
         }
     };
     let Some(commit) = holder else {
