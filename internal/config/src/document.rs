@@ -223,8 +223,8 @@ impl<T> Document<T> {
         }
         if list.len() == MAX_DIAGNOSTICS {
             diagnostic.span.start = self.source.len();
-            diagnostic.message = "there are more faults than these".into();
-            diagnostic.fix = "mend these first".into();
+            diagnostic.message = "there are more errors than these".into();
+            diagnostic.fix = "fix these first".into();
         }
         let start = self.source.floor_char_boundary(diagnostic.span.start);
         let end = self

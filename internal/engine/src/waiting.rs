@@ -177,7 +177,7 @@ fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
     let task = match services.tasks.dependency(id).or_log("read a dependency") {
         None => {
             let text = format!("{id}, whose history cannot be read; {see}");
-            return stuck(text, format!("Mend the history of {id}"));
+            return stuck(text, format!("Repair the history of {id}"));
         }
         Some(None) => {
             return stuck(

@@ -57,7 +57,7 @@ Packages that you installed and edits to ignored or input files are not there."
     if !ignored.is_empty() {
         text += &format!(
             " Git ignores these files of yours, so they are not there either: {}. If the change \
-needs one, add it with `git add -f` or mend the ignore rule.",
+needs one, add it with `git add -f` or fix the ignore rule.",
             some_of(ignored, 20)
         );
     }

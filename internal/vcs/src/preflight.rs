@@ -59,7 +59,7 @@ impl Repo {
             if let Some(program) = self.missing_program(command)
                 && self.uses_filter(filter, base)?
             {
-                let hint = format!("Install it, or mend `filter.{filter}` in git's config");
+                let hint = format!("Install it, or fix `filter.{filter}` in git's config");
                 let message = format!(
                     "this repository's files go through git's `{filter}` filter, \
                      but its program `{program}` is not installed"

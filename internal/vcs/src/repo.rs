@@ -178,7 +178,7 @@ fn explain_discovery(folder: &Path, error: Error) -> Error {
         galley_contract::Error::not_found(format!("{absent} ({stderr})"))
     } else {
         galley_contract::Error::needs_user(format!("git cannot read {folder}: {stderr}"))
-            .hint("Mend the repository so that `git status` works there")
+            .hint("Repair the repository so that `git status` works there")
     };
     explained.into()
 }

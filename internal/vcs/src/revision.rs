@@ -174,6 +174,6 @@ fn is_plain_name(name: &str) -> bool {
 
 fn damaged(detail: &str) -> Error {
     galley_contract::Error::needs_user(format!("the repository is damaged: {detail}"))
-        .hint("Run `git fsck` there, and mend what it names")
+        .hint("Run `git fsck` there, and repair what it names")
         .into()
 }

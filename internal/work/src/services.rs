@@ -33,7 +33,7 @@ impl NotReady {
     pub fn into_error(self, site: &JobSite) -> Error {
         let log = site.evidence.join(&self.log);
         Error::needs_user(format!("{}\nIts log is {}", self.text, log.display()))
-            .hint("Mend its `run` or `ready` command, under `services` in environment.yaml")
+            .hint("Fix its `run` or `ready` command, under `services` in environment.yaml")
     }
 }
 

@@ -120,7 +120,7 @@ pub fn text(checks: &[Diagnosis]) -> String {
     let number = |status| checks.iter().filter(|check| check.status == status).count();
     text + &match (number(Health::Fault), number(Health::Warning)) {
         (0, 0) => "\nAll is well.".to_owned(),
-        (0, warnings) => format!("\nNo faults, and {}.", count(warnings, "warning")),
+        (0, warnings) => format!("\nNo errors, and {}.", count(warnings, "warning")),
         (faults, _) => format!("\n{} to fix.", count(faults, "error")),
     }
 }

@@ -271,7 +271,7 @@ fn footer(view: &ReviewView, has_past: bool, again: &str) -> String {
     }
     if let Some(id) = &view.fix_task {
         lines.push(format!(
-            "Queued {id} to mend the open findings: galley task show {id}"
+            "Queued {id} to fix the open findings: galley task show {id}"
         ));
     }
     if view.from_history {

@@ -303,7 +303,7 @@ fn bombs_are_refused() {
     let report = validate((0..5000).map(|n| format!("k{n}: v\n")).collect::<String>());
     assert_eq!(
         (report.errors.len(), &*report.errors[100].message),
-        (101, "there are more faults than these")
+        (101, "there are more errors than these")
     );
 }
 

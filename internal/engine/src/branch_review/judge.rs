@@ -92,7 +92,7 @@ fn read_change(review: &BranchReview, settings: &Settings) -> Result<Change> {
     };
     if review.options.fix && tree != repo.objects()?.tree_of(&target.head)? {
         return Err(Error::invalid(
-            "a task would not see your uncommitted changes, so --fix cannot mend them",
+            "a task would not see your uncommitted changes, so --fix cannot work on them",
         )
         .hint("Commit them first, or review without --fix"));
     }

@@ -92,7 +92,7 @@ impl Drafts {
                 let (candidate, _) = rest.remove(index);
                 let label = candidate.label();
                 self.faults
-                    .push(format!("{label}: it depends on a task that has faults"));
+                    .push(format!("{label}: it depends on a task that has errors"));
                 faulty.push(&candidate.id);
             } else {
                 break;

@@ -145,7 +145,7 @@ fn ask_and_write(
     };
     let mut last_fault = None;
     if !request.faults.is_empty() {
-        let faults = count(request.faults.len(), "fault");
+        let faults = count(request.faults.len(), "error");
         let text = format!("The plan has {faults}, so it goes back to the planner");
         services.reporter.emit(None, ActivityKind::Step, &text);
         request.previous = answer.clone().ok();

@@ -45,7 +45,7 @@ pub(super) fn tell(
     loop {
         if let Some(mut claimed) = try_claim_admitted(services, summary)? {
             if claimed.task.admitted.is_none() {
-                return Err(Error::conflict(format!("the file of {id} has faults"))
+                return Err(Error::conflict(format!("the file of {id} has errors"))
                     .hint(format!("See `galley task show {id}`")));
             }
             claimed.read_inbox()?;

@@ -27,7 +27,7 @@ pub(super) fn check_on_base(task: &Task, env: &mut StepEnv) -> StepResult {
         });
     };
     let message = format!(
-        "The check {} (`{}`) fails on the base {} too, so this change is not the cause. Mend the \
+        "The check {} (`{}`) fails on the base {} too, so this change is not the cause. Fix the \
          check, or waive it by approving the task.\n{}",
         suspect.id,
         on_base.command,

@@ -28,9 +28,9 @@ pub(super) fn command(summary: &Summary, task: &Task) -> Option<String> {
     if let Some(disputed) = open.clone().find(was_disputed) {
         let finding = &disputed.id;
         return Some(format!(
-            "galley task dismiss {id} {finding} --reason \"why it is no fault\""
+            "galley task dismiss {id} {finding} --reason \"why it is not a problem\""
         ));
     }
     open.next()
-        .map(|stuck| revise(&format!("how to mend {}", stuck.id)))
+        .map(|stuck| revise(&format!("how to fix {}", stuck.id)))
 }

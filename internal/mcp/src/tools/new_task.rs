@@ -17,7 +17,7 @@ pub(super) struct ValidateTask(Map<String, Value>);
 impl Tool for ValidateTask {
     const NAME: &str = "validate_task";
     const TITLE: &str = "Check a task";
-    const DESCRIPTION: &str = "Report every fault in a task, each with its fix, and change \
+    const DESCRIPTION: &str = "Report every error in a task, each with its fix, and change \
         nothing. It takes the same arguments as queue_task.";
     const EFFECT: Effect = Effect::Reads;
 
@@ -64,7 +64,7 @@ impl Tool for QueueTask {
         if !report.is_valid() {
             let faults = describe(&report.errors, &source).join("\n");
             return Err(Error::invalid(format!("Nothing was queued.\n{faults}"))
-                .hint("Mend the task, and check it with validate_task"));
+                .hint("Fix the task, and check it with validate_task"));
         }
         let warnings = describe(&report.warnings, &source);
         let request = Request::Queue {

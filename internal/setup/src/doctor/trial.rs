@@ -20,7 +20,7 @@ pub fn diagnose_by_running(
     match engine.try_profile(folder, control) {
         Ok(trial) => trial_health(&trial),
         Err(error) => {
-            let remedy = "Mend that, then run `galley doctor --run` again";
+            let remedy = "Fix that, then run `galley doctor --run` again";
             vec![Diagnosis::of_error("set-up", &error, remedy)]
         }
     }

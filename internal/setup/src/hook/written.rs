@@ -39,7 +39,7 @@ pub(super) fn faults(effects: &[Effect], open: impl FnOnce() -> Option<Engine>) 
     (!errors.is_empty()).then(|| {
         format!(
             "Galley found {} in what was just written:{lines}",
-            count(errors.len(), "fault")
+            count(errors.len(), "error")
         )
     })
 }

@@ -111,7 +111,7 @@ pub(super) fn mend(admin: &Path) -> Result<()> {
         if !disk::is_blank(&file)? {
             continue;
         }
-        tracing::warn!("mending {}, which is empty", file.display());
+        tracing::warn!("repairing {}, which is empty", file.display());
         disk::write(&admin.join(DAMAGED), b"")?;
         match content {
             Some(content) => disk::write(&file, content)?,

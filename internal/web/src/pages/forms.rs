@@ -120,7 +120,7 @@ const DISMISS: Form = Form {
     action: "dismiss",
     button: "Dismiss",
     explanation: "This only records your ruling. Requeue or approve the task to go on.",
-    text: Text::Required("Why is it no fault? Reviewers are shown this."),
+    text: Text::Required("Why is it not a problem? Reviewers are shown this."),
     confirm: "Dismiss the finding",
 };
 

@@ -74,7 +74,7 @@ impl Report {
                 "Settings",
                 format!(
                     "{} {}",
-                    paint(CAUTION, "daemon.yaml has faults:"),
+                    paint(CAUTION, "daemon.yaml has errors:"),
                     printable(error)
                 ),
             ));

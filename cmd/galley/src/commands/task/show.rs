@@ -205,7 +205,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
             format!("after raising the limit in {file}")
         }
         Some(kind) if kind.is_path_rule() => {
-            format!("for the executor to mend it; or first allow it in {file}")
+            format!("for the executor to fix it; or first allow it in {file}")
         }
         Some(FailureKind::ExecutorFailed | FailureKind::IdleTimeout) => {
             match task.attempts.last() {
@@ -225,7 +225,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         }
         Some(FailureKind::MergeConflict) => "for the executor to resolve it".to_owned(),
         Some(FailureKind::CheckFailsOnBase) if task.attempts.is_empty() => {
-            "once the check is mended, or to go on regardless".to_owned()
+            "once the check is fixed, or to go on regardless".to_owned()
         }
         Some(FailureKind::CheckFailsOnBase) => "to waive the check".to_owned(),
         Some(
@@ -233,7 +233,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
             | FailureKind::SetupFailed
             | FailureKind::FinalizeFailed
             | FailureKind::PublishFailed,
-        ) => "once that is mended".to_owned(),
+        ) => "once that is fixed".to_owned(),
         _ => String::new(),
     };
     let mut steps: Vec<(String, String)> = task
@@ -260,7 +260,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         )),
         Some(_) if task.actions.contains(&Action::Submit) => steps.push((
             format!("galley task submit {id}"),
-            "once you have mended it".into(),
+            "once you have fixed it".into(),
         )),
         Some(FailureKind::Cancelled | FailureKind::HardStop | FailureKind::NoProgress) => {
             steps.push((format!("galley task archive {id}"), "to put it away".into()));
@@ -271,7 +271,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         )),
         Some(FailureKind::CheckFailsOnBase) if !task.attempts.is_empty() => steps.push((
             format!("galley task requeue {id}"),
-            "once the check is mended".into(),
+            "once the check is fixed".into(),
         )),
         Some(
             FailureKind::HumanDecision

@@ -106,7 +106,7 @@ fn a_daemon_that_cannot_start_says_why() {
             .galley(&["daemon", "status"])
             .exits(0)
             .stdout
-            .contains("daemon.yaml has faults")
+            .contains("daemon.yaml has errors")
     );
 
     world.write(world.root.join("daemon.yaml"), "");

@@ -148,7 +148,7 @@ fn a_plan_that_stays_faulty_keeps_its_valid_part_and_queues_nothing() {
         let planned = plan(&world, &["--yes", "-o", "json"]).exits(1).json();
         assert_eq!(
             planned["faults"][1],
-            "c: it depends on a task that has faults"
+            "c: it depends on a task that has errors"
         );
         assert_eq!(planner.calls().len(), 2);
         assert_eq!(statuses(&world), all("draft", &["a"]));
