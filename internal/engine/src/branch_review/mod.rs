@@ -201,7 +201,12 @@ impl<'a> BranchReview<'a> {
             .cli
             .clone_from(&self.options.supervisor);
         task.execution_policy.max_changed_paths = self.options.max_changed_paths;
-        let resolved = resolve(&task, None, &layers, &self.services.config);
+        let mut resolved = resolve(&task, None, &layers, &self.services.config);
+        // A profile that turns the sandbox on may be committed, and not be in the base yet.
+        if resolved.settings.sandbox.is_off() {
+            let checked_out = profiles::at_head(&self.services.root, &self.repo)?;
+            resolved.settings.sandbox.mode = checked_out.sandbox(&self.services.config).mode;
+        }
         let review = &resolved.settings.review;
         if review.supervisor.is_none() && review.reviewers.is_empty() && !self.options.checks {
             return Err(Error::invalid(

@@ -30,6 +30,8 @@ pub struct ReviewView {
     pub changed_paths: Vec<RepoPath>,
     pub excluded: Vec<Exclusion>,
     pub checks: Vec<CheckView>,
+    /// Whether the reviewers and the checks were confined to a sandbox.
+    pub sandboxed: bool,
     /// The supervisor's summary, if it has seen this tree.
     pub summary: Option<String>,
     pub risks: Vec<String>,
@@ -92,6 +94,7 @@ pub(super) fn conclude(
         changed_paths: change.paths.clone(),
         excluded: change.excluded.clone(),
         checks: CheckView::all(&effort.checks, evidence),
+        sandboxed: !settings.sandbox.is_off(),
         summary: verdict.map(|standing| standing.summary.clone()),
         risks: if_current(ledger.residual_risks()),
         discussion_items: if_current(ledger.discussion_items()),

@@ -14,6 +14,7 @@ under_both!(
     no_process_outlives_its_run,
     a_task_goes_on_after_its_daemon_is_killed,
     a_review_and_a_trial_of_the_profile_are_confined,
+    a_review_is_confined_by_a_profile_that_its_base_lacks,
     a_hidden_sibling_folder_is_named_with_its_remedy,
     a_planner_is_confined_and_can_only_read,
 );
@@ -145,6 +146,22 @@ fn a_review_and_a_trial_of_the_profile_are_confined(world: World) {
     world.write("README.md", "changed\n");
     world.galley(&["review"]).exits(0);
     assert_eq!(left(&world, "review"), "changed\n");
+}
+
+fn a_review_is_confined_by_a_profile_that_its_base_lacks(world: World) {
+    world.daemon_config(&json!({"supervisor": {"cli": "checks"}}));
+    let secret = world.write(world.home.join("secret"), "private-words\n");
+    let look = format!("! cat {}", secret.display());
+    let check = json!({"id": "look", "preferred_commands": [look], "required": true});
+    world.profile("quality", &json!({"required_checks": [check]}));
+    world.git(&["switch", "-qc", "feature"]);
+    world.commit(&[("a", "new\n")]);
+    let review = || world.galley(&["review", "--checks", "-o", "json"]).json();
+    assert_eq!(review()["passed"], false);
+    world.commit(&[(".galley/environment.yaml", "sandbox: {mode: auto}\n")]);
+    let confined = review();
+    assert_eq!(confined["checks"][0]["passed"], true, "{confined}");
+    assert_eq!(confined["sandboxed"], true);
 }
 
 fn a_hidden_sibling_folder_is_named_with_its_remedy(world: World) {
