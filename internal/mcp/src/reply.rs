@@ -183,6 +183,24 @@ impl Page {
             next: (end < total).then_some(end),
         })
     }
+
+    /// Like [`Self::read`], with each secret masked, even one that lies across the page's edge.
+    pub fn read_masked(mut source: impl Read + Seek, offset: u64) -> Result<Self> {
+        /// More than the length of any token or private key.
+        const MARGIN: u64 = 16 << 10;
+
+        let page = Self::read(&mut source, offset)?;
+        let start = offset.saturating_sub(MARGIN);
+        let end = page.next.unwrap_or(page.total);
+        let mut bytes = Vec::new();
+        source.seek(SeekFrom::Start(start))?;
+        source.take(end + MARGIN - start).read_to_end(&mut bytes)?;
+        let part = (offset - start) as usize..(end - start) as usize;
+        Ok(Self {
+            text: galley_review::redact_part(&bytes, part),
+            ..page
+        })
+    }
 }
 
 /// How many of `bytes` come to at most [`MAX_BYTES`] as text, in which an invalid byte grows.

@@ -100,4 +100,4 @@ pub use panel::{Look, Panel, Pick};
 pub use path_rules::{PathsCleared, check_inspected, check_paths};
 pub use payload::MAX_DIFF_BYTES;
 pub use round::Round;
-pub use secrets::{redact, redact_value};
+pub use secrets::{redact, redact_part, redact_value};

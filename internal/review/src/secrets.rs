@@ -238,6 +238,26 @@ pub fn redact_value(name: &str, value: &str) -> String {
 /// `text` with every token, every recognisable password and the body of every private key masked.
 /// Lines stay lines, so a diff keeps its shape.
 pub fn redact(text: &str) -> Cow<'_, str> {
+    let secrets = secrets_in(text);
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(masked(text.as_bytes(), 0..text.len(), secrets))
+}
+
+/// The `part` of `bytes`, masked as by [`redact`], even where a secret starts or ends outside it.
+pub fn redact_part(bytes: &[u8], part: Range<usize>) -> String {
+    // Each invalid byte gives one character, so that every position stays the same.
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    masked(bytes, part, secrets_in(&text))
+}
+
+/// The places of the secrets in `text`, by their starts.
+fn secrets_in(text: &str) -> Vec<Range<usize>> {
     let mut secrets = credentials::recognisable(text);
     for sign in signs(text.as_bytes()) {
         match sign {
@@ -247,19 +267,22 @@ pub fn redact(text: &str) -> Cow<'_, str> {
             }
         }
     }
-    if secrets.is_empty() {
-        return Cow::Borrowed(text);
-    }
     secrets.sort_by_key(|secret| secret.start);
-    let mut masked = String::with_capacity(text.len());
-    let mut done = 0;
+    secrets
+}
+
+fn masked(bytes: &[u8], part: Range<usize>, mut secrets: Vec<Range<usize>>) -> String {
+    secrets.retain(|secret| secret.end > part.start && secret.start < part.end);
+    let mut masked = Vec::with_capacity(part.len());
+    let mut done = part.start;
     for secret in secrets {
         // Nothing is between two secrets that overlap.
-        if let Some(between) = text.get(done..secret.start) {
-            masked.extend([between, MASK]);
+        if let Some(between) = bytes.get(done..secret.start.max(part.start)) {
+            masked.extend(between);
+            masked.extend(MASK.as_bytes());
         }
         done = done.max(secret.end);
     }
-    masked.push_str(text.get(done..).unwrap_or_default());
-    Cow::Owned(masked)
+    masked.extend(bytes.get(done..part.end).unwrap_or_default());
+    String::from_utf8_lossy(&masked).into_owned()
 }

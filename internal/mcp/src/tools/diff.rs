@@ -3,7 +3,6 @@
 use std::io::Cursor;
 
 use galley_contract::{Error, FileDiff};
-use galley_review::redact;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -72,14 +71,13 @@ impl Tool for TaskDiff {
             "added": patch.files.iter().map(|file| file.added).sum::<u64>(),
             "removed": patch.files.iter().map(|file| file.removed).sum::<u64>(),
         });
-        let mut page = if self.stat {
-            let lines: String = patch.files.iter().map(stat_line).collect();
-            Page::read(Cursor::new(lines), self.offset)?
-        } else {
-            Page::read(patch.into_reader()?, self.offset)?
-        };
         // A submission that was stopped for a secret still holds it.
-        page.text = redact(&page.text).into_owned();
+        let page = if self.stat {
+            let lines: String = patch.files.iter().map(stat_line).collect();
+            Page::read_masked(Cursor::new(lines), self.offset)?
+        } else {
+            Page::read_masked(patch.into_reader()?, self.offset)?
+        };
         Ok(Reply::small(&result).with_page(page))
     }
 }

@@ -63,6 +63,23 @@ fn a_patch_does_not_pass_on_a_secret_that_stopped_its_task() {
         patch.contains("+++ b/a") && !patch.contains(&token),
         "{patch}"
     );
+
+    let offset = patch.find("[redacted]").unwrap() + 1;
+    let inside = json!({"id": "t", "offset": offset});
+    let (_, rest) = Client::new(&world).page("task_diff", inside);
+    assert_eq!(rest, "[redacted]\n");
+}
+
+#[test]
+fn a_secret_that_lies_across_two_pages_is_masked_on_both() {
+    let world = world();
+    let body = "k3Vb9XqL2mWz7RtY5nHc8JdF4sGa6PeU1oQx";
+    let line = format!("for n in $(seq 1500); do printf 'ghp_%s ' {body}; done > a");
+    world.run_task(&world.task("t").executor([line]));
+    let patch = whole_text(&mut Client::new(&world), "task_diff", json!({"id": "t"}));
+    let added = patch.lines().find(|line| line.starts_with("+[")).unwrap();
+    assert!(added.matches("[redacted]").count() > 1500);
+    assert_eq!(added.replace("[redacted]", "").trim(), "+");
 }
 
 fn write_drafts(world: &World, number: usize) {
