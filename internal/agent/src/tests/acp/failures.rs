@@ -132,10 +132,9 @@ fn a_services_refusal_is_a_limit_and_any_other_error_is_a_crash() {
             Some(Billing),
         ),
         (plain(-32603, "Internal error"), None),
-        (detailed("429 Later"), Some(Rate)),
-        (detailed("500 Later"), Some(Outage)),
+        (detailed("Unauthorized: the key has expired"), Some(Auth)),
+        (detailed("Cannot read `unauthorized` of undefined"), None),
         (detailed("Connection error."), Some(Outage)),
-        (detailed("404 No such model"), None),
     ];
     for (error, expected) in cases {
         let script = Script::prompted().say("HTTP 429").error(error.clone());
