@@ -1,6 +1,7 @@
 //! Why a queued task has not started.
 
 use std::cell::LazyCell;
+use std::collections::VecDeque;
 use std::path::Path;
 
 use galley_contract::{Folder, OrLog, Status, TaskId, one_line};
@@ -168,6 +169,30 @@ fn can_be_built_on(dependency: &Summary) -> bool {
     dependency.accepted && dependency.status != Status::Closed
 }
 
+/// A task that has stopped or is missing, and that `task` waits for directly or through other
+/// queued tasks.
+fn stopped_dependency(services: &Services, task: &Summary) -> Option<TaskId> {
+    /// With no limit, listing a long chain of tasks would read each once for every later one.
+    const MAX_VISITED: usize = 20;
+
+    if task.status != Status::Queued {
+        return None;
+    }
+    let mut waiting = VecDeque::from(awaited(task).to_vec());
+    for _ in 0..MAX_VISITED {
+        let id = waiting.pop_front()?;
+        let below = services.tasks.dependency(&id).or_log("read a dependency");
+        match below.flatten() {
+            Some(below) if can_be_built_on(&below) || below.status == Status::Running => {}
+            Some(below) if below.status == Status::Queued => {
+                waiting.extend(awaited(&below).iter().cloned());
+            }
+            _ => return Some(id),
+        }
+    }
+    None
+}
+
 fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
     let stuck = |text: String, remedy: String| {
         let remedy = format!("{remedy}, or correct `depends_on` in this task's file.");
@@ -189,6 +214,10 @@ fn unmet_dependency(services: &Services, id: &TaskId) -> Option<Explanation> {
     };
     if can_be_built_on(&task) {
         return None;
+    }
+    if let Some(cause) = stopped_dependency(services, &task) {
+        let text = format!("{id}, which cannot start until {cause} is accepted");
+        return Some(Explanation::new(text, true));
     }
     let text = format!("{id}, which {}", task.predicate());
     let is_lasting = match task.status {

@@ -77,6 +77,28 @@ impl TaskForm {
 /// A line of a list that may have been pasted from Markdown.
 fn without_bullet(line: &str) -> String {
     let line = line.trim();
-    let item = line.strip_prefix("- ").or(line.strip_prefix("* "));
-    item.unwrap_or(line).trim().to_owned()
+    let (first, rest) = line.split_once(' ').unwrap_or((line, ""));
+    let is_number = first
+        .strip_suffix(['.', ')'])
+        .is_some_and(|number| number.parse::<u8>().is_ok());
+    let is_bullet = is_number || matches!(first, "-" | "*" | "+");
+    let item = if is_bullet { rest.trim() } else { line };
+    let unboxed = item.strip_prefix("[ ]").or(item.strip_prefix("[x]"));
+    unboxed.unwrap_or(item).trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_bullet;
+
+    #[test]
+    fn a_pasted_list_loses_its_marks_and_nothing_else() {
+        for line in ["- It works", " 12. It works", "* [ ] It works", "It works"] {
+            assert_eq!(without_bullet(line), "It works");
+        }
+        assert_eq!(without_bullet("-"), "");
+        for line in ["-v works", "404. is shown", "1.5 s at most"] {
+            assert_eq!(without_bullet(line), line);
+        }
+    }
 }

@@ -62,8 +62,8 @@ fn is_unfiled(services: &Services, task: &Summary) -> bool {
 struct LandingOptions<'a> {
     into: Option<&'a str>,
     actor: Actor,
-    /// A task that lands only if it still has this version.
-    seen: Option<(&'a TaskId, &'a str)>,
+    /// The tasks that land only if they still have these versions.
+    seen: HashMap<TaskId, String>,
     control: &'a DaemonControl,
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn land(
     let options = LandingOptions {
         into: into.map(|branch| branch.strip_prefix("refs/heads/").unwrap_or(branch)),
         actor: Actor::Terminal,
-        seen: None,
+        seen: HashMap::new(),
         control,
     };
     land_in_order(services, tasks, &options)
@@ -94,7 +94,10 @@ pub(crate) fn land_as_seen(
     let options = LandingOptions {
         into: other.and_then(|landing| landing.branch.as_deref()),
         actor,
-        seen: seen.map(|version| (&task.id, version)),
+        seen: match seen {
+            Some(version) => versions_seen(services, task, version)?,
+            None => HashMap::new(),
+        },
         control: &DaemonControl::default(),
     };
     let mut results = land_in_order(services, std::slice::from_ref(task), &options)?;
@@ -105,6 +108,33 @@ pub(crate) fn land_as_seen(
         ))),
         None => Ok(()),
     }
+}
+
+/// The version of `task` that a person saw, and those of the dependencies that land before it.
+///
+/// The person has only seen the work that `task` was built on, so a dependency that has been revised
+/// since is an error.
+fn versions_seen(
+    services: &Services,
+    task: &Summary,
+    version: &str,
+) -> Result<HashMap<TaskId, String>> {
+    let mut versions = HashMap::from([(task.id.clone(), version.to_owned())]);
+    let mut queue = Vec::new();
+    add_in_order(services, task, &mut HashSet::new(), &mut queue);
+    for below in queue.iter().filter(|below| below.id != task.id) {
+        let repo = services.repo_at(required(task.repo.as_ref(), "repository")?)?;
+        let theirs = required(below.commit.as_ref(), "commit")?;
+        if !repo.is_ancestor(theirs, required(task.commit.as_ref(), "commit")?)? {
+            let message = format!(
+                "{} has moved on since {} was built on it, so nothing was done",
+                below.id, task.id
+            );
+            return Err(Error::conflict(message).hint("Look at that task, and land it first"));
+        }
+        versions.insert(below.id.clone(), below.version());
+    }
+    Ok(versions)
 }
 
 fn land_in_order(
@@ -192,11 +222,9 @@ fn land_one(services: &Services, listed: &Summary, options: &LandingOptions) -> 
             Some(wait) => wait.text,
             None => match ClaimedTask::try_claim(services, id)? {
                 Some(mut claimed) => {
-                    if let Some((seen_id, version)) = options.seen
-                        && seen_id == id
-                        && !has_begun
-                    {
-                        claimed.summary().check_version(Some(version))?;
+                    if !has_begun {
+                        let seen = options.seen.get(id).map(String::as_str);
+                        claimed.summary().check_version(seen)?;
                     }
                     has_begun = true;
                     run(services, &mut claimed, options)?;

@@ -42,9 +42,13 @@ pub fn finding(task: &TaskView, finding: &FindingView, place: Markup) -> Markup 
         div.account {
             @if !finding.detail.is_empty() { p.text { (prose(&finding.detail)) } }
             @if finding.history.len() > 1 { ol.rulings { @for ruling in &finding.history { li.text {
-                b {
-                    "Round " (ruling.round)
-                } " " (ruled(ruling.kind)) " by " (printable(&ruling.by))
+                // A person's ruling comes between rounds.
+                @if ruling.kind == RulingKind::Dismissed {
+                    b { "Dismissed" }
+                } @else {
+                    b { "Round " (ruling.round) } " " (ruled(ruling.kind))
+                }
+                " by " (printable(&ruling.by))
                 @if !ruling.reason.is_empty() { ": " (prose(&ruling.reason)) }
             } } } }
             @if let Some(rule) = &finding.suggested_rule {

@@ -82,6 +82,23 @@ fn every_action_is_refused_on_a_version_that_the_task_has_left() {
 }
 
 #[test]
+fn an_open_landing_does_not_take_along_a_dependency_that_was_revised_meanwhile() {
+    let world = world();
+    let before = world.git(&["rev-parse", "main"]);
+    world.run_task(&world.task("below").executor(["touch a", "touch b"]));
+    world.run_task(&world.task("t").set("depends_on", json!(["below"])));
+    let ui = Ui::start(&world);
+    let page = ui.get("/tasks/t").body;
+    let seen = &page.split_once("data-seen=\"").unwrap().1[..16];
+    let revise = ["task", "requeue", "below", "--revision-request", "More"];
+    world.galley(&revise).exits(0);
+    world.drain();
+    ui.act("t", "land", &format!("seen={seen}"))
+        .has(409, "below has moved on");
+    assert_eq!(world.git(&["rev-parse", "main"]), before);
+}
+
+#[test]
 fn a_task_whose_daemon_was_killed_needs_the_user_and_has_no_running_clock() {
     let world = world();
     let working = sh(r#"echo > "$OUT/started""#).held_until("never");
@@ -138,7 +155,8 @@ fn a_task_whose_dependency_failed_was_archived_or_is_mistyped_needs_the_user() {
     for (id, remedy) in remedies {
         browser.wait_for(&format!("#attention #task-after-{id}"), remedy);
     }
-    browser.wait_for("#queued #task-last", "it depends on after-failed");
+    let why = "it depends on after-failed, which cannot start until failed is accepted";
+    browser.wait_for("#queued #task-last", why);
     let report = world.galley(&["report", "-o", "json"]).json();
     assert_eq!(report["needs_you"].as_array().unwrap().len(), 4);
 }
