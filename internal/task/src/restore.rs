@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{AdmittedTask, Event, Lifecycle, PullEnding, Task};
+use galley_contract::TreeId;
+
+use crate::{AdmittedTask, Attempt, Delivery, Event, Lifecycle, PullEnding, Task};
 
 impl Task {
     /// Whether it waits in the queue for a revision of accepted work, and has not begun that.
@@ -13,6 +15,22 @@ impl Task {
     /// Whether it was archived when it was accepted, and a requeue as `admitted` would ask for
     /// nothing more. A closed pull request is something to do: it has to be looked at again.
     pub fn only_needs_restoring(&self, admitted: &AdmittedTask) -> bool {
+        self.lifecycle == Lifecycle::Archived(None) && self.needs_nothing_more(admitted)
+    }
+
+    /// Whether a person took over work that was accepted and delivered, and now submits the same
+    /// `tree` for a task that asks nothing more as `admitted`.
+    pub fn was_taken_for_nothing(&self, tree: &TreeId, admitted: &AdmittedTask) -> bool {
+        let wants_pull = self.settings().is_some_and(|settings| settings.pr.enabled);
+        let is_unpublished = wants_pull && matches!(self.delivery, Delivery::Committed(_));
+        self.is_taken()
+            && self.current_attempt().and_then(Attempt::tree) == Some(tree)
+            && !is_unpublished
+            && self.work.sync.is_none()
+            && self.needs_nothing_more(admitted)
+    }
+
+    fn needs_nothing_more(&self, admitted: &AdmittedTask) -> bool {
         let asked = Self {
             goal: admitted.spec.goal.clone(),
             admitted: Some(Arc::new(admitted.clone())),
@@ -20,8 +38,7 @@ impl Task {
         };
         let pending = &self.forge.pending;
         let ending = self.forge.pull.as_ref().and_then(|pull| pull.ending);
-        self.lifecycle == Lifecycle::Archived(None)
-            && self.is_accepted()
+        self.is_accepted()
             && asked.brief() == self.brief()
             && ending != Some(PullEnding::Closed)
             && !pending.update

@@ -86,6 +86,10 @@ impl Task {
                 takeover.turn = Turn::Executor;
             }
             Event::Requeued { .. } | Event::Answered { .. } => takeover.turn = Turn::Executor,
+            Event::Restored { .. } => {
+                takeover.is_at_rest = false;
+                takeover.turn = Turn::Executor;
+            }
             Event::Accepted { .. } if takeover.turn == Turn::Person => {
                 takeover.turn = Turn::Executor;
             }

@@ -78,10 +78,13 @@ pub(crate) fn requeue_claimed(
     folders::refile(&services.root, claimed)
 }
 
-/// Makes a task accepted again, as it was before it was archived or a revision was queued.
+/// Makes a task accepted again, as it was before it was archived or taken over, or a revision was
+/// queued.
 pub(crate) fn restore(services: &Services, claimed: &mut ClaimedTask, actor: Actor) -> Result {
     let text = if claimed.task.has_unstarted_revision() {
         "The revision was cancelled before it began. The work that was accepted stands."
+    } else if claimed.task.is_taken() {
+        "Nothing was changed. The work that was accepted stands."
     } else {
         "Taken out of the archive. The work that was accepted stands."
     };

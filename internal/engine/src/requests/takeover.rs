@@ -8,7 +8,7 @@ use galley_contract::{ActivityKind, Cli, Error, Role, TaskId};
 use galley_task::{Action, Actor, AgentRun, Checkout, Event, Message, Step, Task, availability};
 use galley_work::{OUTBOXES, conversation_folder};
 
-use super::requeue::{read_file_again, retry_logins};
+use super::requeue::{read_file_again, restore, retry_logins};
 use super::stop::claim_or_interrupt;
 use crate::claim::ClaimedTask;
 use crate::driver::outside_run;
@@ -87,14 +87,21 @@ pub(super) fn submit(
 ) -> Result {
     let id = claimed.id.clone();
     let admitted = read_file_again(services, &mut claimed)?;
-    let is_empty = outside_run(services, &mut claimed, |task, env| {
+    let (tree, is_empty) = outside_run(services, &mut claimed, |task, env| {
         let tree = steps::save_hand_edits(task, env)?.ok_or_else(|| {
             Error::not_found(format!("the worktree of {id} is gone")).hint(format!(
                 "`galley task take {id}` makes it again from the saved work"
             ))
         })?;
-        Ok(steps::holds_nothing_new(task, env, &tree)?)
+        let is_empty = steps::holds_nothing_new(task, env, &tree)?;
+        Ok((tree, is_empty))
     })?;
+    if claimed.task.was_taken_for_nothing(&tree, &admitted) {
+        outside_run(services, &mut claimed, |task, env| {
+            steps::release_finished(task, env, task.forge.open_pull().is_some())
+        })?;
+        return restore(services, &mut claimed, actor);
+    }
     if is_empty {
         let message = format!("the worktree of {id} holds no new change to submit");
         return Err(Error::conflict(message).hint(format!(

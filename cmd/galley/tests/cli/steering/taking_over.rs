@@ -57,6 +57,21 @@ fn taking_a_running_task_ends_its_agent_and_a_submission_needs_none() {
 }
 
 #[test]
+fn accepted_work_that_is_taken_and_submitted_unchanged_is_accepted_as_before() {
+    let world = world();
+    let task = world.task("t");
+    let commit = world.run_task(&task)["commit"].clone();
+    let worktree = take(&world);
+    act(&world, "submit", &[]);
+    assert_eq!(world.show("t")["status"], "accepted");
+    assert!(!worktree.exists());
+    world.galley(&["task", "land", "t"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", "main"]), commit);
+    assert_eq!(task.executor.calls().len(), 1);
+    assert_eq!(task.supervisor.calls().len(), 1);
+}
+
+#[test]
 fn a_submission_meets_the_gates_the_checks_and_review_and_stops_at_each() {
     let world = world();
     let task = world
