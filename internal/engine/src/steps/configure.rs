@@ -2,9 +2,9 @@
 
 use galley_config::{Resolved, resolve};
 use galley_contract::{
-    ActivityKind, CommitId, Failure, FailureKind, Permission, Phase, Settings, TreeId,
+    ActivityKind, CommitId, Failure, FailureKind, Permission, Phase, PrSettings, Settings, TreeId,
 };
-use galley_task::{AdmittedTask, Event, Task};
+use galley_task::{AdmittedTask, Event, SyncScope, Task};
 use galley_vcs::Repo;
 
 use super::destination;
@@ -30,7 +30,7 @@ pub(super) fn configure(task: &Task, env: &mut StepEnv) -> StepResult {
     if kept_base.is_some() {
         repo = destination::choose(task, env, &resolved.settings.pr)?;
     }
-    warn_of_other_profiles(env, admitted, &repo, &base, &source)?;
+    warn_of_other_profiles(env, admitted, &repo, &base, &source, &resolved.settings.pr)?;
     if !task.is_accepted() {
         let tree = repo.objects()?.tree_of(&base)?;
         check_usable(env, admitted, &repo, &tree, &resolved.settings)?;
@@ -132,6 +132,7 @@ fn warn_of_other_profiles(
     repo: &Repo,
     base: &CommitId,
     used: &CommitId,
+    pr: &PrSettings,
 ) -> Result {
     let first_seen = first_seen_base(admitted)?;
     if first_seen == base
@@ -139,13 +140,16 @@ fn warn_of_other_profiles(
     {
         return Ok(());
     }
-    let text = format!(
+    let mut text = format!(
         "The profiles in .galley/ differ between the base {} and {}, where the task was queued. \
-         Those of {} apply. Push or pull to bring them in line",
+         Those of {} apply",
         base.short(),
         first_seen.short(),
         used.short()
     );
+    if pr.enabled {
+        text += ". Push or pull to bring them in line";
+    }
     env.emit(ActivityKind::Warning, &text);
     Ok(())
 }
@@ -194,7 +198,9 @@ fn choose_base(task: &Task, env: &mut StepEnv) -> StepResult<(Repo, CommitId)> {
         let text = format!("Fetching the base from {}", repo.remotes().base);
         env.emit(ActivityKind::Step, &text);
     }
-    let Upstream { parts, target } = upstream::find(env.services, admitted, &repo, &pr, false)?;
+    // A task that stopped before it had a worktree may need the newer base to get past this step.
+    let is_update = task.work.sync == Some(SyncScope::BranchAndBase);
+    let Upstream { parts, target } = upstream::find(env.services, admitted, &repo, &pr, is_update)?;
     if let Some(target) = target {
         super::publish::aim_at(task, env, target)?;
     }

@@ -225,7 +225,7 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
         }
         Some(FailureKind::MergeConflict) => "for the executor to resolve it".to_owned(),
         Some(FailureKind::CheckFailsOnBase) if task.attempts.is_empty() => {
-            "once the check is fixed, or to go on regardless".to_owned()
+            "to go on although the check fails".to_owned()
         }
         Some(FailureKind::CheckFailsOnBase) => "to waive the check".to_owned(),
         Some(
@@ -269,9 +269,15 @@ fn next_steps(task: &TaskView) -> Vec<(String, String)> {
             format!("galley task requeue {id}"),
             "to leave the choice to the executor".into(),
         )),
-        Some(FailureKind::CheckFailsOnBase) if !task.attempts.is_empty() => steps.push((
-            format!("galley task requeue {id}"),
-            "once the check is fixed".into(),
+        // A task keeps its base, so it does not see a later commit by itself.
+        Some(
+            FailureKind::CheckFailsOnBase
+            | FailureKind::WorkspaceFailed
+            | FailureKind::SetupFailed
+            | FailureKind::ExecutorFailed,
+        ) => steps.push((
+            format!("galley task requeue {id} --update"),
+            "if you fix it with a new commit".into(),
         )),
         Some(
             FailureKind::HumanDecision

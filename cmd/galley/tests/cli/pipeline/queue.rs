@@ -174,3 +174,22 @@ fn the_listing_is_the_same_without_its_cache() {
     fs::remove_file(cache).unwrap();
     assert_eq!(list(), cached);
 }
+
+#[test]
+fn a_task_that_lacked_a_reviewers_program_is_told_to_update_and_then_finds_it() {
+    let world = world();
+    let task = world
+        .task("t")
+        .set("supervisor.command", json!(["sh", "judge.sh"]));
+    assert_eq!(world.run_task(&task)["error"]["kind"], "workspace_failed");
+    let shown = world.galley(&["task", "show", "t"]).stdout;
+    assert!(shown.contains("galley task requeue t --update"), "{shown}");
+
+    let verdict =
+        json!({"status": "accepted", "acceptance": [{"id": "AC1", "status": "satisfied"}]});
+    let base = world.commit(&[("judge.sh", &format!("echo '{verdict}'"))]);
+    world.galley(&["task", "requeue", "t", "--update"]).exits(0);
+    world.drain();
+    assert_eq!(world.show("t")["status"], "accepted");
+    assert_eq!(world.git(&["rev-parse", "agent/t^"]), base);
+}
