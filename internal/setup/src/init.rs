@@ -26,6 +26,8 @@ pub struct Survey {
     pub project: Project,
     /// The agent programs that are installed, the one to prefer first.
     pub agents: Vec<&'static str>,
+    /// The executor that daemon.yaml names, which a new profile must not override.
+    pub default_executor: Option<String>,
     /// Ignored files of local settings, which a worktree would lack. Empty if there is a
     /// `.worktreeinclude`.
     pub local_files: Vec<String>,
@@ -99,6 +101,7 @@ pub fn survey(engine: &Engine, folder: &Path) -> Result<Survey> {
             .chain(AcpProgram::ALL.map(AcpProgram::name))
             .filter(|cli| find_program(cli).is_some())
             .collect(),
+        default_executor: engine.config().executor.agent.cli.clone(),
         local_files: ignored
             .iter()
             .map(text)

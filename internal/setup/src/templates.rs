@@ -119,9 +119,11 @@ pub(super) fn environment(survey: &Survey, shared: bool) -> String {
         grok,\n\
         # gemini, opencode, qwen, or a name under `agents` in daemon.yaml.\n\
         # Each also takes `model` and `effort`.\n";
-    text += &match survey.agents.first().filter(|cli| **cli != "claude") {
-        Some(cli) => format!("executor: {{cli: {cli}}}\nsupervisor: {{cli: {cli}}}\n"),
-        None => "# executor: {cli: claude}\n# supervisor: {cli: codex}\n".to_owned(),
+    text += &match (&survey.default_executor, survey.agents.first()) {
+        (None, Some(cli)) if *cli != "claude" => {
+            format!("executor: {{cli: {cli}}}\nsupervisor: {{cli: {cli}}}\n")
+        }
+        _ => "# executor: {cli: claude}\n# supervisor: {cli: codex}\n".to_owned(),
     };
 
     text += "\n# Agents, set-up, checks and hooks see the worktree and your toolchains, and not your \

@@ -336,10 +336,10 @@ fn survey_text(survey: &Survey) -> String {
     );
     rows.push((
         "agents",
-        if survey.agents.is_empty() {
-            none
-        } else {
-            survey.agents.join(", ")
+        match &survey.default_executor {
+            Some(name) => format!("{}, as daemon.yaml says", printable(name)),
+            None if survey.agents.is_empty() => none,
+            None => survey.agents.join(", "),
         },
     ));
     let sandbox = match &survey.no_sandbox_because {

@@ -276,3 +276,19 @@ fn init_on_a_terminal(world: &World, answers: &[(&str, &str)]) -> Option<()> {
     wait_until("init to end", || tmux(&["list-sessions"]).is_empty());
     Some(())
 }
+
+#[test]
+fn the_executor_of_daemon_yaml_is_named_and_not_overridden() {
+    let world = crate::world();
+    world.script(world.out.join("bin/codex"), "true");
+    let config = "agents: {mine: {command: ['true']}}\nexecutor: {cli: mine}\n";
+    world.write(world.root.join("daemon.yaml"), config);
+    let mut init = world.galley_command(&["init", "--shared", "--yes"]);
+    let folder = world.out.join("bin");
+    let path = format!("{}:{}", folder.display(), world.env["PATH"].display());
+    let said = init.env("PATH", path).output().unwrap();
+    let said = String::from_utf8_lossy(&said.stdout);
+    assert!(said.contains("mine, as daemon.yaml says"), "{said}");
+    let profile = std::fs::read_to_string(world.repo.join(".galley/environment.yaml")).unwrap();
+    assert!(!profile.contains("\nexecutor:"), "{profile}");
+}
