@@ -61,7 +61,10 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.location(), self.message)
+        match self.location().as_str() {
+            "" => f.write_str(&self.message),
+            location => write!(f, "{location}: {}", self.message),
+        }
     }
 }
 

@@ -64,5 +64,5 @@ pub use settings::{
 };
 pub use status::{Failure, FailureKind, FindingState, Folder, Phase, Role, Status};
 pub use stored::Stored;
-pub use text::{count, head_and_tail, is_unprintable, one_line, printable, some_of};
+pub use text::{count, first_line, head_and_tail, is_unprintable, one_line, printable, some_of};
 pub use workers::{TemporalFault, TemporalSettings, WorkersSettings, job_remote_fault};

@@ -43,6 +43,15 @@ pub fn one_line(text: &str, width: usize) -> String {
         .collect()
 }
 
+/// The first line of a script, with a mark if there are more. Joined, its lines would read as
+/// another command.
+pub fn first_line(script: &str) -> String {
+    match script.trim().split_once('\n') {
+        Some((first, _)) => format!("{} …", first.trim_end()),
+        None => script.trim().to_owned(),
+    }
+}
+
 /// The start and the end of `text` in about `limit` bytes, with the cut named between them.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {

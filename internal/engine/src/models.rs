@@ -11,7 +11,7 @@ use galley_task::{AdmittedTask, Task};
 use galley_vcs::Repo;
 
 use crate::services::Services;
-use crate::{ProfileFiles, Request, Result, TaskRequest, intake, profiles, scratch, view};
+use crate::{Request, Result, TaskRequest, intake, profiles, scratch, view};
 
 /// Fails unless a model may make `request`. Whatever is not named here stays with people.
 pub(crate) fn check_request(request: &Request) -> Result {
@@ -97,7 +97,7 @@ pub(crate) fn check_repository(services: &Services, repo: &Repo, origin: Option<
     let top = repo.root();
     let started_in = origin.and_then(|folder| services.repo_at(folder).or_log("find a repository"));
     if started_in.is_some_and(|own| own.root() == top)
-        || ProfileFiles::of(&services.root, top).environment_exists
+        || profiles::file_in_root(&services.root, repo, profiles::ENVIRONMENT).is_some()
     {
         return Ok(());
     }

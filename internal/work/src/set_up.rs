@@ -1,6 +1,6 @@
 //! Making a checkout ready for work. Every kind of checkout is prepared by this job.
 
-use galley_contract::{ActivityKind, SetupCommand, some_of};
+use galley_contract::{ActivityKind, SetupCommand, first_line, some_of};
 use galley_vcs::{Input, Tool, Worktree};
 use serde::{Deserialize, Serialize};
 
@@ -45,14 +45,15 @@ fn run_commands(site: &JobSite, checkout: &mut Worktree, job: &SetUpJob) -> Resu
     let mut failure = None;
     for (command, number) in job.commands.iter().zip(1..) {
         let line = &command.run;
+        let shown = first_line(line);
         let result = run_command(site, checkout, job, command, number)?;
         if !result.ended_strays.is_empty() {
-            notices.push(left_running(line, &result.ended_strays));
+            notices.push(left_running(&shown, &result.ended_strays));
         }
         if !result.passed() {
             let output = &result.output;
             notices.extend(siblings::notice(site, &[line, output]));
-            failure = Some(format!("The set-up command `{line}` failed:\n{output}"));
+            failure = Some(format!("The set-up command `{shown}` failed:\n{output}"));
             break;
         }
     }
@@ -77,8 +78,10 @@ fn run_command(
     } else {
         None
     };
-    site.io
-        .emit(ActivityKind::Agent, &format!("Running {line}"));
+    site.io.emit(
+        ActivityKind::Agent,
+        &format!("Running {}", first_line(line)),
+    );
     let log = job.logs.join(format!("{number}.log"));
     job.shell.run(&site, line, &site.top, &log)
 }

@@ -1,6 +1,6 @@
 //! Undoing what set-up did outside the checkout.
 
-use galley_contract::ActivityKind;
+use galley_contract::{ActivityKind, first_line};
 use serde::{Deserialize, Serialize};
 
 use crate::local::JobSite;
@@ -22,15 +22,16 @@ pub(crate) fn run(site: &JobSite, job: &TearDownJob) -> Result<Outcome> {
     let site = &site.in_scope(&scope);
     let mut notices = Vec::new();
     for (command, number) in job.commands.iter().zip(1..) {
+        let shown = first_line(command);
         site.io
-            .emit(ActivityKind::Agent, &format!("Running {command}"));
+            .emit(ActivityKind::Agent, &format!("Running {shown}"));
         let log = job.logs.join(format!("{number}.log"));
         let fault = match job.shell.run(site, command, &site.top, &log) {
             Ok(result) if result.passed() => continue,
             Ok(result) => result.output,
             Err(error) => error.to_string(),
         };
-        notices.push(format!("The teardown command `{command}` failed:\n{fault}"));
+        notices.push(format!("The teardown command `{shown}` failed:\n{fault}"));
     }
     Ok(Outcome::TornDown { notices })
 }

@@ -62,7 +62,10 @@ impl Args {
             return Err(Error::internal(message).hint("Try `galley doctor --here`"));
         }
         let mut checks = galley_setup::diagnose(&engine, &std::env::current_dir()?);
-        if self.run {
+        let has_bad_profiles = checks
+            .iter()
+            .any(|check| check.name == "profiles" && check.status == Health::Fault);
+        if self.run && !has_bad_profiles {
             checks.extend(try_profiles(context)?);
         }
         let is_well = checks.iter().all(|check| check.status != Health::Fault);

@@ -91,7 +91,7 @@ pub(crate) fn validate_with_warnings(
         return Err(report.into());
     };
     let queued = std::slice::from_ref(source);
-    report.extend(uncommitted::warning(services, &task, source, queued)?);
+    report.extend(uncommitted::warning(services, &task, queued)?);
     Ok((task, report))
 }
 
@@ -103,9 +103,9 @@ fn unseen_changes(
 ) -> Result<Report> {
     let mut repos = HashSet::new();
     let mut report = Report::default();
-    for (source, task) in tasks {
+    for (_, task) in tasks {
         if repos.insert(&task.admitted.repo) {
-            report.extend(uncommitted::warning(services, task, source, sources)?);
+            report.extend(uncommitted::warning(services, task, sources)?);
         }
     }
     Ok(report)

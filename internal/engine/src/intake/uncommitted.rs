@@ -2,19 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use galley_config::Report;
+use galley_config::{Diagnostic, Report};
 use galley_contract::some_of;
 
 use super::{TaskSource, ValidatedTask};
 use crate::Result;
 use crate::services::Services;
 
-/// A warning about `source`, if its checkout has such changes. The task's inputs and the files in
-/// `queued` are none.
+/// A warning if the checkout of `task` has such changes. The task's inputs, the files in `queued`
+/// and other task files are none.
 pub(super) fn warning(
     services: &Services,
     task: &ValidatedTask,
-    source: &TaskSource,
     queued: &[TaskSource],
 ) -> Result<Report> {
     let mut own: Vec<&Path> = queued.iter().map(|source| source.path.as_path()).collect();
@@ -24,21 +23,18 @@ pub(super) fn warning(
     let mut unseen = task.repo.uncommitted_paths()?;
     unseen.retain(|path| {
         let path = task.repo.root().join(path.as_path());
-        own.iter().all(|own| !own.starts_with(&path))
+        let is_task_file = path.to_string_lossy().ends_with(".task.yaml");
+        !is_task_file && own.iter().all(|own| !own.starts_with(&path))
     });
-    let mut document = source.parse();
-    document.report = Report::default();
+    let mut report = Report::default();
     if !unseen.is_empty() {
         let message = format!(
             "{} has uncommitted changes, which the task won't see: {}",
             task.repo.root().display(),
             some_of(&unseen, 5)
         );
-        document.warn(
-            "",
-            message,
-            "If it needs them, commit them and queue it afterwards",
-        );
+        let fix = "If it needs them, commit them and queue it afterwards";
+        report.warnings.push(Diagnostic::new("", message, fix));
     }
-    Ok(document.report)
+    Ok(report)
 }

@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
-use galley_contract::{TaskId, count, one_line, printable};
+use galley_contract::{Status, TaskId, count, one_line, printable};
 use galley_engine::{ActivityKind, Engine, LandingResult, LandingView, Summary, TaskView};
 
 use super::selector::Selector;
@@ -109,7 +109,7 @@ fn line(result: &LandingResult) -> String {
         paint(BAD, "✗"),
         paragraph(reason, 4)
     );
-    if task.landing.is_some() {
+    if task.landing.is_some() && task.status != Status::Archived {
         let land = paint(COMMAND, printable(&task.land_command()));
         text += &match task.error {
             Some(_) => format!(

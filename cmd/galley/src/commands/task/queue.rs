@@ -106,7 +106,7 @@ pub fn queue_one(
 }
 
 /// The file of the draft that an argument names. A draft's whole id wins over a folder's name.
-fn draft(engine: &Engine, argument: &Path) -> Option<PathBuf> {
+pub fn draft(engine: &Engine, argument: &Path) -> Option<PathBuf> {
     let named = if argument.is_dir() {
         let name = argument.to_string_lossy();
         let found = engine.find(&name).or_log("take the folder as a draft's id");

@@ -9,7 +9,7 @@ use crate::terminal::{self, words};
 /// Report every error in task files, and change nothing
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// One or more task files
+    /// One or more task files, or ids of drafts
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
@@ -18,7 +18,10 @@ impl Args {
     pub fn run(self, context: &Context) -> Result {
         let mut drafts = Vec::new();
         let mut report = Report::default();
-        for file in &self.files {
+        let engine = context.checker()?;
+        let to_file = |named: PathBuf| super::queue::draft(&engine, &named).unwrap_or(named);
+        let files: Vec<PathBuf> = self.files.into_iter().map(to_file).collect();
+        for file in &files {
             match TaskSource::read(file) {
                 Ok(draft) => drafts.push(draft),
                 Err(error) => match error.find_source::<Report>() {
@@ -27,8 +30,8 @@ impl Args {
                 },
             }
         }
-        report.extend(context.checker()?.validate(&drafts)?);
-        conclude(context, &report, &self.files)
+        report.extend(engine.validate(&drafts)?);
+        conclude(context, &report, &files)
     }
 }
 

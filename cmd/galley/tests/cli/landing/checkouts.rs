@@ -87,3 +87,15 @@ fn a_rebase_another_gits_lock_and_a_refusing_hook_leave_everything_as_it_was() {
     world.hook("reference-transaction", refusal);
     is_held("Frozen");
 }
+
+#[test]
+fn a_held_task_that_was_archived_is_not_told_to_land_again() {
+    let (world, _) = project();
+    accept_all(&world, &[&world.task("t").executor(["echo task > new"])]);
+    world.write("new", "mine\n");
+    assert!(land(&world, &["t"]).exits(1).stdout.contains("task land t"));
+    world.galley(&["task", "archive", "t"]).exits(0);
+    let said = land(&world, &["t"]).exits(1).stdout;
+    assert!(said.contains("task requeue t"), "{said}");
+    assert!(!said.contains("task land t"), "{said}");
+}

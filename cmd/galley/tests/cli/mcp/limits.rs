@@ -215,3 +215,14 @@ fn an_agent_that_galley_is_running_gets_no_tools() {
     }
     assert_eq!(world.show("t")["instructions"], json!([]));
 }
+
+#[test]
+fn a_linked_worktree_counts_as_set_up_if_its_main_checkout_is() {
+    let Project { world, .. } = Project::new();
+    let linked = world.dir.join("linked");
+    world.git(&["worktree", "add", "-q", linked.to_str().unwrap()]);
+    let mut arguments = task("t");
+    arguments["scope"] = json!({"cwd": linked});
+    Client::new(&world).call("queue_task", arguments);
+    assert_eq!(world.show("t")["status"], "queued");
+}

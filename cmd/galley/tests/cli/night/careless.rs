@@ -114,7 +114,10 @@ fn queueing_says_that_uncommitted_changes_are_not_seen() {
             .exits(0)
             .to_string()
     };
+    world.write("other.task.yaml", "goal: Wait\n");
     assert!(!said("clean").contains("uncommitted"));
     world.write("README.md", "edited\n");
-    assert!(said("dirty").contains("uncommitted"));
+    let dirty = said("dirty");
+    assert!(dirty.contains("won't see: README.md\n"), "{dirty}");
+    assert!(!dirty.contains("dirty.yaml:1"), "{dirty}");
 }

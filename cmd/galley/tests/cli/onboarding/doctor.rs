@@ -238,6 +238,10 @@ fn a_run_tries_the_set_up_and_the_checks_on_what_is_committed() {
     world.profile("environment", &setup("echo no compiler; exit 3"));
     doctor(&world, 0);
     assert_says(&run(1), "set-up", "fault", "no compiler");
+    world.profile("environment", &setup("false\ntrue\n"));
+    assert_says(&run(1), "set-up", "fault", "`false …` failed");
+    world.profile("environment", &json!({"set_up": {}}));
+    assert!(!run(1).to_string().contains(r#""name":"set-up""#));
 
     world.profile("environment", &setup("echo > made"));
     world.write("needed", "");

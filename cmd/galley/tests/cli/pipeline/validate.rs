@@ -106,3 +106,12 @@ fn schemas_are_generated_and_a_stale_one_is_noticed() {
         json!(["task.schema.json"])
     );
 }
+
+#[test]
+fn a_draft_is_validated_by_its_id() {
+    let world = world();
+    let draft = world.root.join("tasks/draft/later.yaml");
+    world.write(draft, "goal: Wait\nscope: {cwd: /no/such/folder}\n");
+    let said = world.galley(&["task", "validate", "later"]).exits(1);
+    assert!(said.stdout.contains("later.yaml:2"), "{said}");
+}
