@@ -1,14 +1,19 @@
 //! Reading git objects by id, in process.
 
 use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use galley_contract::{CommitId, OrLog, RepoPath, TreeId};
 use gix_hash::{Kind, ObjectId};
 use gix_object::tree::EntryMode;
 use gix_object::{CommitRefIter, Exists, Find, FindHeader, TreeRefIter};
+use gix_odb::Store;
 
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, files};
 
 /// Larger files are never held in memory.
 const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -16,10 +21,40 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 /// A tree's entries by name, each with its mode and id.
 pub(crate) type Listing = HashMap<Vec<u8>, (EntryMode, ObjectId)>;
 
+/// The store of objects that a repository's readers share, since opening one reads every pack's
+/// index. It is kept with the time at which the folder of packs had last changed.
+#[derive(Default)]
+pub(crate) struct SharedStore(Mutex<Option<(Option<SystemTime>, Arc<Store>)>>);
+
+impl SharedStore {
+    /// The store in `folder`. It is opened again after a change to its packs, so that an object
+    /// which git has collected is not read from a deleted pack.
+    fn get(&self, folder: &Path, hash: Kind) -> Result<Arc<Store>> {
+        let changed = files::metadata(&folder.join("pack")).and_then(|it| files::changed_at(&it));
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((then, store)) = &*kept
+            && *then == changed
+        {
+            return Ok(store.clone());
+        }
+        let replacements = &mut std::iter::empty();
+        let store = Store::at_opts(folder.to_owned(), hash, replacements, Default::default())
+            .map_err(|error| Error::unreadable(format!("{}: {error}", folder.display())))?;
+        let (_, store) = kept.insert((changed, Arc::new(store)));
+        Ok(store.clone())
+    }
+}
+
+impl fmt::Debug for SharedStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SharedStore")
+    }
+}
+
 /// A repository's commits, trees and blobs, read by id without starting git.
 pub struct Objects<'a> {
     repo: &'a Repo,
-    database: gix_odb::Handle,
+    database: gix_odb::HandleArc,
     hash: Kind,
 }
 
@@ -30,11 +65,10 @@ impl<'a> Objects<'a> {
         } else {
             Kind::Sha1
         };
-        let folder = repo.common.join("objects");
+        let store = repo.store.get(&repo.common.join("objects"), hash)?;
         Ok(Self {
             repo,
-            database: gix_odb::at(&folder, hash)
-                .map_err(|error| Error::unreadable(format!("{}: {error}", folder.display())))?,
+            database: store.to_cache_arc(),
             hash,
         })
     }

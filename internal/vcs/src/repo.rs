@@ -12,6 +12,7 @@ use galley_process::{Ending, ProcessScope};
 
 use crate::config::Config;
 use crate::git::{Git, Runner, Timing, message};
+use crate::objects::SharedStore;
 use crate::{Error, Objects, Result};
 
 /// The user's repository, as seen from one of its checkouts. Clones share their timings.
@@ -27,6 +28,7 @@ pub struct Repo {
     pub(crate) runner: Runner,
     pub(crate) remotes: Remotes,
     pub(crate) confiner: Option<Arc<crate::confined::Confiner>>,
+    pub(crate) store: Arc<SharedStore>,
     config: Arc<OnceLock<Config>>,
 }
 
@@ -72,6 +74,7 @@ impl Repo {
             runner,
             remotes: Remotes::default(),
             confiner: None,
+            store: Arc::default(),
             config: Arc::default(),
         };
         crate::worktree::admin::mend_all(&repo);

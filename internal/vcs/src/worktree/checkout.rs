@@ -179,14 +179,24 @@ impl Worktree {
     ) -> Result<()> {
         let base_tree = self.repo.objects()?.tree_of(&start.base)?;
         files::copy_index(index, &self.base_index())?;
-        let mut changed = BTreeSet::new();
         if base_tree != start.tree {
             files::remove(&self.base_index().with_extension("index.lock"))?;
             self.git(&self.base_index())
                 .args(["read-tree", "--reset", base_tree.as_str()])
                 .run()?;
-            changed.extend(self.repo.changed_paths(&base_tree, &start.tree)?);
         }
+        self.go_on_from(index, start, moves_branch)
+    }
+
+    /// Like [`Self::start_from`], where the index of the base is right already.
+    pub(super) fn go_on_from(
+        &mut self,
+        index: &Path,
+        start: &Start,
+        moves_branch: bool,
+    ) -> Result<()> {
+        let base_tree = self.repo.objects()?.tree_of(&start.base)?;
+        let changed = BTreeSet::from_iter(self.repo.changed_paths(&base_tree, &start.tree)?);
         self.state.base = start.base.clone();
         self.state.head = start.head.clone();
         // Any of them may be ignored. The next staging finds out which, and lets the others go.

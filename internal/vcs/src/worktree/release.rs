@@ -15,7 +15,12 @@ impl Worktree {
     /// With `keep`, its files and those ignored folders are left as a pooled worktree for a
     /// [`crate::Pool`] to take in.
     pub fn release(mut self, keep: Option<&[RepoPath]>) -> Result<Option<String>> {
-        self.save()?;
+        if self.site.branch.is_some() {
+            self.save()?;
+        } else {
+            // Nobody works in a scratch checkout, so it is not searched for work.
+            self.tidy()?;
+        }
         if let Some(why) = self.irreplaceable_work()? {
             self.detach()?;
             return Ok(Some(why));

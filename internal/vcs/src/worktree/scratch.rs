@@ -37,7 +37,11 @@ impl Worktree {
                     .args(trees)
                     .execute()?;
             }
-            self.start_from(&index, start, true)?;
+            if self.state.base == start.base && !self.is_sparse() {
+                self.go_on_from(&index, start, true)?;
+            } else {
+                self.start_from(&index, start, true)?;
+            }
         }
         // A check may have edited an input, or a file of the new tree may have replaced one.
         self.restore_context(|_| true)?;

@@ -186,3 +186,25 @@ fn changed_paths_are_those_that_git_lists() {
         }
     });
 }
+
+#[test]
+fn a_tree_that_git_has_collected_is_gone_for_a_reader_that_had_its_pack_open() {
+    isolated(|fixture| {
+        let commit = fixture.commit(&[("dropped", "text\n")]);
+        fixture.scratch.git(&["gc", "-q"]);
+        let tree = fixture.tree_of(&commit);
+        let has_tree = || {
+            fixture
+                .repo
+                .objects()
+                .unwrap()
+                .contains_tree(&tree)
+                .unwrap()
+        };
+        assert!(has_tree());
+        fixture.scratch.sh(
+            "git reset -q --hard HEAD^; git reflog expire --expire=now --all; git gc -q --prune=now",
+        );
+        assert!(!has_tree());
+    });
+}
