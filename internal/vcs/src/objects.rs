@@ -91,6 +91,15 @@ impl<'a> Objects<'a> {
             .collect()
     }
 
+    /// Like [`Self::parents`], but `None` for a commit that only git could read or fetch.
+    pub(crate) fn local_parents(&self, commit: &CommitId) -> Option<Vec<CommitId>> {
+        let object = id(commit.as_str()).or_log("read a commit's id")?;
+        if !self.database.exists(&object) {
+            return None;
+        }
+        self.parents(commit).or_log("read a commit's parents")
+    }
+
     /// Whether the repository has `tree`. One that is there but damaged is an error.
     pub fn contains_tree(&self, tree: &TreeId) -> Result<bool> {
         let object = id(tree.as_str())?;

@@ -30,20 +30,11 @@ impl Repo {
         // A base is pinned before its task has a history, so no recovery would clear this.
         let lock = self.common.join(format!("{full_name}.lock"));
         stale_locks::remove_stale(vec![lock], self.root());
-        let Err(refusal) = self.move_ref(&full_name, commit, "") else {
+        let Some(old) = self.create_ref(&full_name, commit)? else {
             return Ok(());
         };
-        let file = self.common.join(&full_name);
-        if disk::is_blank(&file)? {
-            files::remove(&file)?;
-            return self.move_ref(&full_name, commit, "");
-        }
-        let lookup = ["rev-parse", "--quiet", "--verify", &full_name];
-        let Some(old) = self.git().args(lookup).ask::<CommitId>()? else {
-            return Err(refusal);
-        };
         if old == *commit || self.is_same_record(name, &old, commit)? {
-            return Ok(disk::sync_parent(&file)?);
+            return Ok(disk::sync_parent(&self.common.join(&full_name))?);
         }
         if !self.is_ancestor(&old, commit)? {
             self.pin(task, &format!("replaced/{old}"), &old)?;
@@ -112,6 +103,26 @@ impl Repo {
             }
         }
         Ok(())
+    }
+
+    /// Makes the ref `name` at `commit`. If it exists already, it stays, and the answer is its
+    /// commit.
+    fn create_ref(&self, name: &str, commit: &CommitId) -> Result<Option<CommitId>> {
+        if let Some(old) = self.loose_ref(name) {
+            return Ok(Some(old));
+        }
+        let Err(refusal) = self.move_ref(name, commit, "") else {
+            return Ok(None);
+        };
+        let file = self.common.join(name);
+        if disk::is_blank(&file)? {
+            files::remove(&file)?;
+            self.move_ref(name, commit, "")?;
+            return Ok(None);
+        }
+        let lookup = ["rev-parse", "--quiet", "--verify", name];
+        let old = self.git().args(lookup).ask()?;
+        old.map(Some).ok_or(refusal)
     }
 
     /// Points the ref `name` at `commit`, if it is at `expected`. An empty one means "absent".

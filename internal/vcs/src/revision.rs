@@ -1,5 +1,7 @@
 //! Questions about revisions, branches and ancestry.
 
+use std::iter::successors;
+
 use bstr::ByteSlice;
 use galley_contract::{CommitId, OrLog};
 use galley_process::Ending;
@@ -7,9 +9,15 @@ use galley_process::Ending;
 use crate::git::{self, message};
 use crate::{Error, Repo, Result, files};
 
+/// How many commits are read in the search for a near ancestor, before git is asked.
+const NEAR_COMMITS: usize = 32;
+
 impl Repo {
     /// The commit that a branch, tag or other revision names. A damaged ref is an error.
     pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        if let Some((_, tip)) = self.loose_head(revision) {
+            return Ok(Some(tip));
+        }
         if let Some(commit) = self.verify(&[], &format!("{revision}^{{commit}}"))? {
             return git::parse(&commit).map(Some);
         }
@@ -35,17 +43,35 @@ impl Repo {
         }
     }
 
-    /// The commit that a branch's own file names, which wins over a packed ref. In every other
-    /// case this is `None`, and git has to be asked.
+    /// The commit that a branch's own file names. See [`Self::loose_ref`].
     pub(crate) fn loose_tip(&self, branch: &str) -> Option<CommitId> {
-        if !is_plain_name(branch) {
+        self.loose_ref(&format!("refs/heads/{branch}"))
+    }
+
+    /// The commit in the file of the ref `name`, which wins over a packed ref. In every other case
+    /// this is `None`, and git has to be asked.
+    pub(crate) fn loose_ref(&self, name: &str) -> Option<CommitId> {
+        if !is_plain_name(name) {
             return None;
         }
-        let text = files::read(&self.common.join("refs/heads").join(branch))?;
-        let tip = git::parse(&text).or_log("read a branch's file")?;
+        let text = files::read(&self.common.join(name))?;
+        let tip = git::parse(&text).or_log("read a ref's file")?;
         let objects = self.objects().or_log("open the objects")?;
-        objects.tree_of(&tip).or_log("read a branch's commit")?;
+        objects.tree_of(&tip).or_log("read a ref's commit")?;
         Some(tip)
+    }
+
+    /// The full name and the commit of the checkout's branch, if `revision` is `HEAD` and
+    /// [`Self::loose_ref`] knows that branch.
+    fn loose_head(&self, revision: &str) -> Option<(String, CommitId)> {
+        if revision != "HEAD" {
+            return None;
+        }
+        let head = files::read(&self.own_git_folder.join("HEAD"))?;
+        let branch = head.strip_prefix(b"ref: refs/heads/")?.trim_end();
+        let name = format!("refs/heads/{}", branch.to_str_lossy());
+        let tip = self.loose_ref(&name)?;
+        Some((name, tip))
     }
 
     /// The branch that a revision such as `HEAD`, `main` or `origin/main` names, as a full ref.
@@ -73,11 +99,8 @@ impl Repo {
 
     /// Whether `newer` is `older` or descends from it.
     pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
-        if self.is_or_follows(newer, older) {
-            return Ok(true);
-        }
-        if self.is_or_follows(older, newer) {
-            return Ok(false);
+        if let Some(fork) = self.near_fork_point(older, newer) {
+            return Ok(fork == *older);
         }
         let answer = self
             .git()
@@ -105,29 +128,34 @@ impl Repo {
 
     /// The last commit that both descend from, or `None` if they share no history.
     pub fn fork_point(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        for (newer, older) in [(one, other), (other, one)] {
-            if self.is_or_follows(newer, older) {
-                return Ok(Some(older.clone()));
-            }
+        if let Some(fork) = self.near_fork_point(one, other) {
+            return Ok(Some(fork));
         }
         self.git()
             .args(["merge-base", one.as_str(), other.as_str()])
             .ask()
     }
 
-    /// Whether `newer` is `older` or a child of it, which takes no git to tell.
-    fn is_or_follows(&self, newer: &CommitId, older: &CommitId) -> bool {
-        let follows = || {
-            let objects = self.objects()?;
-            let follows = newer == older || objects.parents(newer)?.contains(older);
-            // A shallow clone lacks the parents of its first commits.
-            Ok::<_, Error>(follows && objects.tree_of(older).is_ok())
+    /// The last commit that both descend from, if a few commits with no merge among them lead from
+    /// each to it. That takes no git to tell.
+    fn near_fork_point(&self, one: &CommitId, other: &CommitId) -> Option<CommitId> {
+        let objects = self.objects().or_log("open the objects")?;
+        let only_parent = |commit: &CommitId| {
+            let parents = objects.local_parents(commit)?;
+            <[CommitId; 1]>::try_from(parents).ok().map(|[it]| it)
         };
-        follows().or_log("read a commit's parents") == Some(true)
+        let line = |tip: &CommitId| successors(Some(tip.clone()), only_parent).take(NEAR_COMMITS);
+        let ones = Vec::from_iter(line(one));
+        let fork = line(other).find(|commit| ones.contains(commit))?;
+        // A shallow clone lacks the parents of its first commits.
+        objects.local_parents(&fork).map(|_| fork)
     }
 
     /// The full name of the ref that `revision` is, if it is one.
     fn ref_named(&self, revision: &str) -> Result<Option<String>> {
+        if let Some((name, _)) = self.loose_head(revision) {
+            return Ok(Some(name));
+        }
         let output = self.verify(&["--symbolic-full-name"], revision)?;
         let name: String = git::parse(&output.unwrap_or_default())?;
         Ok(Some(name).filter(|name| !name.is_empty()))

@@ -208,3 +208,61 @@ fn a_tree_that_git_has_collected_is_gone_for_a_reader_that_had_its_pack_open() {
         assert!(!has_tree());
     });
 }
+
+#[test]
+fn ancestry_is_as_git_tells_it_in_any_history() {
+    isolated(|fixture| {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut commits = vec![fixture.head()];
+        for number in 0..50 {
+            let mut command = format!("git commit-tree -m {number} HEAD^{{tree}}");
+            for _ in 0..[1, 1, 1, 1, 1, 1, 2][random.usize(..7)] {
+                let back = random.usize(..commits.len().min(4));
+                command += &format!(" -p {}", commits[commits.len() - 1 - back]);
+            }
+            commits.push(fixture.scratch.sh(&command).trim().parse().unwrap());
+        }
+        for _ in 0..150 {
+            let [one, other] = [(); 2].map(|()| random.choice(&commits).unwrap());
+            let fork = fixture
+                .scratch
+                .git(&["merge-base", one.as_str(), other.as_str()]);
+            let found = fixture.repo.fork_point(one, other).unwrap().unwrap();
+            assert_eq!(found.as_str(), fork);
+            let is_ancestor = fixture.repo.is_ancestor(one, other).unwrap();
+            assert_eq!(is_ancestor, one.as_str() == fork);
+        }
+    });
+}
+
+#[test]
+fn head_is_read_however_it_is_stored() {
+    isolated(|fixture| {
+        let steps = [
+            ("git switch -qc one", Some("refs/heads/one")),
+            ("git pack-refs --all", Some("refs/heads/one")),
+            ("git switch -qc v1.0", Some("refs/heads/v1.0")),
+            (
+                "git symbolic-ref refs/heads/alias refs/heads/one
+                git symbolic-ref HEAD refs/heads/alias",
+                Some("refs/heads/one"),
+            ),
+            ("git switch -q --detach", None),
+        ];
+        for (number, (step, branch)) in steps.into_iter().enumerate() {
+            fixture.commit(&[("a", &number.to_string())]);
+            fixture.scratch.sh(step);
+            let repo = &fixture.repo;
+            assert_eq!(
+                repo.resolve("HEAD").unwrap(),
+                Some(fixture.head()),
+                "{step}"
+            );
+            assert_eq!(
+                repo.branch_named("HEAD").unwrap().as_deref(),
+                branch,
+                "{step}"
+            );
+        }
+    });
+}
