@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use galley_contract::CommitId;
 use galley_process::Finished;
 use galley_sandbox::{Sandboxes, Spec};
@@ -72,7 +73,7 @@ impl Worktree {
         limit: Duration,
     ) -> Result<Finished> {
         let git = || self.repo.git().env("GIT_DIR", &self.state.admin);
-        let message = git().arg("stripspace").input(message).run()?;
+        let message = without_stray_space(message);
         let head = self.state.head.as_str();
         let mut commit = git().args(["commit-tree", self.tree().as_str(), "-p", head]);
         commit = commit.args(
@@ -99,4 +100,16 @@ impl Worktree {
         ran.stdout = std::mem::take(&mut ran.stderr);
         Ok(ran)
     }
+}
+
+/// `message` as `git commit --cleanup=whitespace` stores it: with no space at the end of a line, and
+/// single blank lines only between paragraphs.
+fn without_stray_space(message: &[u8]) -> Vec<u8> {
+    let is_space = |it: char| matches!(it, ' ' | '\t' | '\r');
+    let lines = Vec::from_iter(message.lines().map(|line| line.trim_end_with(is_space)));
+    let paragraphs = lines
+        .split(|line| line.is_empty())
+        .filter(|paragraph| !paragraph.is_empty())
+        .map(|paragraph| [bstr::join("\n", paragraph), vec![b'\n']].concat());
+    bstr::join("\n", paragraphs)
 }

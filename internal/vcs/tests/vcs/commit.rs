@@ -113,3 +113,23 @@ fn a_hook_that_refuses_is_quoted_and_has_no_forge_token() {
         assert!(is_branch_at_base(fixture));
     });
 }
+
+#[test]
+fn a_message_is_tidied_as_git_would_tidy_it() {
+    isolated(|fixture| {
+        let text = "\n \nSubject \t\r\n\n\n\t\n  body\u{a0}\x0c\n# kept\r\r\n\nlast ";
+        fixture
+            .scratch
+            .write(fixture.scratch.out.join("text"), text);
+        let (mut worktree, accepted) = accepted_work(fixture);
+        worktree
+            .commit(&accepted, text, &[], TIME_LIMIT, &fixture.log())
+            .unwrap();
+        fixture
+            .scratch
+            .sh("git cat-file commit agent/one | sed '1,/^$/d' > $OUT/ours
+            git stripspace < $OUT/text > $OUT/gits");
+        let [ours, gits] = ["ours", "gits"].map(|name| read(fixture.scratch.out.join(name)));
+        assert_eq!(ours, gits);
+    });
+}
