@@ -23,6 +23,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 const MAX_QUOTED_BYTES: usize = 12_000;
 
+/// How many paths go on a command line.
+pub(crate) const MAX_PATHSPECS: usize = 100;
+
 /// One git command as it was run, for the evidence.
 #[derive(Debug, Clone, Serialize)]
 pub struct Timing {

@@ -4,11 +4,8 @@ use bstr::ByteSlice;
 use galley_contract::{CommitId, RepoPath, TreeId};
 use sha2::{Digest, Sha256};
 
-use crate::git;
+use crate::git::{self, MAX_PATHSPECS};
 use crate::{Error, Repo, Result, threads};
-
-/// How many paths go on a command line.
-const MAX_PATHSPECS: usize = 100;
 
 /// How many commits are tried by a merge in the search for a change.
 const MAX_TRIED: usize = 100;
