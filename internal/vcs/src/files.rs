@@ -101,10 +101,10 @@ pub(crate) fn is_whole_index(path: &Path) -> io::Result<bool> {
     Ok(signature == *b"DIRC" && index_checksum(path)? != [0; 20])
 }
 
-/// Whether two indexes are the same, going by the checksum that ends each.
+/// Whether two indexes are the same, going by the checksum that ends each. Git may leave that out.
 pub(crate) fn same_index(one: &Path, other: &Path) -> bool {
     let checksum = |path| if_present(index_checksum(path)).or_log("read an index's checksum")?;
-    checksum(one).is_some_and(|sum| checksum(other) == Some(sum))
+    checksum(one).is_some_and(|sum| sum != [0; 20] && checksum(other) == Some(sum))
 }
 
 fn index_checksum(path: &Path) -> io::Result<[u8; 20]> {

@@ -251,6 +251,8 @@ impl Worktree {
                 .set("core.fsyncMethod", method)
                 .set("core.bigFileThreshold", threshold.to_string())
                 .set("pack.compression", "1")
+                // `write-tree` writes the index again, with its checksum.
+                .set("index.skipHash", "true")
                 // Else glibc hands zlib's buffers back to the kernel after every file, which takes
                 // 40% of the time.
                 .env("MALLOC_TOP_PAD_", "4194304")
