@@ -77,7 +77,7 @@ impl Worktree {
             repo: repo.clone(),
             site,
             state,
-            is_unchanged: false,
+            is_unchanged: true,
             last_folder_change: None,
             patch: None,
         };
@@ -146,8 +146,12 @@ impl Worktree {
         self.save_state()?;
         let index = self.draft_index(&self.submission_index())?;
         self.rescue_edited_context()?;
-        self.write_files(&index, start)?;
-        self.start_from(&index, start, true)?;
+        if self.is_unchanged && self.state.base == start.base && self.state.tree == start.tree {
+            self.go_on_from(&index, start, true)?;
+        } else {
+            self.write_files(&index, start)?;
+            self.start_from(&index, start, true)?;
+        }
         // An input that covers a tracked file has just been overwritten.
         self.restore_context(|_| true)?;
         Ok(())
@@ -199,8 +203,9 @@ impl Worktree {
         let changed = BTreeSet::from_iter(self.repo.changed_paths(&base_tree, &start.tree)?);
         self.state.base = start.base.clone();
         self.state.head = start.head.clone();
-        // Any of them may be ignored. The next staging finds out which, and lets the others go.
-        self.state.notes.forced = changed.clone();
+        // An ignored file can only have come into the change by force.
+        let is_file = |path: &&RepoPath| files::is_stageable(self.path(), path);
+        self.state.notes.forced = self.ignored_among(changed.iter().filter(is_file))?;
         self.state
             .notes
             .conflicted
@@ -209,7 +214,7 @@ impl Worktree {
             true => self.point_branch(),
             false => Ok(()),
         })?;
-        self.populate_submodules()?;
+        self.populate_submodules(&changed)?;
         self.adopt(index, start.tree.clone(), changed)
     }
 

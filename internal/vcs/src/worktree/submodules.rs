@@ -1,6 +1,7 @@
 //! Submodules: filled from the user's own copies where there are any, and never emptied of
 //! someone's work.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use galley_contract::{CommitId, RepoPath, TreeId};
@@ -12,12 +13,14 @@ use crate::remote::transient_if_outage;
 use crate::{Error, Result, files};
 
 impl Worktree {
-    pub(super) fn populate_submodules(&self) -> Result<()> {
+    /// Fills the submodules of a checkout that differs from its base in the paths `changed`.
+    pub(super) fn populate_submodules(&self, changed: &BTreeSet<RepoPath>) -> Result<()> {
         let submodules = self.submodules()?;
         if submodules.is_empty() {
             return Ok(());
         }
         let config = self.config()?;
+        let has_new_urls = changed.iter().any(|path| path.as_bytes() == b".gitmodules");
         for (name, path) in submodules {
             let update = |git| {
                 // `--init` would write to the config that the user's checkout shares.
@@ -32,7 +35,12 @@ impl Worktree {
             if !user_has_it && self.site.branch.is_none() {
                 continue;
             }
-            if self.repo.sandboxes().is_some() && !self.is_safe_to_update(&path, user_has_it) {
+            // Git runs outside the sandbox here. It must not take the user's login to a URL that a
+            // run chose, or read settings that a run wrote.
+            let has_chosen_url = has_new_urls && !user_has_it;
+            if self.repo.sandboxes().is_some()
+                && (has_chosen_url || !self.holds_only_own_repositories(&self.on_disk(&path)))
+            {
                 tracing::debug!("leaving {path} as it is, as a confined run has had a hand in it");
                 continue;
             }
@@ -98,14 +106,6 @@ impl Worktree {
         }
         git.args(["checkout", "--quiet", "--detach", &commit.to_string(), "--"])
             .execute()
-    }
-
-    /// Whether git outside the sandbox can fill the submodule at `path` without reading settings
-    /// that a run wrote, or taking the user's login to a URL that a run chose.
-    fn is_safe_to_update(&self, path: &RepoPath, user_has_it: bool) -> bool {
-        let mut changed = self.state.notes.forced.iter();
-        let has_new_urls = changed.any(|path| path.as_bytes() == b".gitmodules");
-        (user_has_it || !has_new_urls) && self.holds_only_own_repositories(&self.on_disk(path))
     }
 
     /// Whether every repository under `folder` keeps its settings in git's folder for the

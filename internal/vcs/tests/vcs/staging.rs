@@ -3,6 +3,8 @@
 use galley_contract::ErrorKind;
 use galley_vcs::{Input, Submission};
 
+use galley_vcs::Worktree;
+
 use crate::{failure, isolated, names, read};
 
 fn excluded(submission: &Submission) -> Vec<String> {
@@ -97,5 +99,31 @@ fn a_saved_patch_is_a_copy_that_replaces_a_link_or_a_folder() {
             assert!(read(out.join(name)) == original, "{name}");
         }
         assert_eq!(read(out.join("target")), "mine\n");
+    });
+}
+
+#[test]
+fn only_what_is_ignored_at_the_checkout_counts_as_added_by_force() {
+    isolated(|fixture| {
+        let mut first = fixture.worktree("one");
+        let work = "mkdir build; touch build/kept junk.log; git add -f build/kept";
+        let mut start = fixture.start();
+        start.tree = fixture.attempt(&mut first, work).tree;
+
+        let mut again = Worktree::create(&fixture.repo, fixture.site("two"), &start).unwrap();
+        let submission = fixture.attempt(&mut again, "echo junk.log >> .gitignore");
+        assert_eq!(names(&submission.paths), [".gitignore", "build/kept"]);
+    });
+}
+
+#[test]
+fn a_checkout_that_fails_does_not_take_the_branch() {
+    isolated(|fixture| {
+        fixture.commit(&[(".gitattributes", "old.txt filter=down\n")]);
+        fixture
+            .scratch
+            .sh("git config filter.down.smudge false; git config filter.down.required true");
+        Worktree::create(&fixture.repo, fixture.site("one"), &fixture.start()).unwrap_err();
+        assert_eq!(fixture.repo.branch_tip("agent/one").unwrap(), None);
     });
 }

@@ -12,6 +12,7 @@ under_both!(
     a_hook_can_refuse_a_commit_or_rewrite_it,
     a_filter_that_names_a_script_in_the_worktree_runs_inside,
     the_settings_of_a_nested_repository_run_nothing_outside,
+    a_submodule_is_not_fetched_from_a_url_that_the_executor_chose,
     a_pre_push_hook_gets_its_input_and_no_token,
     landing_keeps_the_author_and_runs_no_code_of_the_change_outside,
 );
@@ -160,6 +161,28 @@ fn the_settings_of_a_nested_repository_run_nothing_outside(world: World) {
     world.galley(&["task", "archive", "t"]);
     world.galley(&["gc"]);
     assert!(world.out.join("ran").exists() && !has_escaped(&world));
+}
+
+fn a_submodule_is_not_fetched_from_a_url_that_the_executor_chose(world: World) {
+    // This takes the place of ssh, so no host is contacted.
+    let ssh = format!("echo >> {}/hosts", world.out.display());
+    world.git(&["config", "--global", "core.sshCommand", &ssh]);
+    let modules = "[submodule \"lib\"]\npath = lib\nurl = ssh://users.invalid/lib\n";
+    let commit = world.commit(&[(".gitmodules", modules)]);
+    world.sh(&format!(
+        "mkdir lib; git update-index --add --cacheinfo 160000,{commit},lib; git commit -qm Lib"
+    ));
+    let steps = ["sed -i s/users/chosen/ .gitmodules", "touch more"];
+    let shown = world.run_task(&world.task("t").executor(steps));
+    assert_eq!(shown["status"], "accepted", "{shown:#}");
+
+    let requeue = ["task", "requeue", "t", "--revision-request", "Add more"];
+    world.galley(&requeue).exits(0);
+    world.drain();
+    assert_eq!(world.git(&["show", "agent/t:more"]), "");
+    let hosts = left(&world, "hosts");
+    assert!(hosts.contains("users.invalid"), "{hosts}");
+    assert!(!hosts.contains("chosen.invalid"), "{hosts}");
 }
 
 fn a_pre_push_hook_gets_its_input_and_no_token(mut world: World) {
