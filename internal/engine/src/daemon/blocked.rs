@@ -38,6 +38,11 @@ impl BlockedTasks {
         waiting::lacks_dependency(services, task) && self.ids.insert(task.id.clone())
     }
 
+    /// How many queued tasks are known to be blocked.
+    pub fn count(&self) -> usize {
+        self.ids.len()
+    }
+
     pub fn forget(&mut self, id: &TaskId) {
         self.ids.remove(id);
     }

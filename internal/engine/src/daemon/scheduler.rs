@@ -178,6 +178,9 @@ impl Scheduler {
 
     /// The first task in the queue that can start now.
     fn first_ready(&mut self, services: &Services, folders: &QueueFolders) -> Option<Summary> {
+        if self.blocked.count() == self.queue.len() {
+            return None;
+        }
         for task in self.queue.values() {
             if self.has_room_for(services, task)
                 && !folders.is_being_edited(task)
