@@ -80,7 +80,7 @@ impl Engine {
         &self,
         source: &TaskSource,
         control: &DaemonControl,
-        warn: impl FnOnce(&Report),
+        warn: impl Fn(&Report) + Sync,
     ) -> Result<TaskId> {
         foreground::run(&self.0, source, control, warn)
     }

@@ -1,9 +1,10 @@
 //! Running one task in this process, as `galley run` does.
 
+use std::slice;
 use std::time::Duration;
 
 use galley_config::Report;
-use galley_contract::{ActivityKind, Status, TaskId};
+use galley_contract::{ActivityKind, OrLog, Status, TaskId};
 use galley_process::KeepAwake;
 use galley_task::Actor;
 
@@ -14,15 +15,39 @@ use crate::{DaemonControl, Result, TaskSource, driver, intake, requests, tasks, 
 /// How often a task that has to wait is looked at.
 const TICK: Duration = Duration::from_millis(200);
 
+/// Queues the task of `source` and runs it. Each report of warnings goes to `warn`.
 pub(crate) fn run(
     services: &Services,
     source: &TaskSource,
     control: &DaemonControl,
-    warn: impl FnOnce(&Report),
+    warn: impl Fn(&Report) + Sync,
 ) -> Result<TaskId> {
-    let (validated, warnings) = intake::validate_with_warnings(services, source)?;
-    warn(&warnings);
-    let claimed = requests::admit_validated(services, source, validated, None, Actor::Terminal)?;
+    let (validated, report) = intake::inspect(services, source, source.parse(), None)?;
+    let Some(task) = validated else {
+        return Err(report.into());
+    };
+    warn(&report);
+    std::thread::scope(|threads| {
+        // This looks at every file of the user's checkout, which the task need not wait for.
+        threads.spawn(|| {
+            let found = intake::uncommitted_warning(services, &task, slice::from_ref(source));
+            warn(
+                &found
+                    .or_log("look for uncommitted changes")
+                    .unwrap_or_default(),
+            );
+        });
+        let claimed =
+            requests::admit_validated(services, source, task.clone(), None, Actor::Terminal)?;
+        run_until_stopped(services, claimed, control)
+    })
+}
+
+fn run_until_stopped(
+    services: &Services,
+    claimed: ClaimedTask,
+    control: &DaemonControl,
+) -> Result<TaskId> {
     let id = claimed.id.clone();
     let mut held = Some(claimed);
     let _awake = KeepAwake::start();

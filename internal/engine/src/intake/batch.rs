@@ -8,7 +8,7 @@ use galley_contract::TaskId;
 
 use super::dependencies::{self, Together};
 use super::validate::earlier_admission;
-use super::{TaskSource, ValidatedTask, id_in_use, inspect, uncommitted};
+use super::{TaskSource, ValidatedTask, id_in_use, inspect, uncommitted_warning};
 use crate::services::Services;
 use crate::{Result, schedules};
 
@@ -81,20 +81,6 @@ pub(crate) fn validate_all(
     Ok(report)
 }
 
-/// A task that is about to be queued, and the warnings about it. The error holds its faults.
-pub(crate) fn validate_with_warnings(
-    services: &Services,
-    source: &TaskSource,
-) -> Result<(ValidatedTask, Report)> {
-    let (validated, mut report) = inspect(services, source, source.parse(), None)?;
-    let Some(task) = validated else {
-        return Err(report.into());
-    };
-    let queued = std::slice::from_ref(source);
-    report.extend(uncommitted::warning(services, &task, queued)?);
-    Ok((task, report))
-}
-
 /// A warning for each repository whose checkout has changes that its tasks will not see.
 fn unseen_changes(
     services: &Services,
@@ -105,7 +91,7 @@ fn unseen_changes(
     let mut report = Report::default();
     for (_, task) in tasks {
         if repos.insert(&task.admitted.repo) {
-            report.extend(uncommitted::warning(services, task, sources)?);
+            report.extend(uncommitted_warning(services, task, sources)?);
         }
     }
     Ok(report)

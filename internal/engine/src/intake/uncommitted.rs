@@ -8,19 +8,22 @@ use galley_contract::some_of;
 use super::{TaskSource, ValidatedTask};
 use crate::Result;
 use crate::services::Services;
+use crate::steps::wanted_folder;
 
-/// A warning if the checkout of `task` has such changes. The task's inputs, the files in `queued`
-/// and other task files are none.
-pub(super) fn warning(
+/// A warning if the checkout of `task` has such changes. The task's inputs and worktree, the files
+/// in `queued` and other task files are none.
+pub(crate) fn uncommitted_warning(
     services: &Services,
     task: &ValidatedTask,
     queued: &[TaskSource],
 ) -> Result<Report> {
+    let mut unseen = task.repo.uncommitted_paths()?;
+    let worktree = wanted_folder(&task.admitted)?;
     let mut own: Vec<&Path> = queued.iter().map(|source| source.path.as_path()).collect();
     own.extend(task.sources.iter().flatten().map(PathBuf::as_path));
+    own.extend(worktree.as_deref());
     own.push(services.root.path());
     let own: Vec<PathBuf> = own.iter().flat_map(|path| path.canonicalize()).collect();
-    let mut unseen = task.repo.uncommitted_paths()?;
     unseen.retain(|path| {
         let path = task.repo.root().join(path.as_path());
         let is_task_file = path.to_string_lossy().ends_with(".task.yaml");

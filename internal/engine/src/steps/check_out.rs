@@ -7,7 +7,7 @@ use galley_contract::{
     ActivityKind, Error, OrLog, PrSettings, RepoPath, Status, TaskId, digest, slug,
 };
 use galley_store::Root;
-use galley_task::{Event, Task, WorktreePlan};
+use galley_task::{AdmittedTask, Event, Task, WorktreePlan};
 use galley_vcs::{Pool, Repo, Worktree};
 
 use super::env::{Expected, StepEnv};
@@ -98,22 +98,23 @@ struct Wish {
     path: Option<PathBuf>,
 }
 
+/// The folder that the task's file names for its worktree, if it names one.
+pub(crate) fn wanted_folder(admitted: &AdmittedTask) -> Result<Option<PathBuf>> {
+    let Some(path) = &admitted.spec.worktree.path else {
+        return Ok(None);
+    };
+    let mut cwd = admitted.repo.clone();
+    cwd.extend(admitted.folder.as_ref().map(|folder| folder.as_path()));
+    let path = expand_path(path, Some(&cwd)).map_err(Error::invalid)?;
+    Ok(Some(resolved(&path)))
+}
+
 /// What the task's file asks for, unless that is already the plan.
 fn changed_wish(task: &Task, env: &StepEnv, pr: &PrSettings) -> Result<Option<Wish>> {
     let admitted = task.admission()?;
     let wanted = &admitted.spec.worktree;
-    let mut cwd = admitted.repo.clone();
-    cwd.extend(admitted.folder.as_ref().map(|folder| folder.as_path()));
-    let path = wanted
-        .path
-        .as_deref()
-        .map(|path| expand_path(path, Some(&cwd)));
     let wish = Wish {
-        path: path
-            .transpose()
-            .map_err(Error::invalid)?
-            .as_deref()
-            .map(resolved),
+        path: wanted_folder(admitted)?,
         branch: wanted
             .branch
             .clone()

@@ -38,7 +38,7 @@ use galley_task::{Event, Step, Task};
 pub(crate) use self::by_hand::{
     holds_nothing_new, left_out_by_approval, note_hand_edits, save_hand_edits,
 };
-pub(crate) use self::check_out::{FolderWish, pooled_folder};
+pub(crate) use self::check_out::{FolderWish, pooled_folder, wanted_folder};
 pub(crate) use self::clean_checkout::recorded_path as clean_checkout_path;
 pub(crate) use self::commit_message::TRAILER;
 pub(crate) use self::conclude::overrule;

@@ -57,6 +57,6 @@ pub fn warn(engine: &Engine, draft: &TaskSource) -> Result<()> {
 
 pub fn show_warnings(report: &galley_config::Report) {
     if report.is_valid() && !report.warnings.is_empty() {
-        terminal::note(&terminal::faults(report));
+        terminal::progress::note_above(&terminal::faults(report));
     }
 }

@@ -121,3 +121,21 @@ fn queueing_says_that_uncommitted_changes_are_not_seen() {
     assert!(dirty.contains("won't see: README.md\n"), "{dirty}");
     assert!(!dirty.contains("dirty.yaml:1"), "{dirty}");
 }
+
+#[test]
+fn running_says_that_uncommitted_changes_are_not_seen_and_does_not_wait_to_know() {
+    let world = world();
+    world.commit(&[("slow", "old\n")]);
+    // Git has to put the edit through this, which lasts until the worktree is there.
+    let wait = format!(
+        "for _ in $(seq 600); do [ -e {}/trees/t/.git ] && exec cat; sleep 0.1; done; touch $OUT/waited",
+        world.repo.display()
+    );
+    world.git(&["config", "filter.slow.clean", &wait]);
+    world.write(".git/info/attributes", "slow filter=slow\n");
+    world.write("slow", "new\n");
+    let task = world.task("t").set("worktree.path", "trees/t");
+    let said = world.galley(&["run", &world.task_file(&task)]).exits(0);
+    assert!(said.to_string().contains("won't see: slow\n"), "{said}");
+    assert!(!world.out.join("waited").exists());
+}
