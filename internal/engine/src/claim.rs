@@ -6,8 +6,10 @@ use galley_contract::{Error, OrLog, TaskId};
 use galley_process::ProcessScope;
 use galley_store::{Claim, Entry, Journal, Place, RunDir};
 use galley_task::{Actor, Event, Lifecycle, Message, Task};
+use galley_vcs::Repo;
 use jiff::Timestamp;
 
+use crate::error::required;
 use crate::services::Services;
 use crate::{Result, Summary, folders, tasks};
 
@@ -22,6 +24,8 @@ pub(crate) struct ClaimedTask {
     pub task: Task,
     /// Where its file is, unless someone has removed it.
     pub place: Option<Place>,
+    /// Its repository, once that has been found under this claim.
+    pub found_repo: Option<Repo>,
     journal: Journal,
     claim: Claim,
 }
@@ -69,6 +73,7 @@ impl ClaimedTask {
             dir,
             task,
             place,
+            found_repo: None,
             journal,
             claim,
         };
@@ -147,18 +152,22 @@ impl ClaimedTask {
         end_abandoned(services, &self.claim);
     }
 
+    /// The task's repository, for a look at it outside a run. Git is asked for it once.
+    pub fn repo(&mut self, services: &Services) -> Result<Repo> {
+        let folder = &required(self.task.admitted.as_ref(), "task")?.repo;
+        let repo = Repo::rediscover(self.found_repo.as_ref(), folder, &services.new_scope())?;
+        Ok(self.found_repo.insert(repo).clone())
+    }
+
     /// Removes the locks that git left for a holder that died. Its processes must have ended.
-    pub fn clear_stale_locks(&self, services: &Services) {
-        let Some(admitted) = &self.task.admitted else {
+    pub fn clear_stale_locks(&mut self, services: &Services) {
+        let Some(repo) = self.repo(services).or_log("open a task's repository") else {
             return;
         };
         let checkout = self.task.checkout.as_ref();
         let branch = checkout.map(|checkout| checkout.plan.branch.as_str());
-        let repo = services.repo_at(&admitted.repo);
-        if let Some(repo) = repo.or_log("open a task's repository") {
-            let repo = repo.with_remotes(self.task.forge.remotes.clone());
-            repo.clear_stale_locks(&self.id, branch);
-        }
+        let repo = repo.with_remotes(self.task.forge.remotes.clone());
+        repo.clear_stale_locks(&self.id, branch);
     }
 
     /// Records the mark of what this holder starts, so that the next can end it all.

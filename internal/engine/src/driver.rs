@@ -61,9 +61,13 @@ pub(crate) fn drive(
         signal.is_immediate() || is_interrupted(&dir, yields.load(Ordering::Relaxed))
     });
     claimed.begin_scope(services, &scope)?;
+    // A power cut can bring back a lock that git had given up, even while the task was waiting.
+    if claimed.task.checkout.is_some() {
+        claimed.clear_stale_locks(services);
+    }
     folders::remember_file(&services.root, claimed);
     if claimed.task.takeover.is_at_rest && claimed.task.has_worktree() {
-        let mut workspace = Workspace::new(&services.root, &scope.unstoppable());
+        let mut workspace = Workspace::of(claimed, &services.root, &scope.unstoppable());
         // The steps meet the same trouble with the worktree, and report it.
         with_env(services, claimed, &mut workspace, steps::note_hand_edits)
             .map_err(StepError::into_error)
@@ -73,7 +77,7 @@ pub(crate) fn drive(
         claimed.record(Event::Started)?;
     }
     folders::refile(&services.root, claimed)?;
-    let mut workspace = Workspace::new(&services.root, &scope);
+    let mut workspace = Workspace::of(claimed, &services.root, &scope);
     workspace.shutdown = Some(stop.clone());
     let ran = run_steps(services, claimed, &mut workspace, stop, &step_yields);
     drop(workspace);
@@ -251,7 +255,7 @@ pub(crate) fn outside_run<T>(
     claimed.begin_scope(services, &scope)?;
     // No event says that such work was cut short, so no recovery comes before it.
     claimed.clear_stale_locks(services);
-    let mut workspace = Workspace::new(&services.root, &scope);
+    let mut workspace = Workspace::of(claimed, &services.root, &scope);
     let output = with_env(services, claimed, &mut workspace, work);
     claimed.end_scope(&scope);
     output.map_err(StepError::into_error)

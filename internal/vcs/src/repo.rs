@@ -81,6 +81,19 @@ impl Repo {
         Ok(repo)
     }
 
+    /// Like [`Self::discover`], for the top of a checkout. Git is not asked if `known` was
+    /// discovered from there and is still in place.
+    pub fn rediscover(known: Option<&Self>, top: &Path, scope: &ProcessScope) -> Result<Self> {
+        match known {
+            Some(repo)
+                if repo.root == top && repo.folder.is_none() && repo.own_git_folder.is_dir() =>
+            {
+                Ok(repo.with_scope(scope))
+            }
+            _ => Self::discover(top, scope),
+        }
+    }
+
     /// The same repository, for programs that belong to `scope`. Its settings are read anew.
     #[must_use]
     pub fn with_scope(&self, scope: &ProcessScope) -> Self {

@@ -303,7 +303,8 @@ pub(crate) fn settle_if_merged(
     if !is_at_rest || !task.has_final_commit() || task.forge.pull.is_some() {
         return Ok(false);
     }
-    let repo = services.repo_at(&required(task.admitted.as_ref(), "task")?.repo)?;
+    let repo = claimed.repo(services)?;
+    let task = &claimed.task;
     let Some(tip) = repo.branch_tip(branch)? else {
         return Ok(false);
     };

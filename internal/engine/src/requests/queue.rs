@@ -64,7 +64,8 @@ pub(super) fn reserve(
     if let Some(message) = intake::id_in_use(services, &id, &source.path)? {
         return Err(duplicate(message));
     }
-    let claimed = ClaimedTask::claim(services, &id)?;
+    let mut claimed = ClaimedTask::claim(services, &id)?;
+    claimed.found_repo = Some(validated.repo.clone());
     let is_alive = claimed.task.checkout.is_some() || claimed.place.is_some();
     if claimed.task.admitted.is_some() && is_alive {
         return Err(duplicate(format!(

@@ -9,6 +9,7 @@ use galley_task::Task;
 use galley_vcs::{Repo, Site, Start, Worktree};
 
 use super::env::Expected;
+use crate::claim::ClaimedTask;
 use crate::disk_watch::DiskWatch;
 use crate::error::required;
 use crate::{Result, sandboxes};
@@ -17,6 +18,8 @@ use crate::{Result, sandboxes};
 pub(crate) struct Workspace {
     root: Root,
     scope: ProcessScope,
+    /// The repository as the task's claim has found it, which spares asking git again.
+    found_repo: Option<Repo>,
     /// The repository, and the settings that it is confined by.
     repo: Option<(Repo, Option<Settings>)>,
     pub(super) worktree: Option<Worktree>,
@@ -34,11 +37,20 @@ impl Workspace {
         Self {
             root: root.clone(),
             scope: scope.clone(),
+            found_repo: None,
             repo: None,
             worktree: None,
             landing_turn: None,
             disks: DiskWatch::default(),
             shutdown: None,
+        }
+    }
+
+    /// Like [`Self::new`], with what `claimed` knows already.
+    pub fn of(claimed: &ClaimedTask, root: &Root, scope: &ProcessScope) -> Self {
+        Self {
+            found_repo: claimed.found_repo.clone(),
+            ..Self::new(root, scope)
         }
     }
 
@@ -84,7 +96,8 @@ impl Workspace {
         if let Some(gone) = missing_repository(&admitted.repo) {
             return Err(gone);
         }
-        Ok(Repo::discover(&admitted.repo, &self.scope)?)
+        let known = self.found_repo.as_ref();
+        Ok(Repo::rediscover(known, &admitted.repo, &self.scope)?)
     }
 
     /// `None` if the task has no worktree, or it has been deleted.
