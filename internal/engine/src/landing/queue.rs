@@ -264,12 +264,8 @@ fn run(services: &Services, claimed: &mut ClaimedTask, options: &LandingOptions)
     }
     availability(&id, &claimed.task, claimed.task.status(), Action::Land).into_result()?;
     let branch = branch?;
-    let repo = services.repo_at(&required(claimed.task.admitted.as_ref(), "task")?.repo)?;
-    tip_of(&repo, &branch)?;
-    if claimed.task.lifecycle == Lifecycle::Running {
-        claimed.end_abandoned_processes(services);
-        claimed.clear_stale_locks(services);
-    } else if !was_interrupted {
+    tip_of(&claimed.repo(services)?, &branch)?;
+    if !was_interrupted && claimed.task.lifecycle != Lifecycle::Running {
         // The gates and the checks are those of today's profiles.
         driver::outside_run(services, claimed, steps::read_profiles_again)?;
         // This drops any cancellation that was meant for an earlier run.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use galley_testkit::{Running, World, accept, is_alive, revise, sh, wait_until};
+use galley_testkit::{Running, World, accept, is_alive, rate_limited, revise, sh, wait_until};
 use serde_json::{Value, json};
 
 use super::{held, queue};
@@ -296,6 +296,21 @@ fn the_locks_that_a_power_cut_leaves_on_a_tasks_refs_are_cleared_and_no_others()
     world.assert_accepted(&task, &["t.txt"]);
     assert!(users.exists());
     assert_eq!(others.map(|lock| lock.exists()), [false; 3]);
+}
+
+#[test]
+fn a_lock_that_a_power_cut_brings_back_while_a_task_waits_is_cleared() {
+    let world = world();
+    let steps = [rate_limited(1), sh("echo done > t.txt")];
+    let task = world.task("t").executor(steps);
+    queue(&world, &task);
+    world.drain().exits(0);
+    assert_eq!(world.show("t")["status"], "queued");
+    world.write(".git/refs/heads/agent/t.lock", "");
+
+    let _daemon = world.start_daemon(&[]);
+    world.galley(&["task", "wait", "t"]).exits(0);
+    world.assert_accepted(&task, &["t.txt"]);
 }
 
 #[test]
