@@ -40,6 +40,8 @@ pub struct Machine {
     pub disks: Vec<Disk>,
     namespaces: Option<Namespaces>,
     daemons: [Option<Child>; DAEMONS],
+    /// How long each daemon's log was when it was last started.
+    log_starts: [usize; DAEMONS],
 }
 
 impl Machine {
@@ -75,6 +77,7 @@ impl Machine {
             disks,
             namespaces,
             daemons: Default::default(),
+            log_starts: Default::default(),
         };
         let scratch = &machine.scratch;
         let gitconfig = scratch.home.join(".gitconfig");
@@ -165,6 +168,7 @@ impl Machine {
                 .append(true)
                 .open(path)
                 .unwrap();
+            self.log_starts[number] = log.metadata().unwrap().len() as usize;
             let mut command = self.command(self.bin("galley"));
             command
                 .args(["daemon", "run", "--max-concurrent-tasks", "3"])
@@ -176,13 +180,19 @@ impl Machine {
         }
     }
 
-    /// How each daemon ended that has done so by itself.
+    /// How each daemon ended that has done so by itself, except by refusing to start on a full disk.
     pub fn take_exits(&mut self) -> Vec<ExitStatus> {
         let mut exits = Vec::new();
-        for daemon in &mut self.daemons {
-            if let Some(exit) = daemon.as_mut().and_then(|child| child.try_wait().unwrap()) {
+        for number in 0..DAEMONS {
+            let daemon = self.daemons[number].as_mut();
+            let Some(exit) = daemon.and_then(|child| child.try_wait().unwrap()) else {
+                continue;
+            };
+            self.daemons[number] = None;
+            let log = fs::read(self.daemon_log(number)).unwrap();
+            let said = String::from_utf8_lossy(&log[self.log_starts[number]..]);
+            if said.contains("Watching") || !said.contains("No space left on device") {
                 exits.push(exit);
-                *daemon = None;
             }
         }
         exits
