@@ -91,7 +91,7 @@ fn entries_start_at_the_tasks_folder_whose_name_is_no_glob() {
             (".", &["apps/[a]", "apps/[a]/x"], &["x", "apps/[a]2/x"]),
             ("*.rs", &["apps/[a]/x.rs"], &["apps/a/x.rs", "x.rs"]),
             ("/docs", &["docs/x"], &["apps/[a]/docs"]),
-            ("../shared", &["apps/shared/x"], &["shared"]),
+            ("../common", &["apps/common/x"], &["common"]),
         ],
     );
     check(

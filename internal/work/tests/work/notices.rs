@@ -25,25 +25,25 @@ fn a_program_that_set_up_left_running_is_named() {
 #[test]
 fn a_failure_that_mentions_a_folder_beside_the_repository_is_explained() {
     let mut bench = Bench::new();
-    for name in ["shared", "both"] {
+    for name in ["common", "both"] {
         fs::create_dir(bench.repository().with_file_name(name)).unwrap();
     }
     fs::create_dir(bench.checkout.path().with_file_name("both")).unwrap();
-    for command in ["echo ../shared", "cat ../both/x ../nowhere/x"] {
+    for command in ["echo ../common", "cat ../both/x ../nowhere/x"] {
         let outcome = check(&mut bench, &shell(), &[&[command]]);
         assert_eq!(outcome["notices"], json!([]));
     }
 
-    let in_output = check(&mut bench, &shell(), &[&["up=..; cat $up/shared/x"]]);
-    let job = set_up_job(&shell(), json!([{"run": "test -d ../shared"}]));
+    let in_output = check(&mut bench, &shell(), &[&["up=..; cat $up/common/x"]]);
+    let job = set_up_job(&shell(), json!([{"run": "test -d ../common"}]));
     let in_command = bench.run("set-up", &job).unwrap()["set_up"].take();
     let manifest = bench.checkout.path().join("go.mod");
-    fs::write(manifest, "replace a => ../shared\n").unwrap();
+    fs::write(manifest, "replace a => ../common\n").unwrap();
     bench.save();
     let in_manifest = check(&mut bench, &shell(), &[&["false"]]);
     for outcome in [in_output, in_command, in_manifest] {
         let notice = text(&outcome["notices"][0]);
-        assert!(notice.contains("`../shared`") && notice.contains("`worktree.path`"));
+        assert!(notice.contains("`../common`") && notice.contains("`worktree.path`"));
     }
 }
 
