@@ -26,6 +26,16 @@ const MAX_QUOTED_BYTES: usize = 12_000;
 /// How many paths go on a command line.
 pub(crate) const MAX_PATHSPECS: usize = 100;
 
+/// The command that lists what git ignores. A folder stands for all that is in it.
+pub(crate) const LIST_IGNORED: [&str; 6] = [
+    "ls-files",
+    "-z",
+    "--others",
+    "--ignored",
+    "--exclude-standard",
+    "--directory",
+];
+
 /// One git command as it was run, for the evidence.
 #[derive(Debug, Clone, Serialize)]
 pub struct Timing {
@@ -166,6 +176,17 @@ impl<'a> Git<'a> {
             input.push(0);
         }
         self.input(input)
+    }
+
+    /// Names `paths` last, which spares git a look at all the others. If they are too many for a
+    /// command line, git looks at everything.
+    pub fn narrowed_to(self, paths: &[RepoPath]) -> Self {
+        if paths.len() > MAX_PATHSPECS {
+            return self;
+        }
+        self.env("GIT_LITERAL_PATHSPECS", "1")
+            .arg("--")
+            .args(paths.iter().map(RepoPath::as_path))
     }
 
     /// Keeps git's messages in English, for a caller that has only those to tell failures apart.

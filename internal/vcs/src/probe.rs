@@ -7,7 +7,7 @@ use std::time::Duration;
 use galley_contract::{ErrorKind, RepoPath};
 use galley_process::{Ending, Finished, Policy, ProcessScope, Program};
 
-use crate::git::{self, Git, message};
+use crate::git::{self, Git, LIST_IGNORED, message};
 use crate::{Error, Repo, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -20,15 +20,7 @@ impl Repo {
 
     /// What git ignores in the checkout. A folder stands for all that is in it.
     pub fn ignored_entries(&self) -> Result<Vec<RepoPath>> {
-        let listing = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ];
-        Ok(git::fields(&self.git().args(listing).run()?)
+        Ok(git::fields(&self.git().args(LIST_IGNORED).run()?)
             .filter_map(|name| RepoPath::new(name).ok())
             .collect())
     }

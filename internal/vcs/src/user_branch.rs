@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bstr::ByteSlice;
 use galley_contract::{CommitId, OrLog, RepoPath, TreeId, some_of};
 
-use crate::git::{self, Git, MAX_PATHSPECS, fields, message};
+use crate::git::{self, Git, fields, message};
 use crate::stale_locks::remove_stale;
 use crate::worktree::{MARK, REFLOG_NOTE};
 use crate::{Error, Repo, Result, disk, files};
@@ -285,18 +285,11 @@ fn edits_in_the_way(checkout: &Repo, from: &CommitId, tree: &TreeId) -> Result<V
     let objects = checkout.objects()?;
     let old_tree = objects.tree_of(from)?;
     let changed = checkout.changed_paths(&old_tree, tree)?;
-    // Naming the paths spares git a look at all the others.
-    let named = if changed.len() <= MAX_PATHSPECS {
-        changed.as_slice()
-    } else {
-        &[]
-    };
     let status = checkout
         .git()
-        .env("GIT_LITERAL_PATHSPECS", "1")
         .args(["status", "--porcelain", "-z", "--no-renames"])
-        .args(["--untracked-files=no", "--ignore-submodules=all", "--"])
-        .args(named.iter().map(RepoPath::as_path))
+        .args(["--untracked-files=no", "--ignore-submodules=all"])
+        .narrowed_to(&changed)
         .run()?;
     let edited: BTreeSet<&[u8]> = fields(&status).filter_map(|entry| entry.get(3..)).collect();
     let mut tracked = BTreeSet::new();

@@ -26,6 +26,7 @@ mod submodules;
 mod tool_output;
 mod tools;
 mod trust;
+mod untracked;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use std::path::Path;
 use galley_contract::{RepoPath, TreeId};
 
 use super::{Start, Tool, Worktree};
-use crate::{Result, files, git};
+use crate::{Result, files};
 
 impl Worktree {
     /// Makes a scratch checkout hold `start`, writing only the files in which the two trees differ.
@@ -51,16 +51,7 @@ impl Worktree {
 
     /// What git ignores here, but for the inputs. A folder stands for all that is in it.
     pub fn ignored_entries(&self) -> Result<Vec<RepoPath>> {
-        let list = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ];
-        let listing = self.git(&self.submission_index()).args(list).run()?;
-        let mut entries = git::paths(&listing)?;
+        let mut entries = self.list_ignored()?;
         entries.retain(|entry| {
             !self
                 .state

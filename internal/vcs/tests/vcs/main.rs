@@ -4,6 +4,7 @@ mod answers;
 mod careless;
 mod commit;
 mod damage;
+mod ignored;
 mod merge;
 mod pins;
 mod pool;

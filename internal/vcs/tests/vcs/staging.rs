@@ -1,9 +1,7 @@
 //! What is submitted, and what is left out.
 
 use galley_contract::ErrorKind;
-use galley_vcs::{Input, Submission};
-
-use galley_vcs::Worktree;
+use galley_vcs::{Input, Submission, Worktree};
 
 use crate::{failure, isolated, names, read};
 
