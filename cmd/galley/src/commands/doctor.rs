@@ -110,7 +110,7 @@ pub fn text(checks: &[Diagnosis]) -> String {
         let mark = match check.status {
             Health::Ok => paint(GOOD, "ok     "),
             Health::Warning => paint(CAUTION, "warning"),
-            Health::Fault => paint(BAD, "fault  "),
+            Health::Fault => paint(BAD, "error  "),
         };
         text += &hang(&format!("{mark}  {:width$}  ", check.name), &check.detail);
         if let Some(remedy) = &check.remedy {

@@ -56,7 +56,7 @@ pub(super) fn check_baseline(task: &Task, env: &mut StepEnv) -> StepResult {
         }
         let message = format!(
             "{heading}, so no agent was run. Fix the check or the base; or, if this task is meant \
-             to mend it, requeue the task and it goes on regardless.\n{}",
+             to fix it, requeue the task and it goes on regardless.\n{}",
             head_and_tail(&red.output, 2000)
         );
         stop = Some(Failure::new(

@@ -85,6 +85,8 @@ fn every_fault_is_reported_in_one_go() {
     assert_says(&report, "signing", "fault", "signingkey");
     assert_says(&report, "repository", "fault", "user.email");
     assert_says(&report, "push", "fault", "git remote add");
+    let text = world.galley(&["doctor"]).exits(1).to_string();
+    assert!(text.contains("\nerror    codex "), "{text}");
 }
 
 #[test]
