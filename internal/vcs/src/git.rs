@@ -178,15 +178,20 @@ impl<'a> Git<'a> {
         self.input(input)
     }
 
-    /// Names `paths` last, which spares git a look at all the others. If they are too many for a
-    /// command line, git looks at everything.
+    /// Paths as the last arguments, where git reads none of them as an option or a pattern.
+    pub fn pathspecs<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "1")
+            .arg("--")
+            .args(paths.into_iter().map(RepoPath::as_path))
+    }
+
+    /// Like [`Self::pathspecs`], for a command that only needs them to spare git a look at all the
+    /// other paths. If they are too many for a command line, git looks at everything.
     pub fn narrowed_to(self, paths: &[RepoPath]) -> Self {
         if paths.len() > MAX_PATHSPECS {
             return self;
         }
-        self.env("GIT_LITERAL_PATHSPECS", "1")
-            .arg("--")
-            .args(paths.iter().map(RepoPath::as_path))
+        self.pathspecs(paths)
     }
 
     /// Keeps git's messages in English, for a caller that has only those to tell failures apart.

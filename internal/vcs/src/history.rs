@@ -133,7 +133,6 @@ impl Repo {
         }
         let listing = self
             .git()
-            .env("GIT_LITERAL_PATHSPECS", "1")
             .args([
                 "rev-list",
                 "--topo-order",
@@ -142,8 +141,8 @@ impl Repo {
             ])
             .args(["--encoding=UTF-8", "--format=%x00%H%n%an <%ae>%n%B"])
             .args(options)
-            .args([tip.as_str(), &format!("^{since}"), "--"])
-            .args(paths.iter().take(MAX_PATHSPECS).map(RepoPath::as_path))
+            .args([tip.as_str(), &format!("^{since}")])
+            .pathspecs(paths.iter().take(MAX_PATHSPECS))
             .run()?;
         git::fields(&listing).map(read_commit).collect()
     }

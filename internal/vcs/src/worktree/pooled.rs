@@ -270,11 +270,8 @@ impl Worktree {
             // Git also refuses a path beyond a link or in a submodule, which is no place to keep
             // it.
             if check.input(name).try_run()?.is_none() {
-                let clean = self
-                    .git(&index)
-                    .env("GIT_LITERAL_PATHSPECS", "1")
-                    .args(["clean", "-ffdxq", "--"]);
-                clean.arg(folder.as_path()).run()?;
+                let clean = self.git(&index).args(["clean", "-ffdxq"]);
+                clean.pathspecs([folder]).run()?;
             }
         }
         Ok(())

@@ -24,9 +24,9 @@ impl Worktree {
         for (name, path) in submodules {
             let update = |git| {
                 // `--init` would write to the config that the user's checkout shares.
-                let git = Git::set(git, "submodule.active", ".").env("GIT_LITERAL_PATHSPECS", "1");
-                git.args(["submodule", "update", "--recursive", "--"])
-                    .arg(path.as_path())
+                Git::set(git, "submodule.active", ".")
+                    .args(["submodule", "update", "--recursive"])
+                    .pathspecs([&path])
             };
             let users_copy = self.repo.root().join(path.as_path());
             let url = format!("submodule.{name}.url");
