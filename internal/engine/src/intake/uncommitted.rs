@@ -11,12 +11,14 @@ use crate::services::Services;
 use crate::steps::wanted_folder;
 
 /// A warning if the checkout of `task` has such changes. The task's inputs and worktree, the files
-/// in `queued` and other task files are none.
+/// in `queued` and other task files do not count.
 pub(crate) fn uncommitted_warning(
     services: &Services,
     task: &ValidatedTask,
     queued: &[TaskSource],
 ) -> Result<Report> {
+    // This comes first: the task may make its worktree meanwhile, and only a path that exists can
+    // be resolved below.
     let mut unseen = task.repo.uncommitted_paths()?;
     let worktree = wanted_folder(&task.admitted)?;
     let mut own: Vec<&Path> = queued.iter().map(|source| source.path.as_path()).collect();
