@@ -1,8 +1,10 @@
 //! Deciding when a program has had long enough. Nothing here reads a clock or touches a process.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::Ending;
+use crate::platform::Identity;
 
 /// How long a program may take to exit once its result is in.
 const LINGER: Duration = Duration::from_secs(3);
@@ -28,12 +30,17 @@ pub enum Activity {
     Done,
 }
 
-/// What a program's child processes have been doing.
-#[derive(Debug, Default)]
-pub(crate) struct CpuUse {
+/// What each living process of a program has been doing.
+///
+/// A sum would not do, because it falls when a process ends and would hide the work of the others.
+pub(crate) type CpuUse = HashMap<Identity, ProcessUse>;
+
+/// One process's use of the processor.
+#[derive(Debug)]
+pub(crate) struct ProcessUse {
     pub cpu: Duration,
-    /// The pids of those that are on a processor or queueing for one.
-    pub runnable: Vec<i32>,
+    /// Whether it is on a processor or queueing for one.
+    pub runnable: bool,
 }
 
 #[derive(Debug, Default)]
@@ -99,16 +106,7 @@ impl Limits {
         match &self.sample {
             None if silence >= limit / 2 => self.sample = Some((self.now, cpu_use())),
             Some((at, before)) if silence >= limit => {
-                let after = cpu_use();
-                let computed =
-                    after.cpu.saturating_sub(before.cpu) > (self.now - *at) / WORKING_SHARE;
-                // On a crowded machine a child can want the processor throughout and get little of
-                // it.
-                let waited = after
-                    .runnable
-                    .iter()
-                    .any(|pid| before.runnable.contains(pid));
-                if !computed && !waited {
+                if !has_worked(before, &cpu_use(), self.now - *at) {
                     return true;
                 }
                 self.observe(Activity::Output);
@@ -117,6 +115,23 @@ impl Limits {
         }
         false
     }
+}
+
+/// Whether the processes did any work between two samples that are `interval` apart.
+fn has_worked(before: &CpuUse, after: &CpuUse, interval: Duration) -> bool {
+    let computed: Duration = after
+        .iter()
+        .map(|(identity, now)| {
+            let earlier = before.get(identity).map_or(Duration::ZERO, |then| then.cpu);
+            now.cpu.saturating_sub(earlier)
+        })
+        .sum();
+    // A busy process may show no time. On a crowded machine it gets little of the processor, and
+    // once it has ended, its time is in no sample until its parent has waited for it.
+    let stayed_busy = before.iter().any(|(identity, then)| {
+        then.runnable && after.get(identity).is_none_or(|now| now.runnable)
+    });
+    computed > interval / WORKING_SHARE || stayed_busy
 }
 
 #[cfg(test)]
@@ -159,21 +174,41 @@ mod tests {
         assert_eq!(run(&mut limits, |_| CpuUse::default()), (Ending::Idle, 12));
     }
 
+    fn child(pid: i32, cpu: Duration, runnable: bool) -> (Identity, ProcessUse) {
+        ((pid, 0), ProcessUse { cpu, runnable })
+    }
+
     #[test]
     fn children_must_do_more_than_tick_over() {
-        let using = |share: u32| {
-            move |now| CpuUse {
-                cpu: now / share,
-                runnable: Vec::new(),
-            }
-        };
+        let using = |share: u32| move |now| CpuUse::from([child(7, now / share, false)]);
         assert_eq!(run(&mut limits(100, 10), using(50)), (Ending::Idle, 10));
         assert_eq!(run(&mut limits(100, 10), using(2)), (Ending::TimedOut, 100));
-        let starved = |_| CpuUse {
-            cpu: Duration::ZERO,
-            runnable: vec![7],
-        };
+        let starved = |_| CpuUse::from([child(7, Duration::ZERO, true)]);
         assert_eq!(run(&mut limits(100, 10), starved), (Ending::TimedOut, 100));
+    }
+
+    #[test]
+    fn a_child_that_ends_between_the_samples_has_worked_only_if_it_was_busy() {
+        let ending = |runnable| {
+            move |now| {
+                let alive = now < SECOND * 9;
+                CpuUse::from_iter(alive.then(|| child(7, now, runnable)))
+            }
+        };
+        assert_eq!(run(&mut limits(100, 10), ending(true)), (Ending::Idle, 20));
+        assert_eq!(run(&mut limits(100, 10), ending(false)), (Ending::Idle, 10));
+    }
+
+    #[test]
+    fn a_child_that_ends_does_not_hide_the_work_of_another() {
+        let children = |now| {
+            let mut cpu_use = CpuUse::from([child(7, now / 2, false)]);
+            if now < SECOND * 9 {
+                cpu_use.extend([child(8, SECOND * 60, false)]);
+            }
+            cpu_use
+        };
+        assert_eq!(run(&mut limits(100, 10), children), (Ending::TimedOut, 100));
     }
 
     #[test]

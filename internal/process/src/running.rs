@@ -11,7 +11,7 @@ use galley_contract::OrLog;
 use galley_sandbox::Sandbox;
 use rustix::process::Pid;
 
-use crate::limits::{CpuUse, Limits};
+use crate::limits::{CpuUse, Limits, ProcessUse};
 use crate::lines::Lines;
 use crate::mark::{Mark, VARIABLE};
 use crate::pipes::{Pipes, Stream};
@@ -195,7 +195,6 @@ impl Running {
     }
 
     fn cpu_use(&self) -> CpuUse {
-        let mut cpu_use = CpuUse::default();
         // A spared build server's work counts too.
         let leader = Pid::from_child(&self.child);
         let found = Sweep::new(self.mark, self.since, &[], Some(leader)).find();
@@ -214,17 +213,21 @@ impl Running {
                 .min_by_key(|&(pid, start)| (start, pid));
             program = first.map_or(program, |(pid, _)| pid);
         }
-        for process in found {
-            cpu_use.cpu += process.reaped_cpu;
+        let use_of = |process: &Process| {
             // The program's own spinning is no sign of progress.
-            if process.pid != program {
-                cpu_use.cpu += process.cpu;
-                if process.runnable {
-                    cpu_use.runnable.push(process.pid);
-                }
-            }
-        }
-        cpu_use
+            let is_child = process.pid != program;
+            let own_cpu = if is_child {
+                process.cpu
+            } else {
+                Duration::ZERO
+            };
+            let used = ProcessUse {
+                cpu: own_cpu + process.reaped_cpu,
+                runnable: is_child && process.runnable,
+            };
+            (process.identity(), used)
+        };
+        found.iter().map(use_of).collect()
     }
 
     /// Reaps the program after a sweep, and kills it if the process table did not show it.
